@@ -1,0 +1,5 @@
+//! `include_dir!` cannot tell Cargo which folder it read.
+
+fn main() {
+    println!("cargo::rerun-if-changed=cassettes");
+}

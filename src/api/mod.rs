@@ -1,0 +1,8 @@
+//! The stand-in for the Messages API: a loopback server that answers from a [`Script`].
+
+mod message;
+mod script;
+mod server;
+
+pub use script::{Login, Reply, Script, ToolUse};
+pub use server::{Served, StandIn};

@@ -1,0 +1,26 @@
+//! The cassettes that are compiled into the program.
+
+use include_dir::{Dir, DirEntry, include_dir};
+
+static CASSETTES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cassettes");
+
+/// The names of the built-ins, sorted.
+pub fn builtin_names() -> Vec<&'static str> {
+    fn collect(dir: &'static Dir<'_>, names: &mut Vec<&'static str>) {
+        for entry in dir.entries() {
+            match entry {
+                DirEntry::Dir(dir) => collect(dir, names),
+                DirEntry::File(file) => names.extend(file.path().to_str().and_then(|path| path.strip_suffix(".jsonl"))),
+            }
+        }
+    }
+    let mut names = Vec::new();
+    collect(&CASSETTES, &mut names);
+    names.sort_by_key(|name| (name.contains('/'), *name));
+    names
+}
+
+/// A built-in's cassette (`jsonl`), or the script and expected verdict beside it (`toml`).
+pub(crate) fn builtin_file(name: &str, extension: &str) -> Option<&'static [u8]> {
+    CASSETTES.get_file(format!("{name}.{extension}")).map(include_dir::File::contents)
+}

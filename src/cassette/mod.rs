@@ -1,0 +1,114 @@
+//! The cassette: a file of recorded runs. `docs/cassette-format.md` is its reference.
+
+mod builtin;
+mod diff;
+mod format;
+mod open;
+mod reader;
+mod show;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+pub(crate) use builtin::builtin_file;
+pub use builtin::builtin_names;
+pub use diff::{Shape, diff};
+pub use format::{Entry, Exit, FORMAT_VERSION, Frame, Header, Source, Start, Stream, json_schema};
+pub use open::Opened;
+pub use reader::Reader;
+pub use show::show;
+pub use writer::Writer;
+
+use crate::FileError;
+use crate::decode::{self, Ending, Options, Verdict};
+use crate::fault::{self, Fault};
+
+/// A whole cassette in memory, with a derived one's edits made.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Cassette {
+    /// The provenance.
+    pub header: Header,
+    /// The edits that were made to the base.
+    pub faults: Vec<Fault>,
+    /// The runs, in the order of their numbers.
+    pub runs: Vec<Run>,
+    /// How the recorded command ended, if the recorder saw that.
+    pub command: Option<Exit>,
+}
+
+/// One process, from its start to its end.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Run {
+    /// How it was started.
+    pub start: Start,
+    /// What followed, with the milliseconds since the start.
+    pub frames: Vec<(u64, Frame)>,
+}
+
+impl Cassette {
+    /// Loads the file at `name`, or else the built-in of that name.
+    pub fn load(name: &str) -> Result<Self, FileError> {
+        Self::read(Opened::find(name)?)
+    }
+
+    /// Reads the rest of an opened cassette.
+    pub fn read(Opened { header, faults, reader }: Opened) -> Result<Self, FileError> {
+        let mut cassette = Cassette { header, faults, runs: Vec::new(), command: None };
+        let mut runs = BTreeMap::<u32, Run>::new();
+        for entry in reader {
+            match entry? {
+                Entry::Frame { run, frame: Frame::Start(start), .. } => runs.entry(run).or_default().start = start,
+                Entry::Frame { run, ms, frame } => runs.entry(run).or_default().frames.push((ms, frame)),
+                Entry::Cli(version) => cassette.header.cli = Some(version),
+                Entry::Command(exit) => cassette.command = Some(exit),
+                Entry::Fault(_) => {}
+            }
+        }
+        cassette.runs = runs.into_values().map(|run| fault::edited(run, &cassette.faults)).collect();
+        Ok(cassette)
+    }
+
+    /// Writes a recording, one run after another.
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut writer = Writer::new(out, &self.header)?;
+        for (number, run) in (1..).zip(&self.runs) {
+            let start = (0, Frame::Start(run.start.clone()));
+            for (ms, frame) in [start].into_iter().chain(run.frames.iter().cloned()) {
+                writer.write(&Entry::Frame { run: number, ms, frame })?;
+            }
+        }
+        self.command.clone().map_or(Ok(()), |exit| writer.write(&Entry::Command(exit)))
+    }
+}
+
+impl Run {
+    /// All that went through one stream.
+    pub fn bytes(&self, stream: Stream) -> Vec<u8> {
+        let pieces = self.frames.iter().filter_map(|(_, frame)| match frame {
+            Frame::Data(own, bytes) if *own == stream => Some(bytes.as_slice()),
+            _ => None,
+        });
+        pieces.collect::<Vec<_>>().concat()
+    }
+
+    /// How it ended. `None` if the recording was cut.
+    pub fn exit(&self) -> Option<&Exit> {
+        match self.frames.last() {
+            Some((_, Frame::Exit(exit))) => Some(exit),
+            _ => None,
+        }
+    }
+
+    /// The decoder's verdicts. None for a run in the text format, which does not say how it went.
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        let stdout = self.bytes(Stream::Stdout);
+        let has_json = stdout.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\"") || line.starts_with(b"[{"));
+        if !has_json && !stdout.is_empty() {
+            return Vec::new();
+        }
+        let stderr = self.bytes(Stream::Stderr);
+        let exit_code = self.exit().map(|exit| exit.shell_code().into());
+        decode::verdicts(&stdout, Options::default(), &Ending { exit_code, stderr: &String::from_utf8_lossy(&stderr) })
+    }
+}

@@ -1,0 +1,67 @@
+//! Finds a cassette by path or name, and follows a derived one down to its recording.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use super::{Entry, Header, Reader, builtin_file, builtin_names};
+use crate::FileError;
+use crate::fault::Fault;
+use crate::text::suggestion;
+
+const MOST_BASES: usize = 16;
+
+/// A cassette whose runs have not been read yet.
+pub struct Opened {
+    /// The outermost header, with `cli` and `any_call` inherited from its bases.
+    pub header: Header,
+    /// The edits of all layers, innermost first.
+    pub faults: Vec<Fault>,
+    /// The recording.
+    pub reader: Reader,
+}
+
+impl Opened {
+    /// Opens the file at `name`, or else the built-in of that name.
+    pub fn find(name: &str) -> Result<Self, FileError> {
+        Self::follow(name, Some(Path::new("")), 0)
+    }
+
+    /// Opens a built-in, whatever files are in the working folder.
+    pub fn builtin(name: &str) -> Result<Self, FileError> {
+        Self::follow(name, None, 0)
+    }
+
+    fn follow(name: &str, folder: Option<&Path>, depth: usize) -> Result<Self, FileError> {
+        let builtin = builtin_file(name, "jsonl");
+        let path = folder.map(|folder| folder.join(name)).filter(|path| builtin.is_none() || path.is_file());
+        let mut reader = match (&path, builtin) {
+            (Some(path), _) if path.exists() => {
+                let file = File::open(path).map_err(|cause| FileError::new(path.display(), None, cause))?;
+                Reader::new(&path.display().to_string(), BufReader::with_capacity(1 << 16, file))?
+            }
+            (_, Some(bytes)) => Reader::new(name, bytes)?,
+            _ => {
+                let hint = suggestion(name, builtin_names());
+                return Err(FileError::new(name, None, format!("no such file or built-in cassette{hint}")));
+            }
+        };
+        let mut header = reader.header.clone();
+        let Some(base) = &header.base else {
+            return Ok(Opened { header, faults: Vec::new(), reader });
+        };
+        if depth == MOST_BASES {
+            return Err(reader.error(format!("the bases form a loop, or a chain of over {MOST_BASES}")));
+        }
+        let mut opened = Self::follow(base, path.as_deref().and_then(Path::parent), depth + 1)
+            .map_err(|error| if error.line.is_some() { error } else { reader.error(format!("base {error}")) })?;
+        for entry in &mut reader {
+            if let Entry::Fault(fault) = entry? {
+                opened.faults.push(fault);
+            }
+        }
+        header.cli = opened.header.cli;
+        header.any_call |= opened.header.any_call;
+        Ok(Opened { header, ..opened })
+    }
+}

@@ -1,0 +1,109 @@
+//! A cassette as a dialogue.
+
+use super::{Cassette, Frame, Run, Stream};
+use crate::decode::{Block, Event, Json, Kind, Message, Verdict};
+use crate::text::{command_line, counted, excerpt};
+
+const WIDTH: usize = 200;
+
+/// Renders `cassette` for a terminal. `>>` is from the host, `<<` is stdout and `!!` is stderr.
+pub fn show(name: &str, cassette: &Cassette) -> String {
+    let header = &cassette.header;
+    let mut title = format!("{name}: {}", header.source);
+    for (lead, detail) in [(" from ", &header.base), (", CLI ", &header.cli), (", ", &header.date)] {
+        title.extend(detail.iter().flat_map(|detail| [lead, detail]));
+    }
+    let mut lines = vec![title];
+    lines.extend(header.about.clone());
+    lines.extend(cassette.faults.iter().map(|fault| format!("fault: {fault}")));
+    for (number, run) in (1..).zip(&cassette.runs) {
+        lines.extend([String::new(), format!("run {number}: claude {}", command_line(&run.start.argv))]);
+        dialogue(run, &mut lines);
+        lines.extend(run.verdicts().iter().map(|verdict| format!("verdict: {}", verdict.summary())));
+    }
+    lines.iter().map(|line| excerpt(line, 2 * WIDTH) + "\n").collect()
+}
+
+fn dialogue(run: &Run, lines: &mut Vec<String>) {
+    let mut deltas = 0;
+    for (ms, frame) in &run.frames {
+        let said = match frame {
+            Frame::Data(stream, bytes) => {
+                let text = String::from_utf8_lossy(bytes);
+                let event = Event::parse(text.trim_end());
+                if matches!(event, Some(Event { kind: Kind::Stream(_), .. })) {
+                    deltas += 1;
+                    continue;
+                }
+                let arrow = match stream {
+                    Stream::Stdin => ">>",
+                    Stream::Stdout => "<<",
+                    Stream::Stderr => "!!",
+                };
+                format!("{arrow} {}", excerpt(&event.as_ref().map_or_else(|| text.trim_end().into(), describe), WIDTH))
+            }
+            Frame::Eof => ">> end of input".into(),
+            Frame::Signal(name) => format!(">> {name}"),
+            Frame::Exit(exit) => format!("   {exit}"),
+            Frame::Start(_) => continue,
+        };
+        lines.push(format!("{ms:>7} ms {said}"));
+    }
+    if run.exit().is_none() {
+        lines.push("the recording was cut here".into());
+    }
+    if deltas > 0 {
+        lines.push(format!("not shown: {}", counted(deltas, "stream event")));
+    }
+}
+
+/// One event in a few words.
+pub(crate) fn describe(event: &Event<'_>) -> String {
+    let raw = |json: Option<Json<'_>>| json.map(Json::raw).unwrap_or_default().to_owned();
+    let who = if event.parent_tool_use_id.is_some() { "subagent " } else { "" };
+    match &event.kind {
+        Kind::Init(init) => {
+            let servers = init.mcp_servers().into_iter().map(|server| format!(", {} {}", server.name, server.status));
+            let model = init.model.as_deref().unwrap_or_default();
+            format!("init: {model}, {}{}", counted(init.tools().len(), "tool"), servers.collect::<String>())
+        }
+        Kind::System(subtype) => format!("system/{subtype}"),
+        Kind::Assistant(message) => format!("{who}assistant: {}", content(message)),
+        Kind::User(message) => format!("{who}user: {}", content(message)),
+        Kind::Stream(stream) => format!("stream_event/{}", stream.kind),
+        Kind::RateLimit(limit) => format!("rate limit: {}", limit.status.as_deref().unwrap_or_default()),
+        Kind::Result(result) => format!(
+            "result/{}, is_error {}: {}",
+            result.subtype.as_deref().unwrap_or_default(),
+            raw(result.is_error),
+            raw(result.result.or(result.errors))
+        ),
+        Kind::ControlRequest { id, request } => format!("request {id}: {}", raw(*request)),
+        Kind::ControlResponse(response) => format!("response: {}", raw(*response)),
+        Kind::ControlCancel(id) => format!("cancel {id}"),
+        Kind::Unknown(name) => name.to_string(),
+    }
+}
+
+fn content(message: &Message<'_>) -> String {
+    let block = |block: &Block<'_>| match block {
+        Block::Thinking(text) => format!("(thinks {})", text.raw()),
+        Block::ToolUse { name, input, .. } => format!("calls {name} {}", input.map_or("", Json::raw)),
+        Block::ToolResult { content, is_error, .. } => {
+            format!("tool {} {}", if *is_error { "error" } else { "result" }, content.map_or("", Json::raw))
+        }
+        Block::Other(name) => format!("({name})"),
+        text => text.text().unwrap_or_default().into_owned(),
+    };
+    message.blocks.iter().map(block).collect::<Vec<_>>().join(" ")
+}
+
+impl Verdict {
+    /// The outcome, the advice and the figures, on one line.
+    pub fn summary(&self) -> String {
+        let status = self.status.map(|status| format!(" ({status})")).unwrap_or_default();
+        let retry = if self.error.is_some() { format!(", retry {}", self.retry) } else { String::new() };
+        let cost = self.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.6}"));
+        format!("{}{status}{retry}, {} tokens, {cost}", self.outcome, self.tokens.total)
+    }
+}

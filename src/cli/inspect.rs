@@ -1,0 +1,141 @@
+//! `list`, `show`, `check` and `diff`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::tell;
+use crate::cassette::{self, Cassette, Frame, Opened, Stream, builtin_names};
+use crate::text::{counted, printable};
+use crate::{FileError, exit_code, fault, redact};
+
+/// List the built-in cassettes and the faults
+#[derive(clap::Args)]
+pub struct List {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        let header = |name| Ok((name, Opened::builtin(name)?.header));
+        let builtins: Vec<_> = builtin_names().into_iter().map(header).collect::<Result<_>>()?;
+        if self.json {
+            let cassettes = builtins.iter().map(|(name, header)| {
+                json!({"name": name, "source": header.source, "cli": header.cli, "about": header.about, "base": header.base})
+            });
+            let faults = fault::CATALOGUE.iter().map(|(name, value, about)| json!({"name": name, "value": value, "about": about}));
+            writeln!(out, "{}", json!({"cassettes": Vec::from_iter(cassettes), "faults": Vec::from_iter(faults)}))?;
+            return Ok(exit_code::FINE);
+        }
+        writeln!(out, "{:<30} {:<9} {:<8} SHOWS", "CASSETTE", "SOURCE", "CLI")?;
+        for (name, header) in builtins {
+            let source = if header.base.is_some() { "derived" } else { "recorded" };
+            writeln!(out, "{name:<30} {source:<9} {:<8} {}", header.cli.unwrap_or_default(), header.about.unwrap_or_default())?;
+        }
+        writeln!(out, "\n{:<30} DOES", "FAULT")?;
+        for (name, value, about) in fault::CATALOGUE {
+            writeln!(out, "{:<30} {about}", format!("{name}={value}").trim_end_matches('='))?;
+        }
+        Ok(exit_code::FINE)
+    }
+}
+
+/// Print a cassette as a dialogue, with the verdict of each turn
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claude-cassette show api/overloaded")]
+pub struct Show {
+    /// A path, or a built-in's name
+    cassette: String,
+}
+
+impl Show {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        write!(out, "{}", cassette::show(&self.cassette, &Cassette::load(&self.cassette)?))?;
+        Ok(exit_code::FINE)
+    }
+}
+
+/// Check that cassettes are valid and whole, and hold no secret
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claude-cassette check tests/cassettes/*.jsonl")]
+pub struct Check {
+    /// Paths, or names of built-ins
+    #[arg(required = true, value_name = "CASSETTE")]
+    cassettes: Vec<String>,
+}
+
+impl Check {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        let mut code = exit_code::FINE;
+        for name in &self.cassettes {
+            match findings(name) {
+                Ok((runs, findings)) if findings.is_empty() => writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?,
+                Ok((_, findings)) => {
+                    findings.iter().try_for_each(|finding| writeln!(out, "{}", printable(&finding.to_string())))?;
+                    code = code.max(exit_code::FOUND_FAILURES);
+                }
+                Err(error) => {
+                    out.flush()?;
+                    tell(&error.to_string());
+                    code = exit_code::BAD_INPUT;
+                }
+            }
+        }
+        Ok(code)
+    }
+}
+
+/// The number of runs, and what is wrong with a cassette that can be read.
+fn findings(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
+    let Opened { faults, mut reader, .. } = Opened::find(name)?;
+    let mut findings = redact::leftovers(&mut reader)?;
+    if reader.ends_mid_line() {
+        findings.push(reader.error("the file ends in the middle of this line, which is left out"));
+    }
+    let runs = Cassette::read(Opened { faults: Vec::new(), ..Opened::find(name)? })?.runs;
+    let mut find = |cause: String| findings.push(FileError::new(name, None, cause));
+    if runs.is_empty() {
+        find("the cassette holds no run".into());
+    }
+    for (number, _) in (1..).zip(&runs).filter(|(_, run)| run.exit().is_none()) {
+        find(format!("run {number} has no exit: the recording was cut"));
+    }
+    let stdout = runs.iter().flat_map(|run| &run.frames).filter_map(|(_, frame)| match frame {
+        Frame::Data(Stream::Stdout, bytes) => str::from_utf8(bytes).ok(),
+        _ => None,
+    });
+    for fault in &faults {
+        if !stdout.clone().any(|line| fault.touches(line)) {
+            find(format!("the fault `{fault}` changes nothing in the base"));
+        }
+        if redact::Scrubber::default().text(&fault.to_string()) != fault.to_string() {
+            find("a secret is left in a fault".into());
+        }
+    }
+    Ok((runs.len(), findings))
+}
+
+/// Compare the structure of two cassettes: events, fields, types, verdicts and exits
+#[derive(clap::Args)]
+#[command(after_help = "Exits with 1 if they differ. Ids, times and words are ignored.\n\nExample:\n  claude-cassette diff hello api/overloaded")]
+pub struct Diff {
+    /// A path, or a built-in's name
+    old: String,
+    /// A path, or a built-in's name
+    new: String,
+}
+
+impl Diff {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        let differences = cassette::diff(&Cassette::load(&self.old)?, &Cassette::load(&self.new)?);
+        if differences.is_empty() {
+            writeln!(out, "same structure")?;
+            return Ok(exit_code::FINE);
+        }
+        writeln!(out, "--- {}\n+++ {}\n{}", printable(&self.old), printable(&self.new), differences.join("\n"))?;
+        Ok(exit_code::FOUND_FAILURES)
+    }
+}

@@ -1,0 +1,79 @@
+//! The command line. Each command's options and work are in a file of its own.
+
+mod decode;
+mod inspect;
+mod record;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::exit_code;
+use crate::text::printable;
+
+/// Record, replay and conformance-test programs that spawn the Claude Code CLI.
+#[derive(Parser)]
+#[command(name = "claude-cassette", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Record(record::Record),
+    Decode(decode::Decode),
+    List(inspect::List),
+    Show(inspect::Show),
+    Check(inspect::Check),
+    Diff(inspect::Diff),
+    Fetch(record::Fetch),
+}
+
+/// Runs the command that this process was called with.
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let mut out = BufWriter::with_capacity(1 << 16, QuietWhenClosed(io::stdout()));
+    let code = run(command, &mut out);
+    let flushed = out.flush();
+    ExitCode::from(code.and_then(|code| Ok(flushed.map(|()| code)?)).unwrap_or_else(|error| {
+        tell(&format!("{error:#}"));
+        exit_code::BAD_INPUT
+    }))
+}
+
+fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
+    match command {
+        Command::Record(command) => command.run(),
+        Command::Decode(command) => command.run(out),
+        Command::List(command) => command.run(out),
+        Command::Show(command) => command.run(out),
+        Command::Check(command) => command.run(out),
+        Command::Diff(command) => command.run(out),
+        Command::Fetch(command) => command.run(out),
+    }
+}
+
+/// Says something on stderr, where it cannot be taken for the host's output.
+pub(crate) fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "claude-cassette: {}", printable(message));
+}
+
+/// A reader that has had enough, such as `head`, is no error, and leaves the exit code as it is.
+struct QuietWhenClosed<W>(W);
+
+fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) })
+}
+
+impl<W: Write> Write for QuietWhenClosed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}

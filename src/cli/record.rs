@@ -1,0 +1,88 @@
+//! `record` and `fetch`.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use semver::Version;
+
+use super::tell;
+use crate::api::Script;
+use crate::launch::{BIN_VARIABLE, SHIM_NAME, find_program};
+use crate::record::{Cli, Recording, Saved};
+use crate::text::counted;
+use crate::{exit_code, release};
+
+/// Run a command with a recorder as `claude`
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claude-cassette record -o summary.jsonl -- python app.py
+  claude-cassette record -o busy.jsonl --release 2.1.358 --script busy.toml -- python app.py")]
+pub struct Record {
+    /// The cassette to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The real CLI [default: `claude` on PATH, or with --script the pinned release]
+    #[arg(long, value_name = "PATH", conflicts_with = "release")]
+    claude: Option<PathBuf>,
+    /// A published release to fetch through npm
+    #[arg(long, value_name = "V")]
+    release: Option<Version>,
+    /// Run offline against the stand-in API. Without this, the CLI uses your login
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// The host and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Record {
+    pub fn run(self) -> Result<u8> {
+        let script = self.script.as_deref().map(Script::load).transpose()?;
+        let cli = match (self.claude, self.release) {
+            (Some(path), _) => Cli::Path(path),
+            (None, Some(version)) => Cli::Release(version),
+            (None, None) if script.is_some() => Cli::Release(release::PINNED),
+            (None, None) => Cli::Path(find_program(SHIM_NAME).context("there is no `claude` on PATH: give --claude or --release")?),
+        };
+        if script.is_none() {
+            tell("recording live: the real CLI runs on your own login and environment, and its turns are billed as usual");
+        }
+        let output = self.output.display().to_string();
+        let recording = Recording { output: self.output, cli, script, command: self.command };
+        let (exit, saved) = recording.run(&env::current_exe()?)?;
+        match saved {
+            Saved::InPlace(runs) => tell(&format!("recorded {} in {output}", counted(runs as usize, "run"))),
+            Saved::Beside(path) => tell(&format!(
+                "the command failed or was cut short ({exit}), so {output} is unchanged; the new recording is in {}",
+                path.display()
+            )),
+            Saved::Nothing => {
+                tell(&format!("nothing was recorded: the command ran neither `claude` from PATH nor ${BIN_VARIABLE}"));
+                return Ok(if exit.shell_code() == 0 { exit_code::UNMATCHED } else { exit.shell_code() });
+            }
+        }
+        Ok(exit.shell_code())
+    }
+}
+
+/// Download releases into the cache, for use without a network, and print their paths
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claude-cassette fetch 2.1.358 2.0.0")]
+pub struct Fetch {
+    /// The releases
+    #[arg(required = true, value_name = "V")]
+    releases: Vec<Version>,
+}
+
+impl Fetch {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        for version in &self.releases {
+            let program = release::fetch(version)?.pop().unwrap_or_default();
+            writeln!(out, "{}", program.display())?;
+        }
+        Ok(exit_code::FINE)
+    }
+}

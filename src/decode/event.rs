@@ -1,0 +1,372 @@
+//! Typed events. They borrow from the line, and long strings stay [`Json`] until they are read.
+
+use std::borrow::Cow;
+
+use super::wire::{Field, Wire, WireBlock, WireMessage, WireStream};
+use super::{Json, ModelUsage, Usage};
+
+type Text<'a> = Option<Cow<'a, str>>;
+
+/// One JSON object from the CLI.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Event<'a> {
+    /// The whole object, for the fields that have no type here.
+    pub raw: &'a str,
+    /// The session that it belongs to.
+    pub session_id: Text<'a>,
+    /// The tool call that started the subagent which sent it. `None` on the main thread.
+    pub parent_tool_use_id: Text<'a>,
+    /// What it is.
+    pub kind: Kind<'a>,
+}
+
+/// The kinds of [`Event`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Kind<'a> {
+    /// `system/init`, sent at the start of each turn.
+    Init(Init<'a>),
+    /// Any other `system` event, by subtype.
+    System(Cow<'a, str>),
+    /// Content from the model. One API message makes one event per block.
+    Assistant(Message<'a>),
+    /// Tool results, or the echo of a prompt.
+    User(Message<'a>),
+    /// A piece of a message, under `--include-partial-messages`.
+    Stream(StreamEvent<'a>),
+    /// The state of the subscription's window.
+    RateLimit(RateLimit<'a>),
+    /// The end of a turn.
+    Result(Box<TurnResult<'a>>),
+    /// A question that needs a `control_response` with the same id.
+    ControlRequest {
+        /// The id to answer with.
+        id: Cow<'a, str>,
+        /// The question, which has a `subtype`.
+        request: Field<'a>,
+    },
+    /// The answer to a `control_request`. It holds `request_id` and `subtype`.
+    ControlResponse(Field<'a>),
+    /// The request with this id is withdrawn.
+    ControlCancel(Cow<'a, str>),
+    /// A `type` that this version does not know.
+    Unknown(Cow<'a, str>),
+}
+
+/// What a turn starts with.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Init<'a> {
+    /// The main model.
+    pub model: Text<'a>,
+    /// The release. The oldest 2.0 releases leave it out.
+    pub version: Text<'a>,
+    /// Where the API key came from: `none` on a subscription.
+    pub api_key_source: Text<'a>,
+    tools: Field<'a>,
+    mcp_servers: Field<'a>,
+}
+
+/// An MCP server in [`Init`].
+#[derive(Debug)]
+pub struct McpServer<'a> {
+    /// Its name in the configuration.
+    pub name: Cow<'a, str>,
+    /// `connected`, `pending`, `failed` and others.
+    pub status: Cow<'a, str>,
+}
+
+/// An `assistant` or `user` message.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Message<'a> {
+    /// Shared by all events of one API message.
+    pub id: Text<'a>,
+    /// `<synthetic>` when the CLI wrote the message itself.
+    pub model: Text<'a>,
+    /// Usually absent: a turn ends with its result.
+    pub stop_reason: Text<'a>,
+    /// The CLI's code for a failure, such as `billing_error`.
+    pub error: Text<'a>,
+    /// Whether this only echoes the host's input.
+    pub is_replay: bool,
+    /// The content.
+    pub blocks: Vec<Block<'a>>,
+    /// Repeated on every event of the same `id`: do not add these up.
+    pub usage: Option<Box<Usage<'a>>>,
+}
+
+/// A piece of a message's content.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Block<'a> {
+    /// Text for the user.
+    Text(Json<'a>),
+    /// The whole content, where that was a string.
+    Plain(String),
+    /// Reasoning, which is no part of the answer.
+    Thinking(Json<'a>),
+    /// A tool call.
+    ToolUse {
+        /// Pairs the call with its result.
+        id: Cow<'a, str>,
+        /// `mcp__SERVER__TOOL` for an MCP tool.
+        name: Cow<'a, str>,
+        /// The arguments.
+        input: Field<'a>,
+    },
+    /// What a tool call gave.
+    ToolResult {
+        /// The call's id.
+        tool_use_id: Cow<'a, str>,
+        /// A string or a list of blocks.
+        content: Field<'a>,
+        /// Whether the call failed or was denied.
+        is_error: bool,
+    },
+    /// Any other `type`.
+    Other(Cow<'a, str>),
+}
+
+/// One of the API's streaming events.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct StreamEvent<'a> {
+    /// `message_start`, `content_block_delta` and so on.
+    pub kind: Cow<'a, str>,
+    /// The position of the content block.
+    pub index: Option<u64>,
+    /// New content. It arrives again, whole, in an `assistant` event.
+    pub delta: Option<Delta<'a>>,
+    /// The message's id, on `message_start`.
+    pub message_id: Text<'a>,
+    /// The counts so far, on `message_start` and `message_delta`.
+    pub usage: Option<Box<Usage<'a>>>,
+}
+
+/// New content in a [`StreamEvent`]. Each holds a string.
+#[derive(Debug, Clone, Copy)]
+pub enum Delta<'a> {
+    /// Of a text block.
+    Text(Json<'a>),
+    /// Of a thinking block.
+    Thinking(Json<'a>),
+    /// Of a tool call's input.
+    ToolInput(Json<'a>),
+}
+
+/// A `rate_limit_event`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RateLimit<'a> {
+    /// `allowed`, `allowed_warning` or `rejected`.
+    pub status: Text<'a>,
+    /// `five_hour`, `seven_day` and others.
+    pub window: Text<'a>,
+    /// Unix seconds.
+    pub resets_at: Field<'a>,
+    /// The share of the window that is used.
+    pub utilization: Field<'a>,
+    /// Whether paid extra usage is serving the requests.
+    pub using_overage: bool,
+}
+
+/// A `result`, as sent. The [`Verdict`](super::Verdict) says what it means.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TurnResult<'a> {
+    /// `success` also when the API failed.
+    pub subtype: Text<'a>,
+    /// A boolean. Old releases say `false` when a cap stopped the turn.
+    pub is_error: Field<'a>,
+    /// The answer, or an error's text.
+    pub result: Field<'a>,
+    /// A list of messages.
+    pub errors: Field<'a>,
+    /// The HTTP status of a failure. Old releases leave it out.
+    pub api_error_status: Field<'a>,
+    /// Why the loop ended, such as `aborted_streaming`.
+    pub terminal_reason: Text<'a>,
+    /// Why the model stopped.
+    pub stop_reason: Text<'a>,
+    /// The number of rounds with the model.
+    pub num_turns: Option<u64>,
+    /// What started the turn, such as `task-notification`.
+    pub origin: Text<'a>,
+    /// The answer to `--json-schema`.
+    pub structured_output: Field<'a>,
+    /// A list of the calls that were denied.
+    pub permission_denials: Field<'a>,
+    /// A running total.
+    pub total_cost_usd: Field<'a>,
+    /// This turn's main thread only.
+    pub usage: Option<Box<Usage<'a>>>,
+    /// Running totals by model, subagents included.
+    pub model_usage: Vec<(Cow<'a, str>, ModelUsage<'a>)>,
+    /// This turn's share of `model_usage`, on new releases.
+    pub model_usage_since_last_result: Field<'a>,
+}
+
+impl<'a> Event<'a> {
+    /// Reads one JSON object that has a `type`. Nothing is repaired.
+    pub fn parse(raw: &'a str) -> Option<Self> {
+        if !raw.starts_with('{') {
+            return None;
+        }
+        let wire: Wire<'a> = serde_json::from_str(raw).ok()?;
+        Some(Event {
+            raw,
+            session_id: text(wire.session_id),
+            parent_tool_use_id: text(wire.parent_tool_use_id),
+            kind: Kind::from_wire(wire)?,
+        })
+    }
+}
+
+impl<'a> Kind<'a> {
+    fn from_wire(wire: Wire<'a>) -> Option<Self> {
+        let name = text(wire.r#type)?;
+        let message = |message: Option<WireMessage<'a>>| {
+            let message = message.unwrap_or_default();
+            Message {
+                id: text(message.id),
+                model: text(message.model),
+                stop_reason: text(message.stop_reason),
+                error: text(wire.error),
+                is_replay: is_true(wire.is_replay),
+                blocks: message.content.0,
+                usage: message.usage.0,
+            }
+        };
+        Some(match &*name {
+            "stream_event" => Kind::Stream(wire.event.0.unwrap_or_default().into()),
+            "assistant" => Kind::Assistant(message(wire.message.0)),
+            "user" => Kind::User(message(wire.message.0)),
+            "system" => match word(wire.subtype) {
+                subtype if subtype != "init" => Kind::System(subtype),
+                _ => Kind::Init(Init {
+                    model: text(wire.model),
+                    version: text(wire.claude_code_version),
+                    api_key_source: text(wire.api_key_source),
+                    tools: wire.tools,
+                    mcp_servers: wire.mcp_servers,
+                }),
+            },
+            "result" => Kind::Result(Box::new(wire.into())),
+            "rate_limit_event" => Kind::RateLimit(RateLimit::from_info(wire.rate_limit_info)),
+            "control_request" => Kind::ControlRequest { id: word(wire.request_id), request: wire.request },
+            "control_response" => Kind::ControlResponse(wire.response),
+            "control_cancel_request" => Kind::ControlCancel(word(wire.request_id)),
+            _ => Kind::Unknown(name),
+        })
+    }
+}
+
+impl<'a> Init<'a> {
+    /// The names of the tools that the model has.
+    pub fn tools(&self) -> Vec<Cow<'a, str>> {
+        items(self.tools).filter_map(Json::text).collect()
+    }
+
+    /// The configured MCP servers.
+    pub fn mcp_servers(&self) -> Vec<McpServer<'a>> {
+        let server = |entry: Json<'a>| McpServer { name: word(entry.get("name")), status: word(entry.get("status")) };
+        items(self.mcp_servers).map(server).collect()
+    }
+}
+
+impl Block<'_> {
+    /// The text, if this is text for the user.
+    pub fn text(&self) -> Text<'_> {
+        match self {
+            Block::Text(json) => json.text(),
+            Block::Plain(text) => Some(Cow::Borrowed(text)),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> RateLimit<'a> {
+    fn from_info(info: Field<'a>) -> Self {
+        let field = |key| info?.get(key).filter(|value| !value.is_null());
+        RateLimit {
+            status: text(field("status")),
+            window: text(field("rateLimitType")),
+            resets_at: field("resetsAt"),
+            utilization: field("utilization"),
+            using_overage: is_true(field("isUsingOverage")),
+        }
+    }
+}
+
+impl<'a> From<WireBlock<'a>> for Block<'a> {
+    fn from(wire: WireBlock<'a>) -> Self {
+        let name = word(wire.r#type);
+        match (&*name, wire.text, wire.thinking) {
+            ("text", Some(text), _) => Block::Text(text),
+            ("thinking", _, Some(thinking)) => Block::Thinking(thinking),
+            ("tool_use", ..) => Block::ToolUse { id: word(wire.id), name: word(wire.name), input: wire.input },
+            ("tool_result", ..) => Block::ToolResult {
+                tool_use_id: word(wire.tool_use_id),
+                content: wire.content,
+                is_error: is_true(wire.is_error),
+            },
+            _ => Block::Other(name),
+        }
+    }
+}
+
+impl<'a> From<WireStream<'a>> for StreamEvent<'a> {
+    fn from(wire: WireStream<'a>) -> Self {
+        let delta = wire.delta.0.and_then(|delta| {
+            (delta.text.map(Delta::Text))
+                .or(delta.thinking.map(Delta::Thinking))
+                .or(delta.partial_json.map(Delta::ToolInput))
+        });
+        let (message_id, usage) = match wire.message.0 {
+            Some(message) => (text(message.id), message.usage.0),
+            None => (None, wire.usage.0),
+        };
+        StreamEvent { kind: word(wire.r#type), index: wire.index.and_then(Json::count), delta, message_id, usage }
+    }
+}
+
+impl<'a> From<Wire<'a>> for TurnResult<'a> {
+    fn from(wire: Wire<'a>) -> Self {
+        let by_model = wire.model_usage.0.into_iter();
+        TurnResult {
+            subtype: text(wire.subtype),
+            is_error: wire.is_error,
+            result: wire.result,
+            errors: wire.errors,
+            api_error_status: wire.api_error_status,
+            terminal_reason: text(wire.terminal_reason),
+            stop_reason: text(wire.stop_reason),
+            num_turns: wire.num_turns.and_then(Json::count),
+            origin: wire.origin.and_then(|origin| origin.text_at("kind")),
+            structured_output: wire.structured_output,
+            permission_denials: wire.permission_denials,
+            total_cost_usd: wire.total_cost_usd.0,
+            usage: wire.usage.0,
+            model_usage: by_model.filter_map(|(model, usage)| Some((model.text()?, usage.0?))).collect(),
+            model_usage_since_last_result: wire.model_usage_since_last_result,
+        }
+    }
+}
+
+pub(super) fn items(list: Field<'_>) -> impl Iterator<Item = Json<'_>> {
+    list.map(Json::items).unwrap_or_default().into_iter()
+}
+
+fn text(field: Field<'_>) -> Text<'_> {
+    field?.text()
+}
+
+fn word(field: Field<'_>) -> Cow<'_, str> {
+    text(field).unwrap_or_default()
+}
+
+fn is_true(field: Field<'_>) -> bool {
+    field.and_then(Json::boolean) == Some(true)
+}

@@ -1,0 +1,162 @@
+//! Turns the CLI's running totals into what each turn spent.
+
+use std::array;
+
+use serde::{Deserialize, Serialize};
+
+use super::usage::{Counters, Counts};
+use super::verdict::Problems;
+use super::wire::{Entries, Object};
+use super::{Json, ModelUsage, Tokens, TurnResult};
+
+/// The first release whose totals go on from those of the session that it resumes.
+const FIRST_CARRYING_RELEASE: [u64; 3] = [2, 1, 277];
+
+/// A session's running totals. Keep them to decode a run that resumes it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    counts: Counts,
+    cost_usd: Option<f64>,
+}
+
+impl Default for Totals {
+    fn default() -> Self {
+        Totals { counts: Counts::default(), cost_usd: Some(0.0) }
+    }
+}
+
+/// Whether this release starts a resumed process from the session's totals.
+pub(crate) fn carries_totals_over_resume(version: &str) -> Option<bool> {
+    let mut parts = version.split(['.', '-', ' ']).map(str::parse::<u64>);
+    let mut next = || parts.next()?.ok();
+    Some([next()?, next()?, next()?] >= FIRST_CARRYING_RELEASE)
+}
+
+#[derive(Debug)]
+pub(super) struct Ledger {
+    pub totals: Totals,
+    /// Whether the release carries totals over a resume, once it has said which it is.
+    pub carries: Option<bool>,
+    position: Position,
+}
+
+#[derive(Debug)]
+enum Position {
+    Fresh,
+    Resumed,
+    AfterResult { session_id: Option<String> },
+}
+
+/// Counters of which some may be absent or unreadable.
+type Reading = [Option<u64>; 5];
+
+impl Ledger {
+    pub fn new(after: Option<Totals>) -> Self {
+        let position = if after.is_some() { Position::Resumed } else { Position::Fresh };
+        Ledger { totals: after.unwrap_or_default(), carries: None, position }
+    }
+
+    /// `seen` is what the turn's messages added up to: the last resort for a result with no counts.
+    pub fn settle(
+        &mut self,
+        result: &TurnResult<'_>,
+        session_id: Option<&str>,
+        seen: Counts,
+        problems: &mut Problems,
+    ) -> (Tokens, Option<f64>) {
+        let main_thread = match &result.usage {
+            Some(usage) => read(usage.counters(), format_args!("usage"), problems).map(|n| n.unwrap_or(0)),
+            None => seen,
+        };
+        let running = sum(result.model_usage.iter().map(|(model, usage)| {
+            read(usage.counters(), format_args!("modelUsage.{model}"), problems)
+        }));
+        let cost = problems.read("total_cost_usd", result.total_cost_usd, dollars);
+        if result.model_usage.is_empty() && cost == Some(0.0) {
+            // A failure outside the loop reports zeros, and leaves the totals as they were.
+            return (Tokens::from_counts(main_thread), cost);
+        }
+
+        let before = self.baseline(result, session_id, running, main_thread, cost);
+        let spent: Counts = array::from_fn(|i| match running[i] {
+            Some(total) => total.saturating_sub(before.counts[i]),
+            None => main_thread[i],
+        });
+        if cost.is_some() && before.cost_usd.is_none() {
+            problems.note("total_cost_usd", "a running total that follows an unreadable one");
+        }
+        self.totals = Totals {
+            counts: array::from_fn(|i| before.counts[i].saturating_add(spent[i])),
+            cost_usd: cost.or_else(|| cost_of(result.model_usage.iter().map(|(_, usage)| usage))),
+        };
+        self.position = Position::AfterResult { session_id: session_id.map(str::to_owned) };
+        let turn_cost = cost.zip(before.cost_usd).map(|(now, then)| difference(now, then));
+        (Tokens::from_counts(spent), turn_cost)
+    }
+
+    /// The totals that this result's went on from.
+    fn baseline(
+        &self,
+        result: &TurnResult<'_>,
+        session_id: Option<&str>,
+        running: Reading,
+        main_thread: Counts,
+        cost: Option<f64>,
+    ) -> Totals {
+        let grew_by = |least: Counts| {
+            let reached = |i: usize| running[i].is_none_or(|n| n >= self.totals.counts[i].saturating_add(least[i]));
+            (0..4).all(reached) && cost.zip(self.totals.cost_usd).is_none_or(|(now, then)| now >= then)
+        };
+        let goes_on = match &self.position {
+            Position::Fresh => false,
+            Position::Resumed => self.carries != Some(false) && grew_by(main_thread),
+            // A background task's result may add nothing: the one before it was held back and had it all.
+            Position::AfterResult { session_id: earlier } if earlier.as_deref() == session_id => {
+                grew_by(Counts::default())
+            }
+            Position::AfterResult { .. } => grew_by(main_thread),
+        };
+        if goes_on { self.totals } else { stated_baseline(result, running, main_thread).unwrap_or_default() }
+    }
+}
+
+/// New releases state the turn's own share, which gives a resumed session's earlier totals.
+fn stated_baseline(result: &TurnResult<'_>, running: Reading, main_thread: Counts) -> Option<Totals> {
+    if (0..4).all(|i| running[i].is_none_or(|total| total <= main_thread[i])) {
+        return None;
+    }
+    let Entries::<Object<ModelUsage<'_>>>(by_model) =
+        serde_json::from_str(result.model_usage_since_last_result?.raw()).ok()?;
+    let shares = || by_model.iter().filter_map(|(_, usage)| usage.0.as_ref());
+    let share = sum(shares().map(|usage| usage.counters().map(|(_, field)| field?.count())));
+    let earlier = |i: usize| running[i].unwrap_or(0).saturating_sub(share[i].unwrap_or(main_thread[i]));
+    let total_cost = cost_of(result.model_usage.iter().map(|(_, usage)| usage));
+    let cost_usd = total_cost.zip(cost_of(shares())).map(|(total, own)| difference(total, own));
+    Some(Totals { counts: array::from_fn(earlier), cost_usd })
+}
+
+fn read(counters: Counters<'_>, parent: std::fmt::Arguments<'_>, problems: &mut Problems) -> Reading {
+    counters.map(|(name, field)| problems.read(format_args!("{parent}.{name}"), field, Json::count))
+}
+
+/// Adds up each counter over the models where it could be read.
+fn sum(readings: impl Iterator<Item = Reading>) -> Reading {
+    readings.fold(Reading::default(), |total, next| {
+        array::from_fn(|i| [total[i], next[i]].into_iter().flatten().reduce(u64::saturating_add))
+    })
+}
+
+fn cost_of<'a>(models: impl Iterator<Item = &'a ModelUsage<'a>>) -> Option<f64> {
+    let costs = models.map(|usage| dollars(usage.cost_usd?));
+    costs.reduce(|a, b| Some(a? + b?))?.filter(|total| total.is_finite())
+}
+
+fn dollars(json: Json<'_>) -> Option<f64> {
+    json.number().filter(|cost| *cost >= 0.0).map(f64::abs)
+}
+
+/// Rounds away the noise of subtracting floats, far below the price of one token.
+fn difference(now: f64, then: f64) -> f64 {
+    let rounded = ((now - then).max(0.0) * 1e12).round() / 1e12;
+    if then == 0.0 || !rounded.is_finite() { now } else { rounded }
+}

@@ -1,0 +1,61 @@
+//! What the CLI's environment variables mean to us.
+
+/// Variables that change what the CLI does, and hold no secret. A trailing `_` marks a prefix.
+const SHAPING: &[&str] = &[
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_SMALL_FAST_MODEL",
+    "API_TIMEOUT_MS",
+    "BASH_DEFAULT_TIMEOUT_MS",
+    "BASH_MAX_OUTPUT_LENGTH",
+    "BASH_MAX_TIMEOUT_MS",
+    "CLAUDECODE",
+    "CLAUDE_AGENT_SDK_",
+    "CLAUDE_CODE_DISABLE_",
+    "CLAUDE_CODE_EFFORT_LEVEL",
+    "CLAUDE_CODE_EMIT_",
+    "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS",
+    "CLAUDE_CODE_SDK_",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+    "DISABLE_PROMPT_CACHING",
+    "ENABLE_TOOL_SEARCH",
+    "IS_SANDBOX",
+    "MAX_MCP_OUTPUT_TOKENS",
+    "MAX_THINKING_TOKENS",
+    "MCP_CONNECTION_NONBLOCKING",
+    "MCP_TIMEOUT",
+    "MCP_TOOL_TIMEOUT",
+];
+
+/// Variables that choose who is billed: credentials, endpoints, cloud providers, stored logins.
+const SPENDING: &[&str] =
+    &["ANTHROPIC_", "AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_CODE_API_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_", "CLAUDE_CONFIG_DIR"];
+
+/// The variables that put a call on metered billing, even for a user with a subscription.
+pub const API_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+
+/// The variable for a subscription's token.
+pub const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+
+/// The variable for the API's address.
+pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+
+/// Whether an offline run gets this variable from its host, and a cassette keeps its value.
+pub fn shapes_behaviour(name: &str) -> bool {
+    listed(SHAPING, name)
+}
+
+/// Whether this variable could make a run spend real money.
+pub fn steers_spending(name: &str) -> bool {
+    listed(SPENDING, name) && !shapes_behaviour(name)
+}
+
+fn listed(list: &[&str], name: &str) -> bool {
+    list.iter().any(|entry| if entry.ends_with('_') { name.starts_with(entry) } else { name == *entry })
+}

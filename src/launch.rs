@@ -1,0 +1,55 @@
+//! Starts a host so that it finds our `claude`.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::cassette::Exit;
+use crate::process::Forwarder;
+
+/// The variable that holds the absolute path of the fake or the recorder.
+pub const BIN_VARIABLE: &str = "CLAUDE_CASSETTE_BIN";
+
+/// The name that makes this program a stand-in for the CLI.
+pub const SHIM_NAME: &str = "claude";
+
+/// The command `words`, with the shim in `dir` first on its PATH.
+pub fn host_command(words: &[OsString], dir: &Path) -> Result<Command> {
+    let (program, args) = words.split_first().context("no command was given after `--`")?;
+    let path = env::join_paths([dir.to_owned()].into_iter().chain(search_path()))
+        .with_context(|| format!("{} cannot go on PATH", dir.display()))?;
+    let mut command = Command::new(program);
+    command.args(args).env("PATH", path).env(BIN_VARIABLE, dir.join(SHIM_NAME));
+    Ok(command)
+}
+
+/// The folders of this process's PATH.
+pub fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())).collect()
+}
+
+/// The first executable called `name` on PATH.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let runnable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    search_path().into_iter().map(|dir| dir.join(name)).find(runnable).and_then(|path| std::path::absolute(path).ok())
+}
+
+/// How a host ended.
+pub struct Ended {
+    /// Its exit.
+    pub exit: Exit,
+    /// Whether a signal to the launcher asked for that.
+    pub interrupted: bool,
+}
+
+/// Runs a host on this process's stdio, and passes signals on to it.
+pub fn run_host(command: &mut Command) -> Result<Ended> {
+    let signals = Forwarder::listen()?;
+    let mut child = command.spawn().with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
+    let mut interrupted = false;
+    let exit = signals.wait(&mut child, |_| interrupted = true)?;
+    Ok(Ended { exit, interrupted })
+}

@@ -1,0 +1,131 @@
+//! The recorder's `claude`: runs the real CLI, and passes everything through unchanged.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, PipeReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::Arc;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::link::{self, Note, Sender};
+use crate::cassette::{Exit, Stream};
+use crate::launch::search_path;
+use crate::offline::Offline;
+use crate::process::{self, Blocking, Forwarder};
+use crate::release::Launcher;
+
+/// Beside the shim, this file makes it a tap and not a fake.
+pub(crate) const SETTINGS_FILE: &str = "record.json";
+
+const CHUNK: usize = 64 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Settings {
+    pub launcher: Launcher,
+    pub offline: Option<Offline>,
+}
+
+impl Settings {
+    pub fn command(&self, args: &[OsString]) -> Result<Command> {
+        let (program, first_args) = self.launcher.split_first().context("no CLI to record")?;
+        let mut command = Command::new(program);
+        command.args(first_args);
+        match &self.offline {
+            Some(offline) => offline.prepare(&mut command, args, env::vars_os())?,
+            None => drop(command.args(args)),
+        }
+        Ok(command)
+    }
+}
+
+/// Runs the real CLI with `args`, and returns how it ended.
+pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
+    let settings: Settings = serde_json::from_slice(&fs::read(dir.join(SETTINGS_FILE))?)?;
+    let mut command = settings.command(args)?;
+    // A wrapper script that looks for `claude` on PATH must find the real one, not us again.
+    if settings.offline.is_none() && search_path().iter().any(|entry| same_folder(entry, dir)) {
+        command.env("PATH", env::join_paths(search_path().iter().filter(|entry| !same_folder(entry, dir)))?);
+    }
+    let argv: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
+    if io::stdin().is_terminal() && io::stdout().is_terminal() && !argv.iter().any(|arg| arg == "-p" || arg == "--print") {
+        // The interactive interface is not a thing to replay, and it needs the terminal itself.
+        return Err(command.exec().into());
+    }
+
+    let link = Arc::new(Sender::connect(dir));
+    let mut env = link::environment();
+    if settings.offline.is_some() {
+        env.retain(|name, _| !crate::environment::steers_spending(name));
+        let given = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?.into(), value?.to_str()?.into())));
+        env.extend(given.filter(|(name, _): &(String, String)| name != "HOME"));
+    }
+    let cwd = env::current_dir().unwrap_or_default().to_string_lossy().into();
+
+    // Reading ahead would take input from the host's next command.
+    let takes_input = !io::stdin().is_terminal() && !matches!(argv.first().map(|arg| &**arg), Some("--version" | "-v" | "--help" | "-h" | "auth"));
+    command.stdin(if takes_input { Stdio::piped() } else { Stdio::inherit() });
+    let signals = Forwarder::listen()?;
+    let mut child = process::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
+        .spawn()
+        .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
+    link.note(&Note::Call { argv, env, cwd });
+
+    if let Some(stdin) = child.stdin.take() {
+        // Never joined: the host may keep stdin open for good.
+        let link = Arc::clone(&link);
+        thread::spawn(move || pass_input(stdin, &link));
+    }
+    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
+    let (exited, alive) = io::pipe()?;
+    let exit = thread::scope(|scope| {
+        scope.spawn(|| pass_output(stdout, io::stdout(), Stream::Stdout, &exited, &link));
+        scope.spawn(|| pass_output(stderr, io::stderr(), Stream::Stderr, &exited, &link));
+        let exit = signals.wait(&mut child, |signal| link.note(&Note::Signal(process::signal_name(signal))));
+        drop(alive);
+        exit
+    })?;
+    link.note(&Note::Exit(exit.clone()));
+    Ok(exit)
+}
+
+fn same_folder(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| a == b)
+}
+
+/// Each chunk is reported before it is passed on, so that a cause is recorded before its effect.
+fn pass_input(mut cli: ChildStdin, link: &Sender) {
+    let mut buffer = vec![0; CHUNK];
+    while let Ok(length @ 1..) = Blocking(io::stdin()).read(&mut buffer) {
+        link.chunk(Stream::Stdin, &buffer[..length]);
+        if cli.write_all(&buffer[..length]).is_err() {
+            return;
+        }
+    }
+    link.note(&Note::Eof);
+}
+
+/// When the host stops reading, `cli` is closed, so the CLI finds out as it would without us.
+fn pass_output(mut cli: impl Read + AsFd, host: impl AsFd, stream: Stream, exited: &PipeReader, link: &Sender) -> io::Result<()> {
+    let mut buffer = vec![0; CHUNK];
+    // A descendant may hold the pipe open. After the exit, only what is in it already is passed on.
+    let mut left = None;
+    while left != Some(0) {
+        if left.is_none() && process::readable([cli.as_fd(), exited.as_fd()], None)?[1] {
+            left = Some(rustix::io::ioctl_fionread(&cli)? as usize);
+            continue;
+        }
+        let length = cli.read(&mut buffer)?;
+        if length == 0 {
+            break;
+        }
+        left = left.map(|left: usize| left.saturating_sub(length));
+        link.chunk(stream, &buffer[..length]);
+        Blocking(&host).write_all(&buffer[..length])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! Looks for what redaction would have taken out of a cassette, such as after an edit by hand.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::Path;
+
+use super::{Redactor, Scrubber, placeholder};
+use crate::FileError;
+use crate::cassette::{Entry, Frame, Reader};
+
+/// Reads the rest of a recording. Returns one finding per line, and never the secret itself.
+pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
+    let mut known = Scrubber::default();
+    if let Some(home) = std::env::home_dir() {
+        known.learn_path(&home, placeholder::HOME);
+    }
+    let mut runs = HashMap::<u32, RunAudit>::new();
+    let mut findings = Vec::new();
+    while let Some(entry) = reader.next() {
+        let Entry::Frame { run, frame, .. } = entry? else { continue };
+        if let Frame::Start(start) = &frame {
+            let (redactor, clean) = Redactor::new(known.clone(), &start.argv, &start.env, Path::new("/"));
+            let unlisted = |name: &String| !clean.env.contains_key(name);
+            let mut values = start.env.iter().filter(|(name, _)| unlisted(name)).map(|(_, value)| value);
+            let listed: BTreeMap<_, _> = start.env.clone().into_iter().filter(|(name, _)| !unlisted(name)).collect();
+            if clean.argv != start.argv || clean.env != listed || values.any(|value| redactor.scrubber.text(value) != *value) {
+                findings.push(reader.error("the arguments or the environment hold a secret or a home path"));
+            }
+            runs.insert(run, RunAudit { redactor, waiting: VecDeque::new() });
+        } else if let Some(audit) = runs.get_mut(&run) {
+            audit.waiting.push_back((frame.clone(), reader.error("")));
+            let released = audit.redactor.push(0, frame);
+            audit.compare(released, &mut findings);
+        }
+    }
+    for audit in runs.values_mut() {
+        let released = audit.redactor.finish();
+        audit.compare(released, &mut findings);
+    }
+    findings.sort_by_key(|finding| finding.line);
+    Ok(findings)
+}
+
+struct RunAudit {
+    redactor: Redactor,
+    /// The frames that the redactor holds, as they were, and where.
+    waiting: VecDeque<(Frame, FileError)>,
+}
+
+impl RunAudit {
+    fn compare(&mut self, released: Vec<(u64, Frame)>, findings: &mut Vec<FileError>) {
+        for ((original, place), (_, clean)) in self.waiting.drain(..released.len()).zip(released) {
+            let (Frame::Data(_, original), Frame::Data(_, clean)) = (original, clean) else { continue };
+            let count = |bytes: &[u8], mark: &str| memchr::memmem::find_iter(bytes, mark).count();
+            let gained = |marks: &[&str]| marks.iter().any(|mark| count(&clean, mark) > count(&original, mark));
+            let what = if original == clean {
+                continue;
+            } else if gained(&[placeholder::SECRET]) {
+                "a secret"
+            } else if gained(&[placeholder::EMAIL, placeholder::ORGANIZATION]) {
+                "the account's e-mail or organisation"
+            } else if gained(&[placeholder::HOME.path, placeholder::HOME.dashed]) {
+                "the path of your home folder"
+            } else {
+                "the description of a command, or the rest of a secret,"
+            };
+            findings.push(FileError { cause: format!("{what} is left in this line"), ..place });
+        }
+    }
+}

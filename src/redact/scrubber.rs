@@ -1,0 +1,149 @@
+//! Replaces known values and recognised secrets in text.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use aho_corasick::AhoCorasick;
+
+use super::patterns;
+use super::placeholder::{self, Folder};
+use crate::splice::escape;
+
+/// A shorter value is more likely a word or a switch, which must not be replaced everywhere.
+const SHORTEST_SECRET: usize = 8;
+
+/// Knows which values to replace, and with what.
+#[derive(Debug, Clone, Default)]
+pub struct Scrubber {
+    known: BTreeMap<String, Known>,
+    searcher: OnceLock<(Option<AhoCorasick>, Vec<Known>)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Known {
+    placeholder: &'static str,
+    /// Only where it is not part of a longer name: `/root` is not in `/rootfs` or `/a/root`.
+    whole_name: bool,
+}
+
+impl Scrubber {
+    /// Learns a folder, as it is named and as it resolves.
+    pub fn learn_path(&mut self, path: &Path, folder: Folder) {
+        for path in [path.to_owned()].into_iter().chain(path.canonicalize()) {
+            let text = path.to_string_lossy();
+            let text = text.trim_end_matches('/');
+            if text.starts_with('/') {
+                self.learn(text, Known { placeholder: folder.path, whole_name: true });
+                self.learn(&placeholder::dashed(text), Known { placeholder: folder.dashed, whole_name: true });
+            }
+        }
+    }
+
+    /// Learns a credential. Of `Bearer TOKEN` it learns the token.
+    pub fn learn_secret(&mut self, value: &str) {
+        for secret in value.lines().map(credential_in).filter(|secret| secret.len() >= SHORTEST_SECRET) {
+            self.learn(secret, Known { placeholder: placeholder::SECRET, whole_name: false });
+        }
+    }
+
+    /// Learns the values of the variables that are named like credentials.
+    pub fn learn_environment(&mut self, env: &BTreeMap<String, String>) {
+        let is_file = |value: &str| value.starts_with('/') && Path::new(value).exists();
+        for (_, value) in env.iter().filter(|(name, value)| patterns::names_secret(name) && !is_file(value)) {
+            self.learn_secret(value);
+        }
+    }
+
+    /// Learns a name of the account.
+    pub(super) fn learn_name(&mut self, name: &str, placeholder: &'static str) {
+        if name.len() >= 4 {
+            self.learn(name, Known { placeholder, whole_name: true });
+        }
+    }
+
+    /// Learns the secrets and names that another run met. Folders belong to their own run.
+    pub fn learn_from(&mut self, other: &Scrubber) {
+        let shared = [placeholder::SECRET, placeholder::EMAIL, placeholder::ORGANIZATION];
+        for (value, known) in other.known.iter().filter(|(_, known)| shared.contains(&known.placeholder)) {
+            self.insert(value.clone(), *known);
+        }
+    }
+
+    /// Learns `value` also as it stands in JSON, in JSON within JSON, and in Python's ASCII JSON.
+    fn learn(&mut self, value: &str, known: Known) {
+        if value.contains(placeholder::PREFIX) {
+            return;
+        }
+        let escaped = escape(value);
+        let ascii_unit = |unit: u16| if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+        let ascii = escaped.encode_utf16().map(ascii_unit).collect();
+        for form in [value.to_owned(), escape(&escaped), escaped, ascii] {
+            self.insert(form, known);
+        }
+    }
+
+    fn insert(&mut self, form: String, known: Known) {
+        if let std::collections::btree_map::Entry::Vacant(place) = self.known.entry(form) {
+            place.insert(known);
+            self.searcher = OnceLock::new();
+        }
+    }
+
+    /// What to replace in `text`, in order and without overlaps.
+    pub(super) fn find(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
+        let (searcher, known) =
+            self.searcher.get_or_init(|| (AhoCorasick::new(self.known.keys()).ok(), self.known.values().copied().collect()));
+        let hits = searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(text));
+        let mut found: Vec<_> = hits
+            .map(|hit| (hit.range(), known[hit.pattern()]))
+            .filter(|(span, known)| !known.whole_name || stands_alone(text, span))
+            .map(|(span, known)| (span, known.placeholder))
+            .chain(patterns::secrets_in(text).map(|span| (span, placeholder::SECRET)))
+            .collect();
+        found.sort_by_key(|(span, _)| (span.start, Reverse(span.end)));
+        found.dedup_by(|(later, _), (earlier, _)| {
+            let overlaps = later.start < earlier.end;
+            if overlaps {
+                earlier.end = earlier.end.max(later.end);
+            }
+            overlaps
+        });
+        found
+    }
+
+    /// `text` with its placeholders in place.
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let found = self.find(text);
+        if found.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        let mut clean = String::with_capacity(text.len());
+        let mut done = 0;
+        for (span, placeholder) in found {
+            clean.extend([&text[done..span.start], placeholder]);
+            done = span.end;
+        }
+        Cow::Owned(clean + &text[done..])
+    }
+}
+
+/// The part of a header's value after its name and scheme.
+pub(super) fn credential_in(value: &str) -> &str {
+    let value = value.split_once(": ").map_or(value, |(_, value)| value).trim();
+    let is_scheme = |word: &str| ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
+    value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value, |(_, credential)| credential.trim())
+}
+
+fn stands_alone(text: &str, span: &Range<usize>) -> bool {
+    let before = &text[..span.start];
+    let after_escape = ["\\n", "\\r", "\\t"].iter().any(|escape| before.ends_with(escape));
+    // A path of several parts is this user's whatever precedes it, such as `-I` or `/mnt`.
+    let name = &text[span.clone()];
+    let distinctive = name.starts_with(['/', '-']) && name[1..].contains(['/', '-']);
+    let continues = |c: char| c.is_alphanumeric() || c == '_';
+    (after_escape || distinctive || !before.ends_with(continues)) && !text[span.end..].starts_with(continues)
+}

@@ -1,0 +1,155 @@
+//! Edits a JSON line in place, so that every other byte stays as it was recorded.
+//!
+//! A path is dotted: `usage.output_tokens`. A number picks an array's item, and `*` picks every
+//! member or item.
+
+use std::ops::Range;
+
+use crate::decode::Json;
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// `text` as it stands inside a JSON string.
+pub fn escape(text: &str) -> String {
+    let quoted = quote(text);
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// A batch of changes to one line. The new text need not be valid JSON.
+pub struct Splice<'a> {
+    line: &'a str,
+    root: Option<Json<'a>>,
+    changes: Vec<(Range<usize>, String)>,
+}
+
+impl<'a> Splice<'a> {
+    /// A line that is not JSON takes no changes.
+    pub fn new(line: &'a str) -> Self {
+        Splice { line, root: Json::parse(line), changes: Vec::new() }
+    }
+
+    /// The values at `path`, as they are before any change.
+    pub fn find(&self, path: &str) -> Vec<Json<'a>> {
+        let steps = path.split('.').filter(|step| !step.is_empty());
+        steps.fold(self.root.into_iter().collect(), |values: Vec<Json<'a>>, step| {
+            values.into_iter().flat_map(|value| children(value, step)).collect()
+        })
+    }
+
+    /// Replaces a value that was read from this line.
+    pub fn put(&mut self, old: Json<'a>, new: impl Into<String>) -> &mut Self {
+        self.changes.push((self.span(old), new.into()));
+        self
+    }
+
+    /// Replaces the values at `path`, where there are any.
+    pub fn replace(&mut self, path: &str, new: &str) -> &mut Self {
+        for old in self.find(path) {
+            self.put(old, new);
+        }
+        self
+    }
+
+    /// Replaces the values at `path`, and adds the member to an object that lacks it.
+    pub fn set(&mut self, path: &str, new: &str) -> &mut Self {
+        let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
+        for parent in self.find(parents) {
+            let found = children(parent, key);
+            if found.is_empty() && key != "*" {
+                self.add(parent, key, new);
+            }
+            for old in found {
+                self.put(old, new);
+            }
+        }
+        self
+    }
+
+    /// Adds a last member to an object that was read from this line.
+    pub fn add(&mut self, object: Json<'a>, key: &str, new: &str) -> &mut Self {
+        if let Some(inside) = object.raw().strip_prefix('{') {
+            let end = self.span(object).end - 1;
+            let first = inside.trim_start() == "}" && !self.changes.iter().any(|(at, _)| *at == (end..end));
+            let comma = if first { "" } else { "," };
+            self.changes.push((end..end, format!("{comma}{}:{new}", quote(key))));
+        }
+        self
+    }
+
+    /// The line with its changes. Of two that overlap, the outer or earlier one is made.
+    pub fn finish(&mut self) -> String {
+        self.changes.sort_by_key(|(span, _)| span.start);
+        let mut edited = String::with_capacity(self.line.len());
+        let mut done = 0;
+        for (span, new) in self.changes.drain(..) {
+            if span.start >= done {
+                edited.extend([&self.line[done..span.start], &new]);
+                done = span.end;
+            }
+        }
+        edited + &self.line[done..]
+    }
+
+    /// Whether any change was asked for at a place that exists.
+    pub fn changes_anything(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    fn span(&self, value: Json<'a>) -> Range<usize> {
+        let start = value.raw().as_ptr().addr() - self.line.as_ptr().addr();
+        start..start + value.raw().len()
+    }
+}
+
+/// The line without the members or items at `path`.
+pub fn remove(line: &str, path: &str) -> String {
+    let mut splice = Splice::new(line);
+    let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
+    for parent in splice.find(parents) {
+        let whole = splice.span(parent);
+        let siblings = children(parent, "*");
+        if key == "*" && !siblings.is_empty() {
+            splice.changes.push((whole.start + 1..whole.end - 1, String::new()));
+        } else if let Some(doomed) = children(parent, key).first().map(|value| splice.span(*value)) {
+            let earlier = siblings.iter().map(|value| splice.span(*value).end).rfind(|end| *end < doomed.end);
+            let comma_after = line[doomed.end..whole.end].find(',').map_or(0, |offset| offset + 1);
+            let span = earlier.map_or(whole.start + 1..doomed.end + comma_after, |end| end..doomed.end);
+            splice.changes.push((span, String::new()));
+        }
+    }
+    splice.finish()
+}
+
+fn children<'a>(value: Json<'a>, step: &str) -> Vec<Json<'a>> {
+    match (value.raw().starts_with('['), step) {
+        (true, "*") => value.items(),
+        (true, index) => index.parse().ok().and_then(|i: usize| value.items().get(i).copied()).into_iter().collect(),
+        (false, "*") => value.entries().into_iter().map(|(_, member)| member).collect(),
+        (false, key) => value.get(key).into_iter().collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn untouched_bytes_stay() {
+        let line = r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, 2]}, "c":{}}"#;
+        let edited = Splice::new(line).set("b.y.1", "NaN").set("c.k", "1").set("c.l", "2").replace("z", "0").finish();
+        assert_eq!(edited, r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, NaN]}, "c":{"k":1,"l":2}}"#);
+    }
+
+    #[test]
+    fn removal_leaves_valid_json() {
+        let line = r#"{"a":1,"b":[{"k":1,"l":2},{"k":3}],"c":3}"#;
+        assert_eq!(remove(line, "a"), r#"{"b":[{"k":1,"l":2},{"k":3}],"c":3}"#);
+        assert_eq!(remove(line, "c"), r#"{"a":1,"b":[{"k":1,"l":2},{"k":3}]}"#);
+        assert_eq!(remove(line, "b.*.k"), r#"{"a":1,"b":[{"l":2},{}],"c":3}"#);
+        assert_eq!(remove(line, "b.*"), r#"{"a":1,"b":[],"c":3}"#);
+        assert_eq!(remove(line, "missing"), line);
+    }
+}

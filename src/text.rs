@@ -1,0 +1,48 @@
+//! Shows other people's text on a terminal.
+
+/// Escapes everything that a terminal would act on, except LF and tab.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// One printable line of at most `width` characters.
+pub fn excerpt(text: &str, width: usize) -> String {
+    let cut = text.char_indices().nth(width).map_or(text.len(), |(offset, _)| offset);
+    let ellipsis = if cut < text.len() { "…" } else { "" };
+    format!("{}{ellipsis}", printable(&text[..cut]).replace('\n', "\\n"))
+}
+
+/// The arguments as a shell would need them.
+pub fn command_line<S: AsRef<str>>(args: impl IntoIterator<Item = S>) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,@+".contains(c);
+    let quote = |arg: S| match arg.as_ref() {
+        word if !word.is_empty() && word.chars().all(plain) => word.to_owned(),
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    args.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// "; did you mean …?", if one of `known` is close to `typed`.
+pub fn suggestion<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> String {
+    let likeness = |name: &str| {
+        let last_part = name.rsplit('/').next().unwrap_or(name);
+        strsim::jaro_winkler(typed, name).max(strsim::jaro_winkler(typed, last_part))
+    };
+    let scored = known.into_iter().map(|name| (likeness(name.as_ref()), name));
+    let best = scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
+}
+
+/// "1 run", "2 runs".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
