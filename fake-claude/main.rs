@@ -1,1 +1,5 @@
-fn main(){}
+//! The fake by itself, for a host that takes the path of its CLI.
+
+fn main() {
+    claude_cassette::shim::fake_claude()
+}

@@ -34,8 +34,14 @@ const SHAPING: &[&str] = &[
 ];
 
 /// Variables that choose who is billed: credentials, endpoints, cloud providers, stored logins.
-const SPENDING: &[&str] =
-    &["ANTHROPIC_", "AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_CODE_API_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_", "CLAUDE_CONFIG_DIR"];
+const SPENDING: &[&str] = &[
+    "ANTHROPIC_",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "CLAUDE_CODE_API_",
+    "CLAUDE_CODE_OAUTH_",
+    "CLAUDE_CODE_USE_",
+    "CLAUDE_CONFIG_DIR",
+];
 
 /// The variables that put a call on metered billing, even for a user with a subscription.
 pub const API_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
@@ -57,5 +63,13 @@ pub fn steers_spending(name: &str) -> bool {
 }
 
 fn listed(list: &[&str], name: &str) -> bool {
-    list.iter().any(|entry| if entry.ends_with('_') { name.starts_with(entry) } else { name == *entry })
+    list.iter()
+        .any(|entry| if entry.ends_with('_') { name.starts_with(entry) } else { name == *entry })
+}
+
+/// This process's environment as text.
+pub fn current() -> std::collections::BTreeMap<String, String> {
+    std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+        .collect()
 }

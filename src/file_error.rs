@@ -18,13 +18,18 @@ pub struct FileError {
 }
 
 impl FileError {
-    pub(crate) fn new(file: impl fmt::Display, line: Option<u64>, cause: impl fmt::Display) -> Self {
+    pub(crate) fn new(
+        file: impl fmt::Display,
+        line: Option<u64>,
+        cause: impl fmt::Display,
+    ) -> Self {
         FileError { file: file.to_string(), line, cause: cause.to_string() }
     }
 
     /// An error at a byte offset in `text`.
     pub(crate) fn at(file: &str, text: &str, offset: usize, cause: impl fmt::Display) -> Self {
-        let line = memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count() + 1;
+        let line =
+            memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count() + 1;
         FileError::new(file, Some(line as u64), cause)
     }
 }
@@ -34,7 +39,10 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
 }
 
 /// Parses TOML so that a file saved with CRLF has the same multi-line strings as one without.
-pub(crate) fn parse_toml<T: DeserializeOwned>(file: &str, text: &mut String) -> Result<T, FileError> {
+pub(crate) fn parse_toml<T: DeserializeOwned>(
+    file: &str,
+    text: &mut String,
+) -> Result<T, FileError> {
     *text = text.replace("\r\n", "\n");
     toml::from_str(text).map_err(|error| match error.span() {
         Some(span) => FileError::at(file, text, span.start, error.message()),

@@ -33,8 +33,14 @@ pub fn search_path() -> Vec<PathBuf> {
 
 /// The first executable called `name` on PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let runnable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-    search_path().into_iter().map(|dir| dir.join(name)).find(runnable).and_then(|path| std::path::absolute(path).ok())
+    let runnable = |path: &PathBuf| {
+        path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+    };
+    search_path()
+        .into_iter()
+        .map(|dir| dir.join(name))
+        .find(runnable)
+        .and_then(|path| std::path::absolute(path).ok())
 }
 
 /// How a host ended.
@@ -48,7 +54,9 @@ pub struct Ended {
 /// Runs a host on this process's stdio, and passes signals on to it.
 pub fn run_host(command: &mut Command) -> Result<Ended> {
     let signals = Forwarder::listen()?;
-    let mut child = command.spawn().with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
     let mut interrupted = false;
     let exit = signals.wait(&mut child, |_| interrupted = true)?;
     Ok(Ended { exit, interrupted })

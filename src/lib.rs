@@ -1,5 +1,59 @@
-//! x
+//! Record, replay and conformance-test programs that spawn the Claude Code CLI.
+
 pub mod decode;
-pub mod api; pub mod cassette; pub mod environment; pub mod fault; mod file_error; pub mod guard; pub mod launch; pub mod offline; pub mod process; pub mod record; pub mod redact; pub mod release; pub mod splice; pub mod text;
+
+#[cfg(feature = "harness")]
+pub mod api;
+#[cfg(feature = "harness")]
+pub mod cassette;
+#[cfg(feature = "harness")]
+pub mod cli;
+#[cfg(feature = "harness")]
+pub mod deck;
+#[cfg(feature = "harness")]
+pub mod drive;
+#[cfg(feature = "harness")]
+pub mod environment;
+#[cfg(feature = "harness")]
+pub mod exit_code;
+#[cfg(feature = "harness")]
+mod fake;
+#[cfg(feature = "harness")]
+pub mod fault;
+#[cfg(feature = "harness")]
+mod file_error;
+#[cfg(feature = "harness")]
+pub mod guard;
+#[cfg(feature = "harness")]
+pub mod invocation;
+#[cfg(feature = "harness")]
+pub mod launch;
+#[cfg(feature = "harness")]
+pub mod matrix;
+#[cfg(feature = "harness")]
+pub mod offline;
+#[cfg(feature = "harness")]
+pub mod parallel;
+#[cfg(feature = "harness")]
+pub mod probe;
+#[cfg(feature = "harness")]
+pub mod process;
+#[cfg(feature = "harness")]
+pub mod record;
+#[cfg(feature = "harness")]
+pub mod redact;
+#[cfg(feature = "harness")]
+pub mod release;
+#[cfg(feature = "harness")]
+pub mod rig;
+#[cfg(feature = "harness")]
+pub mod shard;
+#[cfg(feature = "harness")]
+pub mod shim;
+#[cfg(feature = "harness")]
+pub mod splice;
+#[cfg(feature = "harness")]
+pub mod text;
+
+#[cfg(feature = "harness")]
 pub use file_error::FileError;
-pub mod cli; pub mod shim; pub mod exit_code;

@@ -19,9 +19,12 @@ pub const MADE_UP_KEY: &str = "sk-ant-api03-made-up-by-claude-cassette";
 /// Opens nothing anywhere.
 pub const MADE_UP_TOKEN: &str = "sk-ant-oat01-made-up-by-claude-cassette";
 
-const PROJECT_SETTINGS: [(&str, &str); 2] = [("project", ".claude/settings.json"), ("local", ".claude/settings.local.json")];
-const MANAGED_SETTINGS: [&str; 2] =
-    ["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
+const PROJECT_SETTINGS: [(&str, &str); 2] =
+    [("project", ".claude/settings.json"), ("local", ".claude/settings.local.json")];
+const MANAGED_SETTINGS: [&str; 2] = [
+    "/etc/claude-code/managed-settings.json",
+    "/Library/Application Support/ClaudeCode/managed-settings.json",
+];
 
 /// The environment of an offline run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,9 +48,15 @@ impl Offline {
             Login::None => None,
         };
         let url = api.url();
-        let guards = [(BASE_URL, &*url), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"), ("DISABLE_AUTOUPDATER", "1")];
+        let guards = [
+            (BASE_URL, &*url),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("DISABLE_AUTOUPDATER", "1"),
+        ];
         let mut fixed = script.env.clone();
-        fixed.extend(guards.into_iter().chain(credential).map(|(name, value)| (name.into(), value.into())));
+        fixed.extend(
+            guards.into_iter().chain(credential).map(|(name, value)| (name.into(), value.into())),
+        );
         Ok(Offline { home: home.canonicalize()?, temp: temp.canonicalize()?, fixed })
     }
 
@@ -63,7 +72,8 @@ impl Offline {
         let cwd = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
         let sources = flag_values(args, "--setting-sources").pop();
         let asked_for = |source: &str| sources.as_ref().is_some_and(|list| list.contains(source));
-        let project = PROJECT_SETTINGS.iter().filter(|(source, _)| asked_for(source)).map(|(_, file)| *file);
+        let project =
+            PROJECT_SETTINGS.iter().filter(|(source, _)| asked_for(source)).map(|(_, file)| *file);
         let inline = flag_values(args, "--settings");
         for settings in project.chain(MANAGED_SETTINGS).chain(inline.iter().map(String::as_str)) {
             match fs::read_to_string(cwd.join(settings)) {
@@ -75,8 +85,13 @@ impl Offline {
             command.arg("--setting-sources=user");
         }
         // Tools and MCP servers need PATH.
-        let kept = |name: &OsString| name.to_str().is_some_and(|name| name == "PATH" || shapes_behaviour(name));
-        command.args(args).env_clear().envs([("CLAUDE_CODE_MAX_RETRIES", "0"), ("SHELL", "/bin/bash")]);
+        let kept = |name: &OsString| {
+            name.to_str().is_some_and(|name| name == "PATH" || shapes_behaviour(name))
+        };
+        command
+            .args(args)
+            .env_clear()
+            .envs([("CLAUDE_CODE_MAX_RETRIES", "0"), ("SHELL", "/bin/bash")]);
         command.envs(host_env.into_iter().filter(|(name, _)| kept(name))).envs(&self.fixed);
         command.env("HOME", &self.home).env("TMPDIR", &self.temp);
         Ok(())
@@ -85,7 +100,9 @@ impl Offline {
 
 /// Fails if these settings choose a credential or an endpoint.
 pub(crate) fn refuse_redirection(origin: &str, settings: &str) -> Result<()> {
-    let Some(settings) = Json::parse(settings.trim_start_matches('\u{feff}')) else { return Ok(()) };
+    let Some(settings) = Json::parse(settings.trim_start_matches('\u{feff}')) else {
+        return Ok(());
+    };
     let variables = settings.get("env").map(Json::entries).unwrap_or_default();
     let variable = variables.iter().map(|(name, _)| &**name).find(|name| steers_spending(name));
     match variable.or(settings.get("apiKeyHelper").map(|_| "apiKeyHelper")) {
@@ -97,9 +114,10 @@ pub(crate) fn refuse_redirection(origin: &str, settings: &str) -> Result<()> {
 /// Errs towards finding a flag: this guards against releases whose grammar is not known.
 fn flag_values(args: &[OsString], flag: &str) -> Vec<String> {
     let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
-    let value = |(index, word): (usize, &std::borrow::Cow<'_, str>)| match word.strip_prefix(flag)? {
-        "" => words.get(index + 1).map(|next| next.to_string()),
-        attached => attached.strip_prefix('=').map(str::to_owned),
-    };
+    let value =
+        |(index, word): (usize, &std::borrow::Cow<'_, str>)| match word.strip_prefix(flag)? {
+            "" => words.get(index + 1).map(|next| next.to_string()),
+            attached => attached.strip_prefix('=').map(str::to_owned),
+        };
     words.iter().enumerate().filter_map(value).collect()
 }

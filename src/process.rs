@@ -54,7 +54,8 @@ impl Exit {
 
 /// Such as `SIGTERM`. Numbers differ between platforms, so cassettes hold names.
 pub fn signal_name(signal: c_int) -> String {
-    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("SIG{signal}"), str::to_owned)
+    signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("SIG{signal}"), str::to_owned)
 }
 
 /// The inverse of [`signal_name`].
@@ -74,25 +75,43 @@ impl Forwarder {
     }
 
     /// Waits for the child, and tells `seen` of each signal before the child gets it.
-    pub fn wait(mut self, child: &mut Child, mut seen: impl FnMut(c_int) + Send) -> io::Result<Exit> {
+    pub fn wait(
+        mut self,
+        child: &mut Child,
+        mut seen: impl FnMut(c_int) + Send,
+    ) -> io::Result<Exit> {
         let pid = Pid::from_child(child);
         let handle = self.0.handle();
         thread::scope(|scope| {
             scope.spawn(|| {
                 for info in self.0.forever() {
                     seen(info.si_signo);
-                    if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| !from_terminal(&info)) {
+                    if let Some(signal) =
+                        Signal::from_named_raw(info.si_signo).filter(|_| !from_terminal(&info))
+                    {
                         let _ = rustix::process::kill_process(pid, signal);
                     }
                 }
             });
             // The child stays unreaped until forwarding stops, so that its id cannot be reused.
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-            let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
+            let _ =
+                rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
             handle.close();
         });
         child.wait().map(Exit::from)
     }
+}
+
+/// Runs `action` whenever `signal` arrives.
+///
+/// `action` runs inside the signal handler: it must not allocate, lock or panic.
+pub(crate) fn on_signal(
+    signal: c_int,
+    action: impl Fn() + Send + Sync + 'static,
+) -> io::Result<()> {
+    // SAFETY: the one caller's actions use atomics, a stack buffer, `write` and `_exit`.
+    unsafe { signal_hook::low_level::register(signal, action) }.map(drop)
 }
 
 /// The terminal signals the whole group, so the child has had this one already.
@@ -109,7 +128,8 @@ fn is_ignored(signal: c_int) -> bool {
     // SAFETY: with no new action, `sigaction` only fills in a plain C struct.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -130,12 +150,32 @@ pub fn die_with_parent(command: &mut Command) -> &mut Command {
     command
 }
 
+/// Makes the child lead a process group, so that [`signal_group`] reaches what it starts.
+pub fn in_own_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+/// Signals the group that `leader` leads. Call it only while the leader is not yet reaped.
+pub fn signal_group(leader: u32, signal: c_int) {
+    if let Some((group, signal)) = Pid::from_raw(leader as i32).zip(Signal::from_named_raw(signal))
+    {
+        let _ = rustix::process::kill_process_group(group, signal);
+    }
+}
+
 /// Waits until one of `fds` can be read or has ended, and says which can.
-pub fn readable<const N: usize>(fds: [BorrowedFd<'_>; N], limit: Option<Duration>) -> io::Result<[bool; N]> {
+pub fn readable<const N: usize>(
+    fds: [BorrowedFd<'_>; N],
+    limit: Option<Duration>,
+) -> io::Result<[bool; N]> {
     poll(fds, PollFlags::IN, limit)
 }
 
-fn poll<const N: usize>(fds: [BorrowedFd<'_>; N], wanted: PollFlags, limit: Option<Duration>) -> io::Result<[bool; N]> {
+fn poll<const N: usize>(
+    fds: [BorrowedFd<'_>; N],
+    wanted: PollFlags,
+    limit: Option<Duration>,
+) -> io::Result<[bool; N]> {
     let mut polled = fds.map(|fd| PollFd::from_borrowed_fd(fd, wanted));
     let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
     rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, limit.as_ref()))?;
@@ -146,7 +186,11 @@ fn poll<const N: usize>(fds: [BorrowedFd<'_>; N], wanted: PollFlags, limit: Opti
 pub struct Blocking<F>(pub F);
 
 impl<F: AsFd> Blocking<F> {
-    fn retry(&self, wanted: PollFlags, mut call: impl FnMut() -> rustix::io::Result<usize>) -> io::Result<usize> {
+    fn retry(
+        &self,
+        wanted: PollFlags,
+        mut call: impl FnMut() -> rustix::io::Result<usize>,
+    ) -> io::Result<usize> {
         loop {
             match rustix::io::retry_on_intr(&mut call) {
                 Err(rustix::io::Errno::AGAIN) => drop(poll([self.0.as_fd()], wanted, None)?),

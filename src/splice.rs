@@ -72,7 +72,8 @@ impl<'a> Splice<'a> {
     pub fn add(&mut self, object: Json<'a>, key: &str, new: &str) -> &mut Self {
         if let Some(inside) = object.raw().strip_prefix('{') {
             let end = self.span(object).end - 1;
-            let first = inside.trim_start() == "}" && !self.changes.iter().any(|(at, _)| *at == (end..end));
+            let first =
+                inside.trim_start() == "}" && !self.changes.iter().any(|(at, _)| *at == (end..end));
             let comma = if first { "" } else { "," };
             self.changes.push((end..end, format!("{comma}{}:{new}", quote(key))));
         }
@@ -113,10 +114,13 @@ pub fn remove(line: &str, path: &str) -> String {
         let siblings = children(parent, "*");
         if key == "*" && !siblings.is_empty() {
             splice.changes.push((whole.start + 1..whole.end - 1, String::new()));
-        } else if let Some(doomed) = children(parent, key).first().map(|value| splice.span(*value)) {
-            let earlier = siblings.iter().map(|value| splice.span(*value).end).rfind(|end| *end < doomed.end);
+        } else if let Some(doomed) = children(parent, key).first().map(|value| splice.span(*value))
+        {
+            let earlier =
+                siblings.iter().map(|value| splice.span(*value).end).rfind(|end| *end < doomed.end);
             let comma_after = line[doomed.end..whole.end].find(',').map_or(0, |offset| offset + 1);
-            let span = earlier.map_or(whole.start + 1..doomed.end + comma_after, |end| end..doomed.end);
+            let span =
+                earlier.map_or(whole.start + 1..doomed.end + comma_after, |end| end..doomed.end);
             splice.changes.push((span, String::new()));
         }
     }
@@ -126,7 +130,12 @@ pub fn remove(line: &str, path: &str) -> String {
 fn children<'a>(value: Json<'a>, step: &str) -> Vec<Json<'a>> {
     match (value.raw().starts_with('['), step) {
         (true, "*") => value.items(),
-        (true, index) => index.parse().ok().and_then(|i: usize| value.items().get(i).copied()).into_iter().collect(),
+        (true, index) => index
+            .parse()
+            .ok()
+            .and_then(|i: usize| value.items().get(i).copied())
+            .into_iter()
+            .collect(),
         (false, "*") => value.entries().into_iter().map(|(_, member)| member).collect(),
         (false, key) => value.get(key).into_iter().collect(),
     }
@@ -139,7 +148,12 @@ mod tests {
     #[test]
     fn untouched_bytes_stay() {
         let line = r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, 2]}, "c":{}}"#;
-        let edited = Splice::new(line).set("b.y.1", "NaN").set("c.k", "1").set("c.l", "2").replace("z", "0").finish();
+        let edited = Splice::new(line)
+            .set("b.y.1", "NaN")
+            .set("c.k", "1")
+            .set("c.l", "2")
+            .replace("z", "0")
+            .finish();
         assert_eq!(edited, r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, NaN]}, "c":{"k":1,"l":2}}"#);
     }
 

@@ -11,14 +11,25 @@ const MOST_DELTAS: usize = 2000;
 impl Reply {
     /// The counts that the reply is served with.
     pub fn served_usage(&self) -> Map<String, Value> {
-        let defaults =
-            [("input_tokens", 10), ("cache_creation_input_tokens", 0), ("cache_read_input_tokens", 0), ("output_tokens", 5)];
-        defaults.map(|(name, count)| (name.to_owned(), count.into())).into_iter().chain(self.usage.clone()).collect()
+        let defaults = [
+            ("input_tokens", 10),
+            ("cache_creation_input_tokens", 0),
+            ("cache_read_input_tokens", 0),
+            ("output_tokens", 5),
+        ];
+        defaults
+            .map(|(name, count)| (name.to_owned(), count.into()))
+            .into_iter()
+            .chain(self.usage.clone())
+            .collect()
     }
 
     /// The unstreamed form. `number` makes the ids unique and the same in every recording.
     pub(super) fn message(&self, number: usize, model: &str) -> Value {
-        let thinking = self.thinking.iter().map(|text| json!({"type": "thinking", "thinking": text, "signature": "c2ln"}));
+        let thinking = self
+            .thinking
+            .iter()
+            .map(|text| json!({"type": "thinking", "thinking": text, "signature": "c2ln"}));
         let text = self.text.iter().map(|text| json!({"type": "text", "text": text}));
         let tools = self.tools.iter().enumerate().map(|(index, tool)| {
             json!({"type": "tool_use", "id": format!("toolu_{number:03}_{index}"), "name": tool.name, "input": tool.input})
@@ -39,20 +50,28 @@ impl Reply {
         let delta = json!({"stop_reason": message["stop_reason"].take(), "stop_sequence": null});
         let usage = message["usage"].clone();
         // The API knows the output count only at the end.
-        message["usage"]["output_tokens"] = usage["output_tokens"].as_u64().unwrap_or(1).min(1).into();
+        message["usage"]["output_tokens"] =
+            usage["output_tokens"].as_u64().unwrap_or(1).min(1).into();
         message["usage"].as_object_mut().map(|usage| usage.remove("output_tokens_details"));
 
         let mut events = vec![json!({"type": "message_start", "message": message})];
         for (index, block) in content.as_array().into_iter().flatten().enumerate() {
             let (start, deltas) = split_block(block.clone());
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
-            events.extend(deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": start}),
+            );
+            events.extend(deltas.iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ));
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
         if self.error.is_some() {
             events.push(self.error_body());
         } else {
-            events.extend([json!({"type": "message_delta", "delta": delta, "usage": usage}), json!({"type": "message_stop"})]);
+            events.extend([
+                json!({"type": "message_delta", "delta": delta, "usage": usage}),
+                json!({"type": "message_stop"}),
+            ]);
         }
         events
     }
@@ -82,9 +101,11 @@ fn split_block(mut block: Value) -> (Value, Vec<Value>) {
         _ => ("text", json!(""), "text_delta", "text"),
     };
     let content = std::mem::replace(&mut block[field], empty);
-    let characters: Vec<char> = content.as_str().map_or_else(|| content.to_string(), str::to_owned).chars().collect();
+    let characters: Vec<char> =
+        content.as_str().map_or_else(|| content.to_string(), str::to_owned).chars().collect();
     let pieces = characters.chunks(DELTA_LENGTH.max(characters.len() / MOST_DELTAS));
-    let mut deltas: Vec<Value> = pieces.map(|piece| json!({"type": kind, key: String::from_iter(piece)})).collect();
+    let mut deltas: Vec<Value> =
+        pieces.map(|piece| json!({"type": kind, key: String::from_iter(piece)})).collect();
     if let Some(signature) = block.get_mut("signature") {
         deltas.push(json!({"type": "signature_delta", "signature": std::mem::replace(signature, json!(""))}));
     }

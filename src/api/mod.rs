@@ -1,8 +1,10 @@
 //! The stand-in for the Messages API: a loopback server that answers from a [`Script`].
 
+mod mcp;
 mod message;
 mod script;
 mod server;
 
+pub use mcp::{MCP_TOKEN, mcp_config};
 pub use script::{Login, Reply, Script, ToolUse};
 pub use server::{Served, StandIn};

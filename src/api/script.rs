@@ -92,14 +92,20 @@ struct File {
     env: BTreeMap<Spanned<String>, Scalar>,
     #[serde(default)]
     reply: Vec<Spanned<Reply>>,
-    // A built-in's script also says how it is called and what it must come to.
+    // A built-in's script also says how it is called.
     #[serde(rename = "scenario")]
     _scenario: Option<IgnoredAny>,
-    #[serde(rename = "expect")]
-    _expect: Option<IgnoredAny>,
 }
 
 impl Script {
+    /// A script that answers every request with `text`.
+    pub fn saying(text: &str) -> Self {
+        Script {
+            replies: vec![Reply { text: Some(text.into()), ..Reply::default() }],
+            ..Script::default()
+        }
+    }
+
     /// Reads a script from a file.
     pub fn load(path: &Path) -> Result<Self, FileError> {
         Self::parse(&path.display().to_string(), read_text(path)?)
@@ -112,10 +118,17 @@ impl Script {
             return Err(FileError::new(name, Some(1), "the script has no [[reply]]"));
         }
         for reply in &file.reply {
-            reply.get_ref().check().map_err(|cause| FileError::at(name, &text, reply.span().start, cause))?;
+            reply
+                .get_ref()
+                .check()
+                .map_err(|cause| FileError::at(name, &text, reply.span().start, cause))?;
         }
-        if let Some(variable) = file.env.keys().find(|name| crate::environment::steers_spending(name.get_ref())) {
-            let cause = format!("{variable} could take an offline run to a real API: use `login` to choose a credential");
+        if let Some(variable) =
+            file.env.keys().find(|name| crate::environment::steers_spending(name.get_ref()))
+        {
+            let cause = format!(
+                "{variable} could take an offline run to a real API: use `login` to choose a credential"
+            );
             return Err(FileError::at(name, &text, variable.span().start, cause));
         }
         Ok(Script {
@@ -131,8 +144,12 @@ impl Reply {
         let has_content = self.text.is_some() || self.thinking.is_some() || !self.tools.is_empty();
         match self.status.unwrap_or(200) {
             200 if has_content || self.error.is_some() || self.stop_reason.is_some() => Ok(()),
-            200 => Err("this reply is empty: give it `text`, `thinking`, `tools` or a `status`".into()),
-            201..600 if has_content => Err("a reply with an error `status` has no content: its message is `error`".into()),
+            200 => {
+                Err("this reply is empty: give it `text`, `thinking`, `tools` or a `status`".into())
+            }
+            201..600 if has_content => {
+                Err("a reply with an error `status` has no content: its message is `error`".into())
+            }
             201..600 => Ok(()),
             status => Err(format!("{status} is not an HTTP status from 200 to 599")),
         }
@@ -146,7 +163,9 @@ impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match toml::Value::deserialize(deserializer)? {
             toml::Value::String(text) => Ok(Scalar(text)),
-            toml::Value::Array(_) | toml::Value::Table(_) => Err(Error::custom("expected a string, number or boolean")),
+            toml::Value::Array(_) | toml::Value::Table(_) => {
+                Err(Error::custom("expected a string, number or boolean"))
+            }
             other => Ok(Scalar(other.to_string())),
         }
     }

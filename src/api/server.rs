@@ -39,14 +39,24 @@ pub struct Served {
 impl StandIn {
     /// Starts serving `script` on a free port.
     pub fn start(script: &Script) -> io::Result<Self> {
+        let uses = |reply: &Reply| (reply.clone(), reply.times.map_or(1, Into::into));
+        Self::serve(Book { replies: script.replies.iter().map(uses).collect(), ..Book::default() })
+    }
+
+    /// Starts a server that answers every request with 400 and `message`.
+    pub fn refusing(message: &str) -> io::Result<Self> {
+        Self::serve(Book { refusal: Some(message.into()), ..Book::default() })
+    }
+
+    fn serve(book: Book) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
-        let uses = |reply: &Reply| (reply.clone(), reply.times.map_or(1, Into::into));
-        let book = Shared(Arc::new(Mutex::new(Book { replies: script.replies.iter().map(uses).collect(), ..Book::default() })));
+        let book = Shared(Arc::new(Mutex::new(book)));
         let app = Router::new()
             .route("/v1/messages", post(messages))
             .route("/v1/messages/count_tokens", post(count_tokens))
+            .route("/mcp", post(super::mcp::serve))
             .layer(DefaultBodyLimit::disable())
             .with_state(book.clone());
 
@@ -93,6 +103,7 @@ impl Shared {
 struct Book {
     /// Each reply, and how many requests it has yet to answer.
     replies: Vec<(Reply, u32)>,
+    refusal: Option<String>,
     served: Vec<Served>,
     sessions_with_tools: HashSet<String>,
 }
@@ -103,20 +114,34 @@ impl Book {
         let messages = request["messages"].as_array().into_iter().flatten();
         let latest = messages.rev().find(|message| message["role"] == "user");
         let latest = latest.map(|message| texts(&message["content"])).unwrap_or_default();
-        if self.is_side_request(request, &latest) {
-            let usage = ["input_tokens", "output_tokens"].map(|name| (name.to_owned(), 0.into())).into_iter().collect();
+        if self.refusal.is_none() && self.is_side_request(request, &latest) {
+            let usage = ["input_tokens", "output_tokens"]
+                .map(|name| (name.to_owned(), 0.into()))
+                .into_iter()
+                .collect();
             return (Reply { text: Some("ok".into()), usage, ..Reply::default() }, 0);
         }
-        let fits = |reply: &Reply| reply.when.as_ref().is_none_or(|wanted| latest.iter().any(|text| text.contains(wanted)));
+        let fits = |reply: &Reply| {
+            reply.when.as_ref().is_none_or(|wanted| latest.iter().any(|text| text.contains(wanted)))
+        };
         let reply = match self.replies.iter_mut().find(|(reply, left)| *left > 0 && fits(reply)) {
             Some((reply, left)) => {
                 *left -= 1;
                 Some(reply.clone())
             }
             // Repeating a tool call would never end.
-            None => self.replies.iter().map(|(reply, _)| reply).rfind(|r| fits(r)).filter(|r| r.tools.is_empty()).cloned(),
+            None => self
+                .replies
+                .iter()
+                .map(|(reply, _)| reply)
+                .rfind(|r| fits(r))
+                .filter(|r| r.tools.is_empty())
+                .cloned(),
         };
-        let error = Some("the API script has no reply left for this request".into());
+        let error = self
+            .refusal
+            .clone()
+            .or(Some("the API script has no reply left for this request".into()));
         let reply = reply.unwrap_or(Reply { status: Some(400), error, ..Reply::default() });
         self.served.push(Served { request: request.clone(), reply: reply.clone() });
         (reply, self.served.len())
@@ -131,7 +156,9 @@ impl Book {
         }
         match request["tools"].as_array() {
             None => small_model,
-            Some(tools) if tools.is_empty() => small_model && self.sessions_with_tools.contains(&session),
+            Some(tools) if tools.is_empty() => {
+                small_model && self.sessions_with_tools.contains(&session)
+            }
             Some(_) => {
                 self.sessions_with_tools.insert(session);
                 false
@@ -144,19 +171,26 @@ impl Book {
 fn texts(content: &Value) -> Vec<&str> {
     match content {
         Value::String(text) => vec![text],
-        Value::Array(blocks) => blocks.iter().flat_map(|block| [&block["text"], &block["content"]]).flat_map(texts).collect(),
+        Value::Array(blocks) => blocks
+            .iter()
+            .flat_map(|block| [&block["text"], &block["content"]])
+            .flat_map(texts)
+            .collect(),
         _ => Vec::new(),
     }
 }
 
 async fn messages(State(book): State<Shared>, body: Bytes) -> Response {
-    let Ok(request) = serde_json::from_str::<Value>(&crate::decode::mend(&String::from_utf8_lossy(&body)).0) else {
+    let Ok(request) =
+        serde_json::from_str::<Value>(&crate::decode::mend(&String::from_utf8_lossy(&body)).0)
+    else {
         return (StatusCode::BAD_REQUEST, "the request is not JSON").into_response();
     };
     let (reply, number) = book.lock().answer(&request);
     sleep(Duration::from_millis(reply.delay_ms)).await;
 
-    let status = reply.status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK);
+    let status =
+        reply.status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK);
     let model = request["model"].as_str().unwrap_or_default();
     let (status, content_type, body) = if status == StatusCode::OK && request["stream"] == true {
         let frame = |event: &Value| {
@@ -164,10 +198,16 @@ async fn messages(State(book): State<Shared>, body: Bytes) -> Response {
             let pause = if kind == "content_block_delta" { reply.delta_delay_ms } else { 0 };
             (pause, format!("event: {kind}\ndata: {event}\n\n"))
         };
-        let frames = reply.events(number, model).iter().take(reply.cut_after.unwrap_or(usize::MAX)).map(frame).collect();
+        let frames = reply
+            .events(number, model)
+            .iter()
+            .take(reply.cut_after.unwrap_or(usize::MAX))
+            .map(frame)
+            .collect();
         (status, "text/event-stream", paced(frames, reply.cut_after.is_some()))
     } else if status != StatusCode::OK || reply.error.is_some() {
-        let status = if status == StatusCode::OK { StatusCode::INTERNAL_SERVER_ERROR } else { status };
+        let status =
+            if status == StatusCode::OK { StatusCode::INTERNAL_SERVER_ERROR } else { status };
         (status, "application/json", reply.error_body().to_string().into())
     } else if reply.cut_after.is_some() {
         (status, "application/json", paced(vec![(0, "{".into())], true))
@@ -192,5 +232,8 @@ fn paced(pieces: Vec<(u64, String)>, cut: bool) -> Body {
 
 async fn count_tokens(body: Bytes) -> impl IntoResponse {
     const BYTES_PER_TOKEN: usize = 4;
-    ([(header::CONTENT_TYPE, "application/json")], json!({"input_tokens": body.len() / BYTES_PER_TOKEN}).to_string())
+    (
+        [(header::CONTENT_TYPE, "application/json")],
+        json!({"input_tokens": body.len() / BYTES_PER_TOKEN}).to_string(),
+    )
 }

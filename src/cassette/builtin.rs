@@ -10,7 +10,9 @@ pub fn builtin_names() -> Vec<&'static str> {
         for entry in dir.entries() {
             match entry {
                 DirEntry::Dir(dir) => collect(dir, names),
-                DirEntry::File(file) => names.extend(file.path().to_str().and_then(|path| path.strip_suffix(".jsonl"))),
+                DirEntry::File(file) => {
+                    names.extend(file.path().to_str().and_then(|path| path.strip_suffix(".jsonl")))
+                }
             }
         }
     }
@@ -20,7 +22,7 @@ pub fn builtin_names() -> Vec<&'static str> {
     names
 }
 
-/// A built-in's cassette (`jsonl`), or the script and expected verdict beside it (`toml`).
-pub(crate) fn builtin_file(name: &str, extension: &str) -> Option<&'static [u8]> {
-    CASSETTES.get_file(format!("{name}.{extension}")).map(include_dir::File::contents)
+/// The content of a built-in's file.
+pub(super) fn builtin_file(name: &str) -> Option<&'static [u8]> {
+    CASSETTES.get_file(format!("{name}.jsonl")).map(include_dir::File::contents)
 }

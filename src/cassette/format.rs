@@ -44,7 +44,15 @@ pub struct Header {
 impl Header {
     /// A header of the current version with nothing optional in it.
     pub fn new(source: Source) -> Self {
-        Header { claude_cassette: FORMAT_VERSION, source, cli: None, date: None, about: None, any_call: false, base: None }
+        Header {
+            claude_cassette: FORMAT_VERSION,
+            source,
+            cli: None,
+            date: None,
+            about: None,
+            any_call: false,
+            base: None,
+        }
     }
 }
 
@@ -97,7 +105,9 @@ impl fmt::Display for Exit {
 }
 
 /// One of the process's three streams.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Stream {
     /// From the host.
@@ -192,16 +202,27 @@ struct Data<'a>(
     Cow<'a, RawValue>,
 );
 
-fn borrowed<'de: 'a, 'a, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Cow<'a, RawValue>, D::Error> {
+fn borrowed<'de: 'a, 'a, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Cow<'a, RawValue>, D::Error> {
     <&RawValue>::deserialize(deserializer).map(Cow::Borrowed)
 }
 
 impl<'a> Data<'a> {
     fn from_bytes(bytes: &'a [u8]) -> Option<Self> {
         let text = str::from_utf8(bytes).ok()?;
-        let embeddable = |line: &&str| line.starts_with(['{', '[']) && line.ends_with(['}', ']']) && !line.contains(['\r', '\n']);
-        let json = text.strip_suffix('\n').filter(embeddable).and_then(|line| serde_json::from_str(line).ok());
-        json.map(Cow::Borrowed).or_else(|| serde_json::value::to_raw_value(text).ok().map(Cow::Owned)).map(Data)
+        let embeddable = |line: &&str| {
+            line.starts_with(['{', '['])
+                && line.ends_with(['}', ']'])
+                && !line.contains(['\r', '\n'])
+        };
+        let json = text
+            .strip_suffix('\n')
+            .filter(embeddable)
+            .and_then(|line| serde_json::from_str(line).ok());
+        json.map(Cow::Borrowed)
+            .or_else(|| serde_json::value::to_raw_value(text).ok().map(Cow::Owned))
+            .map(Data)
     }
 
     fn into_frame(self, stream: Stream) -> Result<Entry, String> {
@@ -210,7 +231,9 @@ impl<'a> Data<'a> {
             [raw.as_bytes(), b"\n"].concat()
         } else {
             let text = Json::parse(raw).and_then(Json::text);
-            text.ok_or("a stream's data must be an object, an array or a string")?.into_owned().into_bytes()
+            text.ok_or("a stream's data must be an object, an array or a string")?
+                .into_owned()
+                .into_bytes()
         };
         unnumbered(Frame::Data(stream, bytes))
     }
@@ -221,7 +244,9 @@ fn unnumbered(frame: Frame) -> Result<Entry, String> {
 }
 
 fn known_signal(name: &str) -> Result<(), String> {
-    crate::process::signal_number(name).map(drop).ok_or_else(|| format!("`{name}` is not a signal's name, such as SIGTERM"))
+    crate::process::signal_number(name)
+        .map(drop)
+        .ok_or_else(|| format!("`{name}` is not a signal's name, such as SIGTERM"))
 }
 
 impl<'a> From<&'a Entry> for Line<'a> {
@@ -261,11 +286,13 @@ impl TryFrom<Line<'_>> for Entry {
             line.stdout.map(|data| data.into_frame(Stream::Stdout)),
             line.stderr.map(|data| data.into_frame(Stream::Stderr)),
             line.base64.map(|(stream, text)| {
-                let bytes = BASE64_STANDARD.decode(text).map_err(|error| format!("bad Base64: {error}"))?;
+                let bytes =
+                    BASE64_STANDARD.decode(text).map_err(|error| format!("bad Base64: {error}"))?;
                 unnumbered(Frame::Data(stream, bytes))
             }),
             line.eof.filter(|closed| *closed).map(|_| unnumbered(Frame::Eof)),
-            line.signal.map(|name| known_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
+            line.signal
+                .map(|name| known_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
             line.exit.map(|exit| {
                 if let Exit::Signal(name) = &exit {
                     known_signal(name)?;
@@ -278,13 +305,20 @@ impl TryFrom<Line<'_>> for Entry {
         ];
         let mut meanings = meanings.into_iter().flatten();
         let (Some(entry), None) = (meanings.next(), meanings.next()) else {
-            let keys = "start, stdin, stdout, stderr, base64, eof, signal, exit, cli, command and fault";
+            let keys =
+                "start, stdin, stdout, stderr, base64, eof, signal, exit, cli, command and fault";
             return Err(format!("a line needs exactly one of {keys}"));
         };
         match (entry?, line.run) {
-            (Entry::Frame { frame, .. }, Some(run)) => Ok(Entry::Frame { run, ms: line.ms.unwrap_or(0), frame }),
-            (Entry::Frame { .. }, None) => Err("the line does not say which `run` it belongs to".into()),
-            (_, Some(_)) => Err("this line applies to the whole cassette, and takes no `run`".into()),
+            (Entry::Frame { frame, .. }, Some(run)) => {
+                Ok(Entry::Frame { run, ms: line.ms.unwrap_or(0), frame })
+            }
+            (Entry::Frame { .. }, None) => {
+                Err("the line does not say which `run` it belongs to".into())
+            }
+            (_, Some(_)) => {
+                Err("this line applies to the whole cassette, and takes no `run`".into())
+            }
             (entry, None) => Ok(entry),
         }
     }

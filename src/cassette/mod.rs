@@ -11,7 +11,7 @@ mod writer;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-pub(crate) use builtin::builtin_file;
+use builtin::builtin_file;
 pub use builtin::builtin_names;
 pub use diff::{Shape, diff};
 pub use format::{Entry, Exit, FORMAT_VERSION, Frame, Header, Source, Start, Stream, json_schema};
@@ -22,7 +22,7 @@ pub use writer::Writer;
 
 use crate::FileError;
 use crate::decode::{self, Ending, Options, Verdict};
-use crate::fault::{self, Fault};
+use crate::fault::{self, Bender, Fault};
 
 /// A whole cassette in memory, with a derived one's edits made.
 #[derive(Debug, Clone, PartialEq)]
@@ -58,15 +58,33 @@ impl Cassette {
         let mut runs = BTreeMap::<u32, Run>::new();
         for entry in reader {
             match entry? {
-                Entry::Frame { run, frame: Frame::Start(start), .. } => runs.entry(run).or_default().start = start,
-                Entry::Frame { run, ms, frame } => runs.entry(run).or_default().frames.push((ms, frame)),
+                Entry::Frame { run, frame: Frame::Start(start), .. } => {
+                    runs.entry(run).or_default().start = start
+                }
+                Entry::Frame { run, ms, frame } => {
+                    runs.entry(run).or_default().frames.push((ms, frame))
+                }
                 Entry::Cli(version) => cassette.header.cli = Some(version),
                 Entry::Command(exit) => cassette.command = Some(exit),
                 Entry::Fault(_) => {}
             }
         }
-        cassette.runs = runs.into_values().map(|run| fault::edited(run, &cassette.faults)).collect();
+        cassette.runs = runs
+            .into_values()
+            .map(|run| fault::edited(run, &mut Bender::new(cassette.faults.clone())))
+            .collect();
         Ok(cassette)
+    }
+
+    /// Writes a recording to `path`, which is replaced whole or not at all.
+    pub fn save(&self, path: &std::path::Path) -> io::Result<()> {
+        let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
+        let file = std::fs::File::create(&partial)?;
+        let saved = self
+            .write(&file)
+            .and_then(|()| file.sync_all())
+            .and_then(|()| std::fs::rename(&partial, path));
+        saved.inspect_err(|_| drop(std::fs::remove_file(&partial)))
     }
 
     /// Writes a recording, one run after another.
@@ -103,12 +121,18 @@ impl Run {
     /// The decoder's verdicts. None for a run in the text format, which does not say how it went.
     pub fn verdicts(&self) -> Vec<Verdict> {
         let stdout = self.bytes(Stream::Stdout);
-        let has_json = stdout.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\"") || line.starts_with(b"[{"));
+        let has_json = stdout
+            .split(|byte| *byte == b'\n')
+            .any(|line| line.starts_with(b"{\"") || line.starts_with(b"[{"));
         if !has_json && !stdout.is_empty() {
             return Vec::new();
         }
         let stderr = self.bytes(Stream::Stderr);
         let exit_code = self.exit().map(|exit| exit.shell_code().into());
-        decode::verdicts(&stdout, Options::default(), &Ending { exit_code, stderr: &String::from_utf8_lossy(&stderr) })
+        decode::verdicts(
+            &stdout,
+            Options::default(),
+            &Ending { exit_code, stderr: &String::from_utf8_lossy(&stderr) },
+        )
     }
 }

@@ -33,17 +33,24 @@ impl Opened {
     }
 
     fn follow(name: &str, folder: Option<&Path>, depth: usize) -> Result<Self, FileError> {
-        let builtin = builtin_file(name, "jsonl");
-        let path = folder.map(|folder| folder.join(name)).filter(|path| builtin.is_none() || path.is_file());
+        let builtin = builtin_file(name);
+        let path = folder
+            .map(|folder| folder.join(name))
+            .filter(|path| builtin.is_none() || path.is_file());
         let mut reader = match (&path, builtin) {
             (Some(path), _) if path.exists() => {
-                let file = File::open(path).map_err(|cause| FileError::new(path.display(), None, cause))?;
+                let file = File::open(path)
+                    .map_err(|cause| FileError::new(path.display(), None, cause))?;
                 Reader::new(&path.display().to_string(), BufReader::with_capacity(1 << 16, file))?
             }
             (_, Some(bytes)) => Reader::new(name, bytes)?,
             _ => {
                 let hint = suggestion(name, builtin_names());
-                return Err(FileError::new(name, None, format!("no such file or built-in cassette{hint}")));
+                return Err(FileError::new(
+                    name,
+                    None,
+                    format!("no such file or built-in cassette{hint}"),
+                ));
             }
         };
         let mut header = reader.header.clone();
@@ -51,10 +58,14 @@ impl Opened {
             return Ok(Opened { header, faults: Vec::new(), reader });
         };
         if depth == MOST_BASES {
-            return Err(reader.error(format!("the bases form a loop, or a chain of over {MOST_BASES}")));
+            return Err(
+                reader.error(format!("the bases form a loop, or a chain of over {MOST_BASES}"))
+            );
         }
         let mut opened = Self::follow(base, path.as_deref().and_then(Path::parent), depth + 1)
-            .map_err(|error| if error.line.is_some() { error } else { reader.error(format!("base {error}")) })?;
+            .map_err(|error| {
+                if error.line.is_some() { error } else { reader.error(format!("base {error}")) }
+            })?;
         for entry in &mut reader {
             if let Entry::Fault(fault) = entry? {
                 opened.faults.push(fault);

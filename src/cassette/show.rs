@@ -10,16 +10,21 @@ const WIDTH: usize = 200;
 pub fn show(name: &str, cassette: &Cassette) -> String {
     let header = &cassette.header;
     let mut title = format!("{name}: {}", header.source);
-    for (lead, detail) in [(" from ", &header.base), (", CLI ", &header.cli), (", ", &header.date)] {
+    for (lead, detail) in [(" from ", &header.base), (", CLI ", &header.cli), (", ", &header.date)]
+    {
         title.extend(detail.iter().flat_map(|detail| [lead, detail]));
     }
     let mut lines = vec![title];
     lines.extend(header.about.clone());
     lines.extend(cassette.faults.iter().map(|fault| format!("fault: {fault}")));
     for (number, run) in (1..).zip(&cassette.runs) {
-        lines.extend([String::new(), format!("run {number}: claude {}", command_line(&run.start.argv))]);
+        lines.extend([
+            String::new(),
+            format!("run {number}: claude {}", command_line(&run.start.argv)),
+        ]);
         dialogue(run, &mut lines);
-        lines.extend(run.verdicts().iter().map(|verdict| format!("verdict: {}", verdict.summary())));
+        lines
+            .extend(run.verdicts().iter().map(|verdict| format!("verdict: {}", verdict.summary())));
     }
     lines.iter().map(|line| excerpt(line, 2 * WIDTH) + "\n").collect()
 }
@@ -40,7 +45,13 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
                     Stream::Stdout => "<<",
                     Stream::Stderr => "!!",
                 };
-                format!("{arrow} {}", excerpt(&event.as_ref().map_or_else(|| text.trim_end().into(), describe), WIDTH))
+                format!(
+                    "{arrow} {}",
+                    excerpt(
+                        &event.as_ref().map_or_else(|| text.trim_end().into(), describe),
+                        WIDTH
+                    )
+                )
             }
             Frame::Eof => ">> end of input".into(),
             Frame::Signal(name) => format!(">> {name}"),
@@ -63,15 +74,24 @@ pub(crate) fn describe(event: &Event<'_>) -> String {
     let who = if event.parent_tool_use_id.is_some() { "subagent " } else { "" };
     match &event.kind {
         Kind::Init(init) => {
-            let servers = init.mcp_servers().into_iter().map(|server| format!(", {} {}", server.name, server.status));
+            let servers = init
+                .mcp_servers()
+                .into_iter()
+                .map(|server| format!(", {} {}", server.name, server.status));
             let model = init.model.as_deref().unwrap_or_default();
-            format!("init: {model}, {}{}", counted(init.tools().len(), "tool"), servers.collect::<String>())
+            format!(
+                "init: {model}, {}{}",
+                counted(init.tools().len(), "tool"),
+                servers.collect::<String>()
+            )
         }
         Kind::System(subtype) => format!("system/{subtype}"),
         Kind::Assistant(message) => format!("{who}assistant: {}", content(message)),
         Kind::User(message) => format!("{who}user: {}", content(message)),
         Kind::Stream(stream) => format!("stream_event/{}", stream.kind),
-        Kind::RateLimit(limit) => format!("rate limit: {}", limit.status.as_deref().unwrap_or_default()),
+        Kind::RateLimit(limit) => {
+            format!("rate limit: {}", limit.status.as_deref().unwrap_or_default())
+        }
         Kind::Result(result) => format!(
             "result/{}, is_error {}: {}",
             result.subtype.as_deref().unwrap_or_default(),
@@ -88,9 +108,15 @@ pub(crate) fn describe(event: &Event<'_>) -> String {
 fn content(message: &Message<'_>) -> String {
     let block = |block: &Block<'_>| match block {
         Block::Thinking(text) => format!("(thinks {})", text.raw()),
-        Block::ToolUse { name, input, .. } => format!("calls {name} {}", input.map_or("", Json::raw)),
+        Block::ToolUse { name, input, .. } => {
+            format!("calls {name} {}", input.map_or("", Json::raw))
+        }
         Block::ToolResult { content, is_error, .. } => {
-            format!("tool {} {}", if *is_error { "error" } else { "result" }, content.map_or("", Json::raw))
+            format!(
+                "tool {} {}",
+                if *is_error { "error" } else { "result" },
+                content.map_or("", Json::raw)
+            )
         }
         Block::Other(name) => format!("({name})"),
         text => text.text().unwrap_or_default().into_owned(),
@@ -102,7 +128,8 @@ impl Verdict {
     /// The outcome, the advice and the figures, on one line.
     pub fn summary(&self) -> String {
         let status = self.status.map(|status| format!(" ({status})")).unwrap_or_default();
-        let retry = if self.error.is_some() { format!(", retry {}", self.retry) } else { String::new() };
+        let retry =
+            if self.error.is_some() { format!(", retry {}", self.retry) } else { String::new() };
         let cost = self.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.6}"));
         format!("{}{status}{retry}, {} tokens, {cost}", self.outcome, self.tokens.total)
     }

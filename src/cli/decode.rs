@@ -13,7 +13,9 @@ use crate::text::{excerpt, printable};
 
 /// Turn the CLI's captured stdout into one verdict per turn
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  claude -p hi --output-format stream-json --verbose | claude-cassette decode --json")]
+#[command(
+    after_help = "Example:\n  claude -p hi --output-format stream-json --verbose | claude-cassette decode --json"
+)]
 pub struct Decode {
     /// The capture: stream-json, json, or json --verbose [default: stdin]
     file: Option<PathBuf>,
@@ -41,27 +43,42 @@ impl Decode {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let read = |path: &Path| fs::read(path).with_context(|| path.display().to_string());
         let stderr = self.stderr.as_deref().map(read).transpose()?.unwrap_or_default();
-        let ending = Ending { exit_code: self.exit_code, stderr: &String::from_utf8_lossy(&stderr) };
+        let ending =
+            Ending { exit_code: self.exit_code, stderr: &String::from_utf8_lossy(&stderr) };
         let after = self.after.as_deref().map(final_totals).transpose()?;
-        let options = Options { require_tools: self.require_tools, expect_structured: self.expect_structured, after };
+        let options = Options {
+            require_tools: self.require_tools,
+            expect_structured: self.expect_structured,
+            after,
+        };
 
         let mut turn = 0;
-        feed(self.file.as_deref(), &mut Decoder::new(options), &ending, out, |item, out| match item {
-            Item::Verdict(verdict) if self.json => {
-                let mut line = serde_json::to_vec(&verdict)?;
-                line.push(b'\n');
-                out.write_all(&line)
-            }
-            Item::Verdict(verdict) => {
-                turn += 1;
-                writeln!(out, "turn {turn}: {}", printable(&in_words(&verdict).join("\n").replace('\n', "\n  ")))
-            }
-            Item::Problem(problem) => {
-                tell(&format!("after the last result, {}", describe(&problem)));
-                Ok(())
-            }
-            Item::Event(_) => Ok(()),
-        })?;
+        feed(
+            self.file.as_deref(),
+            &mut Decoder::new(options),
+            &ending,
+            out,
+            |item, out| match item {
+                Item::Verdict(verdict) if self.json => {
+                    let mut line = serde_json::to_vec(&verdict)?;
+                    line.push(b'\n');
+                    out.write_all(&line)
+                }
+                Item::Verdict(verdict) => {
+                    turn += 1;
+                    writeln!(
+                        out,
+                        "turn {turn}: {}",
+                        printable(&in_words(&verdict).join("\n").replace('\n', "\n  "))
+                    )
+                }
+                Item::Problem(problem) => {
+                    tell(&format!("after the last result, {}", describe(&problem)));
+                    Ok(())
+                }
+                Item::Event(_) => Ok(()),
+            },
+        )?;
         Ok(exit_code::FINE)
     }
 }
@@ -73,7 +90,11 @@ fn final_totals(path: &Path) -> Result<Totals> {
         events += u64::from(matches!(item, Item::Event(_)));
         Ok(())
     })?;
-    ensure!(events > 0, "{}: --after needs the earlier run's JSON output, and this holds no event", path.display());
+    ensure!(
+        events > 0,
+        "{}: --after needs the earlier run's JSON output, and this holds no event",
+        path.display()
+    );
     Ok(decoder.totals())
 }
 
@@ -122,13 +143,16 @@ fn in_words(verdict: &Verdict) -> Vec<String> {
     lines.extend(verdict.text.iter().chain(&verdict.error).cloned());
     lines.extend(verdict.tool_calls.iter().map(|call| format!("called: {}", call.name)));
     lines.extend(verdict.denied_tools.iter().map(|name| format!("denied: {name}")));
-    let resets_at = verdict.resets_at.and_then(|seconds| jiff::Timestamp::from_second(seconds.try_into().ok()?).ok());
+    let resets_at = verdict
+        .resets_at
+        .and_then(|seconds| jiff::Timestamp::from_second(seconds.try_into().ok()?).ok());
     lines.extend(resets_at.map(|time| format!("the usage window resets at {time}")));
     lines.extend(verdict.problems.iter().map(describe));
     lines
 }
 
 fn describe(problem: &Problem) -> String {
-    let place = if problem.path.is_empty() { String::new() } else { format!(" at {}", problem.path) };
+    let place =
+        if problem.path.is_empty() { String::new() } else { format!(" at {}", problem.path) };
     format!("problem in line {}{place}: {}", problem.line, excerpt(&problem.found, 200))
 }

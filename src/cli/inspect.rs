@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::tell;
-use crate::cassette::{self, Cassette, Frame, Opened, Stream, builtin_names};
+use crate::cassette::{self, Cassette, Opened, builtin_names};
 use crate::text::{counted, printable};
 use crate::{FileError, exit_code, fault, redact};
 
@@ -26,14 +26,25 @@ impl List {
             let cassettes = builtins.iter().map(|(name, header)| {
                 json!({"name": name, "source": header.source, "cli": header.cli, "about": header.about, "base": header.base})
             });
-            let faults = fault::CATALOGUE.iter().map(|(name, value, about)| json!({"name": name, "value": value, "about": about}));
-            writeln!(out, "{}", json!({"cassettes": Vec::from_iter(cassettes), "faults": Vec::from_iter(faults)}))?;
+            let faults = fault::CATALOGUE
+                .iter()
+                .map(|(name, value, about)| json!({"name": name, "value": value, "about": about}));
+            writeln!(
+                out,
+                "{}",
+                json!({"cassettes": Vec::from_iter(cassettes), "faults": Vec::from_iter(faults)})
+            )?;
             return Ok(exit_code::FINE);
         }
         writeln!(out, "{:<30} {:<9} {:<8} SHOWS", "CASSETTE", "SOURCE", "CLI")?;
         for (name, header) in builtins {
             let source = if header.base.is_some() { "derived" } else { "recorded" };
-            writeln!(out, "{name:<30} {source:<9} {:<8} {}", header.cli.unwrap_or_default(), header.about.unwrap_or_default())?;
+            writeln!(
+                out,
+                "{name:<30} {source:<9} {:<8} {}",
+                header.cli.unwrap_or_default(),
+                header.about.unwrap_or_default()
+            )?;
         }
         writeln!(out, "\n{:<30} DOES", "FAULT")?;
         for (name, value, about) in fault::CATALOGUE {
@@ -72,9 +83,13 @@ impl Check {
         let mut code = exit_code::FINE;
         for name in &self.cassettes {
             match findings(name) {
-                Ok((runs, findings)) if findings.is_empty() => writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?,
+                Ok((runs, findings)) if findings.is_empty() => {
+                    writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?
+                }
                 Ok((_, findings)) => {
-                    findings.iter().try_for_each(|finding| writeln!(out, "{}", printable(&finding.to_string())))?;
+                    findings.iter().try_for_each(|finding| {
+                        writeln!(out, "{}", printable(&finding.to_string()))
+                    })?;
                     code = code.max(exit_code::FOUND_FAILURES);
                 }
                 Err(error) => {
@@ -103,12 +118,14 @@ fn findings(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
     for (number, _) in (1..).zip(&runs).filter(|(_, run)| run.exit().is_none()) {
         find(format!("run {number} has no exit: the recording was cut"));
     }
-    let stdout = runs.iter().flat_map(|run| &run.frames).filter_map(|(_, frame)| match frame {
-        Frame::Data(Stream::Stdout, bytes) => str::from_utf8(bytes).ok(),
-        _ => None,
-    });
+    let mut unused = faults.clone();
+    for run in &runs {
+        let mut bender = fault::Bender::new(faults.clone());
+        fault::edited(run.clone(), &mut bender);
+        unused.retain(|fault| bender.unused().any(|idle| idle == fault));
+    }
     for fault in &faults {
-        if !stdout.clone().any(|line| fault.touches(line)) {
+        if unused.contains(fault) {
             find(format!("the fault `{fault}` changes nothing in the base"));
         }
         if redact::Scrubber::default().text(&fault.to_string()) != fault.to_string() {
@@ -120,7 +137,9 @@ fn findings(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
 
 /// Compare the structure of two cassettes: events, fields, types, verdicts and exits
 #[derive(clap::Args)]
-#[command(after_help = "Exits with 1 if they differ. Ids, times and words are ignored.\n\nExample:\n  claude-cassette diff hello api/overloaded")]
+#[command(
+    after_help = "Exits with 1 if they differ. Ids, times and words are ignored.\n\nExample:\n  claude-cassette diff hello api/overloaded"
+)]
 pub struct Diff {
     /// A path, or a built-in's name
     old: String,
@@ -135,7 +154,13 @@ impl Diff {
             writeln!(out, "same structure")?;
             return Ok(exit_code::FINE);
         }
-        writeln!(out, "--- {}\n+++ {}\n{}", printable(&self.old), printable(&self.new), differences.join("\n"))?;
+        writeln!(
+            out,
+            "--- {}\n+++ {}\n{}",
+            printable(&self.old),
+            printable(&self.new),
+            differences.join("\n")
+        )?;
         Ok(exit_code::FOUND_FAILURES)
     }
 }

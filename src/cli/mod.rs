@@ -2,7 +2,9 @@
 
 mod decode;
 mod inspect;
+mod probe;
 mod record;
+mod replay;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -23,12 +25,16 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Replay(replay::Replay),
+    Shim(replay::Shim),
+    Verify(replay::Verify),
     Record(record::Record),
     Decode(decode::Decode),
     List(inspect::List),
     Show(inspect::Show),
     Check(inspect::Check),
     Diff(inspect::Diff),
+    Probe(probe::Probe),
     Fetch(record::Fetch),
 }
 
@@ -46,12 +52,16 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
     match command {
+        Command::Replay(command) => command.run(),
+        Command::Shim(command) => command.run(out),
+        Command::Verify(command) => command.run(out),
         Command::Record(command) => command.run(),
         Command::Decode(command) => command.run(out),
         Command::List(command) => command.run(out),
         Command::Show(command) => command.run(out),
         Command::Check(command) => command.run(out),
         Command::Diff(command) => command.run(out),
+        Command::Probe(command) => command.run(out),
         Command::Fetch(command) => command.run(out),
     }
 }
@@ -65,7 +75,9 @@ pub(crate) fn tell(message: &str) {
 struct QuietWhenClosed<W>(W);
 
 fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) })
+    result.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) },
+    )
 }
 
 impl<W: Write> Write for QuietWhenClosed<W> {

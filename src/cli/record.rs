@@ -45,23 +45,36 @@ impl Record {
             (Some(path), _) => Cli::Path(path),
             (None, Some(version)) => Cli::Release(version),
             (None, None) if script.is_some() => Cli::Release(release::PINNED),
-            (None, None) => Cli::Path(find_program(SHIM_NAME).context("there is no `claude` on PATH: give --claude or --release")?),
+            (None, None) => Cli::Path(
+                find_program(SHIM_NAME)
+                    .context("there is no `claude` on PATH: give --claude or --release")?,
+            ),
         };
         if script.is_none() {
-            tell("recording live: the real CLI runs on your own login and environment, and its turns are billed as usual");
+            tell(
+                "recording live: the real CLI runs on your own login and environment, and its turns are billed as usual",
+            );
         }
         let output = self.output.display().to_string();
         let recording = Recording { output: self.output, cli, script, command: self.command };
         let (exit, saved) = recording.run(&env::current_exe()?)?;
         match saved {
-            Saved::InPlace(runs) => tell(&format!("recorded {} in {output}", counted(runs as usize, "run"))),
+            Saved::InPlace(runs) => {
+                tell(&format!("recorded {} in {output}", counted(runs as usize, "run")))
+            }
             Saved::Beside(path) => tell(&format!(
                 "the command failed or was cut short ({exit}), so {output} is unchanged; the new recording is in {}",
                 path.display()
             )),
             Saved::Nothing => {
-                tell(&format!("nothing was recorded: the command ran neither `claude` from PATH nor ${BIN_VARIABLE}"));
-                return Ok(if exit.shell_code() == 0 { exit_code::UNMATCHED } else { exit.shell_code() });
+                tell(&format!(
+                    "nothing was recorded: the command ran neither `claude` from PATH nor ${BIN_VARIABLE}"
+                ));
+                return Ok(if exit.shell_code() == 0 {
+                    exit_code::UNMATCHED
+                } else {
+                    exit.shell_code()
+                });
             }
         }
         Ok(exit.shell_code())

@@ -85,19 +85,24 @@ impl Failure<'_> {
             table.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, outcome)| *outcome)
         };
         let may_be = |expected: u16| status.is_none_or(|status| status == expected);
-        let limited = self.window_used_up && (status == Some(429) || matches!(self.code, "" | "rate_limit"));
+        let limited =
+            self.window_used_up && (status == Some(429) || matches!(self.code, "" | "rate_limit"));
 
         let outcome = exact(BY_SUBTYPE, self.subtype)
             .or_else(|| exact(BY_TERMINAL_REASON, self.terminal_reason))
             .or((self.stop_reason == "refusal").then_some(Refused))
             .or((self.code == "billing_error").then_some(Billing))
             .or((self.saw_interrupt_marker && status.is_none()).then_some(Interrupted))
-            .or_else(|| (may_be(429) && (limited || names_usage_limit(&text))).then_some(UsageLimit))
+            .or_else(|| {
+                (may_be(429) && (limited || names_usage_limit(&text))).then_some(UsageLimit)
+            })
             .or_else(|| phrase(FINER_THAN_STATUS).filter(|_| may_be(400)))
             .or_else(|| status.and_then(by_status))
             .or_else(|| exact(BY_CODE, self.code))
             // An `error_during_execution` is the CLI's own exception, whatever words it uses.
-            .or_else(|| phrase(BY_PHRASE).filter(|found| *found != ServerError || self.subtype == "success"))
+            .or_else(|| {
+                phrase(BY_PHRASE).filter(|found| *found != ServerError || self.subtype == "success")
+            })
             .unwrap_or(Failed);
         (outcome, status)
     }
@@ -135,10 +140,12 @@ fn by_status(status: u16) -> Option<Outcome> {
 }
 
 fn status_in(text: &str) -> Option<u16> {
-    ["api error: repeated ", "api error: request rejected (", "api error: "].iter().find_map(|lead| {
-        let digits = text.split_once(lead)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
-        digits.parse().ok().filter(|status| (400..600).contains(status))
-    })
+    ["api error: repeated ", "api error: request rejected (", "api error: "].iter().find_map(
+        |lead| {
+            let digits = text.split_once(lead)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+            digits.parse().ok().filter(|status| (400..600).contains(status))
+        },
+    )
 }
 
 /// The API's own 429 text can mention limits too, but the CLI puts `API Error` before that.
@@ -147,5 +154,6 @@ fn names_usage_limit(text: &str) -> bool {
         return false;
     }
     let wordings = ["hit your", "reached your", "limit reached", "usage limit"];
-    text.contains("out of extra usage") || (text.contains("limit") && wordings.iter().any(|w| text.contains(w)))
+    text.contains("out of extra usage")
+        || (text.contains("limit") && wordings.iter().any(|w| text.contains(w)))
 }

@@ -6,8 +6,8 @@ use super::ledger::{Ledger, carries_totals_over_resume};
 use super::turn::Turn;
 use super::verdict::Problems;
 use super::{
-    Event, Init, Json, Kind, Line, Lines, MAX_LINE_BYTES, Problem, RateLimit, RateLimitState, Retry, Totals,
-    TurnResult, Verdict, repair,
+    Event, Init, Json, Kind, Line, Lines, MAX_LINE_BYTES, Problem, RateLimit, RateLimitState,
+    Retry, Totals, TurnResult, Verdict, repair,
 };
 
 /// What the caller knows about the run beforehand.
@@ -67,8 +67,9 @@ type Sink<'s> = &'s mut dyn FnMut(Item<'_>);
 impl Decoder {
     /// A decoder at the start of a run.
     pub fn new(options: Options) -> Self {
-        let tools_lacking = (!options.require_tools.is_empty())
-            .then(|| "no init event lists the tools: use stream-json, or json with --verbose".to_owned());
+        let tools_lacking = (!options.require_tools.is_empty()).then(|| {
+            "no init event lists the tools: use stream-json, or json with --verbose".to_owned()
+        });
         let run = Run {
             ledger: Ledger::new(options.after),
             options,
@@ -107,7 +108,8 @@ impl Options {
         let lacks = |prefix: &&String| !init.tools().iter().any(|tool| tool.starts_with(*prefix));
         let prefix = self.require_tools.iter().find(lacks)?;
         let servers = init.mcp_servers().into_iter();
-        let servers: String = servers.map(|s| format!("; MCP server {} is {}", s.name, s.status)).collect();
+        let servers: String =
+            servers.map(|s| format!("; MCP server {} is {}", s.name, s.status)).collect();
         Some(format!("the model has no tool whose name starts with {prefix}{servers}"))
     }
 }
@@ -150,7 +152,9 @@ impl Run {
             let closes = matches!(line, "}" | "]");
             if (inside || closes) && self.indented.len() < MAX_LINE_BYTES {
                 self.indented.extend(["\n", line]);
-                return if closes { self.flush_indented(sink) };
+                return if closes {
+                    self.flush_indented(sink)
+                };
             }
             self.flush_indented(sink);
         }
@@ -178,7 +182,8 @@ impl Run {
             return elements.iter().for_each(|element| self.document(element.raw(), sink));
         }
         let json = repair::without_leading_escapes(text);
-        let (mended, fault) = if json.starts_with(['{', '[']) { repair::mend(json) } else { Default::default() };
+        let (mended, fault) =
+            if json.starts_with(['{', '[']) { repair::mend(json) } else { Default::default() };
         let fault = fault.or((json.len() < text.len()).then_some("a terminal control sequence"));
         if let Some(fault) = fault.filter(|_| Json::parse(&mended).is_some()) {
             self.problems.note("", &format!("{fault}, which is not JSON (repaired)"));
@@ -196,7 +201,8 @@ impl Run {
         if event.parent_tool_use_id.is_some() {
             return;
         }
-        let names_session = self.session_id.is_none() || matches!(event.kind, Kind::Init(_) | Kind::Result(_));
+        let names_session =
+            self.session_id.is_none() || matches!(event.kind, Kind::Init(_) | Kind::Result(_));
         if names_session && !matches!(event.kind, Kind::Unknown(_)) && event.session_id.is_some() {
             self.session_id = event.session_id.as_deref().map(str::to_owned);
         }
@@ -215,12 +221,18 @@ impl Run {
         let state = RateLimitState {
             status: limit.status.as_deref().unwrap_or_default().to_owned(),
             window: limit.window.as_deref().map(str::to_owned),
-            utilization: self.problems.read("rate_limit_info.utilization", limit.utilization, Json::number),
+            utilization: self.problems.read(
+                "rate_limit_info.utilization",
+                limit.utilization,
+                Json::number,
+            ),
             resets_at: self.problems.read("rate_limit_info.resetsAt", limit.resets_at, Json::count),
             using_overage: limit.using_overage,
         };
-        let names_window = state.window.is_some() || state.resets_at.is_some_and(|seconds| seconds > 0);
-        self.turn.window_used_up = state.status == "rejected" && names_window && !state.using_overage;
+        let names_window =
+            state.window.is_some() || state.resets_at.is_some_and(|seconds| seconds > 0);
+        self.turn.window_used_up =
+            state.status == "rejected" && names_window && !state.using_overage;
         self.rate_limit = Some(state);
     }
 
@@ -229,9 +241,14 @@ impl Run {
         if acknowledges_leftover_task(result) {
             return;
         }
-        let (tokens, cost_usd) =
-            self.ledger.settle(result, self.session_id.as_deref(), turn.counts_seen(), &mut self.problems);
-        let verdict = turn.judge(result, &self.options, self.tools_lacking.as_deref(), &mut self.problems);
+        let (tokens, cost_usd) = self.ledger.settle(
+            result,
+            self.session_id.as_deref(),
+            turn.counts_seen(),
+            &mut self.problems,
+        );
+        let verdict =
+            turn.judge(result, &self.options, self.tools_lacking.as_deref(), &mut self.problems);
         self.deliver(Verdict { tokens, cost_usd, ..verdict }, sink);
     }
 

@@ -255,7 +255,9 @@ impl<'a> Kind<'a> {
             },
             "result" => Kind::Result(Box::new(wire.into())),
             "rate_limit_event" => Kind::RateLimit(RateLimit::from_info(wire.rate_limit_info)),
-            "control_request" => Kind::ControlRequest { id: word(wire.request_id), request: wire.request },
+            "control_request" => {
+                Kind::ControlRequest { id: word(wire.request_id), request: wire.request }
+            }
             "control_response" => Kind::ControlResponse(wire.response),
             "control_cancel_request" => Kind::ControlCancel(word(wire.request_id)),
             _ => Kind::Unknown(name),
@@ -271,7 +273,10 @@ impl<'a> Init<'a> {
 
     /// The configured MCP servers.
     pub fn mcp_servers(&self) -> Vec<McpServer<'a>> {
-        let server = |entry: Json<'a>| McpServer { name: word(entry.get("name")), status: word(entry.get("status")) };
+        let server = |entry: Json<'a>| McpServer {
+            name: word(entry.get("name")),
+            status: word(entry.get("status")),
+        };
         items(self.mcp_servers).map(server).collect()
     }
 }
@@ -306,7 +311,9 @@ impl<'a> From<WireBlock<'a>> for Block<'a> {
         match (&*name, wire.text, wire.thinking) {
             ("text", Some(text), _) => Block::Text(text),
             ("thinking", _, Some(thinking)) => Block::Thinking(thinking),
-            ("tool_use", ..) => Block::ToolUse { id: word(wire.id), name: word(wire.name), input: wire.input },
+            ("tool_use", ..) => {
+                Block::ToolUse { id: word(wire.id), name: word(wire.name), input: wire.input }
+            }
             ("tool_result", ..) => Block::ToolResult {
                 tool_use_id: word(wire.tool_use_id),
                 content: wire.content,
@@ -328,7 +335,13 @@ impl<'a> From<WireStream<'a>> for StreamEvent<'a> {
             Some(message) => (text(message.id), message.usage.0),
             None => (None, wire.usage.0),
         };
-        StreamEvent { kind: word(wire.r#type), index: wire.index.and_then(Json::count), delta, message_id, usage }
+        StreamEvent {
+            kind: word(wire.r#type),
+            index: wire.index.and_then(Json::count),
+            delta,
+            message_id,
+            usage,
+        }
     }
 }
 
@@ -349,7 +362,9 @@ impl<'a> From<Wire<'a>> for TurnResult<'a> {
             permission_denials: wire.permission_denials,
             total_cost_usd: wire.total_cost_usd.0,
             usage: wire.usage.0,
-            model_usage: by_model.filter_map(|(model, usage)| Some((model.text()?, usage.0?))).collect(),
+            model_usage: by_model
+                .filter_map(|(model, usage)| Some((model.text()?, usage.0?)))
+                .collect(),
             model_usage_since_last_result: wire.model_usage_since_last_result,
         }
     }

@@ -65,7 +65,9 @@ impl Ledger {
         problems: &mut Problems,
     ) -> (Tokens, Option<f64>) {
         let main_thread = match &result.usage {
-            Some(usage) => read(usage.counters(), format_args!("usage"), problems).map(|n| n.unwrap_or(0)),
+            Some(usage) => {
+                read(usage.counters(), format_args!("usage"), problems).map(|n| n.unwrap_or(0))
+            }
             None => seen,
         };
         let running = sum(result.model_usage.iter().map(|(model, usage)| {
@@ -104,8 +106,11 @@ impl Ledger {
         cost: Option<f64>,
     ) -> Totals {
         let grew_by = |least: Counts| {
-            let reached = |i: usize| running[i].is_none_or(|n| n >= self.totals.counts[i].saturating_add(least[i]));
-            (0..4).all(reached) && cost.zip(self.totals.cost_usd).is_none_or(|(now, then)| now >= then)
+            let reached = |i: usize| {
+                running[i].is_none_or(|n| n >= self.totals.counts[i].saturating_add(least[i]))
+            };
+            (0..4).all(reached)
+                && cost.zip(self.totals.cost_usd).is_none_or(|(now, then)| now >= then)
         };
         let goes_on = match &self.position {
             Position::Fresh => false,
@@ -116,12 +121,20 @@ impl Ledger {
             }
             Position::AfterResult { .. } => grew_by(main_thread),
         };
-        if goes_on { self.totals } else { stated_baseline(result, running, main_thread).unwrap_or_default() }
+        if goes_on {
+            self.totals
+        } else {
+            stated_baseline(result, running, main_thread).unwrap_or_default()
+        }
     }
 }
 
 /// New releases state the turn's own share, which gives a resumed session's earlier totals.
-fn stated_baseline(result: &TurnResult<'_>, running: Reading, main_thread: Counts) -> Option<Totals> {
+fn stated_baseline(
+    result: &TurnResult<'_>,
+    running: Reading,
+    main_thread: Counts,
+) -> Option<Totals> {
     if (0..4).all(|i| running[i].is_none_or(|total| total <= main_thread[i])) {
         return None;
     }
@@ -129,13 +142,18 @@ fn stated_baseline(result: &TurnResult<'_>, running: Reading, main_thread: Count
         serde_json::from_str(result.model_usage_since_last_result?.raw()).ok()?;
     let shares = || by_model.iter().filter_map(|(_, usage)| usage.0.as_ref());
     let share = sum(shares().map(|usage| usage.counters().map(|(_, field)| field?.count())));
-    let earlier = |i: usize| running[i].unwrap_or(0).saturating_sub(share[i].unwrap_or(main_thread[i]));
+    let earlier =
+        |i: usize| running[i].unwrap_or(0).saturating_sub(share[i].unwrap_or(main_thread[i]));
     let total_cost = cost_of(result.model_usage.iter().map(|(_, usage)| usage));
     let cost_usd = total_cost.zip(cost_of(shares())).map(|(total, own)| difference(total, own));
     Some(Totals { counts: array::from_fn(earlier), cost_usd })
 }
 
-fn read(counters: Counters<'_>, parent: std::fmt::Arguments<'_>, problems: &mut Problems) -> Reading {
+fn read(
+    counters: Counters<'_>,
+    parent: std::fmt::Arguments<'_>,
+    problems: &mut Problems,
+) -> Reading {
     counters.map(|(name, field)| problems.read(format_args!("{parent}.{name}"), field, Json::count))
 }
 

@@ -41,8 +41,8 @@ pub use json::Json;
 pub use ledger::Totals;
 #[cfg(feature = "harness")]
 pub(crate) use ledger::carries_totals_over_resume;
+pub use lines::{Line, Lines, MAX_LINE_BYTES};
 #[cfg(feature = "harness")]
 pub(crate) use repair::mend;
-pub use lines::{Line, Lines, MAX_LINE_BYTES};
 pub use usage::{ModelUsage, Tokens, Usage};
 pub use verdict::{Outcome, Problem, RateLimitState, Retry, ToolCall, Verdict};

@@ -8,8 +8,8 @@ use super::event::items;
 use super::usage::Counts;
 use super::verdict::Problems;
 use super::{
-    Block, Delta, Ending, Event, Json, Kind, Message, Options, Outcome, StreamEvent, Tokens, ToolCall,
-    TurnResult, Usage, Verdict,
+    Block, Delta, Ending, Event, Json, Kind, Message, Options, Outcome, StreamEvent, Tokens,
+    ToolCall, TurnResult, Usage, Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -101,7 +101,9 @@ impl Turn {
         for block in &message.blocks {
             match block {
                 Block::Text(text) => self.said.add_block(id, text.raw()),
-                Block::Plain(text) => self.said.add_block(id, &serde_json::Value::from(&**text).to_string()),
+                Block::Plain(text) => {
+                    self.said.add_block(id, &serde_json::Value::from(&**text).to_string())
+                }
                 Block::ToolUse { id, name, input } => self.call_tool(id, name, *input),
                 _ => {}
             }
@@ -125,10 +127,14 @@ impl Turn {
     fn absorb_user(&mut self, message: &Message<'_>) {
         for block in &message.blocks {
             if let Block::ToolResult { tool_use_id, is_error, .. } = block {
-                if let Some(call) = self.tool_calls.iter_mut().rfind(|call| call.id == *tool_use_id) {
+                if let Some(call) = self.tool_calls.iter_mut().rfind(|call| call.id == *tool_use_id)
+                {
                     call.is_error = Some(*is_error);
                 }
-            } else if block.text().is_some_and(|text| text.starts_with("[Request interrupted by user")) {
+            } else if block
+                .text()
+                .is_some_and(|text| text.starts_with("[Request interrupted by user"))
+            {
                 self.saw_interrupt_marker = true;
             }
         }
@@ -144,7 +150,8 @@ impl Turn {
 
     /// What the turn's messages add up to.
     pub fn counts_seen(&self) -> Counts {
-        let add = |total: Counts, next: &Counts| array::from_fn(|i| total[i].saturating_add(next[i]));
+        let add =
+            |total: Counts, next: &Counts| array::from_fn(|i| total[i].saturating_add(next[i]));
         self.messages.values().fold(Counts::default(), add)
     }
 
@@ -156,7 +163,8 @@ impl Turn {
         tools_lacking: Option<&str>,
         problems: &mut Problems,
     ) -> Verdict {
-        let text = problems.read("result", result.result, Json::text).filter(|text| !text.is_empty());
+        let text =
+            problems.read("result", result.result, Json::text).filter(|text| !text.is_empty());
         let status = problems.read("api_error_status", result.api_error_status, |json| {
             u16::try_from(json.count()?).ok().filter(|status| (100..600).contains(status))
         });
@@ -164,7 +172,8 @@ impl Turn {
         let subtype = result.subtype.as_deref().unwrap_or_default();
         let terminal_reason = result.terminal_reason.as_deref().unwrap_or_default();
         let stop_reason = result.stop_reason.as_deref().unwrap_or_default();
-        let other_signs = status.is_some() || !self.error_code.is_empty() || terminal_reason == "api_error";
+        let other_signs =
+            status.is_some() || !self.error_code.is_empty() || terminal_reason == "api_error";
         let failed = is_error.unwrap_or(other_signs || subtype != "success")
             || subtype.starts_with("error")
             || terminal_reason.starts_with("aborted")
@@ -173,7 +182,8 @@ impl Turn {
 
         let mut verdict = if failed {
             let listed = items(result.errors).filter_map(Json::text);
-            let listed: Vec<_> = listed.filter(|line| !line.starts_with("[ede_diagnostic]")).collect();
+            let listed: Vec<_> =
+                listed.filter(|line| !line.starts_with("[ede_diagnostic]")).collect();
             let error = (!listed.is_empty()).then(|| listed.join("\n"));
             let error = error.or(text.map(Into::into)).or_else(|| self.error_text.clone());
             let failure = Failure {
@@ -191,13 +201,17 @@ impl Turn {
                 status,
                 resets_at: classify::reset_time_in(failure.text),
                 partial_text: self.said.text(),
-                ..Verdict::failure(outcome, error.unwrap_or_else(|| format!("the turn ended as {outcome}")))
+                ..Verdict::failure(
+                    outcome,
+                    error.unwrap_or_else(|| format!("the turn ended as {outcome}")),
+                )
             }
         } else {
             let answer = text.map(Into::into).or_else(|| self.said.text()).unwrap_or_default();
             judge_success(answer, result, options, tools_lacking)
         };
-        let denied = items(result.permission_denials).filter_map(|denial| denial.text_at("tool_name"));
+        let denied =
+            items(result.permission_denials).filter_map(|denial| denial.text_at("tool_name"));
         verdict.denied_tools = denied.map(Into::into).collect();
         verdict.origin = result.origin.as_deref().map(str::to_owned);
         verdict.tool_calls = self.tool_calls;
@@ -207,17 +221,27 @@ impl Turn {
     /// Judges a run that ended without a result. `noise` is the text on stdout that was not JSON.
     pub fn judge_unfinished(self, ending: &Ending<'_>, noise: &str) -> Verdict {
         let stderr = ending.stderr.trim();
-        let refusal = [stderr, noise].into_iter().find_map(|text| Some((classify::refusal_at_start(text)?, text)));
+        let refusal = [stderr, noise]
+            .into_iter()
+            .find_map(|text| Some((classify::refusal_at_start(text)?, text)));
         let mut verdict = match refusal {
             Some((outcome, text)) if !self.begun => Verdict::failure(outcome, tail(text.trim())),
             _ if !self.begun && !stderr.is_empty() && ending.exit_code != Some(0) => {
                 Verdict::failure(Outcome::Failed, tail(stderr))
             }
             _ => {
-                let exit = ending.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
+                let exit =
+                    ending.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
                 let said = [self.error_text.as_deref().unwrap_or_default(), tail(stderr)];
-                let said: String = said.iter().filter(|text| !text.is_empty()).flat_map(|text| [": ", text]).collect();
-                Verdict::failure(Outcome::Truncated, format!("the output ended before a result{exit}{said}"))
+                let said: String = said
+                    .iter()
+                    .filter(|text| !text.is_empty())
+                    .flat_map(|text| [": ", text])
+                    .collect();
+                Verdict::failure(
+                    Outcome::Truncated,
+                    format!("the output ended before a result{exit}{said}"),
+                )
             }
         };
         verdict.tokens = Tokens::from_counts(self.counts_seen());
@@ -227,15 +251,27 @@ impl Turn {
     }
 }
 
-fn judge_success(answer: String, result: &TurnResult<'_>, options: &Options, tools_lacking: Option<&str>) -> Verdict {
+fn judge_success(
+    answer: String,
+    result: &TurnResult<'_>,
+    options: &Options,
+    tools_lacking: Option<&str>,
+) -> Verdict {
     let unmet = match tools_lacking {
         Some(how) => Verdict::failure(Outcome::MissingTools, how),
         None if options.expect_structured && result.structured_output.is_none() => {
-            Verdict::failure(Outcome::NoStructuredOutput, "the turn ended without structured output")
+            Verdict::failure(
+                Outcome::NoStructuredOutput,
+                "the turn ended without structured output",
+            )
         }
         None => {
             let structured_output = result.structured_output.map(Json::to_owned);
-            return Verdict { text: Some(answer), structured_output, ..Verdict::blank(Outcome::Completed) };
+            return Verdict {
+                text: Some(answer),
+                structured_output,
+                ..Verdict::blank(Outcome::Completed)
+            };
         }
     };
     Verdict { partial_text: Some(answer), ..unmet }

@@ -58,7 +58,8 @@ pub struct Usage<'a> {
 
 impl<'a> Usage<'a> {
     pub(super) fn counters(&self) -> Counters<'a> {
-        let thinking = self.output_tokens_details.and_then(|details| details.get("thinking_tokens"));
+        let thinking =
+            self.output_tokens_details.and_then(|details| details.get("thinking_tokens"));
         [
             ("input_tokens", self.input_tokens),
             ("cache_creation_input_tokens", self.cache_creation_input_tokens),
@@ -107,6 +108,8 @@ impl<'a> ModelUsage<'a> {
 }
 
 /// Keeps a `null`, which is how JavaScript writes a count that became NaN.
-fn present<'de: 'a, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json<'a>>, D::Error> {
+fn present<'de: 'a, 'a, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Json<'a>>, D::Error> {
     Present::deserialize(deserializer).map(|present| present.0)
 }

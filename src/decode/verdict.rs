@@ -222,7 +222,11 @@ impl Problems {
         }
         let excerpt = &found[..found.floor_char_boundary(Self::LONGEST_EXCERPT)];
         let ellipsis = if excerpt.len() < found.len() { "…" } else { "" };
-        self.kept.push(Problem { line: self.line, path: path.into(), found: format!("{excerpt}{ellipsis}") });
+        self.kept.push(Problem {
+            line: self.line,
+            path: path.into(),
+            found: format!("{excerpt}{ellipsis}"),
+        });
     }
 
     /// Reads a field that may be absent, and notes one that is there but unreadable.

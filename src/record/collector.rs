@@ -36,16 +36,24 @@ struct Shared {
 
 impl Collector {
     pub fn start(dir: &Path, output: Output, known: Scrubber) -> Result<Self> {
-        let listening = UnixListener::bind(dir.join(link::SOCKET_FILE)).and_then(|listener| Ok((listener, io::pipe()?)));
+        let listening = UnixListener::bind(dir.join(link::SOCKET_FILE))
+            .and_then(|listener| Ok((listener, io::pipe()?)));
         let (listener, (stopped, stop)) = match listening {
             Ok(listening) => listening,
-            Err(error) => return output.discard().and(Err(error).context("cannot listen in the temporary folder: is TMPDIR very long?")),
+            Err(error) => {
+                return output.discard().and(
+                    Err(error)
+                        .context("cannot listen in the temporary folder: is TMPDIR very long?"),
+                );
+            }
         };
         let shared = Mutex::new(Shared { output, known, version: None, closing: false });
         let thread = thread::spawn(move || {
             thread::scope(|scope| {
                 let mut taps: Vec<Weak<UnixStream>> = Vec::new();
-                while let Ok([true, _]) = process::readable([listener.as_fd(), stopped.as_fd()], None) {
+                while let Ok([true, _]) =
+                    process::readable([listener.as_fd(), stopped.as_fd()], None)
+                {
                     let Ok((socket, _)) = listener.accept() else { break };
                     let (socket, shared) = (Arc::new(socket), &shared);
                     taps.retain(|tap| tap.strong_count() > 0);
@@ -80,21 +88,30 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
 
 fn collect(socket: &UnixStream, shared: &Mutex<Shared>) {
     let mut input = BufReader::new(socket);
-    let Ok((_, Message::Note(Note::Call { argv, env, cwd }))) = link::receive(&mut input) else { return };
+    let Ok((_, Message::Note(Note::Call { argv, env, cwd }))) = link::receive(&mut input) else {
+        return;
+    };
     let known = lock(shared).known.clone();
     let (redactor, start) = Redactor::new(known, &argv, &env, Path::new(&cwd));
     let number = lock(shared).output.start_run(start);
     let mut run = Run { number, redactor, shared, ms: 0 };
-    let mut lines = [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
+    let mut lines =
+        [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
 
     let exit = loop {
         let Ok((ms, message)) = link::receive(&mut input) else {
+            if lock(shared).closing {
+                break None;
+            }
             // A tap reports every ending but the one signal that it cannot catch.
-            break (!lock(shared).closing).then(|| Exit::Signal("SIGKILL".into()));
+            run.frame(Frame::Signal("SIGKILL".into()));
+            break Some(Exit::Signal("SIGKILL".into()));
         };
         run.ms = ms;
         match message {
-            Message::Chunk(stream, bytes) => lines[stream as usize].1.push(&bytes, |line| run.line(stream, line)),
+            Message::Chunk(stream, bytes) => {
+                lines[stream as usize].1.push(&bytes, |line| run.line(stream, line))
+            }
             Message::Note(Note::Eof) => {
                 lines[Stream::Stdin as usize].1.finish(|line| run.line(Stream::Stdin, line));
                 run.frame(Frame::Eof);
@@ -124,7 +141,8 @@ impl Run<'_> {
             return lock(self.shared).output.fail(io::Error::other(cause));
         };
         if bytes.starts_with(br#"{"type":"system","subtype":"init""#)
-            && let Some(Event { kind: Kind::Init(init), .. }) = str::from_utf8(bytes).ok().and_then(Event::parse)
+            && let Some(Event { kind: Kind::Init(init), .. }) =
+                str::from_utf8(bytes).ok().and_then(Event::parse)
         {
             lock(self.shared).version = init.version.map(Into::into);
         }

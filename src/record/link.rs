@@ -38,7 +38,10 @@ pub(super) struct Sender {
 
 impl Sender {
     pub fn connect(dir: &Path) -> Self {
-        Sender { socket: Mutex::new(UnixStream::connect(dir.join(SOCKET_FILE)).ok()), started: Instant::now() }
+        Sender {
+            socket: Mutex::new(UnixStream::connect(dir.join(SOCKET_FILE)).ok()),
+            started: Instant::now(),
+        }
     }
 
     pub fn chunk(&self, stream: Stream, bytes: &[u8]) {
@@ -52,7 +55,8 @@ impl Sender {
     fn send(&self, kind: u8, bytes: &[u8]) {
         let mut socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
         let ms = self.started.elapsed().as_millis() as u64;
-        let message = [&[kind][..], &ms.to_le_bytes(), &(bytes.len() as u32).to_le_bytes(), bytes].concat();
+        let message =
+            [&[kind][..], &ms.to_le_bytes(), &(bytes.len() as u32).to_le_bytes(), bytes].concat();
         socket.take_if(|socket| socket.write_all(&message).is_err());
     }
 }
@@ -70,9 +74,4 @@ pub(super) fn receive(input: &mut impl Read) -> io::Result<(u64, Message)> {
         None => Message::Note(serde_json::from_slice(&bytes)?),
     };
     Ok((u64::from_le_bytes(ms), message))
-}
-
-/// This process's environment as text.
-pub(super) fn environment() -> BTreeMap<String, String> {
-    std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
 }

@@ -59,7 +59,8 @@ impl Cli {
         match self {
             Cli::Release(version) => release::fetch(version),
             Cli::Path(path) => {
-                let runnable = path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+                let runnable =
+                    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
                 ensure!(runnable, "{} is not an executable file", path.display());
                 Ok(vec![std::path::absolute(path)?.into()])
             }
@@ -74,8 +75,17 @@ impl Recording {
     pub fn run(&self, program: &Path) -> Result<(Exit, Saved)> {
         let launcher = self.cli.launcher()?;
         let dir = process::private_temp_dir()?;
-        let api = self.script.as_ref().map(StandIn::start).transpose().context("cannot start the stand-in API")?;
-        let offline = self.script.as_ref().zip(api.as_ref()).map(|(script, api)| Offline::new(dir.path(), script, api));
+        let api = self
+            .script
+            .as_ref()
+            .map(StandIn::start)
+            .transpose()
+            .context("cannot start the stand-in API")?;
+        let offline = self
+            .script
+            .as_ref()
+            .zip(api.as_ref())
+            .map(|(script, api)| Offline::new(dir.path(), script, api));
         let settings = Settings { launcher, offline: offline.transpose()? };
         fs::write(dir.path().join(tap::SETTINGS_FILE), serde_json::to_vec(&settings)?)?;
         process::install_program(program, &dir.path().join(SHIM_NAME))?;
@@ -86,7 +96,11 @@ impl Recording {
         }
 
         let header = self.header();
-        let collector = Collector::start(dir.path(), Output::create(&self.output, &header)?, known_paths(&settings))?;
+        let collector = Collector::start(
+            dir.path(),
+            Output::create(&self.output, &header)?,
+            known_paths(&settings),
+        )?;
         let ended = launch::run_host(&mut host);
         let (mut output, seen_version) = collector.finish();
         let ended = match ended {
@@ -126,19 +140,24 @@ fn known_paths(settings: &Settings) -> Scrubber {
         scrubber.learn_path(&home, placeholder::HOME);
     }
     // The guard keeps these from the host, but a prompt or a file may still hold them.
-    scrubber.learn_environment(&link::environment());
+    scrubber.learn_environment(&crate::environment::current());
     scrubber
 }
 
 /// For output that does not name its release.
 fn ask_version(settings: &Settings) -> Result<String> {
     let mut command = settings.command(&["--version".into()])?;
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut stdout = child.stdout.take().context("no stdout")?;
     let mut line = [0; 256];
     let ready = process::readable([stdout.as_fd()], Some(Duration::from_secs(5)));
     let length = if matches!(ready, Ok([true])) { stdout.read(&mut line).unwrap_or(0) } else { 0 };
     child.kill().and_then(|()| child.wait())?;
-    let word = String::from_utf8_lossy(&line[..length]).split_whitespace().next().unwrap_or_default().to_owned();
+    let word = String::from_utf8_lossy(&line[..length])
+        .split_whitespace()
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     Ok(Version::parse(&word)?.to_string())
 }

@@ -81,11 +81,13 @@ impl Output {
         self.writer.and_then(|_| self.file.sync_all()).context(incomplete)?;
         if self.path != self.target {
             // To record a failure again, the command has to fail again.
-            let as_meant = ended.exit == Exit::Code(0) || earlier_ending(&self.target).as_ref() == Some(&ended.exit);
+            let as_meant = ended.exit == Exit::Code(0)
+                || earlier_ending(&self.target).as_ref() == Some(&ended.exit);
             if ended.interrupted || self.exits < self.runs || !as_meant {
                 return Ok(Saved::Beside(self.path));
             }
-            fs::rename(&self.path, &self.target).with_context(|| format!("cannot move {}", self.path.display()))?;
+            fs::rename(&self.path, &self.target)
+                .with_context(|| format!("cannot move {}", self.path.display()))?;
         }
         Ok(Saved::InPlace(self.runs))
     }

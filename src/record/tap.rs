@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::link::{self, Note, Sender};
+use super::link::{Note, Sender};
 use crate::cassette::{Exit, Stream};
 use crate::launch::search_path;
 use crate::offline::Offline;
@@ -49,25 +49,37 @@ pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
     let mut command = settings.command(args)?;
     // A wrapper script that looks for `claude` on PATH must find the real one, not us again.
     if settings.offline.is_none() && search_path().iter().any(|entry| same_folder(entry, dir)) {
-        command.env("PATH", env::join_paths(search_path().iter().filter(|entry| !same_folder(entry, dir)))?);
+        command.env(
+            "PATH",
+            env::join_paths(search_path().iter().filter(|entry| !same_folder(entry, dir)))?,
+        );
     }
     let argv: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
-    if io::stdin().is_terminal() && io::stdout().is_terminal() && !argv.iter().any(|arg| arg == "-p" || arg == "--print") {
+    if io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && !argv.iter().any(|arg| arg == "-p" || arg == "--print")
+    {
         // The interactive interface is not a thing to replay, and it needs the terminal itself.
         return Err(command.exec().into());
     }
 
     let link = Arc::new(Sender::connect(dir));
-    let mut env = link::environment();
+    let mut env = crate::environment::current();
     if settings.offline.is_some() {
         env.retain(|name, _| !crate::environment::steers_spending(name));
-        let given = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?.into(), value?.to_str()?.into())));
+        let given = command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.to_str()?.into(), value?.to_str()?.into())));
         env.extend(given.filter(|(name, _): &(String, String)| name != "HOME"));
     }
     let cwd = env::current_dir().unwrap_or_default().to_string_lossy().into();
 
     // Reading ahead would take input from the host's next command.
-    let takes_input = !io::stdin().is_terminal() && !matches!(argv.first().map(|arg| &**arg), Some("--version" | "-v" | "--help" | "-h" | "auth"));
+    let takes_input = !io::stdin().is_terminal()
+        && !matches!(
+            argv.first().map(|arg| &**arg),
+            Some("--version" | "-v" | "--help" | "-h" | "auth")
+        );
     command.stdin(if takes_input { Stdio::piped() } else { Stdio::inherit() });
     let signals = Forwarder::listen()?;
     let mut child = process::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
@@ -80,12 +92,14 @@ pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
         let link = Arc::clone(&link);
         thread::spawn(move || pass_input(stdin, &link));
     }
-    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
+    let (stdout, stderr) =
+        child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
     let (exited, alive) = io::pipe()?;
     let exit = thread::scope(|scope| {
         scope.spawn(|| pass_output(stdout, io::stdout(), Stream::Stdout, &exited, &link));
         scope.spawn(|| pass_output(stderr, io::stderr(), Stream::Stderr, &exited, &link));
-        let exit = signals.wait(&mut child, |signal| link.note(&Note::Signal(process::signal_name(signal))));
+        let exit = signals
+            .wait(&mut child, |signal| link.note(&Note::Signal(process::signal_name(signal))));
         drop(alive);
         exit
     })?;
@@ -110,7 +124,13 @@ fn pass_input(mut cli: ChildStdin, link: &Sender) {
 }
 
 /// When the host stops reading, `cli` is closed, so the CLI finds out as it would without us.
-fn pass_output(mut cli: impl Read + AsFd, host: impl AsFd, stream: Stream, exited: &PipeReader, link: &Sender) -> io::Result<()> {
+fn pass_output(
+    mut cli: impl Read + AsFd,
+    host: impl AsFd,
+    stream: Stream,
+    exited: &PipeReader,
+    link: &Sender,
+) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     // A descendant may hold the pipe open. After the exit, only what is in it already is passed on.
     let mut left = None;

@@ -18,12 +18,20 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
     while let Some(entry) = reader.next() {
         let Entry::Frame { run, frame, .. } = entry? else { continue };
         if let Frame::Start(start) = &frame {
-            let (redactor, clean) = Redactor::new(known.clone(), &start.argv, &start.env, Path::new("/"));
+            let (redactor, clean) =
+                Redactor::new(known.clone(), &start.argv, &start.env, Path::new("/"));
             let unlisted = |name: &String| !clean.env.contains_key(name);
-            let mut values = start.env.iter().filter(|(name, _)| unlisted(name)).map(|(_, value)| value);
-            let listed: BTreeMap<_, _> = start.env.clone().into_iter().filter(|(name, _)| !unlisted(name)).collect();
-            if clean.argv != start.argv || clean.env != listed || values.any(|value| redactor.scrubber.text(value) != *value) {
-                findings.push(reader.error("the arguments or the environment hold a secret or a home path"));
+            let mut values =
+                start.env.iter().filter(|(name, _)| unlisted(name)).map(|(_, value)| value);
+            let listed: BTreeMap<_, _> =
+                start.env.clone().into_iter().filter(|(name, _)| !unlisted(name)).collect();
+            if clean.argv != start.argv
+                || clean.env != listed
+                || values.any(|value| redactor.scrubber.text(value) != *value)
+            {
+                findings.push(
+                    reader.error("the arguments or the environment hold a secret or a home path"),
+                );
             }
             runs.insert(run, RunAudit { redactor, waiting: VecDeque::new() });
         } else if let Some(audit) = runs.get_mut(&run) {
@@ -49,9 +57,13 @@ struct RunAudit {
 impl RunAudit {
     fn compare(&mut self, released: Vec<(u64, Frame)>, findings: &mut Vec<FileError>) {
         for ((original, place), (_, clean)) in self.waiting.drain(..released.len()).zip(released) {
-            let (Frame::Data(_, original), Frame::Data(_, clean)) = (original, clean) else { continue };
+            let (Frame::Data(_, original), Frame::Data(_, clean)) = (original, clean) else {
+                continue;
+            };
             let count = |bytes: &[u8], mark: &str| memchr::memmem::find_iter(bytes, mark).count();
-            let gained = |marks: &[&str]| marks.iter().any(|mark| count(&clean, mark) > count(&original, mark));
+            let gained = |marks: &[&str]| {
+                marks.iter().any(|mark| count(&clean, mark) > count(&original, mark))
+            };
             let what = if original == clean {
                 continue;
             } else if gained(&[placeholder::SECRET]) {

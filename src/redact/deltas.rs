@@ -84,16 +84,26 @@ impl Held {
         }
         for (block, mut deltas) in blocks {
             let joined: String = deltas.iter().map(|(_, text, _)| text.as_str()).collect();
-            let released: usize = deltas.iter().filter(|(position, ..)| *position < count).map(|(_, text, _)| text.len()).sum();
+            let released: usize = deltas
+                .iter()
+                .filter(|(position, ..)| *position < count)
+                .map(|(_, text, _)| text.len())
+                .sum();
             // A match that starts later may not be whole yet.
-            let found: Vec<_> = scrubber.find(&joined).into_iter().filter(|(span, _)| span.start < released).collect();
+            let found: Vec<_> = scrubber
+                .find(&joined)
+                .into_iter()
+                .filter(|(span, _)| span.start < released)
+                .collect();
             let mut start = 0;
             for (_, text, frame) in &mut deltas {
                 let own = start..start + text.len();
                 start = own.end;
                 let mut clean = String::new();
                 let mut done = own.start;
-                for (span, placeholder) in found.iter().filter(|(span, _)| span.start < own.end && own.start < span.end) {
+                for (span, placeholder) in
+                    found.iter().filter(|(span, _)| span.start < own.end && own.start < span.end)
+                {
                     if span.start >= own.start {
                         clean.extend([&joined[done..span.start], placeholder]);
                     }
@@ -105,7 +115,11 @@ impl Held {
                 }
             }
             if let Some(held) = self.open.get_mut(&block) {
-                *held = deltas.iter().filter(|(position, ..)| *position >= count).map(|(_, text, _)| text.len()).sum();
+                *held = deltas
+                    .iter()
+                    .filter(|(position, ..)| *position >= count)
+                    .map(|(_, text, _)| text.len())
+                    .sum();
             }
         }
         self.frames.drain(..count).map(|held| (held.ms, held.frame)).collect()

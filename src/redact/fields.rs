@@ -10,8 +10,19 @@ use crate::decode::Json;
 use crate::splice::{Splice, quote};
 
 /// The lists in which the CLI describes what is installed, the user's own additions included.
-const CATALOGUES: &[&str] = &["commands", "slash_commands", "agents", "skills", "plugins", "models", "unavailable_models", "output_styles"];
-const PROSE: &[&str] = &["description", "argumentHint", "argument_hint", "whenToUse", "when_to_use"];
+const CATALOGUES: &[&str] = &[
+    "commands",
+    "slash_commands",
+    "agents",
+    "skills",
+    "plugins",
+    "models",
+    "unavailable_models",
+    "output_styles",
+];
+
+/// Parts of the keys that hold prose there, such as `menuDescription` and `argumentHint`.
+const PROSE: &[&str] = &["description", "hint", "whentouse", "when_to_use"];
 
 const ACCOUNT: &[(&str, &str)] = &[
     ("email", EMAIL),
@@ -27,13 +38,17 @@ const ACCOUNT: &[(&str, &str)] = &[
 const DEEPEST: usize = 32;
 
 /// Redacts a line, an argument or any other text, and learns the secrets that it names.
-pub(super) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
+pub(crate) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
     let mut walk = Walk { splice: Splice::new(text), scrubber };
     match walk.splice.find("").first().filter(|root| root.raw().starts_with(['{', '['])) {
         Some(root) => walk.value(*root, Place::default(), 0),
         None => return redact_plain(text, scrubber),
     }
-    let by_field = if walk.splice.changes_anything() { Cow::Owned(walk.splice.finish()) } else { Cow::Borrowed(text) };
+    let by_field = if walk.splice.changes_anything() {
+        Cow::Owned(walk.splice.finish())
+    } else {
+        Cow::Borrowed(text)
+    };
     // A second pass, as a secret may stand in the line before the field that names it.
     scrub_strings(&by_field, scrubber).map_or(by_field, Cow::Owned)
 }
@@ -42,7 +57,9 @@ pub(super) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str>
 fn redact_plain<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
     if let Some((label, value)) = text.split_once(':') {
         let label = label.trim().trim_matches('"');
-        if let Some((_, placeholder)) = ACCOUNT.iter().find(|(key, _)| key.eq_ignore_ascii_case(label)) {
+        if let Some((_, placeholder)) =
+            ACCOUNT.iter().find(|(key, _)| key.eq_ignore_ascii_case(label))
+        {
             let value = value.lines().next().unwrap_or_default().trim().trim_end_matches(',');
             if value != "null" {
                 scrubber.learn_name(value.trim_matches('"'), placeholder);
@@ -75,16 +92,36 @@ fn scrub_strings(json: &str, scrubber: &Scrubber) -> Option<String> {
     (done > 0).then(|| clean + &json[done..])
 }
 
-/// Learns from flags such as `--token X`, and from the files that configure servers.
-pub(super) fn learn_from_arguments(argv: &[String], cwd: &Path, scrubber: &mut Scrubber) {
-    learn_from_flags(argv.iter().map(String::as_str), scrubber);
-    let values = argv.iter().map(|arg| arg.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(&**arg, |(_, value)| value));
-    for value in values.chain([".mcp.json"]) {
+/// Learns from the files that configure servers: the CLI may repeat what is in them.
+pub(super) fn learn_from_files(argv: &[String], cwd: &Path, scrubber: &mut Scrubber) {
+    for value in argv.iter().map(|argument| split_argument(argument).1).chain([".mcp.json"]) {
         let path = cwd.join(value);
         let is_config = path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20);
-        let from_file = is_config.then(|| std::fs::read_to_string(path).ok()).flatten();
-        redact(from_file.as_deref().unwrap_or(value), scrubber);
+        if let Some(text) = is_config.then(|| std::fs::read_to_string(path).ok()).flatten() {
+            redact(&text, scrubber);
+        }
     }
+}
+
+/// Redacts a command line. An argument may repeat a secret that only a later one names.
+pub(crate) fn redact_arguments(argv: &[String], scrubber: &mut Scrubber) -> Vec<String> {
+    learn_from_flags(argv.iter().map(String::as_str), scrubber);
+    let mut pass = |argv: &[String]| -> Vec<String> {
+        argv.iter()
+            .map(|argument| split_argument(argument))
+            .map(|(flag, value)| format!("{flag}{}", redact(value, scrubber)))
+            .collect()
+    };
+    let once = pass(argv);
+    if once == argv { once } else { pass(&once) }
+}
+
+/// `--flag=` and its value, which may be JSON.
+fn split_argument(argument: &str) -> (&str, &str) {
+    let flag_end = argument
+        .find(['=', ' '])
+        .filter(|at| argument.starts_with("--") && argument[*at..].starts_with('='));
+    argument.split_at(flag_end.map_or(0, |at| at + 1))
 }
 
 fn learn_from_flags<'a>(words: impl Iterator<Item = &'a str>, scrubber: &mut Scrubber) {
@@ -99,14 +136,6 @@ fn learn_from_flags<'a>(words: impl Iterator<Item = &'a str>, scrubber: &mut Scr
             scrubber.learn_secret(value);
         }
         previous = word;
-    }
-}
-
-/// Redacts one argument. The value of `--flag={…}` is JSON too.
-pub(super) fn redact_argument(argument: &str, scrubber: &mut Scrubber) -> String {
-    match argument.split_once('=').filter(|(flag, _)| flag.starts_with("--") && !flag.contains(' ')) {
-        Some((flag, value)) => format!("{flag}={}", redact(value, scrubber)),
-        None => redact(argument, scrubber).into_owned(),
     }
 }
 
@@ -134,7 +163,10 @@ impl<'a> Walk<'a, '_> {
             self.value(item, place, depth + 1);
         }
         let members = value.entries();
-        let place = Place { account: place.account || members.iter().any(|(key, _)| key == "loggedIn"), ..place };
+        let place = Place {
+            account: place.account || members.iter().any(|(key, _)| key == "loggedIn"),
+            ..place
+        };
         for (key, member) in members {
             if member.raw().starts_with('"') {
                 self.string(&key, member, place);
@@ -145,12 +177,26 @@ impl<'a> Walk<'a, '_> {
                 learn_from_flags(words.iter().map(|word| &**word), self.scrubber);
             }
             let conversation = place.conversation
-                || matches!(&*key, "message" | "event" | "input" | "tool_input" | "updatedInput" | "tool_use_result" | "tool_response" | "structured_output" | "mcp_response");
+                || matches!(
+                    &*key,
+                    "message"
+                        | "event"
+                        | "input"
+                        | "tool_input"
+                        | "updatedInput"
+                        | "tool_use_result"
+                        | "tool_response"
+                        | "structured_output"
+                        | "mcp_response"
+                );
             let inner = Place {
                 conversation,
                 // A host's own `agents` are an object. The CLI's catalogues are lists.
-                catalogue: !conversation && (place.catalogue || (CATALOGUES.contains(&&*key) && member.raw().starts_with('['))),
-                account: !conversation && (place.account || matches!(&*key, "account" | "oauthAccount")),
+                catalogue: !conversation
+                    && (place.catalogue
+                        || (CATALOGUES.contains(&&*key) && member.raw().starts_with('['))),
+                account: !conversation
+                    && (place.account || matches!(&*key, "account" | "oauthAccount")),
                 credentials: !conversation && matches!(&*key, "headers" | "env" | "variables"),
             };
             self.value(member, inner, depth + 1);
@@ -159,7 +205,7 @@ impl<'a> Walk<'a, '_> {
 
     fn string(&mut self, key: &str, value: Json<'a>, place: Place) {
         let account_field = ACCOUNT.iter().find(|(name, _)| place.account && *name == key);
-        let prose = place.catalogue && PROSE.contains(&key);
+        let prose = place.catalogue && PROSE.iter().any(|part| key.to_lowercase().contains(part));
         if !(prose || account_field.is_some() || place.credentials || names_secret(key)) {
             return;
         }

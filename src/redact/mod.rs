@@ -10,6 +10,7 @@ pub mod placeholder;
 mod scrubber;
 
 pub use audit::leftovers;
+pub(crate) use fields::{redact, redact_arguments};
 pub use scrubber::Scrubber;
 
 use std::collections::BTreeMap;
@@ -28,7 +29,12 @@ impl Redactor {
     /// Learns from a call what is secret, and returns the call as a cassette may keep it.
     ///
     /// `scrubber` holds what is known beforehand, such as the user's real home.
-    pub fn new(mut scrubber: Scrubber, argv: &[String], env: &BTreeMap<String, String>, cwd: &Path) -> (Self, Start) {
+    pub fn new(
+        mut scrubber: Scrubber,
+        argv: &[String],
+        env: &BTreeMap<String, String>,
+        cwd: &Path,
+    ) -> (Self, Start) {
         scrubber.learn_path(cwd, placeholder::CWD);
         // A shell's name for the working folder may go through a symlink.
         let same_place = |path: &&Path| path.canonicalize().is_ok_and(|real| real == cwd);
@@ -39,12 +45,16 @@ impl Redactor {
             scrubber.learn_path(Path::new(home), placeholder::HOME);
         }
         scrubber.learn_environment(env);
-        fields::learn_from_arguments(argv, cwd, &mut scrubber);
+        fields::learn_from_files(argv, cwd, &mut scrubber);
 
-        let argv = argv.iter().map(|arg| fields::redact_argument(arg, &mut scrubber)).collect();
+        let argv = redact_arguments(argv, &mut scrubber);
         let kept = env.iter().filter_map(|(name, value)| match name.as_str() {
-            name if shapes_behaviour(name) => Some((name.to_owned(), scrubber.text(value).into_owned())),
-            name if API_KEYS.contains(&name) || name == OAUTH_TOKEN => Some((name.to_owned(), placeholder::SECRET.into())),
+            name if shapes_behaviour(name) => {
+                Some((name.to_owned(), scrubber.text(value).into_owned()))
+            }
+            name if API_KEYS.contains(&name) || name == OAUTH_TOKEN => {
+                Some((name.to_owned(), placeholder::SECRET.into()))
+            }
             _ => None,
         });
         let start = Start { argv, env: kept.collect() };
@@ -73,7 +83,7 @@ impl Redactor {
             let Frame::Data(_, bytes) = frame else { continue };
             let mut clean = Vec::with_capacity(bytes.len());
             for chunk in bytes.utf8_chunks() {
-                clean.extend(fields::redact(chunk.valid(), &mut self.scrubber).bytes());
+                clean.extend(redact(chunk.valid(), &mut self.scrubber).bytes());
                 clean.extend(chunk.invalid());
             }
             *bytes = clean;

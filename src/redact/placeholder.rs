@@ -32,6 +32,8 @@ pub const TEMP: Folder = Folder { path: "<cassette:temp>", dashed: "<cassette:te
 
 /// A path as the CLI names a project's folder: a dash for each UTF-16 unit that is no letter or digit.
 pub fn dashed(path: &str) -> String {
-    let keep = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let keep = |unit: u16| {
+        u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)
+    };
     path.encode_utf16().map(keep).collect()
 }

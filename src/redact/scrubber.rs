@@ -5,9 +5,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::OnceLock;
-
-use aho_corasick::AhoCorasick;
 
 use super::patterns;
 use super::placeholder::{self, Folder};
@@ -20,7 +17,6 @@ const SHORTEST_SECRET: usize = 8;
 #[derive(Debug, Clone, Default)]
 pub struct Scrubber {
     known: BTreeMap<String, Known>,
-    searcher: OnceLock<(Option<AhoCorasick>, Vec<Known>)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -38,14 +34,19 @@ impl Scrubber {
             let text = text.trim_end_matches('/');
             if text.starts_with('/') {
                 self.learn(text, Known { placeholder: folder.path, whole_name: true });
-                self.learn(&placeholder::dashed(text), Known { placeholder: folder.dashed, whole_name: true });
+                self.learn(
+                    &placeholder::dashed(text),
+                    Known { placeholder: folder.dashed, whole_name: true },
+                );
             }
         }
     }
 
     /// Learns a credential. Of `Bearer TOKEN` it learns the token.
     pub fn learn_secret(&mut self, value: &str) {
-        for secret in value.lines().map(credential_in).filter(|secret| secret.len() >= SHORTEST_SECRET) {
+        for secret in
+            value.lines().map(credential_in).filter(|secret| secret.len() >= SHORTEST_SECRET)
+        {
             self.learn(secret, Known { placeholder: placeholder::SECRET, whole_name: false });
         }
     }
@@ -53,7 +54,9 @@ impl Scrubber {
     /// Learns the values of the variables that are named like credentials.
     pub fn learn_environment(&mut self, env: &BTreeMap<String, String>) {
         let is_file = |value: &str| value.starts_with('/') && Path::new(value).exists();
-        for (_, value) in env.iter().filter(|(name, value)| patterns::names_secret(name) && !is_file(value)) {
+        for (_, value) in
+            env.iter().filter(|(name, value)| patterns::names_secret(name) && !is_file(value))
+        {
             self.learn_secret(value);
         }
     }
@@ -68,8 +71,10 @@ impl Scrubber {
     /// Learns the secrets and names that another run met. Folders belong to their own run.
     pub fn learn_from(&mut self, other: &Scrubber) {
         let shared = [placeholder::SECRET, placeholder::EMAIL, placeholder::ORGANIZATION];
-        for (value, known) in other.known.iter().filter(|(_, known)| shared.contains(&known.placeholder)) {
-            self.insert(value.clone(), *known);
+        for (value, known) in
+            other.known.iter().filter(|(_, known)| shared.contains(&known.placeholder))
+        {
+            self.known.entry(value.clone()).or_insert(*known);
         }
     }
 
@@ -79,27 +84,22 @@ impl Scrubber {
             return;
         }
         let escaped = escape(value);
-        let ascii_unit = |unit: u16| if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+        let ascii_unit = |unit: u16| {
+            if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") }
+        };
         let ascii = escaped.encode_utf16().map(ascii_unit).collect();
         for form in [value.to_owned(), escape(&escaped), escaped, ascii] {
-            self.insert(form, known);
-        }
-    }
-
-    fn insert(&mut self, form: String, known: Known) {
-        if let std::collections::btree_map::Entry::Vacant(place) = self.known.entry(form) {
-            place.insert(known);
-            self.searcher = OnceLock::new();
+            self.known.entry(form).or_insert(known);
         }
     }
 
     /// What to replace in `text`, in order and without overlaps.
     pub(super) fn find(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
-        let (searcher, known) =
-            self.searcher.get_or_init(|| (AhoCorasick::new(self.known.keys()).ok(), self.known.values().copied().collect()));
-        let hits = searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(text));
-        let mut found: Vec<_> = hits
-            .map(|hit| (hit.range(), known[hit.pattern()]))
+        let present = self.known.iter().filter(|(value, _)| text.contains(*value));
+        let mut found: Vec<_> = present
+            .flat_map(|(value, known)| {
+                text.match_indices(value).map(move |(at, _)| (at..at + value.len(), known))
+            })
             .filter(|(span, known)| !known.whole_name || stands_alone(text, span))
             .map(|(span, known)| (span, known.placeholder))
             .chain(patterns::secrets_in(text).map(|span| (span, placeholder::SECRET)))
@@ -134,8 +134,13 @@ impl Scrubber {
 /// The part of a header's value after its name and scheme.
 pub(super) fn credential_in(value: &str) -> &str {
     let value = value.split_once(": ").map_or(value, |(_, value)| value).trim();
-    let is_scheme = |word: &str| ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
-    value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value, |(_, credential)| credential.trim())
+    let is_scheme = |word: &str| {
+        ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+    };
+    value
+        .split_once(' ')
+        .filter(|(word, _)| is_scheme(word))
+        .map_or(value, |(_, credential)| credential.trim())
 }
 
 fn stands_alone(text: &str, span: &Range<usize>) -> bool {
@@ -145,5 +150,6 @@ fn stands_alone(text: &str, span: &Range<usize>) -> bool {
     let name = &text[span.clone()];
     let distinctive = name.starts_with(['/', '-']) && name[1..].contains(['/', '-']);
     let continues = |c: char| c.is_alphanumeric() || c == '_';
-    (after_escape || distinctive || !before.ends_with(continues)) && !text[span.end..].starts_with(continues)
+    (after_escape || distinctive || !before.ends_with(continues))
+        && !text[span.end..].starts_with(continues)
 }

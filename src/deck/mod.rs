@@ -1,0 +1,96 @@
+//! The deck: cassettes compiled into the state folder beside a shim.
+//!
+//! Compiling happens once, so that a spawn only reads a small index and one tape. The layout is
+//! private to one build: the shim is a link to, or a copy of, the program that wrote it.
+
+mod build;
+mod compile;
+pub(crate) mod index;
+pub mod journal;
+pub(crate) mod tape;
+mod verify;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+pub(crate) use build::compile_into;
+pub use build::{Track, build};
+use serde::{Deserialize, Serialize};
+pub use verify::{Report, verify};
+
+use crate::fault::Fault;
+
+/// The state folder's name, inside the shim's folder.
+const STATE: &str = ".claude-cassette";
+
+/// How the cassettes of a deck are played.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Play {
+    /// Applied to every run.
+    pub faults: Vec<Fault>,
+    /// Once all that match a call are played, play the last of them again.
+    pub repeat: bool,
+    /// Keep the recorded pauses, divided by this. Without it there are none.
+    pub speed: Option<f64>,
+    /// Fields that need not match: `prompt`, `replies`, or a flag's name.
+    pub ignore: Vec<String>,
+    /// The answer of every turn that completes.
+    pub say: Option<String>,
+    /// The same, as JSON, for a call with `--json-schema`.
+    pub structured: Option<String>,
+    /// Connect to the call's MCP servers, and make the recorded calls.
+    pub live_mcp: bool,
+    /// The login. Without it, an API key in the call's environment decides.
+    pub auth: Option<Auth>,
+    /// Seconds to wait for a reply or a signal, where not the default.
+    pub patience: Option<f64>,
+    /// Wait for a prompt as long as the real CLI does: for good.
+    pub await_prompts: bool,
+}
+
+/// How the fake is signed in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+pub enum Auth {
+    /// By a subscription.
+    Subscription,
+    /// By an API key.
+    ApiKey,
+    /// Not at all.
+    SignedOut,
+}
+
+/// All that a spawn needs before it has chosen a run.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub play: Play,
+    /// The release that the fake says it is.
+    pub version: String,
+    /// Specs of flags that the recordings use and the flag table lacks.
+    pub extra_flags: Vec<String>,
+    /// Whether any run has faults, of which some act before the run is chosen.
+    pub has_faults: bool,
+}
+
+impl Play {
+    pub(crate) fn ignores(&self, field: &str) -> bool {
+        self.ignore.iter().any(|ignored| ignored == field)
+    }
+}
+
+/// The state folder of one shim.
+#[derive(Debug, Clone)]
+pub(crate) struct Deck(PathBuf);
+
+impl Deck {
+    pub fn in_folder(shim_dir: &Path) -> Self {
+        Deck(shim_dir.join(STATE))
+    }
+
+    pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn plan(&self) -> io::Result<Plan> {
+        Ok(serde_json::from_slice(&fs::read(self.file("plan"))?)?)
+    }
+}

@@ -1,0 +1,63 @@
+//! Checks that a host made the calls that its cassettes hold, and no others.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::Deck;
+use super::journal::{self, Spawn};
+use crate::guard::HOW_TO_POINT_AN_SDK;
+use crate::text::{counted, excerpt};
+
+const MOST_LISTED: usize = 10;
+
+/// The calls of a shim, and what was wrong with them.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether there are no problems.
+    pub ok: bool,
+    /// One message each.
+    pub problems: Vec<String>,
+    /// Every spawn, in order.
+    pub calls: Vec<Spawn>,
+}
+
+/// Fails on an unmatched call, an unplayed turn, or no call at all.
+pub fn verify(dir: &Path) -> Result<Report> {
+    let deck = Deck::in_folder(dir);
+    let index = deck.index().with_context(|| {
+        format!("{} holds no shim: `claude-cassette shim` makes one", dir.display())
+    })?;
+    let unplayed: Vec<_> =
+        index.rows().map(|(_, row)| row).filter(|row| !row.played && !row.optional).collect();
+    drop(index);
+    let calls = journal::spawns(dir)?;
+    let mut problems: Vec<String> = calls.iter().filter_map(|call| call.failure.clone()).collect();
+    if calls.is_empty() {
+        problems.push(format!("the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"));
+    } else {
+        for row in unplayed.iter().take(MOST_LISTED) {
+            let label = deck.label(row.run)?;
+            let turn = if label.turns.len() > 1 {
+                format!(" turn {}", row.turn + 1)
+            } else {
+                String::new()
+            };
+            let prompt =
+                label.turns[row.turn as usize].prompt.as_deref().filter(|_| !label.any_call);
+            let prompt = prompt
+                .map(|prompt| format!(": the host never sent \"{}\"", excerpt(prompt, 80)))
+                .unwrap_or_default();
+            problems.push(format!("{}{turn} was not played{prompt}", label.name));
+        }
+        if unplayed.len() > MOST_LISTED {
+            problems.push(format!(
+                "nor were {} after those",
+                counted(unplayed.len() - MOST_LISTED, "turn")
+            ));
+        }
+    }
+    Ok(Report { ok: problems.is_empty(), problems, calls })
+}

@@ -1,0 +1,98 @@
+//! Explains a call that matches no recording.
+
+use std::fmt::Write;
+
+use anyhow::anyhow;
+
+use super::matching::Wanted;
+use super::{Fake, Stop};
+use crate::deck::index::Row;
+use crate::text::excerpt;
+
+const RECORD_AGAIN: &str = "record again with `claude-cassette record -o FILE -- COMMAND`";
+
+impl Fake<'_> {
+    pub(super) fn unmatched(&self, rows: &[Row], wanted: &Wanted) -> Stop {
+        let runs: std::collections::BTreeSet<_> =
+            rows.iter().filter(|row| !row.aside && !row.any_call).map(|row| row.run).collect();
+        let labels: std::collections::BTreeMap<_, _> =
+            runs.into_iter().filter_map(|run| Some((run, self.deck.label(run).ok()?))).collect();
+        let compared = rows.iter().filter_map(|row| {
+            let label = labels.get(&row.run)?;
+            let differences = self.differences(label, row.turn, wanted);
+            let prefix = |(_, recorded, live): &(_, Option<&String>, Option<&String>)| {
+                recorded.zip(*live).map_or(0, |(a, b)| common_start(a, b))
+            };
+            let other_format = !row.format.serves(self.printer.format);
+            let distance = (
+                differences.len() + usize::from(other_format),
+                row.played,
+                std::cmp::Reverse(differences.iter().map(prefix).sum::<usize>()),
+            );
+            Some((distance, label, differences, other_format))
+        });
+        let prompt = wanted
+            .prompts
+            .as_ref()
+            .and_then(|prompts| prompts.last())
+            .map(|prompt| excerpt(prompt, 60))
+            .unwrap_or_default();
+        let Some((_, label, differences, other_format)) =
+            compared.min_by_key(|(distance, ..)| *distance).filter(|((count, ..), ..)| *count > 0)
+        else {
+            return Stop::Fail(anyhow!(
+                "every turn that matches this call (\"{prompt}\") has been played.\nName one more cassette, or add --repeat."
+            ));
+        };
+        let mut message =
+            format!("no recording matches this call. The nearest is {}:\n", label.name);
+        let mut fields = Vec::new();
+        for (field, recorded, live) in differences {
+            message.push_str(&side_by_side(
+                field,
+                recorded.map(|text| &**text),
+                live.map(|text| &**text),
+            ));
+            if !fields.contains(&field) {
+                fields.push(field);
+            }
+        }
+        if other_format {
+            message.push_str(&side_by_side(
+                "output-format",
+                Some(label.format.flags()),
+                Some(self.printer.format.flags()),
+            ));
+            message.push_str("The recording lacks what this format prints, so ");
+        } else {
+            let ignores: Vec<_> = fields.iter().map(|field| format!("--ignore {field}")).collect();
+            let _ = write!(message, "If the change is meant, add `{}`, or ", ignores.join(" "));
+        }
+        Stop::Fail(anyhow!("{message}{RECORD_AGAIN}."))
+    }
+
+    /// For something that the host sent in the middle of a turn. `field` is what ignores it.
+    pub(super) fn differs(&self, what: &str, field: &str, recorded: &str, live: &str) -> Stop {
+        let name = self.progress.run_name.as_deref().unwrap_or_default();
+        let sides = side_by_side(what, Some(recorded), Some(live));
+        Stop::Fail(anyhow!(
+            "the host strayed from {name}:\n{sides}If the change is meant, add `--ignore {field}`, or {RECORD_AGAIN}."
+        ))
+    }
+}
+
+/// Both values, from a little before the place where they part.
+fn side_by_side(field: &str, recorded: Option<&str>, live: Option<&str>) -> String {
+    let start = recorded
+        .zip(live)
+        .map_or(0, |(a, b)| a.floor_char_boundary(common_start(a, b).saturating_sub(60)));
+    let lead = if start > 0 { "…" } else { "" };
+    let show = |text: Option<&str>| {
+        text.map_or("(none)".into(), |text| format!("{lead}\"{}\"", excerpt(&text[start..], 160)))
+    };
+    format!("  {field}\n    recorded: {}\n    live:     {}\n", show(recorded), show(live))
+}
+
+fn common_start(a: &str, b: &str) -> usize {
+    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
+}

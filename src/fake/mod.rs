@@ -1,0 +1,164 @@
+//! The fake `claude`: a front, a tape and a fault layer.
+//!
+//! The front computes what the real CLI computes from the live call. The tape is a recorded run,
+//! of which each step waits for its cause. The faults bend what is printed.
+
+mod abort;
+mod adapt;
+mod answer;
+mod control;
+mod front;
+mod inbox;
+mod live_mcp;
+mod matching;
+mod mcp;
+mod mismatch;
+mod output;
+mod player;
+mod printer;
+mod reply;
+mod session;
+mod signals;
+pub(crate) mod totals;
+mod turns;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, io};
+
+use crate::cassette::Exit;
+use crate::deck::journal::{Journal, Note};
+use crate::deck::{Deck, Plan};
+use crate::invocation::{self, Call, Flags, Request};
+
+/// What the CLI says after three seconds of a stdin that is open and silent.
+pub(crate) const SILENT_STDIN_WARNING: &str = "Warning: no stdin data received in 3s, proceeding without it. \
+If piping from a slow command, redirect stdin explicitly: < /dev/null to skip, or wait longer.\n";
+
+/// One spawn.
+struct Fake<'a> {
+    deck: Deck,
+    plan: &'a Plan,
+    call: Call,
+    cwd: PathBuf,
+    env: BTreeMap<String, String>,
+    journal: Journal,
+    inbox: inbox::Inbox,
+    printer: printer::Printer,
+    host: control::Host,
+    session: session::Session,
+    progress: turns::Progress,
+    live_mcp: Option<live_mcp::Servers>,
+}
+
+/// Why the fake stops what it is doing.
+enum Stop {
+    /// The process ends this way.
+    Exit(Exit),
+    /// The host interrupted a turn whose tape has no interrupt.
+    Interrupted,
+    /// The host, the cassette or the machine does not let it go on.
+    Fail(anyhow::Error),
+}
+
+type Flow<T = ()> = Result<T, Stop>;
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Stop::Fail(anyhow::Error::new(error).context("the fake cannot use its state folder"))
+    }
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Stop::Fail(error)
+    }
+}
+
+/// Answers one call of the shim in `dir`, and returns how the process must end.
+pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<Exit> {
+    if let Some(time) =
+        env::var(output::LINGER_VARIABLE).ok().and_then(|seconds| seconds.parse().ok())
+    {
+        std::thread::sleep(Duration::from_millis(time));
+        return Ok(Exit::Code(0));
+    }
+    let argv: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
+    let (deck, env, cwd) =
+        (Deck::in_folder(dir), crate::environment::current(), env::current_dir()?);
+    let journal = Journal::begin(&deck, &argv, &env, &cwd)?;
+    signals::install(&journal)?;
+    let mut fake = Fake {
+        deck,
+        plan,
+        call: Call::default(),
+        cwd,
+        env,
+        journal,
+        inbox: inbox::Inbox::default(),
+        printer: printer::Printer::default(),
+        host: control::Host::default(),
+        session: session::Session::default(),
+        progress: turns::Progress::default(),
+        live_mcp: None,
+    };
+    let ended = match fake.answer(&argv).map_or_else(|stop| stop, Stop::Exit) {
+        Stop::Exit(exit) => Ok(fake.end(exit)),
+        Stop::Interrupted => Ok(fake.end(Exit::Code(0))),
+        Stop::Fail(error) => {
+            fake.printer.flush();
+            let why = fake.journal.without_secrets(&format!("{error:#}"));
+            fake.journal.note(Note::Failure(why.clone()));
+            Err(anyhow::Error::msg(why))
+        }
+    };
+    fake.journal.note(Note::Exit(
+        ended.as_ref().map_or(Exit::Code(crate::exit_code::UNMATCHED), Clone::clone),
+    ));
+    ended
+}
+
+impl Fake<'_> {
+    fn answer(&mut self, argv: &[String]) -> Flow<Exit> {
+        let flags = Flags::pinned().and(&self.plan.extra_flags);
+        match invocation::parse(&flags, argv) {
+            Ok(Request::Version) => self.say(&format!("{} (Claude Code)\n", self.plan.version), 0),
+            Ok(Request::Help) => self.say(&front::help(&flags), 0),
+            Ok(Request::Command(words)) => self.command(argv, &words),
+            Ok(Request::Turns(call)) => {
+                self.printer.format = call.format();
+                self.call = call;
+                self.run_turns()
+            }
+            Err(error) => self.refuse(&error.to_string()),
+        }
+    }
+
+    fn say(&mut self, text: &str, code: u8) -> Flow<Exit> {
+        self.printer.stdout(text.as_bytes());
+        Ok(Exit::Code(code))
+    }
+
+    /// Ends as the real CLI does with a call that it will not run.
+    fn refuse<T>(&mut self, message: &str) -> Flow<T> {
+        self.printer.stderr(format!("{message}\n").as_bytes());
+        Err(Stop::Exit(Exit::Code(1)))
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+/// A random version 4 UUID.
+fn new_uuid() -> String {
+    let hex = format!("{:032x}", fastrand::u128(..));
+    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+}
+
+/// The time as the CLI writes it.
+fn timestamp() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}

@@ -1,0 +1,92 @@
+//! Sends events through the fault layer, and does what it says.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::{Fake, Flow, Stop, new_uuid, signals, timestamp};
+use crate::cassette::Exit;
+use crate::deck::journal::Note;
+use crate::fault::{Act, Bender, Fault};
+use crate::splice::quote;
+
+/// Makes this program a child that only lives for that many milliseconds.
+pub(super) const LINGER_VARIABLE: &str = "CLAUDE_CASSETTE_LINGER_MS";
+
+impl Fake<'_> {
+    /// Prints one event, which ends in LF.
+    pub(super) fn emit(&mut self, line: &str) -> Flow {
+        let line = self.printer.fit(line);
+        if self.printer.bender.is_idle() {
+            self.printer.event(&line);
+            return Ok(());
+        }
+        let acts = self.printer.bender.event(&line);
+        self.act(acts)
+    }
+
+    /// Prints an event that no tape holds. `members` is JSON without its braces.
+    pub(super) fn emit_new(&mut self, members: &str) -> Flow {
+        let clock =
+            if members.starts_with(r#""type":"user""#) { "timestamp" } else { "written_at" };
+        let session = quote(self.session.id(None));
+        let uuid = if members.contains(r#""isReplay":true,"uuid""#) {
+            String::new()
+        } else {
+            format!(r#""uuid":"{}","#, new_uuid())
+        };
+        self.emit(&format!(
+            "{{{members},{uuid}\"session_id\":{session},\"{clock}\":\"{}\"}}\n",
+            timestamp()
+        ))
+    }
+
+    pub(super) fn load_faults(&mut self, faults: &[Fault]) {
+        if !self.printer.bender.is_idle() {
+            self.printer.flush_for_host();
+        }
+        self.printer.bender = Bender::new(faults.iter().cloned());
+        signals::ignore(self.printer.bender.ignores_signals());
+    }
+
+    pub(super) fn act(&mut self, acts: Vec<Act>) -> Flow {
+        for act in acts {
+            match act {
+                Act::Event(line, times) => (0..times).for_each(|_| self.printer.event(&line)),
+                Act::Stdout(bytes) => self.printer.stdout(&bytes),
+                Act::Stderr(bytes) => self.printer.stderr(&bytes),
+                Act::Pause(time) => drop(self.pause(time, |_| None::<()>)?),
+                Act::StartChild { lives, holds_output } => self.start_child(lives, holds_output)?,
+                Act::Cut(line) => {
+                    self.printer.cut(&line);
+                    return Err(Stop::Exit(Exit::Code(0)));
+                }
+                Act::Stop => {
+                    self.printer.abandon();
+                    return Err(Stop::Exit(Exit::Code(0)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start_child(&mut self, lives: Duration, holds_output: bool) -> Flow {
+        let output = || if holds_output { Stdio::inherit() } else { Stdio::null() };
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .env(LINGER_VARIABLE, lives.as_millis().to_string())
+            .stdin(Stdio::null())
+            .stdout(output())
+            .stderr(output());
+        self.journal.note(Note::Child(command.spawn()?.id()));
+        Ok(())
+    }
+
+    /// Prints what is left, and returns how the process ends.
+    pub(super) fn end(&mut self, exit: Exit) -> Exit {
+        self.live_mcp = None;
+        self.printer.finish();
+        let (hang, exit) = self.printer.bender.ending(exit);
+        std::thread::sleep(hang.unwrap_or_default());
+        exit
+    }
+}

@@ -1,0 +1,123 @@
+//! Sessions that last from one spawn to the next. Each is a file of appended notes.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::new_uuid;
+use crate::deck::Deck;
+use crate::invocation::{Call, is_uuid};
+
+const PREFIX: &str = "session-";
+
+#[derive(Default)]
+pub(super) struct Session {
+    id: Option<String>,
+    file: Option<File>,
+    /// The latest running totals.
+    pub totals: Option<String>,
+    /// The turns so far, in earlier processes too.
+    pub turns: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    cwd: PathBuf,
+    at: SystemTime,
+    totals: Option<String>,
+    turns: u32,
+}
+
+/// Why a call cannot have the session that it asks for.
+pub(super) enum Mismatch {
+    InUse(String),
+    NotFound(String),
+    NoSuchTitle(Option<String>),
+}
+
+fn path(deck: &Deck, id: &str) -> Option<PathBuf> {
+    is_uuid(id).then(|| deck.file(format!("{PREFIX}{id}")))
+}
+
+fn notes(path: &Path) -> Vec<Note> {
+    let text = fs::read_to_string(path).unwrap_or_default();
+    text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+fn history(deck: &Deck, id: &str) -> Vec<Note> {
+    path(deck, id).map(|path| notes(&path)).unwrap_or_default()
+}
+
+/// The session that `--continue` takes.
+fn latest(deck: &Deck, cwd: &Path) -> Option<(String, Note)> {
+    let sessions = fs::read_dir(deck.file("")).ok()?.flatten().filter_map(|entry| {
+        let id = entry.file_name().to_str()?.strip_prefix(PREFIX)?.to_owned();
+        Some((id, notes(&entry.path()).into_iter().rfind(|note| note.cwd == cwd)?))
+    });
+    sessions.max_by_key(|(_, note)| note.at)
+}
+
+impl Session {
+    /// With `trusting`, a resumed session need not be known: it began before the recording did.
+    pub fn open(deck: &Deck, call: &Call, cwd: &Path, trusting: bool) -> Result<Self, Mismatch> {
+        let chosen = call.value("--session-id").filter(|id| !id.is_empty());
+        if let Some(id) = chosen.filter(|id| history(deck, id).iter().any(|note| note.cwd == cwd)) {
+            return Err(Mismatch::InUse(id.into()));
+        }
+        let earlier = match call.value("--resume").filter(|id| !id.is_empty()) {
+            _ if call.has("--continue") => latest(deck, cwd).map(|(id, note)| (id, Some(note))),
+            Some(id) => match history(deck, id).pop() {
+                None if !trusting && is_uuid(id) => return Err(Mismatch::NotFound(id.into())),
+                None if !trusting => return Err(Mismatch::NoSuchTitle(Some(id.into()))),
+                note => Some((id.into(), note)),
+            },
+            None if call.has("--resume") => return Err(Mismatch::NoSuchTitle(None)),
+            None => None,
+        };
+        let (resumed, note) = earlier.unzip();
+        let (totals, turns) = note.flatten().map_or((None, 0), |note| (note.totals, note.turns));
+        let resumed = resumed.filter(|id| !call.has("--fork-session") && is_uuid(id));
+        Ok(Session { id: chosen.map(Into::into).or(resumed), file: None, totals, turns })
+    }
+
+    /// A session that only has a name, for a run that fails before it has one.
+    pub fn named(id: Option<&str>) -> Self {
+        Session { id: id.map(Into::into), ..Session::default() }
+    }
+
+    /// The id. A new session takes `recorded` if it is given, so that replays repeat.
+    pub fn id(&mut self, recorded: Option<&str>) -> &str {
+        self.id.get_or_insert_with(|| recorded.map_or_else(new_uuid, Into::into))
+    }
+
+    /// Whether a new session could take this id. If so, it is reserved.
+    pub fn reserve(&mut self, deck: &Deck, id: &str) -> bool {
+        if self.id.is_none() {
+            self.file = path(deck, id)
+                .and_then(|path| File::options().append(true).create_new(true).open(path).ok());
+        }
+        self.id.is_none() && self.file.is_some()
+    }
+
+    pub fn save(&mut self, deck: &Deck, cwd: &Path) -> io::Result<()> {
+        let Some(path) = path(deck, self.id(None)) else { return Ok(()) };
+        let note = Note {
+            cwd: cwd.into(),
+            at: SystemTime::now(),
+            totals: self.totals.clone(),
+            turns: self.turns,
+        };
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(File::options().append(true).create(true).open(path)?),
+        };
+        file.write_all(&[b"\n", &*serde_json::to_vec(&note)?].concat())
+    }
+
+    pub fn forget(&mut self, deck: &Deck) {
+        let _ = path(deck, self.id(None)).map(fs::remove_file);
+    }
+}

@@ -1,0 +1,273 @@
+//! The life of a process that runs turns: its start, one turn per prompt, and its end.
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+
+use super::inbox::{Missing, Prompt};
+use super::session::{Mismatch, Session};
+use super::{Fake, Flow, Stop};
+use crate::cassette::Exit;
+use crate::deck::Auth;
+use crate::deck::index::{Row, hash};
+use crate::deck::journal::Note;
+use crate::deck::tape::{Label, Tape};
+use crate::decode::{Json, Outcome, carries_totals_over_resume};
+use crate::splice::quote;
+
+/// How long the start waits for a host's `initialize`, which holds some of its options.
+const WAIT_FOR_INITIALIZE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(super) struct Progress {
+    pub prompts: Vec<String>,
+    /// The run that the last turn came from.
+    pub run: Option<u32>,
+    pub run_name: Option<String>,
+    pub results: u32,
+    pub in_turn: bool,
+    /// How many interrupts the rest of this turn's tape answers.
+    pub interrupts_on_tape: u32,
+    pub exit_after_turn: bool,
+    /// How the process ends when stdin does.
+    pub exit: Option<Exit>,
+    /// Prompts that the last turn answered without waiting for them.
+    pub absorbed: Vec<String>,
+    /// The time that the recorded host took to send the next prompt, if it sent one.
+    pub next_prompt_ms: Option<u64>,
+    loaded: Option<(Label, Tape)>,
+}
+
+impl Fake<'_> {
+    pub(super) fn run_turns(&mut self) -> Flow<Exit> {
+        if self.plan.has_faults {
+            let next = self
+                .deck
+                .index()?
+                .rows()
+                .map(|(_, row)| row)
+                .filter(|row| !row.aside)
+                .reduce(|a, b| if a.played { b } else { a });
+            self.load_faults(
+                &next.map(|row| self.deck.label(row.run)).transpose()?.unwrap_or_default().faults,
+            );
+            self.act(self.printer.bender.before_input())?;
+            self.printer.flush();
+        }
+        if let Some(message) = self.call.refusal(&self.cwd) {
+            self.play_start_failure(None, false)?;
+            return self.refuse(&message);
+        }
+        if !self.call.streams_input() {
+            let text = self.read_text_prompt()?;
+            let prompt = Prompt {
+                message: format!(r#"{{"role":"user","content":{}}}"#, quote(&text)),
+                text: text.trim().into(),
+                uuid: None,
+            };
+            self.start(Some(&text))?;
+            self.take_turn(prompt)?;
+        } else {
+            self.read_stdin(WAIT_FOR_INITIALIZE)?;
+            if let Some(first) =
+                self.inbox.lines.front().and_then(|line| Json::parse(line)?.get("request"))
+            {
+                self.host.learn(first);
+            }
+            self.start(None)?;
+            self.progress.next_prompt_ms = Some(0);
+            while let Some(prompt) = self.next_prompt()? {
+                self.take_turn(prompt)?;
+            }
+        }
+        Ok(self.progress.exit.take().unwrap_or(Exit::Code(0)))
+    }
+
+    /// Does all that the CLI may fail at before its first turn.
+    fn start(&mut self, text_prompt: Option<&str>) -> Flow {
+        let prompts = text_prompt.map(|text| [text.trim().to_owned()]);
+        let late_refusal = self.call.late_refusal(text_prompt);
+        let next = self.play_start_failure(
+            prompts.as_ref().map(|prompts| &prompts[..]),
+            late_refusal.is_none(),
+        )?;
+        match Session::open(
+            &self.deck,
+            &self.call,
+            &self.cwd,
+            next.is_some_and(|row| row.resumes_outside),
+        ) {
+            Ok(session) => self.session = session,
+            Err(Mismatch::InUse(id)) => {
+                return self.refuse(&format!("Error: Session ID {id} is already in use."));
+            }
+            Err(Mismatch::NotFound(id)) => {
+                self.session = Session::named(Some(&id));
+                return self.play_builtin("session/not-found", &Prompt::default());
+            }
+            Err(Mismatch::NoSuchTitle(title)) => return self.refuse_title(title.as_deref()),
+        }
+        if carries_totals_over_resume(&self.plan.version) != Some(true) {
+            self.session.totals = None;
+        }
+        late_refusal.map_or(Ok(()), |message| self.refuse(message))
+    }
+
+    fn refuse_title(&mut self, title: Option<&str>) -> Flow {
+        let mut message =
+            "Error: --resume requires a valid session ID or session title when used with --print. \
+            Usage: claude -p --resume <session-id|title>"
+                .to_owned();
+        message.extend(title.map(|title| {
+            format!(
+                ". Provided value \"{title}\" is not a UUID and does not match any session title."
+            )
+        }));
+        self.fail_before_turn(&message)
+    }
+
+    /// Plays the next run for this call if that is one which fails at the start, and else returns its row.
+    fn play_start_failure(
+        &mut self,
+        prompts: Option<&[String]>,
+        any_call: bool,
+    ) -> Flow<Option<Row>> {
+        let index = self.deck.index()?;
+        if !index.rows().any(|(_, row)| row.fails_at_start || row.resumes_outside) {
+            return Ok(None);
+        }
+        let next = self.choose(&index, &self.wanted(prompts));
+        let Some((position, row)) =
+            next.filter(|(_, row)| row.fails_at_start && (any_call || !row.any_call))
+        else {
+            return Ok(next.map(|(_, row)| row));
+        };
+        index.claim(position)?;
+        self.session =
+            Session::named(self.call.value("--session-id").or(self.call.value("--resume")));
+        let text = prompts.and_then(|prompts| prompts.first().cloned()).unwrap_or_default();
+        self.play_row(row, &Prompt { text, ..Prompt::default() }).map(|()| None)
+    }
+
+    /// Plays the recording of a call such as `mcp list`, if there is one.
+    pub(super) fn play_aside(&mut self, argv: &[String]) -> Flow {
+        let index = self.deck.index()?;
+        let alike = |row: &Row| {
+            let recorded =
+                self.deck.label(row.run).ok().and_then(|label| label.aside).unwrap_or_default();
+            recorded.len() == argv.len()
+                && recorded.iter().zip(argv).all(|(recorded, live)| self.same(recorded, live))
+        };
+        let matching = index.rows().filter(|(_, row)| {
+            row.aside && (row.options == hash(argv) || row.redacted && alike(row))
+        });
+        let Some((position, row)) = matching.reduce(|a, b| if a.1.played { b } else { a }) else {
+            return Ok(());
+        };
+        index.claim(position)?;
+        self.play_row(row, &Prompt::default())?;
+        Err(Stop::Exit(self.progress.exit.take().unwrap_or(Exit::Code(0))))
+    }
+
+    fn next_prompt(&mut self) -> Flow<Option<Prompt>> {
+        loop {
+            let expected = self.progress.next_prompt_ms.filter(|_| !self.plan.play.await_prompts);
+            match self
+                .wait(expected.map(|ms| self.patience(ms)), |fake| fake.inbox.prompts.pop_front())?
+            {
+                Ok(prompt) => match self
+                    .progress
+                    .absorbed
+                    .iter()
+                    .position(|recorded| self.same(recorded, &prompt.text))
+                {
+                    Some(position) => drop(self.progress.absorbed.remove(position)),
+                    None => return Ok(Some(prompt)),
+                },
+                Err(Missing::Closed) => return Ok(None),
+                Err(how) => {
+                    return Err(self.gave_up(
+                        &format!("prompt {} on stdin", self.progress.prompts.len() + 1),
+                        how,
+                    ));
+                }
+            }
+        }
+    }
+
+    fn take_turn(&mut self, prompt: Prompt) -> Flow {
+        self.progress.prompts.push(prompt.text.clone());
+        self.connect_mcp_servers()?;
+        let index = self.deck.index()?;
+        let wanted = self.wanted(Some(&self.progress.prompts));
+        let as_first =
+            || self.choose(&index, &self.wanted(Some(std::slice::from_ref(&prompt.text))));
+        let chosen =
+            self.choose(&index, &wanted).or_else(|| self.plan.play.repeat.then(as_first)?);
+        // A user's recording shows that its call was signed in, whatever the fake would think.
+        if chosen.is_none_or(|(_, row)| row.any_call || self.plan.play.auth.is_some())
+            && self.auth() == Auth::SignedOut
+        {
+            drop(index);
+            return self.play_builtin("auth/signed-out", &prompt);
+        }
+        let Some((position, row)) = chosen else {
+            let rows: Vec<_> = index.rows().map(|(_, row)| row).collect();
+            drop(index);
+            return Err(self.unmatched(&rows, &wanted));
+        };
+        index.claim(position)?;
+        self.play_row(row, &prompt)
+    }
+
+    fn play_row(&mut self, row: Row, prompt: &Prompt) -> Flow {
+        let (label, mut tape) =
+            match self.progress.loaded.take().filter(|_| self.progress.run == Some(row.run)) {
+                Some(loaded) => loaded,
+                None => {
+                    let label = self.deck.label(row.run)?;
+                    self.load_faults(&label.faults);
+                    self.act(self.printer.bender.before_run())?;
+                    self.host.answers.clone_from(&label.answers);
+                    (label, self.deck.tape(row.run)?)
+                }
+            };
+        self.progress.run = Some(row.run);
+        let turn = label
+            .turns
+            .get(row.turn as usize)
+            .ok_or_else(|| anyhow!("the shim's state is damaged"))?;
+        let keeps_nothing = self.call.has("--no-session-persistence") || label.aside.is_some();
+        let recorded_id = label
+            .session_id
+            .as_deref()
+            .filter(|id| !row.played && (keeps_nothing || self.session.reserve(&self.deck, id)));
+        self.session.id(recorded_id);
+        match turn.outcome {
+            // The host's next call, in the other session mode, must find what this error claims.
+            Some(Outcome::SessionInUse) => self.session.save(&self.deck, &self.cwd)?,
+            Some(Outcome::SessionNotFound) => self.session.forget(&self.deck),
+            _ => {}
+        }
+        let next = label.turns.get(row.turn as usize + 1).filter(|_| !label.any_call);
+        self.progress.next_prompt_ms =
+            next.map(|next| next.prompt_ms.saturating_sub(turn.prompt_ms));
+        self.note_turn(&label, prompt);
+        self.play(&label, turn, &mut tape, prompt, row.played)?;
+        self.progress.loaded = Some((label, tape));
+        Ok(())
+    }
+
+    /// Plays what the real CLI would do of its own accord, which uses up no run.
+    fn play_builtin(&mut self, name: &str, prompt: &Prompt) -> Flow {
+        let (label, mut tape) = Tape::builtin(name)?;
+        self.progress.next_prompt_ms = None;
+        self.play(&label, &label.turns[0], &mut tape, prompt, true)
+    }
+
+    fn note_turn(&mut self, label: &Label, prompt: &Prompt) {
+        self.progress.run_name = Some(label.name.clone());
+        let prompt = self.journal.without_secrets(&prompt.text);
+        self.journal.note(Note::Turn { prompt, from: label.name.clone() });
+    }
+}

@@ -1,0 +1,70 @@
+//! The faults that change a field.
+
+use crate::decode::Json;
+use crate::splice::{self, Splice, quote};
+
+const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Edit {
+    path: String,
+    how: How,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum How {
+    Set(String),
+    Remove,
+    Retype(&'static str),
+}
+
+impl Edit {
+    pub fn parse(name: &str, text: &str) -> Option<Self> {
+        let (path, how) = match (name, text.split_once('=')) {
+            ("set", Some((path, value))) => (path, How::Set(value.into())),
+            ("retype", Some((path, wanted))) => {
+                (path, How::Retype(TYPES.into_iter().find(|name| *name == wanted)?))
+            }
+            ("remove", None) => (text, How::Remove),
+            _ => return None,
+        };
+        (!path.is_empty()).then(|| Edit { path: path.into(), how })
+    }
+}
+
+/// `line` with all of `edits`, in order.
+pub(super) fn apply(line: &str, edits: &[&Edit]) -> String {
+    let mut valid = line.to_owned();
+    // Text that is not JSON goes in last, in one batch: after it, no field could be found.
+    let mut last: Vec<(&str, &str)> = Vec::new();
+    for Edit { path, how } in edits {
+        last.retain(|(earlier, _)| earlier != path);
+        match how {
+            How::Set(text) if Json::parse(text).is_none() => last.push((path, text)),
+            How::Set(text) => valid = Splice::new(&valid).set(path, text).finish(),
+            How::Remove => valid = splice::remove(&valid, path),
+            How::Retype(wanted) => {
+                let mut splice = Splice::new(&valid);
+                for old in splice.find(path) {
+                    splice.put(old, retyped(old.raw(), wanted));
+                }
+                valid = splice.finish();
+            }
+        }
+    }
+    last.into_iter()
+        .fold(&mut Splice::new(&valid), |splice, (path, text)| splice.set(path, text))
+        .finish()
+}
+
+fn retyped(raw: &str, wanted: &str) -> String {
+    match wanted {
+        "string" if raw.starts_with('"') => raw.into(),
+        "string" => quote(raw),
+        "number" => "7".into(),
+        "boolean" => "true".into(),
+        "array" => format!("[{raw}]"),
+        "object" => format!(r#"{{"value":{raw}}}"#),
+        _ => "null".into(),
+    }
+}

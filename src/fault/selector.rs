@@ -1,0 +1,48 @@
+//! Which events a fault applies to: `TYPE[/SUBTYPE][#N]`, or `*`.
+
+use crate::decode::Json;
+
+/// Where the kinds of event keep what sets them apart.
+const SUBTYPE_PATHS: [&str; 4] = ["subtype", "event.type", "request.subtype", "response.subtype"];
+
+/// A kind of event, or one event of that kind.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Selector {
+    kind: String,
+    subtype: Option<String>,
+    /// Only this match, counted from 1.
+    nth: Option<u32>,
+}
+
+impl Selector {
+    /// Reads `TYPE[/SUBTYPE][#N]`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (names, nth) = match text.split_once('#') {
+            Some((names, nth)) => (names, Some(nth.parse().ok().filter(|nth| *nth > 0)?)),
+            None => (text, None),
+        };
+        let (kind, subtype) =
+            names.split_once('/').map_or((names, None), |(kind, subtype)| (kind, Some(subtype)));
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        ((kind == "*" || is_name(kind)) && subtype.is_none_or(is_name)).then(|| Selector {
+            kind: kind.into(),
+            subtype: subtype.map(Into::into),
+            nth,
+        })
+    }
+
+    /// `seen` counts the matches so far.
+    pub fn picks(&self, event: Json<'_>, seen: &mut u32) -> bool {
+        let has = |path, name| event.at(path).is_some_and(|value| value.is(name));
+        let matches = (self.kind == "*" || has("type", &self.kind))
+            && self
+                .subtype
+                .as_ref()
+                .is_none_or(|subtype| SUBTYPE_PATHS.iter().any(|path| has(path, subtype)));
+        *seen += u32::from(matches);
+        matches && self.nth.is_none_or(|nth| nth == *seen)
+    }
+}

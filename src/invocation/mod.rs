@@ -1,0 +1,122 @@
+//! The CLI's command line. One parser serves the fake and the matcher.
+
+mod flags;
+mod mcp;
+mod options;
+mod parse;
+mod refusal;
+
+pub use flags::{Arity, Flag, Flags};
+pub use mcp::{McpServer, tool_prefix};
+pub use options::{Options, hook_ids, prompt_of};
+pub use parse::{Request, UsageError, parse};
+pub use refusal::is_uuid;
+
+use serde::{Deserialize, Serialize};
+
+/// A call that runs turns.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Call {
+    /// In order, by [`Flag::name`], with one entry per value.
+    flags: Vec<(String, Option<String>)>,
+    /// The prompt argument.
+    pub prompt: Option<String>,
+}
+
+/// What a call prints.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    /// The answer.
+    #[default]
+    Text,
+    /// The last result.
+    Json,
+    /// One array of all events.
+    JsonVerbose,
+    /// One event per line.
+    Stream,
+    /// The same, with `--include-partial-messages`.
+    StreamWithDeltas,
+}
+
+impl Format {
+    /// Whether this is one event per line.
+    pub fn is_stream(self) -> bool {
+        matches!(self, Format::Stream | Format::StreamWithDeltas)
+    }
+
+    /// Whether a recording in this format holds all that `wanted` prints.
+    pub fn serves(self, wanted: Format) -> bool {
+        self == wanted
+            || self == Format::StreamWithDeltas
+            || (self == Format::Stream && !wanted.is_stream())
+    }
+
+    /// The flags that ask for it.
+    pub fn flags(self) -> &'static str {
+        match self {
+            Format::Text => "text",
+            Format::Json => "json",
+            Format::JsonVerbose => "json --verbose",
+            Format::Stream => "stream-json",
+            Format::StreamWithDeltas => "stream-json --include-partial-messages",
+        }
+    }
+}
+
+impl Call {
+    /// Whether the flag was given.
+    pub fn has(&self, flag: &str) -> bool {
+        self.flags.iter().any(|(name, _)| name == flag)
+    }
+
+    /// The flag's last value.
+    pub fn value(&self, flag: &str) -> Option<&str> {
+        self.flags.iter().rfind(|(name, _)| name == flag)?.1.as_deref()
+    }
+
+    /// All of a list flag's values.
+    pub fn values<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        self.flags
+            .iter()
+            .filter(move |(name, _)| name == flag)
+            .filter_map(|(_, value)| value.as_deref())
+    }
+
+    /// The names in a list of tools, which commas or spaces separate outside parentheses.
+    pub fn tools<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        let split = |list: &'a str| {
+            let mut depth = 0;
+            list.split(move |c| {
+                depth += i32::from(c == '(') - i32::from(c == ')');
+                depth == 0 && matches!(c, ',' | ' ')
+            })
+        };
+        self.values(flag).flat_map(split).filter(|name| !name.is_empty())
+    }
+
+    /// What it prints.
+    pub fn format(&self) -> Format {
+        match self.value("--output-format") {
+            Some("stream-json") if self.has("--include-partial-messages") => {
+                Format::StreamWithDeltas
+            }
+            Some("stream-json") => Format::Stream,
+            Some("json") if self.has("--verbose") => Format::JsonVerbose,
+            Some("json") => Format::Json,
+            _ => Format::Text,
+        }
+    }
+
+    /// Whether stdin carries JSON messages.
+    pub fn streams_input(&self) -> bool {
+        self.value("--input-format") == Some("stream-json")
+    }
+
+    /// The prompt of a call with text input: the argument, then what came on stdin.
+    pub fn text_prompt(&self, stdin: &str) -> String {
+        let parts = [self.prompt.as_deref().unwrap_or_default(), stdin];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+}

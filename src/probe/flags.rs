@@ -1,0 +1,264 @@
+//! Measures flags. `--help` gives the listed ones. A hidden one shows in how the parser errs.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use anyhow::{Context, Result, ensure};
+
+use super::observe::stderr;
+use super::{Facts, NO, UNKNOWN};
+use crate::api::Script;
+use crate::cassette::Stream;
+use crate::invocation::{Arity, Flag, Flags};
+use crate::rig::Rig;
+
+const MADE_UP_FLAG: &str = "--zz-made-up";
+const MADE_UP_VALUE: &str = "zz";
+
+/// These act before the arguments are parsed, and some start processes that stay. Only `--help` tells of them.
+const NEVER_PASSED: [&str; 6] =
+    ["--background", "--desktop", "--help", "--tmux", "--version", "--worktree"];
+
+/// Their values are read before the arguments are parsed.
+const READ_EARLY: [&str; 5] = [
+    "--settings",
+    "--setting-sources",
+    "--managed-settings",
+    "--debug-file",
+    "--project-config-root",
+];
+
+/// Values that some release takes without listing them.
+const MAYBE_UNLISTED: [&str; 1] = ["default"];
+
+struct Parser {
+    rig: Rig,
+    /// The specs in `--help`.
+    listed: Vec<String>,
+}
+
+impl Parser {
+    fn new(launcher: &[OsString]) -> Result<Self> {
+        let rig = Rig::new(launcher, &Script::saying("Hello."))?;
+        let help = String::from_utf8(rig.call(&["--help"], &[], &[])?.bytes(Stream::Stdout))?;
+        let entries = help
+            .lines()
+            .skip_while(|line| *line != "Options:")
+            .filter_map(|line| line.strip_prefix("  "));
+        let listed: Vec<_> = entries
+            .filter(|entry| !entry.starts_with(' '))
+            .filter_map(|entry| entry.split("  ").next())
+            .map(String::from)
+            .collect();
+        ensure!(!listed.is_empty(), "`--help` lists no flag");
+        Ok(Parser { rig, listed })
+    }
+
+    fn lists(&self, name: &str) -> Option<&String> {
+        self.listed.iter().find(|spec| Flag::new(spec).names().any(|own| own == name))
+    }
+
+    /// The first line of what the CLI says to these arguments, which can never run a turn.
+    fn complaint(&self, args: &[&str]) -> Result<String> {
+        let run = self.rig.call(&[&["-p"], args].concat(), &[], &[])?;
+        let said = stderr(&run);
+        Ok(said.lines().find(|line| !line.starts_with("Warning")).unwrap_or_default().into())
+    }
+
+    /// Which of these switches exist. The parser names the first one that it does not know.
+    fn known_switches<'a>(&self, mut names: Vec<&'a str>) -> Result<Vec<&'a str>> {
+        while !names.is_empty() {
+            let complaint = self.complaint(&[&names[..], &[MADE_UP_FLAG]].concat())?;
+            let unknown = complaint
+                .strip_prefix("error: unknown option '")
+                .and_then(|rest| rest.strip_suffix('\''));
+            match names.iter().position(|name| Some(*name) == unknown) {
+                Some(position) => drop(names.remove(position)),
+                None if unknown == Some(MADE_UP_FLAG) => break,
+                None if names.len() == 1 => break,
+                None => {
+                    return Ok(names
+                        .into_iter()
+                        .map(|name| self.known_switches(vec![name]))
+                        .collect::<Result<Vec<_>>>()?
+                        .concat());
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    /// Which of these flags exist and take a value, in one call more than there are such flags.
+    ///
+    /// In `FLAG --model --output-format=FLAG`, a known flag takes `--model` for its value, and the
+    /// bad format is refused. After an unknown flag, `--model` takes the bad format instead.
+    fn known_with_values<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
+        let markers: Vec<_> = names.iter().map(|name| format!("--output-format={name}")).collect();
+        let (mut known, mut next) = (Vec::new(), 0);
+        while next < names.len() {
+            let args = (next..names.len()).flat_map(|at| [names[at], "--model", &markers[at]]);
+            let complaint = self.complaint(&args.chain([MADE_UP_FLAG]).collect::<Vec<_>>())?;
+            if complaint.starts_with("error: unknown option") {
+                break;
+            }
+            let named = |name: &&str| {
+                [format!("'{name}'"), format!("{name} <")]
+                    .iter()
+                    .any(|mention| complaint.contains(mention))
+            };
+            let Some(found) = names[next..].iter().position(named) else {
+                let one_by_one = names[next..].iter().map(|name| {
+                    Ok(self.complaint(&[name])?.contains("argument missing").then_some(*name))
+                });
+                known.extend(one_by_one.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+                break;
+            };
+            known.push(names[next + found]);
+            next += found + 1;
+        }
+        Ok(known)
+    }
+
+    /// Those of `flags` that exist though `--help` does not list them.
+    fn hidden<'a>(&self, flags: &[Flag<'a>]) -> Result<Vec<&'a str>> {
+        let unlisted = flags.iter().filter(|flag| {
+            self.lists(flag.name()).is_none() && !NEVER_PASSED.contains(&flag.name())
+        });
+        let (with_value, switches): (Vec<&Flag<'_>>, Vec<_>) =
+            unlisted.partition(|flag| matches!(flag.arity(), Arity::One | Arity::List));
+        let names =
+            |flags: Vec<&Flag<'a>>| flags.into_iter().map(|flag| flag.name()).collect::<Vec<_>>();
+        Ok([self.known_with_values(&names(with_value))?, self.known_switches(names(switches))?]
+            .concat())
+    }
+
+    /// What the parser says of a made-up value, for each of these flags that it refuses one for.
+    fn value_rules<'a>(&self, mut names: Vec<&'a str>) -> Result<BTreeMap<&'a str, String>> {
+        names.retain(|name| !READ_EARLY.contains(name));
+        let mut rules = BTreeMap::new();
+        while !names.is_empty() {
+            let args = names.iter().flat_map(|name| [*name, MADE_UP_VALUE]).chain([MADE_UP_FLAG]);
+            let complaint = self.complaint(&args.collect::<Vec<_>>())?;
+            let Some((about, rule)) = complaint.split_once(" is invalid. ") else {
+                // Some other check came first, so one of these flags hides the rest.
+                if !complaint.contains(MADE_UP_FLAG) && names.len() > 1 {
+                    let later = names.split_off(names.len() / 2);
+                    rules.extend(
+                        self.value_rules(names)?.into_iter().chain(self.value_rules(later)?),
+                    );
+                }
+                break;
+            };
+            let position = names
+                .iter()
+                .position(|name| about.contains(&format!("{name} ")))
+                .context(complaint.clone())?;
+            rules.insert(names[position], rule.to_owned());
+            names.drain(..=position);
+        }
+        Ok(rules)
+    }
+}
+
+/// The flags to look for: those of the pinned release, and others that some release or SDK has.
+fn candidates() -> Vec<Flag<'static>> {
+    let mut flags: Vec<_> = Flags::pinned()
+        .all()
+        .chain(Flags::elsewhere().all())
+        .filter(|flag| flag.spec.starts_with('-'))
+        .collect();
+    flags.sort_by_key(|flag| flag.name());
+    flags.dedup_by_key(|flag| flag.name());
+    flags
+}
+
+/// Gives `--FLAG` as `shown`, `hidden` or `no`, and `values:--FLAG` as the parser's rule or `any`.
+pub(super) fn measure(launcher: &[OsString], wanted: &dyn Fn(&str) -> bool) -> Result<Facts> {
+    let rule_fact = |name: &str| format!("values:{name}");
+    let flags: Vec<_> = candidates()
+        .into_iter()
+        .filter(|flag| wanted(flag.name()) || wanted(&rule_fact(flag.name())))
+        .collect();
+    let measured =
+        || -> Result<Facts> {
+            let parser = Parser::new(launcher)?;
+            let hidden = parser.hidden(&flags)?;
+            let presence = |name: &str| match parser.lists(name) {
+                Some(_) => "shown",
+                None if hidden.contains(&name) => "hidden",
+                None if NEVER_PASSED.contains(&name) => UNKNOWN,
+                None => NO,
+            };
+            let listed = parser
+                .listed
+                .iter()
+                .filter(|spec| spec.starts_with('-'))
+                .map(|spec| Flag::new(spec).name());
+            let mut facts: Facts = flags
+                .iter()
+                .map(|flag| flag.name())
+                .chain(listed)
+                .map(|name| (name.into(), presence(name).into()))
+                .collect();
+            let with_value = flags
+                .iter()
+                .filter(|flag| flag.arity() == Arity::One && wanted(&rule_fact(flag.name())))
+                .map(|flag| flag.name());
+            let rules = parser
+                .value_rules(with_value.clone().filter(|name| presence(name) != NO).collect())?;
+            facts.extend(with_value.map(|name| {
+                (rule_fact(name), rules.get(name).map_or("any", String::as_str).into())
+            }));
+            Ok(facts)
+        };
+    let unknown = || {
+        flags
+            .iter()
+            .flat_map(|flag| [flag.name().into(), rule_fact(flag.name())])
+            .map(|fact| (fact, UNKNOWN.into()))
+            .collect()
+    };
+    Ok(if flags.is_empty() { Facts::new() } else { measured().unwrap_or_else(|_| unknown()) })
+}
+
+/// The rows of `releases/flags.tsv` for this CLI.
+pub fn flag_table(launcher: &[OsString]) -> Result<Vec<String>> {
+    let parser = Parser::new(launcher)?;
+    let mut specs: Vec<_> = parser.listed.iter().map(|spec| (spec.clone(), "shown")).collect();
+    for name in parser.hidden(&candidates())? {
+        let spec = match parser.complaint(&[MADE_UP_FLAG, name])?.split('\'').nth(1) {
+            Some(spec) if spec != MADE_UP_FLAG => spec.into(),
+            _ if parser
+                .complaint(&[&format!("{name}=true"), MADE_UP_FLAG])?
+                .contains(MADE_UP_FLAG) =>
+            {
+                format!("{name} [value]")
+            }
+            _ => name.into(),
+        };
+        specs.push((spec, "hidden"));
+    }
+    let flags = specs
+        .iter()
+        .map(|(spec, _)| Flag::new(spec))
+        .filter(|flag| flag.spec.starts_with('-') && flag.arity() == Arity::One);
+    let rules = parser.value_rules(flags.map(Flag::name).collect())?;
+    let row = |(spec, visibility): &(String, &str)| {
+        let name = Flag::new(spec).name();
+        let rule = rules.get(name).map_or("", String::as_str);
+        let mut unlisted = Vec::new();
+        for value in MAYBE_UNLISTED
+            .into_iter()
+            .filter(|value| rule.starts_with("Allowed") && !rule.contains(value))
+        {
+            unlisted.extend(
+                parser
+                    .complaint(&[name, value, MADE_UP_FLAG])?
+                    .contains(MADE_UP_FLAG)
+                    .then_some(value),
+            );
+        }
+        Ok([spec, *visibility, rule, &unlisted.join(", ")].join("\t").trim_end().to_owned())
+    };
+    specs.iter().map(row).collect()
+}

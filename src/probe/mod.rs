@@ -1,0 +1,158 @@
+//! Measures what a CLI does, by running it against the stand-in API.
+//!
+//! The probes of behaviour are data, in `releases/probes.toml`.
+
+mod flags;
+mod observe;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::Result;
+pub use flags::flag_table;
+use observe::Observation;
+use serde::Deserialize;
+
+use crate::api::{Login, Reply, Script};
+use crate::cassette::Run;
+use crate::drive::{Move, Overran};
+use crate::rig::Rig;
+
+/// The value of a fact that could not be measured. It is never taken for "no".
+pub const UNKNOWN: &str = "unknown";
+
+/// The value of a fact that does not hold.
+pub const NO: &str = "no";
+
+/// Values by fact.
+pub type Facts = BTreeMap<String, String>;
+
+const USUAL_ARGUMENTS: [&str; 5] =
+    ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
+
+/// The probes, and the names for sets of facts.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Catalogue {
+    /// Names that stand for several facts. `default` is the default contract.
+    pub groups: BTreeMap<String, Vec<String>>,
+    probe: Vec<Probe>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Probe {
+    #[serde(default)]
+    login: Login,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    #[serde(default)]
+    reply: Vec<Reply>,
+    /// The `args` of a call to make first.
+    before: Option<Vec<String>>,
+    /// Added to the usual ones.
+    #[serde(default)]
+    args: Vec<String>,
+    /// The whole command line instead.
+    argv: Option<Vec<String>>,
+    #[serde(default)]
+    moves: Vec<Move>,
+    /// Still running after this many seconds is an answer, not a failure to measure.
+    may_hang: Option<u64>,
+    /// What must be seen for the call to have tested anything.
+    needs: Option<Observation>,
+    facts: BTreeMap<String, Observation>,
+}
+
+impl Catalogue {
+    /// The catalogue that is compiled into the program.
+    pub fn embedded() -> Result<Self> {
+        Ok(toml::from_str(include_str!("../../releases/probes.toml"))?)
+    }
+
+    /// `names` with each group replaced by its facts.
+    pub fn expand(&self, names: &[String]) -> Vec<String> {
+        names
+            .iter()
+            .flat_map(|name| {
+                self.groups.get(name).map_or_else(|| vec![name.clone()], |facts| self.expand(facts))
+            })
+            .collect()
+    }
+}
+
+/// Measures the facts in `only`, or all if it is empty. `progress` hears how many are known so far.
+pub fn measure(
+    launcher: &[OsString],
+    only: &[String],
+    mut progress: impl FnMut(usize),
+) -> Result<Facts> {
+    let wanted = |fact: &str| only.is_empty() || only.iter().any(|name| name == fact);
+    let mut facts = flags::measure(launcher, &wanted)?;
+    for probe in Catalogue::embedded()?
+        .probe
+        .iter()
+        .filter(|probe| probe.facts.keys().any(|fact| wanted(fact)))
+    {
+        progress(facts.len());
+        let run = probe.run(launcher).ok();
+        let value = |observation: &Observation| match &run {
+            Some(run) if probe.needs.as_ref().is_none_or(|needs| needs.of(run) != NO) => {
+                observation.of(run)
+            }
+            // A release that lacks a flag lacks what the flag does.
+            Some(run) if observe::stderr(run).contains("unknown option") => NO.into(),
+            _ => UNKNOWN.into(),
+        };
+        facts.extend(
+            probe.facts.iter().map(|(fact, observation)| (fact.clone(), value(observation))),
+        );
+    }
+    facts.retain(|fact, _| wanted(fact));
+    Ok(facts)
+}
+
+impl Probe {
+    fn run(&self, launcher: &[OsString]) -> Result<Run> {
+        let replies = if self.reply.is_empty() {
+            Script::saying("Hello.").replies
+        } else {
+            self.reply.clone()
+        };
+        let mut rig =
+            Rig::new(launcher, &Script { login: self.login, env: self.env.clone(), replies })?;
+        let with_usual = |args: &[String]| {
+            USUAL_ARGUMENTS
+                .map(String::from)
+                .into_iter()
+                .chain(args.iter().cloned())
+                .collect::<Vec<_>>()
+        };
+        if let Some(args) = &self.before {
+            let earlier = rig.call(&with_usual(args), &[], &[])?;
+            anyhow::ensure!(
+                earlier.verdicts().iter().any(|verdict| verdict.text.is_some()),
+                "the first call failed"
+            );
+        }
+        rig.limit = self.may_hang.map_or(rig.limit, Duration::from_secs);
+        let called = rig.call(
+            &self.argv.clone().unwrap_or_else(|| with_usual(&self.args)),
+            &[],
+            &self.moves,
+        );
+        let run = match called.map_err(anyhow::Error::downcast::<Overran>) {
+            Ok(run) => run,
+            Err(Ok(Overran(run))) if self.may_hang.is_some() => return Ok(run),
+            Err(error) => return Err(error.map_or_else(|other| other, Into::into)),
+        };
+        // A CLI that crashed, or says nothing at all, has answered no question.
+        let spoke = run.frames.iter().any(|(_, frame)| matches!(frame, crate::cassette::Frame::Data(stream, _) if *stream != crate::cassette::Stream::Stdin));
+        anyhow::ensure!(
+            spoke && run.exit().is_some_and(|exit| exit.shell_code() <= 1),
+            "the CLI crashed"
+        );
+        Ok(run)
+    }
+}

@@ -1,0 +1,81 @@
+//! A real CLI with a stand-in API and scratch folders of its own, for any number of calls.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::api::{Script, StandIn, mcp_config};
+use crate::cassette::Run;
+use crate::drive::{Move, drive};
+use crate::offline::Offline;
+use crate::process;
+
+/// Far more than any offline call takes, also on a busy machine.
+pub const CALL_LIMIT: Duration = Duration::from_secs(90);
+
+/// An argument that stands for the configuration of the stand-in's MCP server.
+pub const MCP_CONFIG_ARGUMENT: &str = "{mcp-config}";
+
+/// The calls of one rig share a HOME and a script.
+pub struct Rig {
+    launcher: Vec<OsString>,
+    /// The stand-in, which knows what it served.
+    pub api: StandIn,
+    /// The CLI's environment.
+    pub offline: Offline,
+    /// The working folder.
+    pub cwd: PathBuf,
+    /// How long a call may take.
+    pub limit: Duration,
+    _scratch: TempDir,
+}
+
+impl Rig {
+    /// Starts the stand-in for the CLI that `launcher` starts.
+    pub fn new(launcher: &[OsString], script: &Script) -> Result<Self> {
+        let (scratch, api) = (process::private_temp_dir()?, StandIn::start(script)?);
+        let cwd = scratch.path().canonicalize()?.join("project");
+        std::fs::create_dir(&cwd)?;
+        Ok(Rig {
+            launcher: launcher.into(),
+            offline: Offline::new(scratch.path(), script, &api)?,
+            api,
+            cwd,
+            limit: CALL_LIMIT,
+            _scratch: scratch,
+        })
+    }
+
+    /// Makes one call. Of `env`, only the variables that shape behaviour are passed on.
+    pub fn call(
+        &self,
+        args: &[impl AsRef<str>],
+        env: &[(String, String)],
+        moves: &[Move],
+    ) -> Result<Run> {
+        let (program, first_args) =
+            self.launcher.split_first().context("there is no CLI to run")?;
+        let mut command = Command::new(program);
+        command.args(first_args).current_dir(&self.cwd);
+        let args: Vec<String> = args
+            .iter()
+            .map(|arg| arg.as_ref().replace(MCP_CONFIG_ARGUMENT, &mcp_config(&self.api.url())))
+            .collect();
+        let env = env
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .chain([("PATH".into(), "/usr/bin:/bin".into())]);
+        self.offline.prepare(
+            &mut command,
+            &args.iter().map(Into::into).collect::<Vec<_>>(),
+            env,
+        )?;
+        let mut run = drive(&mut command, moves, self.limit)?;
+        run.start.argv = args;
+        Ok(run)
+    }
+}

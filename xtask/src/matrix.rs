@@ -1,0 +1,194 @@
+//! `cargo xtask matrix`: measures a sample of releases, then bisects every change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use claude_cassette::matrix::Table;
+use claude_cassette::probe::{Facts, UNKNOWN};
+use claude_cassette::shard::Shard;
+use claude_cassette::{parallel, release};
+use semver::Version;
+
+use crate::{sandbox, workspace};
+
+const SAMPLE_STEP: usize = 10;
+
+/// Releases that bug reports and integrators have named. Each is probed in full.
+const NAMED: &[&str] = &[
+    "2.0.0", "2.0.45", "2.0.60", "2.0.64", "2.0.77", "2.1.38", "2.1.42", "2.1.63", "2.1.73",
+    "2.1.77", "2.1.100", "2.1.112", "2.1.113", "2.1.123", "2.1.163", "2.1.220", "2.1.239",
+    "2.1.326", "2.1.358",
+];
+
+/// Every full probe measures this, and no bisection does.
+const FULL_PROBE_MARK: &str = "--print";
+
+/// Measure releases into releases/facts.tsv. It goes on where it was stopped
+#[derive(clap::Args)]
+pub struct Matrix {
+    /// Probe every release in full
+    #[arg(long)]
+    all: bool,
+    /// Take only this slice of the releases
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// First add the measurements in these files, such as those of other shards
+    #[arg(long, value_name = "FILE")]
+    merge: Vec<PathBuf>,
+    /// How many releases to probe at once, and so to hold on disk
+    #[arg(long, default_value_t = 2)]
+    jobs: usize,
+    /// The data [default: releases/facts.tsv]
+    #[arg(long, value_name = "FILE")]
+    data: Option<PathBuf>,
+    /// Use the binary that is built already
+    #[arg(long, hide = true)]
+    no_build: bool,
+}
+
+impl Matrix {
+    pub fn run(self) -> Result<()> {
+        if !self.no_build {
+            workspace::build()?;
+        }
+        let path = self.data.clone().unwrap_or(workspace::path("releases/facts.tsv"));
+        let mut table = Table::parse(&fs::read_to_string(&path).unwrap_or_default(), |_| true)?;
+        for other in &self.merge {
+            for (fact, values) in Table::parse(&fs::read_to_string(other)?, |_| true)?.facts {
+                values
+                    .into_iter()
+                    .for_each(|(release, value)| table.insert(&fact, release, &value));
+            }
+        }
+        table.releases = published()?;
+        let slice = self.slice(&table.releases).to_vec();
+        let save = |table: &Table| -> Result<()> {
+            let partial = path.with_added_extension("partial");
+            fs::write(&partial, table.to_string())?;
+            Ok(fs::rename(partial, &path)?)
+        };
+        save(&table)?;
+
+        let (mut round, mut failed) = (self.sample(&table, &slice), BTreeSet::new());
+        let table = Mutex::new(table);
+        let lock = || table.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            let outcomes = parallel::map(&round, self.jobs, |(release, only)| -> Result<()> {
+                let facts = probe(release, only)?;
+                println!(
+                    "{release}: {} facts, {} unknown",
+                    facts.len(),
+                    facts.values().filter(|value| *value == UNKNOWN).count()
+                );
+                let mut table = lock();
+                only.iter().for_each(|fact| table.insert(fact, release.clone(), UNKNOWN));
+                facts.iter().for_each(|(fact, value)| table.insert(fact, release.clone(), value));
+                save(&table)
+            });
+            for ((release, _), error) in
+                round.iter().zip(outcomes).filter_map(|(job, outcome)| Some((job, outcome.err()?)))
+            {
+                println!("{release}: left for the next run: {error:#}");
+                failed.insert(release.clone());
+            }
+            round = bisections(
+                &lock(),
+                &slice.iter().filter(|release| !failed.contains(*release)).collect::<Vec<_>>(),
+            );
+            if round.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Neighbouring slices share a release, so that a change between them is found.
+    fn slice<'a>(&self, releases: &'a [Version]) -> &'a [Version] {
+        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
+        let edge = |index: usize| (releases.len() - 1) * index / count;
+        &releases[edge(index)..=edge(index + 1)]
+    }
+
+    /// The releases to probe in full that have not been yet.
+    fn sample(&self, table: &Table, slice: &[Version]) -> Vec<(Version, Vec<String>)> {
+        let chosen = |(index, release): &(usize, &Version)| {
+            let is_edge = [slice.first(), slice.last()].contains(&Some(release));
+            slice.contains(release)
+                && (self.all
+                    || index % SAMPLE_STEP == 0
+                    || is_edge
+                    || NAMED.contains(&&*release.to_string()))
+        };
+        let done = |release: &Version| {
+            table.facts.get(FULL_PROBE_MARK).is_some_and(|values| values.contains_key(release))
+        };
+        table
+            .releases
+            .iter()
+            .enumerate()
+            .filter(chosen)
+            .filter(|(_, release)| !done(release))
+            .map(|(_, release)| (release.clone(), Vec::new()))
+            .collect()
+    }
+}
+
+/// The middle of each gap in which a fact changes, with all the facts that change there.
+fn bisections(table: &Table, releases: &[&Version]) -> Vec<(Version, Vec<String>)> {
+    let mut gaps = Vec::new();
+    for (fact, values) in &table.facts {
+        let known: Vec<_> = values.iter().filter(|(_, value)| *value != UNKNOWN).collect();
+        for pair in known.windows(2).filter(|pair| pair[0].1 != pair[1].1) {
+            let inside = |release: &&&Version| {
+                pair[0].0 < **release && **release < pair[1].0 && !values.contains_key(release)
+            };
+            gaps.push((fact, releases.iter().filter(inside).copied().collect::<Vec<_>>()));
+        }
+    }
+    // Widest first, so that one download serves every gap that it lies in.
+    gaps.sort_by_key(|(_, inside)| std::cmp::Reverse(inside.len()));
+    let mut round = BTreeMap::<Version, Vec<String>>::new();
+    for (fact, inside) in gaps {
+        if let Some(release) = inside
+            .iter()
+            .find(|release| round.contains_key(**release))
+            .or(inside.get(inside.len() / 2))
+        {
+            round.entry((*release).clone()).or_default().push(fact.clone());
+        }
+    }
+    round.into_iter().collect()
+}
+
+fn published() -> Result<Vec<Version>> {
+    let listing = workspace::output(Command::new("npm").args([
+        "view",
+        "@anthropic-ai/claude-code",
+        "versions",
+        "--json",
+    ]))?;
+    let mut releases: Vec<Version> = serde_json::from_str(&listing)?;
+    releases.retain(|release| release.major == 2 && release.pre.is_empty());
+    releases.sort();
+    Ok(releases)
+}
+
+/// Fetches a release and probes it in a namespace. It stays in the cache only if it was there.
+fn probe(version: &Version, only: &[String]) -> Result<Facts> {
+    let was_cached = release::cached_folder(version)?.exists();
+    release::fetch(version)?;
+    let mut command = sandbox::command(workspace::program()?)?;
+    command
+        .args(["probe", "--json", "--release", &version.to_string()])
+        .args(only.iter().map(|fact| format!("--only={fact}")));
+    let printed = workspace::output(&mut command);
+    if !was_cached {
+        fs::remove_dir_all(release::cached_folder(version)?)?;
+    }
+    Ok(serde_json::from_value(
+        serde_json::from_str::<serde_json::Value>(&printed?)?["facts"].take(),
+    )?)
+}

@@ -1,0 +1,134 @@
+//! `cargo xtask record`: regenerates the built-ins.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use claude_cassette::api::Script;
+use claude_cassette::cassette::{self, Cassette, Exit, Frame, Stream};
+use claude_cassette::record::{Cli, Recording};
+use claude_cassette::splice::{Splice, quote};
+use claude_cassette::{process, release};
+
+use crate::scenario::Scenario;
+use crate::{live, sandbox, workspace};
+
+/// A tool's output that is longer than this is the vendor's instructions to the model.
+const LONGEST_TOOL_TEXT: usize = 200;
+
+/// Record the built-ins again from their scripts, and show what changed in their structure
+#[derive(clap::Args)]
+pub struct Record {
+    /// The built-ins [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Record the scenarios that need no fault on your subscription, into cassettes-live/
+    #[arg(long)]
+    live: bool,
+    /// With --live: the CLI [default: `claude` on PATH]
+    #[arg(long, requires = "live", value_name = "PATH")]
+    claude: Option<PathBuf>,
+    /// With --live: another folder for the recordings
+    #[arg(long, requires = "live", value_name = "DIR")]
+    into: Option<PathBuf>,
+    /// Use the binary that is built already
+    #[arg(long, hide = true)]
+    no_build: bool,
+}
+
+impl Record {
+    pub fn run(self) -> Result<()> {
+        let scenarios = Scenario::select(&self.names)?;
+        let build = || if self.no_build { Ok(()) } else { workspace::build() };
+        if self.live {
+            build()?;
+            return live::record(
+                scenarios,
+                self.claude,
+                &self.into.unwrap_or(workspace::path("cassettes-live")),
+            );
+        }
+        sandbox::enter(|| {
+            build().and_then(|()| {
+                scenarios
+                    .iter()
+                    .try_for_each(|(_, scenario)| release::fetch(&scenario.release).map(drop))
+            })
+        })?;
+        for (name, scenario) in &scenarios {
+            let cassette = offline(name, scenario)?;
+            let path = workspace::path(format!("cassettes/{name}.jsonl"));
+            report(name, &path, &cassette);
+            save(&cassette, &path)?;
+        }
+        Ok(())
+    }
+}
+
+/// Records a scenario against the stand-in API.
+pub fn offline(name: &str, scenario: &Scenario) -> Result<Cassette> {
+    let mut cassette = take(
+        name,
+        scenario,
+        Cli::Release(scenario.release.clone()),
+        Some(Scenario::script(name)?),
+    )?;
+    cassette.header.any_call = !scenario.exact;
+    for (_, frame) in cassette.runs.iter_mut().flat_map(|run| &mut run.frames) {
+        if let Frame::Data(Stream::Stdout, bytes) = frame {
+            *bytes = without_vendor_prose(str::from_utf8(bytes)?).into();
+        }
+    }
+    Ok(cassette)
+}
+
+/// Records a scenario in a scratch folder.
+pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -> Result<Cassette> {
+    let scratch = process::private_temp_dir()?;
+    let (output, project) = (scratch.path().join("take.jsonl"), scratch.path().join("project"));
+    fs::create_dir(&project)?;
+    let command = vec![env::current_exe()?.into(), "host".into(), name.into(), project.into()];
+    let (exit, _) =
+        Recording { output: output.clone(), cli, script, command }.run(&workspace::program()?)?;
+    ensure!(exit == Exit::Code(0), "{name}: its host failed, so nothing is replaced");
+    let mut cassette = Cassette::load(&output.to_string_lossy())?;
+    if !scenario.keep_before {
+        cassette.runs.drain(..cassette.runs.len() - 1);
+    }
+    (cassette.header.about, cassette.command) = (Some(scenario.about.clone()), None);
+    Ok(cassette)
+}
+
+fn without_vendor_prose(line: &str) -> String {
+    let mut splice = Splice::new(line);
+    if line.starts_with(r#"{"type":"user""#) {
+        for value in
+            ["message.content.*.content", "message.content.*.content.*.text", "tool_use_result"]
+                .map(|path| splice.find(path))
+                .concat()
+        {
+            if let Some(text) = value.text().filter(|text| text.len() > LONGEST_TOOL_TEXT) {
+                let first_sentence = text
+                    .split_inclusive(['.', '\n'])
+                    .next()
+                    .filter(|sentence| sentence.len() <= LONGEST_TOOL_TEXT);
+                splice.put(value, quote(first_sentence.unwrap_or_default()));
+            }
+        }
+    }
+    splice.finish()
+}
+
+/// Prints how `cassette` differs from the one at `path`.
+pub fn report(name: &str, path: &Path, cassette: &Cassette) {
+    match Cassette::load(&path.to_string_lossy()).map(|old| cassette::diff(&old, cassette)) {
+        Ok(differences) if differences.is_empty() => println!("{name}: same structure"),
+        Ok(differences) => println!("{name}: differs\n  {}", differences.join("\n  ")),
+        Err(_) => println!("{name}: new"),
+    }
+}
+
+pub fn save(cassette: &Cassette, path: &Path) -> Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    Ok(cassette.save(path)?)
+}

@@ -1,0 +1,82 @@
+//! The checkout, and the programs that are built in it.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+/// A path in the checkout.
+pub fn path(relative: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("..")).join(relative)
+}
+
+/// A path in Cargo's target folder, in which this program is `PROFILE/examples/xtask`.
+pub fn target(relative: &str) -> Result<PathBuf> {
+    Ok(env::current_exe()?
+        .ancestors()
+        .nth(3)
+        .context("xtask is not in a target folder")?
+        .join(relative))
+}
+
+pub fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    // `cargo run` sets these for xtask, and build scripts that watch them would run again.
+    for (name, _) in env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command.current_dir(path(""));
+    command
+}
+
+/// Runs a command on this process's stdio, and fails if it does.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command
+        .status()
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(())
+}
+
+/// Runs a command, and returns its stdout if it succeeds.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{command:?} ended with {}\n{stdout}{stderr}", output.status);
+    Ok(stdout.into())
+}
+
+/// Builds the binaries as `cargo test --workspace` does.
+pub fn build() -> Result<()> {
+    run(cargo().args(["build", "--quiet", "--workspace", "--bins"]))
+}
+
+/// The `claude-cassette` that [`build`] makes.
+pub fn program() -> Result<PathBuf> {
+    target("debug/claude-cassette")
+}
+
+/// The files under `dir` that end in `extension`, as sorted paths from `dir` without it.
+pub fn names_in(dir: &Path, extension: &str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if path.is_dir() {
+            names.extend(
+                names_in(&path, extension)?.into_iter().map(|inner| format!("{name}/{inner}")),
+            );
+        } else {
+            names.extend(name.strip_suffix(extension).map(str::to_owned));
+        }
+    }
+    names.sort();
+    Ok(names)
+}
