@@ -14,7 +14,7 @@ use crate::cassette::{Frame, Run, Start, Stream};
 use crate::decode::Json;
 use crate::fault::Selector;
 use crate::process;
-use crate::splice::quote;
+use crate::splice::{Splice, quote};
 
 /// One thing that the host does. Stdin is closed after the last, unless that is [`Move::Hold`].
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -22,10 +22,15 @@ use crate::splice::quote;
 pub enum Move {
     /// `write TEXT`, `send LINE`, `prompt TEXT`, or `request JSON`.
     Write(String),
-    /// `await EVENT`, as a fault selects it. An exit ends the wait too.
+    /// `await EVENT`, as a fault selects it: the next one, or with `#N` the Nth of the whole run.
+    /// An exit ends the wait too.
     Await(Selector),
     /// `reply JSON`: answers the request that was awaited last.
     Reply(String),
+    /// Waits for the CLI's Nth request, and sends this line with that request's id.
+    Answer(usize, String),
+    /// `close`: closes stdin.
+    Close,
     /// `signal NAME`.
     Signal(i32),
     /// `hold`: leaves stdin open until the process ends.
@@ -47,6 +52,7 @@ impl FromStr for Move {
             "await" => Selector::parse(rest).map(Move::Await),
             "reply" => Some(Move::Reply(rest.into())),
             "signal" => process::signal_number(rest).map(Move::Signal),
+            "close" => Some(Move::Close),
             "hold" => Some(Move::Hold),
             _ => None,
         };
@@ -117,6 +123,14 @@ impl Host {
                     );
                     format!("{{\"type\":\"control_response\",\"response\":{response}}}\n")
                 }
+                Move::Answer(nth, line) => {
+                    self.listen(Selector::parse(&format!("control_request#{nth}")).as_ref())?;
+                    Splice::new(line).replace("response.request_id", &self.last_request).finish()
+                }
+                Move::Close => {
+                    self.close(&mut stdin);
+                    continue;
+                }
                 Move::Await(event) => {
                     self.listen(Some(event))?;
                     continue;
@@ -132,36 +146,37 @@ impl Host {
             stdin.take_if(|stdin| stdin.write_all(text.as_bytes()).is_err());
             self.keep(Frame::Data(Stream::Stdin, text.into()));
         }
-        drop(stdin);
-        self.keep(Frame::Eof);
+        self.close(&mut stdin);
         self.listen(None)
+    }
+
+    fn close(&mut self, stdin: &mut Option<std::process::ChildStdin>) {
+        if stdin.take().is_some() {
+            self.keep(Frame::Eof);
+        }
     }
 
     /// Keeps the output up to the awaited event, or to its end.
     fn listen(&mut self, awaited: Option<&Selector>) -> Result<(), mpsc::RecvTimeoutError> {
-        let mut seen = 0;
+        let (mut seen, mut position) =
+            (0, if awaited.is_some_and(Selector::is_numbered) { 0 } else { self.run.frames.len() });
         loop {
-            let frame =
-                match self.lines.recv_timeout(self.limit.saturating_sub(self.started.elapsed())) {
-                    Ok(frame) => frame,
-                    Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
-                    Err(mpsc::RecvTimeoutError::Timeout) => {
-                        return Err(mpsc::RecvTimeoutError::Timeout);
-                    }
-                };
-            let event = if let Frame::Data(Stream::Stdout, line) = &frame {
-                str::from_utf8(line).ok().and_then(Json::parse)
-            } else {
-                None
-            };
-            let found =
-                event.zip(awaited).filter(|(event, awaited)| awaited.picks(*event, &mut seen));
-            let found = found
-                .map(|(event, _)| event.get("request_id").map_or("null", Json::raw).to_owned());
-            self.keep(frame);
-            if let Some(id) = found {
-                self.last_request = id;
-                return Ok(());
+            for (_, frame) in &self.run.frames[position..] {
+                let Frame::Data(Stream::Stdout, line) = frame else { continue };
+                let event = awaited.and_then(|awaited| {
+                    Json::parse(str::from_utf8(line).ok()?)
+                        .filter(|event| awaited.picks(*event, &mut seen))
+                });
+                if let Some(event) = event {
+                    self.last_request = event.get("request_id").map_or("null", Json::raw).into();
+                    return Ok(());
+                }
+            }
+            position = self.run.frames.len();
+            match self.lines.recv_timeout(self.limit.saturating_sub(self.started.elapsed())) {
+                Ok(frame) => self.keep(frame),
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(timeout) => return Err(timeout),
             }
         }
     }

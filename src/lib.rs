@@ -11,6 +11,8 @@ pub mod cli;
 #[cfg(feature = "harness")]
 pub mod deck;
 #[cfg(feature = "harness")]
+pub mod drift;
+#[cfg(feature = "harness")]
 pub mod drive;
 #[cfg(feature = "harness")]
 pub mod environment;

@@ -40,8 +40,8 @@ impl Offline {
     /// Makes the scratch folders in `dir`.
     pub fn new(dir: &Path, script: &Script, api: &StandIn) -> io::Result<Self> {
         let (home, temp) = (dir.join("home"), dir.join("tmp"));
-        fs::create_dir(&home)?;
-        fs::create_dir(&temp)?;
+        fs::create_dir_all(&home)?;
+        fs::create_dir_all(&temp)?;
         let credential = match script.login {
             Login::ApiKey => Some((API_KEYS[0], MADE_UP_KEY)),
             Login::Subscription => Some((OAUTH_TOKEN, MADE_UP_TOKEN)),

@@ -31,7 +31,7 @@ pub struct Rig {
     pub cwd: PathBuf,
     /// How long a call may take.
     pub limit: Duration,
-    _scratch: TempDir,
+    scratch: TempDir,
 }
 
 impl Rig {
@@ -46,8 +46,15 @@ impl Rig {
             api,
             cwd,
             limit: CALL_LIMIT,
-            _scratch: scratch,
+            scratch,
         })
+    }
+
+    /// Goes on with another script, and the same folders.
+    pub fn rescript(&mut self, script: &Script) -> Result<()> {
+        self.api = StandIn::start(script)?;
+        self.offline = Offline::new(self.scratch.path(), script, &self.api)?;
+        Ok(())
     }
 
     /// Makes one call. Of `env`, only the variables that shape behaviour are passed on.

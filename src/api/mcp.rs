@@ -1,4 +1,4 @@
-//! A small MCP server at `/mcp`, for runs that need a healthy one. It has `search` and `publish`.
+//! Small MCP servers under `/mcp/`, for runs that need a healthy one.
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -8,7 +8,13 @@ use serde_json::{Value, json};
 /// A request must carry this as its bearer token.
 pub const MCP_TOKEN: &str = "made-up-mcp-token-0123456789";
 
-pub(super) async fn serve(headers: HeaderMap, body: Bytes) -> Response {
+/// The names of each server's tools.
+pub type McpTools = std::collections::BTreeMap<String, Vec<String>>;
+
+/// What a server has unless it is told otherwise.
+pub(super) const USUAL_TOOLS: [&str; 2] = ["search", "publish"];
+
+pub(super) async fn serve(tools: Vec<String>, headers: HeaderMap, body: Bytes) -> Response {
     if headers
         .get(header::AUTHORIZATION)
         .is_none_or(|given| *given != format!("Bearer {MCP_TOKEN}"))
@@ -31,7 +37,9 @@ pub(super) async fn serve(headers: HeaderMap, body: Bytes) -> Response {
                 json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": server}),
             )
         }
-        Some("tools/list") => ("result", json!({"tools": [tool("search"), tool("publish")]})),
+        Some("tools/list") => {
+            ("result", json!({"tools": tools.iter().map(tool).collect::<Vec<_>>()}))
+        }
         Some("tools/call") => (
             "result",
             json!({"content": [{"type": "text", "text": format!("done: {}", params["arguments"])}]}),
@@ -45,8 +53,12 @@ pub(super) async fn serve(headers: HeaderMap, body: Bytes) -> Response {
         .into_response()
 }
 
-/// An `--mcp-config` that names this server `cms`, for the stand-in at `url`.
+/// The configuration of the server at `url`.
+pub fn mcp_server(url: &str) -> Value {
+    json!({"type": "http", "url": url, "headers": {"Authorization": format!("Bearer {MCP_TOKEN}")}})
+}
+
+/// An `--mcp-config` with one server, `cms`, for the stand-in at `url`.
 pub fn mcp_config(url: &str) -> String {
-    let server = json!({"type": "http", "url": format!("{url}/mcp"), "headers": {"Authorization": format!("Bearer {MCP_TOKEN}")}});
-    json!({"mcpServers": {"cms": server}}).to_string()
+    json!({"mcpServers": {"cms": mcp_server(&format!("{url}/mcp/0"))}}).to_string()
 }

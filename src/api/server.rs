@@ -1,6 +1,6 @@
 //! The HTTP server, and its choice of a reply for each request.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use futures_util::{StreamExt, stream};
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
-use super::{Reply, Script};
+use super::{McpTools, Reply, Script, mcp};
 
 /// A running stand-in. It listens on loopback only, and stops when dropped.
 pub struct StandIn {
@@ -56,7 +56,7 @@ impl StandIn {
         let app = Router::new()
             .route("/v1/messages", post(messages))
             .route("/v1/messages/count_tokens", post(count_tokens))
-            .route("/mcp", post(super::mcp::serve))
+            .route("/mcp/{server}", post(mcp_request))
             .layer(DefaultBodyLimit::disable())
             .with_state(book.clone());
 
@@ -73,6 +73,17 @@ impl StandIn {
     /// The value for `ANTHROPIC_BASE_URL`.
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
+    }
+
+    /// Serves these MCP servers, and returns the address of each.
+    pub fn serve_mcp_tools(&self, servers: McpTools) -> BTreeMap<String, String> {
+        let urls = servers
+            .keys()
+            .enumerate()
+            .map(|(number, name)| (name.clone(), format!("{}/mcp/{number}", self.url())))
+            .collect();
+        self.book.lock().mcp_tools = servers.into_values().collect();
+        urls
     }
 
     /// What has been served so far, without the CLI's side requests.
@@ -104,6 +115,7 @@ struct Book {
     /// Each reply, and how many requests it has yet to answer.
     replies: Vec<(Reply, u32)>,
     refusal: Option<String>,
+    mcp_tools: Vec<Vec<String>>,
     served: Vec<Served>,
     sessions_with_tools: HashSet<String>,
 }
@@ -228,6 +240,16 @@ fn paced(pieces: Vec<(u64, String)>, cut: bool) -> Body {
         }
         item
     }))
+}
+
+async fn mcp_request(
+    State(book): State<Shared>,
+    Path(server): Path<usize>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let tools = book.lock().mcp_tools.get(server).cloned();
+    mcp::serve(tools.unwrap_or(mcp::USUAL_TOOLS.map(String::from).into()), headers, body).await
 }
 
 async fn count_tokens(body: Bytes) -> impl IntoResponse {

@@ -42,6 +42,11 @@ pub struct Header {
 }
 
 impl Header {
+    /// The value for `date`.
+    pub fn today() -> String {
+        jiff::Timestamp::now().strftime("%F").to_string()
+    }
+
     /// A header of the current version with nothing optional in it.
     pub fn new(source: Source) -> Self {
         Header {

@@ -17,6 +17,7 @@ pub use diff::{Shape, diff};
 pub use format::{Entry, Exit, FORMAT_VERSION, Frame, Header, Source, Start, Stream, json_schema};
 pub use open::Opened;
 pub use reader::Reader;
+pub(crate) use show::describe_line;
 pub use show::show;
 pub use writer::Writer;
 

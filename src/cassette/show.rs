@@ -34,9 +34,7 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
     for (ms, frame) in &run.frames {
         let said = match frame {
             Frame::Data(stream, bytes) => {
-                let text = String::from_utf8_lossy(bytes);
-                let event = Event::parse(text.trim_end());
-                if matches!(event, Some(Event { kind: Kind::Stream(_), .. })) {
+                if bytes.starts_with(br#"{"type":"stream_event""#) {
                     deltas += 1;
                     continue;
                 }
@@ -45,13 +43,7 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
                     Stream::Stdout => "<<",
                     Stream::Stderr => "!!",
                 };
-                format!(
-                    "{arrow} {}",
-                    excerpt(
-                        &event.as_ref().map_or_else(|| text.trim_end().into(), describe),
-                        WIDTH
-                    )
-                )
+                format!("{arrow} {}", describe_line(bytes))
             }
             Frame::Eof => ">> end of input".into(),
             Frame::Signal(name) => format!(">> {name}"),
@@ -68,8 +60,16 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
     }
 }
 
-/// One event in a few words.
-pub(crate) fn describe(event: &Event<'_>) -> String {
+/// One line of a stream, in a few printable words.
+pub(crate) fn describe_line(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    excerpt(
+        &Event::parse(text.trim_end()).as_ref().map_or_else(|| text.trim_end().into(), describe),
+        WIDTH,
+    )
+}
+
+fn describe(event: &Event<'_>) -> String {
     let raw = |json: Option<Json<'_>>| json.map(Json::raw).unwrap_or_default().to_owned();
     let who = if event.parent_tool_use_id.is_some() { "subagent " } else { "" };
     match &event.kind {

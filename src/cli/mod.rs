@@ -1,7 +1,9 @@
 //! The command line. Each command's options and work are in a file of its own.
 
 mod decode;
+mod drift;
 mod inspect;
+mod matrix;
 mod probe;
 mod record;
 mod replay;
@@ -34,7 +36,9 @@ enum Command {
     Show(inspect::Show),
     Check(inspect::Check),
     Diff(inspect::Diff),
+    Matrix(matrix::Matrix),
     Probe(probe::Probe),
+    Drift(drift::Drift),
     Fetch(record::Fetch),
 }
 
@@ -61,6 +65,8 @@ fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
         Command::Show(command) => command.run(out),
         Command::Check(command) => command.run(out),
         Command::Diff(command) => command.run(out),
+        Command::Matrix(command) => command.run(out),
+        Command::Drift(command) => command.run(out),
         Command::Probe(command) => command.run(out),
         Command::Fetch(command) => command.run(out),
     }

@@ -22,6 +22,9 @@ struct Cassettes {
     /// Bend every run. `list` shows the faults
     #[arg(long = "fault", value_name = "NAME[=VALUE]")]
     faults: Vec<Fault>,
+    /// Be this release: its version line, flags, refusals and measured differences
+    #[arg(long, value_name = "V")]
+    as_version: Option<semver::Version>,
     /// Once all that match a call are played, play the last of them again
     #[arg(long)]
     repeat: bool,
@@ -75,6 +78,8 @@ impl Cassettes {
             auth: self.auth,
             await_prompts: await_prompts && self.patience.is_none(),
             patience: self.patience,
+            as_version: self.as_version,
+            ..Play::default()
         };
         if tracks.is_empty() {
             tracks.push(Track { optional: true, ..Track::builtin("hello")? });

@@ -17,6 +17,7 @@ use crate::decode::carries_totals_over_resume;
 use crate::fault::Fault;
 use crate::invocation::{self, Flags, UsageError};
 use crate::launch::SHIM_NAME;
+use crate::matrix::Era;
 use crate::redact::placeholder;
 use crate::text::suggestion;
 use crate::{process, release};
@@ -29,8 +30,6 @@ pub struct Track {
     pub cassette: Opened,
     /// Faults on top of the cassette's own.
     pub faults: Vec<Fault>,
-    /// The answer of its turns that complete.
-    pub say: Option<String>,
     /// Whether verification passes without it.
     pub optional: bool,
 }
@@ -47,7 +46,7 @@ impl Track {
     }
 
     fn of(name: &str, cassette: Opened) -> Self {
-        Track { name: name.into(), cassette, faults: Vec::new(), say: None, optional: false }
+        Track { name: name.into(), cassette, faults: Vec::new(), optional: false }
     }
 }
 
@@ -108,6 +107,14 @@ impl<'a> Builder<'a> {
     }
 
     fn fill(mut self, tracks: Vec<Track>) -> Result<()> {
+        let play = &self.plan.play;
+        self.plan.era = play.as_version.as_ref().map(Era::of).transpose()?.unwrap_or_default();
+        self.plan.version = play
+            .as_version
+            .as_ref()
+            .or(play.claims_version.as_ref())
+            .map(ToString::to_string)
+            .unwrap_or_default();
         for track in tracks {
             self.add(track)?;
         }
@@ -144,10 +151,10 @@ impl<'a> Builder<'a> {
                         name,
                         any_call: header.any_call,
                         faults: faults.clone(),
-                        say: track.say.clone(),
+
                         ..Label::default()
                     };
-                    if !header.any_call {
+                    if !header.any_call && self.plan.play.as_version.is_none() {
                         self.learn_flags(&start);
                     }
                     self.runs += 1;

@@ -11,7 +11,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::Deck;
-use crate::cassette::Exit;
+use crate::cassette::{Exit, describe_line};
+use crate::process;
 use crate::redact::{Scrubber, redact, redact_arguments};
 
 /// One spawn of the fake.
@@ -47,6 +48,12 @@ pub struct Spawn {
     pub mcp_calls: Vec<String>,
     /// The process ids of the children that a fault started.
     pub children: Vec<u32>,
+    /// How many other spawns were alive when it started. Counted only under `conform` and `fuzz`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peers: Option<usize>,
+    /// Both directions in order, for a trace: the time, an arrow, and a few words.
+    #[serde(skip)]
+    pub timeline: Vec<(u64, String, String)>,
     /// Why it could not go on, if it could not.
     pub failure: Option<String>,
 }
@@ -80,6 +87,7 @@ pub(crate) enum Note<'a> {
     Signal(&'a str),
     McpCall(String),
     Child(u32),
+    Printed(&'a str, String),
     Failure(String),
     Exit(Exit),
 }
@@ -103,7 +111,11 @@ impl Journal {
         argv: &[String],
         env: &BTreeMap<String, String>,
         cwd: &Path,
+        counts_peers: bool,
     ) -> io::Result<Self> {
+        let file = open(deck)?;
+        let peers = counts_peers.then(|| process::lock_holders(&file, 0..CHILDREN).len());
+        process::hold_lock(&file, std::process::id().into());
         let mut scrubber = Scrubber::default();
         scrubber.learn_environment(env);
         let shaping = env.iter().filter(|(name, _)| crate::environment::shapes_behaviour(name));
@@ -112,14 +124,18 @@ impl Journal {
             env: env.keys().cloned().collect(),
             settings: shaping.map(|(name, value)| (name.clone(), value.clone())).collect(),
             cwd: cwd.to_string_lossy().into(),
+            peers,
             ..Spawn::default()
         };
-        let journal = Journal {
-            file: File::options().create(true).append(true).open(deck.file("journal"))?,
-            scrubber,
-        };
+        let journal = Journal { file, scrubber };
         journal.note(Note::Start(Box::new(spawn)));
         Ok(journal)
+    }
+
+    /// Makes a fault's child show among the [`survivors`] while the file stays open.
+    pub fn attend_as_child(deck: &Deck) -> io::Result<File> {
+        open(deck)
+            .inspect(|file| process::hold_lock(file, CHILDREN + i64::from(std::process::id())))
     }
 
     /// A failure to write is dropped: the host's run matters more, and `verify` sees the claims.
@@ -139,6 +155,23 @@ impl Journal {
     pub fn file(&self) -> io::Result<File> {
         self.file.try_clone()
     }
+}
+
+fn open(deck: &Deck) -> io::Result<File> {
+    File::options().create(true).read(true).append(true).open(deck.file("journal"))
+}
+
+/// Each live spawn locks the byte of the journal at its process id, and each child one past this.
+/// The kernel drops a lock with its holder, so a lock never names a process that is not ours.
+const CHILDREN: i64 = 1 << 32;
+
+/// The process ids of the spawns of the shim in `dir` that are alive, and those of their children.
+pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
+    let file = open(&Deck::in_folder(dir))?;
+    Ok((
+        process::lock_holders(&file, 0..CHILDREN),
+        process::lock_holders(&file, CHILDREN..2 * CHILDREN),
+    ))
 }
 
 /// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.
@@ -170,7 +203,21 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             spawns.push(Spawn::default());
         }
         let Some(spawn) = by_pid.get(&pid).map(|position| &mut spawns[*position]) else { continue };
+        let mut trace =
+            |arrow: &str, words: String| spawn.timeline.push((at_ms, arrow.into(), words));
+        match &note {
+            Note::Stdin(text) => {
+                text.lines().take(20).for_each(|line| trace(">>", describe_line(line.as_bytes())))
+            }
+            Note::Eof => trace(">>", "end of input".into()),
+            Note::Signal(name) => trace(">>", (*name).into()),
+            Note::Printed(arrow, words) => trace(arrow, words.clone()),
+            Note::Failure(why) => trace("!!", why.clone()),
+            Note::Exit(exit) => trace("--", exit.to_string()),
+            _ => {}
+        }
         match note {
+            Note::Printed(..) => {}
             Note::Start(start) => *spawn = Spawn { pid, started_ms: at_ms, ..*start },
             Note::Stdin(text) => spawn.stdin.push_str(&text),
             Note::Eof => spawn.stdin_closed_ms = Some(at_ms),

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use verify::{Report, verify};
 
 use crate::fault::Fault;
+use crate::matrix::Era;
 
 /// The state folder's name, inside the shim's folder.
 const STATE: &str = ".claude-cassette";
@@ -46,6 +47,12 @@ pub struct Play {
     pub patience: Option<f64>,
     /// Wait for a prompt as long as the real CLI does: for good.
     pub await_prompts: bool,
+    /// Be this release: its version line, flags, refusals and measured differences.
+    pub as_version: Option<semver::Version>,
+    /// Give this version line, and change nothing else.
+    pub claims_version: Option<semver::Version>,
+    /// Also note in the journal what is printed, and how many other spawns are alive.
+    pub trace: bool,
 }
 
 /// How the fake is signed in.
@@ -69,6 +76,8 @@ pub(crate) struct Plan {
     pub extra_flags: Vec<String>,
     /// Whether any run has faults, of which some act before the run is chosen.
     pub has_faults: bool,
+    /// How the release of `--as-version` differs from the pinned one.
+    pub era: Era,
 }
 
 impl Play {

@@ -75,7 +75,6 @@ pub struct Label {
     pub options: Options,
     pub format: Format,
     pub faults: Vec<Fault>,
-    pub say: Option<String>,
     pub session_id: Option<String>,
     /// The session that it resumes, if it does.
     pub resumes: Option<String>,

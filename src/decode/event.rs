@@ -168,6 +168,8 @@ pub struct RateLimit<'a> {
     pub resets_at: Field<'a>,
     /// The share of the window that is used.
     pub utilization: Field<'a>,
+    /// `rejected` also on a healthy account that has no extra usage.
+    pub overage_status: Text<'a>,
     /// Whether paid extra usage is serving the requests.
     pub using_overage: bool,
 }
@@ -300,6 +302,7 @@ impl<'a> RateLimit<'a> {
             window: text(field("rateLimitType")),
             resets_at: field("resetsAt"),
             utilization: field("utilization"),
+            overage_status: text(field("overageStatus")),
             using_overage: is_true(field("isUsingOverage")),
         }
     }

@@ -123,6 +123,7 @@ impl Fake<'_> {
             .iter()
             .filter_map(|server| server.text_at("status"))
             .find(|status| status != "connected");
+        let trouble = trouble.or(self.has_zero_tools_fault().then_some("pending".into()));
         let mut servers = Vec::new();
         for (name, source) in self.mcp_server_names() {
             let listed = self.listed_tools(&name);

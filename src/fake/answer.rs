@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use super::{Fake, Flow, new_uuid, timestamp};
 use crate::deck::tape::{Label, Step, Turn};
 use crate::decode::{Json, Outcome};
-use crate::splice::{Splice, quote, remove};
+use crate::splice::{self, Splice, remove};
 
 const DELTA_CHARACTERS: usize = 16;
 const MOST_DELTAS: usize = 2000;
@@ -35,15 +35,14 @@ impl Fake<'_> {
             return Ok(None);
         };
         let play = &self.plan.play;
-        let say = label.say.as_ref().or(play.say.as_ref());
+        let say = self.printer.bender.say().or(play.say.as_ref());
         // A built-in that was recorded with a schema and has no output is there to show that.
         let shows_lack = label.options.contains_key("json-schema") && turn.structured.is_none();
         let schema = self.schema().filter(|_| !shows_lack);
         let (text, structured) = match (schema, &play.structured) {
-            (Some(_), Some(json)) => (
-                json.replace("{answer}", &crate::splice::escape(say.map_or("{answer}", |say| say))),
-                true,
-            ),
+            (Some(_), Some(json)) => {
+                (json.replace("{answer}", &splice::escape(say.map_or("{answer}", |say| say))), true)
+            }
             (Some(schema), None)
                 if label.any_call && !satisfies(turn.structured.as_deref(), schema) =>
             {
@@ -188,4 +187,9 @@ impl Answer {
         ));
         events
     }
+}
+
+/// As the CLI quotes text: with the two line separators of Unicode escaped.
+fn quote(text: &str) -> String {
+    splice::quote(text).replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
 }

@@ -100,7 +100,9 @@ impl Fake<'_> {
     pub(super) fn read_text_prompt(&mut self) -> Flow<String> {
         if !io::stdin().is_terminal() {
             let started = |fake: &mut Self| fake.inbox.has_data.then_some(());
-            if self.wait(Some(WAIT_FOR_PIPED_PROMPT), started)? == Err(Missing::TimedOut) {
+            if !self.plan.era.lacks("stdin_wait_ends")
+                && self.wait(Some(WAIT_FOR_PIPED_PROMPT), started)? == Err(Missing::TimedOut)
+            {
                 self.printer.stderr(SILENT_STDIN_WARNING.as_bytes());
             } else {
                 let limit = (!self.plan.play.await_prompts).then(|| self.patience(0));

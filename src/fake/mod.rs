@@ -7,6 +7,7 @@ mod abort;
 mod adapt;
 mod answer;
 mod control;
+mod era;
 mod front;
 mod inbox;
 mod live_mcp;
@@ -31,7 +32,7 @@ use std::{env, io};
 use crate::cassette::Exit;
 use crate::deck::journal::{Journal, Note};
 use crate::deck::{Deck, Plan};
-use crate::invocation::{self, Call, Flags, Request};
+use crate::invocation::{self, Call, Request};
 
 /// What the CLI says after three seconds of a stdin that is open and silent.
 pub(crate) const SILENT_STDIN_WARNING: &str = "Warning: no stdin data received in 3s, proceeding without it. \
@@ -82,13 +83,14 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
     if let Some(time) =
         env::var(output::LINGER_VARIABLE).ok().and_then(|seconds| seconds.parse().ok())
     {
+        let _alive = Journal::attend_as_child(&Deck::in_folder(dir));
         std::thread::sleep(Duration::from_millis(time));
         return Ok(Exit::Code(0));
     }
     let argv: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
     let (deck, env, cwd) =
         (Deck::in_folder(dir), crate::environment::current(), env::current_dir()?);
-    let journal = Journal::begin(&deck, &argv, &env, &cwd)?;
+    let journal = Journal::begin(&deck, &argv, &env, &cwd, plan.play.trace)?;
     signals::install(&journal)?;
     let mut fake = Fake {
         deck,
@@ -122,7 +124,7 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
 
 impl Fake<'_> {
     fn answer(&mut self, argv: &[String]) -> Flow<Exit> {
-        let flags = Flags::pinned().and(&self.plan.extra_flags);
+        let flags = self.plan.era.flags().and(&self.plan.extra_flags);
         match invocation::parse(&flags, argv) {
             Ok(Request::Version) => self.say(&format!("{} (Claude Code)\n", self.plan.version), 0),
             Ok(Request::Help) => self.say(&front::help(&flags), 0),
@@ -143,7 +145,7 @@ impl Fake<'_> {
 
     /// Ends as the real CLI does with a call that it will not run.
     fn refuse<T>(&mut self, message: &str) -> Flow<T> {
-        self.printer.stderr(format!("{message}\n").as_bytes());
+        self.print_stderr(format!("{message}\n").as_bytes());
         Err(Stop::Exit(Exit::Code(1)))
     }
 

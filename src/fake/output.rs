@@ -15,8 +15,10 @@ pub(super) const LINGER_VARIABLE: &str = "CLAUDE_CASSETTE_LINGER_MS";
 impl Fake<'_> {
     /// Prints one event, which ends in LF.
     pub(super) fn emit(&mut self, line: &str) -> Flow {
-        let line = self.printer.fit(line);
+        let Some(line) = self.as_release_would(line) else { return Ok(()) };
+        let line = self.printer.fit(&line);
         if self.printer.bender.is_idle() {
+            self.trace("<<", line.as_bytes());
             self.printer.event(&line);
             return Ok(());
         }
@@ -40,6 +42,17 @@ impl Fake<'_> {
         ))
     }
 
+    pub(super) fn print_stderr(&mut self, bytes: &[u8]) {
+        self.trace("!!", bytes);
+        self.printer.stderr(bytes);
+    }
+
+    fn trace(&self, arrow: &str, bytes: &[u8]) {
+        if self.plan.play.trace {
+            self.journal.note(Note::Printed(arrow, crate::cassette::describe_line(bytes)));
+        }
+    }
+
     pub(super) fn load_faults(&mut self, faults: &[Fault]) {
         if !self.printer.bender.is_idle() {
             self.printer.flush_for_host();
@@ -50,10 +63,19 @@ impl Fake<'_> {
 
     pub(super) fn act(&mut self, acts: Vec<Act>) -> Flow {
         for act in acts {
+            match &act {
+                Act::Event(_, 0) | Act::Stderr(_) => {}
+                Act::Event(line, _) => self.trace("<<", line.as_bytes()),
+                Act::Stdout(bytes) => self.trace("<<", bytes),
+                Act::Pause(time) => self.trace("--", format!("silent for {time:?}").as_bytes()),
+                Act::StartChild { .. } => self.trace("--", b"starts a child"),
+                Act::Cut(_) => self.trace("<<", b"half a line"),
+                Act::Stop => self.trace("--", b"stops early"),
+            }
             match act {
                 Act::Event(line, times) => (0..times).for_each(|_| self.printer.event(&line)),
                 Act::Stdout(bytes) => self.printer.stdout(&bytes),
-                Act::Stderr(bytes) => self.printer.stderr(&bytes),
+                Act::Stderr(bytes) => self.print_stderr(&bytes),
                 Act::Pause(time) => drop(self.pause(time, |_| None::<()>)?),
                 Act::StartChild { lives, holds_output } => self.start_child(lives, holds_output)?,
                 Act::Cut(line) => {

@@ -11,7 +11,7 @@ use super::inbox::{Missing, Prompt};
 use super::{Fake, Flow, Stop, new_uuid, signals, totals};
 use crate::cassette::Exit;
 use crate::deck::tape::{End, Label, Step, Tape, Turn};
-use crate::decode::Json;
+use crate::decode::{Json, Outcome};
 use crate::invocation::Format;
 use crate::splice::{Splice, quote, remove};
 
@@ -59,6 +59,7 @@ impl Fake<'_> {
             asked: HashMap::new(),
             adds_states: runs && label.any_call && !label.has_states,
             adds_lifecycle: runs
+                && !self.plan.era.lacks("prompt_lifecycle")
                 && label.has_lifecycle
                 && turn.prompt_uuid.is_none()
                 && prompt.uuid.is_some(),
@@ -74,7 +75,7 @@ impl Fake<'_> {
         let played = self.play_steps(&mut scene, tape);
         (self.progress.in_turn, self.progress.interrupts_on_tape) = (false, 0);
         let end = match played {
-            Ok(()) => turn.end.clone(),
+            Ok(()) => self.era_end(turn),
             Err(Stop::Interrupted) => {
                 self.load_faults(&[]);
                 self.report_interruption(scene.asked.keys())?;
@@ -192,7 +193,7 @@ impl Fake<'_> {
     }
 
     fn print_raw(&mut self, step: Step, bytes: &[u8]) {
-        if step == Step::Stderr { self.printer.stderr(bytes) } else { self.printer.stdout(bytes) }
+        if step == Step::Stderr { self.print_stderr(bytes) } else { self.printer.stdout(bytes) }
     }
 
     /// Whether the real CLI would send this step to this host.
@@ -205,6 +206,13 @@ impl Fake<'_> {
             Step::Request if scene.label.any_call => {
                 self.call.value("--permission-prompt-tool") == Some("stdio")
                     && line.contains("can_use_tool")
+            }
+            Step::Stderr | Step::Result if scene.turn.outcome == Some(Outcome::SessionNotFound) => {
+                !self.plan.era.lacks(if step == Step::Result {
+                    "session_not_found.result"
+                } else {
+                    "session_not_found.stderr"
+                })
             }
             Step::Interrupted => !self.inbox.interrupts.is_empty(),
             _ => true,

@@ -54,9 +54,9 @@ impl Fake<'_> {
             self.act(self.printer.bender.before_input())?;
             self.printer.flush();
         }
-        if let Some(message) = self.call.refusal(&self.cwd) {
+        if let Some(message) = self.nested_refusal().or_else(|| self.call.refusal(&self.cwd)) {
             self.play_start_failure(None, false)?;
-            return self.refuse(&message);
+            return self.refuse(self.plan.era.wording(&message));
         }
         if !self.call.streams_input() {
             let text = self.read_text_prompt()?;
@@ -110,7 +110,7 @@ impl Fake<'_> {
         if carries_totals_over_resume(&self.plan.version) != Some(true) {
             self.session.totals = None;
         }
-        late_refusal.map_or(Ok(()), |message| self.refuse(message))
+        late_refusal.map_or(Ok(()), |message| self.refuse(self.plan.era.wording(message)))
     }
 
     fn refuse_title(&mut self, title: Option<&str>) -> Flow {

@@ -59,6 +59,12 @@ impl Bender {
         self.effects().any(|effect| *effect == Effect::IgnoreSignals)
     }
 
+    pub fn say(&self) -> Option<&String> {
+        self.effects()
+            .rev()
+            .find_map(|effect| if let Effect::Say(text) = effect { Some(text) } else { None })
+    }
+
     /// What to do before stdin is read.
     pub fn before_input(&self) -> Vec<Act> {
         let filler = |effect: &Effect| match effect {
@@ -211,7 +217,7 @@ pub fn edited(run: Run, bender: &mut Bender) -> Run {
     'run: for (ms, frame) in run.frames {
         match frame {
             Frame::Data(Stream::Stdout, bytes) => match String::from_utf8(bytes) {
-                Ok(line) => acts.extend(bender.event(&line)),
+                Ok(line) => acts.extend(bender.event(&with_answer(line, bender.say()))),
                 Err(error) => acts.push(Act::Stdout(error.into_bytes())),
             },
             Frame::Exit(recorded) => {
@@ -249,4 +255,13 @@ pub fn edited(run: Run, bender: &mut Bender) -> Run {
     }
     frames.extend(exit.map(|(ms, exit)| (ms, Frame::Exit(bender.ending(exit).1))));
     Run { start: run.start, frames }
+}
+
+/// The fake rewrites the whole answer, deltas included. For reading, the result is enough.
+fn with_answer(line: String, answer: Option<&String>) -> String {
+    let succeeded = || Json::parse(&line)?.get("is_error")?.boolean().filter(|failed| !failed);
+    match answer.filter(|_| succeeded().is_some()) {
+        Some(text) => Splice::new(&line).replace("result", &crate::splice::quote(text)).finish(),
+        None => line,
+    }
 }

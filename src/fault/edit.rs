@@ -5,6 +5,17 @@ use crate::splice::{self, Splice, quote};
 
 const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
 
+/// Where events keep their counts and costs.
+const FIGURES: [&str; 7] = [
+    "usage",
+    "message.usage",
+    "event.usage",
+    "event.message.usage",
+    "modelUsage",
+    "model_usage_since_last_result",
+    "total_cost_usd",
+];
+
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Edit {
     path: String,
@@ -16,9 +27,14 @@ enum How {
     Set(String),
     Remove,
     Retype(&'static str),
+    Scale(u16),
 }
 
 impl Edit {
+    pub fn scale(factor: u16) -> Self {
+        Edit { path: String::new(), how: How::Scale(factor) }
+    }
+
     pub fn parse(name: &str, text: &str) -> Option<Self> {
         let (path, how) = match (name, text.split_once('=')) {
             ("set", Some((path, value))) => (path, How::Set(value.into())),
@@ -43,6 +59,17 @@ pub(super) fn apply(line: &str, edits: &[&Edit]) -> String {
             How::Set(text) if Json::parse(text).is_none() => last.push((path, text)),
             How::Set(text) => valid = Splice::new(&valid).set(path, text).finish(),
             How::Remove => valid = splice::remove(&valid, path),
+            How::Scale(factor) => {
+                let mut splice = Splice::new(&valid);
+                for (path, value) in FIGURES
+                    .into_iter()
+                    .flat_map(|path| splice.find(path).into_iter().map(move |value| (path, value)))
+                    .collect::<Vec<_>>()
+                {
+                    scale(&mut splice, path, value, (*factor).into());
+                }
+                valid = splice.finish();
+            }
             How::Retype(wanted) => {
                 let mut splice = Splice::new(&valid);
                 for old in splice.find(path) {
@@ -66,5 +93,16 @@ fn retyped(raw: &str, wanted: &str) -> String {
         "array" => format!("[{raw}]"),
         "object" => format!(r#"{{"value":{raw}}}"#),
         _ => "null".into(),
+    }
+}
+
+fn scale<'a>(splice: &mut Splice<'a>, key: &str, value: Json<'a>, factor: f64) {
+    for (key, member) in value.entries() {
+        scale(splice, &key, member, factor);
+    }
+    if let Some(number) =
+        value.number().filter(|_| !matches!(key, "contextWindow" | "maxOutputTokens"))
+    {
+        splice.put(value, (number * factor).to_string());
     }
 }

@@ -29,6 +29,8 @@ pub const CATALOGUE: &[(&str, &str, &str)] = &[
     ("drop", "EVENT", "Leave out an event."),
     ("repeat", "EVENT[:TIMES]", "Send an event twice, or that many times."),
     ("reorder", "EVENT", "Send an event after the one that follows it."),
+    ("say", "TEXT", "Give this answer, as --say does."),
+    ("scale", "FACTOR", "Multiply every token count and cost by a whole number."),
     (
         "split",
         "[BYTES]",
@@ -77,6 +79,7 @@ enum Effect {
     On(Selector, Change),
     /// Pieces of this size, or `None` for the worst places.
     Split(Option<usize>),
+    Say(String),
     NoFinalNewline,
     Crlf,
     HangAtEnd(Duration),
@@ -143,6 +146,10 @@ fn effect(name: &str, value: &str) -> Option<Effect> {
         "drop" => plainly_on(Change::Repeat(0)),
         "repeat" => on(Change::Repeat(size(rest, 2).filter(|times| *times <= MOST_REPEATS)?)),
         "reorder" => plainly_on(Change::Reorder),
+        "say" => Some(Effect::Say(value.into())),
+        "scale" => {
+            Some(Effect::On(Selector::parse("*")?, Change::Edit(Edit::scale(value.parse().ok()?))))
+        }
         "split" if value.is_empty() => Some(Effect::Split(None)),
         "split" => Some(Effect::Split(Some(size(value, 1).filter(|bytes| *bytes > 0)?))),
         "huge-line" => on_result(Change::HugeLine(size(value, 2 << 20)?)),

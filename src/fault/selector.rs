@@ -34,6 +34,11 @@ impl Selector {
         })
     }
 
+    /// Whether it names one event by its number.
+    pub fn is_numbered(&self) -> bool {
+        self.nth.is_some()
+    }
+
     /// `seen` counts the matches so far.
     pub fn picks(&self, event: Json<'_>, seen: &mut u32) -> bool {
         let has = |path, name| event.at(path).is_some_and(|value| value.is(name));

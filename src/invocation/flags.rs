@@ -60,16 +60,19 @@ impl<'a> Flag<'a> {
         }
     }
 
+    /// The values that its rule lists, if it lists any.
+    pub fn choices(self) -> Option<impl Iterator<Item = &'a str>> {
+        let (_, list) = ["Allowed choices are ", "one of: "]
+            .iter()
+            .find_map(|lead| self.rule.split_once(lead))?;
+        Some(list.trim_end_matches('.').split(", "))
+    }
+
     /// Whether its rule lets `value` pass. A rule lists choices, or asks for a number.
     pub fn allows(self, value: &str) -> bool {
         let number = value.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-        match ["Allowed choices are ", "one of: "]
-            .iter()
-            .find_map(|lead| self.rule.split_once(lead))
-        {
-            Some((_, choices)) => choices
-                .trim_end_matches('.')
-                .split(", ")
+        match self.choices() {
+            Some(listed) => listed
                 .chain(self.unlisted_values.split_terminator(", "))
                 .any(|choice| choice == value),
             None if self.rule.contains("greater than 0") || self.rule.contains("positive") => {
@@ -96,9 +99,12 @@ impl<'a> Flags<'a> {
         Self::parse(PINNED)
     }
 
-    /// Hidden flags that are worth probing for, and flags that only other releases have.
-    pub fn elsewhere() -> Self {
-        Self::parse(ELSEWHERE)
+    /// These, and the flags that are worth probing for in other releases.
+    pub fn and_elsewhere(mut self) -> Self {
+        let others: Vec<_> =
+            Self::parse(ELSEWHERE).all().filter(|flag| self.find(flag.name()).is_none()).collect();
+        self.0.extend(others);
+        self
     }
 
     /// These and further rows.

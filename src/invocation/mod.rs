@@ -66,6 +66,11 @@ impl Format {
 }
 
 impl Call {
+    /// Every flag and value, in order.
+    pub fn given(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.flags.iter().map(|(name, value)| (name.as_str(), value.as_deref()))
+    }
+
     /// Whether the flag was given.
     pub fn has(&self, flag: &str) -> bool {
         self.flags.iter().any(|(name, _)| name == flag)

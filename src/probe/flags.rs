@@ -162,14 +162,7 @@ impl Parser {
 
 /// The flags to look for: those of the pinned release, and others that some release or SDK has.
 fn candidates() -> Vec<Flag<'static>> {
-    let mut flags: Vec<_> = Flags::pinned()
-        .all()
-        .chain(Flags::elsewhere().all())
-        .filter(|flag| flag.spec.starts_with('-'))
-        .collect();
-    flags.sort_by_key(|flag| flag.name());
-    flags.dedup_by_key(|flag| flag.name());
-    flags
+    Flags::pinned().and_elsewhere().all().filter(|flag| flag.spec.starts_with('-')).collect()
 }
 
 /// Gives `--FLAG` as `shown`, `hidden` or `no`, and `values:--FLAG` as the parser's rule or `any`.

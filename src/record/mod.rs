@@ -123,7 +123,7 @@ impl Recording {
                 Cli::Release(version) => Some(version.to_string()),
                 Cli::Path(_) => None,
             },
-            date: Some(jiff::Timestamp::now().strftime("%F").to_string()),
+            date: Some(Header::today()),
             ..Header::new(if self.script.is_some() { Source::Scripted } else { Source::Live })
         }
     }

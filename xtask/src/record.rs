@@ -102,10 +102,14 @@ pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -
 fn without_vendor_prose(line: &str) -> String {
     let mut splice = Splice::new(line);
     if line.starts_with(r#"{"type":"user""#) {
-        for value in
-            ["message.content.*.content", "message.content.*.content.*.text", "tool_use_result"]
-                .map(|path| splice.find(path))
-                .concat()
+        for value in [
+            "message.content.*.content",
+            "message.content.*.content.*.text",
+            "message.content.*.text",
+            "tool_use_result",
+        ]
+        .map(|path| splice.find(path))
+        .concat()
         {
             if let Some(text) = value.text().filter(|text| text.len() > LONGEST_TOOL_TEXT) {
                 let first_sentence = text

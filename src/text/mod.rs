@@ -1,4 +1,4 @@
-//! Shows other people's text on a terminal.
+//! Shows other people's text as text: on a terminal, in a command, in a report.
 
 /// Escapes everything that a terminal would act on, except LF and tab.
 pub fn printable(text: &str) -> String {
@@ -45,4 +45,33 @@ pub fn suggestion<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>
 /// "1 run", "2 runs".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Text for an HTML or XML document, in an element or a quoted attribute.
+pub fn markup(text: &str) -> String {
+    let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&#39;")];
+    // XML allows neither of these two, even as a reference.
+    let text = printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    entities.into_iter().fold(text, |text, (character, entity)| text.replace(character, entity))
+}
+
+/// Text for one cell of a Markdown table, with no markup, link or mention in it.
+pub fn markdown(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\n' => " ".into(),
+        '&' | '<' | '>' | '@' | ':' | '#' | '$' => format!("&#{};", u32::from(c)),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    printable(text).chars().map(escape).collect()
+}
+
+/// A whole page that loads nothing and runs nothing. `body` is HTML.
+pub fn html_page(title: &str, body: &str) -> String {
+    format!(
+        include_str!("page.html"),
+        title = markup(title),
+        style = include_str!("page.css"),
+        body = body
+    )
 }

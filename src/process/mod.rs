@@ -1,0 +1,79 @@
+//! All platform-specific process code. Unix only.
+
+#![allow(unsafe_code)]
+
+mod group;
+mod pipes;
+mod presence;
+mod signals;
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::{fs, io};
+
+pub use group::{
+    Group, Pipes, adopt_orphans, die_with_parent, in_own_group, kill_adopted, signal_group,
+};
+pub use pipes::{Blocking, readable};
+pub(crate) use presence::{hold_lock, kill, lock_holders};
+use signal_hook::consts::{SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+pub(crate) use signals::on_signal;
+pub use signals::{Forwarder, signal_name, signal_number};
+
+use crate::cassette::Exit;
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        match status.signal() {
+            Some(signal) => Exit::Signal(signal_name(signal)),
+            None => Exit::Code(status.code().unwrap_or_default() as u8),
+        }
+    }
+}
+
+impl Exit {
+    /// The number that a shell would report.
+    pub fn shell_code(&self) -> u8 {
+        match self {
+            Exit::Code(code) => *code,
+            Exit::Signal(name) => 128 + signal_number(name).unwrap_or(SIGKILL) as u8,
+        }
+    }
+
+    /// Ends this process in the same way.
+    pub fn imitate(&self) -> ! {
+        if let Exit::Signal(name) = self {
+            // A played crash must not leave a core file in the host's folder.
+            let none = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
+            let _ = rustix::process::setrlimit(rustix::process::Resource::Core, none);
+            let signal = signal_number(name).unwrap_or(SIGKILL);
+            if !matches!(signal, SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU) {
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        }
+        std::process::exit(self.shell_code().into())
+    }
+}
+
+/// Puts `program` at `path`. Not a symlink: the program finds its state beside its real path.
+pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
+    if fs::hard_link(program, path).is_ok() {
+        return Ok(());
+    }
+    // A thread that forks now inherits the open copy, which cannot be run until that child execs.
+    // The child inherits the lock too, so taking the lock again waits for exactly that.
+    let mut source = fs::File::open(program)?;
+    let mut copy = fs::File::create_new(path)?;
+    copy.lock()?;
+    io::copy(&mut source, &mut copy)?;
+    copy.set_permissions(source.metadata()?.permissions())?;
+    drop(copy);
+    fs::File::open(path)?.lock_shared()
+}
+
+/// A temporary folder that only this user can enter.
+pub fn private_temp_dir() -> io::Result<tempfile::TempDir> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    tempfile::Builder::new().prefix("claude-cassette-").permissions(private).tempdir()
+}

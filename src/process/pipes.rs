@@ -1,0 +1,60 @@
+//! Waiting on pipes and sockets.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+/// Waits until one of `fds` can be read or has ended, and says which can.
+pub fn readable<const N: usize>(
+    fds: [BorrowedFd<'_>; N],
+    limit: Option<Duration>,
+) -> io::Result<[bool; N]> {
+    poll(fds, PollFlags::IN, limit)
+}
+
+fn poll<const N: usize>(
+    fds: [BorrowedFd<'_>; N],
+    wanted: PollFlags,
+    limit: Option<Duration>,
+) -> io::Result<[bool; N]> {
+    let mut polled = fds.map(|fd| PollFd::from_borrowed_fd(fd, wanted));
+    let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
+    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, limit.as_ref()))?;
+    Ok(polled.map(|fd| !fd.revents().is_empty()))
+}
+
+/// Unbuffered I/O that blocks even on a descriptor that the host left non-blocking.
+pub struct Blocking<F>(pub F);
+
+impl<F: AsFd> Blocking<F> {
+    fn retry(
+        &self,
+        wanted: PollFlags,
+        mut call: impl FnMut() -> rustix::io::Result<usize>,
+    ) -> io::Result<usize> {
+        loop {
+            match rustix::io::retry_on_intr(&mut call) {
+                Err(rustix::io::Errno::AGAIN) => drop(poll([self.0.as_fd()], wanted, None)?),
+                done => return Ok(done?),
+            }
+        }
+    }
+}
+
+impl<F: AsFd> Read for Blocking<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.retry(PollFlags::IN, || rustix::io::read(&self.0, &mut *buffer))
+    }
+}
+
+impl<F: AsFd> Write for Blocking<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.retry(PollFlags::OUT, || rustix::io::write(&self.0, bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
