@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=cassettes");
+    println!("cargo::rerun-if-changed=cases");
 }

@@ -9,6 +9,8 @@ pub mod cassette;
 #[cfg(feature = "harness")]
 pub mod cli;
 #[cfg(feature = "harness")]
+pub mod conform;
+#[cfg(feature = "harness")]
 pub mod deck;
 #[cfg(feature = "harness")]
 pub mod drift;
@@ -24,6 +26,8 @@ mod fake;
 pub mod fault;
 #[cfg(feature = "harness")]
 mod file_error;
+#[cfg(feature = "harness")]
+pub mod fuzz;
 #[cfg(feature = "harness")]
 pub mod guard;
 #[cfg(feature = "harness")]
@@ -47,6 +51,8 @@ pub mod redact;
 #[cfg(feature = "harness")]
 pub mod release;
 #[cfg(feature = "harness")]
+pub mod report;
+#[cfg(feature = "harness")]
 pub mod rig;
 #[cfg(feature = "harness")]
 pub mod shard;
@@ -56,6 +62,10 @@ pub mod shim;
 pub mod splice;
 #[cfg(feature = "harness")]
 pub mod text;
+#[cfg(feature = "harness")]
+pub mod transport;
+#[cfg(feature = "harness")]
+mod uuid;
 
 #[cfg(feature = "harness")]
 pub use file_error::FileError;

@@ -10,7 +10,7 @@ use crate::cassette::{self, Cassette, Opened, builtin_names};
 use crate::text::{counted, printable};
 use crate::{FileError, exit_code, fault, redact};
 
-/// List the built-in cassettes and the faults
+/// List the built-in cassettes, the faults and the features
 #[derive(clap::Args)]
 pub struct List {
     /// Print one JSON object
@@ -49,6 +49,10 @@ impl List {
         writeln!(out, "\n{:<30} DOES", "FAULT")?;
         for (name, value, about) in fault::CATALOGUE {
             writeln!(out, "{:<30} {about}", format!("{name}={value}").trim_end_matches('='))?;
+        }
+        writeln!(out, "\n{:<30} A HOST THAT CLAIMS IT", "FEATURE")?;
+        for (name, meaning) in crate::conform::CLAIMABLE {
+            writeln!(out, "{name:<30} {meaning}")?;
         }
         Ok(exit_code::FINE)
     }

@@ -1,5 +1,6 @@
 //! The command line. Each command's options and work are in a file of its own.
 
+mod conform;
 mod decode;
 mod drift;
 mod inspect;
@@ -12,7 +13,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit_code;
 use crate::text::printable;
@@ -27,6 +28,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Conform(conform::Conform),
     Replay(replay::Replay),
     Shim(replay::Shim),
     Verify(replay::Verify),
@@ -36,10 +38,19 @@ enum Command {
     Show(inspect::Show),
     Check(inspect::Check),
     Diff(inspect::Diff),
+    Fuzz(conform::Fuzz),
+    Report(conform::Merge),
     Matrix(matrix::Matrix),
     Probe(probe::Probe),
     Drift(drift::Drift),
     Fetch(record::Fetch),
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// The reference transport as a host of `conform`: one JSON request on stdin
+    #[command(hide = true)]
+    Adapter,
 }
 
 /// Runs the command that this process was called with.
@@ -56,6 +67,16 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
     match command {
+        Command::Conform(command) => command.run(out),
+        Command::Fuzz(command) => command.run(out),
+        Command::Report(command) => command.run(out),
+        Command::Adapter => {
+            crate::conform::serve_reference(&mut io::stdin(), out).map(|()| exit_code::FINE)
+        }
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Arguments::command(), "claude-cassette", out);
+            Ok(exit_code::FINE)
+        }
         Command::Replay(command) => command.run(),
         Command::Shim(command) => command.run(out),
         Command::Verify(command) => command.run(out),

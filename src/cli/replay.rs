@@ -51,7 +51,7 @@ struct Cassettes {
     patience: Option<f64>,
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|number| (0.001..=1e6).contains(number))

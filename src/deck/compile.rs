@@ -62,7 +62,7 @@ impl<W: Write> Compiler<W> {
         label.session_id = call
             .value("--session-id")
             .or(call.value("--resume"))
-            .filter(|id| invocation::is_uuid(id))
+            .filter(|id| crate::uuid::is_uuid(id))
             .map(str::to_owned);
         Compiler {
             label,

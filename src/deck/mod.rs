@@ -57,6 +57,7 @@ pub struct Play {
 
 /// How the fake is signed in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
 pub enum Auth {
     /// By a subscription.
     Subscription,

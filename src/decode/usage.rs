@@ -30,6 +30,10 @@ pub(super) type Counts = [u64; 5];
 pub(super) type Counters<'a> = [(&'static str, Field<'a>); 5];
 
 impl Tokens {
+    pub(super) fn counts(self) -> Counts {
+        [self.input, self.cache_write, self.cache_read, self.output, self.reasoning]
+    }
+
     pub(super) fn from_counts(counts: Counts) -> Self {
         let [input, cache_write, cache_read, output, reasoning] = counts;
         let total = counts[..4].iter().fold(0, |sum: u64, n| sum.saturating_add(*n));

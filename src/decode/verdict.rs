@@ -52,6 +52,23 @@ impl Verdict {
         Verdict { error: Some(error.into()), ..Verdict::blank(outcome) }
     }
 
+    /// This unfinished turn, with the outcome and error of `reason`.
+    #[must_use]
+    pub fn because(self, reason: Verdict) -> Self {
+        Verdict { outcome: reason.outcome, retry: reason.retry, error: reason.error, ..self }
+    }
+
+    /// Adds what another try at the same turn spent. An unknown cost makes the sum unknown.
+    pub fn add_spending(&mut self, tokens: Tokens, cost_usd: Option<f64>) {
+        let (own, other) = (self.tokens.counts(), tokens.counts());
+        self.tokens = Tokens::from_counts(std::array::from_fn(|i| own[i].saturating_add(other[i])));
+        self.cost_usd = self
+            .cost_usd
+            .zip(cost_usd)
+            .map(|(own, other)| own + other)
+            .filter(|sum| sum.is_finite());
+    }
+
     pub(super) fn blank(outcome: Outcome) -> Self {
         Verdict {
             outcome,

@@ -118,7 +118,7 @@ fn redacted(fresh: Run, recorded: &Start, rig: &Rig) -> Run {
     frames.extend(redactor.finish());
     let mut start = recorded.clone();
     for (arg, used) in start.argv.iter_mut().zip(&fresh.start.argv) {
-        if crate::invocation::is_uuid(arg.rsplit('=').next().unwrap_or_default()) {
+        if crate::uuid::is_uuid(arg.rsplit('=').next().unwrap_or_default()) {
             arg.clone_from(used);
         }
     }

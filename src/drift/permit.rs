@@ -93,7 +93,7 @@ impl Permit {
                 for (flag, value) in call.given() {
                     let harmless = match flag {
                         "--mcp-config" => value.and_then(Json::parse).is_some(),
-                        "--resume" => value.is_some_and(crate::invocation::is_uuid),
+                        "--resume" => value.is_some_and(crate::uuid::is_uuid),
                         _ => HARMLESS_FLAGS.contains(&flag),
                     };
                     needs.extend((!harmless).then(|| flag.to_owned()));

@@ -103,7 +103,7 @@ impl Fake<'_> {
             if !self.plan.era.lacks("stdin_wait_ends")
                 && self.wait(Some(WAIT_FOR_PIPED_PROMPT), started)? == Err(Missing::TimedOut)
             {
-                self.printer.stderr(SILENT_STDIN_WARNING.as_bytes());
+                self.print_stderr(SILENT_STDIN_WARNING.as_bytes());
             } else {
                 let limit = (!self.plan.play.await_prompts).then(|| self.patience(0));
                 if self.wait(limit, |_| None::<()>)? == Err(Missing::TimedOut) {

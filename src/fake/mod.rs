@@ -33,6 +33,7 @@ use crate::cassette::Exit;
 use crate::deck::journal::{Journal, Note};
 use crate::deck::{Deck, Plan};
 use crate::invocation::{self, Call, Request};
+use crate::uuid::new_uuid;
 
 /// What the CLI says after three seconds of a stdin that is open and silent.
 pub(crate) const SILENT_STDIN_WARNING: &str = "Warning: no stdin data received in 3s, proceeding without it. \
@@ -152,12 +153,6 @@ impl Fake<'_> {
     fn variable(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
-}
-
-/// A random version 4 UUID.
-fn new_uuid() -> String {
-    let hex = format!("{:032x}", fastrand::u128(..));
-    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }
 
 /// The time as the CLI writes it.

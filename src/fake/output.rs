@@ -7,6 +7,7 @@ use super::{Fake, Flow, Stop, new_uuid, signals, timestamp};
 use crate::cassette::Exit;
 use crate::deck::journal::Note;
 use crate::fault::{Act, Bender, Fault};
+use crate::invocation::Format;
 use crate::splice::quote;
 
 /// Makes this program a child that only lives for that many milliseconds.
@@ -58,6 +59,9 @@ impl Fake<'_> {
             self.printer.flush_for_host();
         }
         self.printer.bender = Bender::new(faults.iter().cloned());
+        if self.printer.format == Format::Json && self.printer.bender.is_verbose() {
+            self.printer.format = Format::JsonVerbose;
+        }
         signals::ignore(self.printer.bender.ignores_signals());
     }
 

@@ -96,6 +96,7 @@ impl Fake<'_> {
                 }
                 Err(Stop::Exit(exit))
             }
+            End::Idle(exit) if self.printer.bender.exits_at_result() => Err(Stop::Exit(exit)),
             End::Idle(exit) => {
                 self.progress.exit = Some(exit);
                 Ok(())

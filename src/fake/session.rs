@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::new_uuid;
 use crate::deck::Deck;
-use crate::invocation::{Call, is_uuid};
+use crate::invocation::Call;
+use crate::uuid::is_uuid;
 
 const PREFIX: &str = "session-";
 

@@ -59,6 +59,15 @@ impl Bender {
         self.effects().any(|effect| *effect == Effect::IgnoreSignals)
     }
 
+    /// A line without its LF can be known to be whole only by the exit that follows it.
+    pub fn exits_at_result(&self) -> bool {
+        self.effects().any(|effect| matches!(effect, Effect::ExitAtResult | Effect::NoFinalNewline))
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.effects().any(|effect| *effect == Effect::Verbose)
+    }
+
     pub fn say(&self) -> Option<&String> {
         self.effects()
             .rev()

@@ -43,7 +43,7 @@ pub const CATALOGUE: &[(&str, &str, &str)] = &[
     ),
     ("noise", "[TEXT]", "Print a line that is not JSON before the result."),
     ("cut", "[EVENT]", "Stop in the middle of an event, by default the result, and exit with 0."),
-    ("no-final-newline", "", "Leave out the LF at the end of the output."),
+    ("no-final-newline", "", "Leave out the last LF, and exit after the result."),
     ("crlf", "", "End lines with CRLF."),
     ("u2028", "", "Put raw U+2028 and U+2029 in a string of the result."),
     ("lone-surrogate", "", "Put half a surrogate pair in a string of the result."),
@@ -57,6 +57,8 @@ pub const CATALOGUE: &[(&str, &str, &str)] = &[
     ("child", "[SECONDS]", "Start a child that outlives the fake, by default for 60 s."),
     ("hold-stdout", "[SECONDS]", "The same, and the child keeps stdout and stderr open."),
     ("exit-early", "[EVENT]", "Exit with 0 before an event, by default the result."),
+    ("exit-at-result", "", "Exit after the result, though stdin is still open."),
+    ("verbose", "", "Print json as an array of events, as a user's `verbose` setting does."),
     ("exit", "CODE|SIGNAL", "End with this exit code, or die of this signal."),
 ];
 
@@ -82,6 +84,8 @@ enum Effect {
     Say(String),
     NoFinalNewline,
     Crlf,
+    ExitAtResult,
+    Verbose,
     HangAtEnd(Duration),
     IgnoreSignals,
     Stderr(String),
@@ -172,6 +176,8 @@ fn effect(name: &str, value: &str) -> Option<Effect> {
             Some(Effect::Child { lives: seconds(value)?, holds_output: name != "child" })
         }
         "exit-early" => plainly_on(Change::ExitEarly),
+        "exit-at-result" => Some(Effect::ExitAtResult),
+        "verbose" => Some(Effect::Verbose),
         "exit" => {
             let signal =
                 || crate::process::signal_number(value).map(|_| Exit::Signal(value.into()));

@@ -10,9 +10,10 @@ pub use flags::{Arity, Flag, Flags};
 pub use mcp::{McpServer, tool_prefix};
 pub use options::{Options, hook_ids, prompt_of};
 pub use parse::{Request, UsageError, parse};
-pub use refusal::is_uuid;
 
 use serde::{Deserialize, Serialize};
+
+use crate::uuid::is_uuid;
 
 /// A call that runs turns.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

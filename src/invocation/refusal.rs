@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Call, mcp};
+use super::{Call, is_uuid, mcp};
 use crate::decode::Json;
 
 type Check = fn(&Call, &Path) -> Option<String>;
@@ -123,12 +123,4 @@ fn schema_fault(schema: &str) -> Option<String> {
         .text_at("$schema")
         .filter(|dialect| !dialect.starts_with("http://json-schema.org/draft-07/schema"))?;
     Some(format!("is not a valid JSON Schema: no schema with key or ref \"{dialect}\""))
-}
-
-/// Whether `text` has the form of a UUID.
-pub fn is_uuid(text: &str) -> bool {
-    let fits = |(at, byte): (usize, u8)| {
-        if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
-    };
-    text.len() == 36 && text.bytes().enumerate().all(fits)
 }

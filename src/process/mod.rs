@@ -74,6 +74,14 @@ pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
 
 /// A temporary folder that only this user can enter.
 pub fn private_temp_dir() -> io::Result<tempfile::TempDir> {
+    private_temp_dir_in(&std::env::temp_dir())
+}
+
+/// The same, inside `parent`.
+pub fn private_temp_dir_in(parent: &Path) -> io::Result<tempfile::TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    tempfile::Builder::new().prefix("claude-cassette-").permissions(private).tempdir()
+    tempfile::Builder::new()
+        .prefix("claude-cassette-")
+        .permissions(private)
+        .tempdir_in(std::path::absolute(parent)?)
 }

@@ -1,0 +1,68 @@
+//! Judges a trial: first what the host said, then what it did.
+
+mod conduct;
+mod reply;
+
+use super::host::{Ending, MOST_OUTPUT};
+use super::trial::Trial;
+use super::{Features, Level, Mode};
+use crate::report::Finding;
+
+struct Judge<'a> {
+    trial: &'a Trial,
+    mode: Mode,
+    features: &'a Features,
+    findings: Vec<Finding>,
+}
+
+/// What is wrong in `trial`, worst first.
+pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Finding> {
+    let mut judge = Judge { trial, mode, features, findings: Vec::new() };
+    match &trial.ran.ending {
+        Ending::Hung => judge.find(
+            format!("the host to end within {:.1} s", trial.limit.as_secs_f64()),
+            "it was still running, and was stopped",
+        ),
+        Ending::Flooded => judge.find(
+            "a report on the turn",
+            format!("over {} MiB of output, and the host was stopped", MOST_OUTPUT >> 20),
+        ),
+        Ending::Cancelled => judge.find("the host to finish", "the run was interrupted"),
+        Ending::Exited(exit) => {
+            judge.replies(exit);
+            judge.conduct();
+        }
+    }
+    judge.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+    judge.findings
+}
+
+impl Judge<'_> {
+    fn find(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
+        self.findings.push(Finding {
+            expected: expected.into(),
+            observed: observed.into(),
+            level: self.trial.case.level,
+        });
+    }
+
+    /// A finding that only warns, whatever the case's level.
+    fn advise(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
+        self.findings.push(Finding {
+            expected: expected.into(),
+            observed: observed.into(),
+            level: Level::Should,
+        });
+    }
+
+    /// Whether the host tried again and so reached the case's last cassette.
+    fn reached_the_last(&self) -> bool {
+        let last = self.trial.case.play.last().filter(|_| {
+            self.trial.prompts == 1
+                && self.trial.case.play.len() > 1
+                && self.trial.turns().len() > 1
+        });
+        last.zip(self.trial.turns().last())
+            .is_some_and(|(name, turn)| turn.from.starts_with(&format!("{name} run")))
+    }
+}

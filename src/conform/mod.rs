@@ -1,0 +1,17 @@
+//! The conformance suite: runs a host against cases, and judges what it said and did.
+
+mod case;
+mod features;
+mod host;
+mod judge;
+mod known;
+mod reference;
+mod suite;
+mod trial;
+
+pub use case::{Case, Conduct, Expect, Level};
+pub use features::{CLAIMABLE, Features};
+pub use host::{Host, Mode};
+pub use known::KnownFailing;
+pub use reference::serve_reference;
+pub use suite::{Suite, Unfit};

@@ -1,0 +1,253 @@
+//! The results of a conformance run, and their formats. A host's output stays text in each.
+
+mod html;
+mod junit;
+mod markdown;
+pub mod terminal;
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::conform::Level;
+
+/// One host's results. This is the JSON report.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// The host's name.
+    #[serde(default)]
+    pub host: String,
+    /// The seed of the answers and figures.
+    #[serde(default)]
+    pub seed: u64,
+    /// Sorted by id.
+    pub cases: Vec<CaseResult>,
+}
+
+/// The result of one case.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CaseResult {
+    /// The case.
+    pub id: String,
+    /// How it went.
+    pub status: Status,
+    /// Why, unless it passed.
+    pub reason: String,
+    /// Whether a failure fails the run.
+    pub level: Level,
+    /// Why the case matters.
+    pub why: String,
+    /// The right behaviour.
+    pub right: String,
+    /// Where the fault was seen.
+    pub seen: String,
+    /// Whether the stream is a recording with edits.
+    pub derived: bool,
+    /// How long the host ran.
+    pub duration_ms: u64,
+    /// All that was wrong.
+    pub findings: Vec<Finding>,
+    /// What passed between host and fake, for a case with findings.
+    pub trace: Vec<TraceLine>,
+    /// The command that runs just this case again.
+    pub rerun: String,
+}
+
+/// How a case went.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Nothing was wrong.
+    #[default]
+    Pass,
+    /// A "should" was not met.
+    Warn,
+    /// A "must" was not met.
+    Fail,
+    /// The host lacks a feature that the case needs.
+    Skip,
+    /// It failed, as the list of known failures says.
+    Known,
+    /// The case could not be run.
+    Error,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One thing that was wrong.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What should have happened.
+    pub expected: String,
+    /// What did.
+    pub observed: String,
+    /// How much it matters.
+    pub level: Level,
+}
+
+/// One moment of a trace.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TraceLine {
+    /// Since the host started.
+    pub ms: u64,
+    /// `>>` to the CLI, `<<` its stdout, `!!` its stderr, `--` a remark.
+    pub arrow: String,
+    /// What happened.
+    pub text: String,
+}
+
+impl CaseResult {
+    fn provenance(&self) -> String {
+        format!("{} ({} stream)", self.seen, if self.derived { "derived" } else { "recorded" })
+    }
+
+    /// The labelled lines that explain a result.
+    fn explanation(&self) -> Vec<(&'static str, String)> {
+        let mut lines: Vec<_> = self
+            .findings
+            .iter()
+            .flat_map(|finding| {
+                [("expected", finding.expected.clone()), ("observed", finding.observed.clone())]
+            })
+            .collect();
+        if lines.is_empty() {
+            lines.push(("reason", self.reason.clone()));
+        }
+        lines.extend([
+            ("why", self.why.clone()),
+            ("right", self.right.clone()),
+            ("seen in", self.provenance()),
+            ("rerun", self.rerun.clone()),
+        ]);
+        lines.retain(|(_, text)| !text.is_empty());
+        lines
+    }
+
+    /// The explanation and the trace, as plain text.
+    fn details(&self) -> String {
+        let explanation = self
+            .explanation()
+            .into_iter()
+            .map(|(label, text)| format!("  {:<9} {text}\n", format!("{label}:")));
+        explanation
+            .chain(
+                self.trace
+                    .iter()
+                    .map(|line| format!("  {:>6} ms {} {}\n", line.ms, line.arrow, line.text)),
+            )
+            .collect()
+    }
+}
+
+impl Report {
+    /// How many cases have this status.
+    pub fn count(&self, status: Status) -> usize {
+        self.cases.iter().filter(|case| case.status == status).count()
+    }
+
+    /// Whether the run fails.
+    pub fn failed(&self) -> bool {
+        self.count(Status::Fail) + self.count(Status::Error) > 0
+    }
+
+    /// Such as "118 passed, 2 failed, 9 skipped".
+    pub fn summary(&self) -> String {
+        let rest = [
+            (Status::Skip, "skipped"),
+            (Status::Warn, "warned"),
+            (Status::Known, "known to fail"),
+            (Status::Error, "could not run"),
+        ];
+        let rest = rest
+            .into_iter()
+            .filter(|(status, _)| self.count(*status) > 0)
+            .map(|(status, word)| format!(", {} {word}", self.count(status)));
+        format!(
+            "{} passed, {} failed{}",
+            self.count(Status::Pass),
+            self.count(Status::Fail),
+            rest.collect::<String>()
+        )
+    }
+}
+
+/// The ids of all cases of these reports, each with its result for each host.
+fn side_by_side(reports: &[Report]) -> Vec<(&str, Vec<Option<&CaseResult>>)> {
+    let ids: std::collections::BTreeSet<&str> =
+        reports.iter().flat_map(|report| &report.cases).map(|case| &*case.id).collect();
+    ids.into_iter()
+        .map(|id| {
+            (
+                id,
+                reports
+                    .iter()
+                    .map(|report| report.cases.iter().find(|case| case.id == id))
+                    .collect(),
+            )
+        })
+        .collect()
+}
+
+/// A report's format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// `.json`
+    Json,
+    /// `.xml`
+    Junit,
+    /// `.md`
+    Markdown,
+    /// `.html`
+    Html,
+}
+
+impl Format {
+    /// Goes by the file's ending.
+    pub fn of(path: &Path) -> Result<Self> {
+        Ok(
+            match path
+                .extension()
+                .and_then(|ending| ending.to_str())
+                .map(str::to_lowercase)
+                .as_deref()
+            {
+                Some("json") => Format::Json,
+                Some("xml") => Format::Junit,
+                Some("md" | "markdown") => Format::Markdown,
+                Some("html" | "htm") => Format::Html,
+                _ => bail!(
+                    "{}: a report's name must end in .json, .xml, .md or .html",
+                    path.display()
+                ),
+            },
+        )
+    }
+
+    /// Renders the hosts side by side.
+    pub fn render(self, reports: &[Report]) -> Result<String> {
+        Ok(match (self, reports) {
+            (Format::Json, [only]) => serde_json::to_string_pretty(only)? + "\n",
+            (Format::Json, _) => {
+                bail!("a JSON report holds one host, and there are {}", reports.len())
+            }
+            (Format::Junit, _) => junit::render(reports),
+            (Format::Markdown, _) => markdown::render(reports),
+            (Format::Html, _) => html::render(reports),
+        })
+    }
+}
+
+/// Writes the reports to `path`, in the format that its ending names.
+pub fn save(reports: &[Report], path: &Path) -> Result<()> {
+    let text = Format::of(path)?.render(reports)?;
+    let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| std::fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,64 @@
+//! What holds for every turn of a transport.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::environment::API_KEYS;
+use crate::launch::{BIN_VARIABLE, SHIM_NAME};
+
+/// The CLI, its environment, and the limits.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// The default is `CLAUDE_CASSETTE_BIN` if that is set, and else `claude` on PATH.
+    pub program: PathBuf,
+    /// Added to this process's environment.
+    pub env: Vec<(OsString, OsString)>,
+    /// Bill the subscription: strip the API keys, and refuse `--bare`.
+    pub subscription: bool,
+    /// Facts of the version matrix that the CLI must have. The default is the default contract.
+    pub requires: Vec<String>,
+    /// How many CLI processes may be alive at once. The default is 8.
+    pub concurrency: usize,
+    /// The limit for one turn with its retries, from when it gets its slot. The default is 30 minutes.
+    pub total_timeout: Duration,
+    /// The limit without progress. A running tool, a subagent, a compaction and a pending
+    /// permission all count as progress. The default is 5 minutes.
+    pub idle_timeout: Duration,
+    /// How long the CLI gets at each step of ending: after EOF, an interrupt or SIGTERM. The default is 5 s.
+    pub grace: Duration,
+    /// How often a 429, 529 or 5xx is tried again. The default is 3.
+    pub retries: u32,
+    /// The pause before the first retry. It doubles each time, with jitter. The default is 2 s.
+    pub backoff: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Config {
+            program: std::env::var_os(BIN_VARIABLE).unwrap_or(SHIM_NAME.into()).into(),
+            env: Vec::new(),
+            subscription: false,
+            requires: vec!["default".into()],
+            concurrency: 8,
+            total_timeout: Duration::from_secs(30 * 60),
+            idle_timeout: Duration::from_secs(5 * 60),
+            grace: Duration::from_secs(5),
+            retries: 3,
+            backoff: Duration::from_secs(2),
+        }
+    }
+}
+
+impl Config {
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        // Some releases refuse to start inside another session.
+        command.envs(self.env.iter().cloned()).env_remove("CLAUDECODE");
+        for key in API_KEYS.into_iter().filter(|_| self.subscription) {
+            command.env_remove(key);
+        }
+        command
+    }
+}

@@ -1,0 +1,136 @@
+//! One CLI process. Its three pipes are served at once, so that none can block another.
+
+use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::cassette::Exit;
+use crate::decode::{Outcome, Verdict};
+use crate::process::Group;
+
+/// After the exit, how long a pipe may be silent before it counts as ended. A descendant may hold it.
+const DRAIN: Duration = Duration::from_millis(200);
+const STDERR_TAIL: usize = 16 << 10;
+
+pub(super) struct Process {
+    /// Dropping it ends the process group.
+    group: Option<Group>,
+    stdin: Option<mpsc::UnboundedSender<String>>,
+    stdout: ChildStdout,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    stderr_open: watch::Receiver<()>,
+    exited: watch::Receiver<()>,
+    reaped: watch::Receiver<Option<Exit>>,
+    grace: Duration,
+    /// The slot, shared with the supervising thread. A retry in a new process keeps it.
+    pub slot: Slot,
+    _pumps: JoinSet<()>,
+}
+
+pub(super) type Slot = Arc<OwnedSemaphorePermit>;
+
+impl Process {
+    pub fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, Box<Verdict>> {
+        // A missing folder gives the same error as a missing program.
+        let culprit = match command.get_current_dir().filter(|folder| !folder.is_dir()) {
+            Some(folder) => format!("in the folder {}", folder.display()),
+            None => command.get_program().display().to_string(),
+        };
+        let failure = |error: std::io::Error| {
+            Box::new(Verdict::failure(Outcome::Failed, format!("cannot start {culprit}: {error}")))
+        };
+        let ((running, exited), (report, reaped)) = (watch::channel(()), watch::channel(None));
+        let held = Arc::clone(&slot);
+        let on_reaped = move |exit| {
+            drop(held);
+            report.send_replace(Some(exit));
+        };
+        let (group, (stdin, stdout, stderr)) =
+            Group::spawn(command, grace, move || drop(running), on_reaped).map_err(failure)?;
+        let (mut stdin, stdout) = (
+            ChildStdin::from_std(stdin).map_err(failure)?,
+            ChildStdout::from_std(stdout).map_err(failure)?,
+        );
+        let mut stderr = ChildStderr::from_std(stderr).map_err(failure)?;
+
+        let (sender, mut lines) = mpsc::unbounded_channel::<String>();
+        let mut pumps = JoinSet::new();
+        pumps.spawn(async move {
+            while let Some(line) = lines.recv().await
+                && stdin.write_all(line.as_bytes()).await.is_ok()
+            {}
+        });
+        let (tail, (reading, stderr_open)) = (Arc::new(Mutex::new(Vec::new())), watch::channel(()));
+        let kept = Arc::clone(&tail);
+        pumps.spawn(async move {
+            let mut buffer = vec![0; STDERR_TAIL];
+            while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+                let mut tail = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                tail.extend(&buffer[..length]);
+                let excess = tail.len().saturating_sub(STDERR_TAIL);
+                tail.drain(..excess);
+            }
+            drop(reading);
+        });
+        Ok(Process {
+            group: Some(group),
+            stdin: Some(sender),
+            stdout,
+            stderr: tail,
+            stderr_open,
+            exited,
+            reaped,
+            grace,
+            slot,
+            _pumps: pumps,
+        })
+    }
+
+    pub fn send(&self, message: &serde_json::Value) {
+        let _ = self.stdin.as_ref().map(|stdin| stdin.send(format!("{message}\n")));
+    }
+
+    pub fn close_stdin(&mut self) {
+        self.stdin = None;
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.exited.has_changed().is_err()
+    }
+
+    /// Reads stdout. Returns 0 at its end.
+    pub async fn read(&mut self, buffer: &mut [u8]) -> usize {
+        tokio::select! {
+            biased;
+            length = self.stdout.read(buffer) => length.unwrap_or(0),
+            () = async { let _ = self.exited.changed().await; sleep(DRAIN).await } => 0,
+        }
+    }
+
+    /// Closes stdin, and gives the CLI time to save its session and exit before it is stopped.
+    pub async fn close(mut self) -> (Option<Exit>, String) {
+        self.close_stdin();
+        let mut unread = vec![0; 16 << 10];
+        let _ = timeout(self.grace, async {
+            while self.read(&mut unread).await > 0 {}
+            self.exited.changed().await
+        })
+        .await;
+        self.stop().await
+    }
+
+    /// Ends the process group. Returns the exit and the end of stderr.
+    pub async fn stop(mut self) -> (Option<Exit>, String) {
+        self.group = None;
+        let exit = self.reaped.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
+        let _ = timeout(DRAIN, self.stderr_open.changed()).await;
+        let stderr = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        (exit, String::from_utf8_lossy(&stderr).into())
+    }
+}
