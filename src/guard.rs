@@ -41,7 +41,9 @@ impl Guard {
 ///
 /// An API key that was set gets a made-up value, so that a host which checks for one still runs.
 pub fn redirect(command: &mut Command, url: &str, scratch: &Path) {
-    for (name, _) in env::vars_os() {
+    let own: Vec<_> =
+        command.get_envs().filter_map(|(name, value)| value.map(|_| name.to_owned())).collect();
+    for name in env::vars_os().map(|(name, _)| name).chain(own) {
         match name.to_str() {
             Some(key) if API_KEYS.contains(&key) => command.env(key, MADE_UP_KEY),
             Some(name) if steers_spending(name) => command.env_remove(name),

@@ -16,14 +16,22 @@ pub const BIN_VARIABLE: &str = "CLAUDE_CASSETTE_BIN";
 /// The name that makes this program a stand-in for the CLI.
 pub const SHIM_NAME: &str = "claude";
 
-/// The command `words`, with the shim in `dir` first on its PATH.
-pub fn host_command(words: &[OsString], dir: &Path) -> Result<Command> {
+/// The command that `words` spell.
+pub fn host_command(words: &[OsString]) -> Result<Command> {
     let (program, args) = words.split_first().context("no command was given after `--`")?;
-    let path = env::join_paths([dir.to_owned()].into_iter().chain(search_path()))
-        .with_context(|| format!("{} cannot go on PATH", dir.display()))?;
     let mut command = Command::new(program);
-    command.args(args).env("PATH", path).env(BIN_VARIABLE, dir.join(SHIM_NAME));
+    command.args(args);
     Ok(command)
+}
+
+/// Puts the shim in `dir` first on the command's PATH, and names it in [`BIN_VARIABLE`].
+pub fn put_shim_first(command: &mut Command, dir: &Path) -> Result<()> {
+    let own = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
+    let rest = own.map_or_else(search_path, |path| env::split_paths(path).collect());
+    let path = env::join_paths([dir.to_owned()].into_iter().chain(rest));
+    command.env("PATH", path.with_context(|| format!("{} cannot go on PATH", dir.display()))?);
+    command.env(BIN_VARIABLE, dir.join(SHIM_NAME));
+    Ok(())
 }
 
 /// The folders of this process's PATH.

@@ -61,6 +61,10 @@ pub mod shim;
 #[cfg(feature = "harness")]
 pub mod splice;
 #[cfg(feature = "harness")]
+mod stage;
+#[cfg(feature = "harness")]
+pub mod testing;
+#[cfg(feature = "harness")]
 pub mod text;
 #[cfg(feature = "harness")]
 pub mod transport;

@@ -81,7 +81,10 @@ impl Offline {
                 Err(_) => refuse_redirection("--settings", settings)?,
             }
         }
-        if sources.is_none() && PROJECT_SETTINGS.iter().any(|(_, file)| cwd.join(file).exists()) {
+        if sources.is_none()
+            && args != ["--version"]
+            && PROJECT_SETTINGS.iter().any(|(_, file)| cwd.join(file).exists())
+        {
             command.arg("--setting-sources=user");
         }
         // Tools and MCP servers need PATH.

@@ -3,6 +3,7 @@
 mod conform;
 mod decode;
 mod drift;
+mod fixture;
 mod inspect;
 mod matrix;
 mod probe;
@@ -51,6 +52,9 @@ enum Command {
     /// The reference transport as a host of `conform`: one JSON request on stdin
     #[command(hide = true)]
     Adapter,
+    /// The engine of the pytest and Node helpers
+    #[command(hide = true, subcommand)]
+    Fixture(fixture::Fixture),
 }
 
 /// Runs the command that this process was called with.
@@ -68,6 +72,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
     match command {
         Command::Conform(command) => command.run(out),
+        Command::Fixture(command) => command.run(out),
         Command::Fuzz(command) => command.run(out),
         Command::Report(command) => command.run(out),
         Command::Adapter => {

@@ -15,12 +15,8 @@ use crate::record::{Cli, Recording, Saved};
 use crate::text::counted;
 use crate::{exit_code, release};
 
-/// Run a command with a recorder as `claude`
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  claude-cassette record -o summary.jsonl -- python app.py
-  claude-cassette record -o busy.jsonl --release 2.1.358 --script busy.toml -- python app.py")]
-pub struct Record {
+pub struct Source {
     /// The cassette to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -33,13 +29,10 @@ pub struct Record {
     /// Run offline against the stand-in API. Without this, the CLI uses your login
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
-    /// The host and its arguments
-    #[arg(last = true, required = true)]
-    command: Vec<OsString>,
 }
 
-impl Record {
-    pub fn run(self) -> Result<u8> {
+impl Source {
+    pub fn recording(self) -> Result<Recording> {
         let script = self.script.as_deref().map(Script::load).transpose()?;
         let cli = match (self.claude, self.release) {
             (Some(path), _) => Cli::Path(path),
@@ -55,9 +48,27 @@ impl Record {
                 "recording live: the real CLI runs on your own login and environment, and its turns are billed as usual",
             );
         }
-        let output = self.output.display().to_string();
-        let recording = Recording { output: self.output, cli, script, command: self.command };
-        let (exit, saved) = recording.run(&env::current_exe()?)?;
+        Ok(Recording { output: self.output, cli, script, keeps_failures_apart: false })
+    }
+}
+
+/// Run a command with a recorder as `claude`
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claude-cassette record -o summary.jsonl -- python app.py
+  claude-cassette record -o busy.jsonl --release 2.1.358 --script busy.toml -- python app.py")]
+pub struct Record {
+    #[command(flatten)]
+    source: Source,
+    /// The host and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Record {
+    pub fn run(self) -> Result<u8> {
+        let output = self.source.output.display().to_string();
+        let (exit, saved) = self.source.recording()?.run(&env::current_exe()?, &self.command)?;
         match saved {
             Saved::InPlace(runs) => {
                 tell(&format!("recorded {} in {output}", counted(runs as usize, "run")))

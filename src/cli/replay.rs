@@ -3,19 +3,19 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::tell;
 use crate::deck::{self, Auth, Play, Track};
 use crate::fault::Fault;
-use crate::guard::Guard;
+use crate::stage::Stage;
 use crate::text::counted;
-use crate::{exit_code, launch, process};
+use crate::{exit_code, launch};
 
 #[derive(clap::Args)]
-struct Cassettes {
+pub struct Cassettes {
     /// Paths, or names of built-ins, played in order [default: hello, for any number of calls]
     #[arg(value_name = "CASSETTE")]
     cassettes: Vec<String>,
@@ -64,12 +64,10 @@ pub(super) fn compact_json(text: &str) -> serde_json::Result<String> {
 }
 
 impl Cassettes {
-    fn install(self, dir: &Path, await_prompts: bool) -> Result<PathBuf> {
-        let mut tracks: Vec<Track> =
-            self.cassettes.iter().map(|name| Track::find(name)).collect::<Result<_>>()?;
-        let play = Play {
+    pub fn into_parts(self, await_prompts: bool) -> Result<(Vec<Track>, Play)> {
+        let mut play = Play {
             faults: self.faults,
-            repeat: self.repeat || tracks.is_empty(),
+            repeat: self.repeat,
             speed: self.speed,
             ignore: self.ignore,
             say: self.say,
@@ -81,10 +79,7 @@ impl Cassettes {
             as_version: self.as_version,
             ..Play::default()
         };
-        if tracks.is_empty() {
-            tracks.push(Track { optional: true, ..Track::builtin("hello")? });
-        }
-        deck::build(dir, tracks, play, &env::current_exe()?)
+        Ok((Track::named(&self.cassettes, &mut play)?, play))
     }
 }
 
@@ -108,20 +103,18 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<u8> {
-        let dir = process::private_temp_dir()?;
-        self.cassettes.install(dir.path(), false)?;
-        let guard = Guard::start()?;
-        let mut host = launch::host_command(&self.command, dir.path())?;
-        guard.cover(&mut host, dir.path());
+        let (tracks, play) = self.cassettes.into_parts(false)?;
+        let (stage, mut host) = (Stage::set(tracks, play)?, launch::host_command(&self.command)?);
+        stage.cover(&mut host)?;
         let ended = launch::run_host(&mut host)?;
         if ended.interrupted {
             return Ok(ended.exit.shell_code());
         }
-        let problems = guard.complaint().map_or_else(
-            || deck::verify(dir.path()).map(|report| report.problems),
-            |complaint| Ok(vec![complaint]),
-        )?;
-        Ok(if told(&problems) { exit_code::UNMATCHED } else { ended.exit.shell_code() })
+        Ok(if told(&stage.verify()?.problems) {
+            exit_code::UNMATCHED
+        } else {
+            ended.exit.shell_code()
+        })
     }
 }
 
@@ -149,7 +142,8 @@ pub struct Shim {
 
 impl Shim {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        writeln!(out, "{}", self.cassettes.install(&self.dir, true)?.display())?;
+        let (tracks, play) = self.cassettes.into_parts(true)?;
+        writeln!(out, "{}", deck::build(&self.dir, tracks, play, &env::current_exe()?)?.display())?;
         Ok(exit_code::FINE)
     }
 }

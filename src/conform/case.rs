@@ -130,8 +130,8 @@ pub struct Conduct {
     pub keeps: Vec<String>,
     /// Variables that the CLI must not get.
     pub unsets: Vec<String>,
-    /// Stdin must be closed within this time of the start.
-    pub closes_stdin_ms: Option<u64>,
+    /// The CLI must not be left waiting on a silent stdin.
+    pub closes_stdin: bool,
     /// The CLI must be left to exit by itself.
     pub lets_it_exit: bool,
     /// The CLI must get a signal that it can catch before it is killed.

@@ -39,11 +39,8 @@ const OBSERVED: &[(&str, &str)] = &[
     ("adapter", "an adapter"),
     ("deadline", "a deadline: `{timeout_ms}` in the command"),
     ("json", "a JSON output format"),
-    ("json_object", "--output-format json"),
     ("stream", "stream-json output"),
-    ("deltas", "--include-partial-messages"),
     ("stream_input", "stream-json input"),
-    ("text_input", "text input"),
     ("initialize", "an `initialize` request"),
     ("retries", "a host that retries"),
     ("session_id_flag", "--session-id"),
@@ -114,10 +111,10 @@ impl Features {
             };
             let has_schema = call.has("--json-schema") || spawn.stdin.contains(r#""jsonSchema""#);
             self.add("json", call.format() != Format::Text);
-            self.add("json_object", call.format() == Format::Json);
+
             self.add("stream", call.format().is_stream());
-            self.add("deltas", call.format() == Format::StreamWithDeltas);
-            self.add(if call.streams_input() { "stream_input" } else { "text_input" }, true);
+
+            self.add("stream_input", call.streams_input());
             self.add("initialize", spawn.stdin.contains(r#""initialize""#));
             self.add("session_id_flag", call.has("--session-id"));
             self.add("resume_flag", call.has("--resume"));

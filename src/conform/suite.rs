@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::judge::judge;
 use super::trial::Trial;
 use super::{Case, Features, Host, Level, Mode};
+use crate::deck::journal::Spawn;
 use crate::guard::HOW_TO_POINT_AN_SDK;
 use crate::report::{CaseResult, Status, TraceLine};
 use crate::text::excerpt;
@@ -85,9 +86,7 @@ impl Suite {
             return Err(Unfit(why).into());
         }
         let crowding = self.jobs.div_ceil(parallel::cores()) as u32;
-        let idle_wait = trial.spawns.iter().any(|spawn| {
-            spawn.timeline.iter().any(|(_, _, words)| words.contains("no stdin data"))
-        });
+        let idle_wait = trial.spawns.iter().any(Spawn::waited_on_stdin);
         self.slack = (trial.ran.time * if idle_wait { 1 } else { crowding + 1 })
             .min(Duration::from_secs(20));
 
@@ -184,7 +183,11 @@ impl Suite {
         let trial = match self.try_case(case) {
             Ok(trial) => trial,
             Err(error) => {
-                return CaseResult { status: Status::Error, reason: format!("{error:#}"), ..result };
+                return CaseResult {
+                    status: Status::Error,
+                    reason: format!("{error:#}"),
+                    ..result
+                };
             }
         };
         result.duration_ms = trial.ran.time.as_millis() as u64;

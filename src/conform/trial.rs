@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::host::{self, Ran};
 use super::{Case, Mode, Suite};
 use crate::deck::journal::{self, Spawn};
-use crate::deck::{self, Play, Track};
-use crate::guard::Guard;
+use crate::deck::{Play, Track};
+use crate::stage::Stage;
 use crate::{launch, process, release};
 
 /// A fake whose host has exited gets EOF, and needs this long at most to go.
@@ -53,9 +53,8 @@ impl Suite {
         values.push(("filler", "many words ".repeat(30_000)));
         let (case, scale) = (case.filled(&values)?, random.u64(2..60));
 
-        let dir = process::private_temp_dir_in(self.scratch.path())?;
-        self.install(&case, scale, dir.path())?;
-        let mut request = json!({"claude": dir.path().join(launch::SHIM_NAME), "prompts": [format!("Question {}", values[1].1)], "timeout_ms": timeout.as_millis() as u64});
+        let stage = self.stage(&case, scale)?;
+        let mut request = json!({"claude": stage.claude(), "prompts": [format!("Question {}", values[1].1)], "timeout_ms": timeout.as_millis() as u64});
         for (key, value) in &case.request {
             request[key] = value.clone();
         }
@@ -66,9 +65,8 @@ impl Suite {
             }
         }
         let prompt = request["prompts"][0].as_str().unwrap_or_default();
-        let mut command = launch::host_command(&self.host.words(prompt, timeout), dir.path())?;
-        let guard = Guard::start()?;
-        guard.cover(&mut command, dir.path());
+        let mut command = launch::host_command(&self.host.words(prompt, timeout))?;
+        stage.cover(&mut command)?;
         command.envs(&case.env);
         let input = match self.host.mode {
             Mode::Adapter => format!("{request}\n"),
@@ -82,16 +80,16 @@ impl Suite {
             1
         };
         let (limit, started_ms) = (timeout + self.patience, journal::now_ms());
-        let (shim, judges_children) = (dir.path().to_owned(), case.conduct.ends_children);
+        let (shim, judges_children) = (stage.dir().to_owned(), case.conduct.ends_children);
         let ran = host::run(command, input, limit, &self.cancelled, move || {
             survivors(&shim, judges_children)
         });
         let ran =
             ran.with_context(|| format!("cannot start `{}`", self.host.command[0].display()))?;
-        let (fakes, children) = journal::survivors(dir.path())?;
+        let (fakes, children) = journal::survivors(stage.dir())?;
         fakes.into_iter().chain(children).for_each(process::kill);
         Ok(Trial {
-            spawns: journal::spawns(dir.path())?,
+            spawns: journal::spawns(stage.dir())?,
             case,
             scale,
             prompts,
@@ -99,11 +97,11 @@ impl Suite {
             limit,
             started_ms,
             ran,
-            guard_complaint: guard.complaint(),
+            guard_complaint: stage.guard.complaint(),
         })
     }
 
-    fn install(&self, case: &Case, scale: u64, dir: &Path) -> Result<()> {
+    fn stage(&self, case: &Case, scale: u64) -> Result<Stage> {
         let mut tracks = Vec::new();
         for (position, name) in case.play.iter().enumerate() {
             let own =
@@ -132,7 +130,12 @@ impl Suite {
             trace: true,
             ..Play::default()
         };
-        deck::build(dir, tracks, play, &self.program).map(drop)
+        Stage::set_in(
+            process::private_temp_dir_in(self.scratch.path())?,
+            &self.program,
+            tracks,
+            play,
+        )
     }
 
     /// `{long}` in a fault is a number of seconds that outlasts an idle limit. `{short}` is a quarter of it.

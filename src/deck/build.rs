@@ -40,6 +40,15 @@ impl Track {
         Ok(Self::of(name, Opened::find(name)?))
     }
 
+    /// The cassettes that a user named. With none, `hello` serves any number of calls.
+    pub fn named(names: &[String], play: &mut Play) -> Result<Vec<Self>> {
+        if names.is_empty() {
+            play.repeat = true;
+            return Ok(vec![Track { optional: true, ..Self::builtin("hello")? }]);
+        }
+        names.iter().map(|name| Self::find(name)).collect()
+    }
+
     /// The built-in of that name.
     pub fn builtin(name: &str) -> Result<Self> {
         Ok(Self::of(name, Opened::builtin(name)?))

@@ -58,6 +58,15 @@ pub struct Spawn {
     pub failure: Option<String>,
 }
 
+impl Spawn {
+    /// Whether its trace shows the wait on a stdin that is open and silent.
+    pub(crate) fn waited_on_stdin(&self) -> bool {
+        self.timeline
+            .iter()
+            .any(|(_, arrow, words)| arrow == "!!" && words.contains("no stdin data"))
+    }
+}
+
 /// A turn that was played.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Played {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 
 use crate::deck::journal::{Journal, note_signal};
 use crate::process;
@@ -13,6 +13,8 @@ static IGNORING: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn install(journal: &Journal) -> io::Result<()> {
+    // Before `main`, as in a test binary, the runtime has not done this yet.
+    process::on_signal(SIGPIPE, || ())?;
     let file = Arc::new(journal.file()?);
     // The real CLI catches these, and exits with a code.
     for (signal, name, code) in

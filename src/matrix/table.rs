@@ -82,8 +82,8 @@ impl Table {
     /// What is known of `fact` in `release`.
     pub fn cell(&self, fact: &str, release: &Version) -> Cell<'_> {
         let Some(values) = self.facts.get(fact) else { return Cell::Unknown };
-        let known = |(_, value): &(&Version, &String)| *value != UNKNOWN;
-        match (values.range(..=release).rfind(known), values.range(release..).find(known)) {
+        match (values.range(..=release).next_back(), values.range(release..).next()) {
+            (Some((_, value)), _) if value == UNKNOWN => Cell::Unknown,
             (Some((at, value)), _) if at == release => Cell::Measured(value),
             (Some((_, before)), Some((_, after))) if before == after => Cell::Inferred(before),
             _ => Cell::Unknown,

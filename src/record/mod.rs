@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -22,7 +22,7 @@ use semver::Version;
 
 use crate::api::{Script, StandIn};
 use crate::cassette::{Entry, Exit, Header, Source};
-use crate::launch::{self, SHIM_NAME};
+use crate::launch::{self, Ended, SHIM_NAME};
 use crate::offline::Offline;
 use crate::redact::{Scrubber, placeholder};
 use crate::{process, release};
@@ -49,8 +49,17 @@ pub struct Recording {
     pub cli: Cli,
     /// With a script the CLI runs offline. Without one it uses the caller's login.
     pub script: Option<Script>,
-    /// The host and its arguments.
-    pub command: Vec<OsString>,
+    /// Put a failed recording beside `output` even when nothing is there yet.
+    pub keeps_failures_apart: bool,
+}
+
+/// A recording that is under way.
+pub struct Recorder {
+    dir: tempfile::TempDir,
+    api: Option<StandIn>,
+    settings: Settings,
+    collector: Collector,
+    knows_version: bool,
 }
 
 impl Cli {
@@ -69,10 +78,20 @@ impl Cli {
 }
 
 impl Recording {
-    /// Runs the command with `program`, a binary of this package, as its `claude`.
+    /// Runs `command` with `program`, a binary of this package, as its `claude`.
     ///
     /// Returns how the command ended, and what became of the cassette.
-    pub fn run(&self, program: &Path) -> Result<(Exit, Saved)> {
+    pub fn run(&self, program: &Path, command: &[OsString]) -> Result<(Exit, Saved)> {
+        let mut host = launch::host_command(command)?;
+        let recorder = self.start(program)?;
+        let ended = recorder.cover(&mut host).and_then(|()| launch::run_host(&mut host));
+        let saved = recorder
+            .finish(ended.as_ref().unwrap_or(&Ended { exit: Exit::Code(1), interrupted: true }));
+        Ok((ended?.exit, saved?))
+    }
+
+    /// Starts to record, for hosts that the caller starts.
+    pub fn start(&self, program: &Path) -> Result<Recorder> {
         let launcher = self.cli.launcher()?;
         let dir = process::private_temp_dir()?;
         let api = self
@@ -89,32 +108,10 @@ impl Recording {
         let settings = Settings { launcher, offline: offline.transpose()? };
         fs::write(dir.path().join(tap::SETTINGS_FILE), serde_json::to_vec(&settings)?)?;
         process::install_program(program, &dir.path().join(SHIM_NAME))?;
-        let mut host = launch::host_command(&self.command, dir.path())?;
-        if let Some(api) = &api {
-            // An SDK that starts its own bundled CLI must not reach the real API either.
-            crate::guard::redirect(&mut host, &api.url(), dir.path());
-        }
-
         let header = self.header();
-        let collector = Collector::start(
-            dir.path(),
-            Output::create(&self.output, &header)?,
-            known_paths(&settings),
-        )?;
-        let ended = launch::run_host(&mut host);
-        let (mut output, seen_version) = collector.finish();
-        let ended = match ended {
-            Ok(ended) => ended,
-            Err(error) => return output.discard().and(Err(error)),
-        };
-        if header.cli.is_none()
-            && output.runs > 0
-            && let Some(version) = seen_version.or_else(|| ask_version(&settings).ok())
-        {
-            output.write(&Entry::Cli(version));
-        }
-        let saved = output.save(&ended)?;
-        Ok((ended.exit, saved))
+        let output = Output::create(&self.output, &header, self.keeps_failures_apart)?;
+        let collector = Collector::start(dir.path(), output, known_paths(&settings))?;
+        Ok(Recorder { dir, api, settings, collector, knows_version: header.cli.is_some() })
     }
 
     fn header(&self) -> Header {
@@ -126,6 +123,34 @@ impl Recording {
             date: Some(Header::today()),
             ..Header::new(if self.script.is_some() { Source::Scripted } else { Source::Live })
         }
+    }
+}
+
+impl Recorder {
+    /// The folder that holds the recording `claude`.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Makes `host` find the recorder as `claude`.
+    pub fn cover(&self, host: &mut Command) -> Result<()> {
+        if let Some(api) = &self.api {
+            // An SDK that starts its own bundled CLI must not reach the real API either.
+            crate::guard::redirect(host, &api.url(), self.dir());
+        }
+        launch::put_shim_first(host, self.dir())
+    }
+
+    /// Waits for the runs, and saves them. `ended` is how the host ended.
+    pub fn finish(self, ended: &Ended) -> Result<Saved> {
+        let (mut output, seen_version) = self.collector.finish();
+        if !self.knows_version
+            && output.runs > 0
+            && let Some(version) = seen_version.or_else(|| ask_version(&self.settings).ok())
+        {
+            output.write(&Entry::Cli(version));
+        }
+        output.save(ended)
     }
 }
 

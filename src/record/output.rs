@@ -31,13 +31,13 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn create(target: &Path, header: &Header) -> Result<Self> {
+    pub fn create(target: &Path, header: &Header, always_beside: bool) -> Result<Self> {
         ensure!(!target.exists() || target.is_file(), "{} is not a file", target.display());
         let target = if target.is_symlink() { target.canonicalize()? } else { target.to_owned() };
         let cannot = || format!("cannot write {}", target.display());
         fs::create_dir_all(target.parent().unwrap_or(Path::new(""))).with_context(cannot)?;
         let beside = (1..).map(|number| target.with_added_extension(format!("{number}.partial")));
-        for path in [target.clone()].into_iter().chain(beside) {
+        for path in (!always_beside).then(|| target.clone()).into_iter().chain(beside) {
             match File::create_new(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 created => {

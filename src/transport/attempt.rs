@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::conversation::after;
 use super::process::{Process, Slot};
-use super::turn::{Duty, Turn};
+use super::turn::{Duty, Signs, Turn};
 use super::{Conversation, Decision, EventLine, PermissionRequest, Session};
 use crate::decode::{self, Decoder, Ending, Item, Outcome, Verdict};
 
@@ -61,23 +61,37 @@ impl Conversation {
         content: &Value,
         slot: &Slot,
         deadline: Instant,
-        interrupted: std::pin::Pin<&mut impl Future>,
+        mut interrupted: std::pin::Pin<&mut impl Future>,
     ) -> (Verdict, bool) {
-        if self.running.as_ref().is_some_and(|(process, _)| process.has_exited()) {
-            self.stop_running().await;
+        loop {
+            let reused = self.running.is_some();
+            let (verdict, signs) = self.send(content, slot, deadline, interrupted.as_mut()).await;
+            // A process that was already on its way out has not seen the prompt.
+            if !(reused && verdict.outcome == Outcome::Truncated && !signs.began) {
+                return (verdict, signs.cli_retried);
+            }
         }
+    }
+
+    async fn send(
+        &mut self,
+        content: &Value,
+        slot: &Slot,
+        deadline: Instant,
+        interrupted: std::pin::Pin<&mut impl Future>,
+    ) -> (Verdict, Signs) {
         // The process is out of `self` while it works, so that it goes if this future is dropped.
         let (mut process, mut decoder) =
             match self.running.take().map_or_else(|| self.start(slot), Ok) {
                 Ok(running) => running,
-                Err(verdict) => return (*verdict, false),
+                Err(verdict) => return (*verdict, Signs::default()),
             };
         let mut turn = Turn::default();
         turn.prompt_uuid = crate::uuid::new_uuid();
         process.send(&json!({"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": null, "uuid": turn.prompt_uuid}));
         let cut = self.follow(&mut process, &mut decoder, &mut turn, deadline, interrupted).await;
 
-        let (mut last, cli_retried) = (None, turn.cli_retried);
+        let (mut last, signs) = (None, turn.signs);
         let stopped = match cut {
             None => {
                 self.totals = Some(decoder.totals());
@@ -128,7 +142,7 @@ impl Conversation {
         {
             self.options.session = Session::Resume(id);
         }
-        (verdict, cli_retried)
+        (verdict, signs)
     }
 
     /// Reads and answers until the turn is done, or returns why it cannot be.

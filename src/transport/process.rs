@@ -100,10 +100,6 @@ impl Process {
         self.stdin = None;
     }
 
-    pub fn has_exited(&self) -> bool {
-        self.exited.has_changed().is_err()
-    }
-
     /// Reads stdout. Returns 0 at its end.
     pub async fn read(&mut self, buffer: &mut [u8]) -> usize {
         tokio::select! {

@@ -16,6 +16,15 @@ pub(super) enum Duty {
     Withdraw(String),
 }
 
+/// What decides whether a turn may be tried again.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Signs {
+    /// The CLI has taken up the prompt.
+    pub began: bool,
+    /// The CLI has been retrying by itself, so the transport must not multiply that.
+    pub cli_retried: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Turn {
     pub prompt_uuid: String,
@@ -24,8 +33,7 @@ pub(super) struct Turn {
     pub progress: Option<Duration>,
     /// The turn must be ended now, for this reason.
     pub abort: Option<Verdict>,
-    /// The CLI has been retrying by itself, so the transport must not multiply that.
-    pub cli_retried: bool,
+    pub signs: Signs,
     pub done: bool,
     open_tools: HashSet<String>,
     open_tasks: HashSet<String>,
@@ -86,7 +94,7 @@ impl Turn {
             }
             Kind::System(subtype) => match &**subtype {
                 "api_retry" => {
-                    self.cli_retried = true;
+                    self.signs.cli_retried = true;
                     progress = Duration::try_from_secs_f64(
                         field("retry_delay_ms").and_then(Json::number).unwrap_or(0.0) / 1000.0,
                     )
@@ -95,15 +103,16 @@ impl Turn {
                 "status" => self.compacting = text("status") == "compacting",
                 "compact_boundary" => self.compacting = false,
                 "task_started" if AWAITED_TASKS.contains(&&*text("task_type")) => {
-                    drop(self.open_tasks.insert(text("task_id").into()))
+                    self.open_tasks.extend([text("task_id").into()]);
                 }
-                "task_notification" => drop(self.open_tasks.remove(&*text("task_id"))),
+                "task_notification" => self.open_tasks.retain(|task| *task != text("task_id")),
                 "thinking_tokens" | "task_progress" => {}
                 _ => progress = None,
             },
             Kind::Stream(_) => {}
             _ => progress = None,
         }
+        self.signs.began |= progress.is_some();
         self.progress = self.progress.max(progress);
     }
 

@@ -1,11 +1,16 @@
 //! The project's own tasks: `cargo xtask --help`.
 
+mod clients;
 mod flags;
+mod interop;
+mod lint;
 mod live;
 mod matrix;
+mod package;
 mod record;
 mod sandbox;
 mod scenario;
+mod scoreboard;
 mod workspace;
 
 use anyhow::Result;
@@ -15,7 +20,13 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask", about = "The project's own tasks")]
 enum Task {
     Record(record::Record),
+    Interop(interop::Interop),
     Matrix(matrix::Matrix),
+    /// Run the suite on the public clients, and write docs/scoreboard.md
+    Scoreboard,
+    /// Lint and type-check the Python, the TypeScript and the Rust outside the workspace
+    Lint,
+    Npm(package::Npm),
     /// Measure the pinned release's flags into releases/flags.tsv
     Flags,
     /// Write docs/cassette.schema.json
@@ -27,7 +38,11 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Record(task) => task.run(),
+        Task::Interop(task) => task.run(),
         Task::Matrix(task) => task.run(),
+        Task::Scoreboard => scoreboard::write(),
+        Task::Lint => lint::run_all(),
+        Task::Npm(task) => task.run(),
         Task::Flags => flags::write(),
         Task::Schema => Ok(std::fs::write(
             workspace::path("docs/cassette.schema.json"),

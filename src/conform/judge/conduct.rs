@@ -105,9 +105,7 @@ impl Judge<'_> {
         for name in conduct.unsets.iter().filter(|name| spawn.env.contains(name)) {
             self.find(format!("no {name} for the CLI"), "it was passed on");
         }
-        if conduct.closes_stdin_ms.is_some_and(|limit| {
-            spawn.stdin_closed_ms.is_none_or(|at| at.saturating_sub(spawn.started_ms) > limit)
-        }) {
+        if conduct.closes_stdin && spawn.waited_on_stdin() {
             self.find(
                 "stdin to be closed, or to be the null device",
                 "it was left open, and the CLI waited",

@@ -1,0 +1,124 @@
+// A fake `claude` for Node tests. The logic is in the `claude-cassette` program.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { program } from "./program.js";
+
+/** The options of `claude-cassette replay`. */
+export interface PlayOptions {
+  fault?: string | string[];
+  asVersion?: string;
+  say?: string;
+  structured?: unknown;
+  repeat?: boolean;
+  ignore?: string | string[];
+  speed?: number;
+  auth?: "subscription" | "api-key" | "signed-out";
+  patience?: number;
+  liveMcp?: boolean;
+}
+
+/** One spawn of the fake. `env` has the names of its variables, not their values. */
+export interface Call {
+  argv: string[];
+  env: string[];
+  cwd: string;
+  stdin: string;
+  turns: { prompt: string; from: string; at_ms: number }[];
+  signals: { name: string; at_ms: number }[];
+  started_ms: number;
+  ended_ms: number | null;
+}
+
+export interface Fake {
+  /** The fake, for `pathToClaudeCodeExecutable`. */
+  readonly path: string;
+  /** A whole environment in which `claude` is this fake. Concurrent tests must pass it on. */
+  readonly env: Record<string, string>;
+  /** Every call so far. */
+  calls(): Promise<Call[]>;
+  /** Ends the fake. Rejects on an unmatched call, an unplayed run, or no call at all. */
+  verify(): Promise<void>;
+}
+
+/** The context that `node:test` or Vitest gives a test. */
+export type TestContext =
+  | { after(hook: () => Promise<void>): void }
+  | { onTestFinished(hook: () => Promise<void>): void };
+
+/** A built-in's name, or a file. */
+export type Cassette = string | URL;
+
+/** A variable that is `null` must go. */
+type Changes = Record<string, string | null>;
+
+/** The changes of the fakes that are running, oldest first, and what they replaced. */
+const active = new Set<Changes>();
+const replaced = new Map<string, string | undefined>();
+
+function applyActive(): void {
+  const wanted = new Map<string, string | null | undefined>(replaced);
+  for (const [name, value] of [...active].flatMap((changes) => Object.entries(changes))) {
+    if (!replaced.has(name)) replaced.set(name, process.env[name]);
+    wanted.set(name, value);
+  }
+  for (const [name, value] of wanted) {
+    if (typeof value === "string") process.env[name] = value;
+    else Reflect.deleteProperty(process.env, name);
+  }
+  if (active.size === 0) replaced.clear();
+}
+
+function flags({ structured, ...options }: PlayOptions): string[] {
+  return Object.entries({ ...options, structured: JSON.stringify(structured) }).flatMap(([name, given]) => {
+    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    const values = [given].flat().filter((value) => value !== undefined && value !== false);
+    return values.map((value) => (value === true ? flag : `${flag}=${value}`));
+  });
+}
+
+/** Makes `claude` the fake for this process, behind the spending guard, until `verify`. */
+export async function startFake(cassettes: Cassette | Cassette[] = [], options: PlayOptions = {}): Promise<Fake> {
+  const names = [cassettes].flat().map((name) => (name instanceof URL ? fileURLToPath(name) : name));
+  // In a session of its own, so that Ctrl-C leaves it to see EOF and clean up.
+  const child = spawn(program(), ["fixture", "replay", ...flags(options), "--", ...names], { detached: true });
+  await once(child, "spawn");
+  const [stderr, closed] = [text(child.stderr), once(child, "close")];
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const ask = async <T>(word: string): Promise<T> => {
+    if (word) child.stdin.write(`${word}\n`);
+    const line = await lines.next();
+    if (line.done) throw new Error((await stderr).trim());
+    return JSON.parse(line.value) as T;
+  };
+
+  const { path, env: changes } = await ask<{ path: string; env: Changes }>("");
+  active.add(changes);
+  applyActive();
+  type Report = { problems: string[]; calls: Call[] };
+  let last: Promise<Report> | undefined;
+  return {
+    path,
+    env: { ...process.env } as Record<string, string>,
+    calls: async () => (await (last ?? ask<Report>("calls"))).calls,
+    async verify() {
+      if (last) return;
+      active.delete(changes);
+      applyActive();
+      const { problems } = await (last = ask<Report>("passed"));
+      await closed;
+      if (problems.length > 0) throw new Error(`claude-cassette: ${problems.join("\n")}`);
+    },
+  };
+}
+
+/** The same, verified when the test ends. */
+export async function fakeClaude(test: TestContext, cassettes: Cassette | Cassette[] = [], options: PlayOptions = {}): Promise<Fake> {
+  const fake = await startFake(cassettes, options);
+  if ("onTestFinished" in test) test.onTestFinished(() => fake.verify());
+  else test.after(() => fake.verify());
+  return fake;
+}

@@ -1,0 +1,175 @@
+"""One fake or recorder, as a `claude-cassette fixture` process."""
+
+from __future__ import annotations
+
+import functools
+import importlib.metadata
+import json
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, TypedDict
+
+Name = str | os.PathLike[str]
+
+
+class CassetteError(AssertionError):
+    """A cassette cannot be used, or the calls did not match it."""
+
+
+class Turn(TypedDict):
+    prompt: str
+    at_ms: int
+
+
+class Signal(TypedDict):
+    name: str
+    at_ms: int
+
+
+class Call(TypedDict):
+    """One spawn of the fake. `env` has the names of its variables, not their values."""
+
+    argv: list[str]
+    env: list[str]
+    cwd: str
+    stdin: str
+    turns: list[Turn]
+    signals: list[Signal]
+    started_ms: int
+    ended_ms: int | None
+
+
+@functools.cache
+def _program() -> str:
+    files = importlib.metadata.files("claude-cassette") or []
+    return next(str(file.locate()) for file in files if file.name == "claude-cassette")
+
+
+def _flags(options: dict[str, object]) -> list[str]:
+    flags = []
+    for name, given in options.items():
+        flag = "--" + name.replace("_", "-")
+        for value in given if isinstance(given, (list, tuple)) else [given]:
+            if value is not None and value is not False:
+                flags.append(flag if value is True else f"{flag}={value}")
+    return flags
+
+
+class Fake:
+    """A fake `claude` behind the spending guard. As a context manager it verifies on exit."""
+
+    path: Path
+    """The fake, for code that takes the path of its CLI."""
+
+    changes: dict[str, str | None]
+    """What must change in a host's environment. A variable that is `None` must go."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._report: dict[str, Any] | None = None
+        # In a session of its own, so that Ctrl-C leaves it to see EOF and clean up.
+        self._process = subprocess.Popen(
+            [_program(), "fixture", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            start_new_session=True,
+        )
+        greeting = self._ask("")
+        self.path, self.changes = Path(greeting["path"]), greeting["env"]
+
+    @classmethod
+    def playing(
+        cls,
+        *cassettes: Name,
+        fault: str | Sequence[str] = (),
+        as_version: str | None = None,
+        say: str | None = None,
+        structured: object = None,
+        repeat: bool = False,
+        ignore: str | Sequence[str] = (),
+        speed: float | None = None,
+        auth: str | None = None,
+        patience: float | None = None,
+        live_mcp: bool = False,
+    ) -> Fake:
+        """Plays built-ins or files in order. The options are those of `claude-cassette replay`."""
+        options: dict[str, object] = {
+            "fault": fault,
+            "as_version": as_version,
+            "say": say,
+            "structured": None if structured is None else json.dumps(structured),
+            "repeat": repeat,
+            "ignore": ignore,
+            "speed": speed,
+            "auth": auth,
+            "patience": patience,
+            "live_mcp": live_mcp,
+        }
+        return cls(["replay", *_flags(options), "--", *map(os.fspath, cassettes)])
+
+    @classmethod
+    def recording(
+        cls,
+        output: Name,
+        *,
+        script: Name | None = None,
+        release: str | None = None,
+        claude: Name | None = None,
+    ) -> Fake:
+        """Records a real CLI: offline with a `script`, and on your own login without one."""
+        options = _flags({"output": output, "script": script, "release": release, "claude": claude})
+        return cls(["record", *options])
+
+    @property
+    def env(self) -> dict[str, str]:
+        """A whole environment for a host, in which `claude` is the fake."""
+        changed = {**os.environ, **self.changes}
+        return {name: value for name, value in changed.items() if value is not None}
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every call so far. While recording it is empty."""
+        calls: list[Call] = (self._report or self._ask("calls\n"))["calls"]
+        return calls
+
+    def close(self, *, passed: bool = True) -> list[str]:
+        """Ends the fake, and returns what was wrong with its calls."""
+        if self._report is not None:
+            return []
+        self._report = self._ask("passed\n" if passed else "failed\n")
+        self._process.communicate()
+        problems: list[str] = self._report["problems"]
+        return problems
+
+    def verify(self) -> None:
+        """Ends the fake. Raises on an unmatched call, an unplayed run, or no call at all."""
+        if problems := self.close():
+            raise CassetteError("\n".join(problems))
+
+    def __enter__(self) -> Fake:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None:
+            self.verify()
+        else:
+            self.close(passed=False)
+
+    def _ask(self, word: str) -> dict[str, Any]:
+        assert self._process.stdin and self._process.stdout
+        self._process.stdin.write(word)
+        self._process.stdin.flush()
+        line = self._process.stdout.readline()
+        if not line:
+            raise CassetteError(self._process.communicate()[1].strip())
+        answer: dict[str, Any] = json.loads(line)
+        return answer

@@ -1,0 +1,54 @@
+//! A fake in a temporary folder, with its spending guard. Every launcher sets one up.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::deck::{self, Play, Report, Track};
+use crate::guard::Guard;
+use crate::{launch, process};
+
+/// The folder is removed when this is dropped.
+pub(crate) struct Stage {
+    dir: TempDir,
+    pub guard: Guard,
+}
+
+impl Stage {
+    /// This program becomes the fake.
+    pub fn set(tracks: Vec<Track>, play: Play) -> Result<Self> {
+        Self::set_in(process::private_temp_dir()?, &std::env::current_exe()?, tracks, play)
+    }
+
+    pub fn set_in(dir: TempDir, program: &Path, tracks: Vec<Track>, play: Play) -> Result<Self> {
+        deck::build(dir.path(), tracks, play, program)?;
+        Ok(Stage { dir, guard: Guard::start()? })
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn claude(&self) -> PathBuf {
+        self.dir().join(launch::SHIM_NAME)
+    }
+
+    /// Puts the fake first on the command's PATH, and the command behind the guard.
+    pub fn cover(&self, command: &mut Command) -> Result<()> {
+        self.guard.cover(command, self.dir());
+        launch::put_shim_first(command, self.dir())
+    }
+
+    pub fn verify(&self) -> Result<Report> {
+        let mut report = deck::verify(self.dir())?;
+        if let Some(complaint) = self.guard.complaint() {
+            // With no call at all, the complaint says the same and more.
+            report.problems.retain(|_| !report.calls.is_empty());
+            report.problems.insert(0, complaint);
+            report.ok = false;
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,211 @@
+//! The two-way protocol.
+
+use claude_cassette::api::{Script, StandIn, mcp_config};
+use claude_cassette::cassette::{Exit, Frame};
+use serde_json::json;
+
+use crate::support::{ID, Place, STREAM, events, lines, of_type, stderr};
+
+const PERMISSIONS: [&str; 2] = ["--permission-prompt-tool", "stdio"];
+
+#[test]
+fn initialize_is_answered_before_any_prompt_and_acknowledged() {
+    let run = Place::with_shim("").converse(
+        &[],
+        &[
+            r#"request {"subtype":"initialize","settings":{},"mcpServers":{}}"#,
+            "await control_response",
+        ],
+    );
+    let [only] = &*events(&run) else { panic!("{run:?}") };
+    let response = &only["response"];
+    assert_eq!(response["request_id"], "req_initialize");
+    assert_eq!(
+        [
+            &response["response"]["settings_applied"],
+            &response["response"]["mcp_servers_applied"],
+            &response["response"]["plugins_applied"]
+        ],
+        [&json!(true), &json!(true), &json!(null)]
+    );
+}
+
+#[test]
+fn a_retry_in_the_same_process_and_totals_that_add_up() {
+    let run = Place::with_shim("api/overloaded hello --repeat").converse(
+        &[],
+        &["prompt a", "await result", "prompt a", "await result", "prompt b", "await result"],
+    );
+    let events = events(&run);
+    let results = of_type(&events, "result");
+    assert_eq!(
+        results
+            .iter()
+            .map(|result| result["modelUsage"]["claude-opus-5-6"]["inputTokens"].as_u64())
+            .collect::<Vec<_>>(),
+        [None, Some(12), Some(24)]
+    );
+    assert_eq!((&results[2]["result_index"], run.exit()), (&json!(2), Some(&Exit::Code(0))));
+    assert_ne!(
+        of_type(&events, "assistant")[1]["message"]["id"],
+        of_type(&events, "assistant")[2]["message"]["id"]
+    );
+}
+
+#[test]
+fn no_request_meets_silence() {
+    let moves = [
+        r#"request {"subtype":"set_model","model":"claude-x"}"#,
+        r#"request {"subtype":"set_permission_mode","mode":"plan"}"#,
+        r#"request {"subtype":"mcp_status"}"#,
+        r#"request {"subtype":"zzz"}"#,
+        "prompt a",
+    ];
+    let events = events(&Place::with_shim("").converse(&[], &moves));
+    assert_eq!(
+        of_type(&events, "control_response")
+            .iter()
+            .map(|line| &line["response"]["subtype"])
+            .collect::<Vec<_>>(),
+        ["success", "success", "success", "error"]
+    );
+    assert_eq!(
+        [&of_type(&events, "init")[0]["model"], &of_type(&events, "init")[0]["permissionMode"]],
+        ["claude-x", "plan"]
+    );
+}
+
+#[test]
+fn the_tape_waits_for_the_reply_and_compares_it() {
+    let ask = |options: &str, last: &str| {
+        Place::with_shim(&format!("sdk/permission-allow {options}"))
+            .converse(&PERMISSIONS, &["prompt a", "await control_request", last])
+    };
+    let allowed = ask("", r#"reply {"behavior":"allow"}"#);
+    let replied = allowed.frames.iter().rposition(|(_, frame)| matches!(frame, Frame::Data(_, line) if line.starts_with(b"{\"type\":\"control_response")));
+    let went_on = allowed.frames.iter().position(|(_, frame)| matches!(frame, Frame::Data(_, line) if line.starts_with(b"{\"type\":\"user\",\"message\":{\"role\":\"user\",\"content\":[")));
+    assert!(replied.unwrap() < went_on.unwrap());
+    assert!(stderr(&ask("", r#"reply {"behavior":"deny"}"#)).contains("--ignore replies"));
+    assert_eq!(
+        ask("--ignore replies", r#"reply {"behavior":"deny"}"#).exit(),
+        Some(&Exit::Code(0))
+    );
+    assert!(
+        stderr(&ask("--patience 0.2", "hold"))
+            .contains("gave up waiting for the reply to can_use_tool Write")
+    );
+    assert!(stderr(&ask("", "close")).contains("the host closed stdin"));
+}
+
+#[test]
+fn an_interrupt_that_the_tape_lacks_cancels_the_pending_request() {
+    let run = Place::with_shim("sdk/permission-allow").converse(
+        &PERMISSIONS,
+        &[
+            "prompt a",
+            "await control_request",
+            r#"request {"subtype":"interrupt"}"#,
+            "await result",
+        ],
+    );
+    assert_eq!(of_type(&events(&run), "control_cancel_request").len(), 1);
+    assert_eq!(run.verdicts()[0].outcome.to_string(), "interrupted");
+}
+
+#[test]
+fn signals_end_it_as_they_end_the_real_cli() {
+    for (signal, code, results) in [("SIGTERM", 143, 0), ("SIGHUP", 129, 0), ("SIGINT", 0, 1)] {
+        let run = Place::with_shim("--fault stall")
+            .converse(&[], &["prompt a", "await assistant", &format!("signal {signal}"), "hold"]);
+        assert_eq!(
+            (run.exit(), of_type(&events(&run), "result").len()),
+            (Some(&Exit::Code(code)), results),
+            "{signal}"
+        );
+    }
+}
+
+#[test]
+fn a_prompt_with_a_uuid_is_reported_on_and_run_once() {
+    let prompt = format!(
+        r#"send {{"type":"user","message":{{"role":"user","content":"a"}},"uuid":"{ID}"}}"#
+    );
+    let events =
+        events(&Place::with_shim("").converse(&["--replay-user-messages"], &[&prompt, &prompt]));
+    assert_eq!(
+        of_type(&events, "command_lifecycle")
+            .iter()
+            .map(|event| &event["state"])
+            .collect::<Vec<_>>(),
+        ["queued", "started", "completed"]
+    );
+    assert_eq!(
+        [&of_type(&events, "result")[0]["user_message_uuid"], &of_type(&events, "user")[0]["uuid"]],
+        [ID, ID]
+    );
+}
+
+#[test]
+fn hook_ids_are_mapped_by_their_place() {
+    let hooks = |ids: &str| {
+        format!(r#"{{"subtype":"initialize","hooks":{{"Stop":[{{"hookCallbackIds":[{ids}]}}]}}}}"#)
+    };
+    let cassette = [
+        r#"{"claude_cassette":1,"source":"live"}"#.into(),
+        r#"{"run":1,"start":{"argv":["--input-format=stream-json","--output-format=stream-json","--verbose"]}}"#.into(),
+        format!(r#"{{"run":1,"stdin":{{"type":"control_request","request_id":"i","request":{}}}}}"#, hooks(r#""a","b""#)),
+        r#"{"run":1,"stdin":{"type":"user","message":{"role":"user","content":"go"}}}"#.into(),
+        r#"{"run":1,"stdout":{"type":"control_request","request_id":"h","request":{"subtype":"hook_callback","callback_id":"a"}}}"#.into(),
+    ];
+    let place = Place::new();
+    place.write("c", cassette.join("\n")).cli("shim fake c").ok();
+    let run = place.converse(&[], &[&format!("request {}", hooks(r#""b","a""#)), "prompt go"]);
+    assert_eq!(of_type(&events(&run), "control_request")[0]["request"]["callback_id"], "b");
+}
+
+#[test]
+fn live_mcp_calls_an_http_server_with_its_headers() {
+    let api = StandIn::start(&Script::saying("unused")).unwrap();
+    let call = |options: &str, config: &str| {
+        Place::new().cli(&format!(
+            "replay tools/mcp {options} -- claude -p hi {STREAM} --mcp-config '{config}'"
+        ))
+    };
+    let events = lines(&call("--live-mcp", &mcp_config(&api.url())).ok());
+    assert_eq!(
+        of_type(&events, "user")[1]["message"]["content"][0]["content"][0]["text"],
+        r#"done: {"id":7}"#
+    );
+    let wrong_token = mcp_config(&api.url()).replace("made-up", "other");
+    call("--live-mcp", &wrong_token).exits(125).says("cannot connect to the MCP server cms");
+    call("", &wrong_token).ok();
+}
+
+#[test]
+fn live_mcp_starts_a_stdio_server_only_when_asked() {
+    let place = Place::new();
+    place.script("server", r#"while read -r line; do
+  id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
+  case "$line" in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *tools/list*) result='{"tools":[{"name":"only_live","inputSchema":{"type":"object"}}]}' ;;
+    *tools/call*) echo "$GREETING $line" >> calls; result='{"content":[{"type":"text","text":"from stdio"}]}' ;;
+    *) continue ;;
+  esac
+  echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+done"#);
+    let call = format!(
+        r#"-- claude -p hi {STREAM} --mcp-config '{{"mcpServers":{{"cms":{{"command":"./server","env":{{"GREETING":"hi"}}}}}}}}'"#
+    );
+    place.cli(&format!("replay tools/mcp {call}")).ok();
+    assert!(!place.path("calls").exists());
+    place
+        .cli(&format!("replay tools/mcp --live-mcp {call}"))
+        .exits(0)
+        .says("mcp__cms__only_live")
+        .says("from stdio");
+    assert!(
+        place.read("calls").starts_with("hi {")
+            && place.read("calls").contains(r#""query":"sheep""#)
+    );
+}

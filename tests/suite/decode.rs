@@ -1,0 +1,217 @@
+use claude_cassette::cassette::{Cassette, Stream, builtin_names};
+use claude_cassette::decode::{self, Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
+use serde_json::json;
+
+use crate::support::{ID, Place, STREAM, lines};
+
+fn verdicts_of(name: &str) -> Vec<Verdict> {
+    Cassette::load(name).unwrap().runs.iter().flat_map(|run| run.verdicts()).collect()
+}
+
+pub fn stdout_of(name: &str, run: usize) -> Vec<u8> {
+    Cassette::load(name).unwrap().runs[run].bytes(Stream::Stdout)
+}
+
+fn only(stdout: impl AsRef<[u8]>) -> Verdict {
+    let mut verdicts = decode::verdicts(stdout.as_ref(), Options::default(), &Ending::default());
+    assert_eq!(verdicts.len(), 1, "{verdicts:?}");
+    verdicts.remove(0)
+}
+
+#[test]
+fn the_verdict_of_every_builtin() {
+    let mut text = String::new();
+    for name in builtin_names() {
+        for mut verdict in verdicts_of(name) {
+            // Ids and ports change whenever the built-ins are recorded again.
+            verdict.session_id = verdict.session_id.map(|_| "(id)".into());
+            verdict.error = verdict.error.map(|error| error.chars().take(48).collect());
+            let mut fields = json!(verdict);
+            fields["tokens"].as_object_mut().unwrap().retain(|_, count| *count != 0);
+            fields
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
+            text += &format!("{name}\n  {fields}\n");
+        }
+    }
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn cache_tokens_and_cost_are_counted() {
+    let first = &verdicts_of("usage/cache-write")[0].tokens;
+    assert_eq!(
+        (first.input, first.cache_write, first.output, first.reasoning, first.total),
+        (3, 7253, 140, 64, 7396)
+    );
+    let second = &verdicts_of("usage/second-turn")[0];
+    assert_eq!(second.tokens.total, 7089);
+    assert!((second.cost_usd.unwrap() - 0.043784).abs() < 1e-12);
+}
+
+#[test]
+fn each_turn_gets_what_its_script_served() {
+    let totals =
+        |name| verdicts_of(name).iter().map(|verdict| verdict.tokens.total).collect::<Vec<_>>();
+    assert_eq!(totals("sdk/three-turns"), [110, 220, 330]);
+    assert_eq!(totals("tools/bash"), [630 + 548]);
+    assert_eq!(totals("tools/subagent"), [120 + 1200 + 1150 + 160]);
+    assert_eq!(totals("tools/background"), [120 + 126, 1200 + 160]);
+    assert_eq!(totals("cap/max-budget"), [2100]);
+    assert_eq!(totals("session/resumed"), [1100, 1040]);
+}
+
+#[test]
+fn a_resumed_run_needs_the_earlier_total_only_where_totals_carry() {
+    for version in ["2.1.358", "2.1.239"] {
+        let place = Place::with_shim(&format!("tools/bash hello --as-version {version}"));
+        place.sh(&format!("fake/claude -p a --output-format json --session-id {ID} > 1; fake/claude -p b --output-format json --resume {ID} > 2")).ok();
+        let verdict = &lines(&place.cli("decode 2 --after 1 --json").ok())[0];
+        assert_eq!(
+            (&verdict["tokens"]["total"], &verdict["cost_usd"]),
+            (&json!(21), &json!(0.000228)),
+            "{version}"
+        );
+    }
+}
+
+#[test]
+fn independent_runs_in_one_file_each_count_whole() {
+    let both = [stdout_of("hello", 0), stdout_of("tools/bash", 0)].concat();
+    let verdicts = decode::verdicts(&both, Options::default(), &Ending::default());
+    assert_eq!(verdicts.iter().map(|verdict| verdict.tokens.total).collect::<Vec<_>>(), [21, 1178]);
+}
+
+#[test]
+fn every_format_gives_the_same_verdict() {
+    let place = Place::with_shim("api/overloaded --repeat");
+    for format in ["--output-format json", "--output-format json --verbose", STREAM] {
+        let verdict = &lines(
+            &place.sh(&format!("fake/claude -p hi {format} | claude-cassette decode --json")).ok(),
+        )[0];
+        assert_eq!(
+            (&verdict["outcome"], &verdict["retry"], &verdict["status"]),
+            (&json!("overloaded"), &json!("backoff"), &json!(529))
+        );
+    }
+}
+
+#[test]
+fn captures_as_people_save_them() {
+    let clean = String::from_utf8(stdout_of("tools/bash", 0)).unwrap();
+    let indented: String = lines(&clean).iter().map(|event| format!("{event:#}\n")).collect();
+    let array = format!("{:#}", json!(lines(&clean)));
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")),
+        clean.trim_end().into(),
+        indented,
+        array,
+    ] {
+        assert_eq!(json!(only(saved)), json!(only(&clean)));
+    }
+}
+
+#[test]
+fn what_the_caller_needs_is_enforced() {
+    let place = Place::new();
+    place
+        .write("missing", stdout_of("tools/missing", 0))
+        .write("mcp", stdout_of("tools/mcp", 0))
+        .write("talk", stdout_of("structured/missing", 0));
+    place
+        .cli("decode missing --require-tools mcp__cms__")
+        .exits(0)
+        .says("missing_tools")
+        .says("cms is pending");
+    place.cli("decode mcp --require-tools mcp__cms__").exits(0).says("completed");
+    place.cli("decode talk --expect-structured").exits(0).says("no_structured_output");
+    place
+        .write("err", "error: unknown option '--effort'\n")
+        .cli("decode --stderr err --exit-code 1")
+        .exits(0)
+        .says("unsupported_cli");
+    place.cli("decode nowhere").exits(2).says("nowhere");
+}
+
+#[test]
+fn words_in_a_good_answer_classify_nothing() {
+    let verdict = only(
+        r#"{"type":"result","subtype":"success","is_error":false,"result":"API Error: 529 /login usage limit reached"}"#,
+    );
+    assert_eq!((verdict.outcome, verdict.status), (Outcome::Completed, None));
+}
+
+#[test]
+fn older_error_texts() {
+    for (text, outcome) in [
+        ("Claude AI usage limit reached|1900000000", Outcome::UsageLimit),
+        ("Claude AI usage limit reached|0", Outcome::RateLimited),
+        ("API Error: Rate limit reached", Outcome::RateLimited),
+        ("API Error: Repeated 529 Overloaded errors", Outcome::Overloaded),
+        ("API Error: terminated", Outcome::ServerError),
+        ("API Error: 500 the usage limit service is down", Outcome::ServerError),
+        ("Invalid API key · Please run /login", Outcome::Auth),
+        ("Credit balance is too low", Outcome::Billing),
+        ("Prompt is too long", Outcome::PromptTooLong),
+        ("something else", Outcome::Failed),
+    ] {
+        assert_eq!(
+            only(
+                json!({"type": "result", "subtype": "success", "is_error": true, "result": text})
+                    .to_string()
+            )
+            .outcome,
+            outcome,
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn unknown_events_are_handed_on() {
+    let mut seen = Vec::new();
+    Decoder::new(Options::default()).push(b"{\"x\":1,\"type\":\"novel\"}\n", |item| {
+        if let Item::Event(event) = item {
+            seen.push((
+                matches!(&event.kind, Kind::Unknown(name) if name == "novel"),
+                event.raw.to_owned(),
+            ));
+        }
+    });
+    assert_eq!(seen, [(true, r#"{"x":1,"type":"novel"}"#.to_owned())]);
+}
+
+#[test]
+fn deep_nesting_costs_no_stack_and_no_answer() {
+    let deep = format!("{}{}", "[".repeat(200_000), "]".repeat(200_000));
+    let stream = format!(
+        "{deep}\n{{\"type\":\"user\",\"message\":{{\"content\":{deep}}}}}\n{{\"type\":\"result\",\"is_error\":false,\"result\":\"ok\",\"usage\":{deep}}}\n"
+    );
+    assert_eq!(only(stream).text.as_deref(), Some("ok"));
+}
+
+#[test]
+fn a_line_past_the_limit_is_skipped() {
+    let (mut decoder, mut verdicts) = (Decoder::new(Options::default()), Vec::new());
+    let piece = vec![b'x'; 1 << 20];
+    for chunk in std::iter::repeat_n(&piece[..], (decode::MAX_LINE_BYTES >> 20) + 2)
+        .chain([&b"\n"[..], &stdout_of("hello", 0)])
+    {
+        decoder.push(chunk, |item| {
+            verdicts.extend(if let Item::Verdict(verdict) = item { Some(verdict) } else { None })
+        });
+    }
+    assert_eq!(verdicts[0].outcome, Outcome::Completed);
+    assert!(verdicts[0].problems[0].found.contains("over 512 MiB"));
+}
+
+#[test]
+fn control_characters_do_not_reach_the_terminal() {
+    let place = Place::new();
+    let printed = place
+        .write("out", r#"{"type":"result","is_error":false,"result":"\u001b[2Jhi\u009b"}"#)
+        .cli("decode out")
+        .ok();
+    assert!(printed.contains(r"\u{1b}[2Jhi\u{9b}"), "{printed}");
+}

@@ -1,0 +1,93 @@
+use claude_cassette::fault::CATALOGUE;
+
+use crate::support::{PROGRAM, Place, STREAM, eventually, is_running, lines};
+
+fn played(faults: &[&str]) -> std::process::Output {
+    let place = Place::new();
+    let mut command = place.command(PROGRAM);
+    command.args(["replay", "hello"]).args(faults.iter().map(|fault| format!("--fault={fault}")));
+    command.args(["--", "claude", "-p", "hi"]).args(STREAM.split(' ')).output().unwrap()
+}
+
+fn kinds(faults: &[&str]) -> String {
+    lines(&String::from_utf8(played(faults).stdout).unwrap())
+        .iter()
+        .map(|event| event["type"].as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn frames() {
+    assert_eq!(kinds(&["drop=assistant"]), "system result");
+    assert_eq!(kinds(&["repeat=assistant:3"]), "system assistant assistant assistant result");
+    assert_eq!(kinds(&["reorder=system/init"]), "assistant system result");
+    assert_eq!(
+        kinds(&[r#"insert=result:{"type":"a"}"#, r#"append=*#1:{"type":"b"}"#]),
+        "system b assistant a result"
+    );
+    assert_eq!(kinds(&["exit-early"]), "system assistant");
+}
+
+#[test]
+fn bytes_and_fields() {
+    let cases: &[(&[&str], &[u8])] = &[
+        (
+            &["set=result:total_cost_usd=NaN", "retype=result:num_turns=array"],
+            b"\"total_cost_usd\":NaN",
+        ),
+        (&["set=result:total_cost_usd=NaN", "retype=result:num_turns=array"], b"\"num_turns\":[1]"),
+        (&["scale=10"], b"\"inputTokens\":120,"),
+        (&["say=Salve"], b"\"result\":\"Salve\""),
+        (&["noise=banner"], b"}\nbanner\n{"),
+        (&["crlf"], b"}\r\n"),
+        (&["u2028"], "a\u{2028}b".as_bytes()),
+        (&["lone-surrogate"], br#"\ud83d""#),
+        (&["invalid-utf8"], b"\xff\xfe"),
+    ];
+    for (faults, bytes) in cases {
+        assert!(
+            played(faults).stdout.windows(bytes.len()).any(|window| window == *bytes),
+            "{faults:?}"
+        );
+    }
+    assert!(
+        played(&["huge-line=3M"])
+            .stdout
+            .split(|byte| *byte == b'\n')
+            .any(|line| line.len() > 3 << 20)
+    );
+    assert!(played(&["no-final-newline"]).stdout.ends_with(b"}"));
+    assert_eq!(kinds(&["split=1"]), "system assistant result");
+}
+
+#[test]
+fn the_process() {
+    assert_eq!(played(&["exit=42"]).status.code(), Some(42));
+    assert_eq!(played(&["exit=SIGKILL"]).status.code(), Some(137));
+    assert_eq!(played(&["flood-stderr=200K"]).stderr.len(), 200 << 10);
+}
+
+#[test]
+fn what_a_fault_starts_ends_by_itself() {
+    let place = Place::with_shim("--fault child=1 --fault ignore-sigterm --fault stall=result:0.3");
+    place.sh("fake/claude -p hi & until grep -qs Turn fake/.claude-cassette/journal; do sleep 0.01; done; kill $!; wait $!").exits(0).says("Hello!");
+    let child =
+        lines(&place.cli("verify fake --json").ok())[0]["calls"][0]["children"][0].to_string();
+    assert!(child.parse::<u32>().is_ok());
+    eventually(|| !is_running(&child));
+}
+
+#[test]
+fn a_wrong_fault_is_refused() {
+    for fault in
+        ["set=result", "cut=a b", "stall=result:1e9", "huge-line=9G", "crlf=1", "exit=SIGNOPE"]
+    {
+        assert_eq!(played(&[fault]).status.code(), Some(2), "{fault}");
+    }
+    assert!(
+        CATALOGUE
+            .iter()
+            .all(|(name, ..)| include_str!("../../docs/faults.md").contains(&format!("`{name}")))
+    );
+}

@@ -1,0 +1,52 @@
+//! The Rust test API.
+
+use claude_cassette::testing::Fake;
+
+#[test]
+fn it_plays_and_lists_the_calls() {
+    let claude = Fake::playing(["hello"]).with_fault("exit=3").as_version("2.1.100").start();
+    assert_eq!(
+        claude.command("claude").arg("-v").output().unwrap().stdout,
+        b"2.1.100 (Claude Code)\n"
+    );
+    assert_eq!(
+        claude.command(claude.path()).args(["-p", "hi"]).output().unwrap().status.code(),
+        Some(3)
+    );
+    assert_eq!(claude.calls()[1].turns[0].prompt, "hi");
+}
+
+#[test]
+#[should_panic(expected = "never called the fake")]
+fn it_verifies_on_drop() {
+    drop(Fake::playing(["hello"]).start());
+}
+
+#[test]
+#[should_panic(expected = "the first panic")]
+fn it_never_panics_twice() {
+    let _claude = Fake::playing(["hello"]).start();
+    panic!("the first panic");
+}
+
+#[test]
+fn a_request_to_the_api_is_refused_and_reported() {
+    use std::io::{Read, Write};
+    let claude = Fake::playing(["hello"]).start();
+    let url = claude
+        .command("true")
+        .get_envs()
+        .find(|(name, _)| *name == "ANTHROPIC_BASE_URL")
+        .unwrap()
+        .1
+        .unwrap()
+        .to_str()
+        .unwrap()
+        .to_owned();
+    let mut socket = std::net::TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    socket.write_all(b"POST /v1/messages HTTP/1.0\r\ncontent-length: 2\r\n\r\n{}").unwrap();
+    let mut response = String::new();
+    socket.read_to_string(&mut response).unwrap();
+    assert!(response.contains("400") && response.contains("CLAUDE_CASSETTE_BIN"));
+    assert!(claude.problems()[0].contains("was blocked"));
+}

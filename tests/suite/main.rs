@@ -1,0 +1,22 @@
+//! All tests that need only Rust. Those that need a real release or client are in `cargo xtask interop`.
+
+mod api;
+mod cassette;
+mod conform;
+mod control;
+mod decode;
+mod docs;
+mod faults;
+mod front;
+mod fuzz;
+mod helper;
+mod hosts;
+mod matching;
+mod matrix;
+mod properties;
+mod record;
+mod shim;
+mod support;
+mod transport;
+
+claude_cassette::enable_fake!();

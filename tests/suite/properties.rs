@@ -1,0 +1,210 @@
+use std::collections::BTreeMap;
+use std::io::Cursor;
+use std::path::Path;
+
+use claude_cassette::cassette::{
+    Cassette, Exit, Frame, Header, Opened, Reader, Run, Source, Start, Stream, builtin_names,
+};
+use claude_cassette::decode::{self, Decoder, Ending, Item, Options, Outcome};
+use claude_cassette::fuzz::{JUNK, Specimen};
+use claude_cassette::invocation::{self, Flags};
+use claude_cassette::redact::{Redactor, Scrubber};
+use claude_cassette::splice::Splice;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use crate::decode::stdout_of;
+
+fn decoded(stdout: &[u8]) -> Value {
+    json!(decode::verdicts(stdout, Options::default(), &Ending::default()))
+}
+
+/// Without line numbers and excerpts, which say where a problem was and not what it means.
+fn meaning(stdout: &[u8]) -> Value {
+    let mut verdicts = decoded(stdout);
+    verdicts.as_array_mut().unwrap().iter_mut().for_each(|verdict| {
+        verdict["problems"] = verdict["problems"].as_array().unwrap().len().into()
+    });
+    verdicts
+}
+
+fn any_builtin() -> impl Strategy<Value = Vec<u8>> {
+    select(builtin_names()).prop_map(|name| stdout_of(name, 0))
+}
+
+fn each_event(stdout: &[u8], mut change: impl FnMut(Value) -> String) -> Vec<u8> {
+    let edit = |line: &str| serde_json::from_str(line).map_or(line.to_owned(), &mut change) + "\n";
+    String::from_utf8_lossy(stdout).lines().map(edit).collect::<String>().into()
+}
+
+fn shuffled(value: &Value, random: &mut fastrand::Rng) -> String {
+    match value {
+        Value::Object(members) => {
+            let mut members: Vec<_> = members
+                .iter()
+                .map(|(key, value)| format!("{}:{}", json!(key), shuffled(value, random)))
+                .collect();
+            random.shuffle(&mut members);
+            format!("{{{}}}", members.join(","))
+        }
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(|item| shuffled(item, random)).collect::<Vec<_>>().join(",")
+        ),
+        other => other.to_string(),
+    }
+}
+
+fn numeric_paths(value: &Value, path: &str) -> Vec<String> {
+    let members = value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .flat_map(|(key, member)| numeric_paths(member, &format!("{path}.{key}")));
+    members.chain(value.is_number().then(|| path.to_owned())).collect()
+}
+
+fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::FileError> {
+    let reader = Reader::new("test", Cursor::new(bytes))?;
+    Cassette::read(Opened { header: reader.header.clone(), faults: Vec::new(), reader })
+}
+
+fn any_frame() -> impl Strategy<Value = Frame> {
+    let line = prop_oneof![
+        any::<Vec<u8>>(),
+        ".*\n?".prop_map(String::into_bytes),
+        r#" ?\{"a": ?"\PC*"\}\r?\n"#.prop_map(String::into_bytes)
+    ];
+    let data = (select(vec![Stream::Stdin, Stream::Stdout, Stream::Stderr]), line)
+        .prop_map(|(stream, bytes)| Frame::Data(stream, bytes));
+    prop_oneof![8 => data, 1 => Just(Frame::Eof), 1 => Just(Frame::Signal("SIGINT".into()))]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_bytes_give_a_verdict(mut stdout in any_builtin(), damage in prop::collection::vec((any::<Index>(), any::<Vec<u8>>()), 0..6), noise: Vec<u8>) {
+        for (at, bytes) in damage {
+            let at = at.index(stdout.len() + 1);
+            stdout.splice(at..at, bytes);
+        }
+        prop_assert_ne!(decoded(&stdout), json!([]));
+        prop_assert_eq!(&decoded(&noise)[0]["outcome"], "truncated");
+    }
+
+    #[test]
+    fn chunking_changes_nothing(stdout in any_builtin(), sizes in prop::collection::vec(1..300_usize, 1..8)) {
+        let (mut decoder, mut verdicts, mut rest) = (Decoder::new(Options::default()), Vec::new(), &stdout[..]);
+        let mut keep = |item: Item<'_>| verdicts.extend(if let Item::Verdict(verdict) = item { Some(verdict) } else { None });
+        for size in sizes.iter().cycle() {
+            let Some(chunk) = rest.split_off(..rest.len().min(*size)).filter(|chunk| !chunk.is_empty()) else { break };
+            decoder.push(chunk, &mut keep);
+        }
+        decoder.finish(&Ending::default(), &mut keep);
+        prop_assert_eq!(json!(verdicts), decoded(&stdout));
+    }
+
+    #[test]
+    fn key_order_changes_nothing(stdout in any_builtin(), seed: u64) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        prop_assert_eq!(meaning(&each_event(&stdout, |event| shuffled(&event, &mut random))), meaning(&stdout));
+    }
+
+    #[test]
+    fn unknown_events_and_fields_change_nothing(stdout in any_builtin(), name in "zz[a-z_]{0,8}", value in select(JUNK).prop_filter("JSON", |junk| !junk.contains(['N', 'I']))) {
+        let grown = each_event(&stdout, |event| {
+            let line = Splice::new(&event.to_string()).set(&name, value).set(&format!("message.{name}"), value).set(&format!("usage.{name}"), value).finish();
+            format!("{{\"type\":\"{name}\",\"result\":{value},\"is_error\":true}}\n{line}\n{{\"type\":\"system\",\"subtype\":\"{name}\"}}")
+        });
+        prop_assert_eq!(meaning(&grown), meaning(&stdout));
+    }
+
+    #[test]
+    fn junk_in_a_number_leaves_the_answer(at: Index, junk in select(JUNK)) {
+        let spoiled = each_event(&stdout_of("hello", 0), |event| {
+            let paths = numeric_paths(&event, "");
+            if paths.is_empty() { event.to_string() } else { Splice::new(&event.to_string()).replace(&paths[at.index(paths.len())], junk).finish() }
+        });
+        let verdicts = decode::verdicts(&spoiled, Options::default(), &Ending::default());
+        prop_assert_eq!(verdicts[0].text.as_deref(), Some("Hello! How can I help you today?"));
+        prop_assert!(verdicts[0].cost_usd.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
+    }
+
+    #[test]
+    fn no_cut_result_reads_as_completed(name in select(vec!["hello", "tools/bash", "structured/ok", "cost/nan"]), at: Index, near_the_end in 1..40_usize) {
+        let stdout = stdout_of(name, 0);
+        let whole = stdout.trim_ascii_end().len();
+        for length in [at.index(whole), whole - near_the_end] {
+            prop_assert_eq!(&decoded(&stdout[..length])[0]["outcome"], "truncated");
+        }
+    }
+
+    #[test]
+    fn a_specimen_gets_the_verdict_it_was_built_for(seed: u64) {
+        let (specimen, mut file) = (Specimen::generate(seed), tempfile::NamedTempFile::new().unwrap());
+        specimen.write("core", String::new(), &mut file).unwrap();
+        let stdout = Cassette::load(file.path().to_str().unwrap()).unwrap().runs[0].bytes(Stream::Stdout);
+        let verdict = decode::verdicts(&stdout, Options::default(), &Ending::default()).remove(0);
+        prop_assert_eq!(verdict.outcome, specimen.outcome(), "{:?}", specimen);
+        prop_assert_eq!(verdict.text, (verdict.outcome == Outcome::Completed).then(|| specimen.answer("core")));
+    }
+
+    #[test]
+    fn a_cassette_survives_write_and_read(runs in prop::collection::vec((any::<Vec<String>>(), prop::collection::vec((any::<u64>(), any_frame()), 0..8), any::<u8>()), 1..3)) {
+        let run = |(argv, mut frames, code): (Vec<String>, Vec<_>, u8)| {
+            frames.push((0, Frame::Exit(Exit::Code(code))));
+            Run { start: Start { argv, ..Start::default() }, frames }
+        };
+        let cassette = Cassette { header: Header::new(Source::Live), faults: Vec::new(), runs: runs.into_iter().map(run).collect(), command: None };
+        let mut bytes = Vec::new();
+        cassette.write(&mut bytes).unwrap();
+        prop_assert_eq!(read(bytes).unwrap(), cassette);
+    }
+
+    #[test]
+    fn a_cut_cassette_is_valid_up_to_its_last_whole_line(at: Index) {
+        let bytes = include_bytes!("../../cassettes/text/unicode.jsonl");
+        let header = bytes.iter().position(|byte| *byte == b'\n').unwrap() + 1;
+        let kept = &bytes[..header + at.index(bytes.len() - header)];
+        let lines = read(kept.into()).unwrap().runs.first().map_or(0, |run| run.frames.len() + 1);
+        prop_assert!(lines + 1 >= kept.iter().filter(|byte| **byte == b'\n').count());
+    }
+
+    #[test]
+    fn any_arguments_parse_or_are_refused_by_name(words in prop::collection::vec(prop_oneof!["-{0,2}[a-zé=]{0,6}", select(vec!["-p", "--tools", "--resume", "--", "--model"]).prop_map(String::from)], 0..6)) {
+        if let Err(error) = invocation::parse(&Flags::pinned(), &words) {
+            prop_assert!(error.to_string().starts_with("error: "));
+        }
+    }
+
+    #[test]
+    fn planted_secrets_never_reach_the_file(core in "[A-Za-z]{6}[0-9][A-Za-z0-9]{17,40}", route in 0..6_usize, size in 1..20_usize, padding in select(vec![0, 30_000])) {
+        let secret = if route == 0 { format!("sk-ant-api03-{core}") } else { core.clone() };
+        let config = |server: Value| json!({"mcpServers": {"s": server}}).to_string();
+        let argv = match route {
+            1 => vec!["--mcp-config".into(), config(json!({"headers": {"Authorization": format!("Bearer {secret}")}}))],
+            2 => vec![format!("--mcp-config={}", config(json!({"env": {"X": secret}})))],
+            3 => vec!["--mcp-config".into(), config(json!({"args": ["--token", secret]}))],
+            _ => vec![format!("say {secret}")].into_iter().filter(|_| route != 5).collect(),
+        };
+        let env: BTreeMap<_, _> = (route == 4).then(|| ("MY_SERVICE_TOKEN".into(), secret.clone())).into_iter().collect();
+        let (mut redactor, start) = Redactor::new(Scrubber::default(), &argv, &env, Path::new("/nowhere"));
+
+        let text = format!("{0}it is {secret}, {0}", "word ".repeat(padding / 10));
+        let stream = |event: Value| json!({"type": "stream_event", "event": event});
+        let mut events = Vec::from_iter((route == 5).then(|| json!({"type": "control_request", "request": {"mcpServers": {"s": {"headers": {"X-Key": secret}}}}})));
+        events.extend(text.as_bytes().chunks(size + padding / 1000).map(|piece| stream(json!({"type": "content_block_delta", "index": 0, "delta": {"text": str::from_utf8(piece).unwrap()}}))));
+        events.extend([stream(json!({"type": "content_block_stop", "index": 0})), json!({"type": "result", "result": text})]);
+        let frames = events.iter().map(|event| Frame::Data(Stream::Stdout, format!("{event}\n").into())).chain([Frame::Data(Stream::Stderr, [b"\xff ", secret.as_bytes()].concat())]);
+        let run = Run { start, frames: frames.flat_map(|frame| redactor.push(0, frame)).collect() };
+
+        let stdout = String::from_utf8(run.bytes(Stream::Stdout)).unwrap();
+        let joined: String = crate::support::lines(&stdout).iter().filter_map(|event| event["event"]["delta"]["text"].as_str()).collect();
+        prop_assert_eq!(joined, text.replace(&secret, "<cassette:secret>"));
+        let everything = format!("{:?} {stdout} {}", run.start, String::from_utf8_lossy(&run.bytes(Stream::Stderr)));
+        prop_assert!(!everything.contains(&core));
+    }
+}

@@ -1,0 +1,116 @@
+//! The suite and the fuzzer on public clients, and strict parsers on what the fake prints.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use claude_cassette::cassette::{Cassette, builtin_names};
+use claude_cassette::report::Status::{self, Fail, Pass};
+
+use super::{Check, cassette_tool, check, expect, scratch, some};
+use crate::clients::{self, Client};
+use crate::{scoreboard, workspace};
+
+const KNOWN_BUGS: [&str; 2] = ["framing/noise", "vocabulary/rate-limit-event"];
+
+/// What each release of the Python SDK must get on those two cases.
+const PYTHON_SDKS: [(&str, [Status; 2]); 4] = [
+    ("0.1.37", [Fail, Fail]),
+    ("0.2.205", [Pass, Pass]),
+    ("0.1.44", [Fail, Pass]),
+    ("0.0.25", [Fail, Fail]),
+];
+
+const OTHERS: [&str; 4] = ["2.1.316", "0.3.358", "4.1.0", "0.14.9"];
+
+pub fn prepare(quick: bool) -> Result<()> {
+    let versions = some(&PYTHON_SDKS, quick, 2).iter().map(|(version, _)| *version).chain(OTHERS);
+    versions.map(clients::named).try_for_each(Client::install)
+}
+
+pub fn checks(quick: bool) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for &(version, expected) in some(&PYTHON_SDKS, quick, 2) {
+        checks.push(check(format!("the known bugs in the Python SDK {version}"), move || {
+            statuses(version, &KNOWN_BUGS, &expected)
+        }));
+    }
+    for version in OTHERS {
+        checks.push(check(format!("the adapter of {}", clients::named(version).name), move || {
+            statuses(version, &["answer/unicode", "api/no-credit"], &[Pass, Pass])
+        }));
+    }
+    checks.push(check("fuzz finds and shrinks a bug of 0.1.37", fuzz));
+    checks.push(check("claude-codes parses the healthy built-ins", strict_parser));
+    checks.push(check("the built-ins satisfy the JSON Schema", schema));
+    Ok(checks)
+}
+
+fn statuses(version: &str, cases: &[&str], expected: &[Status]) -> Result<()> {
+    let report = scoreboard::conform(clients::named(version), cases)?;
+    let found: Vec<_> =
+        report.cases.iter().map(|case| (&case.id, case.status, &case.reason)).collect();
+    ensure!(found.iter().map(|(_, status, _)| status).eq(expected), "{found:#?}");
+    Ok(())
+}
+
+fn fuzz() -> Result<()> {
+    let dir = scratch()?;
+    expect(
+        cassette_tool(dir.path())?
+            .args(["fuzz", "--seed", "1", "-o", "found", "--"])
+            .args(clients::named("0.1.37").adapter()?),
+        1,
+        &["saved as found"],
+    )?;
+    let found = Cassette::load(&dir.path().join("found").to_string_lossy())?;
+    let is_limit_event =
+        found.header.base.as_deref().is_some_and(|base| base.starts_with("limit/"));
+    // One is the answer.
+    ensure!(
+        found.faults.len() == if is_limit_event { 1 } else { 2 },
+        "not shrunk: {:?}",
+        found.faults
+    );
+    Ok(())
+}
+
+fn strict_parser() -> Result<()> {
+    let is_healthy = |name: &&str| {
+        let Ok(cassette) = Cassette::load(name) else { return false };
+        let verdicts: Vec<_> = cassette.runs.iter().flat_map(|run| run.verdicts()).collect();
+        !verdicts.is_empty()
+            && verdicts.iter().all(|verdict| verdict.text.is_some() && verdict.problems.is_empty())
+    };
+    let healthy: Vec<_> = builtin_names().into_iter().filter(is_healthy).collect();
+    ensure!(healthy.len() > 15, "only {healthy:?}");
+    for name in healthy {
+        let dir = scratch()?;
+        expect(cassette_tool(dir.path())?.args(["shim", ".", name]), 0, &[])?;
+        let pipeline = "./claude -p hi --output-format stream-json --verbose --include-partial-messages </dev/null | \"$0\"";
+        let parsed = expect(
+            Command::new("sh")
+                .args(["-c", pipeline])
+                .arg(workspace::target("debug/examples/claude-codes-parse")?)
+                .current_dir(&dir),
+            0,
+            &[],
+        )?;
+        ensure!(parsed.trim().parse::<u32>()? > 5, "{name}: {parsed} lines");
+    }
+    Ok(())
+}
+
+fn schema() -> Result<()> {
+    let script = "import glob, json, jsonschema
+check = jsonschema.Draft202012Validator(json.load(open('docs/cassette.schema.json')))
+lines = [json.loads(line) for name in glob.glob('cassettes/**/*.jsonl', recursive=True) for line in open(name)]
+assert len(lines) > 500 and all(map(check.is_valid, lines)) and not check.is_valid({'run': 1, 'stdout': 5})";
+    expect(
+        Command::new(clients::python_tool("python")?)
+            .args(["-c", script])
+            .current_dir(workspace::path("")),
+        0,
+        &[],
+    )
+    .map(drop)
+}

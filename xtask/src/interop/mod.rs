@@ -1,0 +1,131 @@
+//! `cargo xtask interop`: every test that needs a downloaded release or client.
+//!
+//! Everything is installed first. The tests then run in a network namespace with only loopback.
+
+mod clients;
+mod differential;
+mod installs;
+mod page;
+mod releases;
+mod sdk;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use claude_cassette::{parallel, process, release};
+use semver::Version;
+use tempfile::TempDir;
+
+use crate::{sandbox, workspace};
+
+/// Run the tests that need real releases or public clients
+#[derive(clap::Args)]
+pub struct Interop {
+    /// A subset that touches each kind
+    #[arg(long)]
+    quick: bool,
+    /// Only the groups whose name has this in it
+    group: Option<String>,
+}
+
+/// One test, and its name.
+type Check = (String, Box<dyn Fn() -> Result<()> + Sync>);
+
+/// What a group installs, and its checks. Each takes `quick`.
+type Group = (&'static str, fn(bool) -> Result<()>, fn(bool) -> Result<Vec<Check>>);
+
+const GROUPS: [Group; 6] = [
+    ("releases", releases::prepare, releases::checks),
+    ("differential", differential::prepare, differential::checks),
+    ("sdk", sdk::prepare, sdk::checks),
+    ("clients", clients::prepare, clients::checks),
+    ("page", page::prepare, page::checks),
+    ("installs", installs::prepare, installs::checks),
+];
+
+impl Interop {
+    pub fn run(self) -> Result<()> {
+        let groups = || {
+            GROUPS
+                .iter()
+                .filter(|(name, ..)| self.group.as_ref().is_none_or(|wanted| name.contains(wanted)))
+        };
+        ensure!(
+            groups().count() > 0,
+            "the groups are {}",
+            GROUPS.map(|(name, ..)| name).join(", ")
+        );
+        sandbox::enter(|| {
+            groups()
+                .try_for_each(|(_, prepare, _)| prepare(self.quick))
+                .and_then(|()| workspace::build())
+        })?;
+        let mut outcomes = Vec::new();
+        for (group, _, checks) in groups() {
+            outcomes.extend(parallel::map(
+                &checks(self.quick)?,
+                parallel::cores(),
+                |(name, check)| {
+                    let started = Instant::now();
+                    let outcome = check();
+                    match &outcome {
+                        Ok(()) => println!(
+                            "ok     {group}: {name} ({:.1} s)",
+                            started.elapsed().as_secs_f64()
+                        ),
+                        Err(error) => println!("FAILED {group}: {name}\n{error:#}\n"),
+                    }
+                    outcome.is_ok()
+                },
+            ));
+        }
+        installs::clean_up();
+        let failed = outcomes.iter().filter(|passed| !**passed).count();
+        println!("interop: {} passed, {failed} failed", outcomes.len() - failed);
+        std::process::exit(i32::from(failed > 0));
+    }
+}
+
+fn check(name: impl Into<String>, test: impl Fn() -> Result<()> + Sync + 'static) -> Check {
+    (name.into(), Box::new(test))
+}
+
+/// All of `items`, or with `quick` the first few.
+fn some<T>(items: &[T], quick: bool, few: usize) -> &[T] {
+    if quick { &items[..few.min(items.len())] } else { items }
+}
+
+fn launcher(version: &str) -> Result<release::Launcher> {
+    release::fetch(&Version::parse(version)?)
+}
+
+fn fetch_all(versions: &[&str]) -> Result<()> {
+    versions.iter().try_for_each(|version| launcher(version).map(drop))
+}
+
+fn scratch() -> Result<TempDir> {
+    Ok(process::private_temp_dir()?)
+}
+
+/// `claude-cassette`, to be run in `dir`.
+fn cassette_tool(dir: &Path) -> Result<Command> {
+    let mut command = Command::new(workspace::program()?);
+    command.current_dir(dir).stdin(Stdio::null());
+    Ok(command)
+}
+
+/// Runs a command that must exit with `code` and print each of `words`, and returns all that it printed.
+fn expect(command: &mut Command, code: i32, words: &[&str]) -> Result<String> {
+    let output = command.output()?;
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let as_expected =
+        output.status.code() == Some(code) && words.iter().all(|word| printed.contains(word));
+    ensure!(
+        as_expected,
+        "{command:?}\nshould exit with {code} and print {words:?}, but ended with {}:\n{printed}",
+        output.status
+    );
+    Ok(printed)
+}

@@ -1,0 +1,296 @@
+//! The recorder, the decoder, the transport, the probes and `drift` against real releases.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use claude_cassette::api::{Login, Script, StandIn};
+use claude_cassette::cassette::{self, Cassette};
+use claude_cassette::decode::{Json, Outcome};
+use claude_cassette::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
+use claude_cassette::matrix::Table;
+use claude_cassette::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
+use claude_cassette::probe;
+use claude_cassette::rig::Rig;
+use serde_json::json;
+
+use super::{Check, cassette_tool, check, expect, fetch_all, launcher, scratch, some};
+use crate::scenario::Scenario;
+use crate::{record, workspace};
+
+const NEWEST: &str = "2.1.358";
+const SPREAD: [&str; 6] = [NEWEST, "2.1.100", "2.0.0", "2.0.64", "2.1.163", "2.1.239"];
+const STREAM: [&str; 5] = ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
+
+/// Built-ins whose scripts every release can run, and the outcome that each script calls for.
+const SCRIPTS: [(&str, Outcome); 15] = [
+    ("tools/bash", Outcome::Completed),
+    ("api/overloaded", Outcome::Overloaded),
+    ("limit/reached", Outcome::UsageLimit),
+    ("usage/cache-write", Outcome::Completed),
+    ("text/thinking", Outcome::Completed),
+    ("limit/warning", Outcome::Completed),
+    ("limit/throttled", Outcome::RateLimited),
+    ("api/rate-limited", Outcome::RateLimited),
+    ("api/server-error", Outcome::ServerError),
+    ("api/connection-lost", Outcome::ServerError),
+    ("api/no-credit", Outcome::Billing),
+    ("api/prompt-too-long", Outcome::PromptTooLong),
+    ("api/refusal", Outcome::Refused),
+    ("auth/bad-key", Outcome::Auth),
+    ("auth/signed-out", Outcome::Auth),
+];
+
+const DRIFTLESS: [&str; 16] = [
+    "hello",
+    "sdk/permission-deny",
+    "tools/mcp",
+    "api/overloaded",
+    "text/thinking",
+    "limit/reached",
+    "limit/warning",
+    "structured/ok",
+    "tools/denied",
+    "tools/mcp-failed",
+    "session/resumed",
+    "session/in-use",
+    "sdk/three-turns",
+    "sdk/interrupt",
+    "api/retried",
+    "api/refusal",
+];
+
+pub fn prepare(quick: bool) -> Result<()> {
+    fetch_all(some(&SPREAD, quick, 2))?;
+    fetch_all(some(&["2.1.38"], quick, 0))
+}
+
+pub fn checks(quick: bool) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for &version in some(&[NEWEST, "2.1.163", "2.1.239"], quick, 1) {
+        checks.push(check(format!("probing {version} gives the committed data"), move || {
+            probe_agrees(version)
+        }));
+    }
+    for &version in some(&SPREAD, quick, 2) {
+        checks.push(check(format!("the decoder agrees with the script on {version}"), move || {
+            some(&SCRIPTS, quick, 3).iter().try_for_each(|script| decoder_agrees(version, *script))
+        }));
+        checks.push(check(format!("a recording of {version} replays the same"), move || {
+            replays_the_same(version)
+        }));
+    }
+    let mut scenarios = Scenario::select(&[])?;
+    scenarios.retain(|(name, _)| !quick || ["hello", "sdk/permission-allow"].contains(&&**name));
+    for (name, scenario) in scenarios {
+        checks.push(check(format!("{name} records with the same structure"), move || {
+            let differences =
+                cassette::diff(&Cassette::load(&name)?, &record::offline(&name, &scenario)?);
+            ensure!(differences.is_empty(), "{}", differences.join("\n"));
+            Ok(())
+        }));
+    }
+    checks.push(check("drift finds nothing on a cassette's own release", move || {
+        expect(
+            cassette_tool(scratch()?.path())?
+                .args(["drift", "--release", NEWEST])
+                .args(some(&DRIFTLESS, quick, 3)),
+            0,
+            &[],
+        )
+        .map(drop)
+    }));
+    checks.push(check("drift finds api_error_status, and updates", drift_across_the_boundary));
+    checks.push(check("record --live, with a made-up token", live_recording));
+    checks.push(check("the guard stops a real CLI", guard_stops_a_real_cli));
+    checks.push(check("the transport on a real release", transport));
+    Ok(checks)
+}
+
+fn probe_agrees(version: &str) -> Result<()> {
+    let (table, release) = (Table::embedded(|_| true), version.parse()?);
+    let facts = probe::measure(&launcher(version)?, &[], |_| ())?;
+    let differing: Vec<_> = facts
+        .iter()
+        .filter(|(fact, value)| {
+            table.cell(fact, &release).value().unwrap_or(probe::UNKNOWN) != *value
+        })
+        .collect();
+    ensure!(facts.len() > 100 && differing.is_empty(), "measured now: {differing:?}");
+    Ok(())
+}
+
+fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()> {
+    let rig = Rig::new(&launcher(version)?, &Scenario::script(name)?)?;
+    let verdicts =
+        rig.call(&[&STREAM[..], &["--allowedTools", "Bash"]].concat(), &[], &[])?.verdicts();
+    let [verdict] = &*verdicts else { anyhow::bail!("{name}: {verdicts:?}") };
+    ensure!(verdict.outcome == outcome, "{name}: {verdict:?}");
+    if outcome == Outcome::Completed {
+        let served = rig.api.served();
+        let counts = served
+            .iter()
+            .flat_map(|served| served.reply.served_usage().into_values())
+            .filter_map(|count| count.as_u64());
+        let text = served.last().and_then(|served| served.reply.text.clone());
+        ensure!(
+            (verdict.tokens.total, &verdict.text) == (counts.sum(), &text)
+                && verdict.cost_usd > Some(0.0),
+            "{name}: {verdict:?}"
+        );
+    }
+    Ok(())
+}
+
+fn replays_the_same(version: &str) -> Result<()> {
+    for (script, args) in [
+        ("tools/bash", "--allowedTools Bash"),
+        ("api/overloaded", ""),
+        ("hello", "--resume 7d1c1b0e-5a3f-4c6b-9e2d-0f8a4b6c1d3e"),
+    ] {
+        let dir = scratch()?;
+        let host = |to: &str| {
+            format!(
+                "claude -p 'Say hello.' --output-format stream-json --verbose --include-partial-messages {args} >{to} 2>{to}.err; echo $? >{to}.code"
+            )
+        };
+        let script = workspace::path(format!("cassettes/{script}.toml"));
+        expect(
+            cassette_tool(dir.path())?
+                .args(["record", "-o", "c", "--release", version, "--script"])
+                .arg(script)
+                .args(["--", "sh", "-c", &host("real")]),
+            0,
+            &[],
+        )?;
+        expect(
+            cassette_tool(dir.path())?.args(["replay", "c", "--", "sh", "-c", &host("fake")]),
+            0,
+            &[],
+        )?;
+        for ending in ["", ".err", ".code"] {
+            // The recorded CLI had a scratch HOME and TMPDIR, and the fake puts the live ones in their place.
+            let read = |side: &str| -> Result<Vec<String>> {
+                let text = fs::read_to_string(dir.path().join(format!("{side}{ending}")))?;
+                Ok(text
+                    .split('"')
+                    .filter(|part| !part.contains("/.claude/") && !part.contains("socks"))
+                    .map(Into::into)
+                    .collect())
+            };
+            let (real, fake) = (read("real")?, read("fake")?);
+            ensure!(
+                real == fake,
+                "real{ending} and fake{ending} differ: {:?}",
+                real.iter().zip(&fake).find(|(real, fake)| real != fake)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn drift_across_the_boundary() -> Result<()> {
+    let dir = scratch()?;
+    fs::copy(workspace::path("cassettes/api/overloaded-no-status.jsonl"), dir.path().join("c"))?;
+    let drift = |args: &[&str], code, words: &[&str]| {
+        expect(cassette_tool(dir.path())?.args(["drift", "c", "--release"]).args(args), code, words)
+    };
+    drift(&["2.1.100"], 0, &["no drift"])?;
+    drift(&[NEWEST], 1, &["+ field result/success .api_error_status: number"])?;
+    drift(&[NEWEST, "--update"], 0, &[])?;
+    drift(&[NEWEST], 0, &["no drift"])?;
+    expect(cassette_tool(dir.path())?.args(["check", "c"]), 0, &[]).map(drop)
+}
+
+fn live_recording() -> Result<()> {
+    let (dir, api) = (scratch()?, StandIn::start(&Script::saying("Hello from the stand-in."))?);
+    let run = |token: Option<&str>, answer: &str, code, words: &[&str]| {
+        fs::write(dir.path().join("answer"), answer)?;
+        let mut command = Command::new(env::current_exe()?);
+        command
+            .args(["record", "--live", "--no-build", "hello", "api/overloaded", "--claude"])
+            .args(launcher(NEWEST)?)
+            .arg("--into")
+            .arg(dir.path().join("live"));
+        command
+            .env_clear()
+            .env("HOME", dir.path())
+            .env(BASE_URL, api.url())
+            .env(API_KEYS[0], MADE_UP_KEY)
+            .envs(token.map(|token| (OAUTH_TOKEN, token)));
+        expect(
+            command
+                .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+                .stdin(fs::File::open(dir.path().join("answer"))?),
+            code,
+            words,
+        )
+    };
+    run(None, "y\n", 1, &["not signed in"])?;
+    run(
+        Some(MADE_UP_TOKEN),
+        "\n",
+        1,
+        &["This spends 1 turn of your subscription", "nothing was recorded"],
+    )?;
+    ensure!(api.served().is_empty(), "a turn was spent without consent");
+    run(Some(MADE_UP_TOKEN), "y\n", 0, &["Leaving out ANTHROPIC_API_KEY", "hello: "])?;
+    let recorded = fs::read_to_string(dir.path().join("live/hello.jsonl"))?;
+    ensure!(
+        recorded.contains(r#""apiKeySource":"none""#)
+            && recorded.contains("stand-in")
+            && !recorded.contains(MADE_UP_TOKEN),
+        "{recorded}"
+    );
+    Ok(())
+}
+
+fn guard_stops_a_real_cli() -> Result<()> {
+    let (dir, upstream) =
+        (scratch()?, StandIn::start(&Script::saying("This would have been billed."))?);
+    fs::create_dir(dir.path().join(".claude"))?;
+    fs::write(
+        dir.path().join(".claude/settings.json"),
+        json!({"env": {BASE_URL: upstream.url()}}).to_string(),
+    )?;
+    fs::create_dir(dir.path().join("project"))?;
+    let mut command = cassette_tool(&dir.path().join("project"))?;
+    command.env("HOME", dir.path()).env(BASE_URL, upstream.url()).env(API_KEYS[0], MADE_UP_KEY);
+    expect(
+        command.args(["replay", "hello", "--"]).args(launcher(NEWEST)?).args(["-p", "hi"]),
+        125,
+        &["was blocked", "pathToClaudeCodeExecutable"],
+    )?;
+    ensure!(upstream.served().is_empty(), "the real CLI got past the guard");
+    Ok(())
+}
+
+fn transport() -> Result<()> {
+    let replies = "reply = [{ status = 529 }, { tools = [{ name = 'Write', input = { file_path = 'a.txt', content = 'hi' } }] }, { text = 'One.' }, { text = 'Two.' }]";
+    let (dir, script) = (
+        scratch()?,
+        Script { login: Login::Subscription, ..Script::parse("script", replies.into())? },
+    );
+    let rig = Rig::new(&launcher(NEWEST)?, &script)?;
+    let mut command = cassette_tool(dir.path())?;
+    rig.offline.prepare(&mut command, &["adapter".into()], [])?;
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let session = json!({"mode": "resume", "id": "7d1c1b0e-5a3f-4c6b-9e2d-0f8a4b6c1d3e"});
+    let request = json!({"claude": launcher(NEWEST)?[0].to_str(), "prompts": ["a", "b"], "timeout_ms": 60_000, "session": session, "permission": "allow"});
+    child.stdin.take().context("no stdin")?.write_all(request.to_string().as_bytes())?;
+    let printed = String::from_utf8(child.wait_with_output()?.stdout)?;
+    let replies: Vec<_> = printed
+        .lines()
+        .filter_map(|line| {
+            Json::parse(line).and_then(|reply| {
+                Some((reply.text_at("text")?, reply.at("tokens.total")?.count()?))
+            })
+        })
+        .collect();
+    ensure!(
+        replies == [("One.".into(), 30), ("Two.".into(), 15)] && dir.path().join("a.txt").exists(),
+        "{printed}"
+    );
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! Each scenario is recorded from the real CLI through both official SDKs, and replayed to both.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::{Check, cassette_tool, check, fetch_all, scratch};
+use crate::{clients, workspace};
+
+const QUICK: [&str; 4] =
+    ["mcp-parallel", "permission-deny", "interrupt-permission", "prompt-uuids"];
+
+/// The SDKs close stdin at different times, and the real CLI then orders its results differently.
+const WITHIN_ONE_SDK: &str = "subagent-background";
+
+pub fn prepare(_quick: bool) -> Result<()> {
+    fetch_all(&["2.1.358"])
+        .and_then(|()| clients::install_python())
+        .and_then(|()| clients::install_node())
+}
+
+pub fn checks(quick: bool) -> Result<Vec<Check>> {
+    let mut scripts: BTreeMap<String, toml::Table> =
+        toml::from_str(include_str!("../../clients/scenarios.toml"))?;
+    scripts.retain(|name, _| !quick || QUICK.contains(&&**name));
+    Ok(scripts
+        .into_iter()
+        .map(|(name, script)| check(name.clone(), move || scenario(&name, &script)))
+        .collect())
+}
+
+fn scenario(name: &str, script: &toml::Table) -> Result<()> {
+    let dir = scratch()?;
+    fs::write(dir.path().join("script.toml"), toml::to_string(script)?)?;
+    let hosts = [
+        (
+            "python",
+            [
+                clients::python_tool("python")?.into(),
+                workspace::path("xtask/clients/scenarios.py").into(),
+                name.into(),
+            ],
+        ),
+        (
+            "node",
+            ["node".into(), workspace::path("xtask/clients/scenarios.mjs").into(), name.into()],
+        ),
+    ];
+    let mut live = Vec::new();
+    for (sdk, host) in &hosts {
+        live.push(run(
+            dir.path(),
+            &["record", "--script", "../script.toml", "-o", &format!("../{sdk}.jsonl")],
+            host,
+        )?);
+    }
+    for ((sdk, host), live) in hosts.iter().zip(live) {
+        let expects_callbacks =
+            ["mcp-", "hook-", "permission-"].iter().any(|kind| name.starts_with(kind));
+        ensure!(
+            live.contains("\"result\"") && live.contains("\"callbacks\": []") != expects_callbacks,
+            "{sdk} saw, live:\n{live}"
+        );
+        for (recorder, _) in
+            hosts.iter().filter(|(recorder, _)| name != WITHIN_ONE_SDK || recorder == sdk)
+        {
+            let replayed = run(dir.path(), &["replay", &format!("../{recorder}.jsonl")], host)?;
+            ensure!(
+                replayed == live,
+                "recorded through {recorder}, {sdk} sees\n{replayed}\nand live it saw\n{live}"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What the host saw. Each run has a new folder and new prompt ids.
+fn run(dir: &Path, args: &[&str], host: &[OsString]) -> Result<String> {
+    let project = claude_cassette::process::private_temp_dir_in(dir)?;
+    let uuids =
+        [1, 2].map(|_| format!("{:08x}-1111-4111-8111-111111111111", fastrand::u32(..))).join(" ");
+    let seen = workspace::output(
+        cassette_tool(project.path())?.args(args).arg("--").args(host).env("PROMPT_UUIDS", uuids),
+    )?;
+    // An API error names the stand-in's port.
+    Ok(seen
+        .lines()
+        .map(|line| line.split("127.0.0.1").next().unwrap_or_default())
+        .collect::<Vec<_>>()
+        .join("\n"))
+}

@@ -1,0 +1,74 @@
+//! `cargo xtask scoreboard`: runs the suite on the public clients, and writes docs/scoreboard.md.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use claude_cassette::report::{self, Format, Report, Status};
+
+use crate::clients::{CLIENTS, Client};
+use crate::{sandbox, workspace};
+
+/// Cases on what the adapter decides, or on features that no adapter here offers.
+const THE_ADAPTERS: &[&str] = &["schema/only-when-asked", "process/concurrency"];
+
+/// Cases on policy, which a library that hands out the stream leaves to its caller.
+const THE_CALLERS: &[&str] = &[
+    "answer/empty-result",
+    "answer/empty-result-beside-subagent",
+    "control/unasked-result",
+    "reason/in-errors",
+    "reason/in-the-result",
+    "result/background-work",
+    "result/exit-1-after-success",
+    "result/leftover-task-first",
+    "result/leftover-task-then-slow-turn",
+    "process/hang-after-result",
+];
+
+const INTRODUCTION: &str = "# Scoreboard
+
+`cargo xtask scoreboard` makes this page. Each client runs behind its adapter in [`adapters/`](../adapters),
+which is as thin as the client's own docs suggest and claims no feature. It shows what a program gets
+if it adds nothing of its own, not how good a client is.
+
+- A library that hands out the stream is not judged on policy that it leaves to its caller, such as which
+  result is the answer. Those cases count as skipped for it. No client is judged on retries or accounting.
+- † marks a derived stream: a recording with edits. The real CLI was not made to send it here.
+- The last three clients are old releases with known bugs, kept to show that the suite finds them.
+
+";
+
+pub fn write() -> Result<()> {
+    sandbox::enter(|| {
+        workspace::build().and_then(|()| CLIENTS.iter().try_for_each(Client::install))
+    })?;
+    let mut reports = Vec::new();
+    for client in CLIENTS {
+        let mut report = conform(client, &[])?;
+        let is_exempt = |id: &str| {
+            THE_ADAPTERS.contains(&id) || client.is_stream_library && THE_CALLERS.contains(&id)
+        };
+        report
+            .cases
+            .iter_mut()
+            .filter(|case| is_exempt(&case.id))
+            .for_each(|case| case.status = Status::Skip);
+        println!("{}: {}", client.name, report.summary());
+        reports.push(report);
+    }
+    report::save(&reports, &workspace::target("scoreboard.html")?)?;
+    let table = Format::Markdown.render(&reports)?.replace("&#64;", "@");
+    Ok(fs::write(workspace::path("docs/scoreboard.md"), format!("{INTRODUCTION}{table}"))?)
+}
+
+/// Runs the cases that match `filters`, or all, on one client.
+pub fn conform(client: &Client, filters: &[&str]) -> Result<Report> {
+    let mut command = Command::new(workspace::program()?);
+    command
+        .args(["conform", "--json", "--name", client.name])
+        .args(filters.iter().map(|filter| format!("--filter={filter}")));
+    let output = command.arg("--").args(client.adapter()?).output()?;
+    serde_json::from_slice(&output.stdout)
+        .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
