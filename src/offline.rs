@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{Login, Script, StandIn};
 use crate::decode::Json;
 use crate::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN, shapes_behaviour, steers_spending};
+use crate::invocation::flag_values;
 
 /// Opens nothing anywhere.
 pub const MADE_UP_KEY: &str = "sk-ant-api03-made-up-by-claude-cassette";
@@ -70,11 +71,12 @@ impl Offline {
         host_env: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<()> {
         let cwd = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
-        let sources = flag_values(args, "--setting-sources").pop();
+        let words: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
+        let sources = flag_values(&words, "--setting-sources").pop();
         let asked_for = |source: &str| sources.as_ref().is_some_and(|list| list.contains(source));
         let project =
             PROJECT_SETTINGS.iter().filter(|(source, _)| asked_for(source)).map(|(_, file)| *file);
-        let inline = flag_values(args, "--settings");
+        let inline = flag_values(&words, "--settings");
         for settings in project.chain(MANAGED_SETTINGS).chain(inline.iter().map(String::as_str)) {
             match fs::read_to_string(cwd.join(settings)) {
                 Ok(text) => refuse_redirection(settings, &text)?,
@@ -112,15 +114,4 @@ pub(crate) fn refuse_redirection(origin: &str, settings: &str) -> Result<()> {
         Some(key) => bail!("{origin} sets {key}, which could take this offline run to a real API"),
         None => Ok(()),
     }
-}
-
-/// Errs towards finding a flag: this guards against releases whose grammar is not known.
-fn flag_values(args: &[OsString], flag: &str) -> Vec<String> {
-    let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
-    let value =
-        |(index, word): (usize, &std::borrow::Cow<'_, str>)| match word.strip_prefix(flag)? {
-            "" => words.get(index + 1).map(|next| next.to_string()),
-            attached => attached.strip_prefix('=').map(str::to_owned),
-        };
-    words.iter().enumerate().filter_map(value).collect()
 }

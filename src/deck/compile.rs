@@ -95,7 +95,7 @@ impl<W: Write> Compiler<W> {
             }
             Frame::Data(Stream::Stdin, bytes) => self.stdin_text.extend(bytes),
             Frame::Data(Stream::Stdout, bytes) => return self.cli_line(ms, &bytes),
-            Frame::Data(Stream::Stderr, bytes) if bytes != SILENT_STDIN_WARNING.as_bytes() => {
+            Frame::Data(Stream::Stderr, bytes) if !self.is_front_warning(&bytes) => {
                 if self.stderr.len() < 1 << 16 {
                     self.stderr.push_str(&String::from_utf8_lossy(&bytes));
                 }
@@ -112,6 +112,11 @@ impl<W: Write> Compiler<W> {
             Frame::Start(_) | Frame::Data(..) => {}
         }
         Ok(())
+    }
+
+    fn is_front_warning(&self, line: &[u8]) -> bool {
+        line == SILENT_STDIN_WARNING.as_bytes()
+            || self.call.warning().is_some_and(|warning| line == warning.as_bytes())
     }
 
     fn step(&mut self, step: Step, ms: u64, bytes: &[u8]) -> io::Result<()> {

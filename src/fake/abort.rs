@@ -37,7 +37,10 @@ impl Fake<'_> {
     /// Fails as the CLI does once it has chosen its output format.
     pub(super) fn fail_before_turn(&mut self, message: &str) -> Flow {
         if self.printer.format.is_stream() {
-            let recorded = recorded_result("session/not-found")?;
+            let recorded = crate::splice::remove(
+                &recorded_result("session/not-found")?,
+                "startup_failure_reason",
+            );
             let mut splice = Splice::new(&recorded);
             splice.replace("errors", &format!("[{}]", quote(message)));
             self.emit_result(splice)?;

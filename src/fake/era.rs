@@ -9,7 +9,9 @@ use crate::decode::{Event, Json, Kind, Outcome};
 use crate::splice::{Splice, quote, remove};
 
 const NESTED_REFUSAL: &str =
-    "Error: Claude Code cannot be launched inside another Claude Code session.";
+    "Error: Claude Code cannot be launched inside another Claude Code session.
+Nested sessions share runtime resources and will crash all active sessions.
+To bypass this check, unset the CLAUDECODE environment variable.";
 
 impl Fake<'_> {
     /// The event as the release would send it, if it would at all.
@@ -50,6 +52,12 @@ impl Fake<'_> {
                     && era.lacks("max_turns.is_error")
                 {
                     splice.replace("is_error", "false");
+                }
+                // An error of the API has its own stop reason, which those releases did pass on.
+                if era.lacks("result_stop_reason")
+                    && result.stop_reason.as_deref() != Some("stop_sequence")
+                {
+                    splice.replace("stop_reason", "null");
                 }
                 const INNER: [(&str, &str); 2] =
                     [("usage.", "fields.usage"), ("modelUsage.*.", "fields.model_usage")];

@@ -125,6 +125,9 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
 
 impl Fake<'_> {
     fn answer(&mut self, argv: &[String]) -> Flow<Exit> {
+        if let Some(message) = invocation::settings_refusal(argv, &self.cwd) {
+            return self.refuse(&message);
+        }
         let flags = self.plan.era.flags().and(&self.plan.extra_flags);
         match invocation::parse(&flags, argv) {
             Ok(Request::Version) => self.say(&format!("{} (Claude Code)\n", self.plan.version), 0),
@@ -132,6 +135,7 @@ impl Fake<'_> {
             Ok(Request::Command(words)) => self.command(argv, &words),
             Ok(Request::Turns(call)) => {
                 self.printer.format = call.format();
+                call.warning().iter().for_each(|warning| self.print_stderr(warning.as_bytes()));
                 self.call = call;
                 self.run_turns()
             }

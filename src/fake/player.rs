@@ -352,6 +352,12 @@ fn with_prompt_uuid(line: &str, step: Step, uuid: Option<&str>) -> String {
         return remove(&remove(line, "user_message_uuid"), "user_message_uuids");
     };
     let mut splice = Splice::new(line);
+    for count in
+        ["input_tokens", "cache_read_input_tokens"].into_iter().filter(|_| step == Step::Result)
+    {
+        let value = splice.find(&format!("usage.{count}")).pop().map_or("0", Json::raw);
+        splice.set(&format!("first_request_{count}"), value);
+    }
     if step != Step::Init {
         splice.set("user_message_uuid", &uuid);
     }

@@ -110,7 +110,7 @@ impl Fake<'_> {
         if carries_totals_over_resume(&self.plan.version) != Some(true) {
             self.session.totals = None;
         }
-        late_refusal.map_or(Ok(()), |message| self.refuse(message))
+        late_refusal.map_or(Ok(()), |message| self.refuse(&message))
     }
 
     fn refuse_title(&mut self, title: Option<&str>) -> Flow {

@@ -9,7 +9,8 @@ mod refusal;
 pub use flags::{Arity, Flag, Flags};
 pub use mcp::{McpServer, tool_prefix};
 pub use options::{Options, hook_ids, prompt_of};
-pub use parse::{Request, UsageError, parse};
+pub use parse::{Request, UsageError, flag_values, parse};
+pub use refusal::settings_refusal;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,8 @@ use crate::uuid::is_uuid;
 pub struct Call {
     /// In order, by [`Flag::name`], with one entry per value.
     flags: Vec<(String, Option<String>)>,
+    /// The last word that a list flag took after its first, and that flag as it was typed.
+    last_listed: Option<(String, String)>,
     /// The prompt argument.
     pub prompt: Option<String>,
 }

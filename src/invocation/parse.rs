@@ -51,8 +51,9 @@ pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> 
             break;
         }
         if !is_flag(&word) {
-            if let Some(flag) = open_list {
-                take(&mut call, flag, Some(word))?;
+            if let Some((flag, typed)) = &open_list {
+                call.last_listed = Some((String::clone(typed), word.clone()));
+                take(&mut call, *flag, Some(word))?;
             } else if !has_operand
                 && unknown.is_none()
                 && !call.has("--print")
@@ -76,7 +77,7 @@ pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> 
                     Some(words.pop_front().ok_or_else(|| bad_value(flag, "missing".into()))?)
                 }
             };
-            open_list = (flag.arity() == Arity::List).then_some(flag);
+            open_list = (flag.arity() == Arity::List).then_some((flag, word));
             take(&mut call, flag, value)?;
             continue;
         }
@@ -134,4 +135,13 @@ fn suggestion(flags: &Flags<'_>, word: &str) -> String {
         [one] => format!("\n(Did you mean {one}?)"),
         several => format!("\n(Did you mean one of {}?)", several.join(", ")),
     }
+}
+
+/// A flag's values by a plain scan, as the CLI finds its settings before it parses anything.
+pub fn flag_values(words: &[String], flag: &str) -> Vec<String> {
+    let value = |(index, word): (usize, &String)| match word.strip_prefix(flag)? {
+        "" => words.get(index + 1).cloned(),
+        attached => attached.strip_prefix('=').map(str::to_owned),
+    };
+    words.iter().enumerate().filter_map(value).collect()
 }

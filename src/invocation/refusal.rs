@@ -2,32 +2,34 @@
 
 use std::path::Path;
 
-use super::{Call, is_uuid, mcp};
+use super::{Call, flag_values, is_uuid, mcp};
 use crate::decode::Json;
 
 type Check = fn(&Call, &Path) -> Option<String>;
 
-const BEFORE_INPUT: &[Check] = &[
-    |call, cwd| {
-        let settings = call.value("--settings").filter(|value| !value.is_empty())?.trim();
-        if settings.starts_with('{') && settings.ends_with('}') {
-            return Json::parse(settings)
-                .is_none()
-                .then(|| "Error: Invalid JSON provided to --settings".into());
+/// The message with which the CLI refuses its settings, which it reads before all else.
+pub fn settings_refusal(argv: &[String], cwd: &Path) -> Option<String> {
+    let words = argv.split(|word| word == "--").next().unwrap_or_default();
+    let given = |flag| flag_values(words, flag).pop().filter(|value| !value.is_empty());
+    let bad_settings = given("--settings").and_then(|settings| match settings.trim() {
+        json if json.starts_with('{') && json.ends_with('}') => {
+            Json::parse(json).is_none().then(|| "Error: Invalid JSON provided to --settings".into())
         }
-        missing_file(call, "--settings", "Settings", cwd)
-    },
-    |call, _| {
-        let mut sources = call
-            .value("--setting-sources")
-            .filter(|list| !list.is_empty())?
-            .split(',')
-            .map(str::trim);
-        let unknown = sources.find(|source| !["user", "project", "local"].contains(source))?;
-        Some(format!(
-            "Error processing --setting-sources: Invalid setting source: {unknown}. Valid options are: user, project, local"
-        ))
-    },
+        path => missing_file(Some(path), "Settings", cwd),
+    });
+    bad_settings.or_else(|| {
+        let sources = given("--setting-sources")?;
+        let unknown = sources.split(',').map(str::trim).find(|source| !["user", "project", "local"].contains(source))?;
+        Some(format!("Error processing --setting-sources: Invalid setting source: {unknown}. Valid options are: user, project, local"))
+    })
+}
+
+const NO_INPUT: &str =
+    "Error: Input must be provided either through stdin or as a prompt argument when using --print";
+
+const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+
+const BEFORE_INPUT: &[Check] = &[
     |call, _| {
         let id = call.value("--session-id").filter(|id| !id.is_empty())?;
         if (call.has("--resume") || call.has("--continue")) && !call.has("--fork-session") {
@@ -37,8 +39,10 @@ const BEFORE_INPUT: &[Check] = &[
         }
         (!is_uuid(id)).then(|| "Error: Invalid session ID. Must be a valid UUID.".into())
     },
-    |call, cwd| missing_file(call, "--system-prompt-file", "System prompt", cwd),
-    |call, cwd| missing_file(call, "--append-system-prompt-file", "Append system prompt", cwd),
+    |call, cwd| missing_file(call.value("--system-prompt-file"), "System prompt", cwd),
+    |call, cwd| {
+        missing_file(call.value("--append-system-prompt-file"), "Append system prompt", cwd)
+    },
     |call, cwd| {
         let faults: Vec<_> = call
             .values("--mcp-config")
@@ -82,6 +86,16 @@ const BEFORE_INPUT: &[Check] = &[
 ];
 
 impl Call {
+    /// What the CLI says on stderr of a call that it still runs.
+    pub fn warning(&self) -> Option<String> {
+        let effort =
+            self.value("--effort").filter(|effort| !EFFORTS.contains(&&*effort.to_lowercase()))?;
+        Some(format!(
+            "Warning: Unknown --effort value '{effort}' — ignoring it and using the default effort. Valid values: {}.\n",
+            EFFORTS.join(", ")
+        ))
+    }
+
     /// The message with which the CLI refuses this call before it looks for a session.
     pub fn refusal(&self, cwd: &Path) -> Option<String> {
         BEFORE_INPUT.iter().find_map(|check| check(self, cwd))
@@ -89,24 +103,38 @@ impl Call {
 
     /// The message with which it refuses the call once it has its session and its input.
     /// `prompt` is `None` with stream input.
-    pub fn late_refusal(&self, prompt: Option<&str>) -> Option<&'static str> {
-        match prompt {
-            Some("") => Some(
-                "Error: Input must be provided either through stdin or as a prompt argument when using --print",
-            ),
-            Some(prompt) if prompt.trim().is_empty() => Some(
-                "Error: Input contained only whitespace. Provide a prompt with text through stdin or as a prompt argument when using --print",
-            ),
-            _ if self.format().is_stream() && !self.has("--verbose") => {
-                Some("Error: When using --print, --output-format=stream-json requires --verbose")
+    pub fn late_refusal(&self, prompt: Option<&str>) -> Option<String> {
+        Some(match prompt {
+            Some("") => self.swallowed_prompt().unwrap_or(NO_INPUT.into()),
+            Some(prompt) if prompt.trim().is_empty() => {
+                "Error: Input contained only whitespace. Provide a prompt with text through stdin or as a prompt argument when using --print".into()
             }
-            _ => None,
-        }
+            _ if self.format().is_stream() && !self.has("--verbose") => "Error: When using --print, --output-format=stream-json requires --verbose".into(),
+            _ => return None,
+        })
+    }
+
+    /// The CLI notices a list's value that reads like a sentence.
+    fn swallowed_prompt(&self) -> Option<String> {
+        let (flag, value) = self.last_listed.as_ref()?;
+        let mut later_words = value.split('(').next()?.split_whitespace().skip(1);
+        later_words
+            .find(|word| word.starts_with(char::is_lowercase) && !word.starts_with("mcp__"))?;
+        let last_line = match flag.to_lowercase().ends_with("tools") {
+            true => format!(
+                "Claude Code stopped before granting tools · for a tool list, use one value, such as {flag} \"Read,Grep\""
+            ),
+            false => NO_INPUT.into(),
+        };
+        let value = crate::text::excerpt(value, 40);
+        Some(format!(
+            "\"{value}\" was read as a value of {flag}, not as a prompt · put a prompt before {flag}, or after -- on its own\n{last_line}"
+        ))
     }
 }
 
-fn missing_file(call: &Call, flag: &str, what: &str, cwd: &Path) -> Option<String> {
-    let path = cwd.join(call.value(flag)?);
+fn missing_file(path: Option<&str>, what: &str, cwd: &Path) -> Option<String> {
+    let path = cwd.join(path?);
     (!path.exists()).then(|| format!("Error: {what} file not found: {}", path.display()))
 }
 

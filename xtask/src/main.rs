@@ -1,5 +1,6 @@
 //! The project's own tasks: `cargo xtask --help`.
 
+mod bench;
 mod clients;
 mod flags;
 mod interop;
@@ -22,6 +23,7 @@ enum Task {
     Record(record::Record),
     Interop(interop::Interop),
     Matrix(matrix::Matrix),
+    Bench(bench::Options),
     /// Run the suite on the public clients, and write docs/scoreboard.md
     Scoreboard,
     /// Lint and type-check the Python, the TypeScript and the Rust outside the workspace
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
         Task::Interop(task) => task.run(),
         Task::Matrix(task) => task.run(),
         Task::Scoreboard => scoreboard::write(),
+        Task::Bench(task) => task.run(),
         Task::Lint => lint::run_all(),
         Task::Npm(task) => task.run(),
         Task::Flags => flags::write(),

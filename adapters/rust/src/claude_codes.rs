@@ -12,7 +12,9 @@ async fn main() -> Result<()> {
         let outputs = tokio::time::timeout(limit, client.query(prompt)).await;
         client.shutdown().await?;
         match outputs??.pop() {
-            Some(ClaudeOutput::Result(result)) if !result.is_error && result.result.is_some() => Ok(result.result.unwrap_or_default()),
+            Some(ClaudeOutput::Result(result)) if !result.is_error && result.result.is_some() => {
+                Ok(result.result.unwrap_or_default())
+            }
             Some(ClaudeOutput::Result(result)) => bail!("{:?} {:?}", result.result, result.errors),
             _ => bail!("no result"),
         }

@@ -231,7 +231,7 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
             }
         }
         let events: Vec<Value> = std::iter::from_fn(|| lines.try_recv().ok())
-            .map(|line| serde_json::from_str(&line.0).unwrap())
+            .map(|line| serde_json::from_str(&line.0).unwrap_or_default())
             .collect();
         let mut reply = json!(verdict);
         reply["ok"] = verdict.error.is_none().into();
@@ -283,7 +283,7 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
             json!({"outcome": "failed", "retry": "never", "status": null, "error": "exit code 1"})
         }
         "searches-for-error-words"
-            if ["429", "\"server_error\"", "rejected", "warning\""]
+            if ["429", "\"overloaded\"", "rejected", "warning\""]
                 .iter()
                 .any(|word| events.iter().skip(1).any(|event| words_of(event).contains(word))) =>
         {

@@ -46,13 +46,13 @@ pub fn prepare(quick: bool) -> Result<()> {
     let dir = claude_cassette::process::private_temp_dir()?.keep();
     fs::write(pointer()?, dir.as_os_str().as_encoded_bytes())?;
     run(Command::new("cp").arg("-R").arg(workspace::path("examples")).arg(&dir))?;
-    // Their own target folder: these builds would replace the binaries under test.
-    let target = workspace::target("installs")?;
+    // These builds replace the binaries in it, which are built again before the checks.
+    let target = workspace::target("")?;
     let checkout = workspace::path("").canonicalize()?;
 
     let mut maturin = Command::new(clients::python_tool("maturin")?);
     run(maturin
-        .args(["build", "--quiet", "--profile=dev", "--compatibility=linux", "--strip", "--out"])
+        .args(["build", "--quiet", "--profile=dev", "--compatibility=linux", "--out"])
         .arg(dir.join("out"))
         .env("CARGO_TARGET_DIR", &target)
         .current_dir(&checkout))?;

@@ -1,0 +1,104 @@
+//! Large inputs: the built-ins' own lines, filled with this project's source code and docs.
+
+use std::fs;
+
+use anyhow::Result;
+use claude_cassette::cassette::{Cassette, Stream};
+use claude_cassette::splice::{Splice, quote};
+
+use crate::workspace;
+
+fn lines_of(builtin: &str) -> Result<Vec<String>> {
+    let stdout = String::from_utf8(Cassette::load(builtin)?.runs[0].bytes(Stream::Stdout))?;
+    Ok(stdout.split_inclusive('\n').map(Into::into).collect())
+}
+
+fn is(kind: &str) -> impl Fn(&&String) -> bool {
+    move |line| {
+        claude_cassette::decode::Json::parse(line)
+            .and_then(|event| event.get("type"))
+            .is_some_and(|own| own.is(kind))
+    }
+}
+
+fn texts(folder: &str, extension: &str) -> Result<Vec<String>> {
+    let names = workspace::names_in(&workspace::path(folder), extension)?;
+    Ok(names
+        .iter()
+        .map(|name| fs::read_to_string(workspace::path(format!("{folder}/{name}{extension}"))))
+        .collect::<Result<_, _>>()?)
+}
+
+/// Turns of `tools/bash`, each with `calls` tool calls that read a source file, up to that many MB.
+fn turns(megabytes: usize, calls: usize) -> Result<String> {
+    let (lines, files) = (lines_of("tools/bash")?, texts("src", ".rs")?);
+    let first = |kind| lines.iter().find(is(kind)).map_or("", String::as_str);
+    let (said, mut files, mut stream): (Vec<_>, _, _) = (
+        lines.iter().filter(is("assistant")).collect(),
+        files.iter().cycle().enumerate(),
+        String::new(),
+    );
+    while stream.len() < megabytes * 1_000_000 {
+        stream += first("system");
+        for (number, file) in files.by_ref().take(calls) {
+            let file = quote(file);
+            let result = Splice::new(first("user"))
+                .replace("message.content.0.content", &file)
+                .replace("tool_use_result.stdout", &file)
+                .finish();
+            stream.extend(
+                [said[0], said[1], &result].map(|line| line.replace("_001", &format!("_{number}"))),
+            );
+            if stream.len() > megabytes * 1_000_000 {
+                break;
+            }
+        }
+        stream.extend([said[2], first("result")]);
+    }
+    Ok(stream)
+}
+
+pub fn agent_turns(megabytes: usize) -> Result<String> {
+    turns(megabytes, 5)
+}
+
+pub fn one_long_turn(megabytes: usize) -> Result<String> {
+    turns(megabytes, usize::MAX)
+}
+
+/// Turns of `hello`, each of which streams a page of the docs word by word.
+pub fn deltas(megabytes: usize) -> Result<String> {
+    let (lines, pages, mut stream) = (lines_of("hello")?, texts("docs", ".md")?, String::new());
+    let is_delta = |line: &&String| line.contains("content_block_delta");
+    let delta = lines.iter().find(is_delta).map_or("", String::as_str);
+    for page in pages.iter().cycle() {
+        let mut words = page
+            .split_inclusive(' ')
+            .map(|word| Splice::new(delta).replace("event.delta.text", &quote(word)).finish());
+        for line in &lines {
+            if is_delta(&line) {
+                stream.extend(&mut words);
+            } else {
+                stream += &Splice::new(line)
+                    .replace("message.content.0.text", &quote(page))
+                    .replace("result", &quote(page))
+                    .finish();
+            }
+        }
+        if stream.len() > megabytes * 1_000_000 {
+            break;
+        }
+    }
+    Ok(stream)
+}
+
+/// `hello` that many times, each for its own prompt.
+pub fn many_runs(count: usize) -> Cassette {
+    let mut cassette = Cassette::load("hello").expect("a built-in");
+    cassette.header.any_call = false;
+    cassette.runs = vec![cassette.runs[0].clone(); count];
+    for (number, run) in cassette.runs.iter_mut().enumerate() {
+        run.start.argv[1] = format!("Prompt {number}");
+    }
+    cassette
+}

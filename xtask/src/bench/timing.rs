@@ -1,0 +1,51 @@
+//! Times and weighs whole processes.
+
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+/// Milliseconds from spawn to exit, with stdout read from a pipe as a host would.
+pub fn time(command: &mut Command) -> Result<f64> {
+    let mut buffer = vec![1; 64 << 10];
+    let started = Instant::now();
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let mut stdout = child.stdout.take().context("no stdout")?;
+    while stdout.read(&mut buffer)? > 0 {}
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok(started.elapsed().as_secs_f64() * 1000.0)
+}
+
+/// The median time of each command. They take turns, so that a busy moment falls on all alike.
+pub fn interleaved<const N: usize>(
+    rounds: usize,
+    mut commands: [&mut dyn FnMut() -> Command; N],
+) -> Result<[f64; N]> {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..rounds {
+        for (times, command) in times.iter_mut().zip(&mut commands) {
+            times.push(time(&mut command())?);
+        }
+    }
+    Ok(times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[rounds / 2]
+    }))
+}
+
+/// The peak memory of the largest process that `command` leads to, by GNU time.
+pub fn peak_mb(command: &Command) -> Result<u64> {
+    let mut timed = Command::new("time");
+    timed
+        .args(["-f", "%M"])
+        .arg(command.get_program())
+        .args(command.get_args())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
+    command.get_current_dir().map(|dir| timed.current_dir(dir));
+    let output = timed.output().context("the benchmark needs GNU time")?;
+    let report = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{report}");
+    Ok(report.lines().last().unwrap_or_default().parse::<u64>()?.div_ceil(1000))
+}
