@@ -75,8 +75,10 @@ pub fn drive(command: &mut Command, moves: &[Move], limit: Duration) -> Result<R
     let mut child =
         child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (sender, lines) = mpsc::channel();
-    child.stdout.take().map(|pipe| read_lines(pipe, Stream::Stdout, sender.clone()));
-    child.stderr.take().map(|pipe| read_lines(pipe, Stream::Stderr, sender));
+    let (stdout, stderr) =
+        child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
+    read_lines(stdout, Stream::Stdout, sender.clone());
+    read_lines(stderr, Stream::Stderr, sender);
     let argv = command.get_args().map(|arg| arg.to_string_lossy().into()).collect();
     let run = Run { start: Start { argv, ..Start::default() }, frames: Vec::new() };
     let mut host = Host { run, lines, started: Instant::now(), limit, last_request: String::new() };

@@ -137,6 +137,8 @@ impl<'a> Builder<'a> {
         if self.plan.version.is_empty() {
             self.plan.version = release::PINNED.to_string();
         }
+        self.plan.has_odd_starts =
+            self.rows.iter().any(|row| row.fails_at_start || row.resumes_outside);
         self.rows.sort_by_key(|row| (row.run, row.turn));
         fs::write(
             self.deck.file("index"),

@@ -77,6 +77,8 @@ pub(crate) struct Plan {
     pub extra_flags: Vec<String>,
     /// Whether any run has faults, of which some act before the run is chosen.
     pub has_faults: bool,
+    /// Whether any run decides how a call starts, so that the index is needed before the first turn.
+    pub has_odd_starts: bool,
     /// How the release of `--as-version` differs from the pinned one.
     pub era: Era,
 }

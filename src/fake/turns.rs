@@ -132,10 +132,10 @@ impl Fake<'_> {
         prompts: Option<&[String]>,
         any_call: bool,
     ) -> Flow<Option<Row>> {
-        let index = self.deck.index()?;
-        if !index.rows().any(|(_, row)| row.fails_at_start || row.resumes_outside) {
+        if !self.plan.has_odd_starts {
             return Ok(None);
         }
+        let index = self.deck.index()?;
         let next = self.choose(&index, &self.wanted(prompts));
         let Some((position, row)) =
             next.filter(|(_, row)| row.fails_at_start && (any_call || !row.any_call))

@@ -140,11 +140,12 @@ impl Matrix {
 fn bisections(table: &Table, releases: &[&Version]) -> Vec<(Version, Vec<String>)> {
     let mut gaps = Vec::new();
     for (fact, values) in &table.facts {
-        let known: Vec<_> = values.iter().filter(|(_, value)| *value != UNKNOWN).collect();
-        for pair in known.windows(2).filter(|pair| pair[0].1 != pair[1].1) {
-            let inside = |release: &&&Version| {
-                pair[0].0 < **release && **release < pair[1].0 && !values.contains_key(release)
-            };
+        // Next to a probe that could not run, every release in between would be tried in vain.
+        let changes = |pair: &&[(&Version, &String)]| {
+            pair[0].1 != pair[1].1 && pair.iter().all(|(_, value)| *value != UNKNOWN)
+        };
+        for pair in Vec::from_iter(values).windows(2).filter(changes) {
+            let inside = |release: &&&Version| pair[0].0 < **release && **release < pair[1].0;
             gaps.push((fact, releases.iter().filter(inside).copied().collect::<Vec<_>>()));
         }
     }

@@ -109,7 +109,7 @@ class Fake:
             "patience": patience,
             "live_mcp": live_mcp,
         }
-        return cls(["replay", *_flags(options), "--", *map(os.fspath, cassettes)])
+        return cls(["replay", *_flags(options), "--", *map(str, cassettes)])
 
     @classmethod
     def recording(
