@@ -98,11 +98,14 @@ impl FileLines {
                     self.error("not a cassette: the first line has no `claude_cassette` version")
                 );
             }
-            Some(version) if version.count() != Some(FORMAT_VERSION.into()) => {
+            Some(version) if version.count() > Some(FORMAT_VERSION.into()) => {
                 let cause = format!(
                     "the format version is {version:?}, and this release reads {FORMAT_VERSION}"
                 );
                 return Err(self.error(cause + ": upgrade claude-cassette"));
+            }
+            Some(version) if version.raw() != "1" => {
+                return Err(self.error(format!("{version:?} is not a format version")));
             }
             Some(_) => {}
         }

@@ -23,7 +23,7 @@ fn id_in(line: &str) -> &str {
 impl KnownFailing {
     /// Fails on an id that is none of `cases`, so that a misspelt line excuses nothing silently.
     pub fn load(path: &Path, cases: &[Case]) -> Result<Self, FileError> {
-        let text = read_text(path)?;
+        let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
         let listed = (1..).zip(text.lines().map(id_in)).filter(|(_, id)| !id.is_empty());
         if let Some((line, id)) =
             listed.clone().find(|(_, id)| cases.iter().all(|case| case.id != *id))

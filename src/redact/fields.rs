@@ -55,7 +55,7 @@ pub(crate) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str>
 
 /// `auth status` prints one field per line, as indented JSON or as text.
 fn redact_plain<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
-    if let Some((label, value)) = text.split_once(':') {
+    if let Some((label, value)) = text.split_once(':').filter(|_| scrubber.reads_account_lines) {
         let label = label.trim().trim_matches('"');
         if let Some((_, placeholder)) =
             ACCOUNT.iter().find(|(key, _)| key.eq_ignore_ascii_case(label))

@@ -35,6 +35,7 @@ impl Redactor {
         env: &BTreeMap<String, String>,
         cwd: &Path,
     ) -> (Self, Start) {
+        scrubber.reads_account_lines = argv.iter().any(|word| word == "auth");
         scrubber.learn_path(cwd, placeholder::CWD);
         // A shell's name for the working folder may go through a symlink.
         let same_place = |path: &&Path| path.canonicalize().is_ok_and(|real| real == cwd);

@@ -17,6 +17,8 @@ const SHORTEST_SECRET: usize = 8;
 #[derive(Debug, Clone, Default)]
 pub struct Scrubber {
     known: BTreeMap<String, Known>,
+    /// Only `auth` prints the account as lines of text. In an answer, such a line is not the account.
+    pub(super) reads_account_lines: bool,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -78,7 +78,10 @@ fn known_failures_and_shards() {
         place.read("known").contains("# ours")
             && place.read("known").ends_with("api/overloaded-exit-0\n")
     );
-    place.write("known", "api/overloaded # fixed since\r\napi/overloaded-exit-0\r\n");
+    place.write(
+        "known",
+        "# a lone CR ends a line too\rapi/overloaded # fixed since\r\napi/overloaded-exit-0\r\n",
+    );
     run("--known-failing known").exits(1).says("take it off the list");
     place.write("known", "\napi/overloded\n");
     run("--known-failing known")

@@ -185,6 +185,15 @@ fn the_account_the_paths_and_the_prose_are_redacted() {
 }
 
 #[test]
+fn account_lines_are_redacted_only_where_auth_prints_them() {
+    let place = with_cli(r#"echo "Email: $1@example.org"; echo "  \"orgName\": \"$1 and Sons\",""#);
+    place.cli("record -o c --claude real -- sh -c 'claude auth status; claude answer'").ok();
+    let file = place.read("c");
+    assert!(!file.contains("auth@") && !file.contains("auth and Sons"), "{file}");
+    assert!(file.contains("answer@example.org") && file.contains("answer and Sons"), "{file}");
+}
+
+#[test]
 fn a_redacted_cassette_matches_a_call_with_other_tokens_and_paths() {
     let place = with_cli("echo \"read $PWD/a\"");
     let call = |token: &str| {

@@ -3,6 +3,7 @@
 mod bench;
 mod clients;
 mod flags;
+mod fuzz_parsers;
 mod interop;
 mod lint;
 mod live;
@@ -28,6 +29,7 @@ enum Task {
     Scoreboard,
     /// Lint and type-check the Python, the TypeScript and the Rust outside the workspace
     Lint,
+    FuzzParsers(fuzz_parsers::FuzzParsers),
     Npm(package::Npm),
     /// Measure the pinned release's flags into releases/flags.tsv
     Flags,
@@ -45,6 +47,7 @@ fn main() -> Result<()> {
         Task::Scoreboard => scoreboard::write(),
         Task::Bench(task) => task.run(),
         Task::Lint => lint::run_all(),
+        Task::FuzzParsers(task) => task.run(),
         Task::Npm(task) => task.run(),
         Task::Flags => flags::write(),
         Task::Schema => Ok(std::fs::write(

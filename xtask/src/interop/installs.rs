@@ -69,7 +69,7 @@ pub fn prepare(quick: bool) -> Result<()> {
     }
     .run()?;
     let tarballs =
-        [only_file(&dir.join("out"), "cassette-0")?, only_file(&dir.join("out"), &platform)?];
+        [only_file(&dir.join("out"), "-cassette-0")?, only_file(&dir.join("out"), &platform)?];
     run(Command::new("npm")
         .args(["install", "--silent", "--legacy-peer-deps"])
         .args(NODE_PACKAGES)

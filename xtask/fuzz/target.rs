@@ -1,0 +1,94 @@
+//! The libFuzzer target of `cargo xtask fuzz-parsers`. The first byte of an input picks the parser.
+
+#![no_main]
+
+use std::io::Cursor;
+
+use claude_cassette::api::Script;
+use claude_cassette::cassette::{self, Cassette, Opened, Reader};
+use claude_cassette::decode::{self, Decoder, Ending, Item, Json, Options};
+use claude_cassette::fault::Fault;
+use claude_cassette::invocation::{self, Flags, Request};
+use claude_cassette::redact::{Redactor, Scrubber};
+use claude_cassette::splice;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some((parser, bytes)) = input.split_first() else { return };
+    let text = String::from_utf8_lossy(bytes);
+    match parser {
+        b'd' => stream(bytes),
+        b'c' => cassette(bytes),
+        b'a' => arguments(&text),
+        b's' => drop(Script::parse("script", text.into())),
+        b'f' => fault(&text),
+        _ => {}
+    }
+});
+
+fn stream(bytes: &[u8]) {
+    let whole = decode::verdicts(bytes, Options::default(), &Ending::default());
+    assert!(
+        whole
+            .iter()
+            .all(|verdict| verdict.cost_usd.is_none_or(|cost| cost.is_finite() && cost >= 0.0))
+    );
+    let (mut decoder, mut pieces) = (Decoder::new(Options::default()), Vec::new());
+    let mut keep = |item: Item<'_>| {
+        pieces.extend(if let Item::Verdict(verdict) = item { Some(verdict) } else { None })
+    };
+    bytes.chunks(7).for_each(|chunk| decoder.push(chunk, &mut keep));
+    decoder.finish(&Ending::default(), &mut keep);
+    let [whole, pieces] =
+        [serde_json::to_string(&whole), serde_json::to_string(&pieces)].map(Result::unwrap);
+    assert!(whole == pieces && !whole.contains(['\n', '\r']));
+}
+
+fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {
+    let reader = Reader::new("cassette", Cursor::new(bytes)).ok()?;
+    Cassette::read(Opened { header: reader.header.clone(), faults, reader }).ok()
+}
+
+fn cassette(bytes: &[u8]) {
+    let Some(cassette) =
+        read(bytes.into(), Vec::new()).filter(|cassette| cassette.header.base.is_none())
+    else {
+        return;
+    };
+    assert!(!cassette::show("cassette", &cassette).contains('\x1b'));
+    let mut written = Vec::new();
+    cassette.write(&mut written).unwrap();
+    assert_eq!(read(written, Vec::new()).as_ref(), Some(&cassette));
+    for run in cassette.runs {
+        let (mut redactor, _) = Redactor::new(
+            Scrubber::default(),
+            &run.start.argv,
+            &run.start.env,
+            "/nowhere".as_ref(),
+        );
+        let count = run.frames.len();
+        let released =
+            run.frames.into_iter().flat_map(|(ms, frame)| redactor.push(ms, frame)).count();
+        assert_eq!(released + redactor.finish().len(), count);
+    }
+}
+
+fn arguments(text: &str) {
+    let words: Vec<String> = text.split(' ').map(Into::into).collect();
+    if let Ok(Request::Turns(call)) = invocation::parse(&Flags::pinned(), &words) {
+        drop((call.options(None), call.late_refusal(Some("")), call.warning()));
+    }
+}
+
+fn fault(text: &str) {
+    let (fault, line) = text.split_once('\n').unwrap_or((text, "{}"));
+    if Json::parse(line).is_some() {
+        assert!(Json::parse(&splice::remove(line, fault)).is_some());
+    }
+    // These allocate what they are told to.
+    let asks_for_bulk =
+        ["huge-line", "flood-stderr", "repeat"].iter().any(|name| fault.starts_with(name));
+    if let Some(fault) = fault.parse().ok().filter(|_| !asks_for_bulk) {
+        read(include_bytes!("../../cassettes/api/overloaded-no-status.jsonl").into(), vec![fault])
+            .unwrap();
+    }
+}
