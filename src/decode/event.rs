@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::wire::{Field, Wire, WireBlock, WireMessage, WireStream};
+use super::wire::{Field, StreamLine, Wire, WireBlock, WireMessage, WireStream};
 use super::{Json, ModelUsage, Usage};
 
 type Text<'a> = Option<Cow<'a, str>>;
@@ -213,6 +213,16 @@ pub struct TurnResult<'a> {
 impl<'a> Event<'a> {
     /// Reads one JSON object that has a `type`. Nothing is repaired.
     pub fn parse(raw: &'a str) -> Option<Self> {
+        if raw.starts_with(r#"{"type":"stream_event","#) {
+            let line: StreamLine<'a> = serde_json::from_str(raw).ok()?;
+            let kind = Kind::Stream(line.event.0.unwrap_or_default().into());
+            return Some(Event {
+                raw,
+                session_id: text(line.session_id),
+                parent_tool_use_id: text(line.parent_tool_use_id),
+                kind,
+            });
+        }
         if !raw.starts_with('{') {
             return None;
         }

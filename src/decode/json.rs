@@ -39,7 +39,7 @@ impl<'a> Json<'a> {
     /// A string's text. A lone surrogate becomes U+FFFD.
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inner = self.raw().strip_prefix('"')?.strip_suffix('"')?;
-        if !inner.as_bytes().contains(&b'\\') {
+        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
             return Some(Cow::Borrowed(inner));
         }
         serde_json::from_str(self.raw())

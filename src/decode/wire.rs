@@ -56,6 +56,15 @@ pub(super) struct Wire<'a> {
     pub response: Field<'a>,
 }
 
+/// Most lines of a stream are these, and they are too short to pay for all of [`Wire`].
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct StreamLine<'a> {
+    pub session_id: Field<'a>,
+    pub parent_tool_use_id: Field<'a>,
+    pub event: Object<WireStream<'a>>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct WireMessage<'a> {

@@ -62,9 +62,13 @@ impl Model {
                     reply.delta_delay_ms = INTERRUPTED_DELTA_MS;
                 }
             }
-            // Only the last event of a message has its final counts.
+            // Only the last event of a message has its final counts. After an interrupt, the CLI makes that up.
             Kind::Stream(stream) if stream.kind == "message_delta" => {
-                if let Some(((_, reply), usage)) = self.replies.last_mut().zip(field("event.usage"))
+                if let Some(((_, reply), usage)) = self
+                    .replies
+                    .last_mut()
+                    .filter(|(_, reply)| reply.delta_delay_ms == 0)
+                    .zip(field("event.usage"))
                 {
                     reply.usage.extend(
                         serde_json::from_str::<serde_json::Map<_, _>>(usage.raw())

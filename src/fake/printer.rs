@@ -35,7 +35,11 @@ impl Printer {
     /// The event without the fields that this format lacks.
     pub fn fit<'a>(&self, line: &'a str) -> Cow<'a, str> {
         let without = |line: Cow<'a, str>, field: &str| {
-            if line.contains(field) { remove(&line, field).into() } else { line }
+            if memchr::memmem::find(line.as_bytes(), field.as_bytes()).is_some() {
+                remove(&line, field).into()
+            } else {
+                line
+            }
         };
         let line = Cow::Borrowed(line);
         match self.format {
