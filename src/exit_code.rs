@@ -11,3 +11,6 @@ pub const BAD_INPUT: u8 = 2;
 
 /// A call that matched no recording, or a failed verification.
 pub const UNMATCHED: u8 = 125;
+
+/// A run that was interrupted, as a shell reports Ctrl-C.
+pub const INTERRUPTED: u8 = 130;

@@ -1,4 +1,14 @@
 //! Record, replay and conformance-test programs that spawn the Claude Code CLI.
+//!
+//! Three modules are for use in other crates:
+//!
+//! - [`decode`] turns the CLI's output into typed events and one verdict per turn. With
+//!   `default-features = false` it is the whole crate.
+//! - `transport` runs turns on the CLI from tokio.
+//! - `testing` gives a Rust test a fake `claude`.
+//!
+//! The others make up the `claude-cassette` command, and may change in any release. The manual is in
+//! the repository's `docs/`.
 
 pub mod decode;
 

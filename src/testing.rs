@@ -24,8 +24,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::deck::journal::{self, Spawn};
-use crate::deck::{Auth, Play, Track};
+pub use crate::deck::Auth;
+pub use crate::deck::journal::Spawn;
+use crate::deck::{Play, Track, journal};
 use crate::stage::Stage;
 use crate::text::printable;
 

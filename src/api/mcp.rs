@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 /// A request must carry this as its bearer token.
-pub const MCP_TOKEN: &str = "made-up-mcp-token-0123456789";
+const MCP_TOKEN: &str = "made-up-mcp-token-0123456789";
 
 /// The names of each server's tools.
 pub type McpTools = std::collections::BTreeMap<String, Vec<String>>;

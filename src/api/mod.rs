@@ -5,6 +5,6 @@ mod message;
 mod script;
 mod server;
 
-pub use mcp::{MCP_TOKEN, McpTools, mcp_config, mcp_server};
+pub use mcp::{McpTools, mcp_config, mcp_server};
 pub use script::{Login, Reply, Script, ToolUse};
-pub use server::{Served, StandIn};
+pub use server::StandIn;

@@ -27,15 +27,6 @@ pub struct StandIn {
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-/// A request that the script answered.
-#[derive(Debug, Clone)]
-pub struct Served {
-    /// The request's body.
-    pub request: Value,
-    /// The answer.
-    pub reply: Reply,
-}
-
 impl StandIn {
     /// Starts serving `script` on a free port.
     pub fn start(script: &Script) -> io::Result<Self> {
@@ -87,7 +78,7 @@ impl StandIn {
     }
 
     /// What has been served so far, without the CLI's side requests.
-    pub fn served(&self) -> Vec<Served> {
+    pub fn served(&self) -> Vec<Reply> {
         self.book.lock().served.clone()
     }
 }
@@ -116,7 +107,7 @@ struct Book {
     replies: Vec<(Reply, u32)>,
     refusal: Option<String>,
     mcp_tools: Vec<Vec<String>>,
-    served: Vec<Served>,
+    served: Vec<Reply>,
     sessions_with_tools: HashSet<String>,
 }
 
@@ -155,7 +146,7 @@ impl Book {
             .clone()
             .or(Some("the API script has no reply left for this request".into()));
         let reply = reply.unwrap_or(Reply { status: Some(400), error, ..Reply::default() });
-        self.served.push(Served { request: request.clone(), reply: reply.clone() });
+        self.served.push(reply.clone());
         (reply, self.served.len())
     }
 

@@ -1,125 +1,19 @@
-//! `conform`, `fuzz` and `report`.
+//! `conform`.
 
-use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use semver::Version;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::replay::{compact_json, positive};
+use super::host::{HostOptions, has_colour, progress_bar, unfit};
 use super::tell;
-use crate::conform::{Case, Features, Host, KnownFailing, Mode, Suite, Unfit};
+use crate::conform::{Case, KnownFailing};
+use crate::exit_code::{self, INTERRUPTED};
 use crate::report::{self, CaseResult, Format, Report, Status, terminal};
 use crate::shard::Shard;
-use crate::text::{command_line, counted, suggestion};
-use crate::{exit_code, fuzz, process};
-
-/// As a shell reports a program that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
-
-#[derive(clap::Args)]
-struct HostOptions {
-    /// The command takes `{prompt}`, or a prompt on stdin, and prints the answer. Without this it is an adapter
-    #[arg(long, requires = "command")]
-    black_box: bool,
-    /// What the host claims to do, or `all`. `list` shows the features
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
-    features: Vec<String>,
-    /// For a host that sends its own schema: a healthy answer, with "{answer}" in it
-    #[arg(long, value_name = "JSON", value_parser = compact_json)]
-    structured: Option<String>,
-    /// Repeat the answers and figures of an earlier run
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// How many cases to run at once [default: three per core]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
-    /// How long past its deadline the host may run before it counts as hung [default: 12]
-    #[arg(long, value_name = "SECONDS", value_parser = positive)]
-    patience: Option<f64>,
-    /// The host [default: the reference transport]
-    #[arg(last = true)]
-    command: Vec<OsString>,
-}
-
-/// Ends whatever a host left behind, on every way out.
-struct Sweeper;
-
-impl Drop for Sweeper {
-    fn drop(&mut self) {
-        process::kill_adopted();
-    }
-}
-
-impl HostOptions {
-    fn suite(&self) -> Result<(Sweeper, Suite)> {
-        let program = env::current_exe()?;
-        let mode = if self.black_box { Mode::BlackBox } else { Mode::Adapter };
-        let (command, claimed) = match &*self.command {
-            [] => (vec![program.clone().into(), "adapter".into()], &["all".into()][..]),
-            command => (command.into(), &*self.features),
-        };
-        let features = Features::claimed(claimed, mode).map_err(anyhow::Error::msg)?;
-        let mut suite = Suite::new(
-            Host { command, mode, structured: self.structured.clone() },
-            features,
-            &program,
-        )?;
-        suite.seed = self.seed.unwrap_or(suite.seed);
-        suite.jobs = self.jobs.map_or(suite.jobs, Into::into);
-        suite.patience = self.patience.map_or(suite.patience, Duration::from_secs_f64);
-        process::adopt_orphans();
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, suite.cancelled.clone())?;
-        }
-        Ok((Sweeper, suite))
-    }
-
-    fn name(&self) -> String {
-        if self.command.is_empty() {
-            "reference transport".into()
-        } else {
-            command_line(self.command.iter().map(|word| word.to_string_lossy()))
-        }
-    }
-
-    /// The command line that runs this host again with `options`.
-    fn again(&self, verb: &str, options: &[String]) -> String {
-        let mut words: Vec<String> = ["claude-cassette", verb].map(Into::into).into();
-        words.extend(self.black_box.then(|| "--black-box".into()));
-        words.extend(
-            (!self.features.is_empty()).then(|| format!("--features={}", self.features.join(","))),
-        );
-        words.extend(
-            self.structured
-                .iter()
-                .flat_map(|json| ["--structured".into(), json.clone()])
-                .chain(options.iter().cloned()),
-        );
-        let host =
-            if self.command.is_empty() { String::new() } else { format!(" -- {}", self.name()) };
-        command_line(words) + &host
-    }
-}
-
-/// Runs the plain turn. Returns why the host cannot do it, if it cannot.
-fn unfit(suite: &mut Suite) -> Result<Option<String>> {
-    suite.warm_up().map(|()| None).or_else(|error| Ok(Some(error.downcast::<Unfit>()?.to_string())))
-}
-
-fn progress_bar(length: u64) -> Result<ProgressBar> {
-    Ok(ProgressBar::new(length)
-        .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?))
-}
-
-fn has_colour() -> bool {
-    io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-}
+use crate::text::suggestion;
 
 /// Judge a host against the known failures of programs that spawn the CLI
 #[derive(clap::Args)]
@@ -263,103 +157,3 @@ impl Conform {
 
 /// The id of the one result of a host that cannot do a plain turn.
 const PLAIN_TURN: &str = "plain-turn";
-
-/// Search for a stream that breaks a host, shrink it, and save it as a cassette
-#[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  claude-cassette fuzz --black-box --cases 500 -- my-app {prompt}"
-)]
-pub struct Fuzz {
-    #[command(flatten)]
-    host: HostOptions,
-    /// How many streams to try
-    #[arg(long, value_name = "N", default_value_t = 200)]
-    cases: u64,
-    /// Where to save a failure [default: fuzz-SEED.jsonl]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-impl Fuzz {
-    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let (_sweeper, mut suite) = self.host.suite()?;
-        if let Some(reason) = unfit(&mut suite)? {
-            tell(&reason);
-            return Ok(exit_code::FOUND_FAILURES);
-        }
-        let progress = progress_bar(self.cases)?;
-        let found = fuzz::search(&suite, self.cases, || progress.inc(1));
-        progress.finish_and_clear();
-        let Some(fuzz::Found { seed, specimen, result }) = found else {
-            if suite.is_cancelled() {
-                return Ok(INTERRUPTED);
-            }
-            writeln!(
-                out,
-                "no failure in {} from seed {}",
-                counted(self.cases as usize, "stream"),
-                suite.seed
-            )?;
-            return Ok(exit_code::FINE);
-        };
-        let rerun = self.host.again("fuzz", &[format!("--seed={seed}"), "--cases=1".into()]);
-        let report =
-            Report { host: self.host.name(), seed, cases: vec![CaseResult { rerun, ..result }] };
-        write!(out, "{}", terminal::render(&report, has_colour()))?;
-        let path = self.output.unwrap_or_else(|| format!("fuzz-{seed}.jsonl").into());
-        let about = format!(
-            "Shrunk from the fuzzer's seed {seed}. The right outcome is {}.",
-            specimen.outcome()
-        );
-        let saved = fs::File::create(&path).and_then(|file| specimen.write("Hello.", about, file));
-        saved.with_context(|| format!("cannot write {}", path.display()))?;
-        writeln!(
-            out,
-            "saved as {}: {} with {}",
-            path.display(),
-            specimen.base,
-            counted(specimen.faults().len(), "fault")
-        )?;
-        Ok(exit_code::FOUND_FAILURES)
-    }
-}
-
-/// Join JSON reports: the shards of one host, or several hosts side by side
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  claude-cassette report python.json node.json -o both.html")]
-pub struct Merge {
-    /// JSON reports of `conform`
-    #[arg(required = true, value_name = "FILE")]
-    reports: Vec<PathBuf>,
-    /// The report to write: .json, .xml (JUnit), .md or .html
-    #[arg(long, short, required = true, value_name = "FILE")]
-    output: Vec<PathBuf>,
-}
-
-impl Merge {
-    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let mut hosts: Vec<Report> = Vec::new();
-        for path in &self.reports {
-            let text = crate::file_error::read_text(path)?;
-            let report: Report = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-                .with_context(|| format!("{} is not a JSON report", path.display()))?;
-            let is_shard = |host: &&mut Report| {
-                host.host == report.host
-                    && host
-                        .cases
-                        .iter()
-                        .all(|own| report.cases.iter().all(|case| case.id != own.id))
-            };
-            match hosts.iter_mut().find(is_shard) {
-                Some(host) => host.cases.extend(report.cases),
-                None => hosts.push(report),
-            }
-        }
-        for host in &mut hosts {
-            host.cases.sort_by(|a, b| a.id.cmp(&b.id));
-            writeln!(out, "{}: {}", crate::text::excerpt(&host.host, 80), host.summary())?;
-        }
-        self.output.iter().try_for_each(|path| report::save(&hosts, path))?;
-        Ok(exit_code::FINE)
-    }
-}

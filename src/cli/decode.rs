@@ -3,6 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -108,14 +110,12 @@ fn feed(
 ) -> Result<()> {
     let path = path.filter(|path| *path != Path::new("-"));
     let name = path.map_or("stdin".into(), |path| path.display().to_string());
-    let mut input: Box<dyn Read> = match path {
+    let input: Box<dyn Read + Send> = match path {
         Some(path) => Box::new(File::open(path).context(name.clone())?),
         None => Box::new(io::stdin()),
     };
-    let mut buffer = vec![0; 256 << 10];
-    for reads in 0_u64.. {
-        let length = input.read(&mut buffer).context(name.clone())?;
-        let chunk = &buffer[..length];
+    for (reads, chunk) in read_ahead(input).into_iter().enumerate() {
+        let chunk = &chunk.context(name.clone())?;
         if reads == 0 && chunk.starts_with(br#"{"claude_cassette""#) {
             bail!("{name} is a cassette, not the CLI's output: `show` prints its verdicts");
         }
@@ -136,6 +136,19 @@ fn feed(
         printed.and_then(|()| out.flush())?;
     }
     Ok(())
+}
+
+/// The chunks of `input`, and an empty one at its end. They are read while the last is decoded.
+fn read_ahead(mut input: Box<dyn Read + Send>) -> Receiver<io::Result<Vec<u8>>> {
+    let (sender, chunks) = mpsc::sync_channel(2);
+    thread::spawn(move || {
+        let (mut buffer, mut more) = (vec![0; 120 << 10], true);
+        while more {
+            let chunk = input.read(&mut buffer).map(|length| buffer[..length].to_vec());
+            more = chunk.as_ref().is_ok_and(|chunk| !chunk.is_empty()) & sender.send(chunk).is_ok();
+        }
+    });
+    chunks
 }
 
 fn in_words(verdict: &Verdict) -> Vec<String> {

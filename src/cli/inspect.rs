@@ -80,6 +80,9 @@ pub struct Check {
     /// Paths, or names of built-ins
     #[arg(required = true, value_name = "CASSETTE")]
     cassettes: Vec<String>,
+    /// Print one JSON line per cassette that can be read
+    #[arg(long)]
+    json: bool,
 }
 
 impl Check {
@@ -87,6 +90,18 @@ impl Check {
         let mut code = exit_code::FINE;
         for name in &self.cassettes {
             match findings(name) {
+                Ok((runs, findings)) if self.json => {
+                    code = code.max((!findings.is_empty()).into());
+                    let findings: Vec<_> = findings
+                        .iter()
+                        .map(|finding| json!({"line": finding.line, "cause": finding.cause}))
+                        .collect();
+                    writeln!(
+                        out,
+                        "{}",
+                        json!({"cassette": name, "runs": runs, "findings": findings})
+                    )?;
+                }
                 Ok((runs, findings)) if findings.is_empty() => {
                     writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?
                 }
@@ -149,22 +164,27 @@ pub struct Diff {
     old: String,
     /// A path, or a built-in's name
     new: String,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
 }
 
 impl Diff {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let differences = cassette::diff(&Cassette::load(&self.old)?, &Cassette::load(&self.new)?);
-        if differences.is_empty() {
+        if self.json {
+            writeln!(out, "{}", json!({"differences": differences}))?;
+        } else if differences.is_empty() {
             writeln!(out, "same structure")?;
-            return Ok(exit_code::FINE);
+        } else {
+            writeln!(
+                out,
+                "--- {}\n+++ {}\n{}",
+                printable(&self.old),
+                printable(&self.new),
+                differences.join("\n")
+            )?;
         }
-        writeln!(
-            out,
-            "--- {}\n+++ {}\n{}",
-            printable(&self.old),
-            printable(&self.new),
-            differences.join("\n")
-        )?;
-        Ok(exit_code::FOUND_FAILURES)
+        Ok(if differences.is_empty() { exit_code::FINE } else { exit_code::FOUND_FAILURES })
     }
 }

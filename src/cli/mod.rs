@@ -1,14 +1,17 @@
-//! The command line. Each command's options and work are in a file of its own.
+//! The command line. Related commands share a file.
 
 mod conform;
 mod decode;
 mod drift;
 mod fixture;
+mod fuzz;
+mod host;
 mod inspect;
 mod matrix;
 mod probe;
 mod record;
 mod replay;
+mod report;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -39,8 +42,8 @@ enum Command {
     Show(inspect::Show),
     Check(inspect::Check),
     Diff(inspect::Diff),
-    Fuzz(conform::Fuzz),
-    Report(conform::Merge),
+    Fuzz(fuzz::Fuzz),
+    Report(report::Merge),
     Matrix(matrix::Matrix),
     Probe(probe::Probe),
     Drift(drift::Drift),

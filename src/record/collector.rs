@@ -35,16 +35,14 @@ struct Shared {
 }
 
 impl Collector {
-    pub fn start(dir: &Path, output: Output, known: Scrubber) -> Result<Self> {
-        let listening = UnixListener::bind(dir.join(link::SOCKET_FILE))
-            .and_then(|listener| Ok((listener, io::pipe()?)));
+    pub fn start(socket: &Path, output: Output, known: Scrubber) -> Result<Self> {
+        let listening = UnixListener::bind(socket).and_then(|listener| Ok((listener, io::pipe()?)));
         let (listener, (stopped, stop)) = match listening {
             Ok(listening) => listening,
             Err(error) => {
-                return output.discard().and(
-                    Err(error)
-                        .context("cannot listen in the temporary folder: is TMPDIR very long?"),
-                );
+                return output
+                    .discard()
+                    .and(Err(error).context("cannot listen in the temporary folder"));
             }
         };
         let shared = Mutex::new(Shared { output, known, version: None, closing: false });

@@ -11,8 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::cassette::{Exit, Stream};
 
-pub(super) const SOCKET_FILE: &str = "s";
-
 const STREAMS: [Stream; 3] = [Stream::Stdin, Stream::Stdout, Stream::Stderr];
 const NOTE: u8 = STREAMS.len() as u8;
 
@@ -37,11 +35,8 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    pub fn connect(dir: &Path) -> Self {
-        Sender {
-            socket: Mutex::new(UnixStream::connect(dir.join(SOCKET_FILE)).ok()),
-            started: Instant::now(),
-        }
+    pub fn connect(socket: &Path) -> Self {
+        Sender { socket: Mutex::new(UnixStream::connect(socket).ok()), started: Instant::now() }
     }
 
     pub fn chunk(&self, stream: Stream, bytes: &[u8]) {

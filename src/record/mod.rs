@@ -56,6 +56,7 @@ pub struct Recording {
 /// A recording that is under way.
 pub struct Recorder {
     dir: tempfile::TempDir,
+    _socket_dir: Option<tempfile::TempDir>,
     api: Option<StandIn>,
     settings: Settings,
     collector: Collector,
@@ -105,13 +106,25 @@ impl Recording {
             .as_ref()
             .zip(api.as_ref())
             .map(|(script, api)| Offline::new(dir.path(), script, api));
-        let settings = Settings { launcher, offline: offline.transpose()? };
+        // A socket's path holds only about 100 bytes.
+        let is_long = dir.path().as_os_str().len() > 90;
+        let socket_dir =
+            is_long.then(|| process::private_temp_dir_in(Path::new("/tmp"))).transpose()?;
+        let socket = socket_dir.as_ref().unwrap_or(&dir).path().join("socket");
+        let settings = Settings { launcher, socket, offline: offline.transpose()? };
         fs::write(dir.path().join(tap::SETTINGS_FILE), serde_json::to_vec(&settings)?)?;
         process::install_program(program, &dir.path().join(SHIM_NAME))?;
         let header = self.header();
         let output = Output::create(&self.output, &header, self.keeps_failures_apart)?;
-        let collector = Collector::start(dir.path(), output, known_paths(&settings))?;
-        Ok(Recorder { dir, api, settings, collector, knows_version: header.cli.is_some() })
+        let collector = Collector::start(&settings.socket, output, known_paths(&settings))?;
+        Ok(Recorder {
+            dir,
+            _socket_dir: socket_dir,
+            api,
+            settings,
+            collector,
+            knows_version: header.cli.is_some(),
+        })
     }
 
     fn header(&self) -> Header {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
 use std::{env, fs, thread};
@@ -27,6 +27,7 @@ const CHUNK: usize = 64 << 10;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Settings {
     pub launcher: Launcher,
+    pub socket: PathBuf,
     pub offline: Option<Offline>,
 }
 
@@ -63,7 +64,7 @@ pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
         return Err(command.exec().into());
     }
 
-    let link = Arc::new(Sender::connect(dir));
+    let link = Arc::new(Sender::connect(&settings.socket));
     let mut env = crate::environment::current();
     if settings.offline.is_some() {
         env.retain(|name, _| !crate::environment::steers_spending(name));

@@ -73,6 +73,10 @@ fn check_finds_a_secret_a_cut_and_an_idle_fault() {
         .cli("check a")
         .exits(1)
         .says("a secret is left");
+    place
+        .cli("check a --json")
+        .exits(1)
+        .says(r#"{"cause":"a secret is left in this line","line":"#);
     assert!(!found.stdout.contains("0123456789"));
     place
         .write("b", &HELLO[..HELLO.len() - 60])
@@ -86,7 +90,7 @@ fn check_finds_a_secret_a_cut_and_an_idle_fault() {
 #[test]
 fn diff_sees_structure_and_not_words() {
     let place = Place::new();
-    place.cli("diff hello text/unicode").exits(0);
+    assert_eq!(place.cli("diff hello text/unicode --json").ok(), "{\"differences\":[]}\n");
     place
         .cli("diff hello cost/string")
         .exits(1)

@@ -125,6 +125,27 @@ fn no_process_outlives_an_interrupted_run() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn no_host_or_fake_outlives_a_harness_killed_at_any_moment() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..4 {
+        let place = Place::new();
+        let mut command = place.command(crate::support::PROGRAM);
+        command
+            .args(["conform", "--filter", "process/stall", "--filter", "process/ignores-sigterm"])
+            .env("TMPDIR", place.path(""));
+        let mut run = command.stdout(std::process::Stdio::null()).spawn().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(random.u64(..1200)));
+        run.kill().and_then(|()| run.wait()).unwrap();
+        let folder = place.path("").canonicalize().unwrap();
+        let works_here = |entry: std::fs::DirEntry| {
+            entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd == folder)
+        };
+        eventually(|| !std::fs::read_dir("/proc").unwrap().flatten().any(works_here));
+    }
+}
+
+#[test]
 fn host_output_stays_text_in_every_report() {
     let place = Place::new();
     place.script("host", r#"claude -p hi </dev/null || printf '<script>x</script> | [a](b) ]]> \033[2J \357\277\277'"#);
@@ -168,7 +189,7 @@ fn a_host_across_releases() {
         .says("pass  api/no-credit@2.1.239");
 }
 
-/// Only a black box can show this bug: an adapter that has it fails the plain turn.
+/// The one case that a black box, and no host in `hosts`, is there to fail.
 pub const DOUBLED: &str = "answer/not-doubled";
 
 #[test]

@@ -22,6 +22,8 @@ fn load(place: &Place, name: &str) -> Cassette {
 
 fn start(place: &Place, host: &str) -> Child {
     let mut command = place.command(PROGRAM);
+    // A killed recorder leaves its folder behind.
+    command.env("TMPDIR", place.path("home"));
     command
         .args(["record", "-o", "c", "--claude", "real", "--", "sh", "-c", host])
         .stdout(Stdio::null())
@@ -43,6 +45,15 @@ fn everything_passes_through_and_plays_back() {
         (std::fs::read(place.path("out")).unwrap(), place.read("err")),
         (recorded, "warning\n".into())
     );
+}
+
+#[test]
+fn the_temporary_folder_may_have_a_long_path() {
+    let record = "TMPDIR=$PWD/$long claude-cassette record -o c --claude real -- claude -p x";
+    with_cli("echo hi")
+        .sh(&format!("long={}; mkdir $long; {record}", "x".repeat(120)))
+        .exits(0)
+        .says("recorded 1 run");
 }
 
 #[test]
@@ -130,6 +141,23 @@ fn a_killed_recorder_leaves_a_valid_part_and_the_run_goes_on() {
     );
     place.cli("check c.1.partial").exits(1).says("the recording was cut");
     place.cli("replay c.1.partial -- claude -p x").exits(125).says("first").says("was cut here");
+}
+
+#[test]
+fn a_recorder_killed_at_any_moment_loses_nothing_that_was_saved() {
+    let (place, mut random) = (with_cli("seq 3000"), fastrand::Rng::with_seed(7));
+    place.cli("record -o c --claude real -- claude -p x").ok();
+    for _ in 0..12 {
+        let mut recorder = start(&place, "claude -p x; claude -p y");
+        std::thread::sleep(std::time::Duration::from_micros(random.u64(..150_000)));
+        recorder.kill().and_then(|()| recorder.wait()).unwrap();
+        place.cli("check c").ok();
+    }
+    // A part is readable, unless the kill came before its first line.
+    let unreadable = place.sh(
+        "for part in c.*.partial; do [ -s $part ] && claude-cassette check $part >/dev/null; done",
+    );
+    assert_eq!(unreadable.stderr, "");
 }
 
 #[test]

@@ -24,6 +24,7 @@ const THE_CALLERS: &[&str] = &[
     "result/leftover-task-first",
     "result/leftover-task-then-slow-turn",
     "process/hang-after-result",
+    "session/in-use",
 ];
 
 const INTRODUCTION: &str = "# Scoreboard

@@ -83,8 +83,9 @@ impl Judge<'_> {
         let structured = self.trial.case.structured.is_some();
         let copies = text.matches(say).count();
         let fits = match self.mode {
+            // What the model said before a tool call may come first.
             Mode::Adapter if !structured && !self.features.has("schema_flag") => {
-                text.trim() == say.trim()
+                text.trim().ends_with(say.trim())
             }
             // A black box may print the answer inside JSON of its own.
             _ => {

@@ -22,9 +22,10 @@ const TURN: [&str; 5] = ["-p", "Say hello.", "--output-format", "stream-json", "
 
 type Section = (&'static str, fn(&Bench) -> Result<()>);
 
-const SECTIONS: [Section; 7] = [
+const SECTIONS: [Section; 8] = [
     ("turn", Bench::turn),
     ("decode", Bench::decode),
+    ("line", Bench::long_line),
     ("large", Bench::large_run),
     ("recorder", Bench::recorder),
     ("commands", Bench::commands),
@@ -35,7 +36,7 @@ const SECTIONS: [Section; 7] = [
 /// Time every path beside its peer, and print a Markdown table
 #[derive(clap::Args)]
 pub struct Options {
-    /// Only this section: turn, decode, large, recorder, commands, helpers or conform
+    /// Only this section: turn, decode, line, large, recorder, commands, helpers or conform
     section: Option<String>,
 }
 
@@ -202,6 +203,35 @@ impl Bench {
                 "at least 3×",
             );
         }
+        Ok(())
+    }
+
+    fn long_line(&self) -> Result<()> {
+        for megabytes in [10, 100] {
+            fs::write(
+                self.path(&format!("line-{megabytes}")),
+                format!(
+                    "{{\"type\":\"user\",\"text\":\"{}\"}}\n",
+                    "x".repeat(megabytes * 1_000_000)
+                ),
+            )?;
+        }
+        let in_small_reads = |file| {
+            let mut command = self.command("sh", &["-c", "dd bs=1024 if=$1 | \"$0\" decode"]);
+            command.arg(&self.program).arg(file);
+            command
+        };
+        let [short, long] = interleaved(
+            5,
+            [&mut || in_small_reads("line-10"), &mut || in_small_reads("line-100")],
+        )?;
+        row(
+            "`decode`, one 100 MB line in 1 KB writes",
+            format!("{long:.0} ms"),
+            format!("10 MB {short:.0} ms"),
+            Some(long / short),
+            "about 10×",
+        );
         Ok(())
     }
 

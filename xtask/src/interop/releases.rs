@@ -131,9 +131,9 @@ fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()>
         let served = rig.api.served();
         let counts = served
             .iter()
-            .flat_map(|served| served.reply.served_usage().into_values())
+            .flat_map(|reply| reply.served_usage().into_values())
             .filter_map(|count| count.as_u64());
-        let text = served.last().and_then(|served| served.reply.text.clone());
+        let text = served.last().and_then(|reply| reply.text.clone());
         ensure!(
             (verdict.tokens.total, &verdict.text) == (counts.sum(), &text)
                 && verdict.cost_usd > Some(0.0),
