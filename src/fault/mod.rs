@@ -1,7 +1,7 @@
 //! Faults: what bends a recording as it is played.
 //!
 //! One vocabulary, `NAME[=VALUE]`, serves `--fault`, derived cassettes, conformance cases and
-//! the fuzzer. This module parses it, and [`Bender`] applies it.
+//! the fuzzer. This module parses it, and `Bender` applies it.
 
 mod bender;
 mod edit;

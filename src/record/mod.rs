@@ -1,6 +1,6 @@
 //! Records a real CLI.
 //!
-//! The host starts the [`tap`], which runs the real CLI and copies all that passes to the
+//! The host starts the tap, which runs the real CLI and copies all that passes to the
 //! collector in the `record` process. Only the collector writes, and it redacts first. So a host
 //! may kill the tap without loss, and a full disk does not change the run.
 
