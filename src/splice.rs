@@ -18,6 +18,11 @@ pub fn escape(text: &str) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
+/// `json` with U+2028 and U+2029 escaped, as the CLI writes it. Some readers end a line at them.
+pub fn without_line_separators(json: &str) -> String {
+    json.replace('\u{2028}', r"\u2028").replace('\u{2029}', r"\u2029")
+}
+
 /// A batch of changes to one line. The new text need not be valid JSON.
 pub struct Splice<'a> {
     line: &'a str,

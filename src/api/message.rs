@@ -8,6 +8,15 @@ use super::Reply;
 const DELTA_LENGTH: usize = 16;
 const MOST_DELTAS: usize = 2000;
 
+/// `text` in the pieces in which it is streamed.
+pub(crate) fn delta_pieces(text: &str) -> Vec<String> {
+    let characters: Vec<char> = text.chars().collect();
+    characters
+        .chunks(DELTA_LENGTH.max(characters.len() / MOST_DELTAS))
+        .map(String::from_iter)
+        .collect()
+}
+
 impl Reply {
     /// The counts that the reply is served with.
     pub fn served_usage(&self) -> Map<String, Value> {
@@ -101,11 +110,9 @@ fn split_block(mut block: Value) -> (Value, Vec<Value>) {
         _ => ("text", json!(""), "text_delta", "text"),
     };
     let content = std::mem::replace(&mut block[field], empty);
-    let characters: Vec<char> =
-        content.as_str().map_or_else(|| content.to_string(), str::to_owned).chars().collect();
-    let pieces = characters.chunks(DELTA_LENGTH.max(characters.len() / MOST_DELTAS));
+    let pieces = delta_pieces(&content.as_str().map_or_else(|| content.to_string(), str::to_owned));
     let mut deltas: Vec<Value> =
-        pieces.map(|piece| json!({"type": kind, key: String::from_iter(piece)})).collect();
+        pieces.iter().map(|piece| json!({"type": kind, key: piece})).collect();
     if let Some(signature) = block.get_mut("signature") {
         deltas.push(json!({"type": "signature_delta", "signature": std::mem::replace(signature, json!(""))}));
     }

@@ -102,13 +102,26 @@ impl Cassette {
 }
 
 impl Run {
-    /// All that went through one stream.
-    pub fn bytes(&self, stream: Stream) -> Vec<u8> {
-        let pieces = self.frames.iter().filter_map(|(_, frame)| match frame {
+    fn pieces(&self, stream: Stream) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.frames.iter().filter_map(move |(_, frame)| match frame {
             Frame::Data(own, bytes) if *own == stream => Some(bytes.as_slice()),
             _ => None,
-        });
-        pieces.collect::<Vec<_>>().concat()
+        })
+    }
+
+    /// All that went through one stream.
+    pub fn bytes(&self, stream: Stream) -> Vec<u8> {
+        self.pieces(stream).collect::<Vec<_>>().concat()
+    }
+
+    /// The same as text, with U+FFFD for what is not UTF-8.
+    pub fn text(&self, stream: Stream) -> String {
+        String::from_utf8_lossy(&self.bytes(stream)).into_owned()
+    }
+
+    /// The lines of one stream that are UTF-8, as they were recorded.
+    pub(crate) fn lines(&self, stream: Stream) -> impl DoubleEndedIterator<Item = &str> {
+        self.pieces(stream).filter_map(|bytes| str::from_utf8(bytes).ok())
     }
 
     /// How it ended. `None` if the recording was cut.
@@ -128,12 +141,11 @@ impl Run {
         if !has_json && !stdout.is_empty() {
             return Vec::new();
         }
-        let stderr = self.bytes(Stream::Stderr);
         let exit_code = self.exit().map(|exit| exit.shell_code().into());
         decode::verdicts(
             &stdout,
             Options::default(),
-            &Ending { exit_code, stderr: &String::from_utf8_lossy(&stderr) },
+            &Ending { exit_code, stderr: &self.text(Stream::Stderr) },
         )
     }
 }

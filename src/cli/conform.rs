@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use semver::Version;
 
-use super::host::{HostOptions, has_colour, progress_bar, unfit};
+use super::host::{HostOptions, has_colour, progress_bar};
 use super::tell;
 use crate::conform::{Case, KnownFailing};
 use crate::exit_code::{self, INTERRUPTED};
@@ -124,7 +124,7 @@ impl Conform {
     ) -> Result<Option<Vec<CaseResult>>> {
         let (_sweeper, mut suite) = self.host.suite()?;
         (suite.seed, suite.as_version) = (seed, version.cloned());
-        let mut results = match unfit(&mut suite)? {
+        let mut results = match suite.warm_up()? {
             Some(reason) => vec![CaseResult {
                 id: PLAIN_TURN.into(),
                 status: Status::Error,

@@ -17,6 +17,7 @@ use crate::cassette::Exit;
 use crate::exit_code;
 use crate::launch::{Ended, SHIM_NAME};
 use crate::record::Saved;
+use crate::splice::without_line_separators;
 use crate::stage::Stage;
 
 #[derive(clap::Subcommand)]
@@ -80,10 +81,8 @@ fn greet(host: &Command, dir: &Path, out: &mut dyn Write) -> Result<()> {
 }
 
 fn say(out: &mut dyn Write, message: &impl serde::Serialize) -> Result<()> {
-    // Newer releases of Node end a line at these two.
-    let line = serde_json::to_string(message)?
-        .replace('\u{2028}', r"\u2028")
-        .replace('\u{2029}', r"\u2029");
+    // Newer releases of Node end a line at U+2028 and U+2029.
+    let line = without_line_separators(&serde_json::to_string(message)?);
     writeln!(out, "{line}")?;
     Ok(out.flush()?)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::host::{HostOptions, has_colour, progress_bar, unfit};
+use super::host::{HostOptions, has_colour, progress_bar};
 use super::tell;
 use crate::exit_code::{self, INTERRUPTED};
 use crate::fuzz;
@@ -32,7 +32,7 @@ pub struct Fuzz {
 impl Fuzz {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let (_sweeper, mut suite) = self.host.suite()?;
-        if let Some(reason) = unfit(&mut suite)? {
+        if let Some(reason) = suite.warm_up()? {
             tell(&reason);
             return Ok(exit_code::FOUND_FAILURES);
         }

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::replay::{compact_json, positive};
-use crate::conform::{Features, Host, Mode, Suite, Unfit};
+use crate::conform::{Features, Host, Mode, Suite};
 use crate::process;
 use crate::text::command_line;
 
@@ -97,11 +97,6 @@ impl HostOptions {
             if self.command.is_empty() { String::new() } else { format!(" -- {}", self.name()) };
         command_line(words) + &host
     }
-}
-
-/// Runs the plain turn. Returns why the host cannot do it, if it cannot.
-pub(super) fn unfit(suite: &mut Suite) -> Result<Option<String>> {
-    suite.warm_up().map(|()| None).or_else(|error| Ok(Some(error.downcast::<Unfit>()?.to_string())))
 }
 
 pub(super) fn progress_bar(length: u64) -> Result<ProgressBar> {

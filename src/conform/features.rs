@@ -111,9 +111,7 @@ impl Features {
             };
             let has_schema = call.has("--json-schema") || spawn.stdin.contains(r#""jsonSchema""#);
             self.add("json", call.format() != Format::Text);
-
             self.add("stream", call.format().is_stream());
-
             self.add("stream_input", call.streams_input());
             self.add("initialize", spawn.stdin.contains(r#""initialize""#));
             self.add("session_id_flag", call.has("--session-id"));

@@ -14,4 +14,4 @@ pub use features::{CLAIMABLE, Features};
 pub use host::{Host, Mode};
 pub use known::KnownFailing;
 pub use reference::serve_reference;
-pub use suite::{Suite, Unfit};
+pub use suite::Suite;

@@ -46,11 +46,6 @@ pub struct Suite {
     pub(super) scratch: TempDir,
 }
 
-/// The host cannot do a plain turn, so no case would mean anything.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unfit(String);
-
 impl Suite {
     /// `program` is a binary of this package.
     pub fn new(host: Host, mut features: Features, program: &Path) -> Result<Self> {
@@ -74,8 +69,10 @@ impl Suite {
         })
     }
 
-    /// Runs a plain turn, to learn the host's pace and habits. Fails with [`Unfit`].
-    pub fn warm_up(&mut self) -> Result<()> {
+    /// Runs a plain turn, to learn the host's pace and habits.
+    ///
+    /// Returns why the host cannot do one, if it cannot: no case would mean anything then.
+    pub fn warm_up(&mut self) -> Result<Option<String>> {
         let patience = self.patience;
         self.patience = if patience == USUAL_PATIENCE { FIRST_TURN_PATIENCE } else { patience };
         let trial = self.try_case(&Case::plain("plain"));
@@ -83,7 +80,7 @@ impl Suite {
         let trial = trial?;
         self.features.observe(&trial.spawns);
         if let Some(why) = self.why_unfit(&trial) {
-            return Err(Unfit(why).into());
+            return Ok(Some(why));
         }
         let crowding = self.jobs.div_ceil(parallel::cores()) as u32;
         let idle_wait = trial.spawns.iter().any(Spawn::waited_on_stdin);
@@ -96,7 +93,7 @@ impl Suite {
             self.try_case(case).is_ok_and(|trial| trial.turns().len() > 1)
         });
         self.features.add("retries", retried.contains(&true));
-        Ok(())
+        Ok(None)
     }
 
     fn why_unfit(&self, trial: &Trial) -> Option<String> {

@@ -162,7 +162,6 @@ impl<'a> Builder<'a> {
                         name,
                         any_call: header.any_call,
                         faults: faults.clone(),
-
                         ..Label::default()
                     };
                     if !header.any_call && self.plan.play.as_version.is_none() {

@@ -57,8 +57,7 @@ impl<W: Write> Compiler<W> {
             }
         };
         label.format = call.format();
-        label.resumes =
-            call.value("--resume").or(call.has("--continue").then_some("")).map(str::to_owned);
+        label.resumes = call.resumes().map(str::to_owned);
         label.session_id = call
             .value("--session-id")
             .or(call.value("--resume"))

@@ -383,7 +383,7 @@ impl<'a> From<Wire<'a>> for TurnResult<'a> {
     }
 }
 
-pub(super) fn items(list: Field<'_>) -> impl Iterator<Item = Json<'_>> {
+pub(crate) fn items(list: Field<'_>) -> impl Iterator<Item = Json<'_>> {
     list.map(Json::items).unwrap_or_default().into_iter()
 }
 

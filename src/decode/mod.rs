@@ -34,6 +34,8 @@ mod verdict;
 mod wire;
 
 pub use decoder::{Decoder, Ending, Item, Options, verdicts};
+#[cfg(feature = "harness")]
+pub(crate) use event::items;
 pub use event::{
     Block, Delta, Event, Init, Kind, McpServer, Message, RateLimit, StreamEvent, TurnResult,
 };

@@ -17,14 +17,6 @@ pub(super) fn call_of(run: &Run) -> anyhow::Result<Option<Call>> {
     })
 }
 
-/// The lines of one stream.
-fn lines(run: &Run, stream: Stream) -> impl Iterator<Item = &str> {
-    run.frames.iter().filter_map(move |(_, frame)| match frame {
-        Frame::Data(own, bytes) if *own == stream => str::from_utf8(bytes).ok(),
-        _ => None,
-    })
-}
-
 /// The session that must exist for this run to go as it did.
 pub(super) fn earlier_session(run: &Run, outcome: Option<Outcome>) -> Option<String> {
     let flag = match outcome {
@@ -97,7 +89,7 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
 /// The tools of each MCP server that the recording shows as working.
 pub(super) fn mcp_servers(run: &Run) -> McpTools {
     let mut servers = McpTools::new();
-    for event in lines(run, Stream::Stdout).filter_map(Event::parse) {
+    for event in run.lines(Stream::Stdout).filter_map(Event::parse) {
         let Kind::Init(init) = event.kind else { continue };
         for server in init.mcp_servers().into_iter().filter(|server| server.status != "failed") {
             let prefix = tool_prefix(&server.name);

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 pub use permit::Permit;
 
 use crate::api::{Login, Script};
-use crate::cassette::{Cassette, Frame, Header, Run, Source, Start};
+use crate::cassette::{Cassette, Frame, Header, Run, Source, Start, Stream};
 use crate::decode::Outcome;
 use crate::environment::{API_KEYS, OAUTH_TOKEN};
 use crate::redact::{Redactor, Scrubber, placeholder};
@@ -28,9 +28,9 @@ pub fn rerecord(cassette: &Cassette, launcher: &[OsString], permit: &Permit) -> 
         let fresh = rerun(run, &mut rig, &mut sessions).with_context(|| format!("run {number}"))?;
         runs.push(redacted(fresh, &run.start, &rig));
     }
-    let version = rig.call(&["--version"], &[], &[])?.bytes(crate::cassette::Stream::Stdout);
+    let version = rig.call(&["--version"], &[], &[])?.text(Stream::Stdout);
     let header = Header {
-        cli: String::from_utf8_lossy(&version).split_whitespace().next().map(Into::into),
+        cli: version.split_whitespace().next().map(Into::into),
         date: Some(Header::today()),
         source: Source::Scripted,
         ..cassette.header.clone()
@@ -47,8 +47,7 @@ pub fn check(cassette: &Cassette, permit: &Permit) -> Result<()> {
 pub fn cli_side(cassette: &Cassette) -> Cassette {
     let mut cassette = cassette.clone();
     for run in &mut cassette.runs {
-        run.frames
-            .retain(|(_, frame)| !matches!(frame, Frame::Data(crate::cassette::Stream::Stdin, _)));
+        run.frames.retain(|(_, frame)| !matches!(frame, Frame::Data(Stream::Stdin, _)));
     }
     cassette
 }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::host::call_of;
 use crate::api::Script;
 use crate::cassette::{Run, Stream};
-use crate::decode::Json;
+use crate::decode::{Json, items};
 use crate::invocation::prompt_of;
 use crate::redact::placeholder;
 
@@ -99,7 +99,7 @@ impl Permit {
                     needs.extend((!harmless).then(|| flag.to_owned()));
                 }
                 // As the CLI reads it: a line that was recorded in pieces is whole again.
-                let input = String::from_utf8_lossy(&run.bytes(Stream::Stdin)).into_owned();
+                let input = run.text(Stream::Stdin);
                 if call.streams_input() {
                     let lines = input.split('\n').filter(|line| !line.trim().is_empty());
                     needs.extend(lines.flat_map(|line| {
@@ -137,15 +137,11 @@ fn needs_of(line: Json<'_>) -> Vec<String> {
         line.text_at("type").as_deref(),
         request.and_then(|request| request.text_at("subtype")).as_deref(),
     ) {
-        (Some("user"), _) => {
-            let blocks =
-                line.at("message.content").map(Json::items).unwrap_or_default().into_iter();
-            blocks
-                .filter_map(|block| block.text_at("text"))
-                .chain([prompt_of(line).into()])
-                .filter_map(|text| acts_by_itself(&text))
-                .collect()
-        }
+        (Some("user"), _) => items(line.at("message.content"))
+            .filter_map(|block| block.text_at("text"))
+            .chain([prompt_of(line).into()])
+            .filter_map(|text| acts_by_itself(&text))
+            .collect(),
         (Some("control_request"), Some("initialize")) => {
             let fields = request
                 .map(Json::entries)

@@ -1,7 +1,7 @@
 //! Error results that the live call causes. They are made from those of built-ins.
 
 use super::{Fake, Flow, new_uuid, totals};
-use crate::cassette::{Cassette, Frame, Opened, Stream};
+use crate::cassette::{Cassette, Opened, Stream};
 use crate::splice::{Splice, quote};
 
 impl Fake<'_> {
@@ -59,13 +59,7 @@ impl Fake<'_> {
 }
 
 fn recorded_result(builtin: &str) -> anyhow::Result<String> {
-    let frames = Cassette::read(Opened::builtin(builtin)?)?.runs.swap_remove(0).frames;
-    let lines = frames.into_iter().filter_map(|(_, frame)| {
-        if let Frame::Data(Stream::Stdout, bytes) = frame {
-            String::from_utf8(bytes).ok()
-        } else {
-            None
-        }
-    });
-    Ok(lines.rev().find(|line| line.contains(r#""type":"result""#)).unwrap_or_default())
+    let run = Cassette::read(Opened::builtin(builtin)?)?.runs.swap_remove(0);
+    let result = run.lines(Stream::Stdout).rfind(|line| line.contains(r#""type":"result""#));
+    Ok(result.unwrap_or_default().into())
 }

@@ -5,12 +5,10 @@ use std::ops::Range;
 use anyhow::anyhow;
 
 use super::{Fake, Flow, new_uuid, timestamp};
+use crate::api::delta_pieces;
 use crate::deck::tape::{Label, Step, Turn};
-use crate::decode::{Json, Outcome};
+use crate::decode::{Json, Outcome, items};
 use crate::splice::{self, Splice, remove};
-
-const DELTA_CHARACTERS: usize = 16;
-const MOST_DELTAS: usize = 2000;
 
 pub(super) struct Answer {
     text: String,
@@ -70,10 +68,9 @@ impl Fake<'_> {
 /// Goes by the top level of the schema, which is enough to tell whose answer it is.
 fn satisfies(output: Option<&str>, schema: Json<'_>) -> bool {
     let Some(output) = output.and_then(Json::parse) else { return false };
-    let required = schema.get("required").map(Json::items).unwrap_or_default();
     let described =
         |key: &str| schema.get("properties").is_none_or(|properties| properties.get(key).is_some());
-    required.into_iter().filter_map(Json::text).all(|key| output.get(&key).is_some())
+    items(schema.get("required")).filter_map(Json::text).all(|key| output.get(&key).is_some())
         && output.entries().iter().all(|(key, _)| described(key))
 }
 
@@ -133,19 +130,16 @@ impl Answer {
 
     /// The first recorded delta becomes all the new ones, and the others go.
     fn deltas(&mut self, line: &str) -> Vec<(Step, String)> {
-        let characters: Vec<char> = if std::mem::take(&mut self.owes_deltas) {
-            self.text.chars().collect()
-        } else {
-            Vec::new()
-        };
+        if !std::mem::take(&mut self.owes_deltas) {
+            return Vec::new();
+        }
         let (kind, key) = if self.call_id.is_some() {
             ("input_json_delta", "partial_json")
         } else {
             ("text_delta", "text")
         };
-        let delta = |piece: &[char]| {
-            let delta =
-                format!(r#"{{"type":"{kind}","{key}":{}}}"#, quote(&String::from_iter(piece)));
+        let delta = |piece: String| {
+            let delta = format!(r#"{{"type":"{kind}","{key}":{}}}"#, quote(&piece));
             (
                 Step::Partial,
                 Splice::new(line)
@@ -154,7 +148,7 @@ impl Answer {
                     .finish(),
             )
         };
-        characters.chunks(DELTA_CHARACTERS.max(characters.len() / MOST_DELTAS)).map(delta).collect()
+        delta_pieces(&self.text).into_iter().map(delta).collect()
     }
 
     fn result(&mut self, line: &str) -> Vec<(Step, String)> {
@@ -191,5 +185,5 @@ impl Answer {
 
 /// As the CLI quotes text: with the two line separators of Unicode escaped.
 fn quote(text: &str) -> String {
-    splice::quote(text).replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+    splice::without_line_separators(&splice::quote(text))
 }

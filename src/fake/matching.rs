@@ -75,8 +75,7 @@ impl Fake<'_> {
         let Some(first) = unplayed.next() else {
             return matching.next_back().filter(|_| self.plan.play.repeat);
         };
-        let resumes =
-            hash(&self.call.value("--resume").or(self.call.has("--continue").then_some("")));
+        let resumes = hash(&self.call.resumes());
         // Of runs with the same prompts, stay with the one that is under way, or take this session's.
         let belongs =
             |row: &Row| self.progress.run.map_or(row.resumes == resumes, |run| row.run == run);

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Fake, Flow, new_uuid};
-use crate::decode::Json;
-use crate::invocation::McpServer;
+use crate::decode::{Json, items};
+use crate::invocation::{McpServer, in_process_servers};
 
 /// The tool that is listed for a server which nobody has asked for its tools.
 pub(super) const PLACEHOLDER_TOOL: &str = "placeholder";
@@ -19,15 +19,8 @@ impl Fake<'_> {
             .configured_servers()
             .into_iter()
             .map(|server| (server.name.clone(), source(server.transport())));
-        let in_process = self
-            .host
-            .initialize()
-            .and_then(|request| request.get("sdkMcpServers"))
-            .map(Json::items)
-            .unwrap_or_default();
-        configured
-            .chain(in_process.into_iter().filter_map(Json::text).map(|name| (name.into(), "sdk")))
-            .collect()
+        let in_process = self.host.initialize().into_iter().flat_map(in_process_servers);
+        configured.chain(in_process.map(|name| (name.into(), "sdk"))).collect()
     }
 
     pub(super) fn configured_servers(&self) -> Vec<McpServer> {
@@ -122,6 +115,6 @@ impl Fake<'_> {
 }
 
 pub(super) fn tool_names(list: Option<Json<'_>>) -> Vec<String> {
-    let tools = list.and_then(|list| list.get("tools")).map(Json::items).unwrap_or_default();
-    tools.into_iter().filter_map(|tool| tool.text_at("name")).map(Into::into).collect()
+    let tools = items(list.and_then(|list| list.get("tools")));
+    tools.filter_map(|tool| tool.text_at("name")).map(Into::into).collect()
 }

@@ -113,7 +113,8 @@ impl Bender {
             if !selector.picks(event, seen) {
                 continue;
             }
-            *used |= !matches!(change, Change::Edit(edit) if edit::apply(line, &[edit]) == line);
+            *used = *used
+                || !matches!(change, Change::Edit(edit) if edit::apply(line, &[edit]) == line);
             match change {
                 Change::Edit(edit) => edits.push(edit),
                 Change::Insert(line) => before.push(Act::Event(line.clone(), 1)),

@@ -1,11 +1,12 @@
 //! The servers in `--mcp-config`.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::Call;
-use crate::decode::Json;
+use crate::decode::{Json, items};
 
 /// One configured server.
 #[derive(Debug, Clone)]
@@ -26,6 +27,11 @@ impl McpServer {
 /// How the names of a server's tools begin.
 pub fn tool_prefix(server: &str) -> String {
     format!("mcp__{}__", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+}
+
+/// The names of the servers that an `initialize` request says are in the host's own process.
+pub fn in_process_servers(initialize: Json<'_>) -> impl Iterator<Item = Cow<'_, str>> {
+    items(initialize.get("sdkMcpServers")).filter_map(Json::text)
 }
 
 impl Call {
@@ -59,7 +65,7 @@ pub(super) fn servers_in(config: Json<'_>) -> Result<Vec<McpServer>, String> {
     let servers = config
         .get("mcpServers")
         .ok_or("mcpServers: Invalid input: expected record, received undefined")?;
-    let server = |(name, config): (std::borrow::Cow<'_, str>, Json<'_>)| McpServer {
+    let server = |(name, config): (Cow<'_, str>, Json<'_>)| McpServer {
         name: name.into(),
         config: serde_json::from_str(config.raw()).unwrap_or_default(),
     };

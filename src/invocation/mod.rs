@@ -7,7 +7,7 @@ mod parse;
 mod refusal;
 
 pub use flags::{Arity, Flag, Flags};
-pub use mcp::{McpServer, tool_prefix};
+pub use mcp::{McpServer, in_process_servers, tool_prefix};
 pub use options::{Options, hook_ids, prompt_of};
 pub use parse::{Request, UsageError, flag_values, parse};
 pub use refusal::settings_refusal;
@@ -116,6 +116,11 @@ impl Call {
             Some("json") => Format::Json,
             _ => Format::Text,
         }
+    }
+
+    /// The session that it resumes. The empty id stands for the latest, which `--continue` takes.
+    pub fn resumes(&self) -> Option<&str> {
+        self.value("--resume").or(self.has("--continue").then_some(""))
     }
 
     /// Whether stdin carries JSON messages.

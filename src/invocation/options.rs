@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Call, is_uuid, mcp};
-use crate::decode::Json;
+use crate::decode::{Json, items};
 
 /// Normalised values by field. A field is a flag's name without its dashes.
 pub type Options = BTreeMap<String, String>;
@@ -77,10 +77,7 @@ impl Call {
         }
         if let Some(request) = initialize {
             add_servers(request);
-            let in_process = request.get("sdkMcpServers").map(Json::items).unwrap_or_default();
-            servers.extend(
-                in_process.into_iter().filter_map(Json::text).map(|name| format!("{name} (sdk)")),
-            );
+            servers.extend(mcp::in_process_servers(request).map(|name| format!("{name} (sdk)")));
             options.extend(initialize_options(request));
         }
         if !servers.is_empty() {
@@ -114,8 +111,8 @@ pub fn hook_ids(request: Json<'_>) -> BTreeMap<String, String> {
     for (event, matchers) in request.get("hooks").map(Json::entries).unwrap_or_default() {
         for (index, matcher) in matchers.items().into_iter().enumerate() {
             let pattern = matcher.text_at("matcher").unwrap_or_default();
-            let callbacks = matcher.get("hookCallbackIds").map(Json::items).unwrap_or_default();
-            for (position, id) in callbacks.into_iter().filter_map(Json::text).enumerate() {
+            let callbacks = items(matcher.get("hookCallbackIds"));
+            for (position, id) in callbacks.filter_map(Json::text).enumerate() {
                 ids.insert(format!("{event}({pattern})#{index}.{position}"), id.into());
             }
         }

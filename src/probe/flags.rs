@@ -5,7 +5,6 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result, ensure};
 
-use super::observe::stderr;
 use super::{Facts, NO, UNKNOWN};
 use crate::api::Script;
 use crate::cassette::Stream;
@@ -61,7 +60,7 @@ impl Parser {
     /// The first line of what the CLI says to these arguments, which can never run a turn.
     fn complaint(&self, args: &[&str]) -> Result<String> {
         let run = self.rig.call(&[&["-p"], args].concat(), &[], &[])?;
-        let said = stderr(&run);
+        let said = run.text(Stream::Stderr);
         Ok(said.lines().find(|line| !line.starts_with("Warning")).unwrap_or_default().into())
     }
 
@@ -165,45 +164,16 @@ fn candidates() -> Vec<Flag<'static>> {
     Flags::pinned().and_elsewhere().all().filter(|flag| flag.spec.starts_with('-')).collect()
 }
 
+fn rule_fact(name: &str) -> String {
+    format!("values:{name}")
+}
+
 /// Gives `--FLAG` as `shown`, `hidden` or `no`, and `values:--FLAG` as the parser's rule or `any`.
-pub(super) fn measure(launcher: &[OsString], wanted: &dyn Fn(&str) -> bool) -> Result<Facts> {
-    let rule_fact = |name: &str| format!("values:{name}");
+pub(super) fn measure(launcher: &[OsString], wanted: &dyn Fn(&str) -> bool) -> Facts {
     let flags: Vec<_> = candidates()
         .into_iter()
         .filter(|flag| wanted(flag.name()) || wanted(&rule_fact(flag.name())))
         .collect();
-    let measured =
-        || -> Result<Facts> {
-            let parser = Parser::new(launcher)?;
-            let hidden = parser.hidden(&flags)?;
-            let presence = |name: &str| match parser.lists(name) {
-                Some(_) => "shown",
-                None if hidden.contains(&name) => "hidden",
-                None if NEVER_PASSED.contains(&name) => UNKNOWN,
-                None => NO,
-            };
-            let listed = parser
-                .listed
-                .iter()
-                .filter(|spec| spec.starts_with('-'))
-                .map(|spec| Flag::new(spec).name());
-            let mut facts: Facts = flags
-                .iter()
-                .map(|flag| flag.name())
-                .chain(listed)
-                .map(|name| (name.into(), presence(name).into()))
-                .collect();
-            let with_value = flags
-                .iter()
-                .filter(|flag| flag.arity() == Arity::One && wanted(&rule_fact(flag.name())))
-                .map(|flag| flag.name());
-            let rules = parser
-                .value_rules(with_value.clone().filter(|name| presence(name) != NO).collect())?;
-            facts.extend(with_value.map(|name| {
-                (rule_fact(name), rules.get(name).map_or("any", String::as_str).into())
-            }));
-            Ok(facts)
-        };
     let unknown = || {
         flags
             .iter()
@@ -211,7 +181,48 @@ pub(super) fn measure(launcher: &[OsString], wanted: &dyn Fn(&str) -> bool) -> R
             .map(|fact| (fact, UNKNOWN.into()))
             .collect()
     };
-    Ok(if flags.is_empty() { Facts::new() } else { measured().unwrap_or_else(|_| unknown()) })
+    if flags.is_empty() {
+        Facts::new()
+    } else {
+        ask_parser(launcher, &flags, wanted).unwrap_or_else(|_| unknown())
+    }
+}
+
+fn ask_parser(
+    launcher: &[OsString],
+    flags: &[Flag<'_>],
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<Facts> {
+    let parser = Parser::new(launcher)?;
+    let hidden = parser.hidden(flags)?;
+    let presence = |name: &str| match parser.lists(name) {
+        Some(_) => "shown",
+        None if hidden.contains(&name) => "hidden",
+        None if NEVER_PASSED.contains(&name) => UNKNOWN,
+        None => NO,
+    };
+    let listed = parser
+        .listed
+        .iter()
+        .filter(|spec| spec.starts_with('-'))
+        .map(|spec| Flag::new(spec).name());
+    let mut facts: Facts = flags
+        .iter()
+        .map(|flag| flag.name())
+        .chain(listed)
+        .map(|name| (name.into(), presence(name).into()))
+        .collect();
+    let with_value = flags
+        .iter()
+        .filter(|flag| flag.arity() == Arity::One && wanted(&rule_fact(flag.name())))
+        .map(|flag| flag.name());
+    let rules =
+        parser.value_rules(with_value.clone().filter(|name| presence(name) != NO).collect())?;
+    facts.extend(
+        with_value
+            .map(|name| (rule_fact(name), rules.get(name).map_or("any", String::as_str).into())),
+    );
+    Ok(facts)
 }
 
 /// The rows of `releases/flags.tsv` for this CLI.

@@ -15,7 +15,7 @@ use observe::Observation;
 use serde::Deserialize;
 
 use crate::api::{Login, Reply, Script};
-use crate::cassette::Run;
+use crate::cassette::{Frame, Run, Stream};
 use crate::drive::{Move, Overran};
 use crate::rig::Rig;
 
@@ -89,7 +89,7 @@ pub fn measure(
     mut progress: impl FnMut(usize),
 ) -> Result<Facts> {
     let wanted = |fact: &str| only.is_empty() || only.iter().any(|name| name == fact);
-    let mut facts = flags::measure(launcher, &wanted)?;
+    let mut facts = flags::measure(launcher, &wanted);
     for probe in Catalogue::embedded()?
         .probe
         .iter()
@@ -102,7 +102,7 @@ pub fn measure(
                 observation.of(run)
             }
             // A release that lacks a flag lacks what the flag does.
-            Some(run) if observe::stderr(run).contains("unknown option") => NO.into(),
+            Some(run) if run.text(Stream::Stderr).contains("unknown option") => NO.into(),
             _ => UNKNOWN.into(),
         };
         facts.extend(
@@ -148,7 +148,10 @@ impl Probe {
             Err(error) => return Err(error.map_or_else(|other| other, Into::into)),
         };
         // A CLI that crashed, or says nothing at all, has answered no question.
-        let spoke = run.frames.iter().any(|(_, frame)| matches!(frame, crate::cassette::Frame::Data(stream, _) if *stream != crate::cassette::Stream::Stdin));
+        let spoke = run
+            .frames
+            .iter()
+            .any(|(_, frame)| matches!(frame, Frame::Data(stream, _) if *stream != Stream::Stdin));
         anyhow::ensure!(
             spoke && run.exit().is_some_and(|exit| exit.shell_code() <= 1),
             "the CLI crashed"

@@ -59,8 +59,7 @@ impl TryFrom<String> for Observation {
 
 impl Observation {
     pub fn of(&self, run: &Run) -> String {
-        let bytes = run.bytes(Stream::Stdout);
-        let stdout = String::from_utf8_lossy(&bytes);
+        let stdout = run.text(Stream::Stdout);
         let values = |Place(selector, path): &Place| {
             let mut seen = 0;
             let events = stdout.split('\n').filter(|line| {
@@ -74,9 +73,7 @@ impl Observation {
             Observation::Exceeds(place, least) => {
                 values(place).iter().any(|value| value.number().is_some_and(|n| n > *least))
             }
-            Observation::Holds(stream, text) => {
-                String::from_utf8_lossy(&run.bytes(*stream)).contains(text)
-            }
+            Observation::Holds(stream, text) => run.text(*stream).contains(text),
             Observation::Fields(place) => {
                 let keys: BTreeSet<_> =
                     values(place).into_iter().flat_map(Json::entries).map(|(key, _)| key).collect();
@@ -84,7 +81,7 @@ impl Observation {
             }
             Observation::Message => {
                 let failed = run.exit().is_some_and(|exit| exit.shell_code() != 0);
-                let said = stderr(run);
+                let said = run.text(Stream::Stderr);
                 // A crash prints the program's path and text first.
                 let error = said.lines().find(|line| failed && line.starts_with("Error"));
                 return error.map_or(NO.into(), |line| crate::text::excerpt(line, 240));
@@ -93,8 +90,4 @@ impl Observation {
         };
         if holds { "yes" } else { NO }.into()
     }
-}
-
-pub(super) fn stderr(run: &Run) -> String {
-    String::from_utf8_lossy(&run.bytes(Stream::Stderr)).into()
 }

@@ -69,9 +69,7 @@ impl Cli {
         match self {
             Cli::Release(version) => release::fetch(version),
             Cli::Path(path) => {
-                let runnable =
-                    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-                ensure!(runnable, "{} is not an executable file", path.display());
+                ensure!(launch::is_runnable(path), "{} is not an executable file", path.display());
                 Ok(vec![std::path::absolute(path)?.into()])
             }
         }

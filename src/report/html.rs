@@ -1,11 +1,7 @@
 //! The report as one page: the hosts side by side, and a timeline for each failure.
 
-use super::{CaseResult, Report, Status, TraceLine, side_by_side};
+use super::{CaseResult, Report, TraceLine, side_by_side};
 use crate::text::{html_page, markup};
-
-fn is_explained(case: &CaseResult) -> bool {
-    !matches!(case.status, Status::Pass | Status::Skip)
-}
 
 pub(super) fn render(reports: &[Report]) -> String {
     let heading = |report: &Report| {
@@ -13,7 +9,7 @@ pub(super) fn render(reports: &[Report]) -> String {
     };
     let (mut rows, mut sections) = (String::new(), String::new());
     let mut cases = side_by_side(reports);
-    cases.sort_by_key(|(_, results)| !results.iter().flatten().any(|case| is_explained(case)));
+    cases.sort_by_key(|(_, results)| !results.iter().flatten().any(|case| case.needs_explaining()));
     for (row, (id, results)) in cases.iter().enumerate() {
         let about = results.iter().flatten().next();
         let mark = if about.is_some_and(|case| case.derived) { " †" } else { "" };
@@ -24,7 +20,7 @@ pub(super) fn render(reports: &[Report]) -> String {
         );
         for (column, (report, case)) in reports.iter().zip(results).enumerate() {
             rows += &match case {
-                Some(case) if is_explained(case) => {
+                Some(case) if case.needs_explaining() => {
                     sections += &section(&format!("r{row}c{column}"), report, case);
                     format!(
                         "<td class=\"{0}\"><a href=\"#r{row}c{column}\">{0}</a></td>",

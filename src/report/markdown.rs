@@ -11,9 +11,7 @@ pub(super) fn render(reports: &[Report]) -> String {
         let _ = writeln!(text, "| {} | {} |", markdown(&report.host), report.summary());
     }
     let mut rows = side_by_side(reports);
-    rows.retain(|(_, results)| {
-        results.iter().flatten().any(|case| !matches!(case.status, Status::Pass | Status::Skip))
-    });
+    rows.retain(|(_, results)| results.iter().flatten().any(|case| case.needs_explaining()));
     if rows.is_empty() {
         return text;
     }

@@ -104,6 +104,10 @@ pub struct TraceLine {
 }
 
 impl CaseResult {
+    fn needs_explaining(&self) -> bool {
+        !matches!(self.status, Status::Pass | Status::Skip)
+    }
+
     fn provenance(&self) -> String {
         format!("{} ({} stream)", self.seen, if self.derived { "derived" } else { "recorded" })
     }

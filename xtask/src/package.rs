@@ -21,9 +21,19 @@ pub struct Npm {
     pub out: PathBuf,
 }
 
+/// This machine, as Node names it. The tasks that ask run only on Linux.
+pub const PLATFORM: &str = if cfg!(target_arch = "aarch64") { "linux-arm64" } else { "linux-x64" };
+
+/// Compiles the main package, and returns its folder.
+pub fn compile() -> Result<PathBuf> {
+    clients::install_node()?;
+    let folder = workspace::path("packages/npm");
+    run(Command::new(clients::node_tool("tsc")).arg("-p").arg(&folder))?;
+    Ok(folder)
+}
+
 impl Npm {
     pub fn run(&self) -> Result<()> {
-        clients::install_node()?;
         fs::create_dir_all(&self.out)?;
         let pack = |folder: &Path| {
             run(Command::new("npm")
@@ -31,8 +41,7 @@ impl Npm {
                 .arg(std::path::absolute(&self.out)?)
                 .current_dir(folder))
         };
-        let main = workspace::path("packages/npm");
-        run(Command::new(clients::node_tool("tsc")).arg("-p").arg(&main))?;
+        let main = compile()?;
         pack(&main)?;
 
         let manifest: Value = serde_json::from_slice(&fs::read(main.join("package.json"))?)?;

@@ -16,7 +16,7 @@ use claude_cassette::rig::Rig;
 use timing::{interleaved, peak_mb, time};
 
 use crate::workspace::{self, cargo, output, run};
-use crate::{clients, sandbox};
+use crate::{clients, package, sandbox};
 
 const TURN: [&str; 5] = ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
 
@@ -53,10 +53,7 @@ impl Options {
                 .args(["install", "--quiet", "claudeless@0.4.0", "--root"])
                 .arg(workspace::target("clients/claudeless")?))?;
             clients::build_rust(&["--release", "--example", "claude-codes-parse"])?;
-            clients::install_node()?;
-            run(Command::new(clients::node_tool("tsc"))
-                .arg("-p")
-                .arg(workspace::path("packages/npm")))?;
+            package::compile()?;
             release::fetch(&PINNED).map(drop)
         })?;
         let bench = Bench {
@@ -354,10 +351,7 @@ print((time.perf_counter() - start) * 5)";
                 .arg(&self.program)
                 .env("PYTHONPATH", workspace::path("packages/python")),
         )?;
-        let modules = self.path(&format!(
-            "node_modules/claude-cassette-linux-{}",
-            if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" }
-        ));
+        let modules = self.path(&format!("node_modules/claude-cassette-{}", package::PLATFORM));
         fs::create_dir_all(&modules)?;
         fs::copy(&self.program, modules.join("claude-cassette"))?;
         run(self

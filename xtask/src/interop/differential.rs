@@ -11,10 +11,8 @@ use claude_cassette::offline::MADE_UP_KEY;
 use claude_cassette::rig::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, Rig};
 use serde::Deserialize;
 
-use super::{Check, cassette_tool, check, expect, fetch_all, launcher, some};
+use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, some};
 use crate::scenario::Scenario;
-
-const NEWEST: &str = "2.1.358";
 
 /// On both sides of changes in flags, `auth`, `api_error_status`, session errors, nesting and tool search.
 const OTHERS: [&str; 5] = ["2.1.100", "2.0.64", "2.1.63", "2.1.163", "2.1.239"];
@@ -200,7 +198,7 @@ fn differences_of(real: &Run, fake: &Run, is_older: bool) -> Vec<String> {
             None => true,
         }
     });
-    let said = |run: &Run| String::from_utf8_lossy(&run.bytes(Stream::Stderr)).into_owned();
+    let said = |run: &Run| run.text(Stream::Stderr);
     let tools = |run: &Run| {
         run.frames.iter().any(|(_, frame)| matches!(frame, Frame::Data(_, line) if String::from_utf8_lossy(line).contains("\"mcp__cms__")))
     };

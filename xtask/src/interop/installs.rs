@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Check, check, expect};
 use crate::clients;
-use crate::package::Npm;
+use crate::package::{Npm, PLATFORM};
 use crate::workspace::{self, cargo, run};
 
 const SDK: &str = "claude-agent-sdk==0.2.205";
@@ -42,7 +42,7 @@ pub fn clean_up() {
 pub fn prepare(quick: bool) -> Result<()> {
     clean_up();
     clients::install_python()?;
-    super::fetch_all(&["2.1.358"])?;
+    super::fetch_all(&[super::NEWEST])?;
     let dir = claude_cassette::process::private_temp_dir()?.keep();
     fs::write(pointer()?, dir.as_os_str().as_encoded_bytes())?;
     run(Command::new("cp").arg("-R").arg(workspace::path("examples")).arg(&dir))?;
@@ -61,15 +61,14 @@ pub fn prepare(quick: bool) -> Result<()> {
         .args(["pytest", "pytest-xdist", "--no-binary", "claude-agent-sdk", SDK])
         .arg(wheel))?;
 
-    let platform = format!("linux-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" });
     Npm {
         binary: dir.join("wheel/bin/claude-cassette"),
-        platform: platform.clone(),
+        platform: PLATFORM.into(),
         out: dir.join("out"),
     }
     .run()?;
     let tarballs =
-        [only_file(&dir.join("out"), "-cassette-0")?, only_file(&dir.join("out"), &platform)?];
+        [only_file(&dir.join("out"), "-cassette-0")?, only_file(&dir.join("out"), PLATFORM)?];
     run(Command::new("npm")
         .args(["install", "--silent", "--legacy-peer-deps"])
         .args(NODE_PACKAGES)

@@ -30,6 +30,9 @@ pub struct Interop {
     group: Option<String>,
 }
 
+/// The release that the built-ins come from, and that `record --script` takes by default.
+const NEWEST: &str = "2.1.358";
+
 /// One test, and its name.
 type Check = (String, Box<dyn Fn() -> Result<()> + Sync>);
 

@@ -15,11 +15,10 @@ use claude_cassette::probe;
 use claude_cassette::rig::Rig;
 use serde_json::json;
 
-use super::{Check, cassette_tool, check, expect, fetch_all, launcher, scratch, some};
+use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, scratch, some};
 use crate::scenario::Scenario;
 use crate::{record, workspace};
 
-const NEWEST: &str = "2.1.358";
 const SPREAD: [&str; 6] = [NEWEST, "2.1.100", "2.0.0", "2.0.64", "2.1.163", "2.1.239"];
 const STREAM: [&str; 5] = ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Check, cassette_tool, check, fetch_all, scratch};
+use super::{Check, NEWEST, cassette_tool, check, fetch_all, scratch};
 use crate::{clients, workspace};
 
 const QUICK: [&str; 4] =
@@ -17,7 +17,7 @@ const QUICK: [&str; 4] =
 const WITHIN_ONE_SDK: &str = "subagent-background";
 
 pub fn prepare(_quick: bool) -> Result<()> {
-    fetch_all(&["2.1.358"])
+    fetch_all(&[NEWEST])
         .and_then(|()| clients::install_python())
         .and_then(|()| clients::install_node())
 }
