@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Login, Script, StandIn};
-use crate::decode::Json;
+use crate::decode::{Json, entries};
 use crate::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN, shapes_behaviour, steers_spending};
 use crate::invocation::flag_values;
 
@@ -108,9 +108,9 @@ pub(crate) fn refuse_redirection(origin: &str, settings: &str) -> Result<()> {
     let Some(settings) = Json::parse(settings.trim_start_matches('\u{feff}')) else {
         return Ok(());
     };
-    let variables = settings.get("env").map(Json::entries).unwrap_or_default();
-    let variable = variables.iter().map(|(name, _)| &**name).find(|name| steers_spending(name));
-    match variable.or(settings.get("apiKeyHelper").map(|_| "apiKeyHelper")) {
+    let variable =
+        entries(settings.get("env")).map(|(name, _)| name).find(|name| steers_spending(name));
+    match variable.or(settings.get("apiKeyHelper").map(|_| "apiKeyHelper".into())) {
         Some(key) => bail!("{origin} sets {key}, which could take this offline run to a real API"),
         None => Ok(()),
     }

@@ -13,15 +13,15 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, job: impl Fn(&T) -> R 
     let mut results: Vec<_> = thread::scope(|scope| {
         let workers: Vec<_> =
             (0..threads.clamp(1, items.len().max(1))).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| {
-                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
+        workers.into_iter().flat_map(|worker| joined(worker.join())).collect()
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// What a thread returned. Its panic goes on in this one.
+pub(crate) fn joined<T>(result: thread::Result<T>) -> T {
+    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The number of cores.

@@ -3,6 +3,7 @@
 //! A path is dotted: `usage.output_tokens`. A number picks an array's item, and `*` picks every
 //! member or item.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::decode::Json;
@@ -21,6 +22,25 @@ pub fn escape(text: &str) -> String {
 /// `json` with U+2028 and U+2029 escaped, as the CLI writes it. Some readers end a line at them.
 pub fn without_line_separators(json: &str) -> String {
     json.replace('\u{2028}', r"\u2028").replace('\u{2029}', r"\u2029")
+}
+
+/// `text` with each span replaced. Of two that overlap, the outer or earlier one is.
+pub(crate) fn with_changes(
+    text: &str,
+    mut changes: Vec<(Range<usize>, impl AsRef<str>)>,
+) -> Cow<'_, str> {
+    if changes.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    changes.sort_by_key(|(span, _)| span.start);
+    let (mut edited, mut done) = (String::with_capacity(text.len() + 128), 0);
+    for (span, new) in changes {
+        if span.start >= done {
+            edited.extend([&text[done..span.start], new.as_ref()]);
+            done = span.end;
+        }
+    }
+    Cow::Owned(edited + &text[done..])
 }
 
 /// A batch of changes to one line. The new text need not be valid JSON.
@@ -85,18 +105,9 @@ impl<'a> Splice<'a> {
         self
     }
 
-    /// The line with its changes. Of two that overlap, the outer or earlier one is made.
+    /// The line with its changes.
     pub fn finish(&mut self) -> String {
-        self.changes.sort_by_key(|(span, _)| span.start);
-        let mut edited = String::with_capacity(self.line.len());
-        let mut done = 0;
-        for (span, new) in self.changes.drain(..) {
-            if span.start >= done {
-                edited.extend([&self.line[done..span.start], &new]);
-                done = span.end;
-            }
-        }
-        edited + &self.line[done..]
+        with_changes(self.line, std::mem::take(&mut self.changes)).into_owned()
     }
 
     /// Whether any change was asked for at a place that exists.
@@ -105,9 +116,14 @@ impl<'a> Splice<'a> {
     }
 
     fn span(&self, value: Json<'a>) -> Range<usize> {
-        let start = value.raw().as_ptr().addr() - self.line.as_ptr().addr();
-        start..start + value.raw().len()
+        span_in(self.line, value)
     }
+}
+
+/// Where in `line` a value stands that was read from it.
+pub(crate) fn span_in(line: &str, value: Json<'_>) -> Range<usize> {
+    let start = value.raw().as_ptr().addr() - line.as_ptr().addr();
+    start..start + value.raw().len()
 }
 
 /// The line without the members or items at `path`.
@@ -134,15 +150,10 @@ pub fn remove(line: &str, path: &str) -> String {
 
 fn children<'a>(value: Json<'a>, step: &str) -> Vec<Json<'a>> {
     match (value.raw().starts_with('['), step) {
-        (true, "*") => value.items(),
-        (true, index) => index
-            .parse()
-            .ok()
-            .and_then(|i: usize| value.items().get(i).copied())
-            .into_iter()
-            .collect(),
-        (false, "*") => value.entries().into_iter().map(|(_, member)| member).collect(),
-        (false, key) => value.get(key).into_iter().collect(),
+        (true, "*") => value.items().collect(),
+        (true, index) => Vec::from_iter(index.parse().ok().and_then(|i| value.items().nth(i))),
+        (false, "*") => value.entries().map(|(_, member)| member).collect(),
+        (false, key) => Vec::from_iter(value.get(key)),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use similar::{Algorithm, ChangeTag};
 
 use super::{Cassette, Frame, Run, Stream};
-use crate::decode::Json;
+use crate::decode::{Cursor, Json};
 use crate::text::{counted, printable};
 
 /// Objects whose keys are names or user data, so that they differ without a change of format.
@@ -48,7 +48,7 @@ impl Shape {
                 .filter(|_| *stream != Stream::Stderr && text.starts_with(['{', '[']))
             {
                 Some(array) if text.starts_with('[') => {
-                    array.items().into_iter().for_each(|e| shape.add(*stream, Some(e)))
+                    array.items().for_each(|e| shape.add(*stream, Some(e)))
                 }
                 event => shape.add(*stream, event),
             }
@@ -61,15 +61,10 @@ impl Shape {
     }
 
     fn add(&mut self, stream: Stream, event: Option<Json<'_>>) {
-        let kind = event.map_or("text".into(), |event| {
-            let block = event
-                .at("message.content")
-                .and_then(|content| content.items().first()?.text_at("type"));
-            let names = DISCRIMINATORS.iter().filter_map(|path| event.text_at(path)).chain(block);
-            names.collect::<Vec<_>>().join("/")
-        });
+        let kind = event.map_or("text".into(), kind_of);
         if let Some(event) = event {
-            collect_fields(event, "", 0, self.fields.entry(kind.clone()).or_default());
+            let fields = self.fields.entry(kind.clone()).or_default();
+            collect_fields(&mut Cursor::new(event.raw()), &mut String::new(), 0, fields);
         }
         let sequence = self.sequence.entry(stream).or_default();
         let repeats = kind == "text" || kind.contains("content_block_delta");
@@ -110,30 +105,48 @@ impl Shape {
     }
 }
 
-fn collect_fields(value: Json<'_>, path: &str, depth: usize, fields: &mut BTreeSet<String>) {
-    let kind = match value.raw().as_bytes().first() {
-        Some(b'{') => "object",
-        Some(b'[') => "array",
-        Some(b'"') => "string",
-        Some(b't' | b'f') => "boolean",
-        Some(b'n') => "null",
-        _ => "number",
+fn kind_of(event: Json<'_>) -> String {
+    let members: BTreeMap<_, _> = event.entries().collect();
+    let at = |path: &str| match path.split_once('.') {
+        Some((key, rest)) => members.get(key)?.at(rest),
+        None => members.get(path).copied(),
     };
-    fields.insert(format!("{path}: {kind}"));
-    if depth == DEEPEST {
-        return;
+    let block = at("message.content").and_then(|content| content.items().next()?.text_at("type"));
+    let names = DISCRIMINATORS.iter().filter_map(|path| at(path)?.text()).chain(block);
+    names.collect::<Vec<_>>().join("/")
+}
+
+/// Steps over the value at `path`.
+fn collect_fields(
+    cursor: &mut Cursor<'_>,
+    path: &mut String,
+    depth: usize,
+    fields: &mut BTreeSet<String>,
+) -> Option<()> {
+    let (first, length) = (cursor.peek()?, path.len());
+    path.push_str(match first {
+        b'{' => ": object",
+        b'[' => ": array",
+        b'"' => ": string",
+        b't' | b'f' => ": boolean",
+        b'n' => ": null",
+        _ => ": number",
+    });
+    if !fields.contains(path) {
+        fields.insert(path.clone());
     }
+    path.truncate(length);
     let keyed_by_name = path.rsplit('.').next().is_some_and(|key| KEYED_BY_NAME.contains(&key));
-    for (key, member) in value.entries() {
-        collect_fields(
-            member,
-            &format!("{path}.{}", if keyed_by_name { "*" } else { &key }),
-            depth + 1,
-            fields,
-        );
-    }
-    for item in value.items() {
-        collect_fields(item, &format!("{path}[]"), depth + 1, fields);
+    let mut inside = |cursor: &mut Cursor<'_>, step: [&str; 2]| {
+        path.truncate(length);
+        path.extend(step);
+        collect_fields(cursor, path, depth + 1, fields)
+    };
+    match first {
+        b'{' if depth < DEEPEST => cursor
+            .members(|cursor, key| inside(cursor, [".", if keyed_by_name { "*" } else { &key }])),
+        b'[' if depth < DEEPEST => cursor.items(|cursor| inside(cursor, ["[", "]"])),
+        _ => cursor.value().map(drop),
     }
 }
 

@@ -231,17 +231,18 @@ impl<'a> Data<'a> {
     }
 
     fn into_frame(self, stream: Stream) -> Result<Entry, String> {
-        let raw = self.0.get();
-        let bytes = if raw.starts_with(['{', '[']) {
-            [raw.as_bytes(), b"\n"].concat()
-        } else {
-            let text = Json::parse(raw).and_then(Json::text);
-            text.ok_or("a stream's data must be an object, an array or a string")?
-                .into_owned()
-                .into_bytes()
-        };
-        unnumbered(Frame::Data(stream, bytes))
+        unnumbered(data_frame(stream, self.0.get().as_bytes())?)
     }
+}
+
+/// The frame that the value of a stream's key stands for. `json` is valid.
+pub(super) fn data_frame(stream: Stream, json: &[u8]) -> Result<Frame, &'static str> {
+    if matches!(json, [b'{' | b'[', ..]) {
+        return Ok(Frame::Data(stream, [json, b"\n"].concat()));
+    }
+    let text = str::from_utf8(json).ok().and_then(Json::parse).and_then(Json::text);
+    let text = text.ok_or("a stream's data must be an object, an array or a string")?;
+    Ok(Frame::Data(stream, text.into_owned().into()))
 }
 
 fn unnumbered(frame: Frame) -> Result<Entry, String> {

@@ -1,18 +1,22 @@
 //! The cassette: a file of recorded runs. `docs/cassette-format.md` is its reference.
 
+mod batches;
 mod builtin;
+mod check;
 mod diff;
 mod format;
 mod open;
 mod reader;
 mod show;
+mod syntax;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use builtin::builtin_file;
 pub use builtin::builtin_names;
+pub use check::check;
 pub use diff::{Shape, diff};
 pub use format::{Entry, Exit, FORMAT_VERSION, Frame, Header, Source, Start, Stream, json_schema};
 pub use open::Opened;
@@ -82,7 +86,7 @@ impl Cassette {
         let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
         let file = std::fs::File::create(&partial)?;
         let saved = self
-            .write(&file)
+            .write(BufWriter::new(&file))
             .and_then(|()| file.sync_all())
             .and_then(|()| std::fs::rename(&partial, path));
         saved.inspect_err(|_| drop(std::fs::remove_file(&partial)))
@@ -97,7 +101,8 @@ impl Cassette {
                 writer.write(&Entry::Frame { run: number, ms, frame })?;
             }
         }
-        self.command.clone().map_or(Ok(()), |exit| writer.write(&Entry::Command(exit)))
+        self.command.clone().map_or(Ok(()), |exit| writer.write(&Entry::Command(exit)))?;
+        writer.flush()
     }
 }
 
@@ -134,18 +139,15 @@ impl Run {
 
     /// The decoder's verdicts. None for a run in the text format, which does not say how it went.
     pub fn verdicts(&self) -> Vec<Verdict> {
-        let stdout = self.bytes(Stream::Stdout);
-        let has_json = stdout
-            .split(|byte| *byte == b'\n')
-            .any(|line| line.starts_with(b"{\"") || line.starts_with(b"[{"));
-        if !has_json && !stdout.is_empty() {
+        let is_json = |line: &[u8]| line.starts_with(b"{\"") || line.starts_with(b"[{");
+        let stdout = || self.pieces(Stream::Stdout);
+        if stdout().any(|piece| !piece.is_empty())
+            && !stdout().flat_map(|piece| piece.split(|byte| *byte == b'\n')).any(is_json)
+        {
             return Vec::new();
         }
         let exit_code = self.exit().map(|exit| exit.shell_code().into());
-        decode::verdicts(
-            &stdout,
-            Options::default(),
-            &Ending { exit_code, stderr: &self.text(Stream::Stderr) },
-        )
+        let ending = Ending { exit_code, stderr: &self.text(Stream::Stderr) };
+        decode::verdicts_of_chunks(stdout(), Options::default(), &ending)
     }
 }

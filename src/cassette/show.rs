@@ -34,7 +34,9 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
     for (ms, frame) in &run.frames {
         let said = match frame {
             Frame::Data(stream, bytes) => {
-                if bytes.starts_with(br#"{"type":"stream_event""#) {
+                let text = String::from_utf8_lossy(bytes);
+                let event = Event::parse(&text);
+                if matches!(event, Some(Event { kind: Kind::Stream(_), .. })) {
                     deltas += 1;
                     continue;
                 }
@@ -43,7 +45,7 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
                     Stream::Stdout => "<<",
                     Stream::Stderr => "!!",
                 };
-                format!("{arrow} {}", describe_line(bytes))
+                format!("{arrow} {}", in_few_words(&text, event))
             }
             Frame::Eof => ">> end of input".into(),
             Frame::Signal(name) => format!(">> {name}"),
@@ -63,10 +65,11 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
 /// One line of a stream, in a few printable words.
 pub(crate) fn describe_line(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    excerpt(
-        &Event::parse(text.trim_end()).as_ref().map_or_else(|| text.trim_end().into(), describe),
-        WIDTH,
-    )
+    in_few_words(&text, Event::parse(&text))
+}
+
+fn in_few_words(text: &str, event: Option<Event<'_>>) -> String {
+    excerpt(event.as_ref().map(describe).as_deref().unwrap_or(text.trim_end()), WIDTH)
 }
 
 fn describe(event: &Event<'_>) -> String {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::format::Line;
 use super::{Entry, Header};
 
-/// Each line goes out in one write, so a killed writer leaves whole lines.
+/// Give it a buffered output. The reader leaves out a line that a killed writer did not finish.
 pub struct Writer<W>(W);
 
 impl<W: Write> Writer<W> {
@@ -23,9 +23,13 @@ impl<W: Write> Writer<W> {
         self.line(&Line::from(entry))
     }
 
+    /// Passes on what the output holds back.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+
     fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(value)?;
-        line.push(b'\n');
-        self.0.write_all(&line)
+        serde_json::to_writer(&mut self.0, value)?;
+        self.0.write_all(b"\n")
     }
 }

@@ -3,8 +3,6 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -62,17 +60,17 @@ impl Decode {
             out,
             |item, out| match item {
                 Item::Verdict(verdict) if self.json => {
-                    let mut line = serde_json::to_vec(&verdict)?;
-                    line.push(b'\n');
-                    out.write_all(&line)
+                    serde_json::to_writer(&mut *out, &verdict)?;
+                    writeln!(out)
                 }
                 Item::Verdict(verdict) => {
                     turn += 1;
-                    writeln!(
-                        out,
-                        "turn {turn}: {}",
-                        printable(&in_words(&verdict).join("\n").replace('\n', "\n  "))
-                    )
+                    writeln!(out, "turn {turn}: {}", verdict.summary())?;
+                    details(*verdict).try_for_each(|detail| {
+                        detail
+                            .split('\n')
+                            .try_for_each(|line| writeln!(out, "  {}", printable(line)))
+                    })
                 }
                 Item::Problem(problem) => {
                     tell(&format!("after the last result, {}", describe(&problem)));
@@ -110,12 +108,14 @@ fn feed(
 ) -> Result<()> {
     let path = path.filter(|path| *path != Path::new("-"));
     let name = path.map_or("stdin".into(), |path| path.display().to_string());
-    let input: Box<dyn Read + Send> = match path {
+    let mut input: Box<dyn Read> = match path {
         Some(path) => Box::new(File::open(path).context(name.clone())?),
         None => Box::new(io::stdin()),
     };
-    for (reads, chunk) in read_ahead(input).into_iter().enumerate() {
-        let chunk = &chunk.context(name.clone())?;
+    let mut buffer = vec![0; 128 << 10];
+    for reads in 0_u64.. {
+        let length = input.read(&mut buffer).with_context(|| name.clone())?;
+        let chunk = &buffer[..length];
         if reads == 0 && chunk.starts_with(br#"{"claude_cassette""#) {
             bail!("{name} is a cassette, not the CLI's output: `show` prints its verdicts");
         }
@@ -138,30 +138,15 @@ fn feed(
     Ok(())
 }
 
-/// The chunks of `input`, and an empty one at its end. They are read while the last is decoded.
-fn read_ahead(mut input: Box<dyn Read + Send>) -> Receiver<io::Result<Vec<u8>>> {
-    let (sender, chunks) = mpsc::sync_channel(2);
-    thread::spawn(move || {
-        let (mut buffer, mut more) = (vec![0; 120 << 10], true);
-        while more {
-            let chunk = input.read(&mut buffer).map(|length| buffer[..length].to_vec());
-            more = chunk.as_ref().is_ok_and(|chunk| !chunk.is_empty()) & sender.send(chunk).is_ok();
-        }
-    });
-    chunks
-}
-
-fn in_words(verdict: &Verdict) -> Vec<String> {
-    let mut lines = vec![verdict.summary()];
-    lines.extend(verdict.text.iter().chain(&verdict.error).cloned());
-    lines.extend(verdict.tool_calls.iter().map(|call| format!("called: {}", call.name)));
-    lines.extend(verdict.denied_tools.iter().map(|name| format!("denied: {name}")));
+fn details(verdict: Verdict) -> impl Iterator<Item = String> {
     let resets_at = verdict
         .resets_at
         .and_then(|seconds| jiff::Timestamp::from_second(seconds.try_into().ok()?).ok());
-    lines.extend(resets_at.map(|time| format!("the usage window resets at {time}")));
-    lines.extend(verdict.problems.iter().map(describe));
-    lines
+    (verdict.text.into_iter().chain(verdict.error))
+        .chain(verdict.tool_calls.into_iter().map(|call| format!("called: {}", call.name)))
+        .chain(verdict.denied_tools.into_iter().map(|name| format!("denied: {name}")))
+        .chain(resets_at.map(|time| format!("the usage window resets at {time}")))
+        .chain(verdict.problems.into_iter().map(|problem| describe(&problem)))
 }
 
 fn describe(problem: &Problem) -> String {

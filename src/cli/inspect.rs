@@ -8,7 +8,7 @@ use serde_json::json;
 use super::tell;
 use crate::cassette::{self, Cassette, Opened, builtin_names};
 use crate::text::{counted, printable};
-use crate::{FileError, exit_code, fault, redact};
+use crate::{exit_code, fault};
 
 /// List the built-in cassettes, the faults and the features
 #[derive(clap::Args)]
@@ -89,7 +89,7 @@ impl Check {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let mut code = exit_code::FINE;
         for name in &self.cassettes {
-            match findings(name) {
+            match cassette::check(name) {
                 Ok((runs, findings)) if self.json => {
                     code = code.max((!findings.is_empty()).into());
                     let findings: Vec<_> = findings
@@ -120,38 +120,6 @@ impl Check {
         }
         Ok(code)
     }
-}
-
-/// The number of runs, and what is wrong with a cassette that can be read.
-fn findings(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
-    let Opened { faults, mut reader, .. } = Opened::find(name)?;
-    let mut findings = redact::leftovers(&mut reader)?;
-    if reader.ends_mid_line() {
-        findings.push(reader.error("the file ends in the middle of this line, which is left out"));
-    }
-    let runs = Cassette::read(Opened { faults: Vec::new(), ..Opened::find(name)? })?.runs;
-    let mut find = |cause: String| findings.push(FileError::new(name, None, cause));
-    if runs.is_empty() {
-        find("the cassette holds no run".into());
-    }
-    for (number, _) in (1..).zip(&runs).filter(|(_, run)| run.exit().is_none()) {
-        find(format!("run {number} has no exit: the recording was cut"));
-    }
-    let mut unused = faults.clone();
-    for run in &runs {
-        let mut bender = fault::Bender::new(faults.clone());
-        fault::edited(run.clone(), &mut bender);
-        unused.retain(|fault| bender.unused().any(|idle| idle == fault));
-    }
-    for fault in &faults {
-        if unused.contains(fault) {
-            find(format!("the fault `{fault}` changes nothing in the base"));
-        }
-        if redact::Scrubber::default().text(&fault.to_string()) != fault.to_string() {
-            find("a secret is left in a fault".into());
-        }
-    }
-    Ok((runs.len(), findings))
 }
 
 /// Compare the structure of two cassettes: events, fields, types, verdicts and exits

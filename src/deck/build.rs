@@ -1,110 +1,42 @@
-//! Makes a shim: compiles the cassettes, and puts `claude` beside them.
+//! Compiles cassettes into the files of a state folder: the tape, the index and the plan.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, DirBuilder, File};
-use std::io::BufWriter;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::compile::Compiler;
+use super::compile::{Compiled, Compiler};
 use super::index::{Row, hash};
-use super::tape::Label;
-use super::{Deck, Plan, Play};
+use super::label::Label;
+use super::tape::TapeWriter;
+use super::{Deck, Plan, Play, Track};
 use crate::cassette::{Entry, Frame, Opened, Start};
 use crate::decode::carries_totals_over_resume;
-use crate::fault::Fault;
 use crate::invocation::{self, Flags, UsageError};
-use crate::launch::SHIM_NAME;
 use crate::matrix::Era;
 use crate::redact::placeholder;
+use crate::release;
 use crate::text::suggestion;
-use crate::{process, release};
 
-/// One cassette of a deck, with what applies to it alone.
-pub struct Track {
-    /// For messages.
-    pub name: String,
-    /// The cassette.
-    pub cassette: Opened,
-    /// Faults on top of the cassette's own.
-    pub faults: Vec<Fault>,
-    /// Whether verification passes without it.
-    pub optional: bool,
-}
+/// The last totals of each session. The empty id stands for the latest, which `--continue` takes.
+type Sessions = HashMap<String, Option<String>>;
 
-impl Track {
-    /// The file at `name`, or else the built-in of that name.
-    pub fn find(name: &str) -> Result<Self> {
-        Ok(Self::of(name, Opened::find(name)?))
-    }
-
-    /// The cassettes that a user named. With none, `hello` serves any number of calls.
-    pub fn named(names: &[String], play: &mut Play) -> Result<Vec<Self>> {
-        if names.is_empty() {
-            play.repeat = true;
-            return Ok(vec![Track { optional: true, ..Self::builtin("hello")? }]);
-        }
-        names.iter().map(|name| Self::find(name)).collect()
-    }
-
-    /// The built-in of that name.
-    pub fn builtin(name: &str) -> Result<Self> {
-        Ok(Self::of(name, Opened::builtin(name)?))
-    }
-
-    fn of(name: &str, cassette: Opened) -> Self {
-        Track { name: name.into(), cassette, faults: Vec::new(), optional: false }
-    }
-}
-
-/// Makes `dir/claude`, which plays `tracks`, and returns its path.
-///
-/// `program` is a binary of this package. An earlier shim in `dir` is replaced, and nothing else is.
-pub fn build(dir: &Path, tracks: Vec<Track>, play: Play, program: &Path) -> Result<PathBuf> {
-    let shim = dir.join(SHIM_NAME);
-    ensure!(
-        Deck::in_folder(dir).0.is_dir() || fs::symlink_metadata(&shim).is_err(),
-        "{} exists and is not a shim: choose another folder",
-        shim.display()
-    );
-    compile_into(dir, tracks, play)?;
-    let _ = fs::remove_file(&shim);
-    process::install_program(program, &shim)
-        .with_context(|| format!("cannot create {}", shim.display()))?;
-    Ok(std::path::absolute(shim)?)
-}
-
-/// Makes the state folder in `dir`.
-pub(crate) fn compile_into(dir: &Path, tracks: Vec<Track>, play: Play) -> Result<()> {
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    // Built aside, so that a cassette with a mistake leaves the earlier shim working.
-    let deck = Deck::in_folder(dir);
-    let new = Deck(deck.0.with_extension("new"));
-    let _ = fs::remove_dir_all(&new.0);
-    DirBuilder::new()
-        .mode(0o700)
-        .create(&new.0)
-        .with_context(|| format!("cannot write in {}", dir.display()))?;
-    if let Err(error) = Builder::new(&new, play).fill(tracks) {
-        let _ = fs::remove_dir_all(&new.0);
-        return Err(error);
-    }
-    let _ = fs::remove_dir_all(&deck.0);
-    Ok(fs::rename(&new.0, &deck.0)?)
+pub(super) fn fill(deck: &Deck, tracks: Vec<Track>, play: Play) -> Result<()> {
+    Builder::new(deck, play)?.fill(tracks)
 }
 
 struct Builder<'a> {
     deck: &'a Deck,
     plan: Plan,
+    tape: TapeWriter<BufWriter<File>>,
     rows: Vec<Row>,
     runs: u32,
     fields: Vec<String>,
 }
 
 impl<'a> Builder<'a> {
-    fn new(deck: &'a Deck, mut play: Play) -> Self {
+    fn new(deck: &'a Deck, mut play: Play) -> Result<Self> {
         let flags = Flags::pinned();
         for field in &mut play.ignore {
             let flag = format!("--{}", field.trim_start_matches('-'));
@@ -112,7 +44,9 @@ impl<'a> Builder<'a> {
         }
         let flag_names = flags.all().filter_map(|flag| flag.name().strip_prefix("--"));
         let fields = flag_names.chain(["prompt", "replies", "hooks"]).map(str::to_owned).collect();
-        Builder { deck, plan: Plan { play, ..Plan::default() }, rows: Vec::new(), runs: 0, fields }
+        let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
+        let (plan, tape) = (Plan { play, ..Plan::default() }, TapeWriter { out, position: 0 });
+        Ok(Builder { deck, plan, tape, rows: Vec::new(), runs: 0, fields })
     }
 
     fn fill(mut self, tracks: Vec<Track>) -> Result<()> {
@@ -139,6 +73,7 @@ impl<'a> Builder<'a> {
         }
         self.plan.has_odd_starts =
             self.rows.iter().any(|row| row.fails_at_start || row.resumes_outside);
+        self.tape.out.flush()?;
         self.rows.sort_by_key(|row| (row.run, row.turn));
         fs::write(
             self.deck.file("index"),
@@ -152,78 +87,59 @@ impl<'a> Builder<'a> {
         faults.extend(track.faults.into_iter().chain(self.plan.play.faults.clone()));
         self.plan.has_faults |= !faults.is_empty();
         let mut version = header.cli;
-        let mut open = BTreeMap::new();
-        let mut finished = Vec::new();
+        let (mut open, mut sessions, first_row) =
+            (BTreeMap::new(), Sessions::new(), self.rows.len());
         for entry in reader {
             match entry? {
                 Entry::Frame { run, frame: Frame::Start(start), .. } => {
-                    let name = format!("{} run {run}", track.name);
                     let label = Label {
-                        name,
+                        name: format!("{} run {run}", track.name),
                         any_call: header.any_call,
                         faults: faults.clone(),
                         ..Label::default()
                     };
-                    if !header.any_call && self.plan.play.as_version.is_none() {
-                        self.learn_flags(&start);
-                    }
-                    self.runs += 1;
-                    let tape = BufWriter::with_capacity(
-                        1 << 16,
-                        File::create(self.deck.file(format!("{}.tape", self.runs)))?,
-                    );
-                    open.insert(
-                        run,
-                        (
-                            self.runs,
-                            Compiler::new(
-                                label,
-                                &start,
-                                &Flags::pinned().and(&self.plan.extra_flags),
-                                tape,
-                            ),
-                        ),
-                    );
+                    open.insert(run, self.start(label, &start));
                 }
                 Entry::Frame { run, ms, frame } => {
                     let ends = matches!(frame, Frame::Exit(_));
-                    open.get_mut(&run).map(|(_, compiler)| compiler.push(ms, frame)).transpose()?;
-                    if let Some((number, compiler)) = ends.then(|| open.remove(&run)).flatten() {
-                        finished.push(
-                            compiler.finish().map(|(label, _, totals)| (number, label, totals))?,
-                        );
+                    if let Some(compiler) = open.get_mut(&run) {
+                        compiler.push(ms, frame, &mut self.tape)?;
+                    }
+                    if let Some(compiler) = ends.then(|| open.remove(&run)).flatten() {
+                        self.finish(compiler, &mut sessions)?;
                     }
                 }
                 Entry::Cli(named) => version = Some(named),
                 Entry::Command(_) | Entry::Fault(_) => {}
             }
         }
-        for (number, compiler) in open.into_values() {
-            finished.push(compiler.finish().map(|(label, _, totals)| (number, label, totals))?);
-        }
-        ensure!(!finished.is_empty(), "{}: the cassette holds no run", track.name);
+        open.into_values().try_for_each(|compiler| self.finish(compiler, &mut sessions))?;
+        ensure!(self.rows.len() > first_row, "{}: the cassette holds no run", track.name);
 
+        // A recorder may learn the release only after the last run.
         let carries = version.as_deref().and_then(carries_totals_over_resume) == Some(true);
-        // The last totals of each session. The empty id stands for the latest, which `--continue` takes.
-        let mut sessions = HashMap::new();
-        for (number, mut label, totals) in finished {
-            if let Some(resumed) = &label.resumes {
-                label.resumes_outside = !sessions.contains_key(resumed);
-                label.turns[0].totals_before =
-                    sessions.get(resumed).cloned().flatten().filter(|_| carries);
-            }
-            if !label.fails_at_start && label.aside.is_none() {
-                sessions.extend(
-                    [label.session_id.clone().unwrap_or_default(), String::new()]
-                        .map(|id| (id, totals.clone())),
-                );
-            }
-            self.file(number, label, track.optional)?;
+        for row in &mut self.rows[first_row..] {
+            row.carries_totals = carries;
+            row.optional |= track.optional;
         }
         if self.plan.version.is_empty() {
             self.plan.version = version.unwrap_or_default();
         }
         Ok(())
+    }
+
+    fn start(&mut self, label: Label, start: &Start) -> Compiler {
+        if !label.any_call && self.plan.play.as_version.is_none() {
+            self.learn_flags(start);
+        }
+        self.runs += 1;
+        Compiler::new(
+            Label { run: self.runs, ..label },
+            start,
+            &Flags::pinned().and(&self.plan.extra_flags),
+            self.plan.play.ignores("prompt"),
+            self.tape.position,
+        )
     }
 
     /// Another release may know flags that the table lacks. If it did not, its run says so itself.
@@ -244,40 +160,38 @@ impl<'a> Builder<'a> {
     }
 
     /// Writes a run's label, and gives each of its turns a row.
-    fn file(&mut self, run: u32, mut label: Label, optional: bool) -> Result<()> {
-        let play = &self.plan.play;
-        label.options.retain(|field, _| !play.ignores(field));
-        let mut row = Row {
+    fn finish(&mut self, compiler: Compiler, sessions: &mut Sessions) -> Result<()> {
+        let Compiled { mut label, rows, totals } = compiler.finish(&mut self.tape)?;
+        if let Some(resumed) = &label.resumes {
+            label.resumes_outside = !sessions.contains_key(resumed);
+            label.resumed_totals = sessions.get(resumed).cloned().flatten();
+        }
+        if !label.fails_at_start && label.aside.is_none() {
+            let ids = [label.session_id.clone().unwrap_or_default(), String::new()];
+            sessions.extend(ids.map(|id| (id, totals.clone())));
+        }
+        label.options.retain(|field, _| !self.plan.play.ignores(field));
+        let mut call = label.options.values().chain(label.aside.iter().flatten());
+        let run = Row {
             options: label.aside.as_ref().map_or_else(|| hash(&label.options), hash),
             resumes: hash(&label.resumes),
-            run,
+            label: self.tape.note(&label)?,
+            run: label.run,
             format: label.format,
             any_call: label.any_call,
             fails_at_start: label.fails_at_start,
             resumes_outside: label.resumes_outside && !label.any_call,
-            redacted: label
-                .options
-                .values()
-                .chain(label.aside.iter().flatten())
-                .any(|value| value.contains(placeholder::PREFIX)),
+            redacted: call.any(|value| value.contains(placeholder::PREFIX)),
             aside: label.aside.is_some(),
             ..Row::default()
         };
-        for (number, turn) in (0..).zip(&mut label.turns) {
-            if let Some(prompt) = &mut turn.prompt {
-                if play.ignores("prompt") {
-                    prompt.clear();
-                }
-                row.prompts = hash(&(row.prompts, &*prompt));
-                row.redacted |= prompt.contains(placeholder::PREFIX);
-            }
-            let only_asks = turn.prompt.is_none() && !row.fails_at_start;
-            self.rows.push(Row {
-                turn: number,
-                optional: optional || row.aside || only_asks,
-                ..row
-            });
-        }
-        Ok(fs::write(self.deck.file(format!("{run}.label")), serde_json::to_vec(&label)?)?)
+        self.rows.extend(rows.into_iter().map(|turn| Row {
+            turn: turn.turn,
+            prompts: turn.prompts,
+            redacted: run.redacted || turn.redacted,
+            optional: run.aside || turn.optional && !run.fails_at_start,
+            ..run
+        }));
+        Ok(())
     }
 }

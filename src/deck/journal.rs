@@ -51,7 +51,7 @@ pub struct Spawn {
     /// How many other spawns were alive when it started. Counted only under `conform` and `fuzz`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peers: Option<usize>,
-    /// Both directions in order, for a trace: the time, an arrow, and a few words.
+    /// Both directions in order: the time, an arrow, and a few words. Only where `peers` is counted.
     #[serde(skip)]
     pub timeline: Vec<(u64, String, String)>,
     /// Why it could not go on, if it could not.
@@ -215,6 +215,7 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
         let mut trace =
             |arrow: &str, words: String| spawn.timeline.push((at_ms, arrow.into(), words));
         match &note {
+            _ if spawn.peers.is_none() => {}
             Note::Stdin(text) => {
                 text.lines().take(20).for_each(|line| trace(">>", describe_line(line.as_bytes())))
             }

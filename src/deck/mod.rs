@@ -1,21 +1,25 @@
 //! The deck: cassettes compiled into the state folder beside a shim.
 //!
-//! Compiling happens once, so that a spawn only reads a small index and one tape. The layout is
+//! Compiling happens once, so that a spawn only reads a small index and its part of the tape. The layout is
 //! private to one build: the shim is a link to, or a copy of, the program that wrote it.
 
 mod build;
 mod compile;
 pub(crate) mod index;
+mod install;
 pub mod journal;
+pub(crate) mod label;
 pub(crate) mod tape;
+mod track;
 mod verify;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub(crate) use build::compile_into;
-pub use build::{Track, build};
+pub use install::build;
+pub(crate) use install::compile_into;
 use serde::{Deserialize, Serialize};
+pub use track::Track;
 pub use verify::{Report, verify};
 
 use crate::fault::Fault;

@@ -1,17 +1,24 @@
-//! A compiled run: its steps in order, and a label that says what is known about them.
+//! The tape: the steps of all runs in the order of the cassettes, with their labels between them.
+//!
+//! Concurrent runs interleave, so each step names its run.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Deck;
 use super::compile::Compiler;
-use crate::cassette::{Cassette, Exit, Opened};
-use crate::decode::Outcome;
-use crate::fault::Fault;
-use crate::invocation::{Flags, Format, Options};
+use super::index::Row;
+use super::label::{Label, Turn};
+use crate::cassette::{Cassette, Opened};
+use crate::invocation::Flags;
+
+const HEAD_BYTES: usize = 21;
+
+/// Runs are numbered from 1, so no player takes a label for a step.
+const NO_RUN: u32 = 0;
 
 /// What the player does with a step's bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,141 +58,102 @@ impl Step {
         [Raw, Stderr, Event, Init, Partial, Assistant, User, Echo, State, Lifecycle, Result, Request, Interrupted,
          AwaitReply, AwaitInterrupt, AwaitPrompt, AwaitSignal]
     };
+}
 
-    /// Writes the step, and returns its size on the tape.
-    pub fn write(self, ms: u64, bytes: &[u8], out: &mut impl Write) -> io::Result<u64> {
-        out.write_all(&[self as u8])?;
-        out.write_all(&ms.to_le_bytes())?;
-        out.write_all(&(bytes.len() as u64).to_le_bytes())?;
-        out.write_all(bytes)?;
-        Ok((HEAD + bytes.len()) as u64)
+pub(super) struct TapeWriter<W> {
+    pub out: W,
+    pub position: u64,
+}
+
+impl<W: Write> TapeWriter<W> {
+    pub fn step(&mut self, run: u32, step: Step, ms: u64, bytes: &[u8]) -> io::Result<()> {
+        self.out.write_all(&[step as u8])?;
+        self.out.write_all(&run.to_le_bytes())?;
+        self.out.write_all(&ms.to_le_bytes())?;
+        self.out.write_all(&(bytes.len() as u64).to_le_bytes())?;
+        self.position += (HEAD_BYTES + bytes.len()) as u64;
+        self.out.write_all(bytes)
     }
-}
 
-const HEAD: usize = 17;
-
-/// What is known about a run.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Label {
-    /// The cassette's name and the run's number, for messages.
-    pub name: String,
-    pub any_call: bool,
-    /// A question such as `auth status`, which is matched by these arguments and never used up.
-    pub aside: Option<Vec<String>>,
-    pub options: Options,
-    pub format: Format,
-    pub faults: Vec<Fault>,
-    pub session_id: Option<String>,
-    /// The session that it resumes, if it does.
-    pub resumes: Option<String>,
-    /// Whether that session began before the recording did.
-    pub resumes_outside: bool,
-    pub model: Option<String>,
-    pub hook_ids: Options,
-    pub has_states: bool,
-    /// Whether the release reports on prompts that have a uuid.
-    pub has_lifecycle: bool,
-    /// Whether the CLI ended before it took any message.
-    pub fails_at_start: bool,
-    pub turns: Vec<Turn>,
-    pub answers: Vec<Answer>,
-}
-
-/// From a prompt to the next one.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Turn {
-    pub steps: Range<u64>,
-    /// The first prompt. `None` if the run had none.
-    pub prompt: Option<String>,
-    pub prompt_ms: u64,
-    pub prompt_uuid: Option<String>,
-    /// Prompts that came while the turn ran, and got no result of their own.
-    pub absorbs: Vec<String>,
-    /// The steps of the content block that holds the answer.
-    pub answer: Option<Range<u64>>,
-    pub outcome: Option<Outcome>,
-    pub structured: Option<String>,
-    pub has_echo: bool,
-    pub interrupts: u32,
-    /// The running totals that this turn's went on from.
-    pub totals_before: Option<String>,
-    pub end: End,
-}
-
-/// What follows a turn.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum End {
-    /// The CLI takes more input, and ends this way when there is none.
-    Idle(Exit),
-    /// The CLI ends by itself.
-    Exit(Exit),
-    /// The recording stops here.
-    Cut,
-}
-
-impl Default for End {
-    fn default() -> Self {
-        End::Idle(Exit::Code(0))
+    /// Writes a [`Label`] or a [`Turn`], and returns where.
+    pub fn note(&mut self, note: &impl Serialize) -> io::Result<u64> {
+        let position = self.position;
+        self.step(NO_RUN, Step::Raw, 0, &serde_json::to_vec(note)?).map(|()| position)
     }
-}
-
-/// What the CLI sent in answer to a request of the host's.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Answer {
-    pub request: String,
-    pub lines: Vec<String>,
 }
 
 trait Source: Read + Seek {}
 impl<T: Read + Seek> Source for T {}
 
-/// A run that is ready to play.
+/// A tape that is ready to play.
 pub struct Tape {
-    source: Box<dyn Source>,
+    source: BufReader<Box<dyn Source>>,
     pub position: u64,
 }
 
 impl Deck {
-    pub fn label(&self, run: u32) -> io::Result<Label> {
-        Ok(serde_json::from_slice(&fs::read(self.file(format!("{run}.label")))?)?)
+    pub fn tape(&self) -> io::Result<Tape> {
+        File::open(self.file("tape")).map(Tape::new)
     }
 
-    pub fn tape(&self, run: u32) -> io::Result<Tape> {
-        let file = File::open(self.file(format!("{run}.tape")))?;
-        Ok(Tape { source: Box::new(BufReader::with_capacity(1 << 16, file)), position: 0 })
+    pub fn label(&self, row: &Row) -> io::Result<Label> {
+        self.tape()?.label(row)
     }
 }
 
 impl Tape {
+    fn new(source: impl Source + 'static) -> Self {
+        Tape { source: BufReader::with_capacity(1 << 16, Box::new(source)), position: 0 }
+    }
+
     /// Compiles a built-in on the spot, for what the fake does of its own accord.
     pub fn builtin(name: &str) -> anyhow::Result<(Label, Tape)> {
         let run = Cassette::read(Opened::builtin(name)?)?.runs.swap_remove(0);
-        let label = Label { name: name.into(), any_call: true, ..Label::default() };
-        let mut compiler = Compiler::new(label, &run.start, &Flags::pinned(), Vec::new());
+        let label = Label { name: name.into(), run: 1, any_call: true, ..Label::default() };
+        let mut compiler = Compiler::new(label, &run.start, &Flags::pinned(), false, 0);
+        let mut tape = TapeWriter { out: Vec::new(), position: 0 };
         for (ms, frame) in run.frames {
-            compiler.push(ms, frame)?;
+            compiler.push(ms, frame, &mut tape)?;
         }
-        let (label, steps, _) = compiler.finish()?;
-        Ok((label, Tape { source: Box::new(Cursor::new(steps)), position: 0 }))
+        Ok((compiler.finish(&mut tape)?.label, Tape::new(Cursor::new(tape.out))))
+    }
+
+    pub fn label(&mut self, row: &Row) -> io::Result<Label> {
+        self.note(row.label)
+    }
+
+    pub fn turn(&mut self, label: &Label, number: u32) -> io::Result<Turn> {
+        self.note(*label.turns.get(number as usize).ok_or(io::ErrorKind::InvalidData)?)
+    }
+
+    fn note<T: DeserializeOwned>(&mut self, position: u64) -> io::Result<T> {
+        let mut bytes = Vec::new();
+        self.seek(position)?;
+        self.read(NO_RUN, &mut bytes)?;
+        Ok(serde_json::from_slice(&bytes)?)
     }
 
     pub fn seek(&mut self, position: u64) -> io::Result<()> {
-        if position != self.position {
-            self.position = self.source.seek(SeekFrom::Start(position))?;
-        }
+        self.source.seek_relative(position.wrapping_sub(self.position) as i64)?;
+        self.position = position;
         Ok(())
     }
 
-    /// Reads the next step's bytes into `bytes`, and returns its kind and time.
-    pub fn read(&mut self, bytes: &mut Vec<u8>) -> io::Result<(Step, u64)> {
-        let (mut kind, mut ms, mut length) = ([0], [0; 8], [0; 8]);
-        for field in [&mut kind[..], &mut ms, &mut length] {
+    /// Reads the next step into `bytes`, and returns its kind and time. Skips one of another run.
+    pub fn read(&mut self, run: u32, bytes: &mut Vec<u8>) -> io::Result<Option<(Step, u64)>> {
+        let (mut kind, mut owner, mut ms, mut length) = ([0], [0; 4], [0; 8], [0; 8]);
+        for field in [&mut kind[..], &mut owner, &mut ms, &mut length] {
             self.source.read_exact(field)?;
         }
-        bytes.resize(u64::from_le_bytes(length) as usize, 0);
+        let length = u64::from_le_bytes(length);
+        self.position += HEAD_BYTES as u64;
+        if u32::from_le_bytes(owner) != run {
+            return self.seek(self.position + length).map(|()| None);
+        }
+        bytes.resize(length as usize, 0);
         self.source.read_exact(bytes)?;
-        self.position += (HEAD + bytes.len()) as u64;
+        self.position += length;
         let step = Step::ALL.get(usize::from(kind[0])).ok_or(io::ErrorKind::InvalidData)?;
-        Ok((*step, u64::from_le_bytes(ms)))
+        Ok(Some((*step, u64::from_le_bytes(ms))))
     }
 }

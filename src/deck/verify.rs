@@ -39,16 +39,16 @@ pub fn verify(dir: &Path) -> Result<Report> {
         problems.push(format!("the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"));
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {
-            let label = deck.label(row.run)?;
+            let mut tape = deck.tape()?;
+            let label = tape.label(row)?;
             let turn = if label.turns.len() > 1 {
                 format!(" turn {}", row.turn + 1)
             } else {
                 String::new()
             };
-            let prompt =
-                label.turns[row.turn as usize].prompt.as_deref().filter(|_| !label.any_call);
+            let prompt = tape.turn(&label, row.turn)?.prompt.filter(|_| !label.any_call);
             let prompt = prompt
-                .map(|prompt| format!(": the host never sent \"{}\"", excerpt(prompt, 80)))
+                .map(|prompt| format!(": the host never sent \"{}\"", excerpt(&prompt, 80)))
                 .unwrap_or_default();
             problems.push(format!("{}{turn} was not played{prompt}", label.name));
         }

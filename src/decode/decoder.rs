@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::ledger::{Ledger, carries_totals_over_resume};
+use super::limits::MOST_MEMBERS;
 use super::turn::Turn;
 use super::verdict::Problems;
 use super::{
@@ -43,6 +44,14 @@ pub enum Item<'a> {
 
 /// Decodes a whole capture.
 pub fn verdicts(stdout: &[u8], options: Options, ending: &Ending<'_>) -> Vec<Verdict> {
+    verdicts_of_chunks([stdout], options, ending)
+}
+
+pub(crate) fn verdicts_of_chunks<'a>(
+    stdout: impl IntoIterator<Item = &'a [u8]>,
+    options: Options,
+    ending: &Ending<'_>,
+) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
     let mut keep = |item: Item<'_>| {
         if let Item::Verdict(verdict) = item {
@@ -50,7 +59,7 @@ pub fn verdicts(stdout: &[u8], options: Options, ending: &Ending<'_>) -> Vec<Ver
         }
     };
     let mut decoder = Decoder::new(options);
-    decoder.push(stdout, &mut keep);
+    stdout.into_iter().for_each(|chunk| decoder.push(chunk, &mut keep));
     decoder.finish(ending, &mut keep);
     verdicts
 }
@@ -177,9 +186,13 @@ impl Run {
             return self.event(&event, sink);
         }
         // Only the outer array is opened: nested ones would make the work quadratic.
-        let elements = Json::parse(text).map(Json::items).unwrap_or_default();
-        if !elements.is_empty() && elements.iter().all(|element| element.raw().starts_with('{')) {
-            return elements.iter().for_each(|element| self.document(element.raw(), sink));
+        if text.strip_prefix('[').is_some_and(|rest| rest.trim_ascii_start().starts_with('{'))
+            && let Some(array) = Json::parse(text)
+        {
+            return array.items().for_each(|element| match element.raw() {
+                object if object.starts_with('{') => self.document(object, sink),
+                other => self.problems.note("", other),
+            });
         }
         let json = repair::without_leading_escapes(text);
         let (mended, fault) =
@@ -197,6 +210,17 @@ impl Run {
 
     fn event(&mut self, event: &Event<'_>, sink: Sink<'_>) {
         sink(Item::Event(event));
+        let (path, members) = match &event.kind {
+            Kind::Assistant(message) | Kind::User(message) => {
+                ("message.content", message.blocks.len())
+            }
+            Kind::Result(result) => ("modelUsage", result.model_usage.len()),
+            _ => ("", 0),
+        };
+        if members > MOST_MEMBERS {
+            self.problems
+                .note(path, &format!("over {MOST_MEMBERS} members, of which the first are read"));
+        }
         self.turn.absorb(event);
         if event.parent_tool_use_id.is_some() {
             return;
@@ -244,7 +268,7 @@ impl Run {
         let (tokens, cost_usd) = self.ledger.settle(
             result,
             self.session_id.as_deref(),
-            turn.counts_seen(),
+            turn.messages.total,
             &mut self.problems,
         );
         let verdict =
@@ -255,7 +279,8 @@ impl Run {
     fn finish(&mut self, ending: &Ending<'_>, sink: Sink<'_>) {
         self.flush_indented(sink);
         if self.turn.begun || !self.judged_any {
-            let verdict = mem::take(&mut self.turn).judge_unfinished(ending, &self.noise);
+            let verdict =
+                mem::take(&mut self.turn).judge_unfinished(ending, &self.noise, &mut self.problems);
             self.deliver(verdict, sink);
         }
         self.problems.take().into_iter().for_each(|problem| sink(Item::Problem(problem)));

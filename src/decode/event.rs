@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::wire::{Field, StreamLine, Wire, WireBlock, WireMessage, WireStream};
-use super::{Json, ModelUsage, Usage};
+use super::reading::Field;
+use super::wire::{Wire, WireBlock, WireStream};
+use super::{Cursor, Json, ModelUsage, Usage};
 
 type Text<'a> = Option<Cow<'a, str>>;
 
@@ -101,10 +102,8 @@ pub struct Message<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Block<'a> {
-    /// Text for the user.
+    /// Text for the user, or the whole content where that was a string.
     Text(Json<'a>),
-    /// The whole content, where that was a string.
-    Plain(String),
     /// Reasoning, which is no part of the answer.
     Thinking(Json<'a>),
     /// A tool call.
@@ -213,20 +212,8 @@ pub struct TurnResult<'a> {
 impl<'a> Event<'a> {
     /// Reads one JSON object that has a `type`. Nothing is repaired.
     pub fn parse(raw: &'a str) -> Option<Self> {
-        if raw.starts_with(r#"{"type":"stream_event","#) {
-            let line: StreamLine<'a> = serde_json::from_str(raw).ok()?;
-            let kind = Kind::Stream(line.event.0.unwrap_or_default().into());
-            return Some(Event {
-                raw,
-                session_id: text(line.session_id),
-                parent_tool_use_id: text(line.parent_tool_use_id),
-                kind,
-            });
-        }
-        if !raw.starts_with('{') {
-            return None;
-        }
-        let wire: Wire<'a> = serde_json::from_str(raw).ok()?;
+        let wire = &mut Wire::default();
+        Cursor::whole(raw, |cursor| cursor.fill(wire))?;
         Some(Event {
             raw,
             session_id: text(wire.session_id),
@@ -237,24 +224,24 @@ impl<'a> Event<'a> {
 }
 
 impl<'a> Kind<'a> {
-    fn from_wire(wire: Wire<'a>) -> Option<Self> {
+    fn from_wire(wire: &mut Wire<'a>) -> Option<Self> {
         let name = text(wire.r#type)?;
-        let message = |message: Option<WireMessage<'a>>| {
-            let message = message.unwrap_or_default();
+        let mut message = || {
+            let message = wire.message.take().unwrap_or_default();
             Message {
                 id: text(message.id),
                 model: text(message.model),
                 stop_reason: text(message.stop_reason),
                 error: text(wire.error),
                 is_replay: is_true(wire.is_replay),
-                blocks: message.content.0,
-                usage: message.usage.0,
+                blocks: message.content,
+                usage: message.usage,
             }
         };
         Some(match &*name {
-            "stream_event" => Kind::Stream(wire.event.0.unwrap_or_default().into()),
-            "assistant" => Kind::Assistant(message(wire.message.0)),
-            "user" => Kind::User(message(wire.message.0)),
+            "stream_event" => Kind::Stream(wire.event.take().unwrap_or_default().into()),
+            "assistant" => Kind::Assistant(message()),
+            "user" => Kind::User(message()),
             "system" => match word(wire.subtype) {
                 subtype if subtype != "init" => Kind::System(subtype),
                 _ => Kind::Init(Init {
@@ -265,7 +252,7 @@ impl<'a> Kind<'a> {
                     mcp_servers: wire.mcp_servers,
                 }),
             },
-            "result" => Kind::Result(Box::new(wire.into())),
+            "result" => Kind::Result(Box::new(std::mem::take(wire).into())),
             "rate_limit_event" => Kind::RateLimit(RateLimit::from_info(wire.rate_limit_info)),
             "control_request" => {
                 Kind::ControlRequest { id: word(wire.request_id), request: wire.request }
@@ -298,7 +285,6 @@ impl Block<'_> {
     pub fn text(&self) -> Text<'_> {
         match self {
             Block::Text(json) => json.text(),
-            Block::Plain(text) => Some(Cow::Borrowed(text)),
             _ => None,
         }
     }
@@ -339,14 +325,14 @@ impl<'a> From<WireBlock<'a>> for Block<'a> {
 
 impl<'a> From<WireStream<'a>> for StreamEvent<'a> {
     fn from(wire: WireStream<'a>) -> Self {
-        let delta = wire.delta.0.and_then(|delta| {
+        let delta = wire.delta.and_then(|delta| {
             (delta.text.map(Delta::Text))
                 .or(delta.thinking.map(Delta::Thinking))
                 .or(delta.partial_json.map(Delta::ToolInput))
         });
-        let (message_id, usage) = match wire.message.0 {
-            Some(message) => (text(message.id), message.usage.0),
-            None => (None, wire.usage.0),
+        let (message_id, usage) = match wire.message {
+            Some(message) => (text(message.id), message.usage),
+            None => (None, wire.usage),
         };
         StreamEvent {
             kind: word(wire.r#type),
@@ -360,7 +346,6 @@ impl<'a> From<WireStream<'a>> for StreamEvent<'a> {
 
 impl<'a> From<Wire<'a>> for TurnResult<'a> {
     fn from(wire: Wire<'a>) -> Self {
-        let by_model = wire.model_usage.0.into_iter();
         TurnResult {
             subtype: text(wire.subtype),
             is_error: wire.is_error,
@@ -373,18 +358,21 @@ impl<'a> From<Wire<'a>> for TurnResult<'a> {
             origin: wire.origin.and_then(|origin| origin.text_at("kind")),
             structured_output: wire.structured_output,
             permission_denials: wire.permission_denials,
-            total_cost_usd: wire.total_cost_usd.0,
-            usage: wire.usage.0,
-            model_usage: by_model
-                .filter_map(|(model, usage)| Some((model.text()?, usage.0?)))
-                .collect(),
+            total_cost_usd: wire.total_cost_usd,
+            usage: wire.usage,
+            model_usage: wire.model_usage,
             model_usage_since_last_result: wire.model_usage_since_last_result,
         }
     }
 }
 
 pub(crate) fn items(list: Field<'_>) -> impl Iterator<Item = Json<'_>> {
-    list.map(Json::items).unwrap_or_default().into_iter()
+    list.into_iter().flat_map(Json::items)
+}
+
+#[cfg(feature = "harness")]
+pub(crate) fn entries(object: Field<'_>) -> impl Iterator<Item = (Cow<'_, str>, Json<'_>)> {
+    object.into_iter().flat_map(Json::entries)
 }
 
 fn text(field: Field<'_>) -> Text<'_> {

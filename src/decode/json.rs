@@ -1,51 +1,51 @@
 //! A JSON value that stays as text until someone asks for it.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, iter};
 
+use jiter::Jiter;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::repair;
-use super::wire::Entries;
+use super::{Cursor, repair};
 
 /// Valid JSON of any type, borrowed from the line.
 ///
 /// Every accessor answers "no" for a value of another type, so a bad field costs only itself.
 #[derive(Clone, Copy)]
-pub struct Json<'a>(&'a RawValue);
+pub struct Json<'a>(pub(super) &'a str);
 
 impl<'a> Json<'a> {
     /// Checks `text` and borrows it.
     pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text).ok()
+        Cursor::whole(text, Cursor::value)
     }
 
     /// The value as it was written.
     pub fn raw(self) -> &'a str {
-        self.0.get()
+        self.0
     }
 
     /// A copy that outlives the line, on one line itself.
+    #[expect(unsafe_code)]
     pub fn to_owned(self) -> Box<RawValue> {
-        if !self.raw().contains('\n') {
-            return self.0.to_owned();
-        }
         // JSON has raw line ends only between tokens.
-        let joined = self.raw().lines().map(str::trim).collect();
-        RawValue::from_string(joined).unwrap_or_default()
+        let joined = self.raw().lines().map(str::trim_ascii).collect();
+        // SAFETY: a `Json` is one checked value with no white space around it. To check it again
+        // would take twice as long as the rest of decoding its line.
+        unsafe { RawValue::from_string_unchecked(joined) }
     }
 
     /// A string's text. A lone surrogate becomes U+FFFD.
+    #[inline]
     pub fn text(self) -> Option<Cow<'a, str>> {
-        let inner = self.raw().strip_prefix('"')?.strip_suffix('"')?;
-        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
-            return Some(Cow::Borrowed(inner));
-        }
-        serde_json::from_str(self.raw())
-            .or_else(|_| serde_json::from_str(&repair::mend(self.raw()).0))
-            .map(Cow::Owned)
-            .ok()
+        unescape(self.escaped()?)
+    }
+
+    /// What stands between a string's quotes.
+    #[inline]
+    pub(super) fn escaped(self) -> Option<&'a str> {
+        (self.0.as_bytes().first() == Some(&b'"')).then(|| &self.0[1..self.0.len() - 1])
     }
 
     /// Whether this is the string `text`.
@@ -77,25 +77,30 @@ impl<'a> Json<'a> {
     }
 
     /// An array's items.
-    pub fn items(self) -> Vec<Json<'a>> {
-        if self.raw() == "[]" || !self.raw().starts_with('[') {
-            return Vec::new();
-        }
-        serde_json::from_str(self.raw()).unwrap_or_default()
+    pub fn items(self) -> impl Iterator<Item = Json<'a>> + Clone {
+        self.children(b'[')
     }
 
     /// An object's members, in order.
-    pub fn entries(self) -> Vec<(Cow<'a, str>, Json<'a>)> {
-        let Entries(members) = serde_json::from_str(self.raw()).unwrap_or_default();
-        let named = |(key, value): (Json<'a>, _)| Some((key.text()?, value));
-        members.into_iter().filter_map(named).collect()
+    pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> + Clone {
+        let mut children = self.children(b'{');
+        iter::from_fn(move || Some((children.next()?.text()?, children.next()?)))
     }
 
-    /// An object's member.
+    /// The values between the brackets, keys included. One at a time, as there may be millions.
+    fn children(self, bracket: u8) -> impl Iterator<Item = Json<'a>> + Clone {
+        let mut cursor = Cursor::new(self.raw());
+        let mut more = cursor.takes(bracket) && !matches!(cursor.peek(), Some(b']' | b'}'));
+        iter::from_fn(move || {
+            let child = more.then(|| cursor.value())??;
+            more = cursor.takes(b',') || cursor.takes(b':');
+            Some(child)
+        })
+    }
+
+    /// An object's member. Of two with one key it is the last, as in JavaScript.
     pub fn get(self, key: &str) -> Option<Json<'a>> {
-        let Entries(members) = serde_json::from_str(self.raw()).ok()?;
-        let found: Option<(Json<'a>, _)> = members.into_iter().rfind(|(name, _)| name.is(key));
-        found.map(|(_, value)| value)
+        self.entries().filter(|(name, _)| name == key).last().map(|(_, value)| value)
     }
 
     /// The member at a dotted path such as `request.subtype`.
@@ -109,9 +114,38 @@ impl<'a> Json<'a> {
     }
 }
 
+/// The text of what stands between a JSON string's quotes.
+pub(super) fn unescape(mut escaped: &str) -> Option<Cow<'_, str>> {
+    if memchr::memchr(b'\\', escaped.as_bytes()).is_none() {
+        return Some(Cow::Borrowed(escaped));
+    }
+    let mut text = String::new();
+    while !escaped.is_empty() {
+        let (piece, rest) = escaped.split_at(piece_length(escaped.as_bytes()));
+        let quoted = ["\"", piece, "\""].concat();
+        let mut add =
+            |quoted: &str| Jiter::new(quoted.as_bytes()).next_str().map(|piece| text += piece);
+        add(&quoted).or_else(|_| add(&repair::mend(&quoted).0)).ok()?;
+        escaped = rest;
+    }
+    Some(Cow::Owned(text))
+}
+
+/// The parser decodes into a buffer of its own, so a long string goes to it in pieces.
+fn piece_length(escaped: &[u8]) -> usize {
+    const USUAL: usize = 64 << 10;
+    let ends_pair =
+        |at: usize| matches!(escaped[at + 1..], [b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F', ..]);
+    let may_start = |at: &usize| match escaped[*at] {
+        b'\\' => escaped[at - 1] != b'\\' && !ends_pair(*at),
+        byte => byte.is_ascii() && !escaped[at - 5..*at].contains(&b'\\') || byte >= 0xC0,
+    };
+    (USUAL..escaped.len()).find(may_start).unwrap_or(escaped.len())
+}
+
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer).map(Json)
+        <&RawValue>::deserialize(deserializer).map(|raw| Json(raw.get()))
     }
 }
 

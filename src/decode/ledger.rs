@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::usage::{Counters, Counts};
 use super::verdict::Problems;
-use super::wire::{Entries, Object};
-use super::{Json, ModelUsage, Tokens, TurnResult};
+use super::{Cursor, Json, ModelUsage, Tokens, TurnResult};
 
 /// The first release whose totals go on from those of the session that it resumes.
 const FIRST_CARRYING_RELEASE: [u64; 3] = [2, 1, 277];
@@ -138,9 +137,9 @@ fn stated_baseline(
     if (0..4).all(|i| running[i].is_none_or(|total| total <= main_thread[i])) {
         return None;
     }
-    let Entries::<Object<ModelUsage<'_>>>(by_model) =
-        serde_json::from_str(result.model_usage_since_last_result?.raw()).ok()?;
-    let shares = || by_model.iter().filter_map(|(_, usage)| usage.0.as_ref());
+    let mut by_model: Vec<(_, ModelUsage<'_>)> = Vec::new();
+    Cursor::new(result.model_usage_since_last_result?.raw()).by_name(&mut by_model)?;
+    let shares = || by_model.iter().map(|(_, usage)| usage);
     let share = sum(shares().map(|usage| usage.counters().map(|(_, field)| field?.count())));
     let earlier =
         |i: usize| running[i].unwrap_or(0).saturating_sub(share[i].unwrap_or(main_thread[i]));

@@ -1,7 +1,9 @@
 //! Splits a byte stream on LF, and on nothing else.
 
-/// The longest line that is kept: 512 MiB.
-pub const MAX_LINE_BYTES: usize = 512 << 20;
+use super::MAX_LINE_BYTES;
+
+/// The room that is kept for the next line. That of a longer one is given back.
+const KEPT_CAPACITY: usize = 4 << 20;
 
 /// An incremental line splitter. A line that arrives whole is not copied.
 #[derive(Debug, Default)]
@@ -42,6 +44,7 @@ impl Lines {
             each(Line::Bytes(&self.partial));
         }
         self.partial.clear();
+        self.partial.shrink_to(KEPT_CAPACITY);
         self.skipping = false;
     }
 

@@ -21,29 +21,41 @@
 //! assert_eq!(verdicts[0].retry, Retry::Backoff);
 //! ```
 
+#[macro_use]
+mod reading;
+
 mod classify;
+mod cursor;
 mod decoder;
 mod event;
 mod json;
 mod ledger;
+mod limits;
 mod lines;
 mod repair;
+mod said;
+mod tally;
+mod tool_calls;
 mod turn;
 mod usage;
 mod verdict;
 mod wire;
 
-pub use decoder::{Decoder, Ending, Item, Options, verdicts};
+pub(crate) use cursor::Cursor;
 #[cfg(feature = "harness")]
-pub(crate) use event::items;
+pub(crate) use decoder::verdicts_of_chunks;
+pub use decoder::{Decoder, Ending, Item, Options, verdicts};
 pub use event::{
     Block, Delta, Event, Init, Kind, McpServer, Message, RateLimit, StreamEvent, TurnResult,
 };
+#[cfg(feature = "harness")]
+pub(crate) use event::{entries, items};
 pub use json::Json;
 pub use ledger::Totals;
 #[cfg(feature = "harness")]
 pub(crate) use ledger::carries_totals_over_resume;
-pub use lines::{Line, Lines, MAX_LINE_BYTES};
+pub use limits::MAX_LINE_BYTES;
+pub use lines::{Line, Lines};
 #[cfg(feature = "harness")]
 pub(crate) use repair::mend;
 pub use usage::{ModelUsage, Tokens, Usage};

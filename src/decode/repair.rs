@@ -18,7 +18,9 @@ pub(crate) fn mend(text: &str) -> (String, Option<&str>) {
                 (Some(_), _) => (length, replacement) = (6, Some("\\ufffd".to_owned())),
                 (None, _) => length += rest[1..].chars().next().map_or(0, char::len_utf8),
             }
-        } else if !in_string && is_word(next) {
+        } else if in_string {
+            length = memchr::memchr2(b'"', b'\\', rest.as_bytes()).unwrap_or(rest.len());
+        } else if is_word(next) {
             length = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
             let word = &rest[..length];
             if word.parse::<f64>().is_ok_and(|number| !number.is_finite()) {

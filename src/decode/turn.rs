@@ -1,15 +1,14 @@
 //! Gathers the events of one turn and judges it.
 
-use std::array;
-use std::collections::HashMap;
-
 use super::classify::{self, Failure};
 use super::event::items;
-use super::usage::Counts;
+use super::said::Said;
+use super::tally::Tally;
+use super::tool_calls::ToolCalls;
 use super::verdict::Problems;
 use super::{
     Block, Delta, Ending, Event, Json, Kind, Message, Options, Outcome, StreamEvent, Tokens,
-    ToolCall, TurnResult, Usage, Verdict,
+    TurnResult, Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -17,43 +16,13 @@ pub(super) struct Turn {
     /// Whether the main thread has done something that a result must close.
     pub begun: bool,
     pub window_used_up: bool,
-    /// The counts of each API message, which the CLI repeats on every block.
-    messages: HashMap<String, Counts>,
+    pub messages: Tally,
     streaming_message: String,
     said: Said,
     error_code: String,
     error_text: Option<String>,
     saw_interrupt_marker: bool,
-    tool_calls: Vec<ToolCall>,
-}
-
-/// The main thread's last text, kept quoted: it is needed only if the result has no answer.
-#[derive(Debug, Default)]
-struct Said {
-    message_id: String,
-    blocks: String,
-    deltas: String,
-}
-
-impl Said {
-    fn add_block(&mut self, message_id: &str, quoted: &str) {
-        if self.message_id != message_id || message_id.is_empty() {
-            message_id.clone_into(&mut self.message_id);
-            self.blocks.clear();
-        }
-        self.deltas.clear();
-        self.blocks.push_str(unquoted(quoted));
-    }
-
-    fn text(&self) -> Option<String> {
-        let escaped = if self.deltas.is_empty() { &self.blocks } else { &self.deltas };
-        let text = Json::parse(&format!("\"{escaped}\""))?.text()?.into_owned();
-        (!text.is_empty()).then_some(text)
-    }
-}
-
-fn unquoted(json: &str) -> &str {
-    json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+    tool_calls: ToolCalls,
 }
 
 impl Turn {
@@ -63,7 +32,9 @@ impl Turn {
             Kind::Init(_) => self.begun = true,
             Kind::Stream(stream) if main_thread => self.absorb_stream(stream),
             Kind::Assistant(message) => {
-                self.count(message.id.as_deref().unwrap_or_default(), message.usage.as_deref());
+                if let Some(usage) = &message.usage {
+                    self.messages.count(message.id.as_deref().unwrap_or_default(), usage);
+                }
                 if main_thread {
                     self.absorb_assistant(message);
                 }
@@ -76,14 +47,14 @@ impl Turn {
     fn absorb_stream(&mut self, stream: &StreamEvent<'_>) {
         self.begun = true;
         if let Some(Delta::Text(text)) = stream.delta {
-            self.said.deltas.push_str(unquoted(text.raw()));
+            self.said.add_delta(text);
         }
         if let Some(id) = &stream.message_id {
             self.streaming_message = id.to_string();
-            self.said.deltas.clear();
+            self.said.forget_deltas();
         }
-        if stream.usage.is_some() {
-            self.count(&self.streaming_message.clone(), stream.usage.as_deref());
+        if let Some(usage) = &stream.usage {
+            self.messages.count(&self.streaming_message, usage);
         }
     }
 
@@ -100,37 +71,17 @@ impl Turn {
         let id = message.id.as_deref().unwrap_or_default();
         for block in &message.blocks {
             match block {
-                Block::Text(text) => self.said.add_block(id, text.raw()),
-                Block::Plain(text) => {
-                    self.said.add_block(id, &serde_json::Value::from(&**text).to_string())
-                }
-                Block::ToolUse { id, name, input } => self.call_tool(id, name, *input),
+                Block::Text(text) => self.said.add_block(id, *text),
+                Block::ToolUse { id, name, input } => self.tool_calls.call(id, name, *input),
                 _ => {}
             }
         }
     }
 
-    fn call_tool(&mut self, id: &str, full_name: &str, input: Option<Json<'_>>) {
-        if self.tool_calls.last().is_some_and(|last| last.id == id) {
-            return;
-        }
-        let mcp = full_name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
-        self.tool_calls.push(ToolCall {
-            id: id.to_owned(),
-            name: mcp.map_or(full_name, |(_, tool)| tool).to_owned(),
-            server: mcp.map(|(server, _)| server.to_owned()),
-            input: input.map(Json::to_owned),
-            is_error: None,
-        });
-    }
-
     fn absorb_user(&mut self, message: &Message<'_>) {
         for block in &message.blocks {
             if let Block::ToolResult { tool_use_id, is_error, .. } = block {
-                if let Some(call) = self.tool_calls.iter_mut().rfind(|call| call.id == *tool_use_id)
-                {
-                    call.is_error = Some(*is_error);
-                }
+                self.tool_calls.answer(tool_use_id, *is_error);
             } else if block
                 .text()
                 .is_some_and(|text| text.starts_with("[Request interrupted by user"))
@@ -138,21 +89,6 @@ impl Turn {
                 self.saw_interrupt_marker = true;
             }
         }
-    }
-
-    fn count(&mut self, message_id: &str, usage: Option<&Usage<'_>>) {
-        let Some(usage) = usage else { return };
-        let counts = self.messages.entry(message_id.to_owned()).or_default();
-        for (largest, (_, field)) in counts.iter_mut().zip(usage.counters()) {
-            *largest = field.and_then(Json::count).unwrap_or(0).max(*largest);
-        }
-    }
-
-    /// What the turn's messages add up to.
-    pub fn counts_seen(&self) -> Counts {
-        let add =
-            |total: Counts, next: &Counts| array::from_fn(|i| total[i].saturating_add(next[i]));
-        self.messages.values().fold(Counts::default(), add)
     }
 
     /// Judges a turn by its result. `tools_lacking` says how the required tools are missing.
@@ -200,26 +136,32 @@ impl Turn {
             Verdict {
                 status,
                 resets_at: classify::reset_time_in(failure.text),
-                partial_text: self.said.text(),
+                partial_text: self.said.into_text(problems),
                 ..Verdict::failure(
                     outcome,
                     error.unwrap_or_else(|| format!("the turn ended as {outcome}")),
                 )
             }
         } else {
-            let answer = text.map(Into::into).or_else(|| self.said.text()).unwrap_or_default();
+            let answer =
+                text.map(Into::into).or_else(|| self.said.into_text(problems)).unwrap_or_default();
             judge_success(answer, result, options, tools_lacking)
         };
         let denied =
             items(result.permission_denials).filter_map(|denial| denial.text_at("tool_name"));
         verdict.denied_tools = denied.map(Into::into).collect();
         verdict.origin = result.origin.as_deref().map(str::to_owned);
-        verdict.tool_calls = self.tool_calls;
+        verdict.tool_calls = self.tool_calls.into_list(problems);
         verdict
     }
 
     /// Judges a run that ended without a result. `noise` is the text on stdout that was not JSON.
-    pub fn judge_unfinished(self, ending: &Ending<'_>, noise: &str) -> Verdict {
+    pub fn judge_unfinished(
+        self,
+        ending: &Ending<'_>,
+        noise: &str,
+        problems: &mut Problems,
+    ) -> Verdict {
         let stderr = ending.stderr.trim();
         let refusal = [stderr, noise]
             .into_iter()
@@ -244,9 +186,9 @@ impl Turn {
                 )
             }
         };
-        verdict.tokens = Tokens::from_counts(self.counts_seen());
-        verdict.partial_text = self.said.text();
-        verdict.tool_calls = self.tool_calls;
+        verdict.tokens = Tokens::from_counts(self.messages.total);
+        verdict.partial_text = self.said.into_text(problems);
+        verdict.tool_calls = self.tool_calls.into_list(problems);
         verdict
     }
 }

@@ -1,9 +1,8 @@
 //! Token counts, in the CLI's two spellings and in the verdict's.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use super::Json;
-use super::wire::{Field, Present};
+use super::reading::Field;
 
 /// What a turn spent.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,23 +40,40 @@ impl Tokens {
     }
 }
 
-/// The `usage` of a message or result. Read a count with [`Json::count`].
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-#[non_exhaustive]
-pub struct Usage<'a> {
-    /// Input that did not touch the cache.
-    #[serde(deserialize_with = "present")]
-    pub input_tokens: Field<'a>,
-    /// Input written to the cache. The API may send `null` for none.
-    pub cache_creation_input_tokens: Field<'a>,
-    /// Input read from the cache. The API may send `null` for none.
-    pub cache_read_input_tokens: Field<'a>,
-    /// Output, thinking included.
-    #[serde(deserialize_with = "present")]
-    pub output_tokens: Field<'a>,
-    /// Holds `thinking_tokens`.
-    pub output_tokens_details: Field<'a>,
+objects! {
+    /// The `usage` of a message or result. Read a count with [`Json::count`](super::Json::count).
+    #[derive(Debug)]
+    #[non_exhaustive]
+    pub struct Usage<'a> {
+        /// Input that did not touch the cache.
+        input_tokens: Field<'a> = present("input_tokens"),
+        /// Input written to the cache. The API may send `null` for none.
+        cache_creation_input_tokens: Field<'a> = field("cache_creation_input_tokens"),
+        /// Input read from the cache. The API may send `null` for none.
+        cache_read_input_tokens: Field<'a> = field("cache_read_input_tokens"),
+        /// Output, thinking included.
+        output_tokens: Field<'a> = present("output_tokens"),
+        /// Holds `thinking_tokens`.
+        output_tokens_details: Field<'a> = field("output_tokens_details"),
+    }
+
+    /// One model's entry in a result's `modelUsage`.
+    #[derive(Debug)]
+    #[non_exhaustive]
+    pub struct ModelUsage<'a> {
+        /// Input that did not touch the cache.
+        input_tokens: Field<'a> = present("inputTokens"),
+        /// Input written to the cache.
+        cache_creation_input_tokens: Field<'a> = present("cacheCreationInputTokens"),
+        /// Input read from the cache.
+        cache_read_input_tokens: Field<'a> = present("cacheReadInputTokens"),
+        /// Output, thinking included.
+        output_tokens: Field<'a> = present("outputTokens"),
+        /// Thinking.
+        thinking_tokens: Field<'a> = present("thinkingTokens"),
+        /// This model's part of the cost.
+        cost_usd: Field<'a> = field("costUSD"),
+    }
 }
 
 impl<'a> Usage<'a> {
@@ -74,31 +90,6 @@ impl<'a> Usage<'a> {
     }
 }
 
-/// One model's entry in a result's `modelUsage`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-#[non_exhaustive]
-pub struct ModelUsage<'a> {
-    /// Input that did not touch the cache.
-    #[serde(deserialize_with = "present")]
-    pub input_tokens: Field<'a>,
-    /// Input written to the cache.
-    #[serde(deserialize_with = "present")]
-    pub cache_creation_input_tokens: Field<'a>,
-    /// Input read from the cache.
-    #[serde(deserialize_with = "present")]
-    pub cache_read_input_tokens: Field<'a>,
-    /// Output, thinking included.
-    #[serde(deserialize_with = "present")]
-    pub output_tokens: Field<'a>,
-    /// Thinking.
-    #[serde(deserialize_with = "present")]
-    pub thinking_tokens: Field<'a>,
-    /// This model's part of the cost.
-    #[serde(rename = "costUSD")]
-    pub cost_usd: Field<'a>,
-}
-
 impl<'a> ModelUsage<'a> {
     pub(super) fn counters(&self) -> Counters<'a> {
         [
@@ -109,11 +100,4 @@ impl<'a> ModelUsage<'a> {
             ("thinkingTokens", self.thinking_tokens),
         ]
     }
-}
-
-/// Keeps a `null`, which is how JavaScript writes a count that became NaN.
-fn present<'de: 'a, 'a, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<Json<'a>>, D::Error> {
-    Present::deserialize(deserializer).map(|present| present.0)
 }

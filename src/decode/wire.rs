@@ -1,238 +1,93 @@
-//! The one parse of a line.
-//!
-//! `type` can be the last key, so [`Wire`] holds the fields of every kind of event, and none of
-//! its parts fails on a value of the wrong type.
+//! The one parse of a line. `type` can be the last key, so [`Wire`] has the fields of every kind.
 
-use std::fmt;
-use std::marker::PhantomData;
+use std::borrow::Cow;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use super::reading::Field;
+use super::{Block, Cursor, ModelUsage, Usage};
 
-use super::{Json, ModelUsage, Usage};
+objects! {
+    pub(super) struct Wire<'a> {
+        r#type: Field<'a> = field("type"),
+        subtype: Field<'a> = field("subtype"),
+        session_id: Field<'a> = field("session_id"),
+        parent_tool_use_id: Field<'a> = field("parent_tool_use_id"),
+        message: Option<WireMessage<'a>> = object("message"),
+        event: Option<WireStream<'a>> = object("event"),
+        error: Field<'a> = field("error"),
+        is_replay: Field<'a> = field("isReplay"),
 
-pub(super) type Field<'a> = Option<Json<'a>>;
+        model: Field<'a> = field("model"),
+        claude_code_version: Field<'a> = field("claude_code_version"),
+        api_key_source: Field<'a> = field("apiKeySource"),
+        tools: Field<'a> = field("tools"),
+        mcp_servers: Field<'a> = field("mcp_servers"),
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Wire<'a> {
-    pub r#type: Field<'a>,
-    pub subtype: Field<'a>,
-    pub session_id: Field<'a>,
-    pub parent_tool_use_id: Field<'a>,
-    pub message: Object<WireMessage<'a>>,
-    pub event: Object<WireStream<'a>>,
-    pub error: Field<'a>,
-    #[serde(rename = "isReplay")]
-    pub is_replay: Field<'a>,
+        is_error: Field<'a> = field("is_error"),
+        result: Field<'a> = field("result"),
+        errors: Field<'a> = field("errors"),
+        api_error_status: Field<'a> = field("api_error_status"),
+        terminal_reason: Field<'a> = field("terminal_reason"),
+        stop_reason: Field<'a> = field("stop_reason"),
+        num_turns: Field<'a> = field("num_turns"),
+        origin: Field<'a> = field("origin"),
+        structured_output: Field<'a> = field("structured_output"),
+        permission_denials: Field<'a> = field("permission_denials"),
+        total_cost_usd: Field<'a> = present("total_cost_usd"),
+        usage: Option<Box<Usage<'a>>> = object("usage"),
+        model_usage: Vec<(Cow<'a, str>, ModelUsage<'a>)> = by_name("modelUsage"),
+        model_usage_since_last_result: Field<'a> = field("model_usage_since_last_result"),
 
-    pub model: Field<'a>,
-    pub claude_code_version: Field<'a>,
-    #[serde(rename = "apiKeySource")]
-    pub api_key_source: Field<'a>,
-    pub tools: Field<'a>,
-    pub mcp_servers: Field<'a>,
+        rate_limit_info: Field<'a> = field("rate_limit_info"),
+        request_id: Field<'a> = field("request_id"),
+        request: Field<'a> = field("request"),
+        response: Field<'a> = field("response"),
+    }
 
-    pub is_error: Field<'a>,
-    pub result: Field<'a>,
-    pub errors: Field<'a>,
-    pub api_error_status: Field<'a>,
-    pub terminal_reason: Field<'a>,
-    pub stop_reason: Field<'a>,
-    pub num_turns: Field<'a>,
-    pub origin: Field<'a>,
-    pub structured_output: Field<'a>,
-    pub permission_denials: Field<'a>,
-    pub total_cost_usd: Present<'a>,
-    pub usage: Object<Box<Usage<'a>>>,
-    #[serde(rename = "modelUsage")]
-    pub model_usage: Entries<'a, Object<ModelUsage<'a>>>,
-    pub model_usage_since_last_result: Field<'a>,
+    pub(super) struct WireMessage<'a> {
+        id: Field<'a> = field("id"),
+        model: Field<'a> = field("model"),
+        stop_reason: Field<'a> = field("stop_reason"),
+        content: Vec<Block<'a>> = content("content"),
+        usage: Option<Box<Usage<'a>>> = object("usage"),
+    }
 
-    pub rate_limit_info: Field<'a>,
-    pub request_id: Field<'a>,
-    pub request: Field<'a>,
-    pub response: Field<'a>,
-}
+    pub(super) struct WireBlock<'a> {
+        r#type: Field<'a> = field("type"),
+        text: Field<'a> = field("text"),
+        thinking: Field<'a> = field("thinking"),
+        id: Field<'a> = field("id"),
+        name: Field<'a> = field("name"),
+        input: Field<'a> = field("input"),
+        tool_use_id: Field<'a> = field("tool_use_id"),
+        content: Field<'a> = field("content"),
+        is_error: Field<'a> = field("is_error"),
+    }
 
-/// Most lines of a stream are these, and they are too short to pay for all of [`Wire`].
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct StreamLine<'a> {
-    pub session_id: Field<'a>,
-    pub parent_tool_use_id: Field<'a>,
-    pub event: Object<WireStream<'a>>,
-}
+    pub(super) struct WireStream<'a> {
+        r#type: Field<'a> = field("type"),
+        index: Field<'a> = field("index"),
+        delta: Option<WireDelta<'a>> = object("delta"),
+        message: Option<Box<WireMessage<'a>>> = object("message"),
+        usage: Option<Box<Usage<'a>>> = object("usage"),
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct WireMessage<'a> {
-    pub id: Field<'a>,
-    pub model: Field<'a>,
-    pub stop_reason: Field<'a>,
-    pub content: Content<'a>,
-    pub usage: Object<Box<Usage<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct WireBlock<'a> {
-    pub r#type: Field<'a>,
-    pub text: Field<'a>,
-    pub thinking: Field<'a>,
-    pub id: Field<'a>,
-    pub name: Field<'a>,
-    pub input: Field<'a>,
-    pub tool_use_id: Field<'a>,
-    pub content: Field<'a>,
-    pub is_error: Field<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct WireStream<'a> {
-    pub r#type: Field<'a>,
-    pub index: Field<'a>,
-    pub delta: Object<WireDelta<'a>>,
-    pub message: Object<Box<WireMessage<'a>>>,
-    pub usage: Object<Box<Usage<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct WireDelta<'a> {
-    pub text: Field<'a>,
-    pub thinking: Field<'a>,
-    pub partial_json: Field<'a>,
-}
-
-/// A field for which `null` is not the same as absent.
-#[derive(Default)]
-pub(super) struct Present<'a>(pub Field<'a>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for Present<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Json::deserialize(deserializer).map(|json| Present(Some(json)))
+    pub(super) struct WireDelta<'a> {
+        text: Field<'a> = field("text"),
+        thinking: Field<'a> = field("thinking"),
+        partial_json: Field<'a> = field("partial_json"),
     }
 }
 
-/// A value that takes the JSON types it knows, and is its default for the others.
-trait Lenient<'de>: Default {
-    fn from_map<A: MapAccess<'de>>(mut map: A) -> Result<Self, A::Error> {
-        while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
-        Ok(Self::default())
-    }
-
-    fn from_seq<A: SeqAccess<'de>>(mut seq: A) -> Result<Self, A::Error> {
-        while seq.next_element::<IgnoredAny>()?.is_some() {}
-        Ok(Self::default())
-    }
-
-    fn from_text(_text: &str) -> Self {
-        Self::default()
-    }
-
-    fn read<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LenientVisitor(PhantomData))
-    }
-}
-
-struct LenientVisitor<T>(PhantomData<T>);
-
-macro_rules! default_for {
-    ($($visit:ident($($scalar:ty)?)),*) => {
-        $(fn $visit<E: Error>(self $(, _: $scalar)?) -> Result<T, E> {
-            Ok(T::default())
-        })*
-    };
-}
-
-impl<'de, T: Lenient<'de>> Visitor<'de> for LenientVisitor<T> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any JSON value")
-    }
-
-    default_for!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-        Ok(T::from_text(text))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-        T::from_map(map)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<T, A::Error> {
-        T::from_seq(seq)
-    }
-}
-
-/// `T`, if the value is an object.
-pub(super) struct Object<T>(pub Option<T>);
-
-impl<T> Default for Object<T> {
-    fn default() -> Self {
-        Object(None)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Lenient<'de> for Object<T> {
-    fn from_map<A: MapAccess<'de>>(map: A) -> Result<Self, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map)).map(|value| Object(Some(value)))
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(deserializer)
-    }
-}
-
-/// An object's members in order, with the keys still quoted.
-pub(super) struct Entries<'a, T>(pub Vec<(Json<'a>, T)>);
-
-impl<T> Default for Entries<'_, T> {
-    fn default() -> Self {
-        Entries(Vec::new())
-    }
-}
-
-impl<'de: 'a, 'a, T: Deserialize<'de>> Lenient<'de> for Entries<'a, T> {
-    fn from_map<A: MapAccess<'de>>(mut map: A) -> Result<Self, A::Error> {
-        let members = std::iter::from_fn(|| map.next_entry().transpose());
-        members.collect::<Result<_, _>>().map(Entries)
-    }
-}
-
-impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for Entries<'a, T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(deserializer)
-    }
-}
-
-/// A message's content: a list of blocks, or one string.
-#[derive(Default)]
-pub(super) struct Content<'a>(pub Vec<super::Block<'a>>);
-
-impl<'de: 'a, 'a> Lenient<'de> for Content<'a> {
-    fn from_seq<A: SeqAccess<'de>>(mut seq: A) -> Result<Self, A::Error> {
-        let mut blocks = Vec::new();
-        while let Some(Object(block)) = seq.next_element::<Object<WireBlock<'a>>>()? {
-            blocks.extend(block.map(super::Block::from));
+impl<'a> Cursor<'a> {
+    /// A message's content: a list of blocks, or one string.
+    fn content(&mut self, blocks: &mut Vec<Block<'a>>) -> Option<()> {
+        blocks.clear();
+        match self.peek()? {
+            b'[' => {
+                self.items(|cursor| cursor.one_of_many::<WireBlock<'a>, _>(blocks, Block::from))
+            }
+            b'"' => self.value().map(|text| blocks.push(Block::Text(text))),
+            _ => self.value().map(drop),
         }
-        Ok(Content(blocks))
-    }
-
-    fn from_text(text: &str) -> Self {
-        Content(vec![super::Block::Plain(text.to_owned())])
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(deserializer)
     }
 }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::host::call_of;
 use crate::api::Script;
 use crate::cassette::{Run, Stream};
-use crate::decode::{Json, items};
+use crate::decode::{Json, entries, items};
 use crate::invocation::prompt_of;
 use crate::redact::placeholder;
 
@@ -143,11 +143,7 @@ fn needs_of(line: Json<'_>) -> Vec<String> {
             .filter_map(|text| acts_by_itself(&text))
             .collect(),
         (Some("control_request"), Some("initialize")) => {
-            let fields = request
-                .map(Json::entries)
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|(_, value)| !value.is_null());
+            let fields = entries(request).filter(|(_, value)| !value.is_null());
             fields
                 .map(|(key, _)| key.into_owned())
                 .filter(|key| !HARMLESS_FIELDS.contains(&&**key))

@@ -6,7 +6,8 @@ use anyhow::anyhow;
 
 use super::{Fake, Flow, new_uuid, timestamp};
 use crate::api::delta_pieces;
-use crate::deck::tape::{Label, Step, Turn};
+use crate::deck::label::{Label, Turn};
+use crate::deck::tape::Step;
 use crate::decode::{Json, Outcome, items};
 use crate::splice::{self, Splice, remove};
 
@@ -71,7 +72,7 @@ fn satisfies(output: Option<&str>, schema: Json<'_>) -> bool {
     let described =
         |key: &str| schema.get("properties").is_none_or(|properties| properties.get(key).is_some());
     items(schema.get("required")).filter_map(Json::text).all(|key| output.get(&key).is_some())
-        && output.entries().iter().all(|(key, _)| described(key))
+        && output.entries().all(|(key, _)| described(&key))
 }
 
 impl Answer {

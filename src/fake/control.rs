@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::mcp::tool_names;
 use super::{Fake, Flow, Stop};
 use crate::deck::Auth;
-use crate::deck::tape::{Answer, Tape};
-use crate::decode::Json;
+use crate::deck::label::Answer;
+use crate::deck::tape::Tape;
+use crate::decode::{Json, entries};
 use crate::splice::{Splice, quote};
 
 /// The built-in whose answer to `initialize` serves when the recording has none.
@@ -63,9 +64,7 @@ impl Host {
             && request.get("subtype").is_some_and(|subtype| subtype.is("initialize"))
         {
             self.initialize = Some(request.raw().into());
-            for (server, manifest) in
-                request.get("sdkMcpServerManifests").map(Json::entries).unwrap_or_default()
-            {
+            for (server, manifest) in entries(request.get("sdkMcpServerManifests")) {
                 self.in_process.insert(server.into(), tool_names(manifest.get("toolsListResult")));
             }
         }
@@ -97,10 +96,8 @@ fn standard_handshake() -> anyhow::Result<String> {
 fn resolve_model(name: &str) -> String {
     let listed = || {
         let handshake = standard_handshake().ok()?;
-        let models = Json::parse(&handshake)?.at("response.response.models")?.items();
-        let model = models
-            .into_iter()
-            .find(|model| model.get("value").is_some_and(|value| value.is(name)))?;
+        let mut models = Json::parse(&handshake)?.at("response.response.models")?.items();
+        let model = models.find(|model| model.get("value").is_some_and(|value| value.is(name)))?;
         model.text_at("resolvedModel").map(String::from)
     };
     (!name.starts_with("claude-")).then(listed).flatten().unwrap_or(name.into())
@@ -163,13 +160,7 @@ impl Fake<'_> {
             }
             ("mcp_status", _) => self.respond(id, Some(&self.mcp_status().to_string())),
             ("mcp_set_servers", _) => {
-                let added: Vec<_> = request
-                    .get("servers")
-                    .map(Json::entries)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(|(name, _)| name)
-                    .collect();
+                let added: Vec<_> = entries(request.get("servers")).map(|(name, _)| name).collect();
                 self.respond(
                     id,
                     Some(&json!({"added": added, "removed": [], "errors": {}}).to_string()),
@@ -204,7 +195,7 @@ impl Fake<'_> {
                 .choose(&self.deck.index()?, &self.wanted(None))
                 .filter(|(_, row)| !row.any_call);
             self.host.answers = likely
-                .map(|(_, row)| self.deck.label(row.run))
+                .map(|(_, row)| self.deck.label(&row))
                 .transpose()?
                 .unwrap_or_default()
                 .answers;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Fake;
 use crate::cassette::Exit;
-use crate::deck::tape::{End, Turn};
+use crate::deck::label::{End, Turn};
 use crate::decode::{Event, Json, Kind, Outcome};
 use crate::splice::{Splice, quote, remove};
 

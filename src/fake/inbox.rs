@@ -1,6 +1,6 @@
 //! Stdin, and waiting for the host.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -32,7 +32,7 @@ pub(super) struct Inbox {
     pub replies: HashMap<String, String>,
     /// The ids of interrupts that the tape will answer.
     pub interrupts: VecDeque<String>,
-    prompt_uuids: Vec<String>,
+    prompt_uuids: HashSet<String>,
     has_data: bool,
 }
 
@@ -224,8 +224,7 @@ impl Fake<'_> {
             return self.refuse(&format!("Error: Expected message role 'user', got '{role}'"));
         }
         let uuid = line.text_at("uuid").map(String::from);
-        if uuid.as_ref().is_none_or(|uuid| !self.inbox.prompt_uuids.contains(uuid)) {
-            self.inbox.prompt_uuids.extend(uuid.clone());
+        if uuid.clone().is_none_or(|uuid| self.inbox.prompt_uuids.insert(uuid)) {
             let message = line.get("message").map_or("null", Json::raw).into();
             self.inbox.prompts.push_back(Prompt { text: prompt_of(line), uuid, message });
         }

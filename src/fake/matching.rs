@@ -1,29 +1,54 @@
 //! Chooses the recorded turn for a live call.
 
+use std::io;
+
 use super::Fake;
-use crate::deck::index::{Index, Row, hash};
-use crate::deck::tape::Label;
+use crate::deck::index::{Index, Row, chain, hash};
+use crate::deck::label::Label;
 use crate::invocation::Options;
 use crate::redact::placeholder::{self, CWD, HOME};
 
 /// What a turn must match.
-pub(super) struct Wanted {
+pub(super) struct Wanted<'a> {
     pub options: Options,
-    /// This process's prompts, the new one last. `None` before there is one.
-    pub prompts: Option<Vec<String>>,
+    /// `None` before there is a prompt.
+    pub prompts: Option<&'a Prompts>,
+}
+
+/// A process's prompts in the terms of a cassette, the new one last.
+#[derive(Default)]
+pub(super) struct Prompts {
+    pub texts: Vec<String>,
+    chain: u64,
+}
+
+/// What a recorded turn was called with.
+pub(super) struct Recorded {
+    pub label: Label,
+    prompts: Vec<Option<String>>,
 }
 
 impl Fake<'_> {
     /// The live call in the terms of a cassette, without what is ignored.
-    pub(super) fn wanted(&self, prompts: Option<&[String]>) -> Wanted {
-        let play = &self.plan.play;
+    pub(super) fn wanted<'a>(&self, prompts: Option<&'a Prompts>) -> Wanted<'a> {
         let mut options = self.call.options(self.host.initialize());
-        options.retain(|field, _| !play.ignores(field));
+        options.retain(|field, _| !self.plan.play.ignores(field));
         options.values_mut().for_each(|value| *value = self.with_placeholders(value));
-        let prompt = |text: &String| {
-            if play.ignores("prompt") { String::new() } else { self.with_placeholders(text) }
-        };
-        Wanted { options, prompts: prompts.map(|prompts| prompts.iter().map(prompt).collect()) }
+        Wanted { options, prompts }
+    }
+
+    pub(super) fn with_prompt(&self, mut prompts: Prompts, text: &str) -> Prompts {
+        let text = self.with_placeholders(if self.plan.play.ignores("prompt") { "" } else { text });
+        prompts.chain = chain(prompts.chain, &text);
+        prompts.texts.push(text);
+        prompts
+    }
+
+    pub(super) fn recorded(&self, row: &Row) -> io::Result<Recorded> {
+        let mut tape = self.deck.tape()?;
+        let label = tape.label(row)?;
+        let prompts = (0..=row.turn).map(|number| Ok(tape.turn(&label, number)?.prompt));
+        Ok(Recorded { prompts: prompts.collect::<io::Result<_>>()?, label })
     }
 
     fn with_placeholders(&self, text: &str) -> String {
@@ -44,12 +69,10 @@ impl Fake<'_> {
     }
 
     /// The first unplayed turn that matches, or with `--repeat` the last that does.
-    pub(super) fn choose(&self, index: &Index, wanted: &Wanted) -> Option<(usize, Row)> {
+    pub(super) fn choose(&self, index: &Index, wanted: &Wanted<'_>) -> Option<(usize, Row)> {
         let options = hash(&wanted.options);
-        let prompts = wanted
-            .prompts
-            .as_ref()
-            .map(|prompts| prompts.iter().fold(0, |chain, prompt| hash(&(chain, &**prompt))));
+        let prompts = wanted.prompts.map(|prompts| prompts.chain);
+        let turn = wanted.prompts.map_or(0, |prompts| prompts.texts.len() - 1);
         let serving = index.rows().filter(|(_, row)| {
             !row.aside && (row.any_call || row.format.serves(self.printer.format))
         });
@@ -63,9 +86,10 @@ impl Fake<'_> {
         let none_exact =
             !serving.clone().any(|(_, row)| !row.any_call && !row.played && exact(&row));
         let alike = |row: &Row| {
-            self.deck
-                .label(row.run)
-                .is_ok_and(|label| self.differences(&label, row.turn, wanted).is_empty())
+            row.turn as usize == turn
+                && self
+                    .recorded(row)
+                    .is_ok_and(|recorded| self.differences(&recorded, wanted).is_empty())
         };
         let mut matching = serving.filter(|(_, row)| {
             row.any_call || exact(row) || none_exact && row.redacted && alike(row)
@@ -88,9 +112,8 @@ impl Fake<'_> {
     /// The fields in which the live call differs from a recorded turn: name, recorded, live.
     pub(super) fn differences<'a>(
         &self,
-        label: &'a Label,
-        turn: u32,
-        wanted: &'a Wanted,
+        Recorded { label, prompts }: &'a Recorded,
+        wanted: &'a Wanted<'_>,
     ) -> Vec<Difference<'a>> {
         let fields: std::collections::BTreeSet<_> =
             label.options.keys().chain(wanted.options.keys()).collect();
@@ -98,12 +121,12 @@ impl Fake<'_> {
             .into_iter()
             .map(|field| (&**field, label.options.get(field), wanted.options.get(field)))
             .collect();
-        if let Some(live) = &wanted.prompts {
-            let recorded = &label.turns[..=turn as usize];
-            let positions = 0..recorded.len().max(live.len());
-            pairs.extend(positions.map(|at| {
-                ("prompt", recorded.get(at).and_then(|turn| turn.prompt.as_ref()), live.get(at))
-            }));
+        if let Some(Prompts { texts: live, .. }) = wanted.prompts {
+            let positions = 0..prompts.len().max(live.len());
+            pairs.extend(
+                positions
+                    .map(|at| ("prompt", prompts.get(at).and_then(Option::as_ref), live.get(at))),
+            );
         }
         let differs = |(_, recorded, live): &Difference<'_>| {
             !recorded.zip(*live).is_some_and(|(recorded, live)| self.same(recorded, live))

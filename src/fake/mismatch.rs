@@ -12,14 +12,17 @@ use crate::text::excerpt;
 const RECORD_AGAIN: &str = "record again with `claude-cassette record -o FILE -- COMMAND`";
 
 impl Fake<'_> {
-    pub(super) fn unmatched(&self, rows: &[Row], wanted: &Wanted) -> Stop {
-        let runs: std::collections::BTreeSet<_> =
-            rows.iter().filter(|row| !row.aside && !row.any_call).map(|row| row.run).collect();
-        let labels: std::collections::BTreeMap<_, _> =
-            runs.into_iter().filter_map(|run| Some((run, self.deck.label(run).ok()?))).collect();
-        let compared = rows.iter().filter_map(|row| {
-            let label = labels.get(&row.run)?;
-            let differences = self.differences(label, row.turn, wanted);
+    pub(super) fn unmatched(&self, rows: &[Row], wanted: &Wanted<'_>) -> Stop {
+        let turn = wanted.prompts.map_or(0, |prompts| prompts.texts.len() - 1);
+        // Of a run's turns, the nearest is the one with as many prompts, or else the last.
+        let candidates = rows
+            .chunk_by(|a, b| a.run == b.run)
+            .filter_map(|run| run.get(turn).or(run.last()))
+            .filter(|row| !row.aside && !row.any_call);
+        let recorded: Vec<_> =
+            candidates.filter_map(|row| Some((row, self.recorded(row).ok()?))).collect();
+        let compared = recorded.iter().map(|(row, recorded)| {
+            let differences = self.differences(recorded, wanted);
             let prefix = |(_, recorded, live): &(_, Option<&String>, Option<&String>)| {
                 recorded.zip(*live).map_or(0, |(a, b)| common_start(a, b))
             };
@@ -29,12 +32,11 @@ impl Fake<'_> {
                 row.played,
                 std::cmp::Reverse(differences.iter().map(prefix).sum::<usize>()),
             );
-            Some((distance, label, differences, other_format))
+            (distance, &recorded.label, differences, other_format)
         });
         let prompt = wanted
             .prompts
-            .as_ref()
-            .and_then(|prompts| prompts.last())
+            .and_then(|prompts| prompts.texts.last())
             .map(|prompt| excerpt(prompt, 60))
             .unwrap_or_default();
         let Some((_, label, differences, other_format)) =

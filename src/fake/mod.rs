@@ -4,12 +4,12 @@
 //! of which each step waits for its cause. The faults bend what is printed.
 
 mod abort;
-mod adapt;
 mod answer;
 mod control;
 mod era;
 mod front;
 mod inbox;
+mod init;
 mod live_mcp;
 mod matching;
 mod mcp;
@@ -20,6 +20,7 @@ mod printer;
 mod reply;
 mod session;
 mod signals;
+mod substitutions;
 pub(crate) mod totals;
 mod turns;
 

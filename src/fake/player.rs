@@ -1,16 +1,18 @@
 //! Plays one turn of a tape. A step that waits names its cause, and the player waits for that.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::anyhow;
 
-use super::adapt::Substitutions;
 use super::answer::Answer;
 use super::inbox::{Missing, Prompt};
+use super::substitutions::Substitutions;
 use super::{Fake, Flow, Stop, new_uuid, signals, totals};
 use crate::cassette::Exit;
-use crate::deck::tape::{End, Label, Step, Tape, Turn};
+use crate::deck::label::{End, Label, Turn};
+use crate::deck::tape::{Step, Tape};
 use crate::decode::{Json, Outcome};
 use crate::invocation::Format;
 use crate::splice::{Splice, quote, remove};
@@ -143,7 +145,7 @@ impl Fake<'_> {
         let (mut bytes, mut clock) = (Vec::new(), scene.turn.prompt_ms);
         while tape.position < scene.turn.steps.end {
             let position = tape.position;
-            let (step, ms) = tape.read(&mut bytes)?;
+            let Some((step, ms)) = tape.read(scene.label.run, &mut bytes)? else { continue };
             let gap = ms.saturating_sub(clock);
             clock = clock.max(ms);
             let Ok(text) = simdutf8::basic::from_utf8(&bytes) else {
@@ -221,7 +223,7 @@ impl Fake<'_> {
     }
 
     fn play_event(&mut self, scene: &mut Scene<'_>, step: Step, line: &str) -> Flow {
-        let mut line = std::borrow::Cow::Borrowed(line);
+        let mut line = Cow::Borrowed(line);
         if matches!(step, Step::Init | Step::Assistant | Step::Result)
             && scene.prompt.uuid.is_some() != scene.turn.prompt_uuid.is_some()
         {
@@ -237,7 +239,7 @@ impl Fake<'_> {
         }
         match step {
             Step::Init => line = self.live_init(&line, scene.label).map_or(line, Into::into),
-            Step::Result => line = self.live_result(scene, &line)?.into(),
+            Step::Result => line = self.live_result(scene, line)?,
             Step::Request => {
                 let id = Json::parse(&line)
                     .and_then(|request| request.text_at("request_id"))
@@ -264,20 +266,21 @@ impl Fake<'_> {
     }
 
     /// The result with the totals and the position that it has in this session.
-    fn live_result(&mut self, scene: &Scene<'_>, line: &str) -> Flow<String> {
+    fn live_result<'a>(&mut self, scene: &Scene<'_>, line: Cow<'a, str>) -> Flow<Cow<'a, str>> {
         let recorded = scene
             .turn
             .totals_before
             .as_deref()
             .map(|totals| scene.substitutions.apply(totals, true));
         let mut line = match (recorded.as_deref(), scene.totals_before.as_deref()) {
-            (recorded, live) if recorded == live || scene.label.fails_at_start => line.to_owned(),
-            (recorded, live) => totals::rebase(line, recorded, live),
+            (recorded, live) if recorded == live || scene.label.fails_at_start => line,
+            (recorded, live) => totals::rebase(&line, recorded, live).into(),
         };
         if self.progress.results > 0 || scene.turn.totals_before.is_some() {
             line = Splice::new(&line)
                 .replace("result_index", &self.progress.results.to_string())
-                .finish();
+                .finish()
+                .into();
         }
         self.progress.results += 1;
         if !scene.label.fails_at_start {

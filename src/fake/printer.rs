@@ -48,11 +48,13 @@ impl Printer {
             Format::Json | Format::JsonVerbose => {
                 let line =
                     STREAM_ONLY_FIELDS.into_iter().chain(["begun_message_ids"]).fold(line, without);
+                if !line.contains("capabilities") {
+                    return line;
+                }
                 let mut splice = Splice::new(&line);
                 let Some(list) = splice.find("capabilities").pop() else { return line };
                 let kept = list
                     .items()
-                    .into_iter()
                     .filter(|name| !STREAM_ONLY_CAPABILITIES.iter().any(|gone| name.is(gone)));
                 splice
                     .put(list, format!("[{}]", kept.map(Json::raw).collect::<Vec<_>>().join(",")))
@@ -103,7 +105,10 @@ impl Printer {
         let kept = std::mem::take(&mut self.kept);
         let Some((last, earlier)) = kept.split_last() else { return String::new() };
         match self.format {
-            Format::JsonVerbose => format!("[{}]\n", kept.join(",")),
+            Format::JsonVerbose => {
+                let earlier = earlier.iter().flat_map(|event| [event, ","]);
+                ["["].into_iter().chain(earlier).chain([last, "]\n"]).collect()
+            }
             Format::Json if earlier.is_empty() => format!("{last}\n"),
             Format::Json => {
                 let texts: Vec<_> = earlier
@@ -133,11 +138,13 @@ impl Printer {
         }
     }
 
-    fn write(&mut self, bytes: &[u8]) {
-        self.buffer.extend_from_slice(bytes);
-        if self.buffer.len() >= BUFFER_BYTES {
+    /// A full buffer goes out in the middle of a line, as the real CLI's output does through a pipe.
+    fn write(&mut self, mut bytes: &[u8]) {
+        while let Some(fits) = bytes.split_off(..BUFFER_BYTES - self.buffer.len()) {
+            self.buffer.extend_from_slice(fits);
             self.flush();
         }
+        self.buffer.extend_from_slice(bytes);
     }
 
     pub fn stderr(&mut self, bytes: &[u8]) {
@@ -154,7 +161,7 @@ impl Printer {
     /// Before a wait: the host cannot answer a line that it has not seen the end of.
     pub fn flush_for_host(&mut self) {
         if self.bender.owed_newline() {
-            self.buffer.push(b'\n');
+            self.write(b"\n");
         }
         self.flush();
     }
@@ -165,7 +172,7 @@ fn as_text(result: &str) -> String {
     let mended = mend(result).0;
     let field = |path| Json::parse(&mended)?.text_at(path);
     let limit = || {
-        let message = Json::parse(&mended)?.get("errors")?.items().first()?.text()?;
+        let message = Json::parse(&mended)?.get("errors")?.items().next()?.text()?;
         Some(message.rsplit_once('(')?.1.trim_matches(['$', ')']).to_owned())
     };
     match field("subtype").as_deref() {

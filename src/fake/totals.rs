@@ -7,10 +7,14 @@ use crate::splice::Splice;
 
 const RUNNING: [&str; 3] = ["total_cost_usd", "duration_api_ms", "modelUsage"];
 
+/// Whether this number among a model's counts describes the model, and counts nothing.
+pub(crate) fn is_model_limit(key: &str) -> bool {
+    matches!(key, "contextWindow" | "maxOutputTokens")
+}
+
 /// The totals in a result, as a JSON object.
 pub(crate) fn of(result: &str) -> Option<String> {
-    let members =
-        Json::parse(result)?.entries().into_iter().filter(|(key, _)| RUNNING.contains(&&**key));
+    let members = Json::parse(result)?.entries().filter(|(key, _)| RUNNING.contains(&&**key));
     Some(format!(
         "{{{}}}",
         members
@@ -36,7 +40,7 @@ pub(super) fn rebase(result: &str, recorded: Option<&str>, live: Option<&str>) -
 }
 
 fn shift<'a>(splice: &mut Splice<'a>, key: &str, value: Json<'a>, minus: &Value, plus: &Value) {
-    let members = value.entries();
+    let members: Vec<_> = value.entries().collect();
     for (name, member) in &members {
         shift(splice, name, *member, &minus[&**name], &plus[&**name]);
     }
@@ -50,8 +54,7 @@ fn shift<'a>(splice: &mut Splice<'a>, key: &str, value: Json<'a>, minus: &Value,
             splice.add(value, model, &usage.to_string());
         }
     }
-    let is_limit = matches!(key, "contextWindow" | "maxOutputTokens");
-    if let Some(number) = value.number().filter(|_| !is_limit && minus != plus) {
+    if let Some(number) = value.number().filter(|_| !is_model_limit(key) && minus != plus) {
         splice.put(
             value,
             (number - minus.as_f64().unwrap_or(0.0) + plus.as_f64().unwrap_or(0.0)).to_string(),

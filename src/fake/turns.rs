@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
-
 use super::inbox::{Missing, Prompt};
+use super::matching::Prompts;
 use super::session::{Mismatch, Session};
 use super::{Fake, Flow, Stop};
 use crate::cassette::Exit;
 use crate::deck::Auth;
 use crate::deck::index::{Row, hash};
 use crate::deck::journal::Note;
-use crate::deck::tape::{Label, Tape};
+use crate::deck::label::Label;
+use crate::deck::tape::Tape;
 use crate::decode::{Json, Outcome, carries_totals_over_resume};
 use crate::splice::quote;
 
@@ -20,7 +20,7 @@ const WAIT_FOR_INITIALIZE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Progress {
-    pub prompts: Vec<String>,
+    prompts: Prompts,
     /// The run that the last turn came from.
     pub run: Option<u32>,
     pub run_name: Option<String>,
@@ -36,6 +36,8 @@ pub(super) struct Progress {
     /// The time that the recorded host took to send the next prompt, if it sent one.
     pub next_prompt_ms: Option<u64>,
     loaded: Option<(Label, Tape)>,
+    /// Where the next turn of that run is in the index, if it has one.
+    next_row: Option<usize>,
 }
 
 impl Fake<'_> {
@@ -49,7 +51,7 @@ impl Fake<'_> {
                 .filter(|row| !row.aside)
                 .reduce(|a, b| if a.played { b } else { a });
             self.load_faults(
-                &next.map(|row| self.deck.label(row.run)).transpose()?.unwrap_or_default().faults,
+                &next.map(|row| self.deck.label(&row)).transpose()?.unwrap_or_default().faults,
             );
             self.act(self.printer.bender.before_input())?;
             self.printer.flush();
@@ -85,12 +87,8 @@ impl Fake<'_> {
 
     /// Does all that the CLI may fail at before its first turn.
     fn start(&mut self, text_prompt: Option<&str>) -> Flow {
-        let prompts = text_prompt.map(|text| [text.trim().to_owned()]);
         let late_refusal = self.call.late_refusal(text_prompt);
-        let next = self.play_start_failure(
-            prompts.as_ref().map(|prompts| &prompts[..]),
-            late_refusal.is_none(),
-        )?;
+        let next = self.play_start_failure(text_prompt.map(str::trim), late_refusal.is_none())?;
         match Session::open(
             &self.deck,
             &self.call,
@@ -127,16 +125,13 @@ impl Fake<'_> {
     }
 
     /// Plays the next run for this call if that is one which fails at the start, and else returns its row.
-    fn play_start_failure(
-        &mut self,
-        prompts: Option<&[String]>,
-        any_call: bool,
-    ) -> Flow<Option<Row>> {
+    fn play_start_failure(&mut self, prompt: Option<&str>, any_call: bool) -> Flow<Option<Row>> {
         if !self.plan.has_odd_starts {
             return Ok(None);
         }
         let index = self.deck.index()?;
-        let next = self.choose(&index, &self.wanted(prompts));
+        let prompts = prompt.map(|text| self.with_prompt(Prompts::default(), text));
+        let next = self.choose(&index, &self.wanted(prompts.as_ref()));
         let Some((position, row)) =
             next.filter(|(_, row)| row.fails_at_start && (any_call || !row.any_call))
         else {
@@ -145,8 +140,8 @@ impl Fake<'_> {
         index.claim(position)?;
         self.session =
             Session::named(self.call.value("--session-id").or(self.call.value("--resume")));
-        let text = prompts.and_then(|prompts| prompts.first().cloned()).unwrap_or_default();
-        self.play_row(row, &Prompt { text, ..Prompt::default() }).map(|()| None)
+        let text = prompt.unwrap_or_default().into();
+        self.play_row(position, row, &Prompt { text, ..Prompt::default() }).map(|()| None)
     }
 
     /// Plays the recording of a call such as `mcp list`, if there is one.
@@ -154,7 +149,7 @@ impl Fake<'_> {
         let index = self.deck.index()?;
         let alike = |row: &Row| {
             let recorded =
-                self.deck.label(row.run).ok().and_then(|label| label.aside).unwrap_or_default();
+                self.deck.label(row).ok().and_then(|label| label.aside).unwrap_or_default();
             recorded.len() == argv.len()
                 && recorded.iter().zip(argv).all(|(recorded, live)| self.same(recorded, live))
         };
@@ -165,7 +160,7 @@ impl Fake<'_> {
             return Ok(());
         };
         index.claim(position)?;
-        self.play_row(row, &Prompt::default())?;
+        self.play_row(position, row, &Prompt::default())?;
         Err(Stop::Exit(self.progress.exit.take().unwrap_or(Exit::Code(0))))
     }
 
@@ -187,7 +182,7 @@ impl Fake<'_> {
                 Err(Missing::Closed) => return Ok(None),
                 Err(how) => {
                     return Err(self.gave_up(
-                        &format!("prompt {} on stdin", self.progress.prompts.len() + 1),
+                        &format!("prompt {} on stdin", self.progress.prompts.texts.len() + 1),
                         how,
                     ));
                 }
@@ -196,12 +191,19 @@ impl Fake<'_> {
     }
 
     fn take_turn(&mut self, prompt: Prompt) -> Flow {
-        self.progress.prompts.push(prompt.text.clone());
+        let earlier = std::mem::take(&mut self.progress.prompts);
+        self.progress.prompts = self.with_prompt(earlier, &prompt.text);
         self.connect_mcp_servers()?;
-        let index = self.deck.index()?;
         let wanted = self.wanted(Some(&self.progress.prompts));
-        let as_first =
-            || self.choose(&index, &self.wanted(Some(std::slice::from_ref(&prompt.text))));
+        // The run's own next turn is nearly always the one, and then no other row need be read.
+        let next =
+            self.progress.next_row.map(|position| self.deck.index_at(position)).transpose()?;
+        let goes_on = |index: &_| self.choose(index, &wanted).is_some_and(|(_, row)| !row.played);
+        let index = next.filter(goes_on).map_or_else(|| self.deck.index(), Ok)?;
+        let as_first = || {
+            let alone = self.with_prompt(Prompts::default(), &prompt.text);
+            self.choose(&index, &self.wanted(Some(&alone)))
+        };
         let chosen =
             self.choose(&index, &wanted).or_else(|| self.plan.play.repeat.then(as_first)?);
         // A user's recording shows that its call was signed in, whatever the fake would think.
@@ -217,26 +219,27 @@ impl Fake<'_> {
             return Err(self.unmatched(&rows, &wanted));
         };
         index.claim(position)?;
-        self.play_row(row, &prompt)
+        self.play_row(position, row, &prompt)
     }
 
-    fn play_row(&mut self, row: Row, prompt: &Prompt) -> Flow {
+    fn play_row(&mut self, position: usize, row: Row, prompt: &Prompt) -> Flow {
         let (label, mut tape) =
             match self.progress.loaded.take().filter(|_| self.progress.run == Some(row.run)) {
                 Some(loaded) => loaded,
                 None => {
-                    let label = self.deck.label(row.run)?;
+                    let mut tape = self.deck.tape()?;
+                    let label = tape.label(&row)?;
                     self.load_faults(&label.faults);
                     self.act(self.printer.bender.before_run())?;
                     self.host.answers.clone_from(&label.answers);
-                    (label, self.deck.tape(row.run)?)
+                    (label, tape)
                 }
             };
         self.progress.run = Some(row.run);
-        let turn = label
-            .turns
-            .get(row.turn as usize)
-            .ok_or_else(|| anyhow!("the shim's state is damaged"))?;
+        let mut turn = tape.turn(&label, row.turn)?;
+        if row.turn == 0 && row.carries_totals {
+            turn.totals_before.clone_from(&label.resumed_totals);
+        }
         let keeps_nothing = self.call.has("--no-session-persistence") || label.aside.is_some();
         let recorded_id = label
             .session_id
@@ -249,11 +252,11 @@ impl Fake<'_> {
             Some(Outcome::SessionNotFound) => self.session.forget(&self.deck),
             _ => {}
         }
-        let next = label.turns.get(row.turn as usize + 1).filter(|_| !label.any_call);
-        self.progress.next_prompt_ms =
-            next.map(|next| next.prompt_ms.saturating_sub(turn.prompt_ms));
+        let next_prompt_ms = turn.next_prompt_ms.filter(|_| !label.any_call);
+        self.progress.next_prompt_ms = next_prompt_ms.map(|ms| ms.saturating_sub(turn.prompt_ms));
+        self.progress.next_row = next_prompt_ms.map(|_| position + 1);
         self.note_turn(&label, prompt);
-        self.play(&label, turn, &mut tape, prompt, row.played)?;
+        self.play(&label, &turn, &mut tape, prompt, row.played)?;
         self.progress.loaded = Some((label, tape));
         Ok(())
     }
@@ -262,7 +265,7 @@ impl Fake<'_> {
     fn play_builtin(&mut self, name: &str, prompt: &Prompt) -> Flow {
         let (label, mut tape) = Tape::builtin(name)?;
         self.progress.next_prompt_ms = None;
-        self.play(&label, &label.turns[0], &mut tape, prompt, true)
+        self.play(&label, &tape.turn(&label, 0)?, &mut tape, prompt, true)
     }
 
     fn note_turn(&mut self, label: &Label, prompt: &Prompt) {

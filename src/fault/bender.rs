@@ -104,7 +104,10 @@ impl Bender {
 
     /// What to do in place of printing this event.
     pub fn event(&mut self, line: &str) -> Vec<Act> {
-        let Some(event) = Json::parse(line) else { return vec![Act::Event(line.into(), 1)] };
+        let selects = self.effects().any(|effect| matches!(effect, Effect::On(..)));
+        let Some(event) = selects.then(|| Json::parse(line)).flatten() else {
+            return vec![Act::Event(line.into(), 1)];
+        };
         let (mut before, mut after) = (Vec::new(), std::mem::take(&mut self.reordered));
         let (mut edits, mut times, mut cut, mut odd, mut reorder) =
             (Vec::new(), 1, false, false, false);

@@ -1,6 +1,7 @@
 //! The faults that change a field.
 
 use crate::decode::Json;
+use crate::fake::totals::is_model_limit;
 use crate::splice::{self, Splice, quote};
 
 const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
@@ -79,6 +80,9 @@ pub(super) fn apply(line: &str, edits: &[&Edit]) -> String {
             }
         }
     }
+    if last.is_empty() {
+        return valid;
+    }
     last.into_iter()
         .fold(&mut Splice::new(&valid), |splice, (path, text)| splice.set(path, text))
         .finish()
@@ -100,9 +104,7 @@ fn scale<'a>(splice: &mut Splice<'a>, key: &str, value: Json<'a>, factor: f64) {
     for (key, member) in value.entries() {
         scale(splice, &key, member, factor);
     }
-    if let Some(number) =
-        value.number().filter(|_| !matches!(key, "contextWindow" | "maxOutputTokens"))
-    {
+    if let Some(number) = value.number().filter(|_| !is_model_limit(key)) {
         splice.put(value, (number * factor).to_string());
     }
 }

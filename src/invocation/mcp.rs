@@ -69,5 +69,5 @@ pub(super) fn servers_in(config: Json<'_>) -> Result<Vec<McpServer>, String> {
         name: name.into(),
         config: serde_json::from_str(config.raw()).unwrap_or_default(),
     };
-    Ok(servers.entries().into_iter().map(server).collect())
+    Ok(servers.entries().map(server).collect())
 }

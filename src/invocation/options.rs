@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Call, is_uuid, mcp};
-use crate::decode::{Json, items};
+use crate::decode::{Json, entries, items};
 
 /// Normalised values by field. A field is a flag's name without its dashes.
 pub type Options = BTreeMap<String, String>;
@@ -90,8 +90,7 @@ impl Call {
 fn initialize_options(request: Json<'_>) -> impl Iterator<Item = (String, String)> {
     let given = FROM_INITIALIZE.iter().filter_map(move |(key, field)| {
         let value = request.get(key).filter(|value| !value.is_null())?;
-        let texts: Vec<_> =
-            value.items().into_iter().chain([value]).filter_map(Json::text).collect();
+        let texts: Vec<_> = value.items().chain([value]).filter_map(Json::text).collect();
         let normal = match *field {
             _ if value.raw().starts_with('{') => canonical(value),
             "disallowed-tools" => sorted(texts.iter().map(|name| &**name)),
@@ -108,8 +107,8 @@ fn initialize_options(request: Json<'_>) -> impl Iterator<Item = (String, String
 /// The callback ids in an `initialize` request, by their event, matcher and position.
 pub fn hook_ids(request: Json<'_>) -> BTreeMap<String, String> {
     let mut ids = BTreeMap::new();
-    for (event, matchers) in request.get("hooks").map(Json::entries).unwrap_or_default() {
-        for (index, matcher) in matchers.items().into_iter().enumerate() {
+    for (event, matchers) in entries(request.get("hooks")) {
+        for (index, matcher) in matchers.items().enumerate() {
             let pattern = matcher.text_at("matcher").unwrap_or_default();
             let callbacks = items(matcher.get("hookCallbackIds"));
             for (position, id) in callbacks.filter_map(Json::text).enumerate() {
@@ -123,7 +122,7 @@ pub fn hook_ids(request: Json<'_>) -> BTreeMap<String, String> {
 /// The prompt in a `user` line. One text block is the same as a string.
 pub fn prompt_of(line: Json<'_>) -> String {
     let Some(content) = line.at("message.content") else { return String::new() };
-    let text = match &*content.items() {
+    let text = match &*Vec::from_iter(content.items()) {
         [only] if only.get("type").is_some_and(|kind| kind.is("text")) => only.text_at("text"),
         _ => content.text(),
     };

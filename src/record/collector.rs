@@ -75,7 +75,7 @@ impl Collector {
     /// Waits for the runs, and returns the output and the release that they named.
     pub fn finish(self) -> (Output, Option<String>) {
         drop(self.stop);
-        let shared = self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let shared = crate::parallel::joined(self.thread.join());
         (shared.output, shared.version)
     }
 }
@@ -92,7 +92,7 @@ fn collect(socket: &UnixStream, shared: &Mutex<Shared>) {
     let known = lock(shared).known.clone();
     let (redactor, start) = Redactor::new(known, &argv, &env, Path::new(&cwd));
     let number = lock(shared).output.start_run(start);
-    let mut run = Run { number, redactor, shared, ms: 0 };
+    let mut run = Run { number, redactor, shared, ms: 0, frames: Vec::new() };
     let mut lines =
         [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
 
@@ -102,7 +102,7 @@ fn collect(socket: &UnixStream, shared: &Mutex<Shared>) {
                 break None;
             }
             // A tap reports every ending but the one signal that it cannot catch.
-            run.frame(Frame::Signal("SIGKILL".into()));
+            run.frames.push(Frame::Signal("SIGKILL".into()));
             break Some(Exit::Signal("SIGKILL".into()));
         };
         run.ms = ms;
@@ -112,12 +112,13 @@ fn collect(socket: &UnixStream, shared: &Mutex<Shared>) {
             }
             Message::Note(Note::Eof) => {
                 lines[Stream::Stdin as usize].1.finish(|line| run.line(Stream::Stdin, line));
-                run.frame(Frame::Eof);
+                run.frames.push(Frame::Eof);
             }
-            Message::Note(Note::Signal(name)) => run.frame(Frame::Signal(name)),
+            Message::Note(Note::Signal(name)) => run.frames.push(Frame::Signal(name)),
             Message::Note(Note::Exit(exit)) => break Some(exit),
             Message::Note(Note::Call { .. }) => {}
         }
+        run.write_frames();
     };
     for (stream, lines) in &mut lines {
         lines.finish(|line| run.line(*stream, line));
@@ -130,6 +131,8 @@ struct Run<'a> {
     redactor: Redactor,
     shared: &'a Mutex<Shared>,
     ms: u64,
+    /// Those of the last message. They are redacted once the splitter has let go of a huge line.
+    frames: Vec<Frame>,
 }
 
 impl Run<'_> {
@@ -144,15 +147,17 @@ impl Run<'_> {
         {
             lock(self.shared).version = init.version.map(Into::into);
         }
-        self.frame(Frame::Data(stream, bytes.to_vec()));
+        self.frames.push(Frame::Data(stream, bytes.to_vec()));
     }
 
-    fn frame(&mut self, frame: Frame) {
-        let frames = self.redactor.push(self.ms, frame);
+    fn write_frames(&mut self) {
+        let frames =
+            self.frames.drain(..).flat_map(|frame| self.redactor.push(self.ms, frame)).collect();
         self.write(frames);
     }
 
     fn finish(mut self, exit: Option<Exit>) {
+        self.write_frames();
         let mut frames = self.redactor.finish();
         frames.extend(exit.map(|exit| (self.ms, Frame::Exit(exit))));
         lock(self.shared).known.learn_from(self.redactor.scrubber());
@@ -160,9 +165,7 @@ impl Run<'_> {
     }
 
     fn write(&self, frames: Vec<(u64, Frame)>) {
-        let mut shared = lock(self.shared);
-        for (ms, frame) in frames {
-            shared.output.write(&Entry::Frame { run: self.number, ms, frame });
-        }
+        let entry = |(ms, frame)| Entry::Frame { run: self.number, ms, frame };
+        lock(self.shared).output.write(frames.into_iter().map(entry));
     }
 }

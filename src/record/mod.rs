@@ -159,7 +159,7 @@ impl Recorder {
             && output.runs > 0
             && let Some(version) = seen_version.or_else(|| ask_version(&self.settings).ok())
         {
-            output.write(&Entry::Cli(version));
+            output.write([Entry::Cli(version)]);
         }
         output.save(ended)
     }

@@ -1,7 +1,7 @@
 //! The file that a recording goes to, and the rule for when it may replace an older one.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -25,7 +25,7 @@ pub(super) struct Output {
     /// The target itself if nothing was there, or else a new file beside it.
     path: PathBuf,
     file: File,
-    writer: io::Result<Writer<File>>,
+    writer: io::Result<Writer<BufWriter<File>>>,
     pub runs: u32,
     exits: u32,
 }
@@ -42,8 +42,11 @@ impl Output {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 created => {
                     let file = created.with_context(cannot)?;
-                    let writer = Writer::new(file.try_clone()?, header);
-                    return Ok(Output { target, path, file, writer, runs: 0, exits: 0 });
+                    let writer =
+                        Writer::new(BufWriter::with_capacity(1 << 17, file.try_clone()?), header);
+                    let mut output = Output { target, path, file, writer, runs: 0, exits: 0 };
+                    output.write([]);
+                    return Ok(output);
                 }
             }
         }
@@ -52,14 +55,18 @@ impl Output {
 
     pub fn start_run(&mut self, start: Start) -> u32 {
         self.runs += 1;
-        self.write(&Entry::Frame { run: self.runs, ms: 0, frame: Frame::Start(start) });
+        self.write([Entry::Frame { run: self.runs, ms: 0, frame: Frame::Start(start) }]);
         self.runs
     }
 
     /// After the first failure nothing more is written, so that the file has no gap.
-    pub fn write(&mut self, entry: &Entry) {
-        self.exits += u32::from(matches!(entry, Entry::Frame { frame: Frame::Exit(_), .. }));
-        if let Ok(Err(error)) = self.writer.as_mut().map(|writer| writer.write(entry)) {
+    pub fn write(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        let Ok(writer) = &mut self.writer else { return };
+        let written = entries.into_iter().try_for_each(|entry| {
+            self.exits += u32::from(matches!(entry, Entry::Frame { frame: Frame::Exit(_), .. }));
+            writer.write(&entry)
+        });
+        if let Err(error) = written.and_then(|()| writer.flush()) {
             self.fail(error);
         }
     }
@@ -76,7 +83,7 @@ impl Output {
         if self.runs == 0 {
             return self.discard().map(|()| Saved::Nothing);
         }
-        self.write(&Entry::Command(ended.exit.clone()));
+        self.write([Entry::Command(ended.exit.clone())]);
         let incomplete = format!("the recording in {} is incomplete", self.path.display());
         self.writer.and_then(|_| self.file.sync_all()).context(incomplete)?;
         if self.path != self.target {

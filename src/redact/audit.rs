@@ -29,13 +29,14 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
                 || clean.env != listed
                 || values.any(|value| redactor.scrubber.text(value) != *value)
             {
-                findings.push(
-                    reader.error("the arguments or the environment hold a secret or a home path"),
-                );
+                findings.push((
+                    reader.line(),
+                    "the arguments or the environment hold a secret or a home path".into(),
+                ));
             }
             runs.insert(run, RunAudit { redactor, waiting: VecDeque::new() });
         } else if let Some(audit) = runs.get_mut(&run) {
-            audit.waiting.push_back((frame.clone(), reader.error("")));
+            audit.waiting.push_back((frame.clone(), reader.line()));
             let released = audit.redactor.push(0, frame);
             audit.compare(released, &mut findings);
         }
@@ -44,19 +45,22 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
         let released = audit.redactor.finish();
         audit.compare(released, &mut findings);
     }
-    findings.sort_by_key(|finding| finding.line);
-    Ok(findings)
+    findings.sort_by_key(|(line, _)| *line);
+    Ok(findings
+        .into_iter()
+        .map(|(line, cause)| FileError { line: Some(line), ..reader.error(cause) })
+        .collect())
 }
 
 struct RunAudit {
     redactor: Redactor,
     /// The frames that the redactor holds, as they were, and where.
-    waiting: VecDeque<(Frame, FileError)>,
+    waiting: VecDeque<(Frame, u64)>,
 }
 
 impl RunAudit {
-    fn compare(&mut self, released: Vec<(u64, Frame)>, findings: &mut Vec<FileError>) {
-        for ((original, place), (_, clean)) in self.waiting.drain(..released.len()).zip(released) {
+    fn compare(&mut self, released: Vec<(u64, Frame)>, findings: &mut Vec<(u64, String)>) {
+        for ((original, line), (_, clean)) in self.waiting.drain(..released.len()).zip(released) {
             let (Frame::Data(_, original), Frame::Data(_, clean)) = (original, clean) else {
                 continue;
             };
@@ -75,7 +79,7 @@ impl RunAudit {
             } else {
                 "the description of a command, or the rest of a secret,"
             };
-            findings.push(FileError { cause: format!("{what} is left in this line"), ..place });
+            findings.push((line, format!("{what} is left in this line")));
         }
     }
 }

@@ -12,28 +12,43 @@ use crate::splice::{Splice, quote};
 /// How much text must follow a delta before it is released. No secret is longer.
 const WINDOW: usize = 8 << 10;
 
+/// A block that stalls must not keep all that follows it in memory.
+const MOST_HELD_BYTES: usize = 8 << 20;
+
+/// How many stalled blocks are remembered once their frames had to go.
+const MOST_STALLED: usize = 64;
+
 /// The subagent, if any, and the position of the content block.
 type BlockId = (Option<String>, Option<u64>);
 
 #[derive(Default)]
 pub(super) struct Held {
     frames: VecDeque<HeldFrame>,
+    bytes: usize,
     /// How much of each unfinished block's text is held.
     open: BTreeMap<BlockId, usize>,
 }
 
 struct HeldFrame {
     ms: u64,
-    frame: Frame,
+    bytes: usize,
+    /// `None` for text that had to go, and is kept to find the rest of a secret.
+    frame: Option<Frame>,
     delta: Option<(BlockId, String)>,
 }
 
 impl Held {
     pub fn push(&mut self, ms: u64, frame: Frame, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
         let delta = self.follow(&frame);
-        self.frames.push_back(HeldFrame { ms, frame, delta });
+        let bytes =
+            size_of::<HeldFrame>() + if let Frame::Data(_, data) = &frame { data.len() } else { 0 };
+        self.frames.push_back(HeldFrame { ms, bytes, frame: Some(frame), delta });
+        self.bytes += bytes;
         if self.open.is_empty() {
             return self.release_all(scrubber);
+        }
+        if self.bytes > MOST_HELD_BYTES {
+            return self.release_older_half(scrubber);
         }
         if self.open.values().any(|held| *held < 2 * WINDOW) {
             return Vec::new();
@@ -55,10 +70,38 @@ impl Held {
         self.release(self.frames.len(), scrubber)
     }
 
+    fn release_older_half(&mut self, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
+        let mut left = self.bytes;
+        let older = self.frames.iter().take_while(|held| {
+            let goes = left > MOST_HELD_BYTES / 2;
+            left -= held.bytes;
+            goes
+        });
+        let count = older.count();
+        let mut stalled = BTreeMap::<BlockId, String>::new();
+        for (block, text) in self.frames.range(..count).filter_map(|held| held.delta.as_ref()) {
+            if self.open.contains_key(block) {
+                stalled.entry(block.clone()).or_default().push_str(text);
+            }
+        }
+        let released = self.release(count, scrubber);
+        for (block, text) in stalled.into_iter().take(MOST_STALLED) {
+            let end = &text[text.ceil_char_boundary(text.len().saturating_sub(WINDOW))..];
+            *self.open.entry(block.clone()).or_default() += end.len();
+            let delta = Some((block, end.into()));
+            self.frames.push_front(HeldFrame { ms: 0, bytes: 0, frame: None, delta });
+        }
+        self.open.retain(|_, held| *held > 0);
+        released
+    }
+
     /// Keeps track of the open blocks, and returns the frame's delta if it is one.
     fn follow(&mut self, frame: &Frame) -> Option<(BlockId, String)> {
         let Frame::Data(Stream::Stdout, bytes) = frame else { return None };
-        let event = Event::parse(str::from_utf8(bytes).ok()?)?;
+        let line = simdutf8::basic::from_utf8(bytes).ok();
+        let event = Event::parse(
+            line.filter(|line| !self.open.is_empty() || line.contains("stream_event"))?,
+        )?;
         let parent = event.parent_tool_use_id.as_deref().map(str::to_owned);
         let Kind::Stream(stream) = &event.kind else {
             if matches!(event.kind, Kind::Result(_)) {
@@ -76,7 +119,7 @@ impl Held {
     }
 
     fn release(&mut self, count: usize, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
-        let mut blocks = BTreeMap::<BlockId, Vec<(usize, &mut String, &mut Frame)>>::new();
+        let mut blocks = BTreeMap::<BlockId, Vec<(usize, &mut String, &mut Option<Frame>)>>::new();
         for (position, held) in self.frames.iter_mut().enumerate() {
             if let Some((block, text)) = &mut held.delta {
                 blocks.entry(block.clone()).or_default().push((position, text, &mut held.frame));
@@ -122,7 +165,8 @@ impl Held {
                     .sum();
             }
         }
-        self.frames.drain(..count).map(|held| (held.ms, held.frame)).collect()
+        self.bytes -= self.frames.range(..count).map(|held| held.bytes).sum::<usize>();
+        self.frames.drain(..count).filter_map(|held| Some((held.ms, held.frame?))).collect()
     }
 }
 
@@ -132,8 +176,8 @@ fn piece<'a>(event: &Event<'a>) -> Option<Json<'a>> {
     Some(piece)
 }
 
-fn rewrite(frame: &mut Frame, text: &str) {
-    if let Frame::Data(_, bytes) = frame
+fn rewrite(frame: &mut Option<Frame>, text: &str) {
+    if let Some(Frame::Data(_, bytes)) = frame
         && let Ok(line) = str::from_utf8(bytes)
         && let Some(old) = Event::parse(line).as_ref().and_then(piece)
     {

@@ -2,17 +2,22 @@
 //!
 //! `docs/recording.md` lists what is replaced, and by what.
 
+mod arguments;
 mod audit;
 mod deltas;
 mod fields;
+mod line;
 mod patterns;
 pub mod placeholder;
 mod scrubber;
+mod tokens;
 
+pub(crate) use arguments::redact_arguments;
 pub use audit::leftovers;
-pub(crate) use fields::{redact, redact_arguments};
+pub(crate) use line::redact;
 pub use scrubber::Scrubber;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -46,7 +51,7 @@ impl Redactor {
             scrubber.learn_path(Path::new(home), placeholder::HOME);
         }
         scrubber.learn_environment(env);
-        fields::learn_from_files(argv, cwd, &mut scrubber);
+        arguments::learn_from_files(argv, cwd, &mut scrubber);
 
         let argv = redact_arguments(argv, &mut scrubber);
         let kept = env.iter().filter_map(|(name, value)| match name.as_str() {
@@ -82,6 +87,12 @@ impl Redactor {
     fn redact_each(&mut self, mut frames: Vec<(u64, Frame)>) -> Vec<(u64, Frame)> {
         for (_, frame) in &mut frames {
             let Frame::Data(_, bytes) = frame else { continue };
+            if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+                if let Cow::Owned(clean) = redact(text, &mut self.scrubber) {
+                    *bytes = clean.into();
+                }
+                continue;
+            }
             let mut clean = Vec::with_capacity(bytes.len());
             for chunk in bytes.utf8_chunks() {
                 clean.extend(redact(chunk.valid(), &mut self.scrubber).bytes());

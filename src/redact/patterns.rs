@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
+const URL_MARK: &str = "://";
+
 /// Text that a match must contain, and a pattern whose one group is the secret.
 ///
 /// A pattern is compiled only once its text has been seen: the fake cannot afford them all.
@@ -36,11 +38,17 @@ const PATTERNS: &[(&[&str], &str)] = &[
     (&["PRIVATE KEY"], r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?:[\w+/=\s]|\\+[nr]){32,})"),
 ];
 
+/// Text that holds none of these matches no pattern.
+pub(super) fn hints() -> impl Iterator<Item = &'static str> {
+    let hints = PATTERNS.iter().flat_map(|(hints, _)| *hints).copied();
+    hints.filter(|hint| hint.len() > 1).chain([URL_MARK])
+}
+
 /// Where `text` holds something that looks like a credential.
 pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = Range<usize>> {
     static COMPILED: [OnceLock<Regex>; PATTERNS.len()] =
         [const { OnceLock::new() }; PATTERNS.len()];
-    let has_url = text.contains("://");
+    let has_url = text.contains(URL_MARK);
     // A single character is a hint only inside a URL.
     let hinted = move |hint: &&str| (hint.len() > 1 || has_url) && text.contains(hint);
     let likely =
@@ -73,9 +81,13 @@ pub(super) fn names_secret(name: &str) -> bool {
         "cookie",
         "customheaders",
     ];
-    let letters: String =
-        name.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
-    ENDINGS.iter().any(|ending| letters.ends_with(ending))
+    // This runs for every key of a recording, so it does not allocate.
+    let mut last_letters = [0; 16];
+    let letters = name.bytes().rev().filter(u8::is_ascii_alphabetic);
+    for (place, letter) in last_letters.iter_mut().rev().zip(letters) {
+        *place = letter.to_ascii_lowercase();
+    }
+    ENDINGS.iter().any(|ending| last_letters.ends_with(ending.as_bytes()))
         || ["_KEY", "_PAT", "_PASS", "_AUTH", "_DSN"].iter().any(|ending| name.ends_with(ending))
         || name.contains("BEARER_TOKEN")
 }

@@ -1,24 +1,38 @@
 //! Replaces known values and recognised secrets in text.
 
 use std::borrow::Cow;
+use std::cell::{Cell, OnceCell};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
+use aho_corasick::{AhoCorasick, MatchKind};
+
 use super::patterns;
 use super::placeholder::{self, Folder};
-use crate::splice::escape;
+use crate::splice::{escape, with_changes};
 
 /// A shorter value is more likely a word or a switch, which must not be replaced everywhere.
 const SHORTEST_SECRET: usize = 8;
+
+/// Building a [`Sieve`] costs about as much as this many searches without one.
+const SEARCHES_BEFORE_SIEVE: u32 = 500;
 
 /// Knows which values to replace, and with what.
 #[derive(Debug, Clone, Default)]
 pub struct Scrubber {
     known: BTreeMap<String, Known>,
+    sieve: Sieve,
     /// Only `auth` prints the account as lines of text. In an answer, such a line is not the account.
     pub(super) reads_account_lines: bool,
+}
+
+/// Rules out in one scan the text that holds no known value and no hint, which is nearly all.
+#[derive(Debug, Clone, Default)]
+struct Sieve {
+    searches: Cell<u32>,
+    automaton: OnceCell<Option<AhoCorasick>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -76,7 +90,7 @@ impl Scrubber {
         for (value, known) in
             other.known.iter().filter(|(_, known)| shared.contains(&known.placeholder))
         {
-            self.known.entry(value.clone()).or_insert(*known);
+            self.insert(value.clone(), *known);
         }
     }
 
@@ -91,12 +105,42 @@ impl Scrubber {
         };
         let ascii = escaped.encode_utf16().map(ascii_unit).collect();
         for form in [value.to_owned(), escape(&escaped), escaped, ascii] {
-            self.known.entry(form).or_insert(known);
+            self.insert(form, known);
         }
+    }
+
+    fn insert(&mut self, value: String, known: Known) {
+        if !self.known.contains_key(&value) {
+            self.known.insert(value, known);
+            self.sieve = Sieve::default();
+        }
+    }
+
+    fn may_match(&self, text: &str) -> bool {
+        let Sieve { searches, automaton } = &self.sieve;
+        if searches.get() < SEARCHES_BEFORE_SIEVE {
+            searches.set(searches.get() + 1);
+            return true;
+        }
+        let build = || {
+            let values = self.known.keys().flat_map(|value| [value.clone(), escape(value)]);
+            let words: BTreeSet<_> = values.chain(patterns::hints().map(Into::into)).collect();
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words).ok()
+        };
+        automaton.get_or_init(build).as_ref().is_none_or(|automaton| automaton.is_match(text))
+    }
+
+    /// Whether a string in `json` may hold something to replace.
+    pub(super) fn may_match_json(&self, json: &str) -> bool {
+        // With these two escapes, the same text can be spelt in more than one way.
+        self.may_match(json) || json.contains("\\u") || json.contains("\\/")
     }
 
     /// What to replace in `text`, in order and without overlaps.
     pub(super) fn find(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
+        if !self.may_match(text) {
+            return Vec::new();
+        }
         let present = self.known.iter().filter(|(value, _)| text.contains(*value));
         let mut found: Vec<_> = present
             .flat_map(|(value, known)| {
@@ -119,17 +163,7 @@ impl Scrubber {
 
     /// `text` with its placeholders in place.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = self.find(text);
-        if found.is_empty() {
-            return Cow::Borrowed(text);
-        }
-        let mut clean = String::with_capacity(text.len());
-        let mut done = 0;
-        for (span, placeholder) in found {
-            clean.extend([&text[done..span.start], placeholder]);
-            done = span.end;
-        }
-        Cow::Owned(clean + &text[done..])
+        with_changes(text, self.find(text))
     }
 }
 

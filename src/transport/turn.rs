@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::decode::{self, Block, Event, Json, Kind, Outcome, Tokens, Verdict};
+use crate::decode::{self, Block, Event, Json, Kind, Outcome, Tokens, Verdict, items};
 
 /// Work that brings a further result. A background shell may run for good, and is not waited for.
 const AWAITED_TASKS: [&str; 2] = ["local_agent", "local_workflow"];
@@ -83,7 +83,7 @@ impl Turn {
             }
             Kind::ControlCancel(id) => self.duties.push(Duty::Withdraw(id.to_string())),
             Kind::Result(result) => {
-                let prompts = field("user_message_uuids").map(Json::items).unwrap_or_default();
+                let prompts = Vec::from_iter(items(field("user_message_uuids")));
                 self.result_is_ours = match result.origin.as_deref() {
                     Some("task-notification") => self.verdict.is_some(),
                     _ => {

@@ -1,113 +1,15 @@
-//! Fits recorded lines to the live call: its ids, its folders and, for a built-in, its options.
-
-use std::borrow::Cow;
+//! Fits a built-in's `init` to the live call: its tools, its servers and its options.
 
 use super::Fake;
-use super::inbox::Prompt;
 use super::mcp::PLACEHOLDER_TOOL;
 use crate::deck::Auth;
-use crate::deck::tape::{Label, Turn};
+use crate::deck::label::Label;
 use crate::decode::Json;
 use crate::environment::API_KEYS;
-use crate::invocation::{hook_ids, tool_prefix};
-use crate::redact::placeholder::{self, CWD, HOME, TEMP};
-use crate::splice::{Splice, escape, quote};
-
-/// Recorded text, and the live text that takes its place.
-#[derive(Default)]
-pub(super) struct Substitutions {
-    ids: Vec<(String, String)>,
-    folders: Vec<(&'static str, String)>,
-}
-
-impl Substitutions {
-    pub fn apply<'a>(&self, line: &'a str, is_json: bool) -> Cow<'a, str> {
-        let line = self.apply_to_ids(line);
-        if !contains(&line, placeholder::PREFIX) {
-            return line;
-        }
-        self.folders.iter().fold(line, |line, (placeholder, path)| {
-            match contains(&line, placeholder) {
-                true => line
-                    .replace(placeholder, &if is_json { escape(path) } else { path.clone() })
-                    .into(),
-                false => line,
-            }
-        })
-    }
-
-    pub fn apply_to_ids<'a>(&self, line: &'a str) -> Cow<'a, str> {
-        let replace = |line: Cow<'a, str>, (old, new): &(String, String)| {
-            if contains(&line, old) { line.replace(old, new).into() } else { line }
-        };
-        self.ids.iter().fold(Cow::Borrowed(line), replace)
-    }
-}
-
-fn contains(text: &str, part: &str) -> bool {
-    memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
-}
+use crate::invocation::tool_prefix;
+use crate::splice::{Splice, quote};
 
 impl Fake<'_> {
-    /// The substitutions that need no recorded turn.
-    pub(super) fn folder_substitutions(&self) -> Substitutions {
-        let cwd = self.cwd.to_string_lossy();
-        let folders =
-            [(CWD, &*cwd), (HOME, self.home()), (TEMP, self.variable("TMPDIR").unwrap_or("/tmp"))];
-        let both_forms = |(folder, path): (placeholder::Folder, &str)| {
-            [(folder.path, path.into()), (folder.dashed, placeholder::dashed(path))]
-        };
-        Substitutions {
-            ids: Vec::new(),
-            folders: folders.into_iter().flat_map(both_forms).collect(),
-        }
-    }
-
-    pub(super) fn substitutions(
-        &mut self,
-        label: &Label,
-        turn: &Turn,
-        prompt: &Prompt,
-        renews_ids: bool,
-    ) -> Substitutions {
-        let mut ids = Vec::new();
-        ids.extend(
-            label.session_id.clone().map(|recorded| (recorded, escape(self.session.id(None)))),
-        );
-        ids.extend(turn.prompt_uuid.as_deref().map(quote).zip(prompt.uuid.as_deref().map(quote)));
-        let follows_host = label.any_call || self.plan.play.ignores("model");
-        ids.extend(
-            label
-                .model
-                .as_deref()
-                .map(quote)
-                .zip(follows_host.then(|| self.model()).flatten().as_deref().map(quote)),
-        );
-        if renews_ids {
-            ids.extend(
-                ["\"msg_0", "\"toolu_0"]
-                    .map(|start| (start.to_owned(), format!("{start}t{}_", self.session.turns))),
-            );
-        }
-        // In two steps, as a live id may be another hook's recorded one.
-        let live = self.host.initialize().map(hook_ids).unwrap_or_default();
-        let hooks = label.hook_ids.iter().filter_map(|(place, recorded)| {
-            Some((recorded, live.get(place).filter(|id| *id != recorded)?))
-        });
-        let (first, second): (Vec<_>, Vec<_>) = hooks
-            .map(|(recorded, live)| {
-                let between = format!("\0{}", quote(live));
-                (
-                    (format!("\"callback_id\":{}", quote(recorded)), between.clone()),
-                    (between, format!("\"callback_id\":{}", quote(live))),
-                )
-            })
-            .unzip();
-        ids.extend(first.into_iter().chain(second));
-        ids.retain(|(old, new)| old != new && !old.is_empty());
-        Substitutions { ids, ..self.folder_substitutions() }
-    }
-
     /// The `init` of a built-in as this call would get it. A user's recording has its own.
     pub(super) fn live_init(&self, line: &str, label: &Label) -> Option<String> {
         if !label.any_call && self.live_mcp.is_none() {

@@ -1,0 +1,129 @@
+//! Parses a large cassette on several threads, a block of whole lines each.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Read};
+use std::mem;
+use std::ops::Range;
+use std::thread::{self, JoinHandle};
+
+use super::format::data_frame;
+use super::syntax::FileLine;
+use super::{Entry, Stream};
+use crate::decode::MAX_LINE_BYTES;
+use crate::parallel::joined;
+
+const BLOCK_BYTES: usize = 512 << 10;
+
+/// No block is read while this much waits, so that two huge lines are never held at once.
+const AHEAD_BYTES: usize = 2 << 20;
+
+/// The lines after the header, up to the first mistake in each block.
+pub(super) struct Batches {
+    input: Box<dyn BufRead>,
+    /// Each with the size of its block.
+    under_way: VecDeque<(usize, JoinHandle<Batch>)>,
+    current: Batch,
+    lines_before: u64,
+}
+
+/// Why a line cannot be read.
+pub(super) struct Flaw {
+    pub cause: String,
+    pub is_cut: bool,
+}
+
+#[derive(Default)]
+struct Batch {
+    block: Vec<u8>,
+    /// Each with its line in the block, from 1.
+    parsed: VecDeque<(u64, Parsed)>,
+    lines: u64,
+}
+
+enum Parsed {
+    /// It stays in the block: memory that one thread takes and another frees is slow.
+    Stdout {
+        run: u32,
+        ms: u64,
+        span: Range<usize>,
+    },
+    Other(Box<Result<Entry, Flaw>>),
+}
+
+impl Batches {
+    pub fn new(input: impl BufRead + 'static, lines_before: u64) -> Self {
+        let (under_way, current) = Default::default();
+        Batches { input: Box::new(input), under_way, current, lines_before }
+    }
+
+    /// The next line that is not blank, and its number.
+    pub fn next(&mut self) -> io::Result<Option<(u64, Result<Entry, Flaw>)>> {
+        let (line, parsed) = loop {
+            if let Some(next) = self.current.parsed.pop_front() {
+                break next;
+            }
+            let done = mem::take(&mut self.current);
+            self.lines_before += done.lines;
+            self.current = self.next_batch(done.block)?;
+            if self.current.lines == 0 {
+                return Ok(None);
+            }
+        };
+        let entry = match parsed {
+            Parsed::Stdout { run, ms, span } => {
+                data_frame(Stream::Stdout, &self.current.block[span])
+                    .map(|frame| Entry::Frame { run, ms, frame })
+                    .map_err(|cause| Flaw { cause: cause.into(), is_cut: false })
+            }
+            Parsed::Other(entry) => *entry,
+        };
+        if self.current.parsed.is_empty() && self.current.block.len() > AHEAD_BYTES {
+            self.current.block = Vec::new();
+        }
+        Ok(Some((self.lines_before + line, entry)))
+    }
+
+    fn next_batch(&mut self, mut spare: Vec<u8>) -> io::Result<Batch> {
+        while self.under_way.iter().map(|(bytes, _)| bytes).sum::<usize>() < AHEAD_BYTES {
+            let mut block = mem::take(&mut spare);
+            block.clear();
+            if self.input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)? == BLOCK_BYTES
+            {
+                finish_line(&mut self.input, &mut block)?;
+            } else if self.under_way.is_empty() {
+                // A small file is not worth a thread.
+                return Ok(parse(block));
+            } else if block.is_empty() {
+                break;
+            }
+            self.under_way.push_back((block.len(), thread::Builder::new().spawn(|| parse(block))?));
+        }
+        Ok(self.under_way.pop_front().map(|(_, thread)| joined(thread.join())).unwrap_or_default())
+    }
+}
+
+/// Reads up to the next LF, or just past the limit of a line.
+pub(super) fn finish_line(input: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', bytes)
+}
+
+fn parse(block: Vec<u8>) -> Batch {
+    let (mut parsed, mut lines, mut rest) = (VecDeque::new(), 0, &block[..]);
+    while !rest.is_empty() {
+        let line;
+        (line, rest) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1));
+        lines += 1;
+        let Some(line) = FileLine::new(line) else { continue };
+        if let Some((run, ms, data)) = line.stdout() {
+            let start = data.as_ptr().addr() - block.as_ptr().addr();
+            parsed.push_back((lines, Parsed::Stdout { run, ms, span: start..start + data.len() }));
+            continue;
+        }
+        let entry = line.entry().map_err(|cause| Flaw { cause, is_cut: line.is_cut() });
+        if entry.is_err() {
+            rest = &[];
+        }
+        parsed.push_back((lines, Parsed::Other(Box::new(entry))));
+    }
+    Batch { block, parsed, lines }
+}

@@ -1,0 +1,217 @@
+//! Turns a recorded run into a tape: each frame goes behind its cause.
+//!
+//! What the fake computes from the live call is left out: the answers to the host's requests, the
+//! MCP handshake, and the wait on stdin.
+
+mod from_cli;
+mod from_host;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::io::{self, Write};
+
+use super::index::{Row, chain};
+use super::label::{End, Label, Turn};
+use super::tape::{Step, TapeWriter};
+use crate::cassette::{Exit, Frame, Start, Stream};
+use crate::decode::{self, Decoder, Ending, Json, Outcome};
+use crate::fake::SILENT_STDIN_WARNING;
+use crate::invocation::{self, Call, Flags, Request};
+use crate::redact::placeholder;
+
+/// A run whose steps and turns are on the tape.
+pub(super) struct Compiled {
+    pub label: Label,
+    /// One for each turn, with only what depends on the prompts.
+    pub rows: Vec<Row>,
+    /// The last running totals.
+    pub totals: Option<String>,
+}
+
+pub(super) struct Compiler {
+    label: Label,
+    rows: Vec<Row>,
+    ignores_prompts: bool,
+    call: Call,
+    decoder: Decoder,
+    stdin_text: Vec<u8>,
+    stderr: String,
+    initialize: Option<String>,
+    /// Prompts that no turn has taken yet.
+    prompts: VecDeque<Prompt>,
+    /// The host's requests that have no answer yet, by id.
+    asked: HashMap<String, String>,
+    /// The CLI's requests that the tape will wait for.
+    awaited: HashSet<String>,
+    turn: Turn,
+    /// Whether the turn has a prompt, and whether it has had a result.
+    prompted: bool,
+    answered: bool,
+    block_start: Option<u64>,
+    totals: Option<String>,
+    spoke: bool,
+    stdin_closed: bool,
+    signalled: bool,
+    exit: Option<Exit>,
+}
+
+struct Prompt {
+    text: String,
+    uuid: Option<String>,
+    ms: u64,
+    /// Whether it came while a turn ran. The CLI merges such prompts into one turn.
+    queued: bool,
+}
+
+impl Compiler {
+    /// `position` is where the tape stands.
+    pub fn new(
+        mut label: Label,
+        start: &Start,
+        flags: &Flags<'_>,
+        ignores_prompts: bool,
+        position: u64,
+    ) -> Self {
+        let call = match invocation::parse(flags, &start.argv) {
+            Ok(Request::Turns(call)) => call,
+            _ => {
+                label.aside = (!label.any_call).then(|| start.argv.clone());
+                Call::default()
+            }
+        };
+        label.format = call.format();
+        label.resumes = call.resumes().map(str::to_owned);
+        label.session_id = call
+            .value("--session-id")
+            .or(call.value("--resume"))
+            .filter(|id| crate::uuid::is_uuid(id))
+            .map(str::to_owned);
+        Compiler {
+            label,
+            rows: Vec::new(),
+            ignores_prompts,
+            call,
+            decoder: Decoder::new(decode::Options::default()),
+            stdin_text: Vec::new(),
+            stderr: String::new(),
+            initialize: None,
+            prompts: VecDeque::new(),
+            asked: HashMap::new(),
+            awaited: HashSet::new(),
+            turn: Turn { steps: position..position, ..Turn::default() },
+            prompted: false,
+            answered: false,
+            block_start: None,
+            totals: None,
+            spoke: false,
+            stdin_closed: false,
+            signalled: false,
+            exit: None,
+        }
+    }
+
+    pub fn push(
+        &mut self,
+        ms: u64,
+        frame: Frame,
+        tape: &mut TapeWriter<impl Write>,
+    ) -> io::Result<()> {
+        match frame {
+            Frame::Data(Stream::Stdin, bytes) if self.call.streams_input() => {
+                return self.host_line(ms, &bytes, tape);
+            }
+            Frame::Data(Stream::Stdin, bytes) => self.stdin_text.extend(bytes),
+            Frame::Data(Stream::Stdout, bytes) => return self.cli_line(ms, &bytes, tape),
+            Frame::Data(Stream::Stderr, bytes) if !self.is_front_warning(&bytes) => {
+                if self.stderr.len() < 1 << 16 {
+                    self.stderr.push_str(&String::from_utf8_lossy(&bytes));
+                }
+                return tape.step(self.label.run, Step::Stderr, ms, &bytes);
+            }
+            Frame::Eof => self.stdin_closed = true,
+            Frame::Signal(name) => {
+                // After the result, a signal is only the host cleaning up.
+                if !std::mem::replace(&mut self.signalled, true) && !self.answered {
+                    return tape.step(self.label.run, Step::AwaitSignal, ms, name.as_bytes());
+                }
+            }
+            Frame::Exit(exit) => self.exit = Some(exit),
+            Frame::Start(_) | Frame::Data(..) => {}
+        }
+        Ok(())
+    }
+
+    fn is_front_warning(&self, line: &[u8]) -> bool {
+        line == SILENT_STDIN_WARNING.as_bytes()
+            || self.call.warning().is_some_and(|warning| line == warning.as_bytes())
+    }
+
+    /// Starts a new turn if the last one is over and a prompt is waiting.
+    fn open_turn(&mut self, tape: &mut TapeWriter<impl Write>) -> io::Result<()> {
+        if self.prompted && !self.answered {
+            return Ok(());
+        }
+        let Some(prompt) = self.prompts.pop_front() else { return Ok(()) };
+        if self.prompted {
+            self.turn.next_prompt_ms = Some(prompt.ms);
+            self.close_turn(tape)?;
+        }
+        (self.turn.prompt, self.turn.prompt_uuid, self.turn.prompt_ms) =
+            (Some(prompt.text), prompt.uuid, prompt.ms);
+        (self.prompted, self.answered) = (true, false);
+        while let Some(merged) = self.prompts.pop_front_if(|_| prompt.queued) {
+            tape.step(self.label.run, Step::AwaitPrompt, merged.ms, merged.text.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    fn close_turn(&mut self, tape: &mut TapeWriter<impl Write>) -> io::Result<()> {
+        let mut row =
+            self.rows.last().map_or_else(Row::default, |last| Row { turn: last.turn + 1, ..*last });
+        if let Some(prompt) = &mut self.turn.prompt {
+            if self.ignores_prompts {
+                prompt.clear();
+            }
+            row.prompts = chain(row.prompts, prompt);
+            row.redacted |= prompt.contains(placeholder::PREFIX);
+        }
+        self.rows.push(Row { optional: self.turn.prompt.is_none(), ..row });
+        self.turn.steps.end = tape.position;
+        self.label.turns.push(tape.note(&self.turn)?);
+        self.turn = Turn { totals_before: self.totals.clone(), ..Turn::default() };
+        self.turn.steps.start = tape.position;
+        Ok(())
+    }
+
+    pub fn finish(mut self, tape: &mut TapeWriter<impl Write>) -> io::Result<Compiled> {
+        if !self.call.streams_input() {
+            self.turn.prompt = Some(
+                self.call.text_prompt(&String::from_utf8_lossy(&self.stdin_text)).trim().into(),
+            );
+        } else if self.spoke && !self.prompted {
+            self.open_turn(tape)?;
+        }
+        self.turn.absorbs = self.prompts.drain(..).map(|prompt| prompt.text).collect();
+        if self.turn.outcome.is_none() && !self.spoke {
+            let ending = Ending { exit_code: None, stderr: &self.stderr };
+            self.turn.outcome = decode::verdicts(b"", decode::Options::default(), &ending)
+                .first()
+                .map(|verdict| verdict.outcome);
+        }
+        let failed = self.exit.as_ref().is_some_and(|exit| *exit != Exit::Code(0));
+        self.label.fails_at_start = !self.spoke && !self.signalled && failed;
+        let left_by_itself = self.call.streams_input() && !self.stdin_closed && !self.signalled;
+        self.turn.end = match self.exit.take() {
+            None if !self.answered => End::Cut,
+            Some(exit) if !self.answered || left_by_itself || self.label.fails_at_start => {
+                End::Exit(exit)
+            }
+            Some(exit) if !self.signalled || self.turn.outcome == Some(Outcome::Interrupted) => {
+                End::Idle(exit)
+            }
+            _ => self.turn.end,
+        };
+        self.close_turn(tape)?;
+        self.label.options = self.call.options(self.initialize.as_deref().and_then(Json::parse));
+        Ok(Compiled { label: self.label, rows: self.rows, totals: self.totals })
+    }
+}
