@@ -81,10 +81,8 @@ impl Specimen {
             ..Header::new(Source::Derived)
         };
         let mut writer = Writer::new(out, &header)?;
-        let say = (!self.phrases.is_empty() || !core.is_empty())
-            .then(|| format!("say={}", self.answer(core)));
-        say.into_iter().chain(self.faults()).try_for_each(|fault| {
-            writer.write(&Entry::Fault(fault.parse().map_err(io::Error::other)?))
-        })
+        [format!("say={}", self.answer(core))].into_iter().chain(self.faults()).try_for_each(
+            |fault| writer.write(&Entry::Fault(fault.parse().map_err(io::Error::other)?)),
+        )
     }
 }

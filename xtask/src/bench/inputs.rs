@@ -5,6 +5,7 @@ use std::fs;
 use anyhow::Result;
 use claude_cassette::cassette::{Cassette, Stream};
 use claude_cassette::splice::{Splice, quote};
+use serde_json::json;
 
 use crate::workspace;
 
@@ -29,26 +30,27 @@ fn texts(folder: &str, extension: &str) -> Result<Vec<String>> {
         .collect::<Result<_, _>>()?)
 }
 
-/// Turns of `tools/bash`, each with `calls` tool calls that read a source file, up to that many MB.
-fn turns(megabytes: usize, calls: usize) -> Result<String> {
-    let (lines, files) = (lines_of("tools/bash")?, texts("src", ".rs")?);
+/// Where a tool call has the text of a file.
+const READS: &[&str] = &["message.content.0.content", "tool_use_result.stdout"];
+const WRITES: &[&str] = &["message.content.0.input.command", "tool_use_result.stdout"];
+
+/// Turns of `tools/bash`, each with `calls` tool calls on one of `files`, up to that many MB.
+fn turns(megabytes: usize, calls: usize, files: &[String], places: &[&str]) -> Result<String> {
+    let lines = lines_of("tools/bash")?;
     let first = |kind| lines.iter().find(is(kind)).map_or("", String::as_str);
-    let (said, mut files, mut stream): (Vec<_>, _, _) = (
-        lines.iter().filter(is("assistant")).collect(),
-        files.iter().cycle().enumerate(),
-        String::new(),
-    );
+    let said: Vec<_> = lines.iter().filter(is("assistant")).collect();
+    let (mut files, mut stream) =
+        (files.iter().map(|file| quote(file)).cycle().enumerate(), String::new());
     while stream.len() < megabytes * 1_000_000 {
         stream += first("system");
         for (number, file) in files.by_ref().take(calls) {
-            let file = quote(file);
-            let result = Splice::new(first("user"))
-                .replace("message.content.0.content", &file)
-                .replace("tool_use_result.stdout", &file)
-                .finish();
-            stream.extend(
-                [said[0], said[1], &result].map(|line| line.replace("_001", &format!("_{number}"))),
-            );
+            for line in [said[0], said[1], first("user")] {
+                let line = line.replace("_001", &format!("_{number}"));
+                stream += &places
+                    .iter()
+                    .fold(&mut Splice::new(&line), |line, place| line.replace(place, &file))
+                    .finish();
+            }
             if stream.len() > megabytes * 1_000_000 {
                 break;
             }
@@ -59,11 +61,41 @@ fn turns(megabytes: usize, calls: usize) -> Result<String> {
 }
 
 pub fn agent_turns(megabytes: usize) -> Result<String> {
-    turns(megabytes, 5)
+    turns(megabytes, 5, &texts("src", ".rs")?, READS)
+}
+
+pub fn writing_turns(megabytes: usize) -> Result<String> {
+    turns(megabytes, 5, &texts("src", ".rs")?, WRITES)
 }
 
 pub fn one_long_turn(megabytes: usize) -> Result<String> {
-    turns(megabytes, usize::MAX)
+    turns(megabytes, usize::MAX, &texts("src", ".rs")?, READS)
+}
+
+pub fn one_long_line(megabytes: usize) -> Result<String> {
+    let source = texts("src", ".rs")?.concat();
+    turns(1, 1, &[source.repeat(megabytes * 1_000_000 / quote(&source).len())], &READS[..1])
+}
+
+/// [`deltas`] as one turn.
+pub fn one_long_answer(megabytes: usize) -> Result<String> {
+    let stream = deltas(megabytes)?;
+    let lines = Vec::from_iter(stream.split_inclusive('\n').map(String::from));
+    let (init, result) = (lines.iter().find(is("system")), lines.iter().find(is("result")));
+    let middle = lines.iter().filter(|line| is("stream_event")(line) || is("assistant")(line));
+    Ok(init.into_iter().chain(middle).chain(result).map(String::as_str).collect())
+}
+
+/// The stdin of an SDK that sends that many prompts.
+pub fn session(prompts: u32) -> String {
+    let initialize =
+        json!({"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}});
+    let prompt = |number| json!({"type": "user", "message": {"role": "user", "content": format!("Prompt {number}")}});
+    [initialize]
+        .into_iter()
+        .chain((0..prompts).map(prompt))
+        .map(|line| format!("{line}\n"))
+        .collect()
 }
 
 /// Turns of `hello`, each of which streams a page of the docs word by word.

@@ -35,7 +35,7 @@ pub fn interleaved<const N: usize>(
 }
 
 /// The peak memory of the largest process that `command` leads to, by GNU time.
-pub fn peak_mb(command: &Command) -> Result<u64> {
+pub fn peak_mb(command: &Command) -> Result<f64> {
     let mut timed = Command::new("time");
     timed
         .args(["-f", "%M"])
@@ -47,5 +47,5 @@ pub fn peak_mb(command: &Command) -> Result<u64> {
     let output = timed.output().context("the benchmark needs GNU time")?;
     let report = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{report}");
-    Ok(report.lines().last().unwrap_or_default().parse::<u64>()?.div_ceil(1000))
+    Ok(report.lines().last().unwrap_or_default().parse::<f64>()? * 1.024 / 1000.0)
 }

@@ -1,0 +1,69 @@
+//! What the recorder adds to a run.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use claude_cassette::api::Script;
+use claude_cassette::release::{self, PINNED};
+use claude_cassette::rig::Rig;
+
+use super::table::{list, ms};
+use super::timing::interleaved;
+use super::{Bench, TURN};
+
+pub(super) fn run(bench: &Bench) -> Result<()> {
+    fs::write(bench.path("api.toml"), "[[reply]]\ntext = 'Hello.'")?;
+    let launcher = release::fetch(&PINNED)?;
+    let recorded = || {
+        bench.tool(
+            &[&["record", "-o", "turn.jsonl", "--script", "api.toml", "--", "claude"], &TURN[..]]
+                .concat(),
+        )
+    };
+    // Each side gets a new HOME for each turn, as `record` makes one.
+    let rigs = (0..41)
+        .map(|_| Rig::new(&launcher, &Script::saying("Hello.")))
+        .collect::<Result<Vec<_>>>()?;
+    let mut rigs = rigs.iter().cycle();
+    let [bare, with] = interleaved(
+        41,
+        [&mut || bench.real_turn(rigs.next().expect("a cycle does not end")), &mut { recorded }],
+    )?;
+    ms("A real turn under `record`", with).beside("alone", bare, "at most 1.05×");
+
+    let direct = round_trip_ms(&mut bench.command("/bin/cat", &[]))?;
+    let tapped = round_trip_ms(&mut bench.tool(&[
+        "record",
+        "-o",
+        "echo.jsonl",
+        "--claude",
+        "/bin/cat",
+        "--",
+        "claude",
+    ]))?;
+    list("Added by the recorder to a line", &[(tapped - direct) / 2.0], "ms", "at most 1 ms");
+    Ok(())
+}
+
+/// The mean time for a line to go into `command` and come back.
+fn round_trip_ms(command: &mut Command) -> Result<f64> {
+    const LINES: u32 = 3000;
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+    let (mut echoes, line) = (
+        BufReader::new(stdout).lines(),
+        format!("{{\"type\":\"user\",\"text\":\"{}\"}}\n", "word ".repeat(100)),
+    );
+    let started = Instant::now();
+    for _ in 0..LINES {
+        stdin.write_all(line.as_bytes())?;
+        echoes.next().context("no echo")??;
+    }
+    let mean = started.elapsed().as_secs_f64() * 1000.0 / f64::from(LINES);
+    drop(stdin);
+    child.wait()?;
+    Ok(mean)
+}
