@@ -11,6 +11,13 @@ pub struct Shard {
     pub count: usize,
 }
 
+impl Default for Shard {
+    /// The whole job.
+    fn default() -> Self {
+        Shard { index: 0, count: 1 }
+    }
+}
+
 impl FromStr for Shard {
     type Err = &'static str;
 

@@ -6,7 +6,7 @@ use std::mem;
 use std::ops::Range;
 use std::thread::{self, JoinHandle};
 
-use super::format::data_frame;
+use super::line::data_frame;
 use super::syntax::FileLine;
 use super::{Entry, Stream};
 use crate::decode::MAX_LINE_BYTES;

@@ -41,7 +41,7 @@ impl Opened {
             (Some(path), _) if path.exists() => {
                 let file = File::open(path)
                     .map_err(|cause| FileError::new(path.display(), None, cause))?;
-                Reader::new(&path.display().to_string(), BufReader::new(file))?
+                Reader::new(&path.display().to_string(), BufReader::with_capacity(1 << 16, file))?
             }
             (_, Some(bytes)) => Reader::new(name, bytes)?,
             _ => {

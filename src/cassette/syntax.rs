@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::format::Line;
+use super::line::Line;
 use super::{Entry, FORMAT_VERSION, Header, Source};
 use crate::decode::{Cursor, Json, MAX_LINE_BYTES};
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::format::Line;
+use super::line::Line;
 use super::{Entry, Header};
 
 /// Give it a buffered output. The reader leaves out a line that a killed writer did not finish.

@@ -111,7 +111,7 @@ impl Conform {
         cases.retain(|case| {
             self.filter.is_empty() || self.filter.iter().any(|pattern| picks(pattern, case))
         });
-        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
+        let Shard { index, count } = self.shard.unwrap_or_default();
         Ok(cases.into_iter().skip(index).step_by(count).collect())
     }
 

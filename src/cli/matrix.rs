@@ -61,19 +61,15 @@ impl Matrix {
         if self.list {
             names.extend(Table::embedded(|fact| !fact.starts_with("values:")).facts.into_keys());
         }
-        let contract =
+        let mut contract =
             Contract::new(&if names.is_empty() { vec!["default".into()] } else { names })?;
+        contract.is_catalogue = self.list;
         let text = match (self.json, self.markdown, self.html) {
             (true, ..) => format!("{}\n", render::json(&contract)),
             (_, true, _) => render::markdown_table(&contract),
             (.., true) => render::html(&contract),
             _ => render::table(&contract),
         };
-        // No release has every fact, so a floor for all of them would mislead.
-        let text = text
-            .split_once("\n\n")
-            .filter(|_| self.list && !self.html)
-            .map_or(text.clone(), |(rows, _)| format!("{rows}\n"));
         write!(out, "{text}").and_then(|()| out.flush())?;
         Ok(self.check_floor.map_or(exit_code::FINE, |declared| check(&contract, &declared)))
     }

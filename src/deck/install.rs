@@ -35,13 +35,13 @@ pub(crate) fn compile_into(dir: &Path, tracks: Vec<Track>, play: Play) -> Result
     let deck = Deck::in_folder(dir);
     let new = Deck(deck.0.with_extension("new"));
     let _ = fs::remove_dir_all(&new.0);
-    DirBuilder::new()
-        .mode(0o700)
-        .create(&new.0)
-        .with_context(|| format!("cannot write in {}", dir.display()))?;
+    let cannot_write = || format!("cannot write in {}", dir.display());
+    DirBuilder::new().mode(0o700).create(&new.0).with_context(cannot_write)?;
     if let Err(error) = fill(&new, tracks, play) {
         let _ = fs::remove_dir_all(&new.0);
-        return Err(error);
+        // A mistake in a cassette names its file. A failure to write does not.
+        let is_ours = error.is::<std::io::Error>();
+        return Err(if is_ours { error.context(cannot_write()) } else { error });
     }
     let _ = fs::remove_dir_all(&deck.0);
     Ok(fs::rename(&new.0, &deck.0)?)

@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::reading::Field;
-use super::wire::{Wire, WireBlock, WireStream};
-use super::{Cursor, Json, ModelUsage, Usage};
-
-type Text<'a> = Option<Cow<'a, str>>;
+use super::field::{Field, Text, items, word};
+use super::{Json, ModelUsage, Usage};
 
 /// One JSON object from the CLI.
 #[derive(Debug)]
@@ -65,8 +62,8 @@ pub struct Init<'a> {
     pub version: Text<'a>,
     /// Where the API key came from: `none` on a subscription.
     pub api_key_source: Text<'a>,
-    tools: Field<'a>,
-    mcp_servers: Field<'a>,
+    pub(super) tools: Field<'a>,
+    pub(super) mcp_servers: Field<'a>,
 }
 
 /// An MCP server in [`Init`].
@@ -209,61 +206,6 @@ pub struct TurnResult<'a> {
     pub model_usage_since_last_result: Field<'a>,
 }
 
-impl<'a> Event<'a> {
-    /// Reads one JSON object that has a `type`. Nothing is repaired.
-    pub fn parse(raw: &'a str) -> Option<Self> {
-        let wire = &mut Wire::default();
-        Cursor::whole(raw, |cursor| cursor.fill(wire))?;
-        Some(Event {
-            raw,
-            session_id: text(wire.session_id),
-            parent_tool_use_id: text(wire.parent_tool_use_id),
-            kind: Kind::from_wire(wire)?,
-        })
-    }
-}
-
-impl<'a> Kind<'a> {
-    fn from_wire(wire: &mut Wire<'a>) -> Option<Self> {
-        let name = text(wire.r#type)?;
-        let mut message = || {
-            let message = wire.message.take().unwrap_or_default();
-            Message {
-                id: text(message.id),
-                model: text(message.model),
-                stop_reason: text(message.stop_reason),
-                error: text(wire.error),
-                is_replay: is_true(wire.is_replay),
-                blocks: message.content,
-                usage: message.usage,
-            }
-        };
-        Some(match &*name {
-            "stream_event" => Kind::Stream(wire.event.take().unwrap_or_default().into()),
-            "assistant" => Kind::Assistant(message()),
-            "user" => Kind::User(message()),
-            "system" => match word(wire.subtype) {
-                subtype if subtype != "init" => Kind::System(subtype),
-                _ => Kind::Init(Init {
-                    model: text(wire.model),
-                    version: text(wire.claude_code_version),
-                    api_key_source: text(wire.api_key_source),
-                    tools: wire.tools,
-                    mcp_servers: wire.mcp_servers,
-                }),
-            },
-            "result" => Kind::Result(Box::new(std::mem::take(wire).into())),
-            "rate_limit_event" => Kind::RateLimit(RateLimit::from_info(wire.rate_limit_info)),
-            "control_request" => {
-                Kind::ControlRequest { id: word(wire.request_id), request: wire.request }
-            }
-            "control_response" => Kind::ControlResponse(wire.response),
-            "control_cancel_request" => Kind::ControlCancel(word(wire.request_id)),
-            _ => Kind::Unknown(name),
-        })
-    }
-}
-
 impl<'a> Init<'a> {
     /// The names of the tools that the model has.
     pub fn tools(&self) -> Vec<Cow<'a, str>> {
@@ -288,101 +230,4 @@ impl Block<'_> {
             _ => None,
         }
     }
-}
-
-impl<'a> RateLimit<'a> {
-    fn from_info(info: Field<'a>) -> Self {
-        let field = |key| info?.get(key).filter(|value| !value.is_null());
-        RateLimit {
-            status: text(field("status")),
-            window: text(field("rateLimitType")),
-            resets_at: field("resetsAt"),
-            utilization: field("utilization"),
-            overage_status: text(field("overageStatus")),
-            using_overage: is_true(field("isUsingOverage")),
-        }
-    }
-}
-
-impl<'a> From<WireBlock<'a>> for Block<'a> {
-    fn from(wire: WireBlock<'a>) -> Self {
-        let name = word(wire.r#type);
-        match (&*name, wire.text, wire.thinking) {
-            ("text", Some(text), _) => Block::Text(text),
-            ("thinking", _, Some(thinking)) => Block::Thinking(thinking),
-            ("tool_use", ..) => {
-                Block::ToolUse { id: word(wire.id), name: word(wire.name), input: wire.input }
-            }
-            ("tool_result", ..) => Block::ToolResult {
-                tool_use_id: word(wire.tool_use_id),
-                content: wire.content,
-                is_error: is_true(wire.is_error),
-            },
-            _ => Block::Other(name),
-        }
-    }
-}
-
-impl<'a> From<WireStream<'a>> for StreamEvent<'a> {
-    fn from(wire: WireStream<'a>) -> Self {
-        let delta = wire.delta.and_then(|delta| {
-            (delta.text.map(Delta::Text))
-                .or(delta.thinking.map(Delta::Thinking))
-                .or(delta.partial_json.map(Delta::ToolInput))
-        });
-        let (message_id, usage) = match wire.message {
-            Some(message) => (text(message.id), message.usage),
-            None => (None, wire.usage),
-        };
-        StreamEvent {
-            kind: word(wire.r#type),
-            index: wire.index.and_then(Json::count),
-            delta,
-            message_id,
-            usage,
-        }
-    }
-}
-
-impl<'a> From<Wire<'a>> for TurnResult<'a> {
-    fn from(wire: Wire<'a>) -> Self {
-        TurnResult {
-            subtype: text(wire.subtype),
-            is_error: wire.is_error,
-            result: wire.result,
-            errors: wire.errors,
-            api_error_status: wire.api_error_status,
-            terminal_reason: text(wire.terminal_reason),
-            stop_reason: text(wire.stop_reason),
-            num_turns: wire.num_turns.and_then(Json::count),
-            origin: wire.origin.and_then(|origin| origin.text_at("kind")),
-            structured_output: wire.structured_output,
-            permission_denials: wire.permission_denials,
-            total_cost_usd: wire.total_cost_usd,
-            usage: wire.usage,
-            model_usage: wire.model_usage,
-            model_usage_since_last_result: wire.model_usage_since_last_result,
-        }
-    }
-}
-
-pub(crate) fn items(list: Field<'_>) -> impl Iterator<Item = Json<'_>> {
-    list.into_iter().flat_map(Json::items)
-}
-
-#[cfg(feature = "harness")]
-pub(crate) fn entries(object: Field<'_>) -> impl Iterator<Item = (Cow<'_, str>, Json<'_>)> {
-    object.into_iter().flat_map(Json::entries)
-}
-
-fn text(field: Field<'_>) -> Text<'_> {
-    field?.text()
-}
-
-fn word(field: Field<'_>) -> Cow<'_, str> {
-    text(field).unwrap_or_default()
-}
-
-fn is_true(field: Field<'_>) -> bool {
-    field.and_then(Json::boolean) == Some(true)
 }

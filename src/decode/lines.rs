@@ -57,6 +57,9 @@ impl Lines {
             self.skipping = true;
             each(Line::TooLong);
         } else {
+            // Left to itself, the buffer could double to twice the limit.
+            let room = (self.partial.len() + piece.len()).next_power_of_two();
+            self.partial.reserve_exact(room - self.partial.len());
             self.partial.extend_from_slice(piece);
         }
     }

@@ -28,10 +28,12 @@ mod classify;
 mod cursor;
 mod decoder;
 mod event;
+mod field;
 mod json;
 mod ledger;
 mod limits;
 mod lines;
+mod parse;
 mod repair;
 mod said;
 mod tally;
@@ -49,7 +51,7 @@ pub use event::{
     Block, Delta, Event, Init, Kind, McpServer, Message, RateLimit, StreamEvent, TurnResult,
 };
 #[cfg(feature = "harness")]
-pub(crate) use event::{entries, items};
+pub(crate) use field::{entries, items};
 pub use json::Json;
 pub use ledger::Totals;
 #[cfg(feature = "harness")]

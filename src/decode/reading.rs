@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::Cursor;
+use super::field::Field;
 use super::limits::MOST_MEMBERS;
-use super::{Cursor, Json};
-
-pub(super) type Field<'a> = Option<Json<'a>>;
 
 pub(super) trait Object<'a>: Default {
     /// Steps over the value of `key`, and keeps it if it is wanted.

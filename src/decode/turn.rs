@@ -1,7 +1,7 @@
 //! Gathers the events of one turn and judges it.
 
 use super::classify::{self, Failure};
-use super::event::items;
+use super::field::items;
 use super::said::Said;
 use super::tally::Tally;
 use super::tool_calls::ToolCalls;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::reading::Field;
+use super::field::Field;
 use super::{Block, Cursor, ModelUsage, Usage};
 
 objects! {

@@ -5,6 +5,7 @@
 
 mod abort;
 mod answer;
+mod cause;
 mod control;
 mod era;
 mod front;

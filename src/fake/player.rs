@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::anyhow;
 
 use super::answer::Answer;
-use super::inbox::{Missing, Prompt};
+use super::inbox::Prompt;
 use super::substitutions::Substitutions;
-use super::{Fake, Flow, Stop, new_uuid, signals, totals};
+use super::{Fake, Flow, Stop, new_uuid, totals};
 use crate::cassette::Exit;
 use crate::deck::label::{End, Label, Turn};
 use crate::deck::tape::{Step, Tape};
@@ -22,18 +22,18 @@ const STATE_VARIABLES: [&str; 2] =
     ["CLAUDE_CODE_SDK_READS_SESSION_STATE", "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS"];
 
 /// The turn that is being played.
-struct Scene<'a> {
-    label: &'a Label,
+pub(super) struct Scene<'a> {
+    pub label: &'a Label,
     turn: &'a Turn,
     prompt: &'a Prompt,
-    substitutions: Substitutions,
+    pub substitutions: Substitutions,
     answer: Option<Answer>,
     /// Whether the host may have seen this turn's event ids before.
     renews_ids: bool,
     /// The live totals that this turn's go on from.
     totals_before: Option<String>,
     /// The requests that the host has been sent, by id.
-    asked: HashMap<String, String>,
+    pub asked: HashMap<String, String>,
     adds_states: bool,
     adds_lifecycle: bool,
     owes_echo: bool,
@@ -123,7 +123,7 @@ impl Fake<'_> {
     }
 
     /// Sends the states of the session and of the prompt that the tape lacks and the host expects.
-    fn announce(&mut self, scene: &Scene<'_>, states: &[&str]) -> Flow {
+    pub(super) fn announce(&mut self, scene: &Scene<'_>, states: &[&str]) -> Flow {
         for state in states {
             let of_session = matches!(*state, "running" | "requires_action" | "idle");
             if of_session && scene.adds_states && self.wants_states() {
@@ -289,63 +289,6 @@ impl Fake<'_> {
             self.save_session()?;
         }
         Ok(line)
-    }
-
-    fn await_cause(
-        &mut self,
-        scene: &mut Scene<'_>,
-        step: Step,
-        recorded: &str,
-        patience: Duration,
-    ) -> Flow {
-        match step {
-            Step::AwaitReply => {
-                let id = Json::parse(recorded)
-                    .and_then(|reply| reply.text_at("request_id"))
-                    .unwrap_or_default();
-                let Some(request) = scene.asked.get(&*id) else { return Ok(()) };
-                let reply = self.await_reply(&id, request, patience)?;
-                self.compare_reply(
-                    request,
-                    &scene.substitutions.apply_to_ids(recorded),
-                    &reply,
-                    scene.label.any_call,
-                )?;
-                scene.asked.remove(&*id);
-                self.announce(scene, &["running"])
-            }
-            Step::AwaitInterrupt => {
-                // A host with text input can interrupt only with a signal.
-                let interrupted = |fake: &mut Self| {
-                    (!fake.inbox.interrupts.is_empty() || signals::take_interrupt()).then_some(())
-                };
-                let awaited = match self.call.streams_input() {
-                    true => self.wait(Some(patience), interrupted)?,
-                    false => self.pause(patience, interrupted)?.ok_or(Missing::TimedOut),
-                };
-                self.progress.interrupts_on_tape -= 1;
-                self.progress.exit_after_turn = self.inbox.interrupts.is_empty();
-                awaited.map_err(|how| self.gave_up("an interrupt", how))
-            }
-            Step::AwaitPrompt => {
-                let prompt = self.wait(Some(patience), |fake| fake.inbox.prompts.pop_front())?;
-                let prompt = prompt.map_err(|how| {
-                    self.gave_up("a further prompt, which the same turn answers", how)
-                })?;
-                let fits = scene.label.any_call
-                    || self.plan.play.ignores("prompt")
-                    || self.same(recorded, &prompt.text);
-                if fits {
-                    Ok(())
-                } else {
-                    Err(self.differs("prompt", "prompt", recorded, &prompt.text))
-                }
-            }
-            // Any signal but SIGINT ends the process before this wait does.
-            _ => self
-                .pause(patience, |_| signals::take_interrupt().then_some(()))?
-                .ok_or_else(|| self.gave_up(recorded, Missing::TimedOut)),
-        }
     }
 }
 

@@ -5,14 +5,16 @@
 
 mod bender;
 mod edit;
+mod preview;
 mod selector;
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-pub(crate) use bender::{Act, Bender, edited};
+pub(crate) use bender::{Act, Bender};
 use edit::Edit;
+pub(crate) use preview::edited;
 pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 

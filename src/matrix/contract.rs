@@ -66,6 +66,8 @@ pub struct Contract {
     pub requirements: Vec<Requirement>,
     /// Holds just the facts that they need.
     pub table: Table,
+    /// It only lists facts. No release has them all, so a floor would mislead.
+    pub is_catalogue: bool,
 }
 
 /// Which releases meet a contract, or one requirement.
@@ -124,7 +126,7 @@ impl Contract {
                 Table::embedded(|_| true).facts.into_keys().chain(catalogue.groups.into_keys());
             bail!("there is no fact `{}`{}", unknown.fact, suggestion(&unknown.fact, known));
         }
-        Ok(Contract { requirements, table })
+        Ok(Contract { requirements, table, is_catalogue: false })
     }
 
     /// The names of what a command line needs: its flags, and their values where a release limits them.

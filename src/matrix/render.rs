@@ -21,6 +21,9 @@ fn span(span: &Span) -> String {
 }
 
 fn summary(contract: &Contract) -> Vec<String> {
+    if contract.is_catalogue {
+        return Vec::new();
+    }
     let whole = contract.coverage(&contract.requirements);
     let mut lines = vec![match &whole.floor {
         None => {
@@ -70,18 +73,17 @@ pub fn table(contract: &Contract) -> String {
     let lines = rows.iter().map(|[fact, since, basis, gaps]| {
         format!("{fact:<width$}  {since:<8} {basis:<9} {gaps}").trim_end().to_owned()
     });
-    printable(
-        &lines
-            .chain([String::new()])
-            .chain(summary(contract))
-            .map(|line| line + "\n")
-            .collect::<String>(),
-    )
+    let parts = [Vec::from_iter(lines).join("\n"), summary(contract).join("\n")];
+    printable(parts.join("\n\n").trim_end()) + "\n"
 }
 
 /// For a script.
 pub fn json(contract: &Contract) -> Value {
-    let mut whole = json!(contract.coverage(&contract.requirements));
+    let mut whole = if contract.is_catalogue {
+        json!({})
+    } else {
+        json!(contract.coverage(&contract.requirements))
+    };
     whole["newest_measured"] = json!(contract.newest());
     whole["facts"] =
         parts(contract).map(|(each, coverage)| (each.to_string(), json!(coverage))).collect();
@@ -94,10 +96,11 @@ pub fn markdown_table(contract: &Contract) -> String {
         format!("| {} | {since} | {basis} | {gaps} |\n", markdown(&fact))
     };
     let rows: String = rows(contract).into_iter().map(row).collect();
-    format!(
-        "| Fact | Since | Basis | Except |\n|---|---|---|---|\n{rows}\n{}\n",
-        markdown(&summary(contract).join(" ")).replace("&#58;", ":")
-    )
+    let summary = markdown(&summary(contract).join(" "));
+    format!("| Fact | Since | Basis | Except |\n|---|---|---|---|\n{rows}\n{summary}")
+        .trim_end()
+        .to_owned()
+        + "\n"
 }
 
 /// A grid of releases against facts.

@@ -28,7 +28,8 @@ pub const NO: &str = "no";
 /// Values by fact.
 pub type Facts = BTreeMap<String, String>;
 
-const USUAL_ARGUMENTS: [&str; 5] =
+/// One turn in stream-json.
+pub const USUAL_ARGUMENTS: [&str; 5] =
     ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
 
 /// The probes, and the names for sets of facts.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::cmp::Reverse;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
@@ -110,8 +111,8 @@ impl Scrubber {
     }
 
     fn insert(&mut self, value: String, known: Known) {
-        if !self.known.contains_key(&value) {
-            self.known.insert(value, known);
+        if let Entry::Vacant(place) = self.known.entry(value) {
+            place.insert(known);
             self.sieve = Sieve::default();
         }
     }

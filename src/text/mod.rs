@@ -60,13 +60,16 @@ pub fn markup(text: &str) -> String {
 
 /// Text for one cell of a Markdown table, with no markup, link or mention in it.
 pub fn markdown(text: &str) -> String {
-    let escape = |c: char| match c {
+    let text = printable(text);
+    let escape = |(at, c): (usize, char)| match c {
         '\n' => " ".into(),
+        // Before a space it starts neither a link nor an emoji.
+        ':' if text[at + 1..].starts_with(' ') => c.to_string(),
         '&' | '<' | '>' | '@' | ':' | '#' | '$' => format!("&#{};", u32::from(c)),
         '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' => format!("\\{c}"),
         _ => c.to_string(),
     };
-    printable(text).chars().map(escape).collect()
+    text.char_indices().map(escape).collect()
 }
 
 /// A whole page that loads nothing and runs nothing. `body` is HTML.

@@ -12,7 +12,7 @@ pub fn stdout_of(name: &str, run: usize) -> Vec<u8> {
     Cassette::load(name).unwrap().runs[run].bytes(Stream::Stdout)
 }
 
-fn only(stdout: impl AsRef<[u8]>) -> Verdict {
+pub fn only(stdout: impl AsRef<[u8]>) -> Verdict {
     let mut verdicts = decode::verdicts(stdout.as_ref(), Options::default(), &Ending::default());
     assert_eq!(verdicts.len(), 1, "{verdicts:?}");
     verdicts.remove(0)

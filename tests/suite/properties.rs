@@ -82,6 +82,22 @@ fn any_frame() -> impl Strategy<Value = Frame> {
     prop_oneof![8 => data, 1 => Just(Frame::Eof), 1 => Just(Frame::Signal("SIGINT".into()))]
 }
 
+#[test]
+fn a_cassette_cut_at_any_byte_is_valid_up_to_its_last_whole_line() {
+    let start = concat!(
+        r#"{"claude_cassette":1,"source":"live"}"#,
+        "\n",
+        r#"{"run":1,"start":{"argv":[]}}"#,
+        "\n"
+    );
+    let line = r#"{"run":1,"ms":10,"stdout":{"a":[-1.5e-7,2E+3,true,false,null,"é\n\u00e9\ud83d\ude00"]}}"#;
+    for length in 0..=line.len() {
+        let frames =
+            &read([start.as_bytes(), &line.as_bytes()[..length]].concat()).unwrap().runs[0].frames;
+        assert_eq!(frames.len(), usize::from(length == line.len()));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -165,12 +181,14 @@ proptest! {
     }
 
     #[test]
-    fn a_cut_cassette_is_valid_up_to_its_last_whole_line(at: Index) {
-        let bytes = include_bytes!("../../cassettes/text/unicode.jsonl");
-        let header = bytes.iter().position(|byte| *byte == b'\n').unwrap() + 1;
-        let kept = &bytes[..header + at.index(bytes.len() - header)];
-        let lines = read(kept.into()).unwrap().runs.first().map_or(0, |run| run.frames.len() + 1);
-        prop_assert!(lines + 1 >= kept.iter().filter(|byte| **byte == b'\n').count());
+    fn the_scanner_takes_what_serde_json_takes(stdout in any_builtin(), pick: Index, at: Index, cut in 0..3_usize, junk in r#"[\[\]{}",:\\ 0e.\x0c\t-]{0,2}|\\ud83d|NaN"#) {
+        let line = String::from_utf8(stdout).unwrap().lines().map(String::from).chain(["{}".into()]).collect::<Vec<_>>();
+        let mut line = pick.get(&line).clone();
+        let at = line.floor_char_boundary(at.index(line.len()));
+        line.replace_range(at..line.ceil_char_boundary(at + cut), &junk);
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&line).is_ok();
+        prop_assert_eq!(decode::Json::parse(&line).is_some(), is_json);
+        prop_assert!(is_json || decode::Event::parse(&line).is_none());
     }
 
     #[test]

@@ -5,7 +5,7 @@
 use std::io::Cursor;
 
 use claude_cassette::api::Script;
-use claude_cassette::cassette::{self, Cassette, Opened, Reader};
+use claude_cassette::cassette::{self, Cassette, Frame, Opened, Reader};
 use claude_cassette::decode::{self, Decoder, Ending, Item, Json, Options};
 use claude_cassette::fault::Fault;
 use claude_cassette::invocation::{self, Flags, Request};
@@ -26,6 +26,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn stream(bytes: &[u8]) {
+    if let Ok(text) = str::from_utf8(bytes) {
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        assert_eq!(Json::parse(text).is_some(), is_json);
+        assert!(is_json || decode::Event::parse(text).is_none());
+    }
     let whole = decode::verdicts(bytes, Options::default(), &Ending::default());
     assert!(
         whole
@@ -55,6 +60,7 @@ fn cassette(bytes: &[u8]) {
         return;
     };
     assert!(!cassette::show("cassette", &cassette).contains('\x1b'));
+    assert!(cassette::diff(&cassette, &cassette).is_empty());
     let mut written = Vec::new();
     cassette.write(&mut written).unwrap();
     assert_eq!(read(written, Vec::new()).as_ref(), Some(&cassette));
@@ -65,10 +71,13 @@ fn cassette(bytes: &[u8]) {
             &run.start.env,
             "/nowhere".as_ref(),
         );
-        let count = run.frames.len();
-        let released =
-            run.frames.into_iter().flat_map(|(ms, frame)| redactor.push(ms, frame)).count();
-        assert_eq!(released + redactor.finish().len(), count);
+        let is_json = |(_, frame): &(u64, Frame)| matches!(frame, Frame::Data(_, bytes) if bytes.starts_with(b"{") && str::from_utf8(bytes).ok().and_then(Json::parse).is_some());
+        let before: Vec<_> = run.frames.iter().map(is_json).collect();
+        let mut released: Vec<_> =
+            run.frames.into_iter().flat_map(|(ms, frame)| redactor.push(ms, frame)).collect();
+        released.extend(redactor.finish());
+        assert_eq!(released.len(), before.len());
+        assert!(released.iter().zip(before).all(|(frame, was_json)| !was_json || is_json(frame)));
     }
 }
 

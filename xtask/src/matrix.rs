@@ -107,7 +107,7 @@ impl Matrix {
 
     /// Neighbouring slices share a release, so that a change between them is found.
     fn slice<'a>(&self, releases: &'a [Version]) -> &'a [Version] {
-        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
+        let Shard { index, count } = self.shard.unwrap_or_default();
         let edge = |index: usize| (releases.len() - 1) * index / count;
         &releases[edge(index)..=edge(index + 1)]
     }

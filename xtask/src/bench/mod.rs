@@ -15,13 +15,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
+use claude_cassette::probe::USUAL_ARGUMENTS as TURN;
 use claude_cassette::release::{self, PINNED};
 use claude_cassette::rig::Rig;
 
 use crate::workspace::{self, cargo, output, run};
 use crate::{clients, package, sandbox};
-
-const TURN: [&str; 5] = ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
 
 type Section = (&'static str, fn(&Bench) -> Result<()>);
 

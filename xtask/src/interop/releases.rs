@@ -20,8 +20,6 @@ use crate::scenario::Scenario;
 use crate::{record, workspace};
 
 const SPREAD: [&str; 6] = [NEWEST, "2.1.100", "2.0.0", "2.0.64", "2.1.163", "2.1.239"];
-const STREAM: [&str; 5] = ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
-
 /// Built-ins whose scripts every release can run, and the outcome that each script calls for.
 const SCRIPTS: [(&str, Outcome); 15] = [
     ("tools/bash", Outcome::Completed),
@@ -122,8 +120,9 @@ fn probe_agrees(version: &str) -> Result<()> {
 
 fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()> {
     let rig = Rig::new(&launcher(version)?, &Scenario::script(name)?)?;
-    let verdicts =
-        rig.call(&[&STREAM[..], &["--allowedTools", "Bash"]].concat(), &[], &[])?.verdicts();
+    let verdicts = rig
+        .call(&[&probe::USUAL_ARGUMENTS[..], &["--allowedTools", "Bash"]].concat(), &[], &[])?
+        .verdicts();
     let [verdict] = &*verdicts else { anyhow::bail!("{name}: {verdicts:?}") };
     ensure!(verdict.outcome == outcome, "{name}: {verdict:?}");
     if outcome == Outcome::Completed {

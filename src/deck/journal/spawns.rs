@@ -1,19 +1,15 @@
-//! What each spawn of the fake was given and did. Secrets are taken out before it is written.
-//!
-//! Every entry is one appended write, so concurrent and killed spawns need no lock.
+//! Reads the journal back, as one record for each spawn.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::Deck;
+use super::{Entry, Note};
 use crate::cassette::{Exit, describe_line};
-use crate::process;
-use crate::redact::{Scrubber, redact, redact_arguments};
+use crate::deck::Deck;
 
 /// One spawn of the fake.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -85,115 +81,6 @@ pub struct Caught {
     pub name: String,
     /// When, in Unix milliseconds.
     pub at_ms: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Note<'a> {
-    Start(Box<Spawn>),
-    Stdin(String),
-    Eof,
-    Turn { prompt: String, from: String },
-    Signal(&'a str),
-    McpCall(String),
-    Child(u32),
-    Printed(&'a str, String),
-    Failure(String),
-    Exit(Exit),
-}
-
-/// The process id, the time, and the note.
-type Entry<'a> = (u32, u64, Note<'a>);
-
-/// The current time in Unix milliseconds.
-pub fn now_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
-}
-
-pub(crate) struct Journal {
-    file: File,
-    scrubber: Scrubber,
-}
-
-impl Journal {
-    pub fn begin(
-        deck: &Deck,
-        argv: &[String],
-        env: &BTreeMap<String, String>,
-        cwd: &Path,
-        counts_peers: bool,
-    ) -> io::Result<Self> {
-        let file = open(deck)?;
-        let peers = counts_peers.then(|| process::lock_holders(&file, 0..CHILDREN).len());
-        process::hold_lock(&file, std::process::id().into());
-        let mut scrubber = Scrubber::default();
-        scrubber.learn_environment(env);
-        let shaping = env.iter().filter(|(name, _)| crate::environment::shapes_behaviour(name));
-        let spawn = Spawn {
-            argv: redact_arguments(argv, &mut scrubber),
-            env: env.keys().cloned().collect(),
-            settings: shaping.map(|(name, value)| (name.clone(), value.clone())).collect(),
-            cwd: cwd.to_string_lossy().into(),
-            peers,
-            ..Spawn::default()
-        };
-        let journal = Journal { file, scrubber };
-        journal.note(Note::Start(Box::new(spawn)));
-        Ok(journal)
-    }
-
-    /// Makes a fault's child show among the [`survivors`] while the file stays open.
-    pub fn attend_as_child(deck: &Deck) -> io::Result<File> {
-        open(deck)
-            .inspect(|file| process::hold_lock(file, CHILDREN + i64::from(std::process::id())))
-    }
-
-    /// A failure to write is dropped: the host's run matters more, and `verify` sees the claims.
-    pub fn note(&self, note: Note<'_>) {
-        // The leading LF keeps an entry apart from one that a killed writer left unfinished.
-        let mut line = b"\n".to_vec();
-        if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_ok() {
-            let _ = (&self.file).write_all(&line);
-        }
-    }
-
-    pub fn without_secrets(&mut self, text: &str) -> String {
-        redact(text, &mut self.scrubber).into_owned()
-    }
-
-    /// A handle for [`note_signal`].
-    pub fn file(&self) -> io::Result<File> {
-        self.file.try_clone()
-    }
-}
-
-fn open(deck: &Deck) -> io::Result<File> {
-    File::options().create(true).read(true).append(true).open(deck.file("journal"))
-}
-
-/// Each live spawn locks the byte of the journal at its process id, and each child one past this.
-/// The kernel drops a lock with its holder, so a lock never names a process that is not ours.
-const CHILDREN: i64 = 1 << 32;
-
-/// The process ids of the spawns of the shim in `dir` that are alive, and those of their children.
-pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
-    let file = open(&Deck::in_folder(dir))?;
-    Ok((
-        process::lock_holders(&file, 0..CHILDREN),
-        process::lock_holders(&file, CHILDREN..2 * CHILDREN),
-    ))
-}
-
-/// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.
-pub(crate) fn note_signal(mut journal: &File, name: &'static str, exit_code: Option<u8>) {
-    for note in
-        [Note::Signal(name)].into_iter().chain(exit_code.map(|code| Note::Exit(Exit::Code(code))))
-    {
-        let mut line = io::Cursor::new([b'\n'; 128]);
-        line.set_position(1);
-        if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_ok() {
-            let _ = journal.write(&line.get_ref()[..line.position() as usize]);
-        }
-    }
 }
 
 /// The spawns of the shim in `dir` so far, in the order in which they started.

@@ -1,0 +1,196 @@
+//! An entry as it stands in the file. The JSON Schema is generated from this.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Entry, Exit, Frame, Header, Start, Stream};
+use crate::decode::Json;
+
+/// Any line after the header. It has exactly one key besides `run` and `ms`.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Line<'a> {
+    /// The run's number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<u32>,
+    /// Milliseconds since the run started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<Start>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    stdin: Option<Data<'a>>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    stdout: Option<Data<'a>>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    stderr: Option<Data<'a>>,
+    /// Bytes that are not UTF-8: the stream, and their Base64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base64: Option<(Stream, String)>,
+    /// The host closed stdin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    eof: Option<bool>,
+    /// The host sent this signal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signal: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit: Option<Exit>,
+    /// The release, where the header lacks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cli: Option<String>,
+    /// How the recorded command ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<Exit>,
+    /// `NAME[=VALUE]`, as for `--fault`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<String>,
+}
+
+/// An object or array stands for its own bytes and an LF. A string stands for exactly its text.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("type" = ["object", "array", "string"]))]
+struct Data<'a>(
+    #[serde(borrow, deserialize_with = "borrowed")]
+    #[schemars(with = "serde_json::Value")]
+    Cow<'a, RawValue>,
+);
+
+fn borrowed<'de: 'a, 'a, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Cow<'a, RawValue>, D::Error> {
+    <&RawValue>::deserialize(deserializer).map(Cow::Borrowed)
+}
+
+impl<'a> Data<'a> {
+    fn from_bytes(bytes: &'a [u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?;
+        let embeddable = |line: &&str| {
+            line.starts_with(['{', '['])
+                && line.ends_with(['}', ']'])
+                && !line.contains(['\r', '\n'])
+        };
+        let json = text
+            .strip_suffix('\n')
+            .filter(embeddable)
+            .and_then(|line| serde_json::from_str(line).ok());
+        json.map(Cow::Borrowed)
+            .or_else(|| serde_json::value::to_raw_value(text).ok().map(Cow::Owned))
+            .map(Data)
+    }
+
+    fn into_frame(self, stream: Stream) -> Result<Entry, String> {
+        unnumbered(data_frame(stream, self.0.get().as_bytes())?)
+    }
+}
+
+/// The frame that the value of a stream's key stands for. `json` is valid.
+pub(super) fn data_frame(stream: Stream, json: &[u8]) -> Result<Frame, &'static str> {
+    if matches!(json, [b'{' | b'[', ..]) {
+        return Ok(Frame::Data(stream, [json, b"\n"].concat()));
+    }
+    let text = str::from_utf8(json).ok().and_then(Json::parse).and_then(Json::text);
+    let text = text.ok_or("a stream's data must be an object, an array or a string")?;
+    Ok(Frame::Data(stream, text.into_owned().into()))
+}
+
+fn unnumbered(frame: Frame) -> Result<Entry, String> {
+    Ok(Entry::Frame { run: 0, ms: 0, frame })
+}
+
+fn known_signal(name: &str) -> Result<(), String> {
+    crate::process::signal_number(name)
+        .map(drop)
+        .ok_or_else(|| format!("`{name}` is not a signal's name, such as SIGTERM"))
+}
+
+impl<'a> From<&'a Entry> for Line<'a> {
+    fn from(entry: &'a Entry) -> Self {
+        let mut line = Line::default();
+        match entry {
+            Entry::Cli(version) => line.cli = Some(version.clone()),
+            Entry::Command(exit) => line.command = Some(exit.clone()),
+            Entry::Fault(fault) => line.fault = Some(fault.to_string()),
+            Entry::Frame { run, ms, frame } => {
+                (line.run, line.ms) = (Some(*run), Some(*ms));
+                match frame {
+                    Frame::Start(start) => line.start = Some(start.clone()),
+                    Frame::Eof => line.eof = Some(true),
+                    Frame::Signal(name) => line.signal = Some(name.clone()),
+                    Frame::Exit(exit) => line.exit = Some(exit.clone()),
+                    Frame::Data(stream, bytes) => match (stream, Data::from_bytes(bytes)) {
+                        (_, None) => line.base64 = Some((*stream, BASE64_STANDARD.encode(bytes))),
+                        (Stream::Stdin, data) => line.stdin = data,
+                        (Stream::Stdout, data) => line.stdout = data,
+                        (Stream::Stderr, data) => line.stderr = data,
+                    },
+                }
+            }
+        }
+        line
+    }
+}
+
+impl TryFrom<Line<'_>> for Entry {
+    type Error = String;
+
+    fn try_from(line: Line<'_>) -> Result<Self, String> {
+        let meanings = [
+            line.start.map(|start| unnumbered(Frame::Start(start))),
+            line.stdin.map(|data| data.into_frame(Stream::Stdin)),
+            line.stdout.map(|data| data.into_frame(Stream::Stdout)),
+            line.stderr.map(|data| data.into_frame(Stream::Stderr)),
+            line.base64.map(|(stream, text)| {
+                let bytes =
+                    BASE64_STANDARD.decode(text).map_err(|error| format!("bad Base64: {error}"))?;
+                unnumbered(Frame::Data(stream, bytes))
+            }),
+            line.eof.filter(|closed| *closed).map(|_| unnumbered(Frame::Eof)),
+            line.signal
+                .map(|name| known_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
+            line.exit.map(|exit| {
+                if let Exit::Signal(name) = &exit {
+                    known_signal(name)?;
+                }
+                unnumbered(Frame::Exit(exit))
+            }),
+            line.cli.map(|version| Ok(Entry::Cli(version))),
+            line.command.map(|exit| Ok(Entry::Command(exit))),
+            line.fault.map(|fault| fault.parse().map(Entry::Fault)),
+        ];
+        let mut meanings = meanings.into_iter().flatten();
+        let (Some(entry), None) = (meanings.next(), meanings.next()) else {
+            let keys =
+                "start, stdin, stdout, stderr, base64, eof, signal, exit, cli, command and fault";
+            return Err(format!("a line needs exactly one of {keys}"));
+        };
+        match (entry?, line.run) {
+            (Entry::Frame { frame, .. }, Some(run)) => {
+                Ok(Entry::Frame { run, ms: line.ms.unwrap_or(0), frame })
+            }
+            (Entry::Frame { .. }, None) => {
+                Err("the line does not say which `run` it belongs to".into())
+            }
+            (_, Some(_)) => {
+                Err("this line applies to the whole cassette, and takes no `run`".into())
+            }
+            (entry, None) => Ok(entry),
+        }
+    }
+}
+
+/// The JSON Schema that each line of a cassette satisfies.
+pub fn json_schema() -> String {
+    /// One line of a claude-cassette file, format version 1.
+    #[derive(JsonSchema)]
+    #[schemars(untagged, title = "Cassette line")]
+    #[expect(dead_code, reason = "it exists to be described")]
+    enum CassetteLine<'a> {
+        Header(Header),
+        Line(Box<Line<'a>>),
+    }
+    format!("{:#}\n", schemars::schema_for!(CassetteLine<'_>).as_value())
+}

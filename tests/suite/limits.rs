@@ -1,0 +1,151 @@
+//! Large input: the stated limits, and what must still hold below them.
+
+use claude_cassette::cassette::{Cassette, Stream};
+use claude_cassette::decode::Outcome;
+use serde_json::{Value, json};
+
+use crate::decode::only;
+use crate::support::{Place, STREAM};
+
+const HEADER: &str = r#"{"claude_cassette":1,"source":"live"}"#;
+const RESULT: &str = r#"{"type":"result","is_error":false,"result":"done"}"#;
+
+fn stream(events: impl IntoIterator<Item = Value>) -> String {
+    events.into_iter().map(|event| format!("{event}\n")).collect()
+}
+
+fn call(id: usize, input: &str) -> Value {
+    let block = json!({"type": "tool_use", "id": id.to_string(), "name": "Write", "input": input});
+    json!({"type": "assistant", "message": {"content": [block]}})
+}
+
+fn found(stdout: &str) -> Vec<String> {
+    only(stdout).problems.into_iter().map(|problem| problem.found).collect()
+}
+
+#[test]
+fn tool_calls_past_the_limit_are_counted_and_cost_no_answer() {
+    let input = "x".repeat(1 << 20);
+    let verdict = only(stream((0..19).map(|id| call(id, &input))) + RESULT);
+    assert_eq!((verdict.text.as_deref(), verdict.tool_calls.len()), (Some("done"), 16));
+    assert_eq!(verdict.problems[0].found, "3 more tool calls, past a turn's limit of 16 MiB");
+}
+
+#[test]
+fn results_find_their_calls_in_any_order() {
+    let answer = |(id, failed): (&str, bool)| json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": id, "is_error": failed}]}});
+    let answers = [("2", false), ("none", true), ("0", true), ("3", false)].map(answer);
+    let verdict = only(stream((0..4).map(|id| call(id, "")).chain(answers)) + RESULT);
+    let paired: Vec<_> = verdict.tool_calls.iter().map(|call| call.is_error).collect();
+    assert_eq!(paired, [Some(true), None, Some(false), Some(false)]);
+}
+
+#[test]
+fn endless_text_is_cut_and_that_is_said_only_where_it_is_used() {
+    let delta = json!({"type": "stream_event", "event": {"delta": {"text": "x".repeat(1 << 20)}}});
+    let deltas = stream(std::iter::repeat_n(delta, 10));
+    assert_eq!(only(&deltas).partial_text.map(|text| text.len()), Some(8 << 20));
+    assert_eq!(found(&deltas), ["a message's text over 8 MiB, of which the start is kept"]);
+    assert!(found(&(deltas + RESULT)).is_empty());
+}
+
+#[test]
+fn a_message_with_too_many_blocks_is_named_and_the_next_line_is_read() {
+    let with = |blocks| {
+        stream([json!({"type": "user", "message": {"content": vec![json!({}); blocks]}})]) + RESULT
+    };
+    assert!(found(&with(10_000)).is_empty());
+    assert_eq!(found(&with(30_000)), ["over 10000 members, of which the first are read"]);
+    assert_eq!(only(with(30_000)).outcome, Outcome::Completed);
+}
+
+#[test]
+fn each_of_many_messages_counts_once() {
+    let block = |id: usize, output| json!({"type": "assistant", "message": {"id": id.to_string(), "usage": {"output_tokens": output}}});
+    let overlapping = (0..9000).flat_map(|id| [block(id + 100, 1), block(id, 3)]);
+    assert_eq!(only(stream(overlapping)).tokens.output, 9000 * 3 + 100);
+}
+
+#[test]
+fn a_long_answer_keeps_every_escape() {
+    for unit in [r"\ud83d\ude00", r"\\", r"\\n\n", r"é\u00e9x", r"\\u0041\t"] {
+        for lead in 0..12 {
+            let quoted = format!("\"{}{}\"", "a".repeat(lead), unit.repeat(70_000 / unit.len()));
+            let text: String = serde_json::from_str(&quoted).unwrap();
+            assert!(only(RESULT.replace("\"done\"", &quoted)).text == Some(text), "{unit} {lead}");
+        }
+    }
+}
+
+/// Two runs whose lines alternate, over several of the reader's blocks.
+fn interleaved_runs() -> (String, [String; 2]) {
+    let argv =
+        |prompt| format!("-p {prompt} {STREAM}").split(' ').map(String::from).collect::<Vec<_>>();
+    let event = |run: usize, n: usize| json!({"type": "user", "run": run, "n": n, "text": "x".repeat(n % 7 * 300)});
+    let starts = [(1, "one"), (2, "two")]
+        .map(|(run, prompt)| json!({"run": run, "start": {"argv": argv(prompt)}}));
+    let lines = (0..1500)
+        .flat_map(|n| [1, 2].map(|run| json!({"run": run, "ms": n, "stdout": event(run, n)})));
+    let exits = [2, 1].map(|run| json!({"run": run, "exit": {"code": 0}}));
+    let file = format!("{HEADER}\n{}", stream(starts.into_iter().chain(lines).chain(exits)));
+    (file, [1, 2].map(|run| stream((0..1500).map(|n| event(run, n)))))
+}
+
+#[test]
+fn a_large_cassette_of_concurrent_runs_plays_each_whole() {
+    let (place, (file, [one, two])) = (Place::new(), interleaved_runs());
+    place.write("c", file).cli("shim fake c").ok();
+    assert!(
+        Cassette::load(place.path("c").to_str().unwrap()).unwrap().runs[1].text(Stream::Stdout)
+            == two
+    );
+    assert!(place.sh(&format!("fake/claude -p two {STREAM}")).ok() == two);
+    assert!(place.sh(&format!("fake/claude -p one {STREAM}")).ok() == one);
+}
+
+#[test]
+fn a_mistake_deep_in_a_large_cassette_has_its_line() {
+    let file = interleaved_runs()
+        .0
+        .replace('\n', "\r\n\n")
+        .replace(r#""n":1400,"run":2,"#, r#""n":1400,,"#);
+    let line = file.lines().position(|line| line.contains(",,")).unwrap() + 1;
+    Place::new()
+        .write("c", file)
+        .cli("replay c -- true")
+        .exits(2)
+        .says(&format!("c:{line}: key must be a string"));
+}
+
+#[test]
+fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
+    let place = Place::with_shim("--say first");
+    let full = place
+        .write("c", interleaved_runs().0)
+        .sh("trap '' XFSZ; ulimit -f 64; claude-cassette shim fake c");
+    full.exits(2).says("cannot write in fake");
+    assert_eq!(place.sh("fake/claude -p hi; ls -A fake").ok(), "first\n.claude-cassette\nclaude\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stream_passes_through_less_memory_than_its_length() {
+    let place = Place::new();
+    // The block that never ends would make the recorder hold all that follows it.
+    let stalled = json!({"type": "stream_event", "event": {"index": 0, "delta": {"text": "a"}}});
+    let input = "x".repeat(200_000);
+    place.write(
+        "out",
+        stream([stalled].into_iter().chain((0..350).map(|id| call(id, &input)))) + RESULT + "\n",
+    );
+    place.script("real", "exec cat out");
+    let host = format!("-- claude -p x {STREAM} --include-partial-messages | cmp - out");
+    let steps = format!(
+        "claude-cassette record -o c --claude real {host}; claude-cassette replay c {host}; claude-cassette decode out"
+    );
+    place
+        .sh(&format!("set -e; ulimit -d 49152; {steps}"))
+        .exits(0)
+        .says("recorded 1 run")
+        .says("turn 1: completed");
+}
