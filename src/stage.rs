@@ -1,5 +1,6 @@
 //! A fake in a temporary folder, with its spending guard. Every launcher sets one up.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -13,6 +14,8 @@ use crate::{launch, process};
 /// The folder is removed when this is dropped.
 pub(crate) struct Stage {
     dir: TempDir,
+    /// After `dir`, so that it is dropped later.
+    _ownership: File,
     pub guard: Guard,
 }
 
@@ -24,7 +27,7 @@ impl Stage {
 
     pub fn set_in(dir: TempDir, program: &Path, tracks: Vec<Track>, play: Play) -> Result<Self> {
         deck::build(dir.path(), tracks, play, program)?;
-        Ok(Stage { dir, guard: Guard::start()? })
+        Ok(Stage { _ownership: deck::own(dir.path())?, dir, guard: Guard::start()? })
     }
 
     pub fn dir(&self) -> &Path {

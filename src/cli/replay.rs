@@ -12,7 +12,7 @@ use crate::deck::{self, Auth, Play, Track};
 use crate::fault::Fault;
 use crate::stage::Stage;
 use crate::text::counted;
-use crate::{exit_code, launch};
+use crate::{exit_code, launch, process};
 
 #[derive(clap::Args)]
 pub struct Cassettes {
@@ -106,7 +106,7 @@ impl Replay {
         let (tracks, play) = self.cassettes.into_parts(false)?;
         let (stage, mut host) = (Stage::set(tracks, play)?, launch::host_command(&self.command)?);
         stage.cover(&mut host)?;
-        let ended = launch::run_host(&mut host)?;
+        let ended = launch::run_host(process::die_with_parent(&mut host))?;
         if ended.interrupted {
             return Ok(ended.exit.shell_code());
         }

@@ -9,6 +9,8 @@ pub(crate) mod index;
 mod install;
 pub mod journal;
 pub(crate) mod label;
+mod owner;
+pub(crate) mod tail;
 pub(crate) mod tape;
 mod track;
 mod verify;
@@ -18,6 +20,7 @@ use std::{fs, io};
 
 pub use install::build;
 pub(crate) use install::compile_into;
+pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
 pub use track::Track;
 pub use verify::{Report, verify};

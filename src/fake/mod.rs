@@ -86,7 +86,9 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
     if let Some(time) =
         env::var(output::LINGER_VARIABLE).ok().and_then(|seconds| seconds.parse().ok())
     {
-        let _alive = Journal::attend_as_child(&Deck::in_folder(dir));
+        let deck = Deck::in_folder(dir);
+        let _alive = Journal::attend_as_child(&deck);
+        deck.die_with_owner();
         std::thread::sleep(Duration::from_millis(time));
         return Ok(Exit::Code(0));
     }
@@ -95,6 +97,9 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         (Deck::in_folder(dir), crate::environment::current(), env::current_dir()?);
     let journal = Journal::begin(&deck, &argv, &env, &cwd, plan.play.trace)?;
     signals::install(&journal)?;
+    if plan.has_faults || plan.play.speed.is_some() {
+        deck.die_with_owner();
+    }
     let mut fake = Fake {
         deck,
         plan,

@@ -113,7 +113,7 @@ impl Fake<'_> {
         if self.call.has("--no-session-persistence") {
             Ok(())
         } else {
-            Ok(self.session.save(&self.deck, &self.cwd)?)
+            Ok(self.session.save(&self.deck, &self.cwd, &self.journal)?)
         }
     }
 

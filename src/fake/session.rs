@@ -3,16 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::new_uuid;
 use crate::deck::Deck;
+use crate::deck::journal::{self, Journal};
+use crate::deck::tail::find_last;
 use crate::invocation::Call;
 use crate::uuid::is_uuid;
-
-const PREFIX: &str = "session-";
 
 #[derive(Default)]
 pub(super) struct Session {
@@ -27,7 +26,6 @@ pub(super) struct Session {
 #[derive(Serialize, Deserialize)]
 struct Note {
     cwd: PathBuf,
-    at: SystemTime,
     totals: Option<String>,
     turns: u32,
 }
@@ -40,37 +38,33 @@ pub(super) enum Mismatch {
 }
 
 fn path(deck: &Deck, id: &str) -> Option<PathBuf> {
-    is_uuid(id).then(|| deck.file(format!("{PREFIX}{id}")))
+    is_uuid(id).then(|| deck.file(format!("session-{id}")))
 }
 
-fn notes(path: &Path) -> Vec<Note> {
-    let text = fs::read_to_string(path).unwrap_or_default();
-    text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-}
-
-fn history(deck: &Deck, id: &str) -> Vec<Note> {
-    path(deck, id).map(|path| notes(&path)).unwrap_or_default()
+/// The session's last note, or the last that was made in `folder`.
+fn last_note(deck: &Deck, id: &str, folder: Option<&Path>) -> Option<Note> {
+    find_last(&path(deck, id)?, |line| {
+        serde_json::from_slice(line)
+            .ok()
+            .filter(|note: &Note| folder.is_none_or(|cwd| note.cwd == cwd))
+    })
 }
 
 /// The session that `--continue` takes.
 fn latest(deck: &Deck, cwd: &Path) -> Option<(String, Note)> {
-    let sessions = fs::read_dir(deck.file("")).ok()?.flatten().filter_map(|entry| {
-        let id = entry.file_name().to_str()?.strip_prefix(PREFIX)?.to_owned();
-        Some((id, notes(&entry.path()).into_iter().rfind(|note| note.cwd == cwd)?))
-    });
-    sessions.max_by_key(|(_, note)| note.at)
+    journal::find_saved(deck, cwd, |id| last_note(deck, &id, Some(cwd)).map(|note| (id, note)))
 }
 
 impl Session {
     /// With `trusting`, a resumed session need not be known: it began before the recording did.
     pub fn open(deck: &Deck, call: &Call, cwd: &Path, trusting: bool) -> Result<Self, Mismatch> {
         let chosen = call.value("--session-id").filter(|id| !id.is_empty());
-        if let Some(id) = chosen.filter(|id| history(deck, id).iter().any(|note| note.cwd == cwd)) {
+        if let Some(id) = chosen.filter(|id| last_note(deck, id, Some(cwd)).is_some()) {
             return Err(Mismatch::InUse(id.into()));
         }
         let earlier = match call.value("--resume").filter(|id| !id.is_empty()) {
             _ if call.has("--continue") => latest(deck, cwd).map(|(id, note)| (id, Some(note))),
-            Some(id) => match history(deck, id).pop() {
+            Some(id) => match last_note(deck, id, None) {
                 None if !trusting && is_uuid(id) => return Err(Mismatch::NotFound(id.into())),
                 None if !trusting => return Err(Mismatch::NoSuchTitle(Some(id.into()))),
                 note => Some((id.into(), note)),
@@ -103,19 +97,16 @@ impl Session {
         self.id.is_none() && self.file.is_some()
     }
 
-    pub fn save(&mut self, deck: &Deck, cwd: &Path) -> io::Result<()> {
+    pub fn save(&mut self, deck: &Deck, cwd: &Path, journal: &Journal) -> io::Result<()> {
         let Some(path) = path(deck, self.id(None)) else { return Ok(()) };
-        let note = Note {
-            cwd: cwd.into(),
-            at: SystemTime::now(),
-            totals: self.totals.clone(),
-            turns: self.turns,
-        };
+        let note = Note { cwd: cwd.into(), totals: self.totals.clone(), turns: self.turns };
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(File::options().append(true).create(true).open(path)?),
         };
-        file.write_all(&[b"\n", &*serde_json::to_vec(&note)?].concat())
+        file.write_all(&[b"\n", &*serde_json::to_vec(&note)?].concat())?;
+        journal.note(journal::Note::Saved { session: self.id(None).into(), cwd: note.cwd });
+        Ok(())
     }
 
     pub fn forget(&mut self, deck: &Deck) {

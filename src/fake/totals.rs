@@ -1,5 +1,7 @@
 //! The running totals in a result: cost, time in the API, and counts by model.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::decode::Json;
@@ -7,9 +9,23 @@ use crate::splice::Splice;
 
 const RUNNING: [&str; 3] = ["total_cost_usd", "duration_api_ms", "modelUsage"];
 
-/// Whether this number among a model's counts describes the model, and counts nothing.
-pub(crate) fn is_model_limit(key: &str) -> bool {
-    matches!(key, "contextWindow" | "maxOutputTokens")
+/// These numbers among a model's counts describe the model, and count nothing.
+const MODEL_LIMITS: [&str; 2] = ["contextWindow", "maxOutputTokens"];
+
+/// The CLI's own are two deep.
+const DEEPEST_FIGURE: usize = 4;
+
+/// The counts and costs in `value`, each with the keys that lead to it.
+pub(crate) fn figures(value: Json<'_>) -> Vec<(Vec<Cow<'_, str>>, Json<'_>, f64)> {
+    let (mut found, mut level) = (Vec::new(), vec![(Vec::new(), value)]);
+    for _ in 0..=DEEPEST_FIGURE {
+        for (path, value) in std::mem::take(&mut level) {
+            let counting = value.entries().filter(|(key, _)| !MODEL_LIMITS.contains(&&**key));
+            level.extend(counting.map(|(key, member)| ([&path[..], &[key]].concat(), member)));
+            found.extend(value.number().map(|number| (path, value, number)));
+        }
+    }
+    found
 }
 
 /// The totals in a result, as a JSON object.
@@ -32,32 +48,21 @@ pub(super) fn rebase(result: &str, recorded: Option<&str>, live: Option<&str>) -
     let (recorded, live) = (read(recorded), read(live));
     let mut splice = Splice::new(result);
     for key in RUNNING {
-        for value in splice.find(key) {
-            shift(&mut splice, key, value, &recorded[key], &live[key]);
+        let Some(totals) = splice.find(key).pop() else { continue };
+        for (path, value, number) in figures(totals) {
+            let [minus, plus] = [&recorded, &live].map(|side| {
+                path.iter().fold(&side[key], |inner, key| &inner[&**key]).as_f64().unwrap_or(0.0)
+            });
+            if minus != plus {
+                splice.put(value, (number - minus + plus).to_string());
+            }
+        }
+        // A model that only the earlier turns used.
+        for (model, usage) in live[key].as_object().into_iter().flatten() {
+            if totals.get(model).is_none() {
+                splice.add(totals, model, &usage.to_string());
+            }
         }
     }
     splice.finish()
-}
-
-fn shift<'a>(splice: &mut Splice<'a>, key: &str, value: Json<'a>, minus: &Value, plus: &Value) {
-    let members: Vec<_> = value.entries().collect();
-    for (name, member) in &members {
-        shift(splice, name, *member, &minus[&**name], &plus[&**name]);
-    }
-    if key == "modelUsage" {
-        for (model, usage) in plus
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(model, _)| members.iter().all(|(own, _)| own != *model))
-        {
-            splice.add(value, model, &usage.to_string());
-        }
-    }
-    if let Some(number) = value.number().filter(|_| !is_model_limit(key) && minus != plus) {
-        splice.put(
-            value,
-            (number - minus.as_f64().unwrap_or(0.0) + plus.as_f64().unwrap_or(0.0)).to_string(),
-        );
-    }
 }

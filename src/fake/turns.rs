@@ -248,7 +248,9 @@ impl Fake<'_> {
         self.session.id(recorded_id);
         match turn.outcome {
             // The host's next call, in the other session mode, must find what this error claims.
-            Some(Outcome::SessionInUse) => self.session.save(&self.deck, &self.cwd)?,
+            Some(Outcome::SessionInUse) => {
+                self.session.save(&self.deck, &self.cwd, &self.journal)?
+            }
             Some(Outcome::SessionNotFound) => self.session.forget(&self.deck),
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! The faults that change a field.
 
 use crate::decode::Json;
-use crate::fake::totals::is_model_limit;
+use crate::fake::totals::figures;
 use crate::splice::{self, Splice, quote};
 
 const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
@@ -62,12 +62,10 @@ pub(super) fn apply(line: &str, edits: &[&Edit]) -> String {
             How::Remove => valid = splice::remove(&valid, path),
             How::Scale(factor) => {
                 let mut splice = Splice::new(&valid);
-                for (path, value) in FIGURES
-                    .into_iter()
-                    .flat_map(|path| splice.find(path).into_iter().map(move |value| (path, value)))
-                    .collect::<Vec<_>>()
-                {
-                    scale(&mut splice, path, value, (*factor).into());
+                for path in FIGURES {
+                    for (_, value, number) in splice.find(path).into_iter().flat_map(figures) {
+                        splice.put(value, (number * f64::from(*factor)).to_string());
+                    }
                 }
                 valid = splice.finish();
             }
@@ -97,14 +95,5 @@ fn retyped(raw: &str, wanted: &str) -> String {
         "array" => format!("[{raw}]"),
         "object" => format!(r#"{{"value":{raw}}}"#),
         _ => "null".into(),
-    }
-}
-
-fn scale<'a>(splice: &mut Splice<'a>, key: &str, value: Json<'a>, factor: f64) {
-    for (key, member) in value.entries() {
-        scale(splice, &key, member, factor);
-    }
-    if let Some(number) = value.number().filter(|_| !is_model_limit(key)) {
-        splice.put(value, (number * factor).to_string());
     }
 }

@@ -118,6 +118,25 @@ fn a_mistake_deep_in_a_large_cassette_has_its_line() {
 }
 
 #[test]
+fn deep_nesting_in_a_cassette_stops_no_command() {
+    let (place, deep) =
+        (Place::new(), format!("{}1{}", r#"{"a":"#.repeat(30_000), "}".repeat(30_000)));
+    let hello = include_str!("../../cassettes/hello.jsonl");
+    place.write("c", hello.replace(r#""modelUsage":{"#, &format!(r#""modelUsage":{{"m":{deep},"#)));
+    place.cli("check c").ok();
+    place.cli("diff c hello").exits(1).says(".modelUsage.*.a: object");
+    place
+        .cli("replay c --repeat -- sh -c 'claude -p a && claude -p b --continue'")
+        .exits(0)
+        .says("Hello!");
+    place
+        .cli(
+            "replay c --fault scale=2 -- claude -p a --output-format json | claude-cassette decode",
+        )
+        .says("42 tokens");
+}
+
+#[test]
 fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
     let place = Place::with_shim("--say first");
     let full = place

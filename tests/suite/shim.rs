@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use crate::matching::cassette;
-use crate::support::Place;
+use crate::support::{PROGRAM, Place, eventually, is_running};
 
 #[test]
 fn it_works_with_no_environment_from_elsewhere_and_with_spaces() {
@@ -73,6 +73,28 @@ fn concurrent_and_killed_spawns_play_no_run_twice() {
             .stderr
             .contains("was not played")
     );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_killed_replay_leaves_no_host_no_stalled_fake_and_no_child_of_it() {
+    let place = Place::new();
+    let host =
+        "claude -p hi & echo $$ > pid; dirname $CLAUDE_CASSETTE_BIN > dir; wait; exec sleep 600";
+    let faults =
+        ["--fault", "stall=result:600", "--fault", "child=600", "--fault", "ignore-sigterm"];
+    let mut replay = place.command(PROGRAM);
+    replay.env("TMPDIR", place.path("home")).args(["replay", "hello"]).args(faults);
+    let mut replay = replay.args(["--", "sh", "-c", host]).spawn().unwrap();
+    let call = || {
+        let report = place.cli("verify --json \"$(cat dir)\"").stdout;
+        serde_json::from_str::<serde_json::Value>(&report).unwrap_or_default()["calls"][0].clone()
+    };
+    eventually(|| call()["children"][0].is_number());
+    let pids = [place.read("pid"), call()["pid"].to_string(), call()["children"][0].to_string()];
+    assert!(pids.iter().all(|pid| is_running(pid)));
+    replay.kill().and_then(|()| replay.wait()).unwrap();
+    eventually(|| !pids.iter().any(|pid| is_running(pid)));
 }
 
 #[test]

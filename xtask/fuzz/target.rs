@@ -2,10 +2,12 @@
 
 #![no_main]
 
+use std::env;
 use std::io::Cursor;
 
 use claude_cassette::api::Script;
 use claude_cassette::cassette::{self, Cassette, Frame, Opened, Reader};
+use claude_cassette::deck::{self, Play, Track};
 use claude_cassette::decode::{self, Decoder, Ending, Item, Json, Options};
 use claude_cassette::fault::Fault;
 use claude_cassette::invocation::{self, Flags, Request};
@@ -48,9 +50,20 @@ fn stream(bytes: &[u8]) {
     assert!(whole == pieces && !whole.contains(['\n', '\r']));
 }
 
-fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {
+fn open(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Opened> {
     let reader = Reader::new("cassette", Cursor::new(bytes)).ok()?;
-    Cassette::read(Opened { header: reader.header.clone(), faults, reader }).ok()
+    Some(Opened { header: reader.header.clone(), faults, reader })
+}
+
+fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {
+    Cassette::read(open(bytes, faults)?).ok()
+}
+
+/// Whatever can be read and has a run must compile.
+fn compile(cassette: Opened) {
+    let dir = tempfile::tempdir_in(".").unwrap();
+    let track = Track { name: "cassette".into(), cassette, faults: Vec::new(), optional: false };
+    deck::build(dir.path(), vec![track], Play::default(), &env::current_exe().unwrap()).unwrap();
 }
 
 fn cassette(bytes: &[u8]) {
@@ -61,6 +74,10 @@ fn cassette(bytes: &[u8]) {
     };
     assert!(!cassette::show("cassette", &cassette).contains('\x1b'));
     assert!(cassette::diff(&cassette, &cassette).is_empty());
+    open(bytes.into(), Vec::new())
+        .filter(|_| !cassette.runs.is_empty())
+        .into_iter()
+        .for_each(compile);
     let mut written = Vec::new();
     cassette.write(&mut written).unwrap();
     assert_eq!(read(written, Vec::new()).as_ref(), Some(&cassette));

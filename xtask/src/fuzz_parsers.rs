@@ -9,7 +9,7 @@ use claude_cassette::fault::CATALOGUE;
 
 use crate::workspace::{self, cargo, run};
 
-/// Fuzz the decoder, the cassette reader, the argument grammar, scripts and faults with libFuzzer
+/// Fuzz the decoder, the cassette reader and compiler, redaction, the argument grammar, scripts and faults with libFuzzer
 #[derive(clap::Args)]
 pub struct FuzzParsers {
     /// How long to run
@@ -47,6 +47,14 @@ impl FuzzParsers {
     }
 }
 
+/// A built-in is longer than an input may be, so its lines also come a few at a time.
+fn short_cassettes(name: &str) -> Vec<Vec<u8>> {
+    let file = fs::read_to_string(workspace::path(format!("cassettes/{name}.jsonl")));
+    let lines: Vec<_> = file.iter().flat_map(|file| file.lines()).collect();
+    let with_start = |few: &[&str]| format!("c{}\n", [&lines[..2], few].concat().join("\n")).into();
+    lines.get(2..).unwrap_or_default().chunks(3).map(with_start).collect()
+}
+
 /// Each starts with the letter of its parser.
 fn seeds() -> Result<Vec<Vec<u8>>> {
     let mut seeds = Vec::new();
@@ -60,6 +68,7 @@ fn seeds() -> Result<Vec<Vec<u8>>> {
                 .map(|line| [b"d", line].concat()),
         );
         seeds.push(format!("a{}", run.start.argv.join(" ")).into());
+        seeds.extend(short_cassettes(name));
         for (letter, ending) in [(b"c", "jsonl"), (b"s", "toml")] {
             seeds.extend(
                 fs::read(workspace::path(format!("cassettes/{name}.{ending}")))

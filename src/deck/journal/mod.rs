@@ -7,13 +7,14 @@ mod spawns;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 pub use spawns::{Caught, Played, Spawn, spawns};
 
 use super::Deck;
+use super::tail::find_last;
 use crate::cassette::Exit;
 use crate::process;
 use crate::redact::{Scrubber, redact, redact_arguments};
@@ -25,6 +26,7 @@ pub(crate) enum Note<'a> {
     Eof,
     Turn { prompt: String, from: String },
     Signal(&'a str),
+    Saved { session: String, cwd: PathBuf },
     McpCall(String),
     Child(u32),
     Printed(&'a str, String),
@@ -95,6 +97,20 @@ impl Journal {
     pub fn file(&self) -> io::Result<File> {
         self.file.try_clone()
     }
+}
+
+/// What `read` makes of the latest session that was saved in `folder` and of which it makes anything.
+pub(crate) fn find_saved<T>(
+    deck: &Deck,
+    folder: &Path,
+    read: impl Fn(String) -> Option<T>,
+) -> Option<T> {
+    find_last(&deck.file("journal"), |line| {
+        match serde_json::from_slice::<Entry<'_>>(line).ok()? {
+            (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
+            _ => None,
+        }
+    })
 }
 
 fn open(deck: &Deck) -> io::Result<File> {

@@ -114,7 +114,7 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             _ => {}
         }
         match note {
-            Note::Printed(..) => {}
+            Note::Printed(..) | Note::Saved { .. } => {}
             Note::Start(start) => *spawn = Spawn { pid, started_ms: at_ms, ..*start },
             Note::Stdin(text) => spawn.stdin.push_str(&text),
             Note::Eof => spawn.stdin_closed_ms = Some(at_ms),

@@ -16,12 +16,15 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let fresh = bench.shim("fresh", &["hello", "--repeat"])?;
     fs::write(bench.path("turn"), output(&mut bench.command(&fresh, &TURN))?)?;
     let worn = bench.shim("worn", &["hello", "--repeat"])?;
-    (0..10_000).try_for_each(|_| time(&mut bench.command(&worn, &TURN)).map(drop))?;
+    let continuing = [&TURN[..], &["--continue"]].concat();
+    for args in [&TURN[..], &continuing] {
+        (0..5000).try_for_each(|_| time(&mut bench.command(&worn, args)).map(drop))?;
+    }
     inputs::many_runs(1000).save(&bench.path("many.jsonl"))?;
     let many = bench.shim("many", &["many.jsonl"])?;
     let mut prompts = (0..1000).rev().map(|number| format!("Prompt {number}"));
     let claudeless = workspace::target("clients/claudeless/bin/claudeless")?;
-    let [cat, fake, peer, worn, many] = interleaved(
+    let [cat, fake, peer, worn, continued, many] = interleaved(
         500,
         [
             &mut || bench.command("/bin/cat", &["turn"]),
@@ -32,6 +35,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
                 command
             },
             &mut || bench.command(&worn, &TURN),
+            &mut || bench.command(&worn, &continuing),
             &mut || {
                 bench.command(
                     &many,
@@ -47,6 +51,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     turn.faster_than("claudeless 0.4.0", peer, "at least 3×");
     turn.faster_than("the real CLI", real, "at least 100×");
     ms("After 10,000 spawns", worn).beside("the first", fake, "at most 2×");
+    ms("The same with `--continue`", continued).beside("the first", fake, "at most 2×");
     ms("From a cassette of 1,000 runs", many).beside("the first", fake, "at most 2×");
     sessions(bench)
 }
