@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::deck::{self, Play, Report, Track};
+use crate::deck::{self, Play, Track, Verified};
 use crate::guard::Guard;
 use crate::{launch, process};
 
@@ -44,13 +44,12 @@ impl Stage {
         launch::put_shim_first(command, self.dir())
     }
 
-    pub fn verify(&self) -> Result<Report> {
+    pub fn verify(&self) -> Result<Verified> {
         let mut report = deck::verify(self.dir())?;
         if let Some(complaint) = self.guard.complaint() {
             // With no call at all, the complaint says the same and more.
-            report.problems.retain(|_| !report.calls.is_empty());
+            report.problems.retain(|_| report.calls > 0);
             report.problems.insert(0, complaint);
-            report.ok = false;
         }
         Ok(report)
     }

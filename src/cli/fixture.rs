@@ -35,10 +35,11 @@ impl Fixture {
                 let stage = Stage::set(tracks, play)?;
                 stage.cover(&mut host)?;
                 greet(&host, stage.dir(), out)?;
+                let report = || stage.verify()?.in_full(stage.dir());
                 while next_word()? == "calls" {
-                    say(out, &stage.verify()?)?;
+                    say(out, &report()?)?;
                 }
-                say(out, &stage.verify()?)?;
+                say(out, &report()?)?;
             }
             Fixture::Record(source) => {
                 let mut recording = source.recording()?;

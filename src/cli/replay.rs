@@ -162,11 +162,12 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let report = deck::verify(&self.dir)?;
+        let code = if report.problems.is_empty() { exit_code::FINE } else { exit_code::UNMATCHED };
         if self.json {
-            writeln!(out, "{}", serde_json::to_string(&report)?)?;
+            writeln!(out, "{}", serde_json::to_string(&report.in_full(&self.dir)?)?)?;
         } else if !told(&report.problems) {
-            writeln!(out, "ok, {}", counted(report.calls.len(), "call"))?;
+            writeln!(out, "ok, {}", counted(report.calls, "call"))?;
         }
-        Ok(if report.ok { exit_code::FINE } else { exit_code::UNMATCHED })
+        Ok(code)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) use install::compile_into;
 pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
 pub use track::Track;
-pub use verify::{Report, verify};
+pub use verify::{Report, Verified, verify};
 
 use crate::fault::Fault;
 use crate::matrix::Era;

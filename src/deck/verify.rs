@@ -12,6 +12,23 @@ use crate::text::{counted, excerpt};
 
 const MOST_LISTED: usize = 10;
 
+/// What was wrong with the calls of a shim.
+#[derive(Debug)]
+pub struct Verified {
+    /// One message each.
+    pub problems: Vec<String>,
+    /// How many calls there were.
+    pub calls: usize,
+}
+
+impl Verified {
+    /// The same, with all that the journal in `dir` has on each call.
+    pub fn in_full(self, dir: &Path) -> Result<Report> {
+        let calls = journal::spawns(dir)?;
+        Ok(Report { ok: self.problems.is_empty(), problems: self.problems, calls })
+    }
+}
+
 /// The calls of a shim, and what was wrong with them.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -25,7 +42,7 @@ pub struct Report {
 }
 
 /// Fails on an unmatched call, an unplayed turn, or no call at all.
-pub fn verify(dir: &Path) -> Result<Report> {
+pub fn verify(dir: &Path) -> Result<Verified> {
     let deck = Deck::in_folder(dir);
     let index = deck.index().with_context(|| {
         format!("{} holds no shim: `claude-cassette shim` makes one", dir.display())
@@ -33,9 +50,8 @@ pub fn verify(dir: &Path) -> Result<Report> {
     let unplayed: Vec<_> =
         index.rows().map(|(_, row)| row).filter(|row| !row.played && !row.optional).collect();
     drop(index);
-    let calls = journal::spawns(dir)?;
-    let mut problems: Vec<String> = calls.iter().filter_map(|call| call.failure.clone()).collect();
-    if calls.is_empty() {
+    let (calls, mut problems) = journal::failures(dir)?;
+    if calls == 0 {
         problems.push(format!("the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"));
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {
@@ -59,5 +75,5 @@ pub fn verify(dir: &Path) -> Result<Report> {
             ));
         }
     }
-    Ok(Report { ok: problems.is_empty(), problems, calls })
+    Ok(Verified { problems, calls })
 }

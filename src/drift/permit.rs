@@ -106,7 +106,7 @@ impl Permit {
                         Json::parse(line).map_or_else(|| vec!["stdin".into()], needs_of)
                     }));
                 } else {
-                    needs.extend(acts_by_itself(&call.text_prompt(&input)));
+                    needs.extend(acts_by_itself(&call.text_prompt(input.clone())));
                 }
             }
             None if matches!(

@@ -26,6 +26,8 @@ pub(super) struct Inbox {
     splitter: Lines,
     /// Lines that have been read and not yet understood.
     pub lines: VecDeque<String>,
+    /// What has been read, for a call with text input.
+    text: String,
     pub closed: bool,
     pub prompts: VecDeque<Prompt>,
     /// The `response` objects, by request id.
@@ -40,8 +42,8 @@ pub(super) struct Inbox {
 pub(super) struct Prompt {
     pub text: String,
     pub uuid: Option<String>,
-    /// The `message` as the host wrote it.
-    pub message: String,
+    /// The `message` as the host wrote it, if the host wants it echoed.
+    pub echo: Option<String>,
 }
 
 /// How a wait ended without its object.
@@ -71,27 +73,28 @@ impl Fake<'_> {
         }
         let mut buffer = vec![0; if self.inbox.has_data { 64 << 10 } else { 2 << 10 }];
         let length = Blocking(&stdin).read(&mut buffer).unwrap_or(0);
-        let Inbox { splitter, lines, closed, has_data, .. } = &mut self.inbox;
-        let mut seen = String::new();
+        let Inbox { splitter, closed, has_data, .. } = &mut self.inbox;
+        let mut lines = Vec::new();
         let mut keep = |line: Line<'_>| {
-            let text = if let Line::Bytes(bytes) = line {
-                String::from_utf8_lossy(bytes)
-            } else {
-                "(a line over the limit)".into()
-            };
-            seen.push_str(&self.journal.without_secrets(&text));
-            lines.push_back(text.into());
+            lines.push(match line {
+                Line::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+                Line::TooLong => "(a line over the limit)".into(),
+            })
         };
         (*closed, *has_data) = (length == 0, *has_data || length > 0);
         splitter.push(&buffer[..length], &mut keep);
         if *closed {
             splitter.finish(&mut keep);
         }
-        for note in [(!seen.is_empty()).then_some(Note::Stdin(seen)), closed.then_some(Note::Eof)]
-            .into_iter()
-            .flatten()
-        {
+        let clean = lines.iter().map(|line| self.journal.without_secrets(line));
+        let seen = clean.reduce(|seen, line| seen + line);
+        for note in seen.map(Note::Stdin).into_iter().chain(closed.then_some(Note::Eof)) {
             self.journal.note(note);
+        }
+        if self.call.streams_input() {
+            self.inbox.lines.extend(lines);
+        } else {
+            self.inbox.text.extend(lines);
         }
         Ok(())
     }
@@ -114,7 +117,7 @@ impl Fake<'_> {
                 }
             }
         }
-        Ok(self.call.text_prompt(&String::from_iter(self.inbox.lines.drain(..))))
+        Ok(self.call.text_prompt(std::mem::take(&mut self.inbox.text)))
     }
 
     /// Serves the host until `ready` gives something, stdin ends, or `limit` passes.
@@ -128,9 +131,7 @@ impl Fake<'_> {
             if let Some(found) = ready(self) {
                 return Ok(Ok(found));
             }
-            if self.call.streams_input()
-                && let Some(line) = self.inbox.lines.pop_front()
-            {
+            if let Some(line) = self.inbox.lines.pop_front() {
                 self.understand(&line)?;
             } else if self.inbox.closed {
                 return Ok(Err(Missing::Closed));
@@ -218,6 +219,10 @@ impl Fake<'_> {
         Ok(())
     }
 
+    pub(super) fn echoes(&self) -> bool {
+        self.call.has("--replay-user-messages")
+    }
+
     fn take_prompt(&mut self, line: Json<'_>) -> Flow {
         let role = line.text_at("message.role").unwrap_or("undefined".into());
         if role != "user" {
@@ -225,8 +230,8 @@ impl Fake<'_> {
         }
         let uuid = line.text_at("uuid").map(String::from);
         if uuid.clone().is_none_or(|uuid| self.inbox.prompt_uuids.insert(uuid)) {
-            let message = line.get("message").map_or("null", Json::raw).into();
-            self.inbox.prompts.push_back(Prompt { text: prompt_of(line), uuid, message });
+            let echo = self.echoes().then(|| line.get("message").map_or("null", Json::raw).into());
+            self.inbox.prompts.push_back(Prompt { text: prompt_of(line), uuid, echo });
         }
         Ok(())
     }

@@ -119,7 +119,7 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         Stop::Interrupted => Ok(fake.end(Exit::Code(0))),
         Stop::Fail(error) => {
             fake.printer.flush();
-            let why = fake.journal.without_secrets(&format!("{error:#}"));
+            let why = fake.journal.without_secrets(&format!("{error:#}")).into_owned();
             fake.journal.note(Note::Failure(why.clone()));
             Err(anyhow::Error::msg(why))
         }

@@ -36,7 +36,7 @@ pub(super) struct Scene<'a> {
     pub asked: HashMap<String, String>,
     adds_states: bool,
     adds_lifecycle: bool,
-    owes_echo: bool,
+    owed_echo: Option<&'a str>,
 }
 
 impl Fake<'_> {
@@ -65,8 +65,7 @@ impl Fake<'_> {
                 && label.has_lifecycle
                 && turn.prompt_uuid.is_none()
                 && prompt.uuid.is_some(),
-            owes_echo: self.call.has("--replay-user-messages")
-                && (label.any_call || !turn.has_echo),
+            owed_echo: prompt.echo.as_deref().filter(|_| label.any_call || !turn.has_echo),
         };
         if runs {
             self.session.turns += 1;
@@ -205,7 +204,7 @@ impl Fake<'_> {
             Step::Partial => self.printer.format == Format::StreamWithDeltas,
             Step::State => self.wants_states(),
             Step::Lifecycle => scene.prompt.uuid.is_some(),
-            Step::Echo => !scene.label.any_call && self.call.has("--replay-user-messages"),
+            Step::Echo => !scene.label.any_call && self.echoes(),
             Step::Request if scene.label.any_call => {
                 self.call.value("--permission-prompt-tool") == Some("stdio")
                     && line.contains("can_use_tool")
@@ -258,9 +257,9 @@ impl Fake<'_> {
         if step == Step::Assistant {
             self.note_tool_calls(&line);
         }
-        if step == Step::Init && std::mem::take(&mut scene.owes_echo) {
+        if let Some(message) = scene.owed_echo.take_if(|_| step == Step::Init) {
             let uuid = quote(&scene.prompt.uuid.clone().unwrap_or_else(new_uuid));
-            self.emit_new(&format!(r#""type":"user","message":{},"parent_tool_use_id":null,"isReplay":true,"uuid":{uuid}"#, scene.prompt.message))?;
+            self.emit_new(&format!(r#""type":"user","message":{message},"parent_tool_use_id":null,"isReplay":true,"uuid":{uuid}"#))?;
         }
         Ok(())
     }

@@ -13,7 +13,6 @@ use crate::deck::journal::Note;
 use crate::deck::label::Label;
 use crate::deck::tape::Tape;
 use crate::decode::{Json, Outcome, carries_totals_over_resume};
-use crate::splice::quote;
 
 /// How long the start waits for a host's `initialize`, which holds some of its options.
 const WAIT_FOR_INITIALIZE: Duration = Duration::from_millis(500);
@@ -62,12 +61,9 @@ impl Fake<'_> {
         }
         if !self.call.streams_input() {
             let text = self.read_text_prompt()?;
-            let prompt = Prompt {
-                message: format!(r#"{{"role":"user","content":{}}}"#, quote(&text)),
-                text: text.trim().into(),
-                uuid: None,
-            };
             self.start(Some(&text))?;
+            let prompt = Prompt { text: text.trim().into(), ..Prompt::default() };
+            drop(text);
             self.take_turn(prompt)?;
         } else {
             self.read_stdin(WAIT_FOR_INITIALIZE)?;

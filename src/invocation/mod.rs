@@ -129,8 +129,10 @@ impl Call {
     }
 
     /// The prompt of a call with text input: the argument, then what came on stdin.
-    pub fn text_prompt(&self, stdin: &str) -> String {
-        let parts = [self.prompt.as_deref().unwrap_or_default(), stdin];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    pub fn text_prompt(&self, mut stdin: String) -> String {
+        if let Some(argument) = self.prompt.as_deref().filter(|argument| !argument.is_empty()) {
+            stdin.insert_str(0, &[argument, if stdin.is_empty() { "" } else { "\n" }].concat());
+        }
+        stdin
     }
 }

@@ -13,6 +13,7 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
     if let Some(home) = std::env::home_dir() {
         known.learn_path(&home, placeholder::HOME);
     }
+    known.expect_many_searches();
     let mut runs = HashMap::<u32, RunAudit>::new();
     let mut findings = Vec::new();
     while let Some(entry) = reader.next() {
@@ -36,15 +37,16 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
             }
             runs.insert(run, RunAudit { redactor, waiting: VecDeque::new() });
         } else if let Some(audit) = runs.get_mut(&run) {
+            let ends = matches!(frame, Frame::Exit(_));
             audit.waiting.push_back((frame.clone(), reader.line()));
             let released = audit.redactor.push(0, frame);
             audit.compare(released, &mut findings);
+            if let Some(audit) = ends.then(|| runs.remove(&run)).flatten() {
+                audit.finish(&mut findings);
+            }
         }
     }
-    for audit in runs.values_mut() {
-        let released = audit.redactor.finish();
-        audit.compare(released, &mut findings);
-    }
+    runs.into_values().for_each(|audit| audit.finish(&mut findings));
     findings.sort_by_key(|(line, _)| *line);
     Ok(findings
         .into_iter()
@@ -59,6 +61,11 @@ struct RunAudit {
 }
 
 impl RunAudit {
+    fn finish(mut self, findings: &mut Vec<(u64, String)>) {
+        let released = self.redactor.finish();
+        self.compare(released, findings);
+    }
+
     fn compare(&mut self, released: Vec<(u64, Frame)>, findings: &mut Vec<(u64, String)>) {
         for ((original, line), (_, clean)) in self.waiting.drain(..released.len()).zip(released) {
             let (Frame::Data(_, original), Frame::Data(_, clean)) = (original, clean) else {

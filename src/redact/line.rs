@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::Scrubber;
 use super::fields::{self, ACCOUNT};
+use super::placeholder::SECRET;
 use super::tokens::{Token, tokens};
 use crate::decode::Json;
 use crate::splice::{escape, span_in};
@@ -66,5 +67,8 @@ fn redact_plain<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
             }
         }
     }
-    scrubber.text(text)
+    match scrubber.key_block.secret_in(text) {
+        Some(key) => [&scrubber.text(&text[..key.start]), SECRET, &text[key.end..]].concat().into(),
+        None => scrubber.text(text),
+    }
 }

@@ -6,6 +6,7 @@ mod arguments;
 mod audit;
 mod deltas;
 mod fields;
+mod key_block;
 mod line;
 mod patterns;
 pub mod placeholder;

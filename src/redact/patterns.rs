@@ -35,7 +35,8 @@ const PATTERNS: &[(&[&str], &str)] = &[
         &["?", "&"],
         r"[?&](?i:[\w-]*(?:token|secret|password|api[_-]?key)|key|sig|signature)=([\w.~%+/=-]{8,})",
     ),
-    (&["PRIVATE KEY"], r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?:[\w+/=\s]|\\+[nr]){32,})"),
+    // Some releases put an arrow after the line numbers of a file that they read.
+    (&["PRIVATE KEY"], r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?:[\w+/=\s]|\\+[nrt]|(?u:→)){32,})"),
 ];
 
 /// Text that holds none of these matches no pattern.

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+use super::key_block::KeyBlock;
 use super::patterns;
 use super::placeholder::{self, Folder};
 use crate::splice::{escape, with_changes};
@@ -27,6 +28,7 @@ pub struct Scrubber {
     sieve: Sieve,
     /// Only `auth` prints the account as lines of text. In an answer, such a line is not the account.
     pub(super) reads_account_lines: bool,
+    pub(super) key_block: KeyBlock,
 }
 
 /// Rules out in one scan the text that holds no known value and no hint, which is nearly all.
@@ -115,6 +117,12 @@ impl Scrubber {
             place.insert(known);
             self.sieve = Sieve::default();
         }
+    }
+
+    /// Builds the sieve now, so that the clones share it.
+    pub(super) fn expect_many_searches(&self) {
+        self.sieve.searches.set(SEARCHES_BEFORE_SIEVE);
+        self.may_match("");
     }
 
     fn may_match(&self, text: &str) -> bool {

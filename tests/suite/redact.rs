@@ -33,6 +33,7 @@ fn a_secret_in_any_spelling_is_found_early_and_late_in_a_run() {
         r#"["\u0073k-ant-api03-0123456789"]"#.into(),
         inner("postgres://me:hunter2@db"),
         format!("plain {PASSWORD}"),
+        inner(&format!("1→-----BEGIN PRIVATE KEY-----\n2→{}\n", "MIIE".repeat(16))),
     ];
     let mut late = redactor();
     (0..2000).for_each(|_| assert_eq!(push(&mut late, "{}"), "{}\n"));
@@ -61,6 +62,23 @@ fn a_field_gives_its_secret_away_at_any_depth_and_only_in_its_place() {
         ),
         "[{\"email\":\"<cassette:email>\",\"loggedIn\":true},{\"email\":\"b@example.org\"}]\n"
     );
+}
+
+#[test]
+fn a_private_key_in_plain_lines_is_taken_out() {
+    let (body, mut redactor) = ("MIIE+/0".repeat(9), redactor());
+    let text = |body: &str, last: &str| {
+        let mark = |word| format!("-----{word} RSA PRIVATE KEY-----");
+        format!(
+            "{}\n{body}\r\nwarning: a line of stderr\n   3\t{body}\n{last}\n{}\nkept\n",
+            mark("BEGIN"),
+            mark("END")
+        )
+    };
+    let written: String =
+        text(&body, "Qw==").split_terminator('\n').map(|line| push(&mut redactor, line)).collect();
+    assert_eq!(written, text("<cassette:secret>", "<cassette:secret>"));
+    assert_eq!(push(&mut redactor, &body), body + "\n");
 }
 
 #[test]

@@ -185,7 +185,10 @@ impl Compiler {
     pub fn finish(mut self, tape: &mut TapeWriter<impl Write>) -> io::Result<Compiled> {
         if !self.call.streams_input() {
             self.turn.prompt = Some(
-                self.call.text_prompt(&String::from_utf8_lossy(&self.stdin_text)).trim().into(),
+                self.call
+                    .text_prompt(String::from_utf8_lossy(&self.stdin_text).into())
+                    .trim()
+                    .into(),
             );
         } else if self.spoke && !self.prompted {
             self.open_turn(tape)?;

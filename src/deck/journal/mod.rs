@@ -4,6 +4,7 @@
 
 mod spawns;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
+pub(super) use spawns::failures;
 pub use spawns::{Caught, Played, Spawn, spawns};
 
 use super::Deck;
@@ -22,9 +24,9 @@ use crate::redact::{Scrubber, redact, redact_arguments};
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Note<'a> {
     Start(Box<Spawn>),
-    Stdin(String),
+    Stdin(Cow<'a, str>),
     Eof,
-    Turn { prompt: String, from: String },
+    Turn { prompt: Cow<'a, str>, from: String },
     Signal(&'a str),
     Saved { session: String, cwd: PathBuf },
     McpCall(String),
@@ -89,8 +91,8 @@ impl Journal {
         }
     }
 
-    pub fn without_secrets(&mut self, text: &str) -> String {
-        redact(text, &mut self.scrubber).into_owned()
+    pub fn without_secrets<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        redact(text, &mut self.scrubber)
     }
 
     /// A handle for [`note_signal`].

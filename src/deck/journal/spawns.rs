@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, Note};
 use crate::cassette::{Exit, describe_line};
 use crate::deck::Deck;
+use crate::decode::Json;
 
 /// One spawn of the fake.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -83,15 +84,34 @@ pub struct Caught {
     pub at_ms: u64,
 }
 
+fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
+    let file = match File::open(Deck::in_folder(dir).file("journal")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        file => Some(file?),
+    };
+    Ok(file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n')))
+}
+
+/// How many spawns there were, and why any could not go on. It keeps no input, which may be huge.
+pub(in crate::deck) fn failures(dir: &Path) -> io::Result<(usize, Vec<String>)> {
+    let (mut spawns, mut failures) = (0, Vec::new());
+    for line in entries(dir)? {
+        let line = line?;
+        let entry = str::from_utf8(&line).ok().and_then(Json::parse);
+        match entry.and_then(|entry| entry.items().nth(2)?.entries().next()) {
+            Some((kind, _)) if kind == "Start" => spawns += 1,
+            Some((kind, why)) if kind == "Failure" => failures.extend(why.text().map(String::from)),
+            _ => {}
+        }
+    }
+    Ok((spawns, failures))
+}
+
 /// The spawns of the shim in `dir` so far, in the order in which they started.
 pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
-    let file = match File::open(Deck::in_folder(dir).file("journal")) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        file => file?,
-    };
     let mut spawns: Vec<Spawn> = Vec::new();
     let mut by_pid = HashMap::new();
-    for line in BufReader::new(file).split(b'\n') {
+    for line in entries(dir)? {
         let line = line?;
         let Ok((pid, at_ms, note)) = serde_json::from_slice::<Entry<'_>>(&line) else { continue };
         if matches!(note, Note::Start(_)) {
@@ -118,7 +138,9 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             Note::Start(start) => *spawn = Spawn { pid, started_ms: at_ms, ..*start },
             Note::Stdin(text) => spawn.stdin.push_str(&text),
             Note::Eof => spawn.stdin_closed_ms = Some(at_ms),
-            Note::Turn { prompt, from } => spawn.turns.push(Played { prompt, from, at_ms }),
+            Note::Turn { prompt, from } => {
+                spawn.turns.push(Played { prompt: prompt.into(), from, at_ms })
+            }
             Note::Signal(name) => spawn.signals.push(Caught { name: name.into(), at_ms }),
             Note::McpCall(call) => spawn.mcp_calls.push(call),
             Note::Child(pid) => spawn.children.push(pid),
