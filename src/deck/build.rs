@@ -1,4 +1,4 @@
-//! Compiles cassettes into the files of a state folder: the tape, the index and the plan.
+//! Compiles cassettes into the files of a state folder: the tape, the index, the plan and an empty journal.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -23,6 +23,7 @@ use crate::text::suggestion;
 type Sessions = HashMap<String, Option<String>>;
 
 pub(super) fn fill(deck: &Deck, tracks: Vec<Track>, play: Play) -> Result<()> {
+    deck.create_journal()?;
     Builder::new(deck, play)?.fill(tracks)
 }
 

@@ -41,7 +41,7 @@ pub struct Report {
     pub calls: Vec<Spawn>,
 }
 
-/// Fails on an unmatched call, an unplayed turn, or no call at all.
+/// Fails on an unmatched call, an unplayed turn, no call at all, or a journal with gaps.
 pub fn verify(dir: &Path) -> Result<Verified> {
     let deck = Deck::in_folder(dir);
     let index = deck.index().with_context(|| {
@@ -51,7 +51,9 @@ pub fn verify(dir: &Path) -> Result<Verified> {
         index.rows().map(|(_, row)| row).filter(|row| !row.played && !row.optional).collect();
     drop(index);
     let (calls, mut problems) = journal::failures(dir)?;
-    if calls == 0 {
+    if !deck.journal_is_whole() {
+        problems.push("the fake could not write down all its calls: the disk may be full".into());
+    } else if calls == 0 {
         problems.push(format!("the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"));
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {

@@ -146,6 +146,14 @@ fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
     assert_eq!(place.sh("fake/claude -p hi; ls -A fake").ok(), "first\n.claude-cassette\nclaude\n");
 }
 
+#[test]
+fn calls_that_could_not_be_written_down_do_not_pass() {
+    let place = Place::with_shim("hello");
+    place.sh("fake/claude -p hi && claude-cassette verify fake").ok();
+    place.sh("trap '' XFSZ; ulimit -f 0; fake/claude -p unmatched").exits(125);
+    place.cli("verify fake").exits(125).says("the disk may be full");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_stream_passes_through_less_memory_than_its_length() {

@@ -6,7 +6,7 @@ mod spawns;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -44,7 +44,21 @@ pub fn now_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }
 
+/// This file exists until an entry is lost. Removing a file works on a full disk.
+const SEAL: &str = "journal-is-whole";
+
+impl Deck {
+    pub(super) fn create_journal(&self) -> io::Result<()> {
+        ["journal", SEAL].into_iter().try_for_each(|name| File::create(self.file(name)).map(drop))
+    }
+
+    pub(super) fn journal_is_whole(&self) -> bool {
+        self.file(SEAL).exists()
+    }
+}
+
 pub(crate) struct Journal {
+    deck: Deck,
     file: File,
     scrubber: Scrubber,
 }
@@ -71,7 +85,7 @@ impl Journal {
             peers,
             ..Spawn::default()
         };
-        let journal = Journal { file, scrubber };
+        let journal = Journal { deck: deck.clone(), file, scrubber };
         journal.note(Note::Start(Box::new(spawn)));
         Ok(journal)
     }
@@ -82,12 +96,14 @@ impl Journal {
             .inspect(|file| process::hold_lock(file, CHILDREN + i64::from(std::process::id())))
     }
 
-    /// A failure to write is dropped: the host's run matters more, and `verify` sees the claims.
+    /// A failure to write does not stop the host's run. It is left for `verify` to report.
     pub fn note(&self, note: Note<'_>) {
         // The leading LF keeps an entry apart from one that a killed writer left unfinished.
         let mut line = b"\n".to_vec();
-        if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_ok() {
-            let _ = (&self.file).write_all(&line);
+        if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_err()
+            || (&self.file).write_all(&line).is_err()
+        {
+            let _ = fs::remove_file(self.deck.file(SEAL));
         }
     }
 
@@ -116,7 +132,7 @@ pub(crate) fn find_saved<T>(
 }
 
 fn open(deck: &Deck) -> io::Result<File> {
-    File::options().create(true).read(true).append(true).open(deck.file("journal"))
+    File::options().read(true).append(true).open(deck.file("journal"))
 }
 
 /// Each live spawn locks the byte of the journal at its process id, and each child one past this.

@@ -85,11 +85,7 @@ pub struct Caught {
 }
 
 fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
-    let file = match File::open(Deck::in_folder(dir).file("journal")) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        file => Some(file?),
-    };
-    Ok(file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n')))
+    Ok(BufReader::new(File::open(Deck::in_folder(dir).file("journal"))?).split(b'\n'))
 }
 
 /// How many spawns there were, and why any could not go on. It keeps no input, which may be huge.
