@@ -84,6 +84,8 @@ impl<'a> FileLine<'a> {
             if matches!(text, "{" | "[") {
                 "the JSON is spread over several lines: `jq -c .` puts each entry back on one"
                     .into()
+            } else if text.contains("}\r{") {
+                "the lines end in CR alone: save the file with LF or CRLF".into()
             } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| text.starts_with(mark)) {
                 "a merge conflict is not resolved here".into()
             } else {

@@ -185,6 +185,9 @@ impl Run {
         if let Some(event) = Event::parse(text) {
             return self.event(&event, sink);
         }
+        if text.contains("}\r{") {
+            return text.split('\r').for_each(|line| self.text(line, sink));
+        }
         // Only the outer array is opened: nested ones would make the work quadratic.
         if text.strip_prefix('[').is_some_and(|rest| rest.trim_ascii_start().starts_with('{'))
             && let Some(array) = Json::parse(text)

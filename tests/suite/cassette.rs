@@ -50,6 +50,7 @@ fn a_broken_file_names_its_line_and_cause() {
             format!("{HEADER}\n{start}\n{{\"run\":1,\"exit\":{{\"signal\":\"TERM\"}}}}\n"),
             "bad.jsonl:3: `TERM` is not a signal",
         ),
+        (format!("{HEADER}\r{start}\r"), "bad.jsonl:1: the lines end in CR alone"),
         (format!("{HEADER}\n<<<<<<< HEAD\n"), "bad.jsonl:2: a merge conflict"),
         (
             derived("helo"),

@@ -183,6 +183,12 @@ fn unknown_events_are_handed_on() {
 }
 
 #[test]
+fn a_capture_saved_with_cr_alone_reads_like_a_clean_one() {
+    let stdout = String::from_utf8(stdout_of("tools/bash", 0)).unwrap();
+    assert_eq!(json!(only(stdout.replace('\n', "\r"))), json!(only(stdout)));
+}
+
+#[test]
 fn deep_nesting_costs_no_stack_and_no_answer() {
     let deep = format!("{}{}", "[".repeat(200_000), "]".repeat(200_000));
     let stream = format!(
