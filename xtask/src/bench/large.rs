@@ -45,8 +45,12 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             ],
         )?
         .map(in_rate);
-        rate("That run, from a shim", played).beside("`cat`", cat, "at least 0.33×");
-        rate("That run by `replay`, which compiles it first", whole).beside(
+        rate(&format!("100 MB of {name}, from a shim"), played).beside(
+            "`cat`",
+            cat,
+            "at least 0.33×",
+        );
+        rate(&format!("100 MB of {name}, by `replay`"), whole).beside(
             "`cat`",
             cat,
             "at least 0.33×",
@@ -61,7 +65,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             ],
         )?;
         list(
-            "That run through `record`, `check`, `show`, `diff`",
+            &format!("100 MB of {name}: `record`, `check`, `show`, `diff`"),
             &others.map(in_rate),
             "MB/s",
             "",
