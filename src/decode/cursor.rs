@@ -9,7 +9,6 @@ use serde_json::value::RawValue;
 use super::Json;
 
 /// A method gives `None` where the text is not JSON.
-#[derive(Clone)]
 pub(crate) struct Cursor<'a> {
     rest: &'a str,
 }

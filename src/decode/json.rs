@@ -77,18 +77,18 @@ impl<'a> Json<'a> {
     }
 
     /// An array's items.
-    pub fn items(self) -> impl Iterator<Item = Json<'a>> + Clone {
+    pub fn items(self) -> impl Iterator<Item = Json<'a>> {
         self.children(b'[')
     }
 
     /// An object's members, in order.
-    pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> + Clone {
+    pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
         let mut children = self.children(b'{');
         iter::from_fn(move || Some((children.next()?.text()?, children.next()?)))
     }
 
     /// The values between the brackets, keys included. One at a time, as there may be millions.
-    fn children(self, bracket: u8) -> impl Iterator<Item = Json<'a>> + Clone {
+    fn children(self, bracket: u8) -> impl Iterator<Item = Json<'a>> {
         let mut cursor = Cursor::new(self.raw());
         let mut more = cursor.takes(bracket) && !matches!(cursor.peek(), Some(b']' | b'}'));
         iter::from_fn(move || {

@@ -219,10 +219,6 @@ impl Fake<'_> {
         Ok(())
     }
 
-    pub(super) fn echoes(&self) -> bool {
-        self.call.has("--replay-user-messages")
-    }
-
     fn take_prompt(&mut self, line: Json<'_>) -> Flow {
         let role = line.text_at("message.role").unwrap_or("undefined".into());
         if role != "user" {
@@ -230,7 +226,8 @@ impl Fake<'_> {
         }
         let uuid = line.text_at("uuid").map(String::from);
         if uuid.clone().is_none_or(|uuid| self.inbox.prompt_uuids.insert(uuid)) {
-            let echo = self.echoes().then(|| line.get("message").map_or("null", Json::raw).into());
+            let echo =
+                self.call.echoes().then(|| line.get("message").map_or("null", Json::raw).into());
             self.inbox.prompts.push_back(Prompt { text: prompt_of(line), uuid, echo });
         }
         Ok(())

@@ -15,6 +15,13 @@ pub(super) struct Wanted<'a> {
     pub prompts: Option<&'a Prompts>,
 }
 
+impl Wanted<'_> {
+    /// The position of the turn in its run.
+    pub fn turn(&self) -> usize {
+        self.prompts.map_or(0, |prompts| prompts.texts.len() - 1)
+    }
+}
+
 /// A process's prompts in the terms of a cassette, the new one last.
 #[derive(Default)]
 pub(super) struct Prompts {
@@ -72,7 +79,6 @@ impl Fake<'_> {
     pub(super) fn choose(&self, index: &Index, wanted: &Wanted<'_>) -> Option<(usize, Row)> {
         let options = hash(&wanted.options);
         let prompts = wanted.prompts.map(|prompts| prompts.chain);
-        let turn = wanted.prompts.map_or(0, |prompts| prompts.texts.len() - 1);
         let serving = index.rows().filter(|(_, row)| {
             !row.aside && (row.any_call || row.format.serves(self.printer.format))
         });
@@ -86,7 +92,7 @@ impl Fake<'_> {
         let none_exact =
             !serving.clone().any(|(_, row)| !row.any_call && !row.played && exact(&row));
         let alike = |row: &Row| {
-            row.turn as usize == turn
+            row.turn as usize == wanted.turn()
                 && self
                     .recorded(row)
                     .is_ok_and(|recorded| self.differences(&recorded, wanted).is_empty())

@@ -13,11 +13,10 @@ const RECORD_AGAIN: &str = "record again with `claude-cassette record -o FILE --
 
 impl Fake<'_> {
     pub(super) fn unmatched(&self, rows: &[Row], wanted: &Wanted<'_>) -> Stop {
-        let turn = wanted.prompts.map_or(0, |prompts| prompts.texts.len() - 1);
         // Of a run's turns, the nearest is the one with as many prompts, or else the last.
         let candidates = rows
             .chunk_by(|a, b| a.run == b.run)
-            .filter_map(|run| run.get(turn).or(run.last()))
+            .filter_map(|run| run.get(wanted.turn()).or(run.last()))
             .filter(|row| !row.aside && !row.any_call);
         let recorded: Vec<_> =
             candidates.filter_map(|row| Some((row, self.recorded(row).ok()?))).collect();

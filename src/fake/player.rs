@@ -204,7 +204,7 @@ impl Fake<'_> {
             Step::Partial => self.printer.format == Format::StreamWithDeltas,
             Step::State => self.wants_states(),
             Step::Lifecycle => scene.prompt.uuid.is_some(),
-            Step::Echo => !scene.label.any_call && self.echoes(),
+            Step::Echo => !scene.label.any_call && self.call.echoes(),
             Step::Request if scene.label.any_call => {
                 self.call.value("--permission-prompt-tool") == Some("stdio")
                     && line.contains("can_use_tool")

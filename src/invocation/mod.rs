@@ -128,6 +128,11 @@ impl Call {
         self.value("--input-format") == Some("stream-json")
     }
 
+    /// Whether the CLI prints the host's messages back.
+    pub fn echoes(&self) -> bool {
+        self.has("--replay-user-messages")
+    }
+
     /// The prompt of a call with text input: the argument, then what came on stdin.
     pub fn text_prompt(&self, mut stdin: String) -> String {
         if let Some(argument) = self.prompt.as_deref().filter(|argument| !argument.is_empty()) {

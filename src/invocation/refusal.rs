@@ -57,7 +57,7 @@ const BEFORE_INPUT: &[Check] = &[
             .then(|| "Error: --input-format=stream-json requires output-format=stream-json.".into())
     },
     |call, _| {
-        let refused = call.has("--replay-user-messages") && !call.streams_input();
+        let refused = call.echoes() && !call.streams_input();
         refused.then(|| "Error: --replay-user-messages requires both --input-format=stream-json and --output-format=stream-json.".into())
     },
     |call, _| {

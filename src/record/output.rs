@@ -43,10 +43,9 @@ impl Output {
                 created => {
                     let file = created.with_context(cannot)?;
                     let writer =
-                        Writer::new(BufWriter::with_capacity(1 << 17, file.try_clone()?), header);
-                    let mut output = Output { target, path, file, writer, runs: 0, exits: 0 };
-                    output.write([]);
-                    return Ok(output);
+                        Writer::new(BufWriter::with_capacity(1 << 17, file.try_clone()?), header)
+                            .and_then(|mut writer| writer.flush().map(|()| writer));
+                    return Ok(Output { target, path, file, writer, runs: 0, exits: 0 });
                 }
             }
         }

@@ -35,7 +35,7 @@ const PATTERNS: &[(&[&str], &str)] = &[
         &["?", "&"],
         r"[?&](?i:[\w-]*(?:token|secret|password|api[_-]?key)|key|sig|signature)=([\w.~%+/=-]{8,})",
     ),
-    // Some releases put an arrow after the line numbers of a file that they read.
+    // In a numbered listing, a tab or an arrow may follow each number.
     (&["PRIVATE KEY"], r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?:[\w+/=\s]|\\+[nrt]|(?u:→)){32,})"),
 ];
 

@@ -144,8 +144,7 @@ impl Compiler {
                     Some(request) => return self.file_answer(request, line),
                     // `--replay-user-messages` also echoes the host's own replies.
                     None if self.turn.interrupts == 0
-                        || self.call.has("--replay-user-messages")
-                            && field("response.response.behavior").is_some() =>
+                        || self.call.echoes() && field("response.response.behavior").is_some() =>
                     {
                         Step::Echo
                     }

@@ -44,12 +44,14 @@ pub fn now_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }
 
+const FILE: &str = "journal";
+
 /// This file exists until an entry is lost. Removing a file works on a full disk.
 const SEAL: &str = "journal-is-whole";
 
 impl Deck {
     pub(super) fn create_journal(&self) -> io::Result<()> {
-        ["journal", SEAL].into_iter().try_for_each(|name| File::create(self.file(name)).map(drop))
+        [FILE, SEAL].into_iter().try_for_each(|name| File::create(self.file(name)).map(drop))
     }
 
     pub(super) fn journal_is_whole(&self) -> bool {
@@ -123,16 +125,14 @@ pub(crate) fn find_saved<T>(
     folder: &Path,
     read: impl Fn(String) -> Option<T>,
 ) -> Option<T> {
-    find_last(&deck.file("journal"), |line| {
-        match serde_json::from_slice::<Entry<'_>>(line).ok()? {
-            (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
-            _ => None,
-        }
+    find_last(&deck.file(FILE), |line| match serde_json::from_slice::<Entry<'_>>(line).ok()? {
+        (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
+        _ => None,
     })
 }
 
 fn open(deck: &Deck) -> io::Result<File> {
-    File::options().read(true).append(true).open(deck.file("journal"))
+    File::options().read(true).append(true).open(deck.file(FILE))
 }
 
 /// Each live spawn locks the byte of the journal at its process id, and each child one past this.

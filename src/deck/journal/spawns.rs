@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Note};
+use super::{Entry, FILE, Note};
 use crate::cassette::{Exit, describe_line};
 use crate::deck::Deck;
 use crate::decode::Json;
@@ -85,7 +85,7 @@ pub struct Caught {
 }
 
 fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
-    Ok(BufReader::new(File::open(Deck::in_folder(dir).file("journal"))?).split(b'\n'))
+    Ok(BufReader::new(File::open(Deck::in_folder(dir).file(FILE))?).split(b'\n'))
 }
 
 /// How many spawns there were, and why any could not go on. It keeps no input, which may be huge.
