@@ -38,9 +38,26 @@ const SPENDING: &[&str] = &[
     "ANTHROPIC_",
     "AWS_BEARER_TOKEN_BEDROCK",
     "CLAUDE_CODE_API_",
+    "CLAUDE_CODE_GATEWAY_",
+    "CLAUDE_CODE_HOST_AUTH_",
+    "CLAUDE_CODE_HOST_CREDS_FILE",
     "CLAUDE_CODE_OAUTH_",
+    "CLAUDE_CODE_RUNNER_MODEL_SOCKET",
     "CLAUDE_CODE_USE_",
-    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+    CONFIG_DIR,
+    IGNORE_SETTINGS_ENDPOINT,
+];
+
+/// Variables with a prefix from [`SPENDING`] that only choose a model or a feature.
+const NOT_SPENDING: &[&str] = &[
+    "ANTHROPIC_BETAS",
+    "ANTHROPIC_CUSTOM_MODEL_",
+    "ANTHROPIC_DEFAULT_",
+    "ANTHROPIC_LOG",
+    "CLAUDE_CODE_USE_COWORK_PLUGINS",
+    "CLAUDE_CODE_USE_NATIVE_FILE_SEARCH",
+    "CLAUDE_CODE_USE_POWERSHELL_TOOL",
 ];
 
 /// The variables that put a call on metered billing, even for a user with a subscription.
@@ -52,14 +69,20 @@ pub const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 /// The variable for the API's address.
 pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 
-/// Whether an offline run gets this variable from its host, and a cassette keeps its value.
+/// The variable for the folder of the CLI's settings, login and transcripts.
+pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+
+/// When this is set, the CLI takes no endpoint, provider or credential from its settings.
+pub const IGNORE_SETTINGS_ENDPOINT: &str = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST";
+
+/// Whether a cassette keeps this variable's value.
 pub fn shapes_behaviour(name: &str) -> bool {
     listed(SHAPING, name)
 }
 
 /// Whether this variable could make a run spend real money.
 pub fn steers_spending(name: &str) -> bool {
-    listed(SPENDING, name) && !shapes_behaviour(name)
+    listed(SPENDING, name) && !listed(NOT_SPENDING, name) && !shapes_behaviour(name)
 }
 
 fn listed(list: &[&str], name: &str) -> bool {
