@@ -10,7 +10,7 @@ use super::compile::{Compiled, Compiler};
 use super::index::{Row, hash};
 use super::label::Label;
 use super::tape::TapeWriter;
-use super::{Deck, Plan, Play, Track};
+use super::{Deck, PLAN_FILE, Plan, Play, Track};
 use crate::cassette::{Entry, Frame, Opened, Start};
 use crate::decode::carries_totals_over_resume;
 use crate::invocation::{self, Flags, UsageError};
@@ -80,7 +80,7 @@ impl<'a> Builder<'a> {
             self.deck.file("index"),
             self.rows.into_iter().flat_map(Row::to_bytes).collect::<Vec<_>>(),
         )?;
-        Ok(fs::write(self.deck.file("plan"), serde_json::to_vec(&self.plan)?)?)
+        Ok(fs::write(self.deck.file(PLAN_FILE), serde_json::to_vec(&self.plan)?)?)
     }
 
     fn add(&mut self, track: Track) -> Result<()> {

@@ -31,6 +31,9 @@ use crate::matrix::Era;
 /// The state folder's name, inside the shim's folder.
 const STATE: &str = ".claude-cassette";
 
+/// The plan's file has the build's stamp in its name, so that no other build finds it.
+const PLAN_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BUILD"));
+
 /// How the cassettes of a deck are played.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Play {
@@ -110,6 +113,14 @@ impl Deck {
     }
 
     pub fn plan(&self) -> io::Result<Plan> {
-        Ok(serde_json::from_slice(&fs::read(self.file("plan"))?)?)
+        match fs::read(self.file(PLAN_FILE)) {
+            Ok(bytes) => Ok(serde_json::from_slice(&bytes)?),
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound && self.file("index").exists() =>
+            {
+                Err(io::Error::other("its state is from another build of claude-cassette"))
+            }
+            Err(error) => Err(error),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::Deck;
@@ -44,9 +44,10 @@ pub struct Report {
 /// Fails on an unmatched call, an unplayed turn, no call at all, or a journal with gaps.
 pub fn verify(dir: &Path) -> Result<Verified> {
     let deck = Deck::in_folder(dir);
-    let index = deck.index().with_context(|| {
-        format!("{} holds no shim: `claude-cassette shim` makes one", dir.display())
-    })?;
+    if let Err(error) = deck.plan() {
+        bail!("{} holds no shim ({error}): `claude-cassette shim` makes one", dir.display());
+    }
+    let index = deck.index()?;
     let unplayed: Vec<_> =
         index.rows().map(|(_, row)| row).filter(|row| !row.played && !row.optional).collect();
     drop(index);
