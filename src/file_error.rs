@@ -1,6 +1,7 @@
 //! The error for a file that a user wrote or saved.
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -35,7 +36,23 @@ impl FileError {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
-    std::fs::read_to_string(path).map_err(|cause| FileError::new(path.display(), None, cause))
+    std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
+        ErrorKind::InvalidData => {
+            FileError::new(path.display(), None, "the file is not UTF-8: save it as UTF-8")
+        }
+        _ => FileError::new(path.display(), None, cause),
+    })
+}
+
+/// Names the cause of a line that git left in the place of a file's own content.
+pub(crate) fn left_by_git(line: &str) -> Option<&'static str> {
+    if line.starts_with("version https://git-lfs.") {
+        Some("this is a Git LFS pointer, not the file itself: run `git lfs pull`")
+    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
+        Some("a merge conflict is not resolved here")
+    } else {
+        None
+    }
 }
 
 /// Parses TOML so that a file saved with CRLF has the same multi-line strings as one without.
@@ -44,8 +61,28 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(
     text: &mut String,
 ) -> Result<T, FileError> {
     *text = text.replace("\r\n", "\n");
-    toml::from_str(text).map_err(|error| match error.span() {
-        Some(span) => FileError::at(file, text, span.start, error.message()),
-        None => FileError::new(file, None, error.message()),
+    toml::from_str(text).map_err(|error| {
+        let Some(span) = error.span() else { return FileError::new(file, None, error.message()) };
+        let line_start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+        let line = text[line_start..].lines().next().unwrap_or_default().trim();
+        match usual_toml_cause(line) {
+            Some(cause) => FileError::at(file, text, span.start, cause),
+            None => FileError::at(file, text, span.start, error.message()),
+        }
     })
+}
+
+/// Names the ordinary mistake behind a line of TOML that was refused.
+fn usual_toml_cause(line: &str) -> Option<&'static str> {
+    if line.starts_with("{\"claude_cassette\"") {
+        Some("this is a cassette, and a TOML file is needed here")
+    } else if line.starts_with('{') {
+        Some("this looks like JSON, and a TOML file is needed here")
+    } else if line.starts_with("[reply]") {
+        Some("each reply begins with `[[reply]]`, in double brackets")
+    } else if line.starts_with("[reply.tools]") {
+        Some("each tool call begins with `[[reply.tools]]`, in double brackets")
+    } else {
+        left_by_git(line)
+    }
 }

@@ -58,7 +58,7 @@ pub fn fake_claude() -> ! {
 fn end(result: Result<Exit>) -> ! {
     let exit = result.unwrap_or_else(|error| {
         eprintln!("claude-cassette: {}", printable(&format!("{error:#}")));
-        Exit::Code(exit_code::UNMATCHED)
+        Exit::Code(exit_code::UNMATCHED.into())
     });
     exit.imitate()
 }

@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use super::line::data_frame;
 use super::syntax::FileLine;
+use super::unknown_keys::UnknownKeys;
 use super::{Entry, Stream};
 use crate::decode::MAX_LINE_BYTES;
 use crate::parallel::joined;
@@ -24,6 +25,7 @@ pub(super) struct Batches {
     under_way: VecDeque<(usize, JoinHandle<Batch>)>,
     current: Batch,
     lines_before: u64,
+    unknown_keys: UnknownKeys,
 }
 
 /// Why a line cannot be read.
@@ -51,9 +53,13 @@ enum Parsed {
 }
 
 impl Batches {
-    pub fn new(input: impl BufRead + 'static, lines_before: u64) -> Self {
+    pub fn new(
+        input: impl BufRead + 'static,
+        lines_before: u64,
+        unknown_keys: UnknownKeys,
+    ) -> Self {
         let (under_way, current) = Default::default();
-        Batches { input: Box::new(input), under_way, current, lines_before }
+        Batches { input: Box::new(input), under_way, current, lines_before, unknown_keys }
     }
 
     /// The next line that is not blank, and its number.
@@ -84,6 +90,7 @@ impl Batches {
     }
 
     fn next_batch(&mut self, mut spare: Vec<u8>) -> io::Result<Batch> {
+        let unknown_keys = self.unknown_keys;
         while self.under_way.iter().map(|(bytes, _)| bytes).sum::<usize>() < AHEAD_BYTES {
             let mut block = mem::take(&mut spare);
             block.clear();
@@ -92,11 +99,14 @@ impl Batches {
                 finish_line(&mut self.input, &mut block)?;
             } else if self.under_way.is_empty() {
                 // A small file is not worth a thread.
-                return Ok(parse(block));
+                return Ok(parse(block, unknown_keys));
             } else if block.is_empty() {
                 break;
             }
-            self.under_way.push_back((block.len(), thread::Builder::new().spawn(|| parse(block))?));
+            self.under_way.push_back((
+                block.len(),
+                thread::Builder::new().spawn(move || parse(block, unknown_keys))?,
+            ));
         }
         Ok(self.under_way.pop_front().map(|(_, thread)| joined(thread.join())).unwrap_or_default())
     }
@@ -107,7 +117,7 @@ pub(super) fn finish_line(input: impl BufRead, bytes: &mut Vec<u8>) -> io::Resul
     input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', bytes)
 }
 
-fn parse(block: Vec<u8>) -> Batch {
+fn parse(block: Vec<u8>, unknown_keys: UnknownKeys) -> Batch {
     let (mut parsed, mut lines, mut rest) = (VecDeque::new(), 0, &block[..]);
     while !rest.is_empty() {
         let line;
@@ -119,7 +129,8 @@ fn parse(block: Vec<u8>) -> Batch {
             parsed.push_back((lines, Parsed::Stdout { run, ms, span: start..start + data.len() }));
             continue;
         }
-        let entry = line.entry().map_err(|cause| Flaw { cause, is_cut: line.is_cut() });
+        let Some(entry) = line.entry(unknown_keys).transpose() else { continue };
+        let entry = entry.map_err(|cause| Flaw { cause, is_cut: line.is_cut() });
         if entry.is_err() {
             rest = &[];
         }

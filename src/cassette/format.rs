@@ -18,6 +18,9 @@ pub struct Header {
     /// The format's version.
     #[schemars(range(min = 1, max = 1))]
     pub claude_cassette: u32,
+    /// The oldest version whose reader can play this file by skipping the keys that it does not know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readable_as: Option<u32>,
     /// Where the content came from.
     pub source: Source,
     /// The release that was recorded.
@@ -35,6 +38,9 @@ pub struct Header {
     /// For a derived cassette: a built-in's name, or a path from this file's folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// For a scripted recording: the variables that the script set, and not the host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script_env: Option<Vec<String>>,
 }
 
 impl Header {
@@ -47,12 +53,14 @@ impl Header {
     pub fn new(source: Source) -> Self {
         Header {
             claude_cassette: FORMAT_VERSION,
+            readable_as: None,
             source,
             cli: None,
             date: None,
             about: None,
             any_call: false,
             base: None,
+            script_env: None,
         }
     }
 }
@@ -90,8 +98,8 @@ pub struct Start {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
-    /// It exited with this code.
-    Code(u8),
+    /// It exited with this code. Windows has codes of 32 bits, which may be written with a sign.
+    Code(i64),
     /// This signal killed it, such as `SIGKILL`.
     Signal(String),
 }

@@ -102,9 +102,11 @@ fn unnumbered(frame: Frame) -> Result<Entry, String> {
 }
 
 fn known_signal(name: &str) -> Result<(), String> {
-    crate::process::signal_number(name)
-        .map(drop)
-        .ok_or_else(|| format!("`{name}` is not a signal's name, such as SIGTERM"))
+    if super::is_signal_name(name) {
+        Ok(())
+    } else {
+        Err(format!("`{name}` is not a signal's name, such as SIGTERM"))
+    }
 }
 
 impl<'a> From<&'a Entry> for Line<'a> {

@@ -9,7 +9,9 @@ mod line;
 mod open;
 mod reader;
 mod show;
+mod signal;
 mod syntax;
+mod unknown_keys;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -25,6 +27,7 @@ pub use open::Opened;
 pub use reader::Reader;
 pub(crate) use show::describe_line;
 pub use show::show;
+pub(crate) use signal::is_signal_name;
 pub use writer::Writer;
 
 use crate::FileError;

@@ -38,6 +38,13 @@ impl Opened {
             .map(|folder| folder.join(name))
             .filter(|path| builtin.is_none() || path.is_file());
         let mut reader = match (&path, builtin) {
+            (Some(path), _) if path.is_dir() => {
+                return Err(FileError::new(
+                    name,
+                    None,
+                    "this is a folder: name the cassettes in it",
+                ));
+            }
             (Some(path), _) if path.exists() => {
                 let file = File::open(path)
                     .map_err(|cause| FileError::new(path.display(), None, cause))?;
@@ -72,6 +79,7 @@ impl Opened {
             }
         }
         header.cli = opened.header.cli;
+        header.script_env = opened.header.script_env;
         header.any_call |= opened.header.any_call;
         Ok(Opened { header, ..opened })
     }

@@ -35,10 +35,12 @@ impl Reader {
                 Ok((_, None)) => {}
             }
         };
+        let (header, unknown_keys) =
+            header.map_err(|cause| FileError::new(name, Some(line), cause))?;
         Ok(Reader {
-            header: header.map_err(|cause| FileError::new(name, Some(line), cause))?,
+            header,
             name: name.into(),
-            batches: Batches::new(input, line),
+            batches: Batches::new(input, line, unknown_keys),
             line,
             ends_mid_line: false,
             runs: BTreeMap::new(),

@@ -1,8 +1,11 @@
 //! Reads one line of a cassette, and says what is wrong with one that cannot be read.
 
+use std::num::NonZeroU32;
+
 use serde::Deserialize;
 
 use super::line::Line;
+use super::unknown_keys::{UnknownKeys, known_part_of_header, known_part_of_line};
 use super::{Entry, FORMAT_VERSION, Header, Source};
 use crate::decode::{Cursor, Json, MAX_LINE_BYTES};
 
@@ -46,28 +49,29 @@ impl<'a> FileLine<'a> {
         Some((run?.parse().ok()?, ms?.parse().ok()?, data?.as_bytes()))
     }
 
-    pub fn entry(self) -> Result<Entry, String> {
-        self.parse::<Line<'_>>()?.try_into()
-    }
-
-    pub fn header(self) -> Result<Header, String> {
-        let first: Json<'_> = self.parse()?;
-        match first.get("claude_cassette") {
-            None if first.get("type").is_some() => {
-                Err("this is the CLI's own output, not a cassette: `decode` reads it".into())
-            }
-            None => Err("not a cassette: the first line has no `claude_cassette` version".into()),
-            Some(version) if version.count() > Some(FORMAT_VERSION.into()) => Err(format!(
-                "the format version is {version:?}, and this release reads {FORMAT_VERSION}: upgrade claude-cassette"
-            )),
-            Some(version) if version.raw() != "1" => {
-                Err(format!("{version:?} is not a format version"))
-            }
-            Some(_) => match self.parse::<Header>()? {
-                header if header.base.is_some() == (header.source == Source::Derived) => Ok(header),
-                _ => Err(r#"`base` and `"source":"derived"` go together"#.into()),
+    /// Returns `None` for a line that is skipped.
+    pub fn entry(self, unknown_keys: UnknownKeys) -> Result<Option<Entry>, String> {
+        let text = self.text()?;
+        match unknown_keys {
+            UnknownKeys::Refuse => parse::<Line<'_>>(text)?.try_into().map(Some),
+            UnknownKeys::Skip => match known_part_of_line(text) {
+                Some(known) => parse::<Line<'_>>(&known)?.try_into().map(Some),
+                None => Ok(None),
             },
         }
+    }
+
+    pub fn header(self) -> Result<(Header, UnknownKeys), String> {
+        let text = self.text()?;
+        let unknown_keys = check_version(parse(text)?)?;
+        let header: Header = match unknown_keys {
+            UnknownKeys::Refuse => parse(text)?,
+            UnknownKeys::Skip => parse(&known_part_of_header(text))?,
+        };
+        if header.base.is_some() != (header.source == Source::Derived) {
+            return Err(r#"`base` and `"source":"derived"` go together"#.into());
+        }
+        Ok((header, unknown_keys))
     }
 
     fn text(self) -> Result<&'a str, String> {
@@ -77,20 +81,54 @@ impl<'a> FileLine<'a> {
         simdutf8::basic::from_utf8(self.content)
             .map_err(|_| "the line is not UTF-8: save the file as UTF-8".into())
     }
+}
 
-    fn parse<T: Deserialize<'a>>(self) -> Result<T, String> {
-        let text = self.text()?;
-        serde_json::from_str(text).map_err(|error| {
-            if matches!(text, "{" | "[") {
-                "the JSON is spread over several lines: `jq -c .` puts each entry back on one"
-                    .into()
-            } else if text.contains("}\r{") {
-                "the lines end in CR alone: save the file with LF or CRLF".into()
-            } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| text.starts_with(mark)) {
-                "a merge conflict is not resolved here".into()
-            } else {
-                error.to_string().replace("at line 1 column", "at column")
-            }
-        })
+/// Decides from the first line whether this release can read the file, and how.
+fn check_version(first: Json<'_>) -> Result<UnknownKeys, String> {
+    let Some(written) = first.get("claude_cassette") else {
+        let is_output = first.items().next().unwrap_or(first).get("type").is_some();
+        return Err(if is_output {
+            "this is the CLI's own output, not a cassette: `decode` reads it".into()
+        } else {
+            "not a cassette: the first line has no `claude_cassette` version".into()
+        });
+    };
+    let Ok(version) = written.raw().parse::<NonZeroU32>() else {
+        return Err(format!("{written:?} is not a format version, such as {FORMAT_VERSION}"));
+    };
+    if version.get() <= FORMAT_VERSION {
+        return Ok(UnknownKeys::Refuse);
+    }
+    match first.get("readable_as").and_then(Json::count) {
+        Some(oldest) if oldest <= FORMAT_VERSION.into() => Ok(UnknownKeys::Skip),
+        _ => Err(format!(
+            "the format version is {version}, and this release reads {FORMAT_VERSION}: upgrade claude-cassette"
+        )),
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| match usual_cause(text) {
+        Some(cause) => cause.into(),
+        None => error.to_string().replace("at line 1 column", "at column"),
+    })
+}
+
+/// Names the ordinary mistake that left this line in a cassette.
+fn usual_cause(line: &str) -> Option<&'static str> {
+    if let Some(cause) = crate::file_error::left_by_git(line) {
+        Some(cause)
+    } else if matches!(line, "{" | "[") {
+        Some("the JSON is spread over several lines: `jq -c .` puts each entry back on one")
+    } else if line.contains("}\r{") {
+        Some("the lines end in CR alone: save the file with LF or CRLF")
+    } else if line.starts_with("[[reply]]") || line.starts_with("[env]") {
+        Some("this is a script, not a cassette: `record --script` makes a cassette of it")
+    } else if line.starts_with('#') || line.starts_with("//") {
+        Some("a cassette is JSON Lines, which has no comments")
+    } else if !line.starts_with(['{', '[']) {
+        Some("the line is not a JSON object, as each line of a cassette is")
+    } else {
+        None
     }
 }

@@ -12,7 +12,7 @@ use crate::deck::{self, Auth, Play, Track};
 use crate::fault::Fault;
 use crate::stage::Stage;
 use crate::text::counted;
-use crate::{exit_code, launch, process};
+use crate::{exit_code, launch, process, release};
 
 #[derive(clap::Args)]
 pub struct Cassettes {
@@ -23,7 +23,7 @@ pub struct Cassettes {
     #[arg(long = "fault", value_name = "NAME[=VALUE]")]
     faults: Vec<Fault>,
     /// Be this release: its version line, flags, refusals and measured differences
-    #[arg(long, value_name = "V")]
+    #[arg(long, value_name = "V", value_parser = release_version)]
     as_version: Option<semver::Version>,
     /// Once all that match a call are played, play the last of them again
     #[arg(long)]
@@ -56,6 +56,10 @@ pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|number| (0.001..=1e6).contains(number))
         .ok_or("it must be a number from 0.001 to 1000000")
+}
+
+pub(super) fn release_version(text: &str) -> Result<semver::Version, String> {
+    text.parse().map_err(|_| format!("it must be a whole version, such as {}", release::PINNED))
 }
 
 pub(super) fn compact_json(text: &str) -> serde_json::Result<String> {

@@ -125,7 +125,7 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         }
     };
     fake.journal.note(Note::Exit(
-        ended.as_ref().map_or(Exit::Code(crate::exit_code::UNMATCHED), Clone::clone),
+        ended.as_ref().map_or(Exit::Code(crate::exit_code::UNMATCHED.into()), Clone::clone),
     ));
     ended
 }
@@ -152,7 +152,7 @@ impl Fake<'_> {
 
     fn say(&mut self, text: &str, code: u8) -> Flow<Exit> {
         self.printer.stdout(text.as_bytes());
-        Ok(Exit::Code(code))
+        Ok(Exit::Code(code.into()))
     }
 
     /// Ends as the real CLI does with a call that it will not run.

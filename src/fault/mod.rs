@@ -18,7 +18,7 @@ pub(crate) use preview::edited;
 pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 
-use crate::cassette::Exit;
+use crate::cassette::{Exit, is_signal_name};
 use crate::text::suggestion;
 
 /// Each fault's name, the form of its value, and what it does.
@@ -181,8 +181,7 @@ fn effect(name: &str, value: &str) -> Option<Effect> {
         "exit-at-result" => Some(Effect::ExitAtResult),
         "verbose" => Some(Effect::Verbose),
         "exit" => {
-            let signal =
-                || crate::process::signal_number(value).map(|_| Exit::Signal(value.into()));
+            let signal = || is_signal_name(value).then(|| Exit::Signal(value.into()));
             value.parse().map(Exit::Code).ok().or_else(signal).map(Effect::Exit)
         }
         _ => None,

@@ -27,7 +27,7 @@ impl From<ExitStatus> for Exit {
     fn from(status: ExitStatus) -> Self {
         match status.signal() {
             Some(signal) => Exit::Signal(signal_name(signal)),
-            None => Exit::Code(status.code().unwrap_or_default() as u8),
+            None => Exit::Code(status.code().unwrap_or_default().into()),
         }
     }
 }
@@ -36,7 +36,9 @@ impl Exit {
     /// The number that a shell would report.
     pub fn shell_code(&self) -> u8 {
         match self {
-            Exit::Code(code) => *code,
+            // Only the low byte of a larger code fits, and a failure must stay one.
+            Exit::Code(code) if *code != 0 => (*code as u8).max(1),
+            Exit::Code(_) => 0,
             Exit::Signal(name) => 128 + signal_number(name).unwrap_or(SIGKILL) as u8,
         }
     }
@@ -80,8 +82,15 @@ pub fn private_temp_dir() -> io::Result<tempfile::TempDir> {
 /// The same, inside `parent`.
 pub fn private_temp_dir_in(parent: &Path) -> io::Result<tempfile::TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    tempfile::Builder::new()
+    let made = tempfile::Builder::new()
         .prefix("claude-cassette-")
         .permissions(private)
-        .tempdir_in(std::path::absolute(parent)?)
+        .tempdir_in(std::path::absolute(parent)?);
+    made.map_err(|error| {
+        let (parent, kind) = (parent.display(), error.kind());
+        io::Error::new(
+            kind,
+            format!("cannot make a temporary folder in {parent} ({kind}): check TMPDIR"),
+        )
+    })
 }

@@ -171,7 +171,7 @@ proptest! {
     #[test]
     fn a_cassette_survives_write_and_read(runs in prop::collection::vec((any::<Vec<String>>(), prop::collection::vec((any::<u64>(), any_frame()), 0..8), any::<u8>()), 1..3)) {
         let run = |(argv, mut frames, code): (Vec<String>, Vec<_>, u8)| {
-            frames.push((0, Frame::Exit(Exit::Code(code))));
+            frames.push((0, Frame::Exit(Exit::Code(i64::from(code)))));
             Run { start: Start { argv, ..Start::default() }, frames }
         };
         let cassette = Cassette { header: Header::new(Source::Live), faults: Vec::new(), runs: runs.into_iter().map(run).collect(), command: None };

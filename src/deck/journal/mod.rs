@@ -150,8 +150,9 @@ pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
 
 /// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.
 pub(crate) fn note_signal(mut journal: &File, name: &'static str, exit_code: Option<u8>) {
-    for note in
-        [Note::Signal(name)].into_iter().chain(exit_code.map(|code| Note::Exit(Exit::Code(code))))
+    for note in [Note::Signal(name)]
+        .into_iter()
+        .chain(exit_code.map(|code| Note::Exit(Exit::Code(code.into()))))
     {
         let mut line = io::Cursor::new([b'\n'; 128]);
         line.set_position(1);

@@ -1,0 +1,42 @@
+//! An ordinary mistake gets a message that names its cause.
+
+use crate::support::Place;
+
+const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1\n";
+
+#[test]
+fn the_wrong_content_in_a_file() {
+    let replay = "replay file -- true";
+    let record = "record -o c --script file --claude /bin/false -- true";
+    let conform = "conform --cases file";
+    let hello = include_str!("../../cassettes/hello.jsonl");
+    let cases: &[(&str, &[u8], &str)] = &[
+        (replay, LFS_POINTER.as_bytes(), "git lfs pull"),
+        (record, LFS_POINTER.as_bytes(), "git lfs pull"),
+        (conform, LFS_POINTER.as_bytes(), "git lfs pull"),
+        (replay, b"# a note\n", "no comments"),
+        (replay, b"Hello!\n", "not a JSON object"),
+        (replay, b"[{\"type\":\"system\"}]\n", "the CLI's own output"),
+        (record, b"[reply]\ntext = 'a'\n", "file:1: each reply begins with `[[reply]]`"),
+        (record, b"[[reply]]\n[reply.tools]\nname = 'a'\n", "`[[reply.tools]]`"),
+        (record, hello.as_bytes(), "this is a cassette"),
+        (record, b"\xff\xfe[\0", "save it as UTF-8"),
+        (conform, b"[a]\n<<<<<<< HEAD\n", "file:2: a merge conflict"),
+    ];
+    for (command, content, cause) in cases {
+        let said = Place::new().write("file", content).cli(command).exits(2).stderr;
+        assert!(said.contains(cause), "{command}: no `{cause}` in {said}");
+    }
+}
+
+#[test]
+fn the_wrong_argument_or_variable() {
+    for (line, cause) in [
+        ("TMPDIR=/nonexistent claude-cassette replay -- true", "check TMPDIR"),
+        ("claude-cassette replay --as-version latest -- true", "such as 2."),
+        ("claude-cassette replay home -- true", "this is a folder"),
+    ] {
+        let said = Place::new().sh(line).exits(2).stderr;
+        assert!(said.contains(cause), "{line}: no `{cause}` in {said}");
+    }
+}
