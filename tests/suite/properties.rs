@@ -7,7 +7,7 @@ use claude_cassette::cassette::{
 };
 use claude_cassette::decode::{self, Decoder, Ending, Item, Options, Outcome};
 use claude_cassette::fuzz::{JUNK, Specimen};
-use claude_cassette::invocation::{self, Flags};
+use claude_cassette::invocation::{self, Flags, Request, UsageError};
 use claude_cassette::redact::{Redactor, Scrubber};
 use claude_cassette::splice::Splice;
 use proptest::prelude::*;
@@ -68,7 +68,12 @@ fn numeric_paths(value: &Value, path: &str) -> Vec<String> {
 
 fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::FileError> {
     let reader = Reader::new("test", Cursor::new(bytes))?;
-    Cassette::read(Opened { header: reader.header.clone(), faults: Vec::new(), reader })
+    Cassette::read(Opened {
+        header: reader.header.clone(),
+        faults: Vec::new(),
+        builtin_faults: 0,
+        reader,
+    })
 }
 
 fn any_frame() -> impl Strategy<Value = Frame> {
@@ -193,8 +198,29 @@ proptest! {
 
     #[test]
     fn any_arguments_parse_or_are_refused_by_name(words in prop::collection::vec(prop_oneof!["-{0,2}[a-zé=]{0,6}", select(vec!["-p", "--tools", "--resume", "--", "--model"]).prop_map(String::from)], 0..6)) {
-        if let Err(error) = invocation::parse(&Flags::pinned(), &words) {
-            prop_assert!(error.to_string().starts_with("error: "));
+        let flags = Flags::pinned();
+        let has = |letters: [char; 2]| words.iter().any(|word| word.starts_with('-') && word.contains(letters));
+        let is_unknown = |word: &String| {
+            word.starts_with("--") && word != "--" && flags.find(word.split('=').next().unwrap()).is_none()
+        };
+        match invocation::parse(&flags, &words) {
+            Ok(Request::Turns(call)) => {
+                prop_assert!(!words.first().is_some_and(is_unknown));
+                prop_assert!(call.given().all(|(flag, _)| flags.find(flag).is_some()));
+                prop_assert!(call.prompt.iter().all(|prompt| words.contains(prompt)));
+                prop_assert!(words.first().is_none_or(|first| first != "-p") || call.has("--print"));
+            }
+            Ok(Request::Version | Request::Help) => prop_assert!(has(['v', 'h'])),
+            Ok(Request::Command(rest)) => prop_assert!(words.contains(&rest[0])),
+            Err(error) => {
+                let message = error.to_string();
+                let named = match &error {
+                    UsageError::UnknownFlag { word, .. } => word.trim_start_matches('-'),
+                    UsageError::BadValue { spec, .. } => spec.trim_start_matches('-').get(..1).unwrap(),
+                };
+                prop_assert!(message.starts_with("error: ") && message.contains(named));
+                prop_assert!(words.iter().any(|word| word.starts_with('-') && word.contains(named)));
+            }
         }
     }
 

@@ -102,7 +102,9 @@ fn a_strangers_session_id_names_no_file_outside() {
     let place = Place::new();
     let hello = include_str!("../../cassettes/hello.jsonl");
     let id = &hello.split("\"session_id\":\"").nth(1).unwrap()[..36];
-    place.write("c", hello.replace(id, "/../../escaped")).cli("shim fake c").ok();
+    place.write("c", hello.replace(id, "/../../../escaped")).cli("shim fake c").ok();
+    // A session's file is `session-ID`. With this folder there, that path would lead out.
+    place.sh("mkdir fake/.claude-cassette/session-").ok();
     place.sh("fake/claude -p hi").ok();
     assert_eq!(place.sh("find . -name '*escaped*'").ok(), "");
 }
