@@ -63,7 +63,7 @@ impl Cassette {
     }
 
     /// Reads the rest of an opened cassette.
-    pub fn read(Opened { header, faults, reader }: Opened) -> Result<Self, FileError> {
+    pub fn read(Opened { header, faults, reader, .. }: Opened) -> Result<Self, FileError> {
         let mut cassette = Cassette { header, faults, runs: Vec::new(), command: None };
         let mut runs = BTreeMap::<u32, Run>::new();
         for entry in reader {

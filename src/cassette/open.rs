@@ -17,6 +17,8 @@ pub struct Opened {
     pub header: Header,
     /// The edits of all layers, innermost first.
     pub faults: Vec<Fault>,
+    /// How many of the first of those are from built-ins.
+    pub builtin_faults: usize,
     /// The recording.
     pub reader: Reader,
 }
@@ -62,7 +64,7 @@ impl Opened {
         };
         let mut header = reader.header.clone();
         let Some(base) = &header.base else {
-            return Ok(Opened { header, faults: Vec::new(), reader });
+            return Ok(Opened { header, faults: Vec::new(), builtin_faults: 0, reader });
         };
         if depth == MOST_BASES {
             return Err(
@@ -77,6 +79,9 @@ impl Opened {
             if let Entry::Fault(fault) = entry? {
                 opened.faults.push(fault);
             }
+        }
+        if path.is_none() {
+            opened.builtin_faults = opened.faults.len();
         }
         header.cli = opened.header.cli;
         header.script_env = opened.header.script_env;

@@ -90,7 +90,7 @@ impl Cassettes {
 /// Run a command with the fake as `claude`, then verify its calls
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 125 if a call matched no recording or a run was not played, and otherwise as the command did.
+    after_help = "Exits with 125 if a call matched no recording, a run was not played, every call was refused or an option did nothing, and otherwise as the command did.
 
 Examples:
   claude-cassette replay api/overloaded hello -- python app.py
@@ -111,9 +111,6 @@ impl Replay {
         let (stage, mut host) = (Stage::set(tracks, play)?, launch::host_command(&self.command)?);
         stage.cover(&mut host)?;
         let ended = launch::run_host(process::die_with_parent(&mut host))?;
-        if ended.interrupted {
-            return Ok(ended.exit.shell_code());
-        }
         Ok(if told(&stage.verify()?.problems) {
             exit_code::UNMATCHED
         } else {
@@ -152,7 +149,7 @@ impl Shim {
     }
 }
 
-/// Check the calls of a shim: none unmatched, no run unplayed, and at least one
+/// Check the calls of a shim: none unmatched, no run unplayed, no option unused, and at least one
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude-cassette verify /tmp/fake --json | jq '.calls[].argv'")]
 pub struct Verify {

@@ -13,6 +13,7 @@ use super::judge::judge;
 use super::trial::Trial;
 use super::{Case, Features, Host, Level, Mode};
 use crate::deck::journal::Spawn;
+use crate::deck::{Reason, UnusedFault};
 use crate::guard::HOW_TO_POINT_AN_SDK;
 use crate::report::{CaseResult, Status, TraceLine};
 use crate::text::excerpt;
@@ -25,6 +26,27 @@ const USUAL_PATIENCE: Duration = Duration::from_secs(12);
 const FIRST_TURN_PATIENCE: Duration = Duration::from_secs(22);
 
 const MOST_TRACE_LINES: usize = 80;
+
+/// What is asked of each fault of a case before a host may pass it.
+#[derive(Clone, Copy)]
+enum Faults {
+    /// A user's case is written for that user's host.
+    MustReachHost,
+    /// A built-in case is for any host, and one that the fault cannot reach is safe from it.
+    MustFitRecording,
+    /// The fuzzer draws faults at random.
+    MayMiss,
+}
+
+impl Faults {
+    fn forbids(self, unused: &UnusedFault) -> bool {
+        match self {
+            Faults::MustReachHost => true,
+            Faults::MustFitRecording => unused.reason == Reason::NotInRecording,
+            Faults::MayMiss => false,
+        }
+    }
+}
 
 /// A host, and all that its trials share.
 pub struct Suite {
@@ -145,13 +167,17 @@ impl Suite {
 
     /// Runs `cases` in parallel, and tells `done` of each.
     pub fn run(&self, cases: &[Case], done: impl Fn(&CaseResult) + Sync) -> Vec<CaseResult> {
+        let builtin = Case::builtin().unwrap_or_default();
         // The cases that wait go first, so that the others fill the time.
         let mut order: Vec<_> = cases.iter().enumerate().collect();
         order.sort_by_key(|(_, case)| {
             !case.needs.iter().any(|need| matches!(&**need, "deadline" | "idle"))
         });
         let mut results = parallel::map(&order, self.jobs, |(position, case)| {
-            let result = self.run_one(case);
+            let is_builtin =
+                builtin.iter().any(|own| own.id == case.id && own.faults == case.faults);
+            let faults = if is_builtin { Faults::MustFitRecording } else { Faults::MustReachHost };
+            let result = self.run_case(case, faults);
             done(&result);
             (*position, result)
         });
@@ -159,8 +185,12 @@ impl Suite {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Runs one case.
+    /// Runs one generated case, whose faults may well have no effect.
     pub fn run_one(&self, case: &Case) -> CaseResult {
+        self.run_case(case, Faults::MayMiss)
+    }
+
+    fn run_case(&self, case: &Case, faults: Faults) -> CaseResult {
         let mut result = CaseResult {
             id: case.id.clone(),
             level: case.level,
@@ -193,6 +223,11 @@ impl Suite {
             result.status = if worst.level == Level::Must { Status::Fail } else { Status::Warn };
             result.reason = format!("expected {}; observed {}", worst.expected, worst.observed);
             result.trace = trace(&trial);
+        } else if let Some(unused) =
+            trial.unused_faults.iter().find(|unused| faults.forbids(unused))
+        {
+            result.status = Status::Error;
+            result.reason = unused.to_string();
         }
         result
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::host::{self, Ran};
 use super::{Case, Mode, Suite};
 use crate::deck::journal::{self, Spawn};
-use crate::deck::{Play, Track};
+use crate::deck::{self, Play, Track, UnusedFault};
 use crate::stage::Stage;
 use crate::{launch, process, release};
 
@@ -34,6 +34,8 @@ pub(super) struct Trial {
     pub ran: Ran<(Vec<u32>, Vec<u32>)>,
     pub spawns: Vec<Spawn>,
     pub guard_complaint: Option<String>,
+    /// The faults of the case and its cassettes that had no effect.
+    pub unused_faults: Vec<UnusedFault>,
 }
 
 impl Suite {
@@ -88,7 +90,10 @@ impl Suite {
             ran.with_context(|| format!("cannot start `{}`", self.host.command[0].display()))?;
         let (fakes, children) = journal::survivors(stage.dir())?;
         fakes.into_iter().chain(children).for_each(process::kill);
+        let mut unused_faults = deck::unused_faults(stage.dir())?;
+        unused_faults.retain(|unused| unused.given.fault.to_string() != scale_fault(scale));
         Ok(Trial {
+            unused_faults,
             spawns: journal::spawns(stage.dir())?,
             case,
             scale,
@@ -106,7 +111,7 @@ impl Suite {
         for (position, name) in case.play.iter().enumerate() {
             let own =
                 case.faults.iter().filter(|_| position == 0).map(|fault| self.stretched(fault));
-            let faults = [format!("scale={scale}")]
+            let faults = [scale_fault(scale)]
                 .into_iter()
                 .chain(own)
                 .map(|fault| fault.parse().map_err(anyhow::Error::msg));
@@ -145,6 +150,10 @@ impl Suite {
             .replace("{long}", &format!("{long:.2}"))
             .replace("{short}", &format!("{:.2}", long / 4.0))
     }
+}
+
+fn scale_fault(scale: u64) -> String {
+    format!("scale={scale}")
 }
 
 fn survivors(dir: &Path, judges_children: bool) -> (Vec<u32>, Vec<u32>) {

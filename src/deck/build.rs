@@ -10,6 +10,7 @@ use super::compile::{Compiled, Compiler};
 use super::index::{Row, hash};
 use super::label::Label;
 use super::tape::TapeWriter;
+use super::unused::{FAULTS_FILE, GivenFault};
 use super::{Deck, PLAN_FILE, Plan, Play, Track};
 use crate::cassette::{Entry, Frame, Opened, Start};
 use crate::decode::carries_totals_over_resume;
@@ -34,6 +35,7 @@ struct Builder<'a> {
     rows: Vec<Row>,
     runs: u32,
     fields: Vec<String>,
+    faults: Vec<GivenFault>,
 }
 
 impl<'a> Builder<'a> {
@@ -47,7 +49,7 @@ impl<'a> Builder<'a> {
         let fields = flag_names.chain(["prompt", "replies", "hooks"]).map(str::to_owned).collect();
         let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
         let (plan, tape) = (Plan { play, ..Plan::default() }, TapeWriter { out, position: 0 });
-        Ok(Builder { deck, plan, tape, rows: Vec::new(), runs: 0, fields })
+        Ok(Builder { deck, plan, tape, rows: Vec::new(), runs: 0, fields, faults: Vec::new() })
     }
 
     fn fill(mut self, tracks: Vec<Track>) -> Result<()> {
@@ -74,6 +76,10 @@ impl<'a> Builder<'a> {
         }
         self.plan.has_odd_starts =
             self.rows.iter().any(|row| row.fails_at_start || row.resumes_outside);
+        for fault in self.plan.play.faults.iter().cloned() {
+            self.faults.push(GivenFault { fault, cassette: None, runs: 1..self.runs + 1 });
+        }
+        fs::write(self.deck.file(FAULTS_FILE), serde_json::to_vec(&self.faults)?)?;
         self.tape.out.flush()?;
         self.rows.sort_by_key(|row| (row.run, row.turn));
         fs::write(
@@ -84,8 +90,12 @@ impl<'a> Builder<'a> {
     }
 
     fn add(&mut self, track: Track) -> Result<()> {
-        let Opened { header, mut faults, reader } = track.cassette;
-        faults.extend(track.faults.into_iter().chain(self.plan.play.faults.clone()));
+        let Opened { header, mut faults, builtin_faults, reader } = track.cassette;
+        faults.extend(track.faults);
+        // A built-in serves any host, so a host need not be shown all of its edits.
+        let given_faults = faults[builtin_faults..].to_vec();
+        let first_run = self.runs + 1;
+        faults.extend(self.plan.play.faults.clone());
         self.plan.has_faults |= !faults.is_empty();
         let mut version = header.cli;
         let (mut open, mut sessions, first_row) =
@@ -117,6 +127,11 @@ impl<'a> Builder<'a> {
         open.into_values().try_for_each(|compiler| self.finish(compiler, &mut sessions))?;
         ensure!(self.rows.len() > first_row, "{}: the cassette holds no run", track.name);
 
+        for fault in given_faults {
+            let cassette = Some(track.name.clone());
+            self.faults.push(GivenFault { fault, cassette, runs: first_run..self.runs + 1 });
+        }
+
         // A recorder may learn the release only after the last run.
         let carries = version.as_deref().and_then(carries_totals_over_resume) == Some(true);
         for row in &mut self.rows[first_row..] {
@@ -134,13 +149,19 @@ impl<'a> Builder<'a> {
             self.learn_flags(start);
         }
         self.runs += 1;
-        Compiler::new(
+        let play = &self.plan.play;
+        let is_edited = !label.faults.is_empty() || play.say.is_some() || play.structured.is_some();
+        let mut compiler = Compiler::new(
             Label { run: self.runs, ..label },
             start,
             &Flags::pinned().and(&self.plan.extra_flags),
             self.plan.play.ignores("prompt"),
             self.tape.position,
-        )
+        );
+        if is_edited {
+            compiler.allow_edits();
+        }
+        compiler
     }
 
     /// Another release may know flags that the table lacks. If it did not, its run says so itself.

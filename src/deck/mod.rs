@@ -13,6 +13,7 @@ mod owner;
 pub(crate) mod tail;
 pub(crate) mod tape;
 mod track;
+mod unused;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ pub(crate) use install::compile_into;
 pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
 pub use track::Track;
+pub(crate) use unused::{Reason, UnusedFault, unused_faults};
 pub use verify::{Report, Verified, verify};
 
 use crate::fault::Fault;

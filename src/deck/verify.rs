@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use super::Deck;
-use super::journal::{self, Spawn};
+use super::journal::{self, Spawn, Summary};
+use super::unused::unused_options;
 use crate::guard::HOW_TO_POINT_AN_SDK;
 use crate::text::{counted, excerpt};
 
@@ -41,17 +42,28 @@ pub struct Report {
     pub calls: Vec<Spawn>,
 }
 
-/// Fails on an unmatched call, an unplayed turn, no call at all, or a journal with gaps.
+/// Fails on an unmatched call, an unplayed turn, no call at all, only refused calls, an option
+/// that had no effect, or a journal with gaps.
 pub fn verify(dir: &Path) -> Result<Verified> {
     let deck = Deck::in_folder(dir);
-    if let Err(error) = deck.plan() {
-        bail!("{} holds no shim ({error}): `claude-cassette shim` makes one", dir.display());
-    }
+    let plan = deck.plan().map_err(|error| {
+        anyhow!("{} holds no shim ({error}): `claude-cassette shim` makes one", dir.display())
+    })?;
     let index = deck.index()?;
     let unplayed: Vec<_> =
         index.rows().map(|(_, row)| row).filter(|row| !row.played && !row.optional).collect();
     drop(index);
-    let (calls, mut problems) = journal::failures(dir)?;
+    let summary = Summary::read(dir)?;
+    let calls = summary.calls;
+    let mut problems = summary.failures.clone();
+    if let Some(refusal) = summary.refusals.first()
+        && summary.turns == 0
+    {
+        problems.push(format!(
+            "no call got as far as a turn. The fake refused, as the real CLI would: {}",
+            excerpt(refusal.lines().next().unwrap_or_default(), 300)
+        ));
+    }
     if !deck.journal_is_whole() {
         problems.push("the fake could not write down all its calls: the disk may be full".into());
     } else if calls == 0 {
@@ -77,6 +89,10 @@ pub fn verify(dir: &Path) -> Result<Verified> {
                 counted(unplayed.len() - MOST_LISTED, "turn")
             ));
         }
+    }
+    // After another problem, an option that did nothing is only its consequence.
+    if problems.is_empty() {
+        problems = unused_options(&deck, &plan.play, &summary)?;
     }
     Ok(Verified { problems, calls })
 }

@@ -6,6 +6,7 @@ use anyhow::anyhow;
 
 use super::{Fake, Flow, new_uuid, timestamp};
 use crate::api::delta_pieces;
+use crate::deck::journal::{Note, Used};
 use crate::deck::label::{Label, Turn};
 use crate::deck::tape::Step;
 use crate::decode::{Json, Outcome, items};
@@ -29,14 +30,16 @@ impl Fake<'_> {
     }
 
     /// The answer to put in the place of this turn's, if there is one.
-    pub(super) fn new_answer(&self, label: &Label, turn: &Turn) -> Flow<Option<Answer>> {
+    pub(super) fn new_answer(&mut self, label: &Label, turn: &Turn) -> Flow<Option<Answer>> {
         let (Some(Outcome::Completed), Some(steps)) = (turn.outcome, turn.answer.clone()) else {
             return Ok(None);
         };
         let play = &self.plan.play;
         let say = self.printer.bender.say().or(play.say.as_ref());
         // A built-in that was recorded with a schema and has no output is there to show that.
-        let shows_lack = label.options.contains_key("json-schema") && turn.structured.is_none();
+        let shows_lack = label.any_call
+            && label.options.contains_key("json-schema")
+            && turn.structured.is_none();
         let schema = self.schema().filter(|_| !shows_lack);
         let (text, structured) = match (schema, &play.structured) {
             (Some(_), Some(json)) => {
@@ -54,6 +57,18 @@ impl Fake<'_> {
                 None => return Ok(None),
             },
         };
+        let gives_structured = structured || say.is_none();
+        let gives_say = say.is_some()
+            && (!structured
+                || play.structured.as_ref().is_some_and(|json| json.contains("{answer}")));
+        if gives_structured {
+            self.journal.note(Note::Used(Used::Structured));
+        }
+        if gives_say && self.printer.bender.say().is_some() {
+            self.printer.bender.gave_answer();
+        } else if gives_say {
+            self.journal.note(Note::Used(Used::Say));
+        }
         let was_structured = turn.structured.is_some();
         let call_id = structured.then(|| format!("toolu_{}", &new_uuid()[..8]));
         Ok(Some(Answer {

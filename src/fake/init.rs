@@ -3,10 +3,11 @@
 use super::Fake;
 use super::mcp::PLACEHOLDER_TOOL;
 use crate::deck::Auth;
+use crate::deck::journal::{Note, Used};
 use crate::deck::label::Label;
 use crate::decode::Json;
 use crate::environment::API_KEYS;
-use crate::invocation::tool_prefix;
+use crate::invocation::{tool_name, tool_prefix};
 use crate::splice::{Splice, quote};
 
 impl Fake<'_> {
@@ -14,6 +15,10 @@ impl Fake<'_> {
     pub(super) fn live_init(&self, line: &str, label: &Label) -> Option<String> {
         if !label.any_call && self.live_mcp.is_none() {
             return None;
+        }
+        let has_live_servers = self.live_mcp.as_ref().is_some_and(|servers| !servers.is_empty());
+        if has_live_servers && self.printer.format.prints(line) {
+            self.journal.note(Note::Used(Used::McpStatus));
         }
         let mut splice = Splice::new(line);
         let (recorded_tools, recorded_servers) =
@@ -47,7 +52,7 @@ impl Fake<'_> {
                     .filter(|tool| *tool != "*");
                 let names = listed
                     .unwrap_or_else(|| allowed.chain([PLACEHOLDER_TOOL]).map(Into::into).collect());
-                tools.extend(names.iter().map(|tool| format!("{prefix}{tool}")));
+                tools.extend(names.iter().map(|tool| tool_name(&name, tool)));
             }
         }
         if !servers.is_empty() {

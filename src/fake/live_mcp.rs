@@ -16,16 +16,17 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
+use super::mcp_client::McpClient;
 use super::{Fake, Flow};
-use crate::deck::journal::Note;
+use crate::deck::journal::{Note, Used};
 use crate::decode::{Block, Event, Json, Kind};
-use crate::invocation::{McpServer, tool_prefix};
+use crate::invocation::{McpServer, tool_name, tool_prefix};
 use crate::splice::Splice;
 
 /// As long as the real CLI gives a server to start.
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 
-type Client = RunningService<RoleClient, ()>;
+type Client = RunningService<RoleClient, McpClient>;
 
 pub(super) struct Servers {
     runtime: Runtime,
@@ -38,6 +39,10 @@ pub(super) struct Servers {
 impl Servers {
     pub fn tools(&self, server: &str) -> Option<Vec<String>> {
         Some(self.connections.get(server)?.as_ref().ok()?.1.clone())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.connections.is_empty()
     }
 
     pub fn failed(&self, server: &str) -> bool {
@@ -58,6 +63,7 @@ impl Drop for Servers {
 async fn connect(
     server: &McpServer,
     env: &BTreeMap<String, String>,
+    identity: McpClient,
 ) -> Result<(Client, Vec<String>)> {
     let text = |value: &Value| expand(value.as_str().unwrap_or_default(), env);
     let pairs = |key: &str| {
@@ -70,11 +76,14 @@ async fn connect(
     let client = match server.transport() {
         "stdio" => {
             let mut command = tokio::process::Command::new(text(&server.config["command"]));
+            identity.set_variables(command.as_std_mut());
             command
                 .args(server.config["args"].as_array().into_iter().flatten().map(text))
                 .envs(pairs("env"));
             crate::process::die_with_parent(command.as_std_mut());
-            ().serve(TokioChildProcess::builder(command).stderr(Stdio::null()).spawn()?.0).await?
+            identity
+                .serve(TokioChildProcess::builder(command).stderr(Stdio::null()).spawn()?.0)
+                .await?
         }
         "http" => {
             let header =
@@ -82,7 +91,7 @@ async fn connect(
             let headers = pairs("headers").map(header).collect::<Result<_>>()?;
             let config = StreamableHttpClientTransportConfig::with_uri(text(&server.config["url"]))
                 .custom_headers(headers);
-            ().serve(StreamableHttpClientTransport::from_config(config)).await?
+            identity.serve(StreamableHttpClientTransport::from_config(config)).await?
         }
         other => bail!("--live-mcp speaks stdio and http, not {other}"),
     };
@@ -106,17 +115,25 @@ fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
 }
 
 impl Fake<'_> {
+    /// Call this once the session has its id, which a stdio server is told.
     pub(super) fn connect_live_servers(&mut self) -> Flow {
         if !self.plan.play.live_mcp || self.live_mcp.is_some() {
             return Ok(());
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let identity = McpClient {
+            version: self.plan.version.clone(),
+            session_id: self.session.id(None).into(),
+            cwd: self.cwd.clone(),
+            more_folders: self.call.values("--add-dir").map(Into::into).collect(),
+        };
         let mut connections = BTreeMap::new();
         for server in
             self.configured_servers().into_iter().filter(|server| server.transport() != "sdk")
         {
-            let connection = runtime
-                .block_on(async { timeout(CONNECT_LIMIT, connect(&server, &self.env)).await? });
+            let connection = runtime.block_on(async {
+                timeout(CONNECT_LIMIT, connect(&server, &self.env, identity.clone())).await?
+            });
             connections.insert(server.name, connection);
         }
         self.live_mcp = Some(Servers { runtime, connections, calls: HashMap::new() });
@@ -155,12 +172,22 @@ impl Fake<'_> {
             });
             // A call that failed in the recording may have been denied, and so never made.
             let succeeded = block.get("is_error").and_then(Json::boolean) != Some(true);
-            let Some((server, tool, connection)) = owner.filter(|_| succeeded) else { continue };
-            let (client, _) = connection
+            if !succeeded || !name.starts_with("mcp__") {
+                continue;
+            }
+            let Some((server, shown, connection)) = owner else {
+                self.journal.note(Note::McpCallNotMade(name));
+                continue;
+            };
+            let (client, tools) = connection
                 .as_ref()
                 .map_err(|error| anyhow!("cannot connect to the MCP server {server}: {error:#}"))?;
+            // The model sees `files.list` as `files_list`, and the server knows only its own name.
+            let listed = tools.iter().find(|tool| tool_name(server, tool) == name);
+            let tool = listed.map_or(shown, String::as_str);
             self.printer.flush();
             self.journal.note(Note::McpCall(format!("{server}/{tool}")));
+            self.journal.note(Note::Used(Used::McpCall));
             let request = CallToolRequestParams::new(tool.to_owned())
                 .with_arguments(serde_json::from_str(&input).unwrap_or_default());
             let called = servers.runtime.block_on(async {

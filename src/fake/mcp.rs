@@ -100,7 +100,7 @@ impl Fake<'_> {
                 ),
             );
         }
-        self.connect_live_servers()
+        Ok(())
     }
 
     fn ask_server(&mut self, server: &str, message: Value) -> Flow<String> {

@@ -14,6 +14,7 @@ mod init;
 mod live_mcp;
 mod matching;
 mod mcp;
+mod mcp_client;
 mod mismatch;
 mod output;
 mod player;
@@ -118,9 +119,10 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         Stop::Exit(exit) => Ok(fake.end(exit)),
         Stop::Interrupted => Ok(fake.end(Exit::Code(0))),
         Stop::Fail(error) => {
-            fake.printer.flush();
+            // Noted first: the host may kill the process as soon as it has read the output.
             let why = fake.journal.without_secrets(&format!("{error:#}")).into_owned();
             fake.journal.note(Note::Failure(why.clone()));
+            fake.printer.flush();
             Err(anyhow::Error::msg(why))
         }
     };
@@ -146,7 +148,10 @@ impl Fake<'_> {
                 self.call = call;
                 self.run_turns()
             }
-            Err(error) => self.refuse(&error.to_string()),
+            Err(error) => {
+                self.play_aside(argv)?;
+                self.refuse(&error.to_string())
+            }
         }
     }
 
@@ -157,8 +162,14 @@ impl Fake<'_> {
 
     /// Ends as the real CLI does with a call that it will not run.
     fn refuse<T>(&mut self, message: &str) -> Flow<T> {
+        self.note_refusal(message);
         self.print_stderr(format!("{message}\n").as_bytes());
         Err(Stop::Exit(Exit::Code(1)))
+    }
+
+    fn note_refusal(&mut self, message: &str) {
+        let message = self.journal.without_secrets(message).into_owned();
+        self.journal.note(Note::Refusal(message));
     }
 
     fn variable(&self, name: &str) -> Option<&str> {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::{Fake, Flow, Stop, new_uuid, signals, timestamp};
 use crate::cassette::Exit;
-use crate::deck::journal::Note;
-use crate::fault::{Act, Bender, Fault};
-use crate::invocation::Format;
+use crate::deck::journal::{Note, Used};
+use crate::deck::label::Label;
+use crate::fault::{Act, Bender};
 use crate::splice::quote;
 
 /// Makes this program a child that only lives for that many milliseconds.
@@ -54,18 +54,27 @@ impl Fake<'_> {
         }
     }
 
-    pub(super) fn load_faults(&mut self, faults: &[Fault]) {
+    pub(super) fn load_faults(&mut self, label: &Label) {
         if !self.printer.bender.is_idle() {
             self.printer.flush_for_host();
+            self.note_used_faults();
         }
-        self.printer.bender = Bender::new(faults.iter().cloned());
-        if self.printer.format == Format::Json && self.printer.bender.is_verbose() {
-            self.printer.format = Format::JsonVerbose;
-        }
+        self.printer.bender = Bender::new(label.faults.iter().cloned());
+        self.printer.format = self.printer.bender.choose_format(self.call.format());
+        self.progress.run_of_faults = label.run;
         signals::ignore(self.printer.bender.ignores_signals());
     }
 
+    /// Tells the journal of each fault that has had its first effect.
+    fn note_used_faults(&mut self) {
+        for fault in self.printer.bender.take_used() {
+            self.journal.note(Note::Used(Used::fault(self.progress.run_of_faults, &fault)));
+        }
+    }
+
     pub(super) fn act(&mut self, acts: Vec<Act>) -> Flow {
+        // Noted first: the host may kill the process during a stall.
+        self.note_used_faults();
         for act in acts {
             match &act {
                 Act::Event(_, 0) | Act::Stderr(_) => {}
@@ -112,6 +121,7 @@ impl Fake<'_> {
         self.live_mcp = None;
         self.printer.finish();
         let (hang, exit) = self.printer.bender.ending(exit);
+        self.note_used_faults();
         std::thread::sleep(hang.unwrap_or_default());
         exit
     }

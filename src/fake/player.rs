@@ -11,6 +11,7 @@ use super::inbox::Prompt;
 use super::substitutions::Substitutions;
 use super::{Fake, Flow, Stop, new_uuid, totals};
 use crate::cassette::Exit;
+use crate::deck::journal::Note;
 use crate::deck::label::{End, Label, Turn};
 use crate::deck::tape::{Step, Tape};
 use crate::decode::{Json, Outcome};
@@ -78,8 +79,13 @@ impl Fake<'_> {
         let end = match played {
             Ok(()) => self.era_end(turn),
             Err(Stop::Interrupted) => {
-                self.load_faults(&[]);
-                self.report_interruption(scene.asked.keys())?;
+                self.journal.note(Note::Interrupted);
+                // The faults leave the report alone: a stall would hold it up again.
+                self.printer.flush_for_host();
+                let faults = std::mem::take(&mut self.printer.bender);
+                let reported = self.report_interruption(scene.asked.keys());
+                self.printer.bender = faults;
+                reported?;
                 scene.adds_states |= label.has_states;
                 End::Idle(Exit::Code(1))
             }
@@ -88,6 +94,9 @@ impl Fake<'_> {
         let leftovers = self.printer.bender.leftovers();
         self.act(leftovers)?;
         self.announce(&scene, &["completed", "idle"])?;
+        if !self.printer.bender.is_idle() {
+            self.journal.note(Note::TurnEnded);
+        }
         self.progress.absorbed.clone_from(&turn.absorbs);
         match end {
             _ if self.progress.exit_after_turn => Err(Stop::Exit(Exit::Code(0))),
@@ -97,7 +106,12 @@ impl Fake<'_> {
                 }
                 Err(Stop::Exit(exit))
             }
-            End::Idle(exit) if self.printer.bender.exits_at_result() => Err(Stop::Exit(exit)),
+            End::Idle(exit) if self.printer.bender.exits_at_result() => {
+                if self.call.streams_input() {
+                    self.printer.bender.left_open_input();
+                }
+                Err(Stop::Exit(exit))
+            }
             End::Idle(exit) => {
                 self.progress.exit = Some(exit);
                 Ok(())
@@ -171,13 +185,6 @@ impl Fake<'_> {
                 .substitutions
                 .apply(text, !matches!(step, Step::Stderr) && text.starts_with(['{', '[']));
             match step {
-                Step::Raw
-                    if line.starts_with('{')
-                        && !self.printer.bender.is_idle()
-                        && scene.label.format == Format::Json =>
-                {
-                    self.emit(&line)?
-                }
                 Step::Raw | Step::Stderr => self.print_raw(step, line.as_bytes()),
                 _ => match scene
                     .answer

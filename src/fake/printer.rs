@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use crate::decode::{Json, mend};
+use crate::decode::Json;
 use crate::fault::Bender;
 use crate::invocation::Format;
 use crate::process::Blocking;
-use crate::splice::{Splice, quote, remove};
+use crate::splice::{Splice, remove};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -65,15 +65,10 @@ impl Printer {
     }
 
     pub fn event(&mut self, line: &str) {
-        let is_result = || {
-            Json::parse(&mend(line).0)
-                .and_then(|event| event.get("type"))
-                .is_some_and(|kind| kind.is("result"))
-        };
-        match self.format {
-            Format::Stream | Format::StreamWithDeltas => self.stdout(line.as_bytes()),
-            Format::Json | Format::Text if !line.contains("\"result\"") || !is_result() => {}
-            _ => self.kept.push(line.trim_end().into()),
+        if self.format.is_stream() {
+            self.stdout(line.as_bytes());
+        } else if self.format.prints(line) {
+            self.kept.push(line.trim_end().into());
         }
     }
 
@@ -102,24 +97,7 @@ impl Printer {
     }
 
     fn closing_text(&mut self) -> String {
-        let kept = std::mem::take(&mut self.kept);
-        let Some((last, earlier)) = kept.split_last() else { return String::new() };
-        match self.format {
-            Format::JsonVerbose => {
-                let earlier = earlier.iter().flat_map(|event| [event, ","]);
-                ["["].into_iter().chain(earlier).chain([last, "]\n"]).collect()
-            }
-            Format::Json if earlier.is_empty() => format!("{last}\n"),
-            Format::Json => {
-                let texts: Vec<_> = earlier
-                    .iter()
-                    .map(|result| quote(as_text(result).trim_end_matches('\n')))
-                    .collect();
-                Splice::new(last).set("earlier_results", &format!("[{}]", texts.join(","))).finish()
-                    + "\n"
-            }
-            _ => kept.iter().map(|result| as_text(result)).collect::<Vec<_>>().join("\n"),
-        }
+        self.format.closing_text(&std::mem::take(&mut self.kept))
     }
 
     pub fn stdout(&mut self, bytes: &[u8]) {
@@ -164,28 +142,5 @@ impl Printer {
             self.write(b"\n");
         }
         self.flush();
-    }
-}
-
-/// A result as the text format prints it.
-fn as_text(result: &str) -> String {
-    let mended = mend(result).0;
-    let field = |path| Json::parse(&mended)?.text_at(path);
-    let limit = || {
-        let message = Json::parse(&mended)?.get("errors")?.items().next()?.text()?;
-        Some(message.rsplit_once('(')?.1.trim_matches(['$', ')']).to_owned())
-    };
-    match field("subtype").as_deref() {
-        Some("error_max_turns") => {
-            format!("Error: Reached max turns ({})", limit().unwrap_or_default())
-        }
-        Some("error_max_budget_usd") => {
-            format!("Error: Exceeded USD budget ({})", limit().unwrap_or_default())
-        }
-        Some(subtype) if subtype.starts_with("error") => "Execution error".into(),
-        _ => {
-            let text = field("result").unwrap_or_default();
-            format!("{text}{}", if text.ends_with('\n') { "" } else { "\n" })
-        }
     }
 }

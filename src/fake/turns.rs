@@ -22,6 +22,8 @@ pub(super) struct Progress {
     prompts: Prompts,
     /// The run that the last turn came from.
     pub run: Option<u32>,
+    /// The run whose faults are loaded. Before the first turn it is a guess.
+    pub run_of_faults: u32,
     pub run_name: Option<String>,
     pub results: u32,
     pub in_turn: bool,
@@ -50,9 +52,10 @@ impl Fake<'_> {
                 .filter(|row| !row.aside)
                 .reduce(|a, b| if a.played { b } else { a });
             self.load_faults(
-                &next.map(|row| self.deck.label(&row)).transpose()?.unwrap_or_default().faults,
+                &next.map(|row| self.deck.label(&row)).transpose()?.unwrap_or_default(),
             );
-            self.act(self.printer.bender.before_input())?;
+            let acts = self.printer.bender.before_input();
+            self.act(acts)?;
             self.printer.flush();
         }
         if let Some(message) = self.nested_refusal().or_else(|| self.call.refusal(&self.cwd)) {
@@ -97,6 +100,7 @@ impl Fake<'_> {
             }
             Err(Mismatch::NotFound(id)) => {
                 self.session = Session::named(Some(&id));
+                self.note_refusal(&format!("there is no session {id} to resume"));
                 return self.play_builtin("session/not-found", &Prompt::default());
             }
             Err(Mismatch::NoSuchTitle(title)) => return self.refuse_title(title.as_deref()),
@@ -207,6 +211,9 @@ impl Fake<'_> {
             && self.auth() == Auth::SignedOut
         {
             drop(index);
+            if self.plan.play.auth != Some(Auth::SignedOut) {
+                self.note_refusal("the call is not signed in");
+            }
             return self.play_builtin("auth/signed-out", &prompt);
         }
         let Some((position, row)) = chosen else {
@@ -225,8 +232,9 @@ impl Fake<'_> {
                 None => {
                     let mut tape = self.deck.tape()?;
                     let label = tape.label(&row)?;
-                    self.load_faults(&label.faults);
-                    self.act(self.printer.bender.before_run())?;
+                    self.load_faults(&label);
+                    let acts = self.printer.bender.before_run();
+                    self.act(acts)?;
                     self.host.answers.clone_from(&label.answers);
                     (label, tape)
                 }
@@ -254,6 +262,9 @@ impl Fake<'_> {
         self.progress.next_prompt_ms = next_prompt_ms.map(|ms| ms.saturating_sub(turn.prompt_ms));
         self.progress.next_row = next_prompt_ms.map(|_| position + 1);
         self.note_turn(&label, prompt);
+        if label.aside.is_none() && !label.fails_at_start {
+            self.connect_live_servers()?;
+        }
         self.play(&label, &turn, &mut tape, prompt, row.played)?;
         self.progress.loaded = Some((label, tape));
         Ok(())
@@ -269,6 +280,7 @@ impl Fake<'_> {
     fn note_turn(&mut self, label: &Label, prompt: &Prompt) {
         self.progress.run_name = Some(label.name.clone());
         let prompt = self.journal.without_secrets(&prompt.text);
-        self.journal.note(Note::Turn { prompt, from: label.name.clone() });
+        let run = if label.aside.is_some() { None } else { Some(label.run) };
+        self.journal.note(Note::Turn { prompt, from: label.name.clone(), run });
     }
 }

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Change, Effect, Fault, edit};
+use super::edit::{self, Edit};
+use super::{Change, Effect, Fault};
 use crate::cassette::Exit;
 use crate::decode::Json;
-use crate::splice::Splice;
+use crate::invocation::Format;
+use crate::splice::{Splice, quote};
 
 /// Stands for [`Change::OddText`] until the line is bytes.
 const ODD_MARK: &str = "<cassette:odd-text>";
@@ -32,18 +34,69 @@ pub enum Act {
 /// The faults of one run, and how far they have come.
 #[derive(Debug, Default)]
 pub struct Bender {
-    /// Each with the number of events that its selector has matched, and whether it took effect.
-    faults: Vec<(Fault, u32, bool)>,
+    faults: Vec<Active>,
+    /// A fault has an effect only where this format shows it.
+    format: Format,
     reordered: Vec<Act>,
     odd_text: Vec<u8>,
     owes_newline: bool,
 }
 
+#[derive(Debug)]
+struct Active {
+    fault: Fault,
+    /// How many events its selector has matched.
+    matches: u32,
+    usage: Usage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Usage {
+    Unused,
+    /// `reorder` holds an event back, which has an effect once another event passes it.
+    Holding,
+    Used,
+    /// [`Bender::take_used`] has returned it.
+    Reported,
+}
+
+impl Active {
+    fn is_unused(&self) -> bool {
+        matches!(self.usage, Usage::Unused | Usage::Holding)
+    }
+
+    fn mark_used(&mut self) {
+        if self.is_unused() {
+            self.usage = Usage::Used;
+        }
+    }
+}
+
 impl Bender {
     pub fn new(faults: impl IntoIterator<Item = Fault>) -> Self {
+        let active = |fault| Active { fault, matches: 0, usage: Usage::Unused };
         Bender {
-            faults: faults.into_iter().map(|fault| (fault, 0, false)).collect(),
+            faults: faults.into_iter().map(active).collect(),
+            format: Format::StreamWithDeltas,
             ..Bender::default()
+        }
+    }
+
+    /// Takes the format that the call asks for, and returns the one to print in.
+    pub fn choose_format(&mut self, asked: Format) -> Format {
+        self.format = asked;
+        if asked == Format::Json && self.effects().any(|effect| *effect == Effect::Verbose) {
+            self.format = Format::JsonVerbose;
+            self.mark_used(|effect| *effect == Effect::Verbose);
+        }
+        self.format
+    }
+
+    fn mark_used(&mut self, which: impl Fn(&Effect) -> bool) {
+        for active in &mut self.faults {
+            if which(&active.fault.effect) {
+                active.mark_used();
+            }
         }
     }
 
@@ -52,7 +105,7 @@ impl Bender {
     }
 
     fn effects(&self) -> impl DoubleEndedIterator<Item = &Effect> {
-        self.faults.iter().map(|(fault, ..)| &fault.effect)
+        self.faults.iter().map(|active| &active.fault.effect)
     }
 
     pub fn ignores_signals(&self) -> bool {
@@ -64,8 +117,16 @@ impl Bender {
         self.effects().any(|effect| matches!(effect, Effect::ExitAtResult | Effect::NoFinalNewline))
     }
 
-    pub fn is_verbose(&self) -> bool {
-        self.effects().any(|effect| *effect == Effect::Verbose)
+    /// Notes that the process left a stdin on which the host could have sent more.
+    pub fn left_open_input(&mut self) {
+        self.mark_used(|effect| *effect == Effect::ExitAtResult);
+    }
+
+    /// Notes that a turn gave the answer of [`say`](Self::say).
+    pub fn gave_answer(&mut self) {
+        if let Some(text) = self.say().cloned() {
+            self.mark_used(|effect| matches!(effect, Effect::Say(own) if *own == text));
+        }
     }
 
     pub fn say(&self) -> Option<&String> {
@@ -75,7 +136,10 @@ impl Bender {
     }
 
     /// What to do before stdin is read.
-    pub fn before_input(&self) -> Vec<Act> {
+    pub fn before_input(&mut self) -> Vec<Act> {
+        if !matches!(self.format, Format::Text | Format::Json) {
+            self.mark_used(|effect| matches!(effect, Effect::WriteBeforeReading(1..)));
+        }
         let filler = |effect: &Effect| match effect {
             Effect::WriteBeforeReading(bytes) => {
                 let line = format!(
@@ -90,7 +154,10 @@ impl Bender {
     }
 
     /// What to do before the first event.
-    pub fn before_run(&self) -> Vec<Act> {
+    pub fn before_run(&mut self) -> Vec<Act> {
+        self.mark_used(|effect| {
+            matches!(effect, Effect::Stderr(_) | Effect::FloodStderr(1..) | Effect::Child { .. })
+        });
         let act = |effect: &Effect| match *effect {
             Effect::Stderr(ref line) => Some(Act::Stderr(line.clone().into())),
             Effect::FloodStderr(bytes) => Some(Act::Stderr(
@@ -111,13 +178,20 @@ impl Bender {
         let (mut before, mut after) = (Vec::new(), std::mem::take(&mut self.reordered));
         let (mut edits, mut times, mut cut, mut odd, mut reorder) =
             (Vec::new(), 1, false, false, false);
-        for (fault, seen, used) in &mut self.faults {
-            let Effect::On(selector, change) = &fault.effect else { continue };
-            if !selector.picks(event, seen) {
+        let is_printed = self.format.prints(line);
+        for active in &mut self.faults {
+            if active.usage == Usage::Holding {
+                let is_passed = is_printed && !after.is_empty();
+                active.usage = if is_passed { Usage::Used } else { Usage::Unused };
+            }
+            let Effect::On(selector, change) = &active.fault.effect else { continue };
+            if !selector.picks(event, &mut active.matches) {
                 continue;
             }
-            *used = *used
-                || !matches!(change, Change::Edit(edit) if edit::apply(line, &[edit]) == line);
+            if active.is_unused() && is_visible(change, line, &edits, self.format) {
+                active.usage =
+                    if *change == Change::Reorder { Usage::Holding } else { Usage::Used };
+            }
             match change {
                 Change::Edit(edit) => edits.push(edit),
                 Change::Insert(line) => before.push(Act::Event(line.clone(), 1)),
@@ -135,8 +209,7 @@ impl Bender {
                 Change::ExitEarly => before.push(Act::Stop),
             }
         }
-        let marked =
-            odd.then(|| Splice::new(line).set("note", &format!("\"{ODD_MARK}\"")).finish());
+        let marked = odd.then(|| with_odd_mark(line, event, self.format));
         let line = edit::apply(marked.as_deref().unwrap_or(line), &edits);
         let own = if cut { Act::Cut(line) } else { Act::Event(line, times) };
         if reorder { &mut self.reordered } else { &mut before }.push(own);
@@ -153,10 +226,22 @@ impl Bender {
         }
         if self.effects().any(|effect| *effect == Effect::Crlf) && bytes.ends_with(b"\n") {
             bytes.insert(bytes.len() - 1, b'\r');
+            self.mark_used(|effect| *effect == Effect::Crlf);
         }
-        if self.effects().any(|effect| *effect == Effect::NoFinalNewline) {
-            self.owes_newline = bytes.pop_if(|last| *last == b'\n').is_some();
+        if self.effects().any(|effect| *effect == Effect::NoFinalNewline) && bytes.ends_with(b"\n")
+        {
+            bytes.pop();
+            self.owes_newline = true;
+            self.mark_used(|effect| *effect == Effect::NoFinalNewline);
         }
+        let pieces = self.split(bytes);
+        if pieces.len() > 1 {
+            self.mark_used(|effect| matches!(effect, Effect::Split(_)));
+        }
+        pieces
+    }
+
+    fn split(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
         match self
             .effects()
             .find_map(|effect| if let Effect::Split(size) = effect { Some(*size) } else { None })
@@ -187,22 +272,70 @@ impl Bender {
     }
 
     /// How long to linger once all is printed, and how to end in place of `exit`.
-    pub fn ending(&self, exit: Exit) -> (Option<Duration>, Exit) {
+    pub fn ending(&mut self, exit: Exit) -> (Option<Duration>, Exit) {
         let hang = self.effects().find_map(|effect| {
             if let Effect::HangAtEnd(time) = effect { Some(*time) } else { None }
         });
         let forced = self.effects().rev().find_map(|effect| {
             if let Effect::Exit(exit) = effect { Some(exit.clone()) } else { None }
         });
+        self.mark_used(|effect| match effect {
+            Effect::HangAtEnd(time) => !time.is_zero(),
+            Effect::Exit(own) => *own != exit,
+            _ => false,
+        });
         (hang, forced.unwrap_or(exit))
+    }
+
+    /// The faults that have had their first effect since the last call.
+    pub fn take_used(&mut self) -> Vec<Fault> {
+        let mut used = Vec::new();
+        for active in &mut self.faults {
+            if active.usage == Usage::Used {
+                active.usage = Usage::Reported;
+                used.push(active.fault.clone());
+            }
+        }
+        used
     }
 
     /// The faults that have found no event to change.
     pub fn unused(&self) -> impl Iterator<Item = &Fault> {
         self.faults
             .iter()
-            .filter(|(fault, _, used)| !used && matches!(fault.effect, Effect::On(..)))
-            .map(|(fault, ..)| fault)
+            .filter(|active| active.is_unused() && matches!(active.fault.effect, Effect::On(..)))
+            .map(|active| &active.fault)
+    }
+}
+
+/// Whether a host that reads `format` can tell that `change` was made to the event in `line`.
+/// `earlier` are the edits that come before it.
+fn is_visible(change: &Change, line: &str, earlier: &[&Edit], format: Format) -> bool {
+    match change {
+        Change::Edit(own) => {
+            let without = edit::apply(line, earlier);
+            let with = edit::apply(line, &[earlier, &[own]].concat());
+            format.printed_part(&with) != format.printed_part(&without)
+        }
+        Change::Insert(added) | Change::Append(added) => format.prints(added),
+        Change::Repeat(times) => *times != 1 && format.prints(line),
+        Change::Reorder => format.prints(line),
+        Change::HugeLine(_) => !matches!(format, Format::Text | Format::Json),
+        // Text prints half a surrogate pair as six plain characters, so that fault needs JSON.
+        Change::OddText(bytes) => format != Format::Text || !bytes.contains(&b'\\'),
+        Change::Stall(time) => !time.is_zero(),
+        Change::Noise(_) | Change::Cut | Change::ExitEarly => true,
+    }
+}
+
+/// The result with [`ODD_MARK`] in a string that `format` prints.
+fn with_odd_mark(line: &str, result: Json<'_>, format: Format) -> String {
+    if format == Format::Text {
+        let answer = result.text_at("result").unwrap_or_default();
+        let marked = format!("{} {ODD_MARK}", answer.trim_end());
+        Splice::new(line).set("result", &quote(&marked)).finish()
+    } else {
+        Splice::new(line).set("note", &quote(ODD_MARK)).finish()
     }
 }
 

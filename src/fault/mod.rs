@@ -116,6 +116,16 @@ enum Change {
     ExitEarly,
 }
 
+impl Fault {
+    /// Whether it acts only on the way in which the process ends.
+    pub(crate) fn acts_at_exit(&self) -> bool {
+        matches!(
+            self.effect,
+            Effect::Exit(_) | Effect::HangAtEnd(_) | Effect::IgnoreSignals | Effect::ExitAtResult
+        )
+    }
+}
+
 impl FromStr for Fault {
     type Err = String;
 

@@ -26,7 +26,16 @@ impl McpServer {
 
 /// How the names of a server's tools begin.
 pub fn tool_prefix(server: &str) -> String {
-    format!("mcp__{}__", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+    format!("mcp__{}__", plain(server))
+}
+
+/// The name under which the model and the host see a server's tool.
+pub fn tool_name(server: &str, tool: &str) -> String {
+    tool_prefix(server) + &plain(tool)
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// The names of the servers that an `initialize` request says are in the host's own process.

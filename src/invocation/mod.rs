@@ -3,12 +3,14 @@
 mod flags;
 mod mcp;
 mod options;
+mod output;
 mod parse;
 mod refusal;
 
 pub use flags::{Arity, Flag, Flags};
-pub use mcp::{McpServer, in_process_servers, tool_prefix};
+pub use mcp::{McpServer, in_process_servers, tool_name, tool_prefix};
 pub use options::{Options, hook_ids, prompt_of};
+pub(crate) use output::Printed;
 pub use parse::{Request, UsageError, flag_values, parse};
 pub use refusal::settings_refusal;
 

@@ -1,6 +1,10 @@
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
+use std::time::Duration;
+
 use claude_cassette::fault::CATALOGUE;
 
-use crate::support::{PROGRAM, Place, STREAM, eventually, is_running, lines};
+use crate::support::{PROGRAM, Place, STREAM, events, eventually, is_running, lines, of_type};
 
 fn played(faults: &[&str]) -> std::process::Output {
     let place = Place::new();
@@ -58,7 +62,47 @@ fn bytes_and_fields() {
             .any(|line| line.len() > 3 << 20)
     );
     assert!(played(&["no-final-newline"]).stdout.ends_with(b"}"));
-    assert_eq!(kinds(&["split=1"]), "system assistant result");
+}
+
+/// Each write of the fake. A datagram socket keeps them apart, which a pipe does not.
+fn writes(options: &str) -> Vec<Vec<u8>> {
+    let place = Place::with_shim(&format!("hello --say añb {options}"));
+    let (reader, writer) = UnixDatagram::pair().unwrap();
+    let mut command = place.command(place.path("fake/claude"));
+    let mut fake = command.args(["-p", "hi"]).stdout(OwnedFd::from(writer)).spawn().unwrap();
+    reader.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    let mut writes: Vec<Vec<u8>> = Vec::new();
+    while !writes.concat().ends_with(b"\n") {
+        let mut buffer = [0; 64];
+        let length = reader.recv(&mut buffer).unwrap();
+        writes.push(buffer[..length].into());
+    }
+    assert!(fake.wait().unwrap().success());
+    writes
+}
+
+#[test]
+fn split_writes_in_pieces() {
+    assert_eq!(writes(""), ["añb\n".as_bytes()]);
+    assert_eq!(writes("--fault split=1"), [b"a", b"\xc3", b"\xb1", b"b", b"\n"]);
+    assert_eq!(writes("--fault split"), [&b"a\xc3"[..], b"\xb1b\n"]);
+}
+
+#[test]
+fn faults_outlast_an_interrupt() {
+    let place = Place::new();
+    let turns = include_str!("../../cassettes/sdk/three-turns.jsonl");
+    place.write("c", turns);
+    place.cli("shim fake c --fault 'stall=assistant#1' --fault set=result:num_turns=77").ok();
+    let interrupt = r#"request {"subtype":"interrupt"}"#;
+    let run = place.converse(
+        &[],
+        &["prompt a", "await system/init", interrupt, "await result", "prompt b", "await result"],
+    );
+    let events = events(&run);
+    let results = of_type(&events, "result");
+    assert_eq!(results[0]["terminal_reason"], "aborted_streaming");
+    assert_eq!(results[1]["num_turns"], 77);
 }
 
 #[test]

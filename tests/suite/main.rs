@@ -13,6 +13,7 @@ mod fuzz;
 mod helper;
 mod hosts;
 mod limits;
+mod live_mcp;
 mod matching;
 mod matrix;
 mod mistakes;
@@ -22,5 +23,6 @@ mod redact;
 mod shim;
 mod support;
 mod transport;
+mod verification;
 
 claude_cassette::enable_fake!();

@@ -73,10 +73,10 @@ fn the_docs_hold_the_measured_floors() {
 fn the_fake_as_another_release() {
     let run = |words: &str| Place::new().cli(&format!("replay {words}"));
     run("--as-version 2.0.0 -- claude -p hi --json-schema {}")
-        .exits(1)
+        .exits(125)
         .says("unknown option '--json-schema'");
     run("--as-version 2.1.63 -- env CLAUDECODE=1 claude -p hi")
-        .exits(1)
+        .exits(125)
         .says("inside another Claude Code session");
     assert!(
         !run("api/overloaded --as-version 2.1.100 -- claude -p hi --output-format json")

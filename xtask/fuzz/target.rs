@@ -52,7 +52,7 @@ fn stream(bytes: &[u8]) {
 
 fn open(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Opened> {
     let reader = Reader::new("cassette", Cursor::new(bytes)).ok()?;
-    Some(Opened { header: reader.header.clone(), faults, reader })
+    Some(Opened { header: reader.header.clone(), faults, builtin_faults: 0, reader })
 }
 
 fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {

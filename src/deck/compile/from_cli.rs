@@ -12,6 +12,7 @@ use crate::deck::label::{Answer, End};
 use crate::deck::tape::{Step, TapeWriter};
 use crate::decode::{Block, Event, Item, Json, Kind};
 use crate::fake::totals;
+use crate::invocation::Printed;
 
 /// Deltas and tool results are the bulk of a run. Without this word, how one starts says all.
 static BULK: LazyLock<[(&str, Finder<'_>, Step); 2]> = LazyLock::new(|| {
@@ -37,15 +38,56 @@ impl Compiler {
             self.open_turn(tape)?;
             return tape.step(self.label.run, step, ms, bytes);
         }
-        let line = simdutf8::basic::from_utf8(bytes)
-            .ok()
-            .filter(|line| line.ends_with('\n') && self.label.format.is_stream());
-        let Some((line, event)) = line.and_then(|line| Some((line, Event::parse(line)?))) else {
-            self.spoke = true;
-            self.open_turn(tape)?;
-            self.judge(bytes);
-            return tape.step(self.label.run, Step::Raw, ms, bytes);
+        match simdutf8::basic::from_utf8(bytes) {
+            Ok(line) if line.ends_with('\n') && self.label.format.is_stream() => {
+                self.event_line(ms, line, tape)
+            }
+            _ => self.raw_line(ms, bytes, tape),
+        }
+    }
+
+    /// Writes the stdout that was held back under [`Compiler::allow_edits`], as events.
+    pub(super) fn write_closing_text(
+        &mut self,
+        tape: &mut TapeWriter<impl Write>,
+    ) -> io::Result<()> {
+        let Some((ms, bytes)) = self.closing_text.as_mut().map(std::mem::take) else {
+            return Ok(());
         };
+        let Ok(text) = str::from_utf8(&bytes) else { return self.raw_line(ms, &bytes, tape) };
+        let failed = self.exit.as_ref().is_some_and(|exit| *exit != Exit::Code(0));
+        for part in self.label.format.events_behind(text, failed) {
+            self.spoke = true;
+            // Only the result may hold the answer, since these formats leave the messages out.
+            self.turn.answer.get_or_insert(tape.position..tape.position);
+            match part {
+                Printed::Event(line) => self.event_line(ms, &line, tape)?,
+                Printed::Other(line) => self.raw_line(ms, line.as_bytes(), tape)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn raw_line(
+        &mut self,
+        ms: u64,
+        bytes: &[u8],
+        tape: &mut TapeWriter<impl Write>,
+    ) -> io::Result<()> {
+        self.spoke = true;
+        self.open_turn(tape)?;
+        self.judge(bytes);
+        tape.step(self.label.run, Step::Raw, ms, bytes)
+    }
+
+    fn event_line(
+        &mut self,
+        ms: u64,
+        line: &str,
+        tape: &mut TapeWriter<impl Write>,
+    ) -> io::Result<()> {
+        let bytes = line.as_bytes();
+        let Some(event) = Event::parse(line) else { return self.raw_line(ms, bytes, tape) };
         let Some(step) = self.classify(&event, line) else { return Ok(()) };
         let json = || Json::parse(line);
         let trails = matches!(step, Step::State | Step::Lifecycle)

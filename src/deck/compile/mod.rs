@@ -35,6 +35,8 @@ pub(super) struct Compiler {
     decoder: Decoder,
     stdin_text: Vec<u8>,
     stderr: String,
+    /// The stdout of a text or json recording, with its time, if it is to be played as events.
+    closing_text: Option<(u64, Vec<u8>)>,
     initialize: Option<String>,
     /// Prompts that no turn has taken yet.
     prompts: VecDeque<Prompt>,
@@ -93,6 +95,7 @@ impl Compiler {
             decoder: Decoder::new(decode::Options::default()),
             stdin_text: Vec::new(),
             stderr: String::new(),
+            closing_text: None,
             initialize: None,
             prompts: VecDeque::new(),
             asked: HashMap::new(),
@@ -109,6 +112,14 @@ impl Compiler {
         }
     }
 
+    /// Puts the events behind a text or json recording on the tape in place of its bytes, so that
+    /// faults and a new answer can change them.
+    pub fn allow_edits(&mut self) {
+        if !self.label.format.is_stream() && self.label.aside.is_none() {
+            self.closing_text = Some((0, Vec::new()));
+        }
+    }
+
     pub fn push(
         &mut self,
         ms: u64,
@@ -120,7 +131,13 @@ impl Compiler {
                 return self.host_line(ms, &bytes, tape);
             }
             Frame::Data(Stream::Stdin, bytes) => self.stdin_text.extend(bytes),
-            Frame::Data(Stream::Stdout, bytes) => return self.cli_line(ms, &bytes, tape),
+            Frame::Data(Stream::Stdout, bytes) => match &mut self.closing_text {
+                Some((printed_ms, text)) => {
+                    *printed_ms = ms;
+                    text.extend(bytes);
+                }
+                None => return self.cli_line(ms, &bytes, tape),
+            },
             Frame::Data(Stream::Stderr, bytes) if !self.is_front_warning(&bytes) => {
                 if self.stderr.len() < 1 << 16 {
                     self.stderr.push_str(&String::from_utf8_lossy(&bytes));
@@ -129,6 +146,7 @@ impl Compiler {
             }
             Frame::Eof => self.stdin_closed = true,
             Frame::Signal(name) => {
+                self.write_closing_text(tape)?;
                 // After the result, a signal is only the host cleaning up.
                 if !std::mem::replace(&mut self.signalled, true) && !self.answered {
                     return tape.step(self.label.run, Step::AwaitSignal, ms, name.as_bytes());
@@ -183,6 +201,7 @@ impl Compiler {
     }
 
     pub fn finish(mut self, tape: &mut TapeWriter<impl Write>) -> io::Result<Compiled> {
+        self.write_closing_text(tape)?;
         if !self.call.streams_input() {
             self.turn.prompt = Some(
                 self.call

@@ -3,6 +3,7 @@
 //! Every entry is one appended write, so concurrent and killed spawns need no lock.
 
 mod spawns;
+mod summary;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -12,12 +13,14 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-pub(super) use spawns::failures;
 pub use spawns::{Caught, Played, Spawn, spawns};
+pub(super) use summary::{Stopped, Summary};
 
 use super::Deck;
+use super::index::hash;
 use super::tail::find_last;
 use crate::cassette::Exit;
+use crate::fault::Fault;
 use crate::process;
 use crate::redact::{Scrubber, redact, redact_arguments};
 
@@ -26,14 +29,53 @@ pub(crate) enum Note<'a> {
     Start(Box<Spawn>),
     Stdin(Cow<'a, str>),
     Eof,
-    Turn { prompt: Cow<'a, str>, from: String },
+    /// `run` is `None` for a command such as `mcp list`.
+    Turn {
+        prompt: Cow<'a, str>,
+        from: String,
+        run: Option<u32>,
+    },
+    /// Noted only under faults.
+    TurnEnded,
+    /// The host interrupted a turn where the recorded host did not.
+    Interrupted,
+    /// The fake refused the call, as the real CLI would.
+    Refusal(String),
+    Used(Used),
     Signal(&'a str),
-    Saved { session: String, cwd: PathBuf },
+    Saved {
+        session: String,
+        cwd: PathBuf,
+    },
     McpCall(String),
+    /// A recorded call of this tool went to no live server.
+    McpCallNotMade(String),
     Child(u32),
     Printed(&'a str, String),
     Failure(String),
     Exit(Exit),
+}
+
+/// An option of the replay that had an effect.
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Used {
+    /// The fault is given by its hash, since its text may be long or hold a secret.
+    Fault {
+        run: u32,
+        hash: u64,
+    },
+    Say,
+    Structured,
+    /// A call went to a live MCP server.
+    McpCall,
+    /// `init` showed the host the state of a live MCP server.
+    McpStatus,
+}
+
+impl Used {
+    pub fn fault(run: u32, fault: &Fault) -> Self {
+        Used::Fault { run, hash: hash(&fault.to_string()) }
+    }
 }
 
 /// The process id, the time, and the note.

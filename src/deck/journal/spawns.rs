@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, FILE, Note};
 use crate::cassette::{Exit, describe_line};
 use crate::deck::Deck;
-use crate::decode::Json;
 
 /// One spawn of the fake.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -84,23 +83,8 @@ pub struct Caught {
     pub at_ms: u64,
 }
 
-fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
+pub(super) fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
     Ok(BufReader::new(File::open(Deck::in_folder(dir).file(FILE))?).split(b'\n'))
-}
-
-/// How many spawns there were, and why any could not go on. It keeps no input, which may be huge.
-pub(in crate::deck) fn failures(dir: &Path) -> io::Result<(usize, Vec<String>)> {
-    let (mut spawns, mut failures) = (0, Vec::new());
-    for line in entries(dir)? {
-        let line = line?;
-        let entry = str::from_utf8(&line).ok().and_then(Json::parse);
-        match entry.and_then(|entry| entry.items().nth(2)?.entries().next()) {
-            Some((kind, _)) if kind == "Start" => spawns += 1,
-            Some((kind, why)) if kind == "Failure" => failures.extend(why.text().map(String::from)),
-            _ => {}
-        }
-    }
-    Ok((spawns, failures))
 }
 
 /// The spawns of the shim in `dir` so far, in the order in which they started.
@@ -130,11 +114,17 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             _ => {}
         }
         match note {
-            Note::Printed(..) | Note::Saved { .. } => {}
+            Note::Printed(..)
+            | Note::Saved { .. }
+            | Note::TurnEnded
+            | Note::Interrupted
+            | Note::Refusal(_)
+            | Note::Used(_)
+            | Note::McpCallNotMade(_) => {}
             Note::Start(start) => *spawn = Spawn { pid, started_ms: at_ms, ..*start },
             Note::Stdin(text) => spawn.stdin.push_str(&text),
             Note::Eof => spawn.stdin_closed_ms = Some(at_ms),
-            Note::Turn { prompt, from } => {
+            Note::Turn { prompt, from, .. } => {
                 spawn.turns.push(Played { prompt: prompt.into(), from, at_ms })
             }
             Note::Signal(name) => spawn.signals.push(Caught { name: name.into(), at_ms }),
