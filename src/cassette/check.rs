@@ -23,7 +23,7 @@ pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
         find(format!("the fault `{fault}` changes nothing in the base"));
     }
     for fault in faults.iter().map(ToString::to_string) {
-        if redact::Scrubber::default().text(&fault) != fault {
+        if redact::Scrubber::keeping_placeholders().text(&fault) != fault {
             find("a secret is left in a fault".into());
         }
     }

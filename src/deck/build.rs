@@ -48,7 +48,10 @@ impl<'a> Builder<'a> {
         let flag_names = flags.all().filter_map(|flag| flag.name().strip_prefix("--"));
         let fields = flag_names.chain(["prompt", "replies", "hooks"]).map(str::to_owned).collect();
         let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
-        let (plan, tape) = (Plan { play, ..Plan::default() }, TapeWriter { out, position: 0 });
+        // The plan is JSON, which cannot hold a path that is not UTF-8.
+        let user_home = std::env::home_dir().filter(|home| home.to_str().is_some());
+        let plan = Plan { play, user_home, ..Plan::default() };
+        let tape = TapeWriter { out, position: 0 };
         Ok(Builder { deck, plan, tape, rows: Vec::new(), runs: 0, fields, faults: Vec::new() })
     }
 

@@ -93,6 +93,8 @@ pub(crate) struct Plan {
     pub has_odd_starts: bool,
     /// How the release of `--as-version` differs from the pinned one.
     pub era: Era,
+    /// The HOME of the process that compiled the deck.
+    pub user_home: Option<PathBuf>,
 }
 
 impl Play {

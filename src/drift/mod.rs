@@ -84,6 +84,7 @@ fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> R
     let (cwd, home) =
         (rig.cwd.to_string_lossy().into_owned(), rig.offline.home.to_string_lossy().into_owned());
     let fill = |text: &str| {
+        let text = text.replace(placeholder::CWD_AND_HOME.path, &cwd);
         let text = text.replace(placeholder::CWD.path, &cwd).replace(placeholder::HOME.path, &home);
         sessions.iter().fold(text, |text, (recorded, fresh)| text.replace(recorded, fresh))
     };
@@ -108,7 +109,7 @@ fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> R
 
 /// The new run under the recorded call, so that it still matches the host that made the cassette.
 fn redacted(fresh: Run, recorded: &Start, rig: &Rig) -> Run {
-    let mut known = Scrubber::default();
+    let mut known = Scrubber::keeping_placeholders();
     known.learn_path(&rig.offline.home, placeholder::HOME);
     known.learn_path(&rig.offline.temp, placeholder::TEMP);
     let (mut redactor, _) = Redactor::new(known, &fresh.start.argv, &BTreeMap::new(), &rig.cwd);

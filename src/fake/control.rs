@@ -151,7 +151,7 @@ impl Fake<'_> {
                     .finish()
             };
             let folders = self.folder_substitutions();
-            return lines.iter().try_for_each(|line| self.emit(&folders.apply(&live(line), true)));
+            return lines.iter().try_for_each(|line| self.emit(&folders.apply(&live(line))));
         }
         match (&*subtype, PLAIN_ANSWERS.iter().find(|(name, _)| *name == subtype)) {
             ("set_model", _) => self.set_model(id, request),
@@ -229,7 +229,7 @@ impl Fake<'_> {
                 &quote(self.permission_mode()),
             );
         }
-        self.emit(&self.folder_substitutions().apply(&splice.finish(), true))
+        self.emit(&self.folder_substitutions().apply(&splice.finish()))
     }
 
     fn interrupt(&mut self, id: &str) -> Flow {

@@ -138,6 +138,6 @@ impl Fake<'_> {
     }
 
     pub(super) fn home(&self) -> &str {
-        self.variable("HOME").unwrap_or("/home/user")
+        self.variable("HOME").unwrap_or(super::substitutions::DEFAULT_HOME)
     }
 }

@@ -1,16 +1,21 @@
 //! Chooses the recorded turn for a live call.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io;
 
 use super::Fake;
 use crate::deck::index::{Index, Row, chain, hash};
 use crate::deck::label::Label;
+use crate::decode::Json;
 use crate::invocation::Options;
-use crate::redact::placeholder::{self, CWD, HOME};
 
 /// What a turn must match.
 pub(super) struct Wanted<'a> {
+    /// As the recorder would write them.
     pub options: Options,
+    /// As the host gave them. A recording from elsewhere may hold the live folder as plain text.
+    given_options: Options,
     /// `None` before there is a prompt.
     pub prompts: Option<&'a Prompts>,
 }
@@ -27,6 +32,9 @@ impl Wanted<'_> {
 pub(super) struct Prompts {
     pub texts: Vec<String>,
     chain: u64,
+    /// Each prompt as the host gave it, where that differs.
+    given: Vec<Option<String>>,
+    given_chain: u64,
 }
 
 /// What a recorded turn was called with.
@@ -38,16 +46,25 @@ pub(super) struct Recorded {
 impl Fake<'_> {
     /// The live call in the terms of a cassette, without what is ignored.
     pub(super) fn wanted<'a>(&self, prompts: Option<&'a Prompts>) -> Wanted<'a> {
-        let mut options = self.call.options(self.host.initialize());
-        options.retain(|field, _| !self.plan.play.ignores(field));
-        options.values_mut().for_each(|value| *value = self.with_placeholders(value));
-        Wanted { options, prompts }
+        let initialize = self.host.initialize();
+        let mut given_options = self.call.options(initialize);
+        // Values are redacted before they are sorted and masked, as those of a cassette were.
+        let call = self.call.with_values(|value| self.live.redacted(value).into_owned());
+        let initialize = initialize.map(|request| self.live.redacted(request.raw()));
+        let mut options = call.options(initialize.as_deref().and_then(Json::parse));
+        for options in [&mut options, &mut given_options] {
+            options.retain(|field, _| !self.plan.play.ignores(field));
+        }
+        Wanted { options, given_options, prompts }
     }
 
     pub(super) fn with_prompt(&self, mut prompts: Prompts, text: &str) -> Prompts {
-        let text = self.with_placeholders(if self.plan.play.ignores("prompt") { "" } else { text });
-        prompts.chain = chain(prompts.chain, &text);
-        prompts.texts.push(text);
+        let given = if self.plan.play.ignores("prompt") { "" } else { text };
+        let redacted = self.live.redacted(given);
+        prompts.chain = chain(prompts.chain, &redacted);
+        prompts.given_chain = chain(prompts.given_chain, given);
+        prompts.given.push(matches!(redacted, Cow::Owned(_)).then(|| given.to_owned()));
+        prompts.texts.push(redacted.into_owned());
         prompts
     }
 
@@ -58,52 +75,53 @@ impl Fake<'_> {
         Ok(Recorded { prompts: prompts.collect::<io::Result<_>>()?, label })
     }
 
-    fn with_placeholders(&self, text: &str) -> String {
-        let folders = [(self.cwd.to_str().unwrap_or_default(), CWD.path), (self.home(), HOME.path)];
-        let named = folders.into_iter().filter(|(path, _)| path.len() > 1 && text.contains(path));
-        named.fold(text.into(), |text: String, (path, placeholder)| text.replace(path, placeholder))
-    }
-
     /// Whether live text is the recorded text, but for what redaction took out.
     pub(super) fn same(&self, recorded: &str, live: &str) -> bool {
-        let expanded = |text: &str| {
-            text.replace(CWD.path, &self.cwd.to_string_lossy()).replace(HOME.path, self.home())
-        };
-        recorded == live
-            || fits(recorded, live)
-            || fits(&expanded(recorded), &expanded(live))
-            || fits(recorded, &expanded(live))
+        self.live.matches(recorded, live)
+    }
+
+    /// Whether a turn that holds placeholders matches, by its text.
+    fn is_alike(&self, row: &Row, wanted: &Wanted<'_>) -> io::Result<bool> {
+        if row.turn as usize != wanted.turn() {
+            return Ok(false);
+        }
+        // The earlier prompts of the run that is under way have matched, so a long session reads
+        // only its new one. With `--repeat`, the last turn may have matched alone.
+        let goes_on = self.progress.run == Some(row.run) && !self.plan.play.repeat;
+        if let (true, Some((label, _)), Some(prompts)) =
+            (goes_on, &self.progress.loaded, wanted.prompts)
+        {
+            let recorded = self.deck.tape()?.turn(label, row.turn)?.prompt;
+            return Ok(self.differing_options(label, wanted).is_empty()
+                && self.is_same_prompt(recorded.as_ref(), prompts, wanted.turn()));
+        }
+        Ok(self.differences(&self.recorded(row)?, wanted).is_empty())
     }
 
     /// The first unplayed turn that matches, or with `--repeat` the last that does.
     pub(super) fn choose(&self, index: &Index, wanted: &Wanted<'_>) -> Option<(usize, Row)> {
-        let options = hash(&wanted.options);
-        let prompts = wanted.prompts.map(|prompts| prompts.chain);
+        let options = [hash(&wanted.options), hash(&wanted.given_options)];
+        let prompts = wanted.prompts.map(|prompts| [prompts.chain, prompts.given_chain]);
         let serving = index.rows().filter(|(_, row)| {
             !row.aside && (row.any_call || row.format.serves(self.printer.format))
         });
         let exact = |row: &Row| {
-            row.options == options
+            options.contains(&row.options)
                 && prompts.map_or(row.turn == 0, |prompts| {
-                    row.prompts == prompts || row.fails_at_start && row.prompts == 0
+                    prompts.contains(&row.prompts) || row.fails_at_start && row.prompts == 0
                 })
         };
         // Labels are read only if no hash fits, which keeps a large deck quick.
         let none_exact =
             !serving.clone().any(|(_, row)| !row.any_call && !row.played && exact(&row));
-        let alike = |row: &Row| {
-            row.turn as usize == wanted.turn()
-                && self
-                    .recorded(row)
-                    .is_ok_and(|recorded| self.differences(&recorded, wanted).is_empty())
-        };
-        let mut matching = serving.filter(|(_, row)| {
+        let alike = |row: &Row| self.is_alike(row, wanted).unwrap_or(false);
+        let matches = |(_, row): &(usize, Row)| {
             row.any_call || exact(row) || none_exact && row.redacted && alike(row)
-        });
+        };
 
-        let mut unplayed = matching.clone().filter(|(_, row)| !row.played);
+        let mut unplayed = serving.clone().filter(|(_, row)| !row.played).filter(matches);
         let Some(first) = unplayed.next() else {
-            return matching.next_back().filter(|_| self.plan.play.repeat);
+            return if self.plan.play.repeat { serving.rev().find(matches) } else { None };
         };
         let resumes = hash(&self.call.resumes());
         // Of runs with the same prompts, stay with the one that is under way, or take this session's.
@@ -121,62 +139,49 @@ impl Fake<'_> {
         Recorded { label, prompts }: &'a Recorded,
         wanted: &'a Wanted<'_>,
     ) -> Vec<Difference<'a>> {
-        let fields: std::collections::BTreeSet<_> =
-            label.options.keys().chain(wanted.options.keys()).collect();
-        let mut pairs: Vec<_> = fields
-            .into_iter()
-            .map(|field| (&**field, label.options.get(field), wanted.options.get(field)))
-            .collect();
-        if let Some(Prompts { texts: live, .. }) = wanted.prompts {
-            let positions = 0..prompts.len().max(live.len());
-            pairs.extend(
-                positions
-                    .map(|at| ("prompt", prompts.get(at).and_then(Option::as_ref), live.get(at))),
-            );
+        let mut differences = self.differing_options(label, wanted);
+        if let Some(live) = wanted.prompts {
+            for position in 0..prompts.len().max(live.texts.len()) {
+                let recorded = prompts.get(position).and_then(Option::as_ref);
+                if !self.is_same_prompt(recorded, live, position) {
+                    differences.push(("prompt", recorded, live.texts.get(position)));
+                }
+            }
         }
-        let differs = |(_, recorded, live): &Difference<'_>| {
-            !recorded.zip(*live).is_some_and(|(recorded, live)| self.same(recorded, live))
-        };
-        pairs.retain(differs);
-        pairs
+        differences
+    }
+
+    fn differing_options<'a>(
+        &self,
+        label: &'a Label,
+        wanted: &'a Wanted<'_>,
+    ) -> Vec<Difference<'a>> {
+        let fields: BTreeSet<_> = label.options.keys().chain(wanted.options.keys()).collect();
+        let mut differences = Vec::new();
+        for field in fields {
+            let (recorded, live) = (label.options.get(field), wanted.options.get(field));
+            if !self.is_same_value(recorded, live, wanted.given_options.get(field)) {
+                differences.push((&**field, recorded, live));
+            }
+        }
+        differences
+    }
+
+    fn is_same_prompt(&self, recorded: Option<&String>, live: &Prompts, position: usize) -> bool {
+        let given = live.given.get(position).and_then(Option::as_ref);
+        self.is_same_value(recorded, live.texts.get(position), given)
+    }
+
+    /// `given` is the live value before it was redacted, if that may differ.
+    fn is_same_value(
+        &self,
+        recorded: Option<&String>,
+        redacted: Option<&String>,
+        given: Option<&String>,
+    ) -> bool {
+        let (Some(recorded), Some(redacted)) = (recorded, redacted) else { return false };
+        recorded == redacted || self.same(recorded, given.unwrap_or(redacted))
     }
 }
 
 pub(super) type Difference<'a> = (&'a str, Option<&'a String>, Option<&'a String>);
-
-/// Whether `live` is `recorded` with something in the place of each placeholder.
-fn fits(recorded: &str, live: &str) -> bool {
-    let mut parts = recorded.split(placeholder::PREFIX);
-    let Some(rest) = live.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    // Every way to have read `live` so far, as the length of what is left.
-    let mut left = vec![rest.len()];
-    for part in parts {
-        let (name, literal) = part.split_once('>').unwrap_or(("", part));
-        // Only an organisation's name has spaces, so a placeholder cannot swallow further words.
-        let ends = |c: char| c == '\n' || (name != "organization" && c.is_whitespace());
-        let mut next = Vec::new();
-        for rest in left.iter().map(|length| &live[live.len() - length..]) {
-            let word = rest.find(ends).unwrap_or(rest.len()).min(8 << 10);
-            let after = (1..=word).filter_map(|taken| rest.get(taken..)?.strip_prefix(literal));
-            next.extend(after.map(str::len));
-        }
-        next.sort_unstable();
-        next.dedup();
-        next.truncate(64);
-        left = next;
-    }
-    left.contains(&0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::fits;
-
-    #[test]
-    fn a_placeholder_stands_for_one_word() {
-        assert!(fits("use <cassette:secret> on <cassette:cwd>/a", "use tok-1 on /srv/a/a"));
-        assert!(!fits("delete <cassette:cwd>", "delete /srv and the rest"));
-        assert!(!fits("key <cassette:secret>.", "key ."));
-        assert!(!fits("plain", "plain text"));
-    }
-}

@@ -29,6 +29,7 @@ mod turns;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 use std::{env, io};
 
@@ -36,6 +37,7 @@ use crate::cassette::Exit;
 use crate::deck::journal::{Journal, Note};
 use crate::deck::{Deck, Plan};
 use crate::invocation::{self, Call, Request};
+use crate::redact::Live;
 use crate::uuid::new_uuid;
 
 /// What the CLI says after three seconds of a stdin that is open and silent.
@@ -49,6 +51,8 @@ struct Fake<'a> {
     call: Call,
     cwd: PathBuf,
     env: BTreeMap<String, String>,
+    /// What the placeholders of a cassette stand for in this call.
+    live: Rc<Live>,
     journal: Journal,
     inbox: inbox::Inbox,
     printer: printer::Printer,
@@ -105,6 +109,7 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         deck,
         plan,
         call: Call::default(),
+        live: Rc::new(Live::new(&cwd, &env, substitutions::homes(dir, plan, &env))),
         cwd,
         env,
         journal,

@@ -162,7 +162,7 @@ impl Fake<'_> {
             let gap = ms.saturating_sub(clock);
             clock = clock.max(ms);
             let Ok(text) = simdutf8::basic::from_utf8(&bytes) else {
-                self.print_raw(step, &bytes);
+                self.print_raw(step, &scene.substitutions.apply_to_bytes(&bytes));
                 continue;
             };
             if matches!(
@@ -181,9 +181,7 @@ impl Fake<'_> {
             if !self.shows(scene, step, text) {
                 continue;
             }
-            let line = scene
-                .substitutions
-                .apply(text, !matches!(step, Step::Stderr) && text.starts_with(['{', '[']));
+            let line = scene.substitutions.apply(text);
             match step {
                 Step::Raw | Step::Stderr => self.print_raw(step, line.as_bytes()),
                 _ => match scene
@@ -273,11 +271,8 @@ impl Fake<'_> {
 
     /// The result with the totals and the position that it has in this session.
     fn live_result<'a>(&mut self, scene: &Scene<'_>, line: Cow<'a, str>) -> Flow<Cow<'a, str>> {
-        let recorded = scene
-            .turn
-            .totals_before
-            .as_deref()
-            .map(|totals| scene.substitutions.apply(totals, true));
+        let recorded =
+            scene.turn.totals_before.as_deref().map(|totals| scene.substitutions.apply(totals));
         let mut line = match (recorded.as_deref(), scene.totals_before.as_deref()) {
             (recorded, live) if recorded == live || scene.label.fails_at_start => line,
             (recorded, live) => totals::rebase(&line, recorded, live).into(),

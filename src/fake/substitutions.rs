@@ -1,68 +1,101 @@
 //! Puts the live call's ids and folders in the place of the recorded ones.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
 
 use memchr::memmem::Finder;
 
 use super::Fake;
 use super::inbox::Prompt;
+use crate::deck::Plan;
 use crate::deck::label::{Label, Turn};
+use crate::decode::Json;
 use crate::invocation::hook_ids;
-use crate::redact::placeholder::{self, CWD, HOME, TEMP};
+use crate::redact::{Homes, Live, content_spans};
 use crate::splice::{escape, quote, with_changes};
+use crate::uuid::is_uuid;
+
+/// The home folder of a call that has no HOME.
+pub(super) const DEFAULT_HOME: &str = "/home/user";
+
+const SESSION_KEY: &str = "\"session_id\":";
 
 /// Recorded text, and the live text that takes its place.
 pub(super) struct Substitutions {
     ids: Vec<(Finder<'static>, String)>,
-    placeholders: Finder<'static>,
-    /// The live path as it is, and as it stands in JSON.
-    folders: Vec<(&'static str, [String; 2])>,
+    live: Rc<Live>,
 }
 
-type Found<'s> = (std::ops::Range<usize>, &'s str);
-
 impl Substitutions {
-    pub fn apply<'a>(&self, line: &'a str, is_json: bool) -> Cow<'a, str> {
-        let mut found = self.ids_in(line);
-        for at in self.placeholders.find_iter(line.as_bytes()) {
-            let folder = self.folders.iter().find(|(name, _)| line[at..].starts_with(name));
-            found.extend(
-                folder.map(|(name, path)| (at..at + name.len(), &*path[usize::from(is_json)])),
-            );
+    pub fn apply<'a>(&self, line: &'a str) -> Cow<'a, str> {
+        let mut changes = self.ids_in(line);
+        changes.extend(self.live.values_in(line));
+        with_changes(line, changes)
+    }
+
+    /// For a line that is not UTF-8.
+    pub fn apply_to_bytes(&self, line: &[u8]) -> Vec<u8> {
+        let mut live = Vec::with_capacity(line.len());
+        for chunk in line.utf8_chunks() {
+            live.extend(self.apply(chunk.valid()).bytes());
+            live.extend(chunk.invalid());
         }
-        with_changes(line, found)
+        live
     }
 
     pub fn apply_to_ids<'a>(&self, line: &'a str) -> Cow<'a, str> {
         with_changes(line, self.ids_in(line))
     }
 
-    fn ids_in(&self, line: &str) -> Vec<Found<'_>> {
-        let mut found = Vec::new();
+    /// The ids in the protocol's own fields and in paths. An answer that quotes one stays as it is.
+    fn ids_in(&self, line: &str) -> Vec<(Range<usize>, String)> {
+        let content = LazyCell::new(|| Json::parse(line).map(|event| content_spans(line, event)));
+        let is_protocol = |at: usize| match &*content {
+            Some(spans) => {
+                let next = spans.partition_point(|span| span.end <= at);
+                spans.get(next).is_none_or(|span| at < span.start)
+            }
+            // Of plain lines, only the CLI's own errors name a session.
+            None => line.starts_with("Error: ") || line.starts_with("No conversation found"),
+        };
+        let mut changes = Vec::new();
         for (old, new) in &self.ids {
-            found.extend(
-                old.find_iter(line.as_bytes()).map(|at| (at..at + old.needle().len(), &**new)),
-            );
+            for at in old.find_iter(line.as_bytes()) {
+                let before = &line[..at];
+                // Nearly every hit is this field, which spares a walk through the line.
+                let is_session_field = before.trim_end_matches('"').ends_with(SESSION_KEY);
+                if is_session_field || before.ends_with('/') || is_protocol(at) {
+                    changes.push((at..at + old.needle().len(), new.clone()));
+                }
+            }
         }
-        found
+        changes
+    }
+}
+
+/// The home folders of a call of the shim in `dir`.
+pub(super) fn homes(dir: &Path, plan: &Plan, env: &BTreeMap<String, String>) -> Homes {
+    let call = env.get("HOME").filter(|home| !home.is_empty()).map_or(DEFAULT_HOME, |home| home);
+    let (path, scratch) = (Path::new(call), dir.join("home"));
+    let resolves_to_scratch = || match (path.canonicalize(), scratch.canonicalize()) {
+        (Ok(path), Ok(scratch)) => path == scratch,
+        _ => false,
+    };
+    Homes {
+        call: call.into(),
+        user: plan.user_home.as_ref().map(|home| home.to_string_lossy().into()),
+        is_scratch: path == scratch || (path.ends_with("home") && resolves_to_scratch()),
     }
 }
 
 impl Fake<'_> {
     /// The substitutions that need no recorded turn.
     pub(super) fn folder_substitutions(&self) -> Substitutions {
-        let cwd = self.cwd.to_string_lossy();
-        let folders =
-            [(CWD, &*cwd), (HOME, self.home()), (TEMP, self.variable("TMPDIR").unwrap_or("/tmp"))];
-        let both_forms = |(folder, path): (placeholder::Folder, &str)| {
-            let dashed = placeholder::dashed(path);
-            [(folder.path, [path.into(), escape(path)]), (folder.dashed, [dashed.clone(), dashed])]
-        };
-        Substitutions {
-            ids: Vec::new(),
-            placeholders: Finder::new(placeholder::PREFIX),
-            folders: folders.into_iter().flat_map(both_forms).collect(),
-        }
+        Substitutions { ids: Vec::new(), live: Rc::clone(&self.live) }
     }
 
     pub(super) fn substitutions(
@@ -73,9 +106,18 @@ impl Fake<'_> {
         renews_ids: bool,
     ) -> Substitutions {
         let mut ids = Vec::new();
-        ids.extend(
-            label.session_id.clone().map(|recorded| (recorded, escape(self.session.id(None)))),
-        );
+        if let Some(recorded) = &turn.prompt {
+            self.live.learn_variables(recorded, &prompt.text);
+        }
+        if let Some(recorded) = &label.session_id {
+            let live = self.session.id(None);
+            // Only a UUID is sure to mean the session wherever it stands.
+            ids.push(if is_uuid(recorded) {
+                (recorded.clone(), escape(live))
+            } else {
+                (SESSION_KEY.to_owned() + &quote(recorded), SESSION_KEY.to_owned() + &quote(live))
+            });
+        }
         ids.extend(turn.prompt_uuid.as_deref().map(quote).zip(prompt.uuid.as_deref().map(quote)));
         let follows_host = label.any_call || self.plan.play.ignores("model");
         ids.extend(

@@ -36,7 +36,7 @@ pub(super) struct Progress {
     pub absorbed: Vec<String>,
     /// The time that the recorded host took to send the next prompt, if it sent one.
     pub next_prompt_ms: Option<u64>,
-    loaded: Option<(Label, Tape)>,
+    pub loaded: Option<(Label, Tape)>,
     /// Where the next turn of that run is in the index, if it has one.
     next_row: Option<usize>,
 }

@@ -72,6 +72,13 @@ impl Format {
 }
 
 impl Call {
+    /// The call's flags with each value passed through `change`, and no prompt.
+    pub fn with_values(&self, change: impl Fn(&str) -> String) -> Call {
+        let flags = self.flags.iter();
+        let flags = flags.map(|(flag, value)| (flag.clone(), value.as_deref().map(&change)));
+        Call { flags: flags.collect(), ..Call::default() }
+    }
+
     /// Every flag and value, in order.
     pub fn given(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.flags.iter().map(|(name, value)| (name.as_str(), value.as_deref()))

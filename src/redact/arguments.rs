@@ -19,14 +19,14 @@ pub(super) fn learn_from_files(argv: &[String], cwd: &Path, scrubber: &mut Scrub
 /// Redacts a command line. An argument may repeat a secret that only a later one names.
 pub(crate) fn redact_arguments(argv: &[String], scrubber: &mut Scrubber) -> Vec<String> {
     learn_from_flags(argv.iter().map(String::as_str), scrubber);
-    let mut pass = |argv: &[String]| -> Vec<String> {
+    let mut pass = || -> Vec<String> {
         argv.iter()
             .map(|argument| split_argument(argument))
             .map(|(flag, value)| format!("{flag}{}", redact(value, scrubber)))
             .collect()
     };
-    let once = pass(argv);
-    if once == argv { once } else { pass(&once) }
+    let once = pass();
+    if once == argv { once } else { pass() }
 }
 
 /// `--flag=` and its value, which may be JSON.

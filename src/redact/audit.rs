@@ -9,17 +9,16 @@ use crate::cassette::{Entry, Frame, Reader};
 
 /// Reads the rest of a recording. Returns one finding per line, and never the secret itself.
 pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
-    let mut known = Scrubber::default();
+    let mut known = Scrubber::keeping_placeholders();
     if let Some(home) = std::env::home_dir() {
         known.learn_path(&home, placeholder::HOME);
     }
-    known.expect_many_searches();
     let mut runs = HashMap::<u32, RunAudit>::new();
     let mut findings = Vec::new();
     while let Some(entry) = reader.next() {
         let Entry::Frame { run, frame, .. } = entry? else { continue };
         if let Frame::Start(start) = &frame {
-            let (redactor, clean) =
+            let (mut redactor, clean) =
                 Redactor::new(known.clone(), &start.argv, &start.env, Path::new("/"));
             let unlisted = |name: &String| !clean.env.contains_key(name);
             let mut values =

@@ -1,13 +1,14 @@
-//! Finds a secret that is split across streamed deltas.
+//! Redacts streamed deltas by their joined text, as a secret or a path may be split across them.
 //!
 //! Frames are held back until their content block ends, or until enough text follows them.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
-use super::Scrubber;
+use super::scrubber::{Found, Scrubber};
 use crate::cassette::{Frame, Stream};
 use crate::decode::{Delta, Event, Json, Kind};
-use crate::splice::{Splice, quote};
+use crate::splice::{quote, span_in, without_line_separators};
 
 /// How much text must follow a delta before it is released. No secret is longer.
 const WINDOW: usize = 8 << 10;
@@ -27,22 +28,48 @@ pub(super) struct Held {
     bytes: usize,
     /// How much of each unfinished block's text is held.
     open: BTreeMap<BlockId, usize>,
+    /// The end of each block's released text, which tells what the next text is part of.
+    earlier: BTreeMap<BlockId, String>,
 }
 
 struct HeldFrame {
     ms: u64,
     bytes: usize,
-    /// `None` for text that had to go, and is kept to find the rest of a secret.
-    frame: Option<Frame>,
-    delta: Option<(BlockId, String)>,
+    frame: Frame,
+    piece: Option<Piece>,
+}
+
+/// The text of one delta.
+struct Piece {
+    block: BlockId,
+    text: String,
+    /// Where its string stands in the line.
+    span: Range<usize>,
+}
+
+/// A frame that is no longer held.
+pub(super) struct Released {
+    pub ms: u64,
+    pub frame: Frame,
+    /// Where a delta's string starts in the line. That string is redacted already.
+    pub delta_at: Option<usize>,
+}
+
+/// The joined text of one block, while its deltas are released.
+#[derive(Default)]
+struct Joined {
+    text: String,
+    found: Vec<Found>,
+    /// Where the next delta starts.
+    position: usize,
 }
 
 impl Held {
-    pub fn push(&mut self, ms: u64, frame: Frame, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
-        let delta = self.follow(&frame);
+    pub fn push(&mut self, ms: u64, frame: Frame, scrubber: &mut Scrubber) -> Vec<Released> {
+        let piece = self.follow(&frame);
         let bytes =
             size_of::<HeldFrame>() + if let Frame::Data(_, data) = &frame { data.len() } else { 0 };
-        self.frames.push_back(HeldFrame { ms, bytes, frame: Some(frame), delta });
+        self.frames.push_back(HeldFrame { ms, bytes, frame, piece });
         self.bytes += bytes;
         if self.open.is_empty() {
             return self.release_all(scrubber);
@@ -56,52 +83,47 @@ impl Held {
         // Release up to the first delta that has less than a window of its block after it.
         let mut following = self.open.clone();
         let safe = self.frames.iter().take_while(|held| {
-            let Some((block, text)) = &held.delta else { return true };
-            following.get_mut(block).is_none_or(|left| {
-                *left = left.saturating_sub(text.len());
+            let Some(piece) = &held.piece else { return true };
+            following.get_mut(&piece.block).is_none_or(|left| {
+                *left = left.saturating_sub(piece.text.len());
                 *left >= WINDOW
             })
         });
         self.release(safe.count(), scrubber)
     }
 
-    pub fn release_all(&mut self, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
+    pub fn release_all(&mut self, scrubber: &mut Scrubber) -> Vec<Released> {
         self.open.clear();
-        self.release(self.frames.len(), scrubber)
+        let released = self.release(self.frames.len(), scrubber);
+        self.earlier.clear();
+        released
     }
 
-    fn release_older_half(&mut self, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
+    fn release_older_half(&mut self, scrubber: &mut Scrubber) -> Vec<Released> {
         let mut left = self.bytes;
         let older = self.frames.iter().take_while(|held| {
             let goes = left > MOST_HELD_BYTES / 2;
             left -= held.bytes;
             goes
         });
-        let count = older.count();
-        let mut stalled = BTreeMap::<BlockId, String>::new();
-        for (block, text) in self.frames.range(..count).filter_map(|held| held.delta.as_ref()) {
-            if self.open.contains_key(block) {
-                stalled.entry(block.clone()).or_default().push_str(text);
-            }
+        let released = self.release(older.count(), scrubber);
+        while self.open.len() > MOST_STALLED {
+            self.open.pop_first();
         }
-        let released = self.release(count, scrubber);
-        for (block, text) in stalled.into_iter().take(MOST_STALLED) {
-            let end = &text[text.ceil_char_boundary(text.len().saturating_sub(WINDOW))..];
-            *self.open.entry(block.clone()).or_default() += end.len();
-            let delta = Some((block, end.into()));
-            self.frames.push_front(HeldFrame { ms: 0, bytes: 0, frame: None, delta });
+        while self.earlier.len() > MOST_STALLED {
+            self.earlier.pop_first();
         }
-        self.open.retain(|_, held| *held > 0);
         released
     }
 
     /// Keeps track of the open blocks, and returns the frame's delta if it is one.
-    fn follow(&mut self, frame: &Frame) -> Option<(BlockId, String)> {
+    fn follow(&mut self, frame: &Frame) -> Option<Piece> {
         let Frame::Data(Stream::Stdout, bytes) = frame else { return None };
-        let line = simdutf8::basic::from_utf8(bytes).ok();
-        let event = Event::parse(
-            line.filter(|line| !self.open.is_empty() || line.contains("stream_event"))?,
-        )?;
+        let line = simdutf8::basic::from_utf8(bytes).ok()?;
+        if self.open.is_empty() && !line.contains("stream_event") {
+            return None;
+        }
+        let event = Event::parse(line)?;
         let parent = event.parent_tool_use_id.as_deref().map(str::to_owned);
         let Kind::Stream(stream) = &event.kind else {
             if matches!(event.kind, Kind::Result(_)) {
@@ -113,74 +135,69 @@ impl Held {
         if stream.kind == "content_block_stop" {
             self.open.remove(&block);
         }
-        let text = piece(&event)?.text()?.into_owned();
+        let string = delta_string(&event)?;
+        let text = string.text()?.into_owned();
         *self.open.entry(block.clone()).or_default() += text.len();
-        Some((block, text))
+        Some(Piece { block, text, span: span_in(line, string) })
     }
 
-    fn release(&mut self, count: usize, scrubber: &Scrubber) -> Vec<(u64, Frame)> {
-        let mut blocks = BTreeMap::<BlockId, Vec<(usize, &mut String, &mut Option<Frame>)>>::new();
-        for (position, held) in self.frames.iter_mut().enumerate() {
-            if let Some((block, text)) = &mut held.delta {
-                blocks.entry(block.clone()).or_default().push((position, text, &mut held.frame));
-            }
+    fn release(&mut self, count: usize, scrubber: &mut Scrubber) -> Vec<Released> {
+        let mut blocks = BTreeMap::<BlockId, Joined>::new();
+        for piece in self.frames.iter().filter_map(|held| held.piece.as_ref()) {
+            let joined = blocks.entry(piece.block.clone()).or_insert_with(|| {
+                let text = self.earlier.remove(&piece.block).unwrap_or_default();
+                Joined { position: text.len(), text, found: Vec::new() }
+            });
+            joined.text.push_str(&piece.text);
         }
-        for (block, mut deltas) in blocks {
-            let joined: String = deltas.iter().map(|(_, text, _)| text.as_str()).collect();
-            let released: usize = deltas
-                .iter()
-                .filter(|(position, ..)| *position < count)
-                .map(|(_, text, _)| text.len())
-                .sum();
-            // A match that starts later may not be whole yet.
-            let found: Vec<_> = scrubber
-                .find(&joined)
-                .into_iter()
-                .filter(|(span, _)| span.start < released)
-                .collect();
-            let mut start = 0;
-            for (_, text, frame) in &mut deltas {
-                let own = start..start + text.len();
-                start = own.end;
-                let mut clean = String::new();
-                let mut done = own.start;
-                for (span, placeholder) in
-                    found.iter().filter(|(span, _)| span.start < own.end && own.start < span.end)
-                {
-                    if span.start >= own.start {
-                        clean.extend([&joined[done..span.start], placeholder]);
-                    }
-                    done = span.end.min(own.end);
+        for joined in blocks.values_mut() {
+            joined.found = scrubber.find(&joined.text);
+        }
+        let mut released = Vec::new();
+        for HeldFrame { ms, bytes, mut frame, piece } in self.frames.drain(..count) {
+            self.bytes -= bytes;
+            if let (Some(piece), Frame::Data(_, line)) = (&piece, &mut frame) {
+                if let Some(held) = self.open.get_mut(&piece.block) {
+                    *held = held.saturating_sub(piece.text.len());
                 }
-                if done > own.start {
-                    **text = clean + &joined[done..own.end];
-                    rewrite(frame, text);
+                let joined = blocks.get_mut(&piece.block).expect("every held delta was joined");
+                if let Some(clean) = joined.next_delta(piece.text.len()) {
+                    line.splice(
+                        piece.span.clone(),
+                        without_line_separators(&quote(&clean)).bytes(),
+                    );
                 }
             }
-            if let Some(held) = self.open.get_mut(&block) {
-                *held = deltas
-                    .iter()
-                    .filter(|(position, ..)| *position >= count)
-                    .map(|(_, text, _)| text.len())
-                    .sum();
-            }
+            released.push(Released { ms, frame, delta_at: piece.map(|piece| piece.span.start) });
         }
-        self.bytes -= self.frames.range(..count).map(|held| held.bytes).sum::<usize>();
-        self.frames.drain(..count).filter_map(|held| Some((held.ms, held.frame?))).collect()
+        for (block, Joined { text, position, .. }) in blocks {
+            let start = text.ceil_char_boundary(position.saturating_sub(WINDOW));
+            self.earlier.insert(block, text[start..position].into());
+        }
+        released
     }
 }
 
-fn piece<'a>(event: &Event<'a>) -> Option<Json<'a>> {
+impl Joined {
+    /// The new text of the next delta, if it changes. A placeholder goes where its value starts.
+    fn next_delta(&mut self, length: usize) -> Option<String> {
+        let own = self.position..self.position + length;
+        self.position = own.end;
+        let first = self.found.partition_point(|found| found.span.end <= own.start);
+        let mut clean = String::new();
+        let mut done = own.start;
+        for found in self.found[first..].iter().take_while(|found| found.span.start < own.end) {
+            if found.span.start >= own.start {
+                clean.extend([&self.text[done..found.span.start], &found.placeholder]);
+            }
+            done = found.span.end.min(own.end);
+        }
+        (done > own.start).then(|| clean + &self.text[done..own.end])
+    }
+}
+
+fn delta_string<'a>(event: &Event<'a>) -> Option<Json<'a>> {
     let Kind::Stream(stream) = &event.kind else { return None };
     let (Delta::Text(piece) | Delta::Thinking(piece) | Delta::ToolInput(piece)) = stream.delta?;
     Some(piece)
-}
-
-fn rewrite(frame: &mut Option<Frame>, text: &str) {
-    if let Some(Frame::Data(_, bytes)) = frame
-        && let Ok(line) = str::from_utf8(bytes)
-        && let Some(old) = Event::parse(line).as_ref().and_then(piece)
-    {
-        *bytes = Splice::new(line).put(old, quote(text)).finish().into_bytes();
-    }
 }

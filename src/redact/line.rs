@@ -2,47 +2,62 @@
 
 use std::borrow::Cow;
 
-use super::Scrubber;
 use super::fields::{self, ACCOUNT};
 use super::placeholder::SECRET;
+use super::scrubber::{Found, Scrubber};
 use super::tokens::{Token, tokens};
 use crate::decode::Json;
 use crate::splice::{escape, span_in};
 
 /// Redacts a line, an argument or any other text, and learns the secrets that it names.
 pub(crate) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
-    let is_document = text.trim_ascii_start().starts_with(['{', '[']);
-    let Some(json) = is_document.then(|| Json::parse(text)).flatten() else {
+    redact_except(text, None, scrubber)
+}
+
+/// The same, but for the JSON string that starts at `skipped`.
+pub(super) fn redact_except<'a>(
+    text: &'a str,
+    skipped: Option<usize>,
+    scrubber: &mut Scrubber,
+) -> Cow<'a, str> {
+    let Some(json) = document(text) else {
         return redact_plain(text, scrubber);
     };
     // The fields come first, as a secret may stand in the line before the field that names it.
     let mut by_field = fields::replacements(json, scrubber).into_iter().peekable();
-    if by_field.peek().is_none() && !scrubber.may_match_json(text) {
-        return Cow::Borrowed(text);
-    }
     let (mut clean, mut done) = (String::new(), 0);
     for token in tokens(json) {
         let (Token::Key(string) | Token::Scalar(string)) = token else { continue };
         let span = span_in(text, string);
+        if skipped == Some(span.start) {
+            continue;
+        }
         let replacement = by_field.next_if(|(old, _)| span_in(text, *old) == span);
         let is_replaced = replacement.is_some();
         // By its text, so that no escape hides or splits a match.
         let Some(own) = replacement.map(|(_, new)| new.into()).or_else(|| string.text()) else {
             continue;
         };
-        let found = scrubber.find(&own);
+        let found = if is_replaced { Vec::new() } else { scrubber.find(&own) };
         if is_replaced || !found.is_empty() {
             clean.extend([&text[done..span.start], "\""]);
             let mut copied = 0;
-            for (secret, placeholder) in found.into_iter().chain([(own.len()..own.len(), "\"")]) {
+            for Found { span: secret, placeholder, .. } in found {
                 push_escaped(&mut clean, &own[copied..secret.start]);
-                clean.push_str(placeholder);
+                clean.push_str(&placeholder);
                 copied = secret.end;
             }
+            push_escaped(&mut clean, &own[copied..]);
+            clean.push('"');
             done = span.end;
         }
     }
     if done == 0 { Cow::Borrowed(text) } else { Cow::Owned(clean + &text[done..]) }
+}
+
+/// `text` as JSON, if it is an object or an array.
+pub(super) fn document(text: &str) -> Option<Json<'_>> {
+    if text.trim_ascii_start().starts_with(['{', '[']) { Json::parse(text) } else { None }
 }
 
 /// In pieces, so that a huge string is not held once more.

@@ -1,27 +1,35 @@
 //! Takes secrets, the account and this machine's paths out of a run before it is written.
 //!
-//! `docs/recording.md` lists what is replaced, and by what.
+//! `docs/redaction.md` lists what is replaced, and by what.
 
 mod arguments;
 mod audit;
 mod deltas;
 mod fields;
+mod folders;
 mod key_block;
+mod known;
 mod line;
+mod live;
 mod patterns;
 pub mod placeholder;
+mod removed;
 mod scrubber;
 mod tokens;
 
 pub(crate) use arguments::redact_arguments;
 pub use audit::leftovers;
 pub(crate) use line::redact;
+pub(crate) use live::{Homes, Live};
+pub use removed::{Kind, Removed};
 pub use scrubber::Scrubber;
+pub(crate) use tokens::content_spans;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use self::deltas::Released;
 use crate::cassette::{Frame, Start};
 use crate::environment::{API_KEYS, OAUTH_TOKEN, shapes_behaviour};
 
@@ -42,41 +50,24 @@ impl Redactor {
         cwd: &Path,
     ) -> (Self, Start) {
         scrubber.reads_account_lines = argv.iter().any(|word| word == "auth");
-        scrubber.learn_path(cwd, placeholder::CWD);
-        // A shell's name for the working folder may go through a symlink.
-        let same_place = |path: &&Path| path.canonicalize().is_ok_and(|real| real == cwd);
-        if let Some(logical) = env.get("PWD").map(Path::new).filter(same_place) {
-            scrubber.learn_path(logical, placeholder::CWD);
-        }
-        if let Some(home) = env.get("HOME") {
-            scrubber.learn_path(Path::new(home), placeholder::HOME);
-        }
+        scrubber.removed = Removed::default();
+        scrubber.learn_folders(cwd, env);
         scrubber.learn_environment(env);
         arguments::learn_from_files(argv, cwd, &mut scrubber);
 
-        let argv = redact_arguments(argv, &mut scrubber);
-        let kept = env.iter().filter_map(|(name, value)| match name.as_str() {
-            name if shapes_behaviour(name) => {
-                Some((name.to_owned(), scrubber.text(value).into_owned()))
-            }
-            name if API_KEYS.contains(&name) || name == OAUTH_TOKEN => {
-                Some((name.to_owned(), placeholder::SECRET.into()))
-            }
-            _ => None,
-        });
-        let start = Start { argv, env: kept.collect() };
+        let start = redact_start(argv, env, &mut scrubber);
         (Redactor { scrubber, held: deltas::Held::default() }, start)
     }
 
     /// Takes the next frame, and returns those that are now safe to write, in order.
     pub fn push(&mut self, ms: u64, frame: Frame) -> Vec<(u64, Frame)> {
-        let released = self.held.push(ms, frame, &self.scrubber);
+        let released = self.held.push(ms, frame, &mut self.scrubber);
         self.redact_each(released)
     }
 
     /// Returns the frames that were held back in case a secret went on in the next delta.
     pub fn finish(&mut self) -> Vec<(u64, Frame)> {
-        let released = self.held.release_all(&self.scrubber);
+        let released = self.held.release_all(&mut self.scrubber);
         self.redact_each(released)
     }
 
@@ -85,22 +76,54 @@ impl Redactor {
         &self.scrubber
     }
 
-    fn redact_each(&mut self, mut frames: Vec<(u64, Frame)>) -> Vec<(u64, Frame)> {
-        for (_, frame) in &mut frames {
-            let Frame::Data(_, bytes) = frame else { continue };
-            if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
-                if let Cow::Owned(clean) = redact(text, &mut self.scrubber) {
-                    *bytes = clean.into();
+    /// What has been taken out of this run so far.
+    pub fn removed(&self) -> Removed {
+        self.scrubber.removed.clone()
+    }
+
+    fn redact_each(&mut self, released: Vec<Released>) -> Vec<(u64, Frame)> {
+        let mut frames = Vec::with_capacity(released.len());
+        for Released { ms, frame, delta_at } in released {
+            // No wildcard here: a new kind of frame must say how it is redacted.
+            let clean = match frame {
+                Frame::Data(stream, bytes) => {
+                    Frame::Data(stream, self.redact_line(bytes, delta_at))
                 }
-                continue;
-            }
-            let mut clean = Vec::with_capacity(bytes.len());
-            for chunk in bytes.utf8_chunks() {
-                clean.extend(redact(chunk.valid(), &mut self.scrubber).bytes());
-                clean.extend(chunk.invalid());
-            }
-            *bytes = clean;
+                Frame::Start(start) => {
+                    Frame::Start(redact_start(&start.argv, &start.env, &mut self.scrubber))
+                }
+                Frame::Eof | Frame::Signal(_) | Frame::Exit(_) => frame,
+            };
+            frames.push((ms, clean));
         }
         frames
     }
+
+    fn redact_line(&mut self, bytes: Vec<u8>, delta_at: Option<usize>) -> Vec<u8> {
+        if let Ok(text) = simdutf8::basic::from_utf8(&bytes) {
+            return match line::redact_except(text, delta_at, &mut self.scrubber) {
+                Cow::Owned(clean) => clean.into(),
+                Cow::Borrowed(_) => bytes,
+            };
+        }
+        let mut clean = Vec::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            clean.extend(redact(chunk.valid(), &mut self.scrubber).bytes());
+            clean.extend(chunk.invalid());
+        }
+        clean
+    }
+}
+
+/// A call's arguments, and those of its variables that a cassette keeps.
+fn redact_start(argv: &[String], env: &BTreeMap<String, String>, scrubber: &mut Scrubber) -> Start {
+    let mut start = Start { argv: redact_arguments(argv, scrubber), env: BTreeMap::new() };
+    for (name, value) in env {
+        if shapes_behaviour(name) {
+            start.env.insert(name.clone(), scrubber.text(value).into_owned());
+        } else if API_KEYS.contains(&name.as_str()) || name == OAUTH_TOKEN {
+            start.env.insert(name.clone(), placeholder::SECRET.into());
+        }
+    }
+    start
 }

@@ -39,12 +39,6 @@ const PATTERNS: &[(&[&str], &str)] = &[
     (&["PRIVATE KEY"], r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?:[\w+/=\s]|\\+[nrt]|(?u:→)){32,})"),
 ];
 
-/// Text that holds none of these matches no pattern.
-pub(super) fn hints() -> impl Iterator<Item = &'static str> {
-    let hints = PATTERNS.iter().flat_map(|(hints, _)| *hints).copied();
-    hints.filter(|hint| hint.len() > 1).chain([URL_MARK])
-}
-
 /// Where `text` holds something that looks like a credential.
 pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = Range<usize>> {
     static COMPILED: [OnceLock<Regex>; PATTERNS.len()] =

@@ -1,5 +1,10 @@
 //! What stands in a cassette for what was taken out.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::splice::escape;
+
 /// Every placeholder starts with this.
 pub const PREFIX: &str = "<cassette:";
 
@@ -11,6 +16,12 @@ pub const EMAIL: &str = "<cassette:email>";
 
 /// The account's organisation.
 pub const ORGANIZATION: &str = "<cassette:organization>";
+
+/// [`PREFIX`] itself, where a prompt or an answer held it.
+pub const LITERAL: &str = "<cassette:literal>";
+
+/// The start of the name of a placeholder for an environment variable's value.
+const VARIABLE: &str = "env:";
 
 /// The placeholders of one folder. The fake puts the live folder in their place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,6 +38,9 @@ pub const CWD: Folder = Folder { path: "<cassette:cwd>", dashed: "<cassette:cwd-
 /// The home folder.
 pub const HOME: Folder = Folder { path: "<cassette:home>", dashed: "<cassette:home-dashed>" };
 
+/// A working folder that was the home folder too. It matches either, and replays as the first.
+pub const CWD_AND_HOME: Folder = Folder { path: "<cassette:cwd-and-home>", dashed: CWD.dashed };
+
 /// The scratch TMPDIR of an offline run.
 pub const TEMP: Folder = Folder { path: "<cassette:temp>", dashed: "<cassette:temp-dashed>" };
 
@@ -36,4 +50,129 @@ pub fn dashed(path: &str) -> String {
         u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)
     };
     path.encode_utf16().map(keep).collect()
+}
+
+/// The placeholder for the value of this environment variable.
+pub fn for_variable(name: &str) -> String {
+    format!("{PREFIX}{VARIABLE}{name}>")
+}
+
+/// A placeholder that was found in a text.
+pub(super) struct Placeholder<'a> {
+    pub span: Range<usize>,
+    pub meaning: Meaning<'a>,
+    pub spelling: Spelling,
+}
+
+/// What a placeholder stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Meaning<'a> {
+    Path(Folder),
+    DashedPath(Folder),
+    Variable(&'a str),
+    Literal,
+    Organization,
+    /// A secret or an e-mail address, which nothing can put back.
+    Hidden,
+}
+
+/// The placeholders in `text`, in order.
+pub(super) fn placeholders_in(text: &str) -> impl Iterator<Item = Placeholder<'_>> {
+    memchr::memchr_iter(b'<', text.as_bytes()).filter_map(|start| {
+        let rest = text[start..].strip_prefix(PREFIX)?;
+        let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_-.:".contains(c))?;
+        if !rest[length..].starts_with('>') {
+            return None;
+        }
+        let (spelling, name) = Spelling::split(&rest[..length]);
+        let span = start..start + PREFIX.len() + length + 1;
+        Some(Placeholder { span, meaning: meaning_of(name)?, spelling })
+    })
+}
+
+fn meaning_of(name: &str) -> Option<Meaning<'_>> {
+    let is = |placeholder: &str| placeholder[PREFIX.len()..placeholder.len() - 1] == *name;
+    for folder in [CWD, HOME, TEMP, CWD_AND_HOME] {
+        if is(folder.path) {
+            return Some(Meaning::Path(folder));
+        }
+        if is(folder.dashed) {
+            return Some(Meaning::DashedPath(folder));
+        }
+    }
+    if is(LITERAL) {
+        Some(Meaning::Literal)
+    } else if is(ORGANIZATION) {
+        Some(Meaning::Organization)
+    } else if is(SECRET) || is(EMAIL) {
+        Some(Meaning::Hidden)
+    } else {
+        name.strip_prefix(VARIABLE).map(Meaning::Variable)
+    }
+}
+
+/// How a value was escaped in the text from which it was taken.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Spelling {
+    Plain,
+    Json,
+    JsonInJson,
+    /// As Python writes JSON, with only ASCII.
+    AsciiJson,
+}
+
+impl Spelling {
+    const ALL: [Spelling; 4] =
+        [Spelling::Plain, Spelling::Json, Spelling::JsonInJson, Spelling::AsciiJson];
+
+    /// The different ways to spell `value`. Most values have one.
+    pub fn all_of(value: &str) -> Vec<(Spelling, String)> {
+        let mut forms: Vec<(Spelling, String)> = Vec::new();
+        for spelling in Spelling::ALL {
+            let form = spelling.apply(value);
+            if forms.iter().all(|(_, earlier)| *earlier != form) {
+                forms.push((spelling, form.into_owned()));
+            }
+        }
+        forms
+    }
+
+    pub fn apply(self, value: &str) -> Cow<'_, str> {
+        if value.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')) {
+            return value.into();
+        }
+        let ascii = |unit: u16| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        match self {
+            Spelling::Plain => value.into(),
+            Spelling::Json => escape(value).into(),
+            Spelling::JsonInJson => escape(&escape(value)).into(),
+            Spelling::AsciiJson => escape(value).encode_utf16().map(ascii).collect(),
+        }
+    }
+
+    /// `placeholder` with this spelling in its name, such as `<cassette:json:cwd>`.
+    pub fn mark(self, placeholder: &str) -> String {
+        format!("{PREFIX}{}{}", self.tag(), &placeholder[PREFIX.len()..])
+    }
+
+    fn split(name: &str) -> (Spelling, &str) {
+        for spelling in &Spelling::ALL[1..] {
+            if let Some(rest) = name.strip_prefix(spelling.tag()) {
+                return (*spelling, rest);
+            }
+        }
+        (Spelling::Plain, name)
+    }
+
+    fn tag(self) -> &'static str {
+        match self {
+            Spelling::Plain => "",
+            Spelling::Json => "json:",
+            Spelling::JsonInJson => "json-twice:",
+            Spelling::AsciiJson => "json-ascii:",
+        }
+    }
 }

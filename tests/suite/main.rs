@@ -20,6 +20,7 @@ mod mistakes;
 mod properties;
 mod record;
 mod redact;
+mod round_trip;
 mod shim;
 mod support;
 mod transport;

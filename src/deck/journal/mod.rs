@@ -118,7 +118,7 @@ impl Journal {
         let file = open(deck)?;
         let peers = counts_peers.then(|| process::lock_holders(&file, 0..CHILDREN).len());
         process::hold_lock(&file, std::process::id().into());
-        let mut scrubber = Scrubber::default();
+        let mut scrubber = Scrubber::keeping_placeholders();
         scrubber.learn_environment(env);
         let shaping = env.iter().filter(|(name, _)| crate::environment::shapes_behaviour(name));
         let spawn = Spawn {
