@@ -143,6 +143,7 @@ fn details(verdict: Verdict) -> impl Iterator<Item = String> {
         .resets_at
         .and_then(|seconds| jiff::Timestamp::from_second(seconds.try_into().ok()?).ok());
     (verdict.text.into_iter().chain(verdict.error))
+        .chain(verdict.local_command.then(|| "a local command, not an answer of the model".into()))
         .chain(verdict.tool_calls.into_iter().map(|call| format!("called: {}", call.name)))
         .chain(verdict.denied_tools.into_iter().map(|name| format!("denied: {name}")))
         .chain(resets_at.map(|time| format!("the usage window resets at {time}")))

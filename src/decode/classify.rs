@@ -1,15 +1,21 @@
 //! Names a failure: by its structured fields first, and then by the text of its error.
 
 use super::Outcome::{self, *};
+use super::sdk_values::Meaning::{Always, ByDefault};
+use super::sdk_values::{ERROR_KINDS, LIMIT_PREFIXES, STARTUP_FAILURES, TERMINAL_REASONS, meaning};
+use super::wording;
 
-/// What is known about a turn that failed.
+/// What is known about a turn that failed. A field that the CLI left out is empty.
 #[derive(Debug, Default)]
 pub(super) struct Failure<'a> {
     pub subtype: &'a str,
+    pub startup_failure: &'a str,
     pub terminal_reason: &'a str,
     pub stop_reason: &'a str,
     /// The `error` of the CLI's own assistant message.
-    pub code: &'a str,
+    pub error_kind: &'a str,
+    /// The result's `api_error`, which new releases give for some failures.
+    pub api_error: &'a str,
     pub status: Option<u16>,
     /// A `rejected` event that names a window or a reset time. A plain 429 sends one with neither.
     pub window_used_up: bool,
@@ -17,114 +23,92 @@ pub(super) struct Failure<'a> {
     pub text: &'a str,
 }
 
-const BY_SUBTYPE: &[(&str, Outcome)] = &[
-    ("error_max_turns", MaxTurns),
-    ("error_max_budget_usd", MaxBudget),
-    ("error_max_structured_output_retries", NoStructuredOutput),
-];
-
-const BY_TERMINAL_REASON: &[(&str, Outcome)] = &[
-    ("max_turns", MaxTurns),
-    ("budget_exhausted", MaxBudget),
-    ("aborted_streaming", Interrupted),
-    ("aborted_tools", Interrupted),
-    ("prompt_too_long", PromptTooLong),
-    ("blocking_limit", PromptTooLong),
-];
-
-/// Used when there is no status. `invalid_request` covers too much to outrank the text.
-const BY_CODE: &[(&str, Outcome)] = &[
-    ("authentication_failed", Auth),
-    ("rate_limit", RateLimited),
-    ("overloaded", Overloaded),
-    ("server_error", ServerError),
-    ("model_not_found", InvalidRequest),
-    ("invalid_request", InvalidRequest),
-];
-
-/// Lower-case phrases that tell apart the failures which share status 400 or have none.
-const FINER_THAN_STATUS: &[(&str, Outcome)] = &[
-    ("credit balance is too low", Billing),
-    ("prompt is too long", PromptTooLong),
-    ("appears to violate our usage policy", Refused),
-    ("anthropic.com/legal/aup", Refused),
-];
-
-/// Lower-case phrases for releases and formats that give neither status nor code.
-const BY_PHRASE: &[(&str, Outcome)] = &[
-    ("no conversation found with session id", SessionNotFound),
-    ("/login", Auth),
-    ("invalid api key", Auth),
-    ("failed to authenticate", Auth),
-    ("oauth token", Auth),
-    ("overloaded", Overloaded),
-    ("high load", Overloaded),
-    ("rate limit", RateLimited),
-    ("limiting requests", RateLimited),
-    ("limit reached|0", RateLimited),
-    ("issue with the selected model", InvalidRequest),
-    ("request too large", InvalidRequest),
-    ("api error: terminated", ServerError),
-    ("connection", ServerError),
-    ("unable to connect", ServerError),
-    ("socket", ServerError),
-    ("fetch failed", ServerError),
-    ("timed out", ServerError),
-    ("request was aborted", Interrupted),
-];
-
 impl Failure<'_> {
     /// The outcome, and the HTTP status if a field or the text gives one.
     pub fn classify(&self) -> (Outcome, Option<u16>) {
-        let text = self.text.to_lowercase();
-        let status = self.status.or_else(|| status_in(&text));
-        let exact = |table: &[(&str, Outcome)], key: &str| {
-            table.iter().find(|(name, _)| *name == key).map(|(_, outcome)| *outcome)
-        };
-        let phrase = |table: &[(&str, Outcome)]| {
-            table.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, outcome)| *outcome)
-        };
-        let may_be = |expected: u16| status.is_none_or(|status| status == expected);
-        let limited =
-            self.window_used_up && (status == Some(429) || matches!(self.code, "" | "rate_limit"));
-
-        let outcome = exact(BY_SUBTYPE, self.subtype)
-            .or_else(|| exact(BY_TERMINAL_REASON, self.terminal_reason))
-            .or((self.stop_reason == "refusal").then_some(Refused))
-            .or((self.code == "billing_error").then_some(Billing))
-            .or((self.saw_interrupt_marker && status.is_none()).then_some(Interrupted))
-            .or_else(|| {
-                (may_be(429) && (limited || names_usage_limit(&text))).then_some(UsageLimit)
-            })
-            .or_else(|| phrase(FINER_THAN_STATUS).filter(|_| may_be(400)))
-            .or_else(|| status.and_then(by_status))
-            .or_else(|| exact(BY_CODE, self.code))
-            // An `error_during_execution` is the CLI's own exception, whatever words it uses.
-            .or_else(|| {
-                phrase(BY_PHRASE).filter(|found| *found != ServerError || self.subtype == "success")
-            })
+        let lower_case = self.text.to_lowercase();
+        let status = self.status.or_else(|| wording::status_in(&lower_case));
+        let outcome = self
+            .by_deciding_field(status)
+            .or_else(|| self.permanent_failure(&lower_case, status))
+            .or_else(|| by_status(status?))
+            .or_else(|| self.by_general_field())
+            .or_else(|| self.by_text_alone(&lower_case))
             .unwrap_or(Failed);
         (outcome, status)
     }
-}
 
-/// Names the refusals that the CLI makes on stderr before any turn.
-pub(super) fn refusal_at_start(stderr: &str) -> Option<Outcome> {
-    stderr.lines().find_map(|line| {
-        if line.contains("No conversation found with session ID") {
-            Some(SessionNotFound)
-        } else if line.contains("Session ID") && line.contains("is already in use") {
-            Some(SessionInUse)
-        } else {
-            let unknown = ["error: unknown option", "error: unknown command"];
-            unknown.iter().any(|start| line.starts_with(start)).then_some(UnsupportedCli)
+    fn by_deciding_field(&self, status: Option<u16>) -> Option<Outcome> {
+        match self.subtype {
+            "error_max_turns" => return Some(MaxTurns),
+            "error_max_budget_usd" => return Some(MaxBudget),
+            "error_max_structured_output_retries" => return Some(NoStructuredOutput),
+            _ => {}
         }
-    })
-}
+        for (table, value) in [
+            (STARTUP_FAILURES, self.startup_failure),
+            (TERMINAL_REASONS, self.terminal_reason),
+            (ERROR_KINDS, self.error_kind),
+        ] {
+            if let Some(Always(outcome)) = meaning(table, value) {
+                return Some(outcome);
+            }
+        }
+        if self.stop_reason == "refusal" {
+            return Some(Refused);
+        }
+        if self.saw_interrupt_marker && status.is_none() {
+            return Some(Interrupted);
+        }
+        None
+    }
 
-/// The reset time in the oldest wording, `Claude AI usage limit reached|1900000000`.
-pub(super) fn reset_time_in(text: &str) -> Option<u64> {
-    text.split_once("limit reached|")?.1.trim().parse().ok().filter(|seconds| *seconds > 0)
+    /// A quota, plan, account or context failure. Its status, often 429 or 400, would mislead.
+    fn permanent_failure(&self, lower_case: &str, status: Option<u16>) -> Option<Outcome> {
+        if status.is_some_and(|status| status >= 500) {
+            return None;
+        }
+        let limit = LIMIT_PREFIXES.iter().find(|(prefix, _)| self.text.starts_with(prefix));
+        let will_reset = self.window_used_up || lower_case.contains("resets");
+        match limit {
+            Some((_, ByDefault(_))) if will_reset => return Some(UsageLimit),
+            Some((_, Always(outcome) | ByDefault(outcome))) => return Some(*outcome),
+            None => {}
+        }
+        if let Some(outcome) = wording::find(wording::PERMANENT, lower_case) {
+            return Some(outcome);
+        }
+        match self.api_error {
+            "usage_limit_reached" => return Some(UsageLimit),
+            "long_context_credits_required" => return Some(Billing),
+            "org_disabled_credential" => return Some(Auth),
+            _ => {}
+        }
+        let window_is_the_cause = match status {
+            Some(429) => self.window_used_up,
+            Some(_) => return None,
+            None => self.window_used_up && matches!(self.error_kind, "" | "rate_limit"),
+        };
+        (window_is_the_cause || wording::names_usage_limit(lower_case)).then_some(UsageLimit)
+    }
+
+    fn by_general_field(&self) -> Option<Outcome> {
+        let fields = [(ERROR_KINDS, self.error_kind), (TERMINAL_REASONS, self.terminal_reason)];
+        fields.into_iter().find_map(|(table, value)| match meaning(table, value)? {
+            // These two say nothing of the cause, so the text gets its chance.
+            ByDefault(Failed | Completed) => None,
+            ByDefault(outcome) | Always(outcome) => Some(outcome),
+        })
+    }
+
+    fn by_text_alone(&self, lower_case: &str) -> Option<Outcome> {
+        if let Some(outcome) = wording::find(wording::WITHOUT_STATUS, lower_case) {
+            return Some(outcome);
+        }
+        // An `error_during_execution` is the CLI's own exception, whatever words it uses.
+        let is_from_the_api = self.subtype == "success";
+        (is_from_the_api && wording::names_broken_connection(lower_case)).then_some(ServerError)
+    }
 }
 
 fn by_status(status: u16) -> Option<Outcome> {
@@ -137,23 +121,4 @@ fn by_status(status: u16) -> Option<Outcome> {
         400..=499 => InvalidRequest,
         _ => return None,
     })
-}
-
-fn status_in(text: &str) -> Option<u16> {
-    ["api error: repeated ", "api error: request rejected (", "api error: "].iter().find_map(
-        |lead| {
-            let digits = text.split_once(lead)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
-            digits.parse().ok().filter(|status| (400..600).contains(status))
-        },
-    )
-}
-
-/// The API's own 429 text can mention limits too, but the CLI puts `API Error` before that.
-fn names_usage_limit(text: &str) -> bool {
-    if text.starts_with("api error") || text.ends_with("limit reached|0") {
-        return false;
-    }
-    let wordings = ["hit your", "reached your", "limit reached", "usage limit"];
-    text.contains("out of extra usage")
-        || (text.contains("limit") && wordings.iter().any(|w| text.contains(w)))
 }

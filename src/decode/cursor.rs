@@ -21,7 +21,9 @@ impl<'a> Cursor<'a> {
     /// Reads all of `text` with `read`.
     pub fn whole<T>(text: &'a str, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut cursor = Cursor::new(text);
-        read(&mut cursor).filter(|_| cursor.peek().is_none())
+        let value = read(&mut cursor)?;
+        let is_at_end = cursor.peek().is_none();
+        is_at_end.then_some(value)
     }
 
     /// The next byte that is not white space.

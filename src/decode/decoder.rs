@@ -2,13 +2,13 @@
 
 use std::mem;
 
-use super::ledger::{Ledger, carries_totals_over_resume};
+use super::ledger::{Ledger, add_uncounted_request, carries_totals_over_resume};
 use super::limits::MOST_MEMBERS;
 use super::turn::Turn;
 use super::verdict::Problems;
 use super::{
-    Event, Init, Json, Kind, Line, Lines, MAX_LINE_BYTES, Problem, RateLimit, RateLimitState,
-    Retry, Totals, TurnResult, Verdict, repair,
+    Event, Init, Json, Kind, Line, Lines, MAX_LINE_BYTES, Outcome, Problem, RateLimit,
+    RateLimitState, Retry, Totals, TurnResult, Verdict, repair, wording,
 };
 
 /// What the caller knows about the run beforehand.
@@ -161,9 +161,10 @@ impl Run {
             let closes = matches!(line, "}" | "]");
             if (inside || closes) && self.indented.len() < MAX_LINE_BYTES {
                 self.indented.extend(["\n", line]);
-                return if closes {
-                    self.flush_indented(sink)
-                };
+                if closes {
+                    self.flush_indented(sink);
+                }
+                return;
             }
             self.flush_indented(sink);
         }
@@ -198,15 +199,22 @@ impl Run {
             });
         }
         let json = repair::without_leading_escapes(text);
-        let (mended, fault) =
-            if json.starts_with(['{', '[']) { repair::mend(json) } else { Default::default() };
-        let fault = fault.or((json.len() < text.len()).then_some("a terminal control sequence"));
-        if let Some(fault) = fault.filter(|_| Json::parse(&mended).is_some()) {
-            self.problems.note("", &format!("{fault}, which is not JSON (repaired)"));
-            return self.document(&mended, sink);
+        if json.starts_with(['{', '[']) {
+            let (mended, mut fault) = repair::mend(json);
+            if fault.is_none() && json.len() < text.len() {
+                fault = Some("a terminal control sequence");
+            }
+            if let Some(fault) = fault
+                && Json::parse(&mended).is_some()
+            {
+                self.problems.note("", &format!("{fault}, which is not JSON (repaired)"));
+                return self.document(&mended, sink);
+            }
         }
         self.problems.note("", text);
-        if !json.starts_with(['{', '[', '(']) {
+        // The line that names a refusal may be followed by lines of advice.
+        let holds_refusal = wording::refusal_at_start(&self.noise).is_some();
+        if !holds_refusal && !json.starts_with(['{', '[', '(']) {
             text[..text.floor_char_boundary(1024)].clone_into(&mut self.noise);
         }
     }
@@ -245,15 +253,21 @@ impl Run {
     }
 
     fn rate_limit(&mut self, limit: &RateLimit<'_>) {
+        let problems = &mut self.problems;
+        let status = limit.status.as_deref().unwrap_or_default();
+        let utilization =
+            problems.read("rate_limit_info.utilization", limit.utilization, Json::number);
+        let mut resets_at = problems.read("rate_limit_info.resetsAt", limit.resets_at, Json::count);
+        // A plan that has only extra usage gives no reset time for a window.
+        if status == "rejected" && resets_at.unwrap_or(0) == 0 {
+            let path = "rate_limit_info.overageResetsAt";
+            resets_at = problems.read(path, limit.overage_resets_at, Json::count).or(resets_at);
+        }
         let state = RateLimitState {
-            status: limit.status.as_deref().unwrap_or_default().to_owned(),
+            status: status.to_owned(),
             window: limit.window.as_deref().map(str::to_owned),
-            utilization: self.problems.read(
-                "rate_limit_info.utilization",
-                limit.utilization,
-                Json::number,
-            ),
-            resets_at: self.problems.read("rate_limit_info.resetsAt", limit.resets_at, Json::count),
+            utilization,
+            resets_at,
             using_overage: limit.using_overage,
         };
         let names_window =
@@ -268,15 +282,24 @@ impl Run {
         if acknowledges_leftover_task(result) {
             return;
         }
+        if turn.conversation_reset || result.local_command.as_deref() == Some("clear") {
+            self.ledger.conversation_reset(result);
+        }
         let (tokens, cost_usd) = self.ledger.settle(
             result,
             self.session_id.as_deref(),
             turn.messages.total,
             &mut self.problems,
         );
-        let verdict =
+        let seen = turn.messages.main_thread;
+        let mut verdict =
             turn.judge(result, &self.options, self.tools_lacking.as_deref(), &mut self.problems);
-        self.deliver(Verdict { tokens, cost_usd, ..verdict }, sink);
+        verdict.tokens = tokens;
+        verdict.cost_usd = cost_usd;
+        if verdict.outcome != Outcome::Completed {
+            add_uncounted_request(&mut verdict, seen, &mut self.problems);
+        }
+        self.deliver(verdict, sink);
     }
 
     fn finish(&mut self, ending: &Ending<'_>, sink: Sink<'_>) {
@@ -294,7 +317,7 @@ impl Run {
             verdict.session_id = self.session_id.clone();
         }
         let pressing = self.rate_limit.as_ref().filter(|state| state.status != "allowed");
-        verdict.resets_at = pressing.and_then(|state| state.resets_at).or(verdict.resets_at);
+        verdict.resets_at = verdict.resets_at.or(pressing.and_then(|state| state.resets_at));
         verdict.rate_limit = self.rate_limit.clone();
         verdict.problems = self.problems.take();
         self.judged_any = true;

@@ -25,7 +25,7 @@ pub struct Event<'a> {
 pub enum Kind<'a> {
     /// `system/init`, sent at the start of each turn.
     Init(Init<'a>),
-    /// Any other `system` event, by subtype.
+    /// Any other `system` event, by subtype. [`Event::activity`] has types for several.
     System(Cow<'a, str>),
     /// Content from the model. One API message makes one event per block.
     Assistant(Message<'a>),
@@ -48,7 +48,7 @@ pub enum Kind<'a> {
     ControlResponse(Field<'a>),
     /// The request with this id is withdrawn.
     ControlCancel(Cow<'a, str>),
-    /// A `type` that this version does not know.
+    /// Any other `type`. [`Event::activity`] has types for two of them.
     Unknown(Cow<'a, str>),
 }
 
@@ -68,6 +68,7 @@ pub struct Init<'a> {
 
 /// An MCP server in [`Init`].
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct McpServer<'a> {
     /// Its name in the configuration.
     pub name: Cow<'a, str>,
@@ -89,6 +90,8 @@ pub struct Message<'a> {
     pub error: Text<'a>,
     /// Whether this only echoes the host's input.
     pub is_replay: bool,
+    /// Whether this replaces earlier messages, which the CLI has withdrawn.
+    pub supersedes: bool,
     /// The content.
     pub blocks: Vec<Block<'a>>,
     /// Repeated on every event of the same `id`: do not add these up.
@@ -143,6 +146,7 @@ pub struct StreamEvent<'a> {
 
 /// New content in a [`StreamEvent`]. Each holds a string.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub enum Delta<'a> {
     /// Of a text block.
     Text(Json<'a>),
@@ -166,6 +170,8 @@ pub struct RateLimit<'a> {
     pub utilization: Field<'a>,
     /// `rejected` also on a healthy account that has no extra usage.
     pub overage_status: Text<'a>,
+    /// When extra usage is available again, in Unix seconds.
+    pub overage_resets_at: Field<'a>,
     /// Whether paid extra usage is serving the requests.
     pub using_overage: bool,
 }
@@ -188,6 +194,18 @@ pub struct TurnResult<'a> {
     pub terminal_reason: Text<'a>,
     /// Why the model stopped.
     pub stop_reason: Text<'a>,
+    /// Whether `stop_reason` is there at all, if only as null. The oldest releases lack it.
+    pub(super) has_stop_reason: bool,
+    /// The CLI's name for some failures of the API, such as `usage_limit_reached`.
+    pub api_error: Text<'a>,
+    /// Why the CLI refused to start, such as `resume_target_not_found`.
+    pub startup_failure_reason: Text<'a>,
+    /// The slash command that the CLI ran by itself. Older releases leave it out.
+    pub local_command: Text<'a>,
+    /// The `id`, `name` and `input` of the tool call that a hook deferred.
+    pub deferred_tool_use: Field<'a>,
+    /// How many results the process sent before this one. Older releases leave it out.
+    pub result_index: Option<u64>,
     /// The number of rounds with the model.
     pub num_turns: Option<u64>,
     /// What started the turn, such as `task-notification`.

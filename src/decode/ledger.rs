@@ -4,9 +4,9 @@ use std::array;
 
 use serde::{Deserialize, Serialize};
 
-use super::usage::{Counters, Counts};
+use super::usage::{Counters, Counts, all_input};
 use super::verdict::Problems;
-use super::{Cursor, Json, ModelUsage, Tokens, TurnResult};
+use super::{Cursor, Json, ModelUsage, Tokens, TurnResult, Verdict};
 
 /// The first release whose totals go on from those of the session that it resumes.
 const FIRST_CARRYING_RELEASE: [u64; 3] = [2, 1, 277];
@@ -53,6 +53,13 @@ impl Ledger {
     pub fn new(after: Option<Totals>) -> Self {
         let position = if after.is_some() { Position::Resumed } else { Position::Fresh };
         Ledger { totals: after.unwrap_or_default(), carries: None, position }
+    }
+
+    /// New releases restart their totals with the conversation, so that this result has none.
+    pub fn conversation_reset(&mut self, result: &TurnResult<'_>) {
+        if result.model_usage.is_empty() {
+            self.totals = Totals::default();
+        }
     }
 
     /// `seen` is what the turn's messages added up to: the last resort for a result with no counts.
@@ -125,6 +132,22 @@ impl Ledger {
         } else {
             stated_baseline(result, running, main_thread).unwrap_or_default()
         }
+    }
+}
+
+/// Older releases count nothing for a request that was interrupted or broke off, though it is billed.
+///
+/// `seen` is what the main thread's messages added up to.
+pub(super) fn add_uncounted_request(verdict: &mut Verdict, seen: Counts, problems: &mut Problems) {
+    let counted = verdict.tokens.counts();
+    if all_input(seen) <= all_input(counted) {
+        return;
+    }
+    verdict.tokens = Tokens::from_counts(array::from_fn(|i| counted[i].max(seen[i])));
+    if verdict.cost_usd == Some(0.0) {
+        verdict.cost_usd = None;
+    } else if verdict.cost_usd.is_some() {
+        problems.note("total_cost_usd", "a cost that leaves out the request that was cut off");
     }
 }
 

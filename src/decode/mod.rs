@@ -24,25 +24,32 @@
 #[macro_use]
 mod reading;
 
+mod activity;
+mod answer;
 mod classify;
 mod cursor;
 mod decoder;
 mod event;
 mod field;
 mod json;
+mod judge;
 mod ledger;
 mod limits;
 mod lines;
+mod local;
 mod parse;
 mod repair;
-mod said;
+#[doc(hidden)]
+pub mod sdk_values;
 mod tally;
 mod tool_calls;
 mod turn;
 mod usage;
 mod verdict;
 mod wire;
+mod wording;
 
+pub use activity::{Activity, Hook, Task};
 pub(crate) use cursor::Cursor;
 #[cfg(feature = "harness")]
 pub(crate) use decoder::verdicts_of_chunks;

@@ -31,6 +31,7 @@ impl<'a> Kind<'a> {
                 stop_reason: text(message.stop_reason),
                 error: text(wire.error),
                 is_replay: is_true(wire.is_replay),
+                supersedes: wire.supersedes.is_some(),
                 blocks: message.content,
                 usage: message.usage,
             }
@@ -70,6 +71,7 @@ impl<'a> RateLimit<'a> {
             resets_at: field("resetsAt"),
             utilization: field("utilization"),
             overage_status: text(field("overageStatus")),
+            overage_resets_at: field("overageResetsAt"),
             using_overage: is_true(field("isUsingOverage")),
         }
     }
@@ -125,6 +127,12 @@ impl<'a> From<Wire<'a>> for TurnResult<'a> {
             api_error_status: wire.api_error_status,
             terminal_reason: text(wire.terminal_reason),
             stop_reason: text(wire.stop_reason),
+            has_stop_reason: wire.stop_reason.is_some(),
+            api_error: text(wire.api_error),
+            startup_failure_reason: text(wire.startup_failure_reason),
+            local_command: text(wire.local_command),
+            deferred_tool_use: wire.deferred_tool_use,
+            result_index: wire.result_index.and_then(Json::count),
             num_turns: wire.num_turns.and_then(Json::count),
             origin: wire.origin.and_then(|origin| origin.text_at("kind")),
             structured_output: wire.structured_output,

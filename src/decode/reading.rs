@@ -74,7 +74,8 @@ impl<'a> Cursor<'a> {
         self.members(|cursor, key| cursor.one_of_many(place, |object| (key, object)))
     }
 
-    /// One more than the limit is kept, which shows that it was passed.
+    /// Adds the next object to `kept`. It takes one more than the limit, so that the decoder can
+    /// tell that there were too many.
     pub(super) fn one_of_many<T: Object<'a>, U>(
         &mut self,
         kept: &mut Vec<U>,
@@ -82,7 +83,9 @@ impl<'a> Cursor<'a> {
     ) -> Option<()> {
         let mut object = None;
         self.object(&mut object)?;
-        kept.extend(object.filter(|_| kept.len() <= MOST_MEMBERS).map(convert));
+        if kept.len() <= MOST_MEMBERS {
+            kept.extend(object.map(convert));
+        }
         Some(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::field::word;
 use super::limits::MOST_TOOL_CALL_BYTES;
 use super::verdict::Problems;
 use super::{Json, ToolCall};
@@ -16,6 +17,24 @@ pub(super) struct ToolCalls {
     waiting: HashMap<String, usize>,
     bytes: usize,
     unlisted: u64,
+}
+
+impl ToolCall {
+    fn new(id: &str, full_name: &str, input: Option<Json<'_>>) -> Self {
+        let mcp = full_name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        ToolCall {
+            id: id.to_owned(),
+            name: mcp.map_or(full_name, |(_, tool)| tool).to_owned(),
+            server: mcp.map(|(server, _)| server.to_owned()),
+            input: input.map(Json::to_owned),
+            is_error: None,
+        }
+    }
+
+    /// Reads an object with `id`, `name` and `input`.
+    pub(super) fn from_json(call: Json<'_>) -> Self {
+        ToolCall::new(&word(call.get("id")), &word(call.get("name")), call.get("input"))
+    }
 }
 
 impl ToolCalls {
@@ -33,14 +52,7 @@ impl ToolCalls {
             _ => {}
         }
         self.bytes += OVERHEAD + id.len() + full_name.len() + input.map_or("", Json::raw).len();
-        let mcp = full_name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
-        self.calls.push(ToolCall {
-            id: id.to_owned(),
-            name: mcp.map_or(full_name, |(_, tool)| tool).to_owned(),
-            server: mcp.map(|(server, _)| server.to_owned()),
-            input: input.map(Json::to_owned),
-            is_error: None,
-        });
+        self.calls.push(ToolCall::new(id, full_name, input));
     }
 
     pub fn answer(&mut self, id: &str, is_error: bool) {

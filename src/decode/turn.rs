@@ -1,28 +1,37 @@
-//! Gathers the events of one turn and judges it.
+//! Gathers what the events of one turn say. `judge.rs` makes the verdict of it.
 
-use super::classify::{self, Failure};
-use super::field::items;
-use super::said::Said;
+use super::answer::{Answer, Next};
+use super::field::{is_true, word};
+use super::local::Local;
 use super::tally::Tally;
 use super::tool_calls::ToolCalls;
-use super::verdict::Problems;
-use super::{
-    Block, Delta, Ending, Event, Json, Kind, Message, Options, Outcome, StreamEvent, Tokens,
-    TurnResult, Verdict,
-};
+use super::{Activity, Block, Delta, Event, Kind, Message, StreamEvent};
+
+/// How the CLI's requests to go on with a cut-off message start.
+const CONTINUE_REQUESTS: [&str; 2] =
+    ["Output token limit hit", "Your response above was cut off mid-stream"];
+
+const COMPACTION_SUMMARY: &str = "This session is being continued from a previous conversation";
+const INTERRUPT_MARKER: &str = "[Request interrupted by user";
 
 #[derive(Debug, Default)]
 pub(super) struct Turn {
     /// Whether the main thread has done something that a result must close.
     pub begun: bool,
+    /// Whether the model has sent anything on the main thread.
+    pub model_spoke: bool,
     pub window_used_up: bool,
+    pub saw_interrupt_marker: bool,
+    pub conversation_reset: bool,
     pub messages: Tally,
+    pub answer: Answer,
+    pub local: Local,
+    pub tool_calls: ToolCalls,
+    /// The `error` of the CLI's own last message, if the model sent nothing after it.
+    pub error_kind: String,
+    /// The text of that message.
+    pub error_text: Option<String>,
     streaming_message: String,
-    said: Said,
-    error_code: String,
-    error_text: Option<String>,
-    saw_interrupt_marker: bool,
-    tool_calls: ToolCalls,
 }
 
 impl Turn {
@@ -30,197 +39,132 @@ impl Turn {
         let main_thread = event.parent_tool_use_id.is_none();
         match &event.kind {
             Kind::Init(_) => self.begun = true,
-            Kind::Stream(stream) if main_thread => self.absorb_stream(stream),
             Kind::Assistant(message) => {
                 if let Some(usage) = &message.usage {
-                    self.messages.count(message.id.as_deref().unwrap_or_default(), usage);
+                    self.messages.count(api_message_id(message), usage, main_thread);
                 }
                 if main_thread {
-                    self.absorb_assistant(message);
+                    self.absorb_assistant(message, event);
                 }
             }
-            Kind::User(message) if main_thread && !message.is_replay => self.absorb_user(message),
+            _ if !main_thread => {}
+            Kind::Stream(stream) => self.absorb_stream(stream),
+            Kind::User(message) => self.absorb_user(message),
+            Kind::System(subtype) => self.absorb_system(subtype, event),
+            Kind::Unknown(name) if name == "conversation_reset" => {
+                self.conversation_reset = true;
+                self.local.note_command();
+            }
             _ => {}
         }
     }
 
     fn absorb_stream(&mut self, stream: &StreamEvent<'_>) {
         self.begun = true;
+        self.model_spoke = true;
         if let Some(Delta::Text(text)) = stream.delta {
-            self.said.add_delta(text);
+            self.answer.add_delta(text);
         }
         if let Some(id) = &stream.message_id {
             self.streaming_message = id.to_string();
-            self.said.forget_deltas();
+            self.answer.forget_deltas();
         }
         if let Some(usage) = &stream.usage {
-            self.messages.count(&self.streaming_message, usage);
+            self.messages.count(&self.streaming_message, usage, true);
         }
     }
 
-    fn absorb_assistant(&mut self, message: &Message<'_>) {
+    fn absorb_assistant(&mut self, message: &Message<'_>, event: &Event<'_>) {
         self.begun = true;
         if message.error.is_some() || message.model.as_deref() == Some("<synthetic>") {
-            self.error_code = message.error.as_deref().unwrap_or_default().to_owned();
-            self.error_text = message.blocks.iter().find_map(Block::text).map(Into::into);
-            return;
+            return self.absorb_own_message(message, event);
         }
+        self.model_spoke = true;
         // The model went on, so the CLI got past any earlier error.
-        self.error_code.clear();
+        self.error_kind.clear();
         self.error_text = None;
-        let id = message.id.as_deref().unwrap_or_default();
+        if message.supersedes {
+            self.answer.withdraw_last_message();
+        }
+        self.answer.start_message(api_message_id(message), message.usage.is_some());
         for block in &message.blocks {
             match block {
-                Block::Text(text) => self.said.add_block(id, *text),
-                Block::ToolUse { id, name, input } => self.tool_calls.call(id, name, *input),
+                Block::Text(text) => self.answer.add_text(*text),
+                Block::Thinking(_) => self.answer.add_thinking(),
+                Block::ToolUse { id, name, input } => {
+                    self.answer.expect(Next::FollowsToolCall);
+                    self.tool_calls.call(id, name, *input);
+                }
                 _ => {}
             }
+        }
+    }
+
+    /// Takes an assistant message that the CLI wrote itself: an error, or a command's output.
+    fn absorb_own_message(&mut self, message: &Message<'_>, event: &Event<'_>) {
+        self.error_kind = message.error.as_deref().unwrap_or_default().to_owned();
+        self.error_text = message.blocks.iter().find_map(Block::text).map(Into::into);
+        match self.error_kind.as_str() {
+            "" => self.local.absorb_message(self.error_text.as_deref().unwrap_or_default(), event),
+            // Some releases print this error at each cut, and then go on.
+            "max_output_tokens" => self.answer.expect(Next::Continues),
+            _ => self.answer.expect(Next::Replaces),
         }
     }
 
     fn absorb_user(&mut self, message: &Message<'_>) {
         for block in &message.blocks {
             if let Block::ToolResult { tool_use_id, is_error, .. } = block {
-                self.tool_calls.answer(tool_use_id, *is_error);
-            } else if block
-                .text()
-                .is_some_and(|text| text.starts_with("[Request interrupted by user"))
-            {
+                if !message.is_replay {
+                    self.tool_calls.answer(tool_use_id, *is_error);
+                }
+                continue;
+            }
+            let Some(text) = block.text() else { continue };
+            // Before `init`, such a line is the answer to a control request such as `set_model`.
+            if self.begun {
+                self.local.absorb_user_text(&text);
+            }
+            if message.is_replay || text.starts_with(COMPACTION_SUMMARY) {
+                continue;
+            }
+            if text.starts_with(INTERRUPT_MARKER) {
                 self.saw_interrupt_marker = true;
+            } else if CONTINUE_REQUESTS.iter().any(|start| text.starts_with(start)) {
+                self.answer.expect(Next::Continues);
+            } else {
+                // For example, a Stop hook has sent the draft back.
+                self.answer.expect(Next::Replaces);
             }
         }
     }
 
-    /// Judges a turn by its result. `tools_lacking` says how the required tools are missing.
-    pub fn judge(
-        self,
-        result: &TurnResult<'_>,
-        options: &Options,
-        tools_lacking: Option<&str>,
-        problems: &mut Problems,
-    ) -> Verdict {
-        let text =
-            problems.read("result", result.result, Json::text).filter(|text| !text.is_empty());
-        let status = problems.read("api_error_status", result.api_error_status, |json| {
-            u16::try_from(json.count()?).ok().filter(|status| (100..600).contains(status))
-        });
-        let is_error = problems.read("is_error", result.is_error, Json::boolean);
-        let subtype = result.subtype.as_deref().unwrap_or_default();
-        let terminal_reason = result.terminal_reason.as_deref().unwrap_or_default();
-        let stop_reason = result.stop_reason.as_deref().unwrap_or_default();
-        let other_signs =
-            status.is_some() || !self.error_code.is_empty() || terminal_reason == "api_error";
-        let failed = is_error.unwrap_or(other_signs || subtype != "success")
-            || subtype.starts_with("error")
-            || terminal_reason.starts_with("aborted")
-            || stop_reason == "refusal"
-            || (self.saw_interrupt_marker && text.is_none());
-
-        let mut verdict = if failed {
-            let listed = items(result.errors).filter_map(Json::text);
-            let listed: Vec<_> =
-                listed.filter(|line| !line.starts_with("[ede_diagnostic]")).collect();
-            let error = (!listed.is_empty()).then(|| listed.join("\n"));
-            let error = error.or(text.map(Into::into)).or_else(|| self.error_text.clone());
-            let failure = Failure {
-                subtype,
-                terminal_reason,
-                stop_reason,
-                code: &self.error_code,
-                status,
-                window_used_up: self.window_used_up,
-                saw_interrupt_marker: self.saw_interrupt_marker,
-                text: error.as_deref().unwrap_or_default(),
-            };
-            let (outcome, status) = failure.classify();
-            Verdict {
-                status,
-                resets_at: classify::reset_time_in(failure.text),
-                partial_text: self.said.into_text(problems),
-                ..Verdict::failure(
-                    outcome,
-                    error.unwrap_or_else(|| format!("the turn ended as {outcome}")),
-                )
+    fn absorb_system(&mut self, subtype: &str, event: &Event<'_>) {
+        // The rest matters only in a turn that the CLI ends by itself.
+        if self.model_spoke {
+            return;
+        }
+        match subtype {
+            "informational" if is_true(event.field("prevent_continuation")) => {
+                self.local.hook_message = Some(word(event.field("content")).into());
             }
-        } else {
-            let answer =
-                text.map(Into::into).or_else(|| self.said.into_text(problems)).unwrap_or_default();
-            judge_success(answer, result, options, tools_lacking)
-        };
-        let denied =
-            items(result.permission_denials).filter_map(|denial| denial.text_at("tool_name"));
-        verdict.denied_tools = denied.map(Into::into).collect();
-        verdict.origin = result.origin.as_deref().map(str::to_owned);
-        verdict.tool_calls = self.tool_calls.into_list(problems);
-        verdict
-    }
-
-    /// Judges a run that ended without a result. `noise` is the text on stdout that was not JSON.
-    pub fn judge_unfinished(
-        self,
-        ending: &Ending<'_>,
-        noise: &str,
-        problems: &mut Problems,
-    ) -> Verdict {
-        let stderr = ending.stderr.trim();
-        let refusal = [stderr, noise]
-            .into_iter()
-            .find_map(|text| Some((classify::refusal_at_start(text)?, text)));
-        let mut verdict = match refusal {
-            Some((outcome, text)) if !self.begun => Verdict::failure(outcome, tail(text.trim())),
-            _ if !self.begun && !stderr.is_empty() && ending.exit_code != Some(0) => {
-                Verdict::failure(Outcome::Failed, tail(stderr))
+            "local_command_output" => {
+                self.local.absorb_message(&word(event.field("content")), event)
             }
-            _ => {
-                let exit =
-                    ending.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
-                let said = [self.error_text.as_deref().unwrap_or_default(), tail(stderr)];
-                let said: String = said
-                    .iter()
-                    .filter(|text| !text.is_empty())
-                    .flat_map(|text| [": ", text])
-                    .collect();
-                Verdict::failure(
-                    Outcome::Truncated,
-                    format!("the output ended before a result{exit}{said}"),
-                )
+            "compact_boundary" => self.local.note_command(),
+            // Every request sends a status, so most are passed over without being read.
+            "status" if event.raw.contains("compact_result") => {
+                if let Some(Activity::CompactionEnded { error: Some(_) }) = event.activity() {
+                    self.local.note_failure();
+                }
             }
-        };
-        verdict.tokens = Tokens::from_counts(self.messages.total);
-        verdict.partial_text = self.said.into_text(problems);
-        verdict.tool_calls = self.tool_calls.into_list(problems);
-        verdict
+            _ => {}
+        }
     }
 }
 
-fn judge_success(
-    answer: String,
-    result: &TurnResult<'_>,
-    options: &Options,
-    tools_lacking: Option<&str>,
-) -> Verdict {
-    let unmet = match tools_lacking {
-        Some(how) => Verdict::failure(Outcome::MissingTools, how),
-        None if options.expect_structured && result.structured_output.is_none() => {
-            Verdict::failure(
-                Outcome::NoStructuredOutput,
-                "the turn ended without structured output",
-            )
-        }
-        None => {
-            let structured_output = result.structured_output.map(Json::to_owned);
-            return Verdict {
-                text: Some(answer),
-                structured_output,
-                ..Verdict::blank(Outcome::Completed)
-            };
-        }
-    };
-    Verdict { partial_text: Some(answer), ..unmet }
-}
-
-/// The end of stderr, where the reason is.
-fn tail(text: &str) -> &str {
-    const LONGEST: usize = 4096;
-    &text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST))..]
+/// The CLI sends the unfinished block of a broken stream under the message's id with a prefix.
+fn api_message_id<'a>(message: &'a Message<'_>) -> &'a str {
+    let id = message.id.as_deref().unwrap_or_default();
+    id.strip_prefix("msg_cut_").unwrap_or(id)
 }

@@ -28,6 +28,11 @@ pub(super) type Counts = [u64; 5];
 /// Each counter's name and value on the wire, in the order of [`Counts`].
 pub(super) type Counters<'a> = [(&'static str, Field<'a>); 5];
 
+/// The input of all three kinds.
+pub(super) fn all_input(counts: Counts) -> u64 {
+    counts[..3].iter().fold(0, |sum, n| sum.saturating_add(*n))
+}
+
 impl Tokens {
     pub(super) fn counts(self) -> Counts {
         [self.input, self.cache_write, self.cache_read, self.output, self.reasoning]
@@ -77,6 +82,13 @@ objects! {
 }
 
 impl<'a> Usage<'a> {
+    /// The input of all three kinds. A count that cannot be read is taken as 0.
+    pub(super) fn all_input(&self) -> u64 {
+        let kinds =
+            [self.input_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens];
+        kinds.into_iter().filter_map(|count| count?.count()).sum()
+    }
+
     pub(super) fn counters(&self) -> Counters<'a> {
         let thinking =
             self.output_tokens_details.and_then(|details| details.get("thinking_tokens"));

@@ -44,6 +44,13 @@ pub struct Verdict {
     /// What started the turn, where the CLI says: `task-notification` answers no prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
+    /// The call that waits for a later run, in a deferred turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferred_call: Option<ToolCall>,
+    /// Whether the prompt was a command that the CLI ran by itself, such as `/cost`. Then `text`
+    /// is the command's output, not the model's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub local_command: bool,
 }
 
 impl Verdict {
@@ -87,6 +94,8 @@ impl Verdict {
             partial_text: None,
             rate_limit: None,
             origin: None,
+            deferred_call: None,
+            local_command: false,
         }
     }
 }
@@ -100,19 +109,19 @@ pub enum Outcome {
     Completed,
     /// HTTP 529.
     Overloaded,
-    /// Another 5xx, or a lost connection.
+    /// Another 5xx, or a connection that broke or stalled.
     ServerError,
     /// HTTP 429.
     RateLimited,
-    /// The subscription's window is used up.
+    /// The subscription's window or a spending limit is used up.
     UsageLimit,
-    /// Signed out, or a bad credential.
+    /// Signed out, a bad credential, or a disabled account.
     Auth,
-    /// No credit.
+    /// No credit, or a plan or seat that does not cover the request.
     Billing,
     /// The conversation does not fit.
     PromptTooLong,
-    /// Another 4xx.
+    /// Another 4xx, or an unknown slash command.
     InvalidRequest,
     /// The model refused.
     Refused,
@@ -122,6 +131,10 @@ pub enum Outcome {
     MaxBudget,
     /// The host stopped it.
     Interrupted,
+    /// A hook blocked the prompt, or stopped the turn before its answer.
+    Blocked,
+    /// A hook left a tool call for a later run. [`Verdict::deferred_call`] names it.
+    Deferred,
     /// No structured output, though the caller needs it.
     NoStructuredOutput,
     /// The model lacked tools that the caller needs.
@@ -211,6 +224,7 @@ pub struct RateLimitState {
 
 /// Something that could not be read as it stood.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Problem {
     /// The line of the output, from 1.
     pub line: u64,

@@ -1,3 +1,9 @@
+mod activities;
+mod answers;
+mod endings;
+mod failures;
+mod streams;
+
 use claude_cassette::cassette::{Cassette, Stream, builtin_names};
 use claude_cassette::decode::{self, Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
 use serde_json::json;
