@@ -184,6 +184,11 @@ impl Case {
         let checked = |(name, table): (String, Spanned<Case>)| {
             let start = table.span().start;
             let mut case = Case { id: format!("{topic}/{name}"), ..table.into_inner() };
+            // Other cases may play a cassette that was recorded with an API key, which a host that
+            // insists on the subscription would rightly refuse.
+            if case.needs.iter().any(|need| need == "subscription") {
+                case.request.entry("subscription").or_insert(true.into());
+            }
             for name in &mut case.play {
                 let beside = folder.map(|folder| folder.join(&*name)).filter(|path| path.is_file());
                 *name = beside

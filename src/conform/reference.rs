@@ -26,6 +26,8 @@ struct Request {
     interrupt_after_ms: Option<u64>,
     concurrency: Option<usize>,
     #[serde(default)]
+    subscription: bool,
+    #[serde(default)]
     session: Session,
     json_schema: Option<Value>,
     #[serde(default)]
@@ -54,7 +56,7 @@ impl Request {
     async fn run(&self) -> Vec<Verdict> {
         let transport = Transport::new(Config {
             program: self.claude.clone(),
-            subscription: true,
+            subscription: self.subscription,
             concurrency: self.concurrency.unwrap_or(1),
             total_timeout: Duration::from_millis(self.timeout_ms),
             idle_timeout: Duration::from_millis(self.idle_timeout_ms.unwrap_or(self.timeout_ms)),
@@ -91,15 +93,19 @@ impl Request {
         prompt: &Prompt,
         is_first: bool,
     ) -> Verdict {
-        if let Some(ms) = self.interrupt_after_ms.filter(|_| is_first) {
+        if let Some(ms) = self.interrupt_after_ms
+            && is_first
+        {
             let interrupter = conversation.interrupter();
             tokio::spawn(async move {
                 sleep(Duration::from_millis(ms)).await;
                 interrupter.interrupt();
             });
         }
-        let limit =
-            self.cancel_after_ms.filter(|_| is_first).map_or(Duration::MAX, Duration::from_millis);
+        let limit = match self.cancel_after_ms {
+            Some(ms) if is_first => Duration::from_millis(ms),
+            _ => Duration::MAX,
+        };
         timeout(limit, conversation.turn(prompt.clone()))
             .await
             .unwrap_or(Verdict::failure(Outcome::Interrupted, "cancelled"))

@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::conversation::after;
 use super::process::{Process, Slot};
-use super::turn::{Duty, Signs, Turn};
-use super::{Conversation, Decision, EventLine, PermissionRequest, Session};
+use super::turn::{Duty, INITIALIZE_ID, Signs, Turn};
+use super::{Conversation, EventLine, Session, permission};
 use crate::decode::{self, Decoder, Ending, Item, Outcome, Verdict};
 
 /// Why reading stopped before the turn was done.
@@ -34,7 +34,9 @@ impl Conversation {
         let config = &self.transport.0.config;
         let mut command = config.command();
         command.args(self.options.argv());
-        self.options.cwd.as_ref().map(|cwd| command.current_dir(cwd));
+        if let Some(cwd) = &self.options.cwd {
+            command.current_dir(cwd);
+        }
         // Without the ToolSearch tool, some releases would defer the MCP tools and never load them.
         if self
             .options
@@ -50,7 +52,7 @@ impl Conversation {
             initialize["systemPrompt"] = prompt.as_str().into();
         }
         process.send(
-            &json!({"type": "control_request", "request_id": "initialize", "request": initialize}),
+            &json!({"type": "control_request", "request_id": INITIALIZE_ID, "request": initialize}),
         );
         Ok((process, Decoder::new(self.expectations())))
     }
@@ -66,7 +68,7 @@ impl Conversation {
         loop {
             let reused = self.running.is_some();
             let (verdict, signs) = self.send(content, slot, deadline, interrupted.as_mut()).await;
-            // A process that was already on its way out has not seen the prompt.
+            // A reused process may have been exiting. It then never read the prompt, so a new one gets it.
             if !(reused && verdict.outcome == Outcome::Truncated && !signs.began) {
                 return (verdict, signs.cli_retried);
             }
@@ -81,68 +83,88 @@ impl Conversation {
         interrupted: std::pin::Pin<&mut impl Future>,
     ) -> (Verdict, Signs) {
         // The process is out of `self` while it works, so that it goes if this future is dropped.
+        let is_new = self.running.is_none();
         let (mut process, mut decoder) =
             match self.running.take().map_or_else(|| self.start(slot), Ok) {
                 Ok(running) => running,
                 Err(verdict) => return (*verdict, Signs::default()),
             };
-        let mut turn = Turn::default();
-        turn.prompt_uuid = crate::uuid::new_uuid();
-        process.send(&json!({"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": null, "uuid": turn.prompt_uuid}));
+        let subscription = self.transport.0.config.subscription;
+        let mut turn = Turn::new(subscription);
+        let prompt = json!({
+            "type": "user",
+            "message": {"role": "user", "content": content},
+            "parent_tool_use_id": null,
+            "uuid": turn.prompt_uuid,
+        });
+        if is_new && subscription {
+            turn.held_prompt = Some(prompt);
+        } else {
+            process.send(&prompt);
+        }
         let cut = self.follow(&mut process, &mut decoder, &mut turn, deadline, interrupted).await;
 
-        let (mut last, signs) = (None, turn.signs);
+        let signs = turn.signs;
+        // A process whose account has not been checked must not get a later prompt either.
+        let cut = match cut {
+            None if turn.held_prompt.is_some() => Some(Cut::Ended),
+            cut => cut,
+        };
         let stopped = match cut {
             None => {
                 self.totals = Some(decoder.totals());
                 self.running = Some((process, decoder));
                 None
             }
-            Some(cut) => {
-                let (exit, stderr) = if matches!(cut, Cut::Ended) {
-                    process.close().await
-                } else {
-                    process.stop().await
-                };
-                let ending = Ending {
-                    exit_code: exit.map(|exit| exit.shell_code().into()),
-                    stderr: &stderr,
-                };
-                let (expectations, mut saw_result) = (self.expectations(), false);
-                decoder.finish(&ending, |item| match item {
-                    // The last line may have had no LF.
-                    Item::Event(event) => {
-                        saw_result = matches!(event.kind, decode::Kind::Result(_));
-                        turn.event(event, &expectations);
-                    }
-                    Item::Verdict(verdict) if std::mem::take(&mut saw_result) => {
-                        turn.verdict(*verdict)
-                    }
-                    Item::Verdict(verdict) => last = Some(*verdict),
-                    Item::Problem(_) => {}
-                });
-                self.totals = Some(decoder.totals());
-                let ended = last.unwrap_or_else(|| {
-                    Verdict::failure(
-                        Outcome::Truncated,
-                        format!("the CLI ended before the turn did. {}", stderr.trim()),
-                    )
-                });
-                Some(match cut {
-                    Cut::Ended => ended,
-                    Cut::Stopped(reason) => ended.because(*reason),
-                })
-            }
+            Some(cut) => Some(self.end_process(process, decoder, &mut turn, cut).await),
         };
         let verdict = turn.conclude(|| {
             stopped.unwrap_or(Verdict::failure(Outcome::Truncated, "the turn has no result"))
         });
-        if let Some(id) =
-            verdict.session_id.clone().filter(|_| self.options.session != Session::Ephemeral)
+        if let Some(id) = &verdict.session_id
+            && self.options.session != Session::Ephemeral
         {
-            self.options.session = Session::Resume(id);
+            self.options.session = Session::Resume(id.clone());
         }
         (verdict, signs)
+    }
+
+    /// Ends the process. Returns the verdict for a turn that its last output does not finish.
+    async fn end_process(
+        &mut self,
+        process: Process,
+        mut decoder: Decoder,
+        turn: &mut Turn,
+        cut: Cut,
+    ) -> Verdict {
+        let (exit, stderr) = match cut {
+            Cut::Ended => process.close().await,
+            Cut::Stopped(_) => process.stop().await,
+        };
+        let ending =
+            Ending { exit_code: exit.map(|exit| exit.shell_code().into()), stderr: &stderr };
+        let expectations = self.expectations();
+        let mut saw_result = false;
+        let mut unfinished = None;
+        decoder.finish(&ending, |item| match item {
+            // The last line may have had no LF.
+            Item::Event(event) => {
+                saw_result = matches!(event.kind, decode::Kind::Result(_));
+                turn.event(event, &expectations);
+            }
+            Item::Verdict(verdict) if std::mem::take(&mut saw_result) => turn.verdict(*verdict),
+            Item::Verdict(verdict) => unfinished = Some(*verdict),
+            Item::Problem(_) => {}
+        });
+        self.totals = Some(decoder.totals());
+        let unfinished = unfinished.unwrap_or_else(|| {
+            let error = format!("the CLI ended before the turn did. {}", stderr.trim());
+            Verdict::failure(Outcome::Truncated, error)
+        });
+        match cut {
+            Cut::Ended => unfinished,
+            Cut::Stopped(reason) => unfinished.because(*reason),
+        }
     }
 
     /// Reads and answers until the turn is done, or returns why it cannot be.
@@ -181,6 +203,9 @@ impl Conversation {
                     }
                 }
                 _ = &mut interrupted, if !interrupting => {
+                    if turn.held_prompt.is_some() {
+                        return stop(Outcome::Interrupted, "the turn was interrupted".into());
+                    }
                     process.send(&json!({"type": "control_request", "request_id": crate::uuid::new_uuid(), "request": {"subtype": "interrupt"}}));
                     (interrupting, deadline) = (true, deadline.min(after(config.grace)));
                 }
@@ -190,7 +215,9 @@ impl Conversation {
                     false => stop(Outcome::TimedOut, format!("the turn took over {:?}", config.total_timeout)),
                 },
             }
-            if let Some(reason) = turn.abort.take().filter(|_| !turn.done) {
+            if !turn.done
+                && let Some(reason) = turn.abort.take()
+            {
                 return Some(Cut::Stopped(reason.into()));
             }
             if let Some(silence) = turn.progress.take() {
@@ -198,46 +225,20 @@ impl Conversation {
             }
             for duty in turn.duties.drain(..) {
                 match duty {
+                    Duty::SendPrompt(prompt) => process.send(&prompt),
                     Duty::Answer { id, request } => {
-                        drop(pending.insert(id.clone(), replies.spawn(self.reply(id, request))))
+                        let handler = self.options.permissions.clone();
+                        let key = id.clone();
+                        let task = replies.spawn(async move {
+                            let reply = permission::reply(handler, &id, request).await;
+                            (id, reply)
+                        });
+                        pending.insert(key, task);
                     }
                     Duty::Withdraw(id) => pending.remove(&id).iter().for_each(AbortHandle::abort),
                 }
             }
         }
         None
-    }
-
-    /// Every request gets an answer: the CLI would wait for it for good.
-    fn reply(&self, id: String, request: Value) -> impl Future<Output = (String, Value)> + use<> {
-        let asked = PermissionRequest {
-            tool: request["tool_name"].as_str().unwrap_or_default().into(),
-            input: request["input"].clone(),
-        };
-        let is_permission = request["subtype"] == "can_use_tool";
-        let deciding = self
-            .options
-            .permissions
-            .as_ref()
-            .filter(|_| is_permission)
-            .map(|handler| handler(asked));
-        async move {
-            let decision = match deciding {
-                Some(deciding) => deciding.await,
-                None => Decision::Deny("nobody is there to allow it".into()),
-            };
-            let answer = match decision {
-                Decision::Allow => json!({"behavior": "allow", "updatedInput": request["input"]}),
-                Decision::AllowWith(input) => json!({"behavior": "allow", "updatedInput": input}),
-                Decision::Deny(message) => json!({"behavior": "deny", "message": message}),
-            };
-            let response = match is_permission {
-                true => json!({"subtype": "success", "request_id": id, "response": answer}),
-                false => {
-                    json!({"subtype": "error", "request_id": id, "error": format!("unsupported request {}", request["subtype"])})
-                }
-            };
-            (id, json!({"type": "control_response", "response": response}))
-        }
     }
 }

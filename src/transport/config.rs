@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::environment::API_KEYS;
+use super::subscription;
 use crate::launch::{BIN_VARIABLE, SHIM_NAME};
 
 /// The CLI, its environment, and the limits.
@@ -15,7 +15,8 @@ pub struct Config {
     pub program: PathBuf,
     /// Added to this process's environment.
     pub env: Vec<(OsString, OsString)>,
-    /// Bill the subscription: strip the API keys, and refuse `--bare`.
+    /// Bill only the subscription. Variables that choose a key or a cloud provider are removed. If
+    /// settings or a stored login still choose one, the turn fails as `auth` and no prompt is sent.
     pub subscription: bool,
     /// Facts of the version matrix that the CLI must have. The default is the default contract.
     pub requires: Vec<String>,
@@ -56,8 +57,8 @@ impl Config {
         let mut command = Command::new(&self.program);
         // Some releases refuse to start inside another session.
         command.envs(self.env.iter().cloned()).env_remove("CLAUDECODE");
-        for key in API_KEYS.into_iter().filter(|_| self.subscription) {
-            command.env_remove(key);
+        if self.subscription {
+            subscription::remove_other_payers(&mut command, &self.env);
         }
         command
     }

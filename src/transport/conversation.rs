@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::process::{Process, Slot};
 use super::{Options, Prompt, Session, Transport};
 use crate::decode::{Decoder, Event, Outcome, Problem, Retry, Totals, Verdict};
+use crate::uuid::is_uuid;
 
 /// Stands in for a limit that is too long to add to the clock.
 const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -18,7 +19,7 @@ pub struct Conversation {
     pub(super) transport: Transport,
     pub(super) options: Options,
     pub(super) running: Option<(Process, Decoder)>,
-    /// Those of the last process, for one that resumes its session.
+    /// The running totals of the last process, which one that resumes its session goes on from.
     pub(super) totals: Option<Totals>,
     interrupts: Arc<Notify>,
     pub(super) listener: Option<mpsc::UnboundedSender<EventLine>>,
@@ -81,70 +82,83 @@ impl Conversation {
 
     /// Runs one turn. The verdict's tokens and cost include those of its retries.
     pub async fn turn(&mut self, prompt: impl Into<Prompt>) -> Verdict {
-        let (content, interrupts) = (prompt.into().content(), Arc::clone(&self.interrupts));
+        let content = prompt.into().content();
+        let interrupts = Arc::clone(&self.interrupts);
         let mut interrupted = std::pin::pin!(interrupts.notified());
-        let stopped = || Verdict::failure(Outcome::Interrupted, "the turn was interrupted");
+        let interruption = || Verdict::failure(Outcome::Interrupted, "the turn was interrupted");
         let slot = tokio::select! {
             slot = self.ready() => slot,
-            () = &mut interrupted => return stopped(),
+            () = &mut interrupted => return interruption(),
         };
         let slot = match slot {
             Ok(slot) => slot,
             Err(verdict) => return *verdict,
         };
-        let config = self.transport.0.config.clone();
-        let deadline = after(config.total_timeout);
-        let (mut retries, mut swapped, mut spent, mut notes) = (0, false, Vec::new(), Vec::new());
-        loop {
-            let (mut verdict, cli_retried) =
+        let deadline = after(self.transport.0.config.total_timeout);
+        let mut retries = 0;
+        let mut swapped = false;
+        let mut failed_tries = Vec::new();
+        let mut verdict = loop {
+            let (verdict, cli_retried) =
                 self.attempt(&content, &slot, deadline, interrupted.as_mut()).await;
-            let untouched = verdict.tool_calls.is_empty();
-            let pause = config
-                .backoff
-                .saturating_mul(1 << retries.min(16))
-                .min(NEVER)
-                .mul_f64(1.0 + fastrand::f64() / 4.0);
-            let again = match (verdict.retry, self.options.session.clone()) {
-                (Retry::OtherSessionMode, Session::New(id) | Session::Resume(id))
-                    if untouched && !std::mem::replace(&mut swapped, true) =>
-                {
-                    if verdict.outcome == Outcome::SessionNotFound {
-                        notes.push(Problem {
-                            line: 0,
-                            path: "session_id".into(),
-                            found: format!("no session {id}: its history is lost"),
-                        });
+            // Another try would run the tools a second time.
+            if !verdict.tool_calls.is_empty() {
+                break verdict;
+            }
+            match verdict.retry {
+                Retry::OtherSessionMode if !swapped => {
+                    if !self.swap_session_mode(verdict.outcome).await {
+                        break verdict;
                     }
-                    self.options.session = if verdict.outcome == Outcome::SessionInUse {
-                        Session::Resume(id)
-                    } else {
-                        Session::New(id)
-                    };
-                    self.stop_running().await;
-                    self.totals = None;
-                    true
+                    swapped = true;
                 }
-                (Retry::Backoff, _)
-                    if untouched
-                        && !cli_retried
-                        && retries < config.retries
-                        && after(pause) < deadline =>
-                {
+                Retry::Backoff if !cli_retried && retries < self.transport.0.config.retries => {
+                    let retry_at = after(self.pause(retries));
+                    if retry_at >= deadline {
+                        break verdict;
+                    }
                     retries += 1;
                     tokio::select! {
-                        () = sleep_until(after(pause)) => true,
-                        () = &mut interrupted => return stopped(),
+                        () = sleep_until(retry_at) => {}
+                        () = &mut interrupted => break verdict.because(interruption()),
                     }
                 }
-                _ => false,
-            };
-            if !again {
-                spent.into_iter().for_each(|(tokens, cost)| verdict.add_spending(tokens, cost));
-                verdict.problems.extend(notes);
-                return verdict;
+                _ => break verdict,
             }
-            spent.push((verdict.tokens, verdict.cost_usd.or(Some(0.0))));
+            failed_tries.push(verdict);
+        };
+        for failed in failed_tries {
+            verdict.add_spending(failed.tokens, failed.cost_usd.or(Some(0.0)));
+            if failed.outcome == Outcome::SessionNotFound
+                && let Session::New(id) | Session::Resume(id) = &self.options.session
+            {
+                let found = format!("no session {id}: its history is lost");
+                verdict.problems.push(Problem { line: 0, path: "session_id".into(), found });
+            }
         }
+        verdict
+    }
+
+    /// The pause before the next try. It doubles with each retry, and has up to a quarter added.
+    fn pause(&self, retries: u32) -> Duration {
+        let doubled = self.transport.0.config.backoff.saturating_mul(1 << retries.min(16));
+        doubled.min(NEVER).mul_f64(1.0 + fastrand::f64() / 4.0)
+    }
+
+    /// Swaps `--session-id` and `--resume` after this mismatch. Returns false if that cannot help.
+    async fn swap_session_mode(&mut self, mismatch: Outcome) -> bool {
+        let (Session::New(id) | Session::Resume(id)) = self.options.session.clone() else {
+            return false;
+        };
+        self.options.session = match mismatch {
+            Outcome::SessionInUse => Session::Resume(id),
+            // `--resume` also takes a title, but `--session-id` takes only a UUID.
+            _ if is_uuid(&id) => Session::New(id),
+            _ => return false,
+        };
+        self.stop_running().await;
+        self.totals = None;
+        true
     }
 
     /// The slot to run in, once the preflight has passed.

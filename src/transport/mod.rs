@@ -20,9 +20,11 @@ mod attempt;
 mod config;
 mod conversation;
 mod options;
+mod permission;
 mod preflight;
 mod process;
 mod prompt;
+mod subscription;
 mod turn;
 
 use std::sync::Arc;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use semver::Version;
 use tokio::time::timeout;
 
-use super::Transport;
 use super::process::{Process, Slot};
+use super::{Transport, subscription};
 use crate::decode::{Json, Outcome, Verdict};
 use crate::matrix::Contract;
 
@@ -34,18 +34,23 @@ impl Transport {
             let version = printed.split_whitespace().find_map(|word| Version::parse(word).ok());
             version.iter().try_for_each(|version| self.check_version(version))?;
             let status = self.question(&["auth", "status", "--json"], slot).await?;
-            if Json::parse(&status).and_then(|status| status.get("loggedIn")?.boolean())
-                == Some(false)
-            {
-                return Err(Verdict::failure(
-                    Outcome::Auth,
-                    "the CLI is not logged in: run `claude auth login`",
-                )
-                .into());
+            if let Some(status) = Json::parse(&status) {
+                self.check_login(status)?;
             }
             Ok(version)
         };
         self.0.version.get_or_try_init(check).await.cloned()
+    }
+
+    fn check_login(&self, status: Json<'_>) -> Result<(), Box<Verdict>> {
+        if status.get("loggedIn").and_then(Json::boolean) == Some(false) {
+            let error = "the CLI is not logged in: run `claude auth login`";
+            return Err(Verdict::failure(Outcome::Auth, error).into());
+        }
+        if self.0.config.subscription {
+            subscription::check_status(status)?;
+        }
+        Ok(())
     }
 
     fn check_version(&self, version: &Version) -> Result<(), Box<Verdict>> {

@@ -34,23 +34,36 @@ impl Prompt {
     }
 }
 
+/// The block in the Messages API's form, without the members that the API would refuse.
 fn for_the_cli(block: &Value) -> Value {
     let is_image = matches!(
         block["type"].as_str(),
         Some("image" | "input_image" | "output_image" | "image_url")
     );
-    let url = block["image_url"].as_str().or(block["image_url"]["url"].as_str());
-    match (is_image, url, block["text"].as_str()) {
-        (true, Some(url), _) => {
-            match url.strip_prefix("data:").and_then(|inline| inline.split_once(";base64,")) {
-                Some((media_type, data)) => {
-                    json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
-                }
-                None => json!({"type": "image", "source": {"type": "url", "url": url}}),
-            }
+    let mut converted = if is_image {
+        json!({"type": "image", "source": image_source(block)})
+    } else if let Some(text) = block["text"].as_str() {
+        json!({"type": "text", "text": text})
+    } else {
+        return block.clone();
+    };
+    for key in ["cache_control", "citations"] {
+        if let Some(value) = block.get(key) {
+            converted[key] = value.clone();
         }
-        (true, None, _) => json!({"type": "image", "source": block["source"]}),
-        (false, _, Some(text)) => json!({"type": "text", "text": text}),
-        (false, _, None) => block.clone(),
+    }
+    converted
+}
+
+fn image_source(block: &Value) -> Value {
+    let image_url = &block["image_url"];
+    let Some(url) = image_url.as_str().or(image_url["url"].as_str()) else {
+        return block["source"].clone();
+    };
+    match url.strip_prefix("data:").and_then(|inline| inline.split_once(";base64,")) {
+        Some((media_type, data)) => {
+            json!({"type": "base64", "media_type": media_type, "data": data})
+        }
+        None => json!({"type": "url", "url": url}),
     }
 }

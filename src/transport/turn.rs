@@ -5,13 +5,20 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::decode::{self, Block, Event, Json, Kind, Outcome, Tokens, Verdict, items};
+use super::subscription;
+use crate::decode::{
+    self, Activity, Block, Event, Init, Json, Kind, Outcome, Tokens, Verdict, items,
+};
 
 /// Work that brings a further result. A background shell may run for good, and is not waited for.
 const AWAITED_TASKS: [&str; 2] = ["local_agent", "local_workflow"];
 
+/// The id of the `initialize` request.
+pub(super) const INITIALIZE_ID: &str = "initialize";
+
 /// What the conversation must do about an event.
 pub(super) enum Duty {
+    SendPrompt(Value),
     Answer { id: String, request: Value },
     Withdraw(String),
 }
@@ -28,6 +35,9 @@ pub(super) struct Signs {
 #[derive(Default)]
 pub(super) struct Turn {
     pub prompt_uuid: String,
+    /// The prompt, while it waits for the CLI to say that it is on a subscription.
+    pub held_prompt: Option<Value>,
+    subscription: bool,
     pub duties: Vec<Duty>,
     /// Set by an event that shows progress, to how long the CLI said that it will then be silent.
     pub progress: Option<Duration>,
@@ -46,20 +56,22 @@ pub(super) struct Turn {
 }
 
 impl Turn {
+    pub fn new(subscription: bool) -> Self {
+        Turn { prompt_uuid: crate::uuid::new_uuid(), subscription, ..Turn::default() }
+    }
+
     /// Whether silence is to be expected.
     pub fn is_busy(&self) -> bool {
         !self.open_tools.is_empty() || !self.open_tasks.is_empty() || self.compacting
     }
 
     pub fn event(&mut self, event: &Event<'_>, expectations: &decode::Options) {
-        let field = |path| Json::parse(event.raw)?.at(path);
-        let text = |path| field(path).and_then(Json::text).unwrap_or_default();
         let mut progress = Some(Duration::ZERO);
         match &event.kind {
-            Kind::Init(init) => {
-                self.abort = expectations
-                    .tools_lacking(init)
-                    .map(|how| Verdict::failure(Outcome::MissingTools, how))
+            Kind::Init(init) => self.check_init(init, expectations),
+            Kind::ControlResponse(Some(response)) => {
+                self.check_account(*response);
+                progress = None;
             }
             Kind::Assistant(message) | Kind::User(message) => {
                 self.compacting = false;
@@ -83,7 +95,7 @@ impl Turn {
             }
             Kind::ControlCancel(id) => self.duties.push(Duty::Withdraw(id.to_string())),
             Kind::Result(result) => {
-                let prompts = Vec::from_iter(items(field("user_message_uuids")));
+                let prompts = Vec::from_iter(items(event.field("user_message_uuids")));
                 self.result_is_ours = match result.origin.as_deref() {
                     Some("task-notification") => self.verdict.is_some(),
                     _ => {
@@ -92,28 +104,63 @@ impl Turn {
                 };
                 self.open_tools.clear();
             }
-            Kind::System(subtype) => match &**subtype {
-                "api_retry" => {
-                    self.signs.cli_retried = true;
-                    progress = Duration::try_from_secs_f64(
-                        field("retry_delay_ms").and_then(Json::number).unwrap_or(0.0) / 1000.0,
-                    )
-                    .ok();
-                }
-                "status" => self.compacting = text("status") == "compacting",
-                "compact_boundary" => self.compacting = false,
-                "task_started" if AWAITED_TASKS.contains(&&*text("task_type")) => {
-                    self.open_tasks.extend([text("task_id").into()]);
-                }
-                "task_notification" => self.open_tasks.retain(|task| *task != text("task_id")),
-                "thinking_tokens" | "task_progress" => {}
-                _ => progress = None,
-            },
+            Kind::System(subtype) => progress = self.system_event(subtype, event),
             Kind::Stream(_) => {}
             _ => progress = None,
         }
         self.signs.began |= progress.is_some();
         self.progress = self.progress.max(progress);
+    }
+
+    fn check_init(&mut self, init: &Init<'_>, expectations: &decode::Options) {
+        if let Some(how) = expectations.tools_lacking(init) {
+            self.abort = Some(Verdict::failure(Outcome::MissingTools, how));
+        }
+        let key_source = init.api_key_source.as_deref().unwrap_or_default();
+        if self.subscription
+            && let Err(refusal) = subscription::check_key_source(key_source)
+        {
+            self.abort = Some(*refusal);
+        }
+    }
+
+    /// Releases the held prompt if this is the reply to `initialize`, and it names a subscription.
+    fn check_account(&mut self, response: Json<'_>) {
+        let answers_initialize = response.get("request_id").is_some_and(|id| id.is(INITIALIZE_ID));
+        if self.held_prompt.is_none() || !answers_initialize {
+            return;
+        }
+        match subscription::check_account(response.at("response.account")) {
+            Ok(()) => self.duties.extend(self.held_prompt.take().map(Duty::SendPrompt)),
+            Err(refusal) => self.abort = Some(*refusal),
+        }
+    }
+
+    /// If the event shows progress, returns how long the CLI said that it will now be silent.
+    fn system_event(&mut self, subtype: &str, event: &Event<'_>) -> Option<Duration> {
+        match event.activity() {
+            Some(Activity::ApiRetry { delay, .. }) => {
+                self.signs.cli_retried = true;
+                return Some(delay.unwrap_or_default());
+            }
+            Some(Activity::CompactionStarted) => self.compacting = true,
+            Some(Activity::Compacted { .. }) => self.compacting = false,
+            // Older releases end a compaction with a status that says nothing else.
+            _ if subtype == "status" => self.compacting = false,
+            Some(Activity::TaskStarted(task)) => {
+                if !AWAITED_TASKS.contains(&task.kind.as_deref()?) {
+                    return None;
+                }
+                self.open_tasks.insert(task.id.into());
+            }
+            Some(Activity::TaskEnded(task)) => {
+                self.open_tasks.remove(&*task.id);
+            }
+            Some(Activity::TaskProgress(_)) => {}
+            _ if subtype == "thinking_tokens" => {}
+            _ => return None,
+        }
+        Some(Duration::ZERO)
     }
 
     pub fn verdict(&mut self, mut verdict: Verdict) {
@@ -141,9 +188,11 @@ impl Turn {
                     "background work did not finish: {}",
                     verdict.error.unwrap_or_default()
                 ));
-                (verdict.tokens, verdict.cost_usd) = (interim.tokens, interim.cost_usd);
-                (verdict.partial_text, verdict.session_id, verdict.tool_calls) =
-                    (interim.text, interim.session_id, interim.tool_calls);
+                verdict.tokens = interim.tokens;
+                verdict.cost_usd = interim.cost_usd;
+                verdict.partial_text = interim.text;
+                verdict.session_id = interim.session_id;
+                verdict.tool_calls = interim.tool_calls;
                 verdict
             }
             None => unfinished(),

@@ -1,20 +1,30 @@
 //! What the suite cannot see through an adapter.
 
+mod subscription;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use claude_cassette::decode::{Kind, Outcome};
 use claude_cassette::testing::{Fake, Running};
-use claude_cassette::transport::{Config, Options, Transport};
+use claude_cassette::transport::{
+    Config, Decision, Options, PermissionHandler, Prompt, Session, Transport,
+};
+use serde_json::{Value, json};
 
-use crate::support::{eventually, is_running};
+use crate::support::{eventually, is_running, lines};
 
-fn transport(claude: &Running) -> Transport {
-    Transport::new(Config {
+fn config(claude: &Running) -> Config {
+    Config {
         program: claude.path().into(),
         grace: Duration::from_millis(200),
         backoff: Duration::from_millis(1),
         ..Config::default()
-    })
+    }
+}
+
+fn transport(claude: &Running) -> Transport {
+    Transport::new(config(claude))
 }
 
 fn runtime() -> tokio::runtime::Runtime {
@@ -70,4 +80,84 @@ fn a_missing_program_and_a_missing_folder_are_told_apart() {
             .ask(Options::default(), "hi"),
     );
     assert!(no_program.error.unwrap().contains("cannot start /no/claude"));
+}
+
+#[test]
+fn an_interrupt_during_a_backoff_keeps_the_spending_and_the_session() {
+    let claude = Fake::playing(["api/connection-lost"]).start();
+    let config = Config { backoff: Duration::from_secs(600), ..config(&claude) };
+    let mut conversation = Transport::new(config).conversation(Options::default());
+    let mut events = conversation.events();
+    let interrupter = conversation.interrupter();
+    let runtime = runtime();
+    runtime.spawn(async move {
+        while let Some(line) = events.recv().await {
+            if matches!(line.event().unwrap().kind, Kind::Result(_)) {
+                interrupter.interrupt();
+            }
+        }
+    });
+    let verdict = runtime.block_on(conversation.turn("hi"));
+    assert_eq!((verdict.outcome, verdict.tokens.total), (Outcome::Interrupted, 15));
+    assert!(verdict.cost_usd > Some(0.0));
+    assert!(verdict.session_id.is_some());
+}
+
+/// What the transport tells the CLI when it asks `handler` for permission.
+fn permission_reply(handler: PermissionHandler) -> Value {
+    let claude = Fake::playing(["sdk/permission-deny"]).ignoring("replies").start();
+    let config = Config { total_timeout: Duration::from_secs(20), ..config(&claude) };
+    let options = Options { permissions: Some(handler), ..Options::default() };
+    let verdict = runtime().block_on(Transport::new(config).ask(options, "hi"));
+    assert_eq!(verdict.outcome, Outcome::Completed);
+    sent(&claude, "control_response")["response"]["response"].take()
+}
+
+/// The first line of this type that the last call got on stdin.
+fn sent(claude: &Running, kind: &str) -> Value {
+    let stdin = claude.calls().pop().unwrap().stdin;
+    lines(&stdin).into_iter().find(|line| line["type"] == kind).unwrap()
+}
+
+#[test]
+fn a_permission_handler_can_change_the_input() {
+    let reply = permission_reply(Arc::new(|request| {
+        Box::pin(async move { Decision::AllowWith(json!({"was": request.tool})) })
+    }));
+    assert_eq!(reply, json!({"behavior": "allow", "updatedInput": {"was": "Write"}}));
+}
+
+#[test]
+fn a_permission_handler_that_panics_denies_the_call() {
+    let at_once: PermissionHandler = Arc::new(|_| panic!("a bug in the host"));
+    let later: PermissionHandler = Arc::new(|_| Box::pin(async { panic!("a bug in the host") }));
+    for handler in [at_once, later] {
+        assert_eq!(permission_reply(handler)["behavior"], "deny");
+    }
+}
+
+#[test]
+fn cache_control_reaches_the_cli() {
+    let claude = Fake::playing(["hello"]).start();
+    let mark = json!({"type": "ephemeral"});
+    let prompt = Prompt::Blocks(vec![
+        json!({"type": "input_text", "text": "hi", "cache_control": mark, "id": "ours"}),
+        json!({"type": "image", "source": {"type": "url"}, "cache_control": mark}),
+    ]);
+    runtime().block_on(transport(&claude).ask(Options::default(), prompt));
+    assert_eq!(
+        sent(&claude, "user")["message"]["content"],
+        json!([
+            {"type": "text", "text": "hi", "cache_control": mark},
+            {"type": "image", "source": {"type": "url"}, "cache_control": mark},
+        ])
+    );
+}
+
+#[test]
+fn an_unknown_title_is_not_tried_as_a_session_id() {
+    let claude = Fake::playing(["session/not-found"]).start();
+    let options = Options { session: Session::Resume("tides".into()), ..Options::default() };
+    let verdict = runtime().block_on(transport(&claude).ask(options, "hi"));
+    assert_eq!(verdict.outcome, Outcome::SessionNotFound);
 }

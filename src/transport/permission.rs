@@ -1,0 +1,40 @@
+//! Answers the CLI's control requests. Each must get an answer: the CLI would wait for it for good.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+
+use super::{Decision, PermissionHandler, PermissionRequest};
+
+/// The `control_response` to the request with this id.
+pub(super) async fn reply(handler: Option<PermissionHandler>, id: &str, request: Value) -> Value {
+    let response = if request["subtype"] == "can_use_tool" {
+        let answer = match decide(handler, &request).await {
+            Decision::Allow => json!({"behavior": "allow", "updatedInput": request["input"]}),
+            Decision::AllowWith(input) => json!({"behavior": "allow", "updatedInput": input}),
+            Decision::Deny(message) => json!({"behavior": "deny", "message": message}),
+        };
+        json!({"subtype": "success", "request_id": id, "response": answer})
+    } else {
+        let error = format!("unsupported request {}", request["subtype"]);
+        json!({"subtype": "error", "request_id": id, "error": error})
+    };
+    json!({"type": "control_response", "response": response})
+}
+
+async fn decide(handler: Option<PermissionHandler>, request: &Value) -> Decision {
+    let Some(handler) = handler else {
+        return Decision::Deny("nobody is there to allow it".into());
+    };
+    let asked = PermissionRequest {
+        tool: request["tool_name"].as_str().unwrap_or_default().into(),
+        input: request["input"].clone(),
+    };
+    // The handler is called inside the future, so that a panic before its first await is caught too.
+    let deciding = AssertUnwindSafe(async move { handler(asked).await });
+    match deciding.catch_unwind().await {
+        Ok(decision) => decision,
+        Err(_) => Decision::Deny("the host's permission handler panicked".into()),
+    }
+}

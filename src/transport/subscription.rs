@@ -1,0 +1,111 @@
+//! Keeps a turn on the subscription: away from API keys and cloud providers.
+//!
+//! The variables that choose another payer are removed. Settings and stored logins can do the same,
+//! so each process must also name a subscription in its reply to `initialize` before it gets a prompt.
+
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
+
+use crate::decode::{Json, Outcome, Verdict};
+use crate::environment::API_KEYS;
+
+/// The starts of the names of variables that choose another credential or provider.
+const OTHER_PAYERS: [&str; 8] = [
+    "CLAUDE_CODE_USE_",
+    "CLAUDE_CODE_API_KEY_",
+    "CLAUDE_CODE_GATEWAY_TOKEN",
+    "ANTHROPIC_PROFILE",
+    "ANTHROPIC_FEDERATION_",
+    "ANTHROPIC_IDENTITY_TOKEN",
+    // These two make the CLI ignore the stored login.
+    "CLAUDE_CODE_SIMPLE",
+    "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST",
+];
+
+/// Variables that have one of those starts, and nothing to do with billing.
+const HARMLESS: [&str; 4] = [
+    "CLAUDE_CODE_USE_POWERSHELL_TOOL",
+    "CLAUDE_CODE_USE_NATIVE_FILE_SEARCH",
+    "CLAUDE_CODE_USE_COWORK_PLUGINS",
+    "CLAUDE_CODE_SIMPLE_SYSTEM_PROMPT",
+];
+
+/// The key of a stored Console login. The CLI prefers a subscription to it, though it names both.
+const CONSOLE_KEY: &str = "/login managed key";
+
+/// Removes the variables, inherited or `added`, that would bill something else.
+pub(super) fn remove_other_payers(command: &mut Command, added: &[(OsString, OsString)]) {
+    for (name, value) in std::env::vars_os().chain(added.iter().cloned()) {
+        if chooses_other_payer(&name.to_string_lossy(), &value) {
+            command.env_remove(name);
+        }
+    }
+}
+
+fn chooses_other_payer(name: &str, value: &OsStr) -> bool {
+    if name == "ANTHROPIC_CUSTOM_HEADERS" {
+        let headers = value.to_string_lossy().to_lowercase();
+        return headers.lines().any(|header| {
+            let header_name = header.split(':').next().unwrap_or_default();
+            matches!(header_name.trim(), "x-api-key" | "authorization")
+        });
+    }
+    let is_listed = OTHER_PAYERS.iter().any(|start| name.starts_with(start));
+    API_KEYS.contains(&name) || (is_listed && !HARMLESS.contains(&name))
+}
+
+/// Checks the output of `auth status`.
+///
+/// That command loads all settings, which a turn may not, so only a Console login is refused here.
+pub(super) fn check_status(status: Json<'_>) -> Result<(), Box<Verdict>> {
+    let text = |key| status.text_at(key).unwrap_or_default();
+    let has_subscription =
+        !text("subscriptionType").is_empty() || text("authMethod") == "oauth_token";
+    if text("apiKeySource") == CONSOLE_KEY && !has_subscription {
+        return Err(refusal("the API key of a Console login"));
+    }
+    Ok(())
+}
+
+/// Checks the `account` in the reply to `initialize`. It must show a subscription and nothing else.
+pub(super) fn check_account(account: Option<Json<'_>>) -> Result<(), Box<Verdict>> {
+    let text = |key| account.and_then(|account| account.text_at(key)).unwrap_or_default();
+    let provider = text("apiProvider");
+    if !matches!(&*provider, "" | "firstParty") {
+        return Err(refusal(&format!("the provider {provider}")));
+    }
+    let key_source = text("apiKeySource");
+    check_key_source(&key_source)?;
+    let token_source = text("tokenSource");
+    let has_plan = !matches!(&*text("subscriptionType"), "" | "Claude API");
+    if has_plan || token_source.contains("OAUTH_TOKEN") {
+        return Ok(());
+    }
+    if key_source == CONSOLE_KEY {
+        return Err(refusal("the API key of a Console login"));
+    }
+    match &*token_source {
+        "claude.ai" => Ok(()),
+        "" | "none" => Err(Box::new(Verdict::failure(
+            Outcome::Auth,
+            "the CLI names no subscription: run `claude auth login`",
+        ))),
+        other => Err(refusal(&format!("the token from {other}"))),
+    }
+}
+
+/// Checks an `apiKeySource`. Each turn's `init` has one, which shows a key that came later.
+pub(super) fn check_key_source(source: &str) -> Result<(), Box<Verdict>> {
+    if matches!(source, "" | "none" | CONSOLE_KEY) {
+        return Ok(());
+    }
+    Err(refusal(&format!("the API key from {source}")))
+}
+
+fn refusal(payer: &str) -> Box<Verdict> {
+    let error = format!(
+        "the CLI would use {payer}, not the subscription: check its login, and `env` and \
+         `apiKeyHelper` in its settings"
+    );
+    Box::new(Verdict::failure(Outcome::Auth, error))
+}
