@@ -33,6 +33,43 @@ const SHAPING: &[&str] = &[
     "MCP_TOOL_TIMEOUT",
 ];
 
+/// The part of [`SHAPING`] that is the host's own choice, and not its SDK's, terminal's or machine's.
+/// A name that older cassettes do not keep cannot be added: their hosts would stop matching.
+const COMPARED: &[&str] = &[
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_SMALL_FAST_MODEL",
+    "API_TIMEOUT_MS",
+    "BASH_DEFAULT_TIMEOUT_MS",
+    "BASH_MAX_OUTPUT_LENGTH",
+    "BASH_MAX_TIMEOUT_MS",
+    "CLAUDE_CODE_DISABLE_",
+    "CLAUDE_CODE_EFFORT_LEVEL",
+    "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+    "DISABLE_PROMPT_CACHING",
+    "ENABLE_TOOL_SEARCH",
+    "MAX_MCP_OUTPUT_TOKENS",
+    "MAX_THINKING_TOKENS",
+    "MCP_CONNECTION_NONBLOCKING",
+    "MCP_TIMEOUT",
+    "MCP_TOOL_TIMEOUT",
+];
+
+/// Variables with a prefix from [`COMPARED`] that are about telemetry or the interactive screen.
+const NOT_COMPARED: &[&str] = &[
+    "CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN",
+    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY",
+    "CLAUDE_CODE_DISABLE_MOUSE",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE",
+];
+
 /// Variables that choose who is billed: credentials, endpoints, cloud providers, stored logins.
 const SPENDING: &[&str] = &[
     "ANTHROPIC_",
@@ -78,6 +115,26 @@ pub const IGNORE_SETTINGS_ENDPOINT: &str = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST
 /// Whether a cassette keeps this variable's value.
 pub fn shapes_behaviour(name: &str) -> bool {
     listed(SHAPING, name)
+}
+
+/// Whether a live call must have the recorded value of this variable.
+pub fn is_compared(name: &str) -> bool {
+    listed(COMPARED, name) && !listed(NOT_COMPARED, name)
+}
+
+/// The variables of `env` that are compared, each in one spelling. An empty one counts as unset.
+pub fn compared(
+    env: &std::collections::BTreeMap<String, String>,
+) -> impl Iterator<Item = (String, String)> {
+    let set = env.iter().filter(|(name, value)| is_compared(name) && !value.is_empty());
+    set.map(|(name, value)| {
+        let spelling = match value.to_ascii_lowercase().as_str() {
+            "true" => "1",
+            "false" => "0",
+            _ => value,
+        };
+        (name.clone(), spelling.to_owned())
+    })
 }
 
 /// Whether this variable could make a run spend real money.

@@ -84,7 +84,6 @@ impl Opened {
             opened.builtin_faults = opened.faults.len();
         }
         header.cli = opened.header.cli;
-        header.script_env = opened.header.script_env;
         header.any_call |= opened.header.any_call;
         Ok(Opened { header, ..opened })
     }

@@ -31,7 +31,7 @@ pub struct Cassettes {
     /// Keep the recorded pauses, X times as fast [default: no pauses]
     #[arg(long, value_name = "X", value_parser = positive)]
     speed: Option<f64>,
-    /// Match calls without this: `prompt`, `replies`, `hooks`, or a flag's name
+    /// Match calls without this: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or a variable
     #[arg(long, value_name = "FIELD", allow_hyphen_values = true)]
     ignore: Vec<String>,
     /// The answer of every turn that completes

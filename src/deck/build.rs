@@ -1,6 +1,6 @@
 //! Compiles cassettes into the files of a state folder: the tape, the index, the plan and an empty journal.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 
@@ -9,19 +9,19 @@ use anyhow::{Result, bail, ensure};
 use super::compile::{Compiled, Compiler};
 use super::index::{Row, hash};
 use super::label::Label;
+use super::leniency::{self, Leniency, RECORDER_DEFAULT};
+use super::sessions::Sessions;
 use super::tape::TapeWriter;
 use super::unused::{FAULTS_FILE, GivenFault};
 use super::{Deck, PLAN_FILE, Plan, Play, Track};
-use crate::cassette::{Entry, Frame, Opened, Start};
+use crate::cassette::{Entry, Frame, Header, Opened, Start};
 use crate::decode::carries_totals_over_resume;
-use crate::invocation::{self, Flags, UsageError};
+use crate::environment::is_compared;
+use crate::invocation::{self, Flags, MCP_COMMAND, Options, UsageError};
 use crate::matrix::Era;
 use crate::redact::placeholder;
 use crate::release;
 use crate::text::suggestion;
-
-/// The last totals of each session. The empty id stands for the latest, which `--continue` takes.
-type Sessions = HashMap<String, Option<String>>;
 
 pub(super) fn fill(deck: &Deck, tracks: Vec<Track>, play: Play) -> Result<()> {
     deck.create_journal()?;
@@ -46,7 +46,10 @@ impl<'a> Builder<'a> {
             *field = flags.find(&flag).map_or(&*flag, |flag| flag.name())[2..].to_owned();
         }
         let flag_names = flags.all().filter_map(|flag| flag.name().strip_prefix("--"));
-        let fields = flag_names.chain(["prompt", "replies", "hooks"]).map(str::to_owned).collect();
+        let fields = flag_names
+            .chain(["prompt", "replies", "hooks", "env", MCP_COMMAND])
+            .map(str::to_owned)
+            .collect();
         let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
         // The plan is JSON, which cannot hold a path that is not UTF-8.
         let user_home = std::env::home_dir().filter(|home| home.to_str().is_some());
@@ -67,10 +70,15 @@ impl<'a> Builder<'a> {
         for track in tracks {
             self.add(track)?;
         }
-        if let Some(field) = self.plan.play.ignore.iter().find(|field| !self.fields.contains(field))
+        if let Some(field) = self
+            .plan
+            .play
+            .ignore
+            .iter()
+            .find(|field| !self.fields.contains(field) && !is_compared(field))
         {
             bail!(
-                "--ignore takes `prompt`, `replies`, `hooks` or a flag's name, not `{field}`{}",
+                "--ignore takes `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or of a variable that is compared, not `{field}`{}",
                 suggestion(field, &self.fields)
             );
         }
@@ -94,6 +102,7 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, track: Track) -> Result<()> {
         let Opened { header, mut faults, builtin_faults, reader } = track.cassette;
+        let recording = reader.header.clone();
         faults.extend(track.faults);
         // A built-in serves any host, so a host need not be shown all of its edits.
         let given_faults = faults[builtin_faults..].to_vec();
@@ -102,7 +111,7 @@ impl<'a> Builder<'a> {
         self.plan.has_faults |= !faults.is_empty();
         let mut version = header.cli;
         let (mut open, mut sessions, first_row) =
-            (BTreeMap::new(), Sessions::new(), self.rows.len());
+            (BTreeMap::new(), Sessions::default(), self.rows.len());
         for entry in reader {
             match entry? {
                 Entry::Frame { run, frame: Frame::Start(start), .. } => {
@@ -120,14 +129,15 @@ impl<'a> Builder<'a> {
                         compiler.push(ms, frame, &mut self.tape)?;
                     }
                     if let Some(compiler) = ends.then(|| open.remove(&run)).flatten() {
-                        self.finish(compiler, &mut sessions)?;
+                        self.finish(compiler, &recording, &mut sessions)?;
                     }
                 }
                 Entry::Cli(named) => version = Some(named),
                 Entry::Command(_) | Entry::Fault(_) => {}
             }
         }
-        open.into_values().try_for_each(|compiler| self.finish(compiler, &mut sessions))?;
+        open.into_values()
+            .try_for_each(|compiler| self.finish(compiler, &recording, &mut sessions))?;
         ensure!(self.rows.len() > first_row, "{}: the cassette holds no run", track.name);
 
         for fault in given_faults {
@@ -185,20 +195,28 @@ impl<'a> Builder<'a> {
     }
 
     /// Writes a run's label, and gives each of its turns a row.
-    fn finish(&mut self, compiler: Compiler, sessions: &mut Sessions) -> Result<()> {
-        let Compiled { mut label, rows, totals } = compiler.finish(&mut self.tape)?;
-        if let Some(resumed) = &label.resumes {
-            label.resumes_outside = !sessions.contains_key(resumed);
-            label.resumed_totals = sessions.get(resumed).cloned().flatten();
+    fn finish(
+        &mut self,
+        compiler: Compiler,
+        header: &Header,
+        sessions: &mut Sessions,
+    ) -> Result<()> {
+        let Compiled { mut label, rows, totals, first_prompt_ms } =
+            compiler.finish(&mut self.tape)?;
+        if !label.any_call {
+            self.plan.first_prompt_ms = self.plan.first_prompt_ms.max(first_prompt_ms);
         }
-        if !label.fails_at_start && label.aside.is_none() {
-            let ids = [label.session_id.clone().unwrap_or_default(), String::new()];
-            sessions.extend(ids.map(|id| (id, totals.clone())));
-        }
+        sessions.describe_resumed(&mut label);
         label.options.retain(|field, _| !self.plan.play.ignores(field));
+        label.lenient = leniency::of_run(&label, header);
+        let options = hash(&likely_options(&label));
+        if label.aside.is_none() {
+            let call = hash(&(options, rows[0].prompts));
+            label.session_name = sessions.add(&label, totals, call, self.runs);
+        }
         let mut call = label.options.values().chain(label.aside.iter().flatten());
         let run = Row {
-            options: label.aside.as_ref().map_or_else(|| hash(&label.options), hash),
+            options: label.aside.as_ref().map_or(options, hash),
             resumes: hash(&label.resumes),
             label: self.tape.note(&label)?,
             run: label.run,
@@ -206,7 +224,8 @@ impl<'a> Builder<'a> {
             any_call: label.any_call,
             fails_at_start: label.fails_at_start,
             resumes_outside: label.resumes_outside && !label.any_call,
-            redacted: call.any(|value| value.contains(placeholder::PREFIX)),
+            redacted: !label.lenient.is_empty()
+                || call.any(|value| value.contains(placeholder::PREFIX)),
             aside: label.aside.is_some(),
             ..Row::default()
         };
@@ -219,4 +238,14 @@ impl<'a> Builder<'a> {
         }));
         Ok(())
     }
+}
+
+/// The options that the live call most likely has, which are those that the index holds a hash of.
+fn likely_options(label: &Label) -> Options {
+    let mut options = label.options.clone();
+    let (name, value) = RECORDER_DEFAULT;
+    if label.lenient.get(name) == Some(&Leniency::Absent) && options[name] == value {
+        options.remove(name);
+    }
+    options
 }

@@ -36,7 +36,7 @@ pub struct Row {
     pub optional: bool,
     pub fails_at_start: bool,
     pub resumes_outside: bool,
-    /// Its call holds placeholders, so that a live call may match without the same hashes.
+    /// Its call holds placeholders or lenient fields, so that a live call may match without the same hashes.
     pub redacted: bool,
     pub aside: bool,
     /// Its release goes on from the totals of a session that it resumes.

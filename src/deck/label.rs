@@ -1,9 +1,11 @@
 //! What the player knows of a run and its turns before it plays their steps.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::leniency::Leniency;
 use crate::cassette::Exit;
 use crate::decode::Outcome;
 use crate::fault::Fault;
@@ -20,9 +22,14 @@ pub struct Label {
     /// A question such as `auth status`, which is matched by these arguments and never used up.
     pub aside: Option<Vec<String>>,
     pub options: Options,
+    /// The options in which a live call may differ.
+    pub lenient: BTreeMap<String, Leniency>,
+    pub handshake: Handshake,
     pub format: Format,
     pub faults: Vec<Fault>,
     pub session_id: Option<String>,
+    /// What a later run that resumes this session has in its option `resume`.
+    pub session_name: Option<String>,
     /// The session that it resumes, if it does.
     pub resumes: Option<String>,
     /// Whether that session began before the recording did.
@@ -39,6 +46,16 @@ pub struct Label {
     /// Where its turns are on the tape.
     pub turns: Vec<u64>,
     pub answers: Vec<Answer>,
+}
+
+/// Whether a run holds the host's `initialize` request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Handshake {
+    /// The call has text input.
+    #[default]
+    Impossible,
+    Missing,
+    Recorded,
 }
 
 /// From a prompt to the next one.

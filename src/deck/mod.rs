@@ -9,7 +9,9 @@ pub(crate) mod index;
 mod install;
 pub mod journal;
 pub(crate) mod label;
+mod leniency;
 mod owner;
+mod sessions;
 pub(crate) mod tail;
 pub(crate) mod tape;
 mod track;
@@ -27,7 +29,9 @@ pub use track::Track;
 pub(crate) use unused::{Reason, UnusedFault, unused_faults};
 pub use verify::{Report, Verified, verify};
 
+use crate::environment::is_compared;
 use crate::fault::Fault;
+use crate::invocation::MCP_COMMAND;
 use crate::matrix::Era;
 
 /// The state folder's name, inside the shim's folder.
@@ -45,7 +49,8 @@ pub struct Play {
     pub repeat: bool,
     /// Keep the recorded pauses, divided by this. Without it there are none.
     pub speed: Option<f64>,
-    /// Fields that need not match: `prompt`, `replies`, or a flag's name.
+    /// Fields that need not match: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name
+    /// of a flag or a variable.
     pub ignore: Vec<String>,
     /// The answer of every turn that completes.
     pub say: Option<String>,
@@ -91,6 +96,8 @@ pub(crate) struct Plan {
     pub has_faults: bool,
     /// Whether any run decides how a call starts, so that the index is needed before the first turn.
     pub has_odd_starts: bool,
+    /// The longest that a recorded host took to send its first prompt.
+    pub first_prompt_ms: u64,
     /// How the release of `--as-version` differs from the pinned one.
     pub era: Era,
     /// The HOME of the process that compiled the deck.
@@ -99,7 +106,11 @@ pub(crate) struct Plan {
 
 impl Play {
     pub(crate) fn ignores(&self, field: &str) -> bool {
-        self.ignore.iter().any(|ignored| ignored == field)
+        self.ignore.iter().any(|ignored| match ignored.as_str() {
+            "env" => is_compared(field),
+            "mcp-config" => field == ignored || field == MCP_COMMAND,
+            _ => field == ignored,
+        })
     }
 }
 

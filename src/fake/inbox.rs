@@ -99,6 +99,17 @@ impl Fake<'_> {
         Ok(())
     }
 
+    /// Reads until a whole message is there, and leaves it unanswered. Returns whether one is.
+    pub(super) fn await_first_line(&mut self, limit: Option<Duration>) -> Flow<bool> {
+        let deadline = limit.map(|limit| Instant::now() + limit);
+        while self.inbox.lines.iter().all(|line| line.trim().is_empty()) {
+            if self.inbox.closed || !self.idle(deadline)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The prompt of a call with text input.
     pub(super) fn read_text_prompt(&mut self) -> Flow<String> {
         if !io::stdin().is_terminal() {

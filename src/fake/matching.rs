@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
 
-use super::Fake;
+use super::{Fake, session};
 use crate::deck::index::{Index, Row, chain, hash};
 use crate::deck::label::Label;
 use crate::decode::Json;
+use crate::environment;
 use crate::invocation::Options;
 
 /// What a turn must match.
@@ -52,7 +53,10 @@ impl Fake<'_> {
         let call = self.call.with_values(|value| self.live.redacted(value).into_owned());
         let initialize = initialize.map(|request| self.live.redacted(request.raw()));
         let mut options = call.options(initialize.as_deref().and_then(Json::parse));
+        let resumed = self.call.value("--resume").map(|id| session::recorded_name(&self.deck, id));
         for options in [&mut options, &mut given_options] {
+            options.extend(environment::compared(&self.env));
+            options.extend(resumed.clone().map(|name| ("resume".into(), name)));
             options.retain(|field, _| !self.plan.play.ignores(field));
         }
         Wanted { options, given_options, prompts }
@@ -103,7 +107,7 @@ impl Fake<'_> {
         let options = [hash(&wanted.options), hash(&wanted.given_options)];
         let prompts = wanted.prompts.map(|prompts| [prompts.chain, prompts.given_chain]);
         let serving = index.rows().filter(|(_, row)| {
-            !row.aside && (row.any_call || row.format.serves(self.printer.format))
+            !row.aside && (row.any_call || row.format.serves(self.call.format()))
         });
         let exact = |row: &Row| {
             options.contains(&row.options)
@@ -116,7 +120,9 @@ impl Fake<'_> {
             !serving.clone().any(|(_, row)| !row.any_call && !row.played && exact(&row));
         let alike = |row: &Row| self.is_alike(row, wanted).unwrap_or(false);
         let matches = |(_, row): &(usize, Row)| {
-            row.any_call || exact(row) || none_exact && row.redacted && alike(row)
+            // A run that failed at its start may lack options that the retry after it has.
+            let is_worth_reading = row.redacted && (none_exact || row.fails_at_start);
+            row.any_call || exact(row) || is_worth_reading && alike(row)
         };
 
         let mut unplayed = serving.clone().filter(|(_, row)| !row.played).filter(matches);
@@ -160,7 +166,8 @@ impl Fake<'_> {
         let mut differences = Vec::new();
         for field in fields {
             let (recorded, live) = (label.options.get(field), wanted.options.get(field));
-            if !self.is_same_value(recorded, live, wanted.given_options.get(field)) {
+            let is_allowed = label.lenient.get(field).is_some_and(|leniency| leniency.allows(live));
+            if !is_allowed && !self.is_same_value(recorded, live, wanted.given_options.get(field)) {
                 differences.push((&**field, recorded, live));
             }
         }

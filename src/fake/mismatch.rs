@@ -25,7 +25,7 @@ impl Fake<'_> {
             let prefix = |(_, recorded, live): &(_, Option<&String>, Option<&String>)| {
                 recorded.zip(*live).map_or(0, |(a, b)| common_start(a, b))
             };
-            let other_format = !row.format.serves(self.printer.format);
+            let other_format = !row.format.serves(self.call.format());
             let distance = (
                 differences.len() + usize::from(other_format),
                 row.played,
@@ -62,7 +62,7 @@ impl Fake<'_> {
             message.push_str(&side_by_side(
                 "output-format",
                 Some(label.format.flags()),
-                Some(self.printer.format.flags()),
+                Some(self.call.format().flags()),
             ));
             message.push_str("The recording lacks what this format prints, so ");
         } else {

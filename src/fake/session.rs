@@ -17,15 +17,18 @@ use crate::uuid::is_uuid;
 pub(super) struct Session {
     id: Option<String>,
     file: Option<File>,
+    /// What the recording calls it, where a run of the user's was played in it.
+    pub recorded_name: Option<String>,
     /// The latest running totals.
     pub totals: Option<String>,
     /// The turns so far, in earlier processes too.
     pub turns: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Note {
     cwd: PathBuf,
+    recorded_name: Option<String>,
     totals: Option<String>,
     turns: u32,
 }
@@ -55,6 +58,12 @@ fn latest(deck: &Deck, cwd: &Path) -> Option<(String, Note)> {
     journal::find_saved(deck, cwd, |id| last_note(deck, &id, Some(cwd)).map(|note| (id, note)))
 }
 
+/// What the recording calls the session that the host knows as `id`. One that began before the
+/// replay has no other name.
+pub(super) fn recorded_name(deck: &Deck, id: &str) -> String {
+    last_note(deck, id, None).and_then(|note| note.recorded_name).unwrap_or_else(|| id.into())
+}
+
 impl Session {
     /// With `trusting`, a resumed session need not be known: it began before the recording did.
     pub fn open(deck: &Deck, call: &Call, cwd: &Path, trusting: bool) -> Result<Self, Mismatch> {
@@ -73,9 +82,15 @@ impl Session {
             None => None,
         };
         let (resumed, note) = earlier.unzip();
-        let (totals, turns) = note.flatten().map_or((None, 0), |note| (note.totals, note.turns));
+        let Note { recorded_name, totals, turns, .. } = note.flatten().unwrap_or_default();
         let resumed = resumed.filter(|id| !call.has("--fork-session") && is_uuid(id));
-        Ok(Session { id: chosen.map(Into::into).or(resumed), file: None, totals, turns })
+        Ok(Session {
+            id: chosen.map(Into::into).or(resumed),
+            file: None,
+            recorded_name,
+            totals,
+            turns,
+        })
     }
 
     /// A session that only has a name, for a run that fails before it has one.
@@ -99,7 +114,12 @@ impl Session {
 
     pub fn save(&mut self, deck: &Deck, cwd: &Path, journal: &Journal) -> io::Result<()> {
         let Some(path) = path(deck, self.id(None)) else { return Ok(()) };
-        let note = Note { cwd: cwd.into(), totals: self.totals.clone(), turns: self.turns };
+        let note = Note {
+            cwd: cwd.into(),
+            recorded_name: self.recorded_name.clone(),
+            totals: self.totals.clone(),
+            turns: self.turns,
+        };
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(File::options().append(true).create(true).open(path)?),

@@ -10,7 +10,7 @@ use crate::cassette::Exit;
 use crate::deck::Auth;
 use crate::deck::index::{Row, hash};
 use crate::deck::journal::Note;
-use crate::deck::label::Label;
+use crate::deck::label::{Handshake, Label};
 use crate::deck::tape::Tape;
 use crate::decode::{Json, Outcome, carries_totals_over_resume};
 
@@ -69,19 +69,54 @@ impl Fake<'_> {
             drop(text);
             self.take_turn(prompt)?;
         } else {
-            self.read_stdin(WAIT_FOR_INITIALIZE)?;
-            if let Some(first) =
-                self.inbox.lines.front().and_then(|line| Json::parse(line)?.get("request"))
-            {
-                self.host.learn(first);
-            }
+            self.read_initialize()?;
             self.start(None)?;
-            self.progress.next_prompt_ms = Some(0);
+            self.progress.next_prompt_ms = Some(self.plan.first_prompt_ms);
             while let Some(prompt) = self.next_prompt()? {
                 self.take_turn(prompt)?;
             }
         }
         Ok(self.progress.exit.take().unwrap_or(Exit::Code(0)))
+    }
+
+    /// Learns the options in the host's `initialize`, if it comes in time to decide the start.
+    fn read_initialize(&mut self) -> Flow {
+        let has_line = self.await_first_line(Some(WAIT_FOR_INITIALIZE))?;
+        if !has_line && self.start_depends_on_initialize()? {
+            let patience = self.patience(self.plan.first_prompt_ms);
+            self.await_first_line(if self.plan.play.await_prompts {
+                None
+            } else {
+                Some(patience)
+            })?;
+        }
+        for request in self.inbox.lines.iter().filter_map(|line| Json::parse(line)?.get("request"))
+        {
+            self.host.learn(request);
+        }
+        Ok(())
+    }
+
+    /// Whether a recorded run that decides how a call starts may need `initialize` to match.
+    fn start_depends_on_initialize(&self) -> Flow<bool> {
+        if !self.plan.has_odd_starts {
+            return Ok(false);
+        }
+        let index = self.deck.index()?;
+        if self.choose(&index, &self.wanted(None)).is_some_and(|(_, row)| row.fails_at_start) {
+            return Ok(false);
+        }
+        for (_, row) in index.rows() {
+            let decides_start = !row.any_call && (row.fails_at_start || row.resumes_outside);
+            let can_be_played = !row.played || self.plan.play.repeat;
+            if decides_start
+                && can_be_played
+                && self.deck.label(&row)?.handshake == Handshake::Recorded
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Does all that the CLI may fail at before its first turn.
@@ -135,7 +170,10 @@ impl Fake<'_> {
         let Some((position, row)) =
             next.filter(|(_, row)| row.fails_at_start && (any_call || !row.any_call))
         else {
-            return Ok(next.map(|(_, row)| row));
+            // With no match, a run that resumes some other unknown session lets the call go on
+            // to its turn, where the mismatch is explained.
+            let nearest = || index.rows().find(|(_, row)| row.resumes_outside && !row.played);
+            return Ok(next.or_else(nearest).map(|(_, row)| row));
         };
         index.claim(position)?;
         self.session =
@@ -250,6 +288,9 @@ impl Fake<'_> {
             .as_deref()
             .filter(|id| !row.played && (keeps_nothing || self.session.reserve(&self.deck, id)));
         self.session.id(recorded_id);
+        if !label.any_call && label.session_name.is_some() {
+            self.session.recorded_name.clone_from(&label.session_name);
+        }
         match turn.outcome {
             // The host's next call, in the other session mode, must find what this error claims.
             Some(Outcome::SessionInUse) => {

@@ -6,10 +6,11 @@ mod options;
 mod output;
 mod parse;
 mod refusal;
+mod server_command;
 
 pub use flags::{Arity, Flag, Flags};
 pub use mcp::{McpServer, in_process_servers, tool_name, tool_prefix};
-pub use options::{Options, hook_ids, prompt_of};
+pub use options::{MCP_COMMAND, Options, fields_of_initialize, hook_ids, prompt_of};
 pub(crate) use output::Printed;
 pub use parse::{Request, UsageError, flag_values, parse};
 pub use refusal::settings_refusal;

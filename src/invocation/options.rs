@@ -7,8 +7,11 @@ use serde_json::Value;
 use super::{Call, is_uuid, mcp};
 use crate::decode::{Json, entries, items};
 
-/// Normalised values by field. A field is a flag's name without its dashes.
+/// Normalised values by field. A field is a flag's name without its dashes, or a variable's name.
 pub type Options = BTreeMap<String, String>;
+
+/// The field for the commands and arguments of the stdio MCP servers.
+pub const MCP_COMMAND: &str = "mcp-command";
 
 /// These change how a turn is delivered, not what happens in it.
 const DELIVERY: &[&str] = &[
@@ -43,13 +46,14 @@ impl Call {
     pub fn options(&self, initialize: Option<Json<'_>>) -> Options {
         let mut options = Options::new();
         let mut servers = BTreeSet::new();
+        let mut commands = BTreeSet::new();
         let mut add_servers = |config: Json<'_>| {
-            servers.extend(
-                mcp::servers_in(config)
-                    .into_iter()
-                    .flatten()
-                    .map(|s| format!("{} ({})", s.name, s.transport())),
-            );
+            for server in mcp::servers_in(config).into_iter().flatten() {
+                servers.insert(format!("{} ({})", server.name, server.transport()));
+                if let Some(command) = server.comparable_command() {
+                    commands.insert(format!("{}: {command}", server.name));
+                }
+            }
         };
         for (flag, value) in &self.flags {
             let (field, value) =
@@ -83,8 +87,16 @@ impl Call {
         if !servers.is_empty() {
             options.insert("mcp-config".into(), sorted(servers.iter().map(String::as_str)));
         }
+        if !commands.is_empty() {
+            options.insert(MCP_COMMAND.into(), mask(&Vec::from_iter(commands).join(" ; ")));
+        }
         options
     }
+}
+
+/// The fields that an `initialize` request can add to or change.
+pub fn fields_of_initialize() -> impl Iterator<Item = &'static str> {
+    FROM_INITIALIZE.iter().map(|(_, field)| *field).chain(["hooks", "mcp-config", MCP_COMMAND])
 }
 
 fn initialize_options(request: Json<'_>) -> impl Iterator<Item = (String, String)> {

@@ -2,6 +2,7 @@
 
 mod api;
 mod cassette;
+mod compared;
 mod conform;
 mod control;
 mod decode;

@@ -139,6 +139,7 @@ fn faults_work_on_text_and_json_recordings_and_show_agrees() {
         ("text", "", r#"set=result:result="New""#, "New\n".into()),
         ("text", "", "u2028", "Recorded. a\u{2028}b\u{2029}c\n".into()),
         ("json", json, "say=Other.", RESULT.replace("Recorded.", "Other.") + "\n"),
+        ("json", json, "verbose", format!("[{RESULT}]\n")),
         ("json", json, "scale=3", RESULT.replace("usd\":1", "usd\":3") + "\n"),
         (
             "verbose",

@@ -10,12 +10,13 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, Write};
 
 use super::index::{Row, chain};
-use super::label::{End, Label, Turn};
+use super::label::{End, Handshake, Label, Turn};
 use super::tape::{Step, TapeWriter};
 use crate::cassette::{Exit, Frame, Start, Stream};
 use crate::decode::{self, Decoder, Ending, Json, Outcome};
+use crate::environment;
 use crate::fake::SILENT_STDIN_WARNING;
-use crate::invocation::{self, Call, Flags, Request};
+use crate::invocation::{self, Call, Flags, Options, Request};
 use crate::redact::placeholder;
 
 /// A run whose steps and turns are on the tape.
@@ -23,6 +24,7 @@ pub(super) struct Compiled {
     pub label: Label,
     /// One for each turn, with only what depends on the prompts.
     pub rows: Vec<Row>,
+    pub first_prompt_ms: u64,
     /// The last running totals.
     pub totals: Option<String>,
 }
@@ -32,6 +34,8 @@ pub(super) struct Compiler {
     rows: Vec<Row>,
     ignores_prompts: bool,
     call: Call,
+    variables: Options,
+    first_prompt_ms: u64,
     decoder: Decoder,
     stdin_text: Vec<u8>,
     stderr: String,
@@ -92,6 +96,8 @@ impl Compiler {
             rows: Vec::new(),
             ignores_prompts,
             call,
+            variables: environment::compared(&start.env).collect(),
+            first_prompt_ms: 0,
             decoder: Decoder::new(decode::Options::default()),
             stdin_text: Vec::new(),
             stderr: String::new(),
@@ -172,6 +178,8 @@ impl Compiler {
         if self.prompted {
             self.turn.next_prompt_ms = Some(prompt.ms);
             self.close_turn(tape)?;
+        } else {
+            self.first_prompt_ms = prompt.ms;
         }
         (self.turn.prompt, self.turn.prompt_uuid, self.turn.prompt_ms) =
             (Some(prompt.text), prompt.uuid, prompt.ms);
@@ -234,6 +242,17 @@ impl Compiler {
         };
         self.close_turn(tape)?;
         self.label.options = self.call.options(self.initialize.as_deref().and_then(Json::parse));
-        Ok(Compiled { label: self.label, rows: self.rows, totals: self.totals })
+        self.label.options.extend(self.variables);
+        self.label.handshake = match self.initialize {
+            Some(_) => Handshake::Recorded,
+            None if self.call.streams_input() => Handshake::Missing,
+            None => Handshake::Impossible,
+        };
+        Ok(Compiled {
+            first_prompt_ms: self.first_prompt_ms,
+            label: self.label,
+            rows: self.rows,
+            totals: self.totals,
+        })
     }
 }

@@ -1,0 +1,73 @@
+//! The command line of a stdio MCP server, without what differs between machines and runs.
+
+use super::McpServer;
+
+const INTERPRETERS: [&str; 12] =
+    ["bash", "bun", "bunx", "deno", "java", "node", "npx", "python", "ruby", "sh", "uv", "uvx"];
+const SCRIPT_EXTENSIONS: [&str; 9] =
+    [".cjs", ".jar", ".js", ".mjs", ".mts", ".py", ".rb", ".sh", ".ts"];
+
+/// How a path in a temporary folder begins, on a machine or in a cassette.
+const TEMPORARY_FOLDERS: [&str; 6] = [
+    "/tmp/",
+    "/var/tmp/",
+    "/private/tmp/",
+    "/var/folders/",
+    "/private/var/folders/",
+    "<cassette:temp>",
+];
+
+/// How a path begins that says where something is installed on one machine.
+const MACHINE_FOLDERS: [&str; 3] = ["/", "<cassette:home>/", "<cassette:temp>/"];
+
+impl McpServer {
+    /// Its command and arguments as they are compared, or `None` if it has no command.
+    pub(super) fn comparable_command(&self) -> Option<String> {
+        let mut words = vec![program(self.config["command"].as_str()?)];
+        let mut previous = "";
+        for argument in self.config["args"].as_array().into_iter().flatten() {
+            let argument = argument.as_str().unwrap_or_default();
+            words.push(match argument.split_once('=') {
+                Some((flag, value)) if flag.starts_with('-') => {
+                    format!("{flag}={}", value_of(flag, value))
+                }
+                _ => value_of(previous, argument).into(),
+            });
+            previous = argument;
+        }
+        Some(words.join(" "))
+    }
+}
+
+/// An interpreter is the same in any folder and of any version.
+fn program(command: &str) -> String {
+    let name = file_name(command).trim_end_matches(".exe");
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if INTERPRETERS.contains(&unversioned) { unversioned } else { installed(command) }.into()
+}
+
+fn value_of<'a>(flag: &str, value: &'a str) -> &'a str {
+    let names_a_port = flag == "--port" || flag.ends_with("-port");
+    if names_a_port && value.parse::<u16>().is_ok() {
+        "(port)"
+    } else if SCRIPT_EXTENSIONS.iter().any(|extension| value.ends_with(extension)) {
+        installed(value)
+    } else if TEMPORARY_FOLDERS.iter().any(|folder| value.starts_with(folder)) {
+        "(temporary)"
+    } else {
+        value
+    }
+}
+
+/// A program outside the working folder is known by its file's name alone.
+fn installed(path: &str) -> &str {
+    if MACHINE_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+        file_name(path)
+    } else {
+        path
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

@@ -1,0 +1,207 @@
+//! A call is compared in its session, its MCP commands and its variables, and in nothing incidental.
+
+use serde_json::{Value, json};
+
+use crate::support::{ID, Output, Place, STREAM};
+
+const OTHER_ID: &str = "22222222-2222-4222-8222-222222222222";
+
+fn file(header: Value, lines: impl IntoIterator<Item = Value>) -> String {
+    [header].into_iter().chain(lines).map(|line| format!("{line}\n")).collect()
+}
+
+fn live() -> Value {
+    json!({"claude_cassette": 1, "source": "live"})
+}
+
+fn text_run(run: u32, start: Value) -> [Value; 3] {
+    [
+        json!({"run": run, "start": start}),
+        json!({"run": run, "stdout": format!("run {run}\n")}),
+        json!({"run": run, "exit": {"code": 0}}),
+    ]
+}
+
+/// The call must fail, and pass with the `--ignore` that the message names.
+#[track_caller]
+fn differs_in(field: &str, replay: impl Fn(&str) -> Output) {
+    let ignore = format!("--ignore {field}");
+    let said = replay("").exits(125).stderr;
+    assert!(said.contains(&format!("`{ignore}`")), "{said}");
+    replay(&ignore).ok();
+}
+
+#[test]
+fn the_session_that_is_resumed() {
+    let opening =
+        |run, prompt, id| text_run(run, json!({"argv": ["-p", prompt, "--session-id", id]}));
+    let again = text_run(3, json!({"argv": ["-p", "again", "--resume", ID]}));
+    let place = Place::new();
+    // The host draws other ids than the recorded one did.
+    let (a, b) = (ID.replace('1', "a"), ID.replace('1', "b"));
+    let replay = |second: &str, resumed: &str, options: &str| {
+        let host = format!(
+            "claude -p first --session-id {a}; claude -p {second} --session-id {b}; claude -p again --resume {resumed}"
+        );
+        place.cli(&format!("replay c {options} -- sh -c '{host}'"))
+    };
+    for second in ["second", "first"] {
+        let runs = [opening(1, "first", ID), opening(2, second, OTHER_ID), again.clone()];
+        place.write("c", file(live(), runs.concat()));
+        replay(second, &a, "").ok();
+        differs_in("resume", |ignore| replay(second, &b, ignore));
+    }
+
+    // Equal calls that ran at once may get each other's run, so either session will do.
+    let ([start_1, rest_1 @ ..], twin) = (opening(1, "first", ID), opening(2, "first", OTHER_ID));
+    place.write("c", file(live(), [&[start_1][..], &twin, &rest_1, &again].concat()));
+    replay("first", &a, "").ok();
+    replay("first", &b, "").ok();
+}
+
+#[test]
+fn a_session_from_before_the_recording() {
+    let place = Place::new();
+    let replay = |id: &str, options: &str| {
+        place.cli(&format!("replay c {options} -- sh -c 'claude -p again --resume {id}; true'"))
+    };
+    let start = json!({"argv": ["-p", "again", "--resume", ID]});
+    place.write("c", file(live(), text_run(1, start.clone())));
+    replay(ID, "").ok();
+    differs_in("resume", |ignore| replay(OTHER_ID, ignore));
+
+    let not_found = [
+        json!({"run": 1, "start": start}),
+        json!({"run": 1, "stderr": format!("No conversation found with session ID: {ID}\n")}),
+        json!({"run": 1, "exit": {"code": 1}}),
+    ];
+    place.write("c", file(live(), not_found));
+    replay(OTHER_ID, "").ok();
+    place.cli("replay c -- claude -p again").exits(125);
+}
+
+#[test]
+fn the_command_of_an_mcp_server() {
+    let config = |line: &str| {
+        let words: Vec<_> = line.split(' ').collect();
+        json!({"mcpServers": {"db": {"command": words[0], "args": words[1..]}}}).to_string()
+    };
+    let replay = |recorded: &str, now: &str, options: &str| {
+        let start = json!({"argv": ["-p", "hi", "--mcp-config", config(recorded)]});
+        let place = Place::new();
+        place.write("c", file(live(), text_run(1, start)));
+        let now =
+            config(&now.replace("$PWD", place.path("").to_str().unwrap().trim_end_matches('/')));
+        place.cli(&format!("replay c {options} -- claude -p hi --mcp-config '{now}'"))
+    };
+    for (recorded, now) in [
+        ("<cassette:home>/.venv/bin/python3.12 -m db", "/usr/bin/python3 -m db"),
+        ("node <cassette:home>/app/server.js", "/opt/node/bin/node /builds/app/server.js"),
+        ("<cassette:cwd>/db <cassette:cwd>/data", "$PWD/db $PWD/data"),
+        (
+            "db --port 40001 --api=http://localhost:40002",
+            "db --port 50001 --api=http://localhost:50002",
+        ),
+        ("db --file=/tmp/a1/x.db", "db --file=/var/folders/b2/x.db"),
+        ("db --token <cassette:secret>", "db --token abc"),
+    ] {
+        replay(recorded, now, "").ok();
+    }
+    for (recorded, now) in [
+        ("db --read-only", "typo --read-only"),
+        ("db --read-only", "db --read-write"),
+        ("db --read-only", "db"),
+        ("db /srv/test", "db /srv/prod"),
+        ("python a/main.py", "python b/main.py"),
+        ("python /srv/a.py", "node /srv/a.py"),
+    ] {
+        differs_in("mcp-command", |ignore| replay(recorded, now, ignore));
+    }
+    replay("db", "typo", "--ignore mcp-config").ok();
+}
+
+fn with_variables(header: &Value, recorded: Value, now: &str, options: &str) -> Output {
+    let start = json!({"argv": ["-p", "hi"], "env": recorded});
+    let place = Place::new();
+    place.write("c", file(header.clone(), text_run(1, start)));
+    place.cli(&format!("replay c {options} -- env {now} claude -p hi"))
+}
+
+#[test]
+fn the_variables_that_shape_the_cli() {
+    let haiku = || json!({"ANTHROPIC_MODEL": "haiku"});
+    for (recorded, now) in
+        [(haiku(), "ANTHROPIC_MODEL=opus"), (haiku(), ""), (json!({}), "ANTHROPIC_MODEL=opus")]
+    {
+        differs_in("ANTHROPIC_MODEL", |ignore| {
+            with_variables(&live(), recorded.clone(), now, ignore)
+        });
+    }
+    with_variables(&live(), haiku(), "MAX_THINKING_TOKENS=0", "--ignore env").ok();
+
+    let recorded = json!({
+        "ANTHROPIC_API_KEY": "<cassette:secret>",
+        "CLAUDE_AGENT_SDK_VERSION": "0.1.0",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
+        "CLAUDE_CODE_SDK_READS_SESSION_STATE": "1",
+        "ENABLE_TOOL_SEARCH": "true",
+    });
+    let elsewhere = "ENABLE_TOOL_SEARCH=1 CLAUDECODE=1 CLAUDE_CODE_ENTRYPOINT=sdk-ts IS_SANDBOX=1 ANTHROPIC_MODEL=";
+    with_variables(&live(), recorded, elsewhere, "").ok();
+}
+
+#[test]
+fn the_variables_that_a_script_or_the_offline_recorder_set() {
+    let recorded =
+        || json!({"CLAUDE_CODE_MAX_RETRIES": "0", "MCP_TIMEOUT": "5", "ANTHROPIC_MODEL": "haiku"});
+    let header = json!({"claude_cassette": 1, "source": "scripted", "script_env": ["MCP_TIMEOUT"]});
+    for now in ["", "CLAUDE_CODE_MAX_RETRIES=0", "MCP_TIMEOUT=9"] {
+        with_variables(&header, recorded(), &format!("ANTHROPIC_MODEL=haiku {now}"), "").ok();
+    }
+    differs_in("ANTHROPIC_MODEL", |ignore| with_variables(&header, recorded(), "", ignore));
+    let retrying = "ANTHROPIC_MODEL=haiku CLAUDE_CODE_MAX_RETRIES=3";
+    differs_in("CLAUDE_CODE_MAX_RETRIES", |ignore| {
+        with_variables(&header, recorded(), retrying, ignore)
+    });
+
+    let older = json!({"claude_cassette": 1, "source": "scripted"});
+    with_variables(&older, recorded(), "", "").ok();
+    with_variables(&older, recorded(), "ANTHROPIC_MODEL=opus", "").exits(125);
+}
+
+#[test]
+fn a_recording_replays_however_long_or_late_initialize_is() {
+    let request = json!({"subtype": "initialize", "systemPrompt": "x".repeat(200_000)});
+    let initialize = json!({"type": "control_request", "request_id": "i", "request": request});
+    let prompt = json!({"type": "user", "message": {"role": "user", "content": "go"}});
+    let flags = format!("{STREAM} --input-format stream-json --resume {ID}");
+    let start = json!({"start": {"argv": flags.split(' ').collect::<Vec<_>>()}});
+    let resumed = [
+        start.clone(),
+        json!({"stdin": initialize}),
+        json!({"stdin": prompt}),
+        json!({"stdout": {"type": "system", "subtype": "init", "session_id": ID}}),
+        json!({"stdout": {"type": "result", "subtype": "success", "is_error": false, "result": "as recorded"}}),
+        json!({"eof": true}),
+        json!({"exit": {"code": 0}}),
+    ];
+    let failure = [json!({"stderr": "Failed as recorded\n"}), json!({"exit": {"code": 1}})];
+    let failed_after_it = [&resumed[..2], &failure].concat();
+    let failed_before_it = [&resumed[..1], &failure].concat();
+
+    for lines in [resumed.to_vec(), failed_after_it, failed_before_it] {
+        let place = Place::new();
+        let numbered = lines.into_iter().map(|mut line| {
+            line["run"] = 1.into();
+            line
+        });
+        place.write("c", file(live(), numbered)).write("in", format!("{initialize}\n{prompt}\n"));
+        for writer in
+            ["cat in", "sleep 0.7; cat in", "echo; head -c 9 in; sleep 0.7; tail -c +10 in"]
+        {
+            let host = format!("({writer}) | claude {flags}; true");
+            place.cli(&format!("replay c -- sh -c '{host}'")).exits(0).says("as recorded");
+        }
+    }
+}
