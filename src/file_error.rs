@@ -44,12 +44,14 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
     })
 }
 
-/// Names the cause of a line that git left in the place of a file's own content.
-pub(crate) fn left_by_git(line: &str) -> Option<&'static str> {
+/// Names the cause of a line that git, or copying from a page, left in a file of any kind.
+pub(crate) fn foreign_line(line: &str) -> Option<&'static str> {
     if line.starts_with("version https://git-lfs.") {
         Some("this is a Git LFS pointer, not the file itself: run `git lfs pull`")
     } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
         Some("a merge conflict is not resolved here")
+    } else if line.starts_with("```") {
+        Some("this is a Markdown code fence: remove it")
     } else {
         None
     }
@@ -78,11 +80,13 @@ fn usual_toml_cause(line: &str) -> Option<&'static str> {
         Some("this is a cassette, and a TOML file is needed here")
     } else if line.starts_with('{') {
         Some("this looks like JSON, and a TOML file is needed here")
+    } else if line.split('=').next().is_some_and(|key| key.contains('\u{a0}')) {
+        Some("there is a no-break space in this key: replace it with a plain one")
     } else if line.starts_with("[reply]") {
         Some("each reply begins with `[[reply]]`, in double brackets")
     } else if line.starts_with("[reply.tools]") {
         Some("each tool call begins with `[[reply.tools]]`, in double brackets")
     } else {
-        left_by_git(line)
+        foreign_line(line)
     }
 }

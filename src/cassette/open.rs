@@ -54,7 +54,12 @@ impl Opened {
             }
             (_, Some(bytes)) => Reader::new(name, bytes)?,
             _ => {
-                let hint = suggestion(name, builtin_names());
+                let with_extension = format!("{name}.jsonl");
+                let hint = if folder.is_some_and(|folder| folder.join(&with_extension).is_file()) {
+                    format!("; did you mean `{with_extension}`?")
+                } else {
+                    suggestion(name, builtin_names())
+                };
                 return Err(FileError::new(
                     name,
                     None,

@@ -9,6 +9,8 @@ use super::unknown_keys::{UnknownKeys, known_part_of_header, known_part_of_line}
 use super::{Entry, FORMAT_VERSION, Header, Source};
 use crate::decode::{Cursor, Json, MAX_LINE_BYTES};
 
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
 /// A line that is not blank.
 #[derive(Clone, Copy)]
 pub(super) struct FileLine<'a> {
@@ -78,6 +80,9 @@ impl<'a> FileLine<'a> {
         if self.whole.len() > MAX_LINE_BYTES {
             return Err(format!("the line is over the limit of {} MiB", MAX_LINE_BYTES >> 20));
         }
+        if self.whole.starts_with(GZIP_MAGIC) {
+            return Err("the file is compressed: unpack it first".into());
+        }
         simdutf8::basic::from_utf8(self.content)
             .map_err(|_| "the line is not UTF-8: save the file as UTF-8".into())
     }
@@ -116,14 +121,18 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
 
 /// Names the ordinary mistake that left this line in a cassette.
 fn usual_cause(line: &str) -> Option<&'static str> {
-    if let Some(cause) = crate::file_error::left_by_git(line) {
+    if let Some(cause) = crate::file_error::foreign_line(line) {
         Some(cause)
-    } else if matches!(line, "{" | "[") {
+    } else if line == "[" {
+        Some("this is one JSON array: `jq -c '.[]'` puts each entry on a line of its own")
+    } else if line == "{" {
         Some("the JSON is spread over several lines: `jq -c .` puts each entry back on one")
     } else if line.contains("}\r{") {
         Some("the lines end in CR alone: save the file with LF or CRLF")
     } else if line.starts_with("[[reply]]") || line.starts_with("[env]") {
         Some("this is a script, not a cassette: `record --script` makes a cassette of it")
+    } else if line.starts_with('[') && line[1..].starts_with(char::is_alphabetic) {
+        Some("this looks like TOML, and a cassette is JSON Lines")
     } else if line.starts_with('#') || line.starts_with("//") {
         Some("a cassette is JSON Lines, which has no comments")
     } else if !line.starts_with(['{', '[']) {

@@ -1,5 +1,6 @@
 //! The command line. Related commands share a file.
 
+mod advice;
 mod conform;
 mod decode;
 mod drift;
@@ -62,12 +63,24 @@ enum Command {
 
 /// Runs the command that this process was called with.
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(error) => {
+            let Some(advice) = advice::on_usage(&error, &args) else { error.exit() };
+            let _ = error.print();
+            tell(&advice);
+            return exit_code::BAD_INPUT.into();
+        }
+    };
     let mut out = BufWriter::with_capacity(1 << 16, QuietWhenClosed(io::stdout()));
     let code = run(command, &mut out);
     let flushed = out.flush();
     ExitCode::from(code.and_then(|code| Ok(flushed.map(|()| code)?)).unwrap_or_else(|error| {
         tell(&format!("{error:#}"));
+        if let Some(advice) = advice::on_host(&args) {
+            tell(&advice);
+        }
         exit_code::BAD_INPUT
     }))
 }

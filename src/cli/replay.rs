@@ -5,14 +5,14 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::tell;
 use crate::deck::{self, Auth, Play, Track};
 use crate::fault::Fault;
 use crate::stage::Stage;
 use crate::text::counted;
-use crate::{exit_code, launch, process, release};
+use crate::{exit_code, launch, process};
 
 #[derive(clap::Args)]
 pub struct Cassettes {
@@ -23,7 +23,7 @@ pub struct Cassettes {
     #[arg(long = "fault", value_name = "NAME[=VALUE]")]
     faults: Vec<Fault>,
     /// Be this release: its version line, flags, refusals and measured differences
-    #[arg(long, value_name = "V", value_parser = release_version)]
+    #[arg(long, value_name = "V")]
     as_version: Option<semver::Version>,
     /// Once all that match a call are played, play the last of them again
     #[arg(long)]
@@ -58,12 +58,9 @@ pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
         .ok_or("it must be a number from 0.001 to 1000000")
 }
 
-pub(super) fn release_version(text: &str) -> Result<semver::Version, String> {
-    text.parse().map_err(|_| format!("it must be a whole version, such as {}", release::PINNED))
-}
-
-pub(super) fn compact_json(text: &str) -> serde_json::Result<String> {
-    let json: crate::decode::Json<'_> = serde_json::from_str(text)?;
+pub(super) fn compact_json(text: &str) -> Result<String, String> {
+    let json: crate::decode::Json<'_> = serde_json::from_str(text)
+        .map_err(|error| format!(r#"it must be JSON text, such as '{{"a":1}}': {error}"#))?;
     Ok(json.to_owned().get().to_owned())
 }
 
@@ -143,6 +140,11 @@ pub struct Shim {
 
 impl Shim {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        ensure!(
+            !self.dir.is_file(),
+            "{} is a file: the shim's folder comes first, and then the cassettes",
+            self.dir.display()
+        );
         let (tracks, play) = self.cassettes.into_parts(true)?;
         writeln!(out, "{}", deck::build(&self.dir, tracks, play, &env::current_exe()?)?.display())?;
         Ok(exit_code::FINE)

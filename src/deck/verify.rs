@@ -47,7 +47,11 @@ pub struct Report {
 pub fn verify(dir: &Path) -> Result<Verified> {
     let deck = Deck::in_folder(dir);
     let plan = deck.plan().map_err(|error| {
-        anyhow!("{} holds no shim ({error}): `claude-cassette shim` makes one", dir.display())
+        if dir.is_file() {
+            anyhow!("{} is a file: name the shim's folder", dir.display())
+        } else {
+            anyhow!("{} holds no shim ({error}): `claude-cassette shim` makes one", dir.display())
+        }
     })?;
     let index = deck.index()?;
     let unplayed: Vec<_> =

@@ -132,6 +132,9 @@ impl FromStr for Fault {
     fn from_str(written: &str) -> Result<Self, String> {
         let (name, value) = written.split_once('=').unwrap_or((written, ""));
         let Some((_, form, _)) = CATALOGUE.iter().find(|(known, ..)| *known == name) else {
+            if name.contains([',', ' ']) {
+                return Err(format!("`{name}` is not one fault: give each by itself"));
+            }
             let hint = suggestion(name, CATALOGUE.iter().map(|(known, ..)| known));
             return Err(format!("there is no fault `{name}`{hint}"));
         };
@@ -140,11 +143,24 @@ impl FromStr for Fault {
         match effect(name, value).filter(|_| takes_value && has_value) {
             Some(effect) => Ok(Fault { written: written.into(), effect }),
             None if form.is_empty() => Err(format!("`{name}` takes no value")),
-            None => Err(format!(
-                "`{written}` is not of the form {name}={form} (at most 1G bytes, or 3600 seconds)"
-            )),
+            None => Err(format!("`{written}` is not of the form {name}={form}{}", explained(form))),
         }
     }
+}
+
+/// Says what the words in the form of a fault's value stand for.
+fn explained(form: &str) -> String {
+    let meanings = [
+        ("EVENT", "a type such as `result`, `system/init` or `assistant#2`"),
+        ("TYPE", "string, number, boolean, null, array or object"),
+        ("TIMES", "at most 1000000"),
+        ("BYTES", "a size such as 100K, up to 1G"),
+        ("SECONDS", "a number up to 3600"),
+        ("FACTOR", "a whole number up to 65535"),
+        ("SIGNAL", "a name such as SIGKILL"),
+    ];
+    let used = meanings.iter().filter(|(word, _)| form.contains(word));
+    used.map(|(word, meaning)| format!(". {word} is {meaning}")).collect()
 }
 
 fn effect(name: &str, value: &str) -> Option<Effect> {
