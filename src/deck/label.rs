@@ -39,6 +39,8 @@ pub struct Label {
     pub has_states: bool,
     /// Whether the release reports on prompts that have a uuid.
     pub has_lifecycle: bool,
+    /// Whether the recorded host sent a signal.
+    pub was_signalled: bool,
     /// Whether the CLI ended before it took any message.
     pub fails_at_start: bool,
     /// The running totals of the session that it resumes.

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::inbox::Missing;
 use super::player::Scene;
+use super::reply::describe;
 use super::{Fake, Flow, signals};
+use crate::deck::journal::Note;
 use crate::deck::tape::Step;
 use crate::decode::Json;
 
@@ -22,7 +24,21 @@ impl Fake<'_> {
                     .and_then(|reply| reply.text_at("request_id"))
                     .unwrap_or_default();
                 let Some(request) = scene.asked.get(&*id) else { return Ok(()) };
+                // A signal would end the wait with no complaint, so the complaint is noted first.
+                let label = scene.label;
+                let is_owed =
+                    !label.any_call && !label.was_signalled && !self.plan.play.ignores("replies");
+                if is_owed {
+                    self.journal.note(Note::ReplyOwed(format!(
+                        "the host never sent the reply to {} in {}. If that is meant, add `--ignore replies`",
+                        describe(request),
+                        label.name
+                    )));
+                }
                 let reply = self.await_reply(&id, request, patience)?;
+                if is_owed {
+                    self.journal.note(Note::ReplyCame);
+                }
                 self.compare_reply(
                     request,
                     &scene.substitutions.apply_to_ids(recorded),

@@ -81,7 +81,7 @@ fn simplify(value: &mut Value) {
 }
 
 /// Such as `can_use_tool Write`.
-fn describe(request: &str) -> String {
+pub(super) fn describe(request: &str) -> String {
     let paths = [
         "subtype",
         "tool_name",

@@ -206,3 +206,22 @@ fn no_signal_skips_verification() {
     place.cli("replay hello hello -- sh -c 'claude -p a; kill -KILL $$'").exits(125);
     place.cli("replay hello -- sh -c 'claude -p a; kill -KILL $$'").exits(137);
 }
+
+#[test]
+fn killing_the_fake_is_no_way_round_a_reply() {
+    let verify = |options: &str, last_move: &str| {
+        let place = Place::new();
+        place.write("c", include_str!("format-1/control.jsonl"));
+        place.cli(&format!("shim fake c {options}")).ok();
+        place.converse(
+            &["--permission-prompt-tool", "stdio", "--tools", "Write", "--disable-slash-commands"],
+            &["prompt Write a file.", "await control_request/can_use_tool", last_move],
+        );
+        place.cli("verify fake")
+    };
+    for signal in ["signal SIGKILL", "signal SIGTERM"] {
+        verify("", signal).exits(125).says("never sent the reply to can_use_tool Write");
+        verify("--ignore replies", signal).ok();
+    }
+    verify("", r#"request {"subtype":"interrupt"}"#).ok();
+}

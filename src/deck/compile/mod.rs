@@ -228,6 +228,7 @@ impl Compiler {
                 .map(|verdict| verdict.outcome);
         }
         let failed = self.exit.as_ref().is_some_and(|exit| *exit != Exit::Code(0));
+        self.label.was_signalled = self.signalled;
         self.label.fails_at_start = !self.spoke && !self.signalled && failed;
         let left_by_itself = self.call.streams_input() && !self.stdin_closed && !self.signalled;
         self.turn.end = match self.exit.take() {

@@ -39,6 +39,9 @@ pub(crate) enum Note<'a> {
     TurnEnded,
     /// The host interrupted a turn where the recorded host did not.
     Interrupted,
+    /// The fake waits for a reply that the recorded host gave. This is the problem if it ends first.
+    ReplyOwed(String),
+    ReplyCame,
     /// The fake refused the call, as the real CLI would.
     Refusal(String),
     Used(Used),

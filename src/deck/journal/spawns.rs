@@ -118,6 +118,8 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             | Note::Saved { .. }
             | Note::TurnEnded
             | Note::Interrupted
+            | Note::ReplyOwed(_)
+            | Note::ReplyCame
             | Note::Refusal(_)
             | Note::Used(_)
             | Note::McpCallNotMade(_) => {}

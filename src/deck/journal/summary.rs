@@ -1,6 +1,6 @@
 //! Reads from the journal what verification needs. It keeps no input, which may be huge.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
@@ -35,10 +35,17 @@ impl Summary {
         let mut summary = Summary::default();
         // The run and place of each spawn that has not exited, by process id.
         let mut playing: HashMap<u32, (u32, Stopped)> = HashMap::new();
+        let mut owed_replies = BTreeMap::new();
         for line in entries(dir)? {
             let line = line?;
             let Ok((pid, _, note)) = serde_json::from_slice::<Entry<'_>>(&line) else { continue };
+            if matches!(note, Note::ReplyCame | Note::Interrupted | Note::Failure(_)) {
+                owed_replies.remove(&pid);
+            }
             match note {
+                Note::ReplyOwed(problem) => {
+                    owed_replies.insert(pid, problem);
+                }
                 Note::Start(_) => summary.calls += 1,
                 Note::Turn { run: Some(run), .. } => {
                     summary.turns += 1;
@@ -61,6 +68,7 @@ impl Summary {
             }
         }
         summary.stopped.extend(playing.into_values());
+        summary.failures.extend(owed_replies.into_values());
         Ok(summary)
     }
 }
