@@ -59,7 +59,44 @@ impl Exit {
 }
 
 /// Puts `program` at `path`. Not a symlink: the program finds its state beside its real path.
+///
+/// Fails if it cannot be run there, because a host would then go on to the next `claude` on PATH.
 pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
+    link_or_copy(program, path)?;
+    rustix::fs::access(path, rustix::fs::Access::EXEC_OK).map_err(|_| {
+        io::Error::other(format!(
+            "programs cannot be run in {}, which may be mounted noexec: choose another folder, \
+             or set TMPDIR to one",
+            path.parent().unwrap_or(path).display()
+        ))
+    })
+}
+
+/// Puts the folder `new` at `path`, and removes what was there. `path` is never missing meanwhile,
+/// except on a file system that cannot exchange two names, such as NFS.
+pub fn replace_folder(new: &Path, path: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    if !path.exists() {
+        return fs::rename(new, path);
+    }
+    if renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
+        let _ = fs::remove_dir_all(new);
+        return Ok(());
+    }
+    fs::remove_dir_all(path)?;
+    fs::rename(new, path)
+}
+
+/// Lets this process have as many open files as the system allows it.
+pub fn raise_open_file_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Nofile);
+    // macOS reports no upper limit, and refuses more than this.
+    limit.current = limit.maximum.or(Some(10_240));
+    let _ = setrlimit(Resource::Nofile, limit);
+}
+
+fn link_or_copy(program: &Path, path: &Path) -> io::Result<()> {
     if fs::hard_link(program, path).is_ok() {
         return Ok(());
     }
