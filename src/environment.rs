@@ -106,6 +106,9 @@ pub const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 /// The variable for the API's address.
 pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 
+/// The variable for how often the CLI retries a failed request.
+pub const MAX_RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
+
 /// The variable for the folder of the CLI's settings, login and transcripts.
 pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 
@@ -149,7 +152,15 @@ fn listed(list: &[&str], name: &str) -> bool {
 
 /// This process's environment as text.
 pub fn current() -> std::collections::BTreeMap<String, String> {
-    std::env::vars_os()
+    as_text(std::env::vars_os())
+}
+
+/// Variables as text, with U+FFFD for what is not UTF-8.
+pub fn as_text(
+    variables: impl IntoIterator<Item = (std::ffi::OsString, std::ffi::OsString)>,
+) -> std::collections::BTreeMap<String, String> {
+    variables
+        .into_iter()
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
         .collect()
 }

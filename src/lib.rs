@@ -41,6 +41,8 @@ pub mod fuzz;
 #[cfg(feature = "harness")]
 pub mod guard;
 #[cfg(feature = "harness")]
+pub mod home;
+#[cfg(feature = "harness")]
 pub mod invocation;
 #[cfg(feature = "harness")]
 pub mod launch;

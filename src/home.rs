@@ -1,0 +1,116 @@
+//! A scratch HOME that links to everything in the user's own, except the CLI's files.
+//!
+//! A host and its tools still find the user's git identity, caches and toolchains there. A real CLI
+//! finds neither the user's login nor the user's settings, and writes nothing to them.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+/// The CLI's config folder, in a HOME.
+pub const CONFIG_FOLDER: &str = ".claude";
+
+/// The CLI's global config file. It is in `CLAUDE_CONFIG_DIR` if that is set, and otherwise in HOME.
+pub const CONFIG_FILE: &str = ".claude.json";
+
+/// A link from a scratch HOME to the user's own, for a harness that runs inside another.
+const USER_HOME_LINK: &str = ".claude/user-home";
+
+/// The user's own home folder, also when HOME is a scratch one.
+pub fn user_home() -> Option<PathBuf> {
+    let home = env::home_dir()?;
+    Some(fs::read_link(home.join(USER_HOME_LINK)).unwrap_or(home))
+}
+
+/// When this is dropped, the files that were created in it move to the HOME that it stood in for.
+pub struct ScratchHome {
+    path: PathBuf,
+    original: Option<PathBuf>,
+}
+
+impl ScratchHome {
+    /// Makes `home` in the private folder `dir`.
+    pub fn create(dir: &Path) -> io::Result<Self> {
+        let path = dir.canonicalize()?.join("home");
+        fs::create_dir_all(path.join(CONFIG_FOLDER))?;
+        let original = env::home_dir().map(std::path::absolute).transpose()?;
+        if let Some(user_home) = user_home() {
+            symlink(user_home, path.join(USER_HOME_LINK))?;
+        }
+        if let Some(original) = &original {
+            link_entries(original, &path)?;
+        }
+        Ok(ScratchHome { path, original })
+    }
+
+    /// The value for HOME.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for ScratchHome {
+    fn drop(&mut self) {
+        // The original may have been the scratch HOME of a test that has ended.
+        let candidates = [self.original.take(), fs::read_link(self.path.join(USER_HOME_LINK)).ok()];
+        let Some(home) = candidates.into_iter().flatten().find(|home| home.is_dir()) else {
+            return;
+        };
+        for entry in entries_of_the_user(&self.path) {
+            let destination = home.join(entry.file_name());
+            let is_our_link = entry.path().is_symlink() && destination.symlink_metadata().is_ok();
+            if !is_our_link {
+                // If the user's home cannot be written to, the host could not have done so either.
+                let _ = move_into_place(&entry.path(), &destination);
+            }
+        }
+    }
+}
+
+fn link_entries(original: &Path, scratch: &Path) -> io::Result<()> {
+    let original_is_scratch = original.join(USER_HOME_LINK).is_symlink();
+    for entry in entries_of_the_user(original) {
+        let mut target = entry.path();
+        if original_is_scratch && target.is_symlink() {
+            // The other scratch HOME may be removed before this one.
+            target = original.join(fs::read_link(&target)?);
+        }
+        symlink(target, scratch.join(entry.file_name()))?;
+    }
+    Ok(())
+}
+
+/// The entries of a home folder that are not the CLI's. A HOME that does not exist has none.
+fn entries_of_the_user(home: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    let entries = fs::read_dir(home).into_iter().flatten().flatten();
+    entries.filter(|entry| !belongs_to_the_cli(&entry.file_name()))
+}
+
+/// Backups and locks of the config file start with its name.
+fn belongs_to_the_cli(name: &OsStr) -> bool {
+    name == CONFIG_FOLDER || name.as_encoded_bytes().starts_with(CONFIG_FILE.as_bytes())
+}
+
+/// Moves a file, link or folder. A folder is merged with one that is there already.
+fn move_into_place(from: &Path, to: &Path) -> io::Result<()> {
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let kind = from.symlink_metadata()?;
+    if kind.is_symlink() {
+        symlink(fs::read_link(from)?, to)?;
+    } else if kind.is_file() {
+        fs::copy(from, to)?;
+    } else if kind.is_dir() {
+        if !to.is_dir() {
+            fs::create_dir(to)?;
+            fs::set_permissions(to, kind.permissions())?;
+        }
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            move_into_place(&from.join(&name), &to.join(&name))?;
+        }
+    }
+    Ok(())
+}
