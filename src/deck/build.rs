@@ -52,7 +52,7 @@ impl<'a> Builder<'a> {
             .collect();
         let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
         // The plan is JSON, which cannot hold a path that is not UTF-8.
-        let user_home = std::env::home_dir().filter(|home| home.to_str().is_some());
+        let user_home = crate::home::user_home().filter(|home| home.to_str().is_some());
         let plan = Plan { play, user_home, ..Plan::default() };
         let tape = TapeWriter { out, position: 0 };
         Ok(Builder { deck, plan, tape, rows: Vec::new(), runs: 0, fields, faults: Vec::new() })
@@ -103,6 +103,7 @@ impl<'a> Builder<'a> {
     fn add(&mut self, track: Track) -> Result<()> {
         let Opened { header, mut faults, builtin_faults, reader } = track.cassette;
         let recording = reader.header.clone();
+        self.plan.has_scripted |= recording.source == crate::cassette::Source::Scripted;
         faults.extend(track.faults);
         // A built-in serves any host, so a host need not be shown all of its edits.
         let given_faults = faults[builtin_faults..].to_vec();

@@ -102,6 +102,19 @@ pub(crate) struct Plan {
     pub era: Era,
     /// The HOME of the process that compiled the deck.
     pub user_home: Option<PathBuf>,
+    /// Whether any cassette was recorded from a script.
+    pub has_scripted: bool,
+}
+
+impl Plan {
+    /// The command for a hint. It must not suggest a billed recording in place of a scripted one.
+    pub fn record_command(&self) -> &'static str {
+        if self.has_scripted {
+            "`claude-cassette record -o FILE --script SCRIPT -- COMMAND`"
+        } else {
+            "`claude-cassette record -o FILE -- COMMAND`"
+        }
+    }
 }
 
 impl Play {

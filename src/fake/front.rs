@@ -57,8 +57,9 @@ impl Fake<'_> {
         }
         match words[1..] {
             _ if !is_auth => Err(anyhow!(
-                "no recording holds `claude {}`: `claude-cassette record` can make one",
-                command_line(argv)
+                "no recording holds `claude {}`: {} can make one",
+                command_line(argv),
+                self.plan.record_command()
             )
             .into()),
             [] => self.refuse(AUTH_USAGE.trim_end()),

@@ -9,8 +9,6 @@ use super::{Fake, Stop};
 use crate::deck::index::Row;
 use crate::text::excerpt;
 
-const RECORD_AGAIN: &str = "record again with `claude-cassette record -o FILE -- COMMAND`";
-
 impl Fake<'_> {
     pub(super) fn unmatched(&self, rows: &[Row], wanted: &Wanted<'_>) -> Stop {
         // Of a run's turns, the nearest is the one with as many prompts, or else the last.
@@ -69,7 +67,7 @@ impl Fake<'_> {
             let ignores: Vec<_> = fields.iter().map(|field| format!("--ignore {field}")).collect();
             let _ = write!(message, "If the change is meant, add `{}`, or ", ignores.join(" "));
         }
-        Stop::Fail(anyhow!("{message}{RECORD_AGAIN}."))
+        Stop::Fail(anyhow!("{message}record again with {}.", self.plan.record_command()))
     }
 
     /// For something that the host sent in the middle of a turn. `field` is what ignores it.
@@ -77,7 +75,8 @@ impl Fake<'_> {
         let name = self.progress.run_name.as_deref().unwrap_or_default();
         let sides = side_by_side(what, Some(recorded), Some(live));
         Stop::Fail(anyhow!(
-            "the host strayed from {name}:\n{sides}If the change is meant, add `--ignore {field}`, or {RECORD_AGAIN}."
+            "the host strayed from {name}:\n{sides}If the change is meant, add `--ignore {field}`, or record again with {}.",
+            self.plan.record_command()
         ))
     }
 }
