@@ -2,6 +2,7 @@
 
 mod flags;
 mod mcp;
+mod notice;
 mod options;
 mod output;
 mod parse;
@@ -10,9 +11,10 @@ mod server_command;
 
 pub use flags::{Arity, Flag, Flags};
 pub use mcp::{McpServer, in_process_servers, tool_name, tool_prefix};
+pub use notice::is_own_notice;
 pub use options::{MCP_COMMAND, Options, fields_of_initialize, hook_ids, prompt_of};
 pub(crate) use output::Printed;
-pub use parse::{Request, UsageError, flag_values, parse};
+pub use parse::{Request, UsageError, flag_values, parse, turn_call};
 pub use refusal::settings_refusal;
 
 use serde::{Deserialize, Serialize};

@@ -103,6 +103,14 @@ pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> 
     }
 }
 
+/// The call, if these arguments run turns on some release.
+pub fn turn_call(args: &[String]) -> Option<Call> {
+    match parse(&Flags::pinned().and_elsewhere(), args) {
+        Ok(Request::Turns(call)) => Some(call),
+        _ => None,
+    }
+}
+
 fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
