@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -11,7 +11,8 @@ use tempfile::TempDir;
 use crate::api::{Script, StandIn, mcp_config};
 use crate::cassette::Run;
 use crate::drive::{Move, drive};
-use crate::offline::Offline;
+use crate::environment::shapes_behaviour;
+use crate::offline::{Backstop, Offline, Pin};
 use crate::process;
 
 /// Far more than any offline call takes, also on a busy machine.
@@ -42,7 +43,7 @@ impl Rig {
         std::fs::create_dir(&cwd)?;
         Ok(Rig {
             launcher: launcher.into(),
-            offline: Offline::new(scratch.path(), script, &api)?,
+            offline: Offline::new(scratch.path(), script, &api, None)?,
             api,
             cwd,
             limit: CALL_LIMIT,
@@ -53,7 +54,7 @@ impl Rig {
     /// Goes on with another script, and the same folders.
     pub fn rescript(&mut self, script: &Script) -> Result<()> {
         self.api = StandIn::start(script)?;
-        self.offline = Offline::new(self.scratch.path(), script, &self.api)?;
+        self.offline = Offline::new(self.scratch.path(), script, &self.api, None)?;
         Ok(())
     }
 
@@ -74,15 +75,22 @@ impl Rig {
             .collect();
         let env = env
             .iter()
+            .filter(|(name, _)| shapes_behaviour(name))
             .map(|(name, value)| (name.into(), value.into()))
             .chain([("PATH".into(), "/usr/bin:/bin".into())]);
-        self.offline.prepare(
-            &mut command,
-            &args.iter().map(Into::into).collect::<Vec<_>>(),
-            env,
-        )?;
-        let mut run = drive(&mut command, moves, self.limit)?;
+        let words: Vec<OsString> = args.iter().map(Into::into).collect();
+        let pin = self.offline.prepare(&mut command, &words, env)?;
+        let moves: Vec<Move> = moves.iter().map(|step| pinned(step, &pin)).collect();
+        let mut backstop = Backstop::new(self.api.served().clone(), &args, SystemTime::now());
+        let mut run = drive(&mut command, &moves, self.limit)?;
+        run.frames.iter().try_for_each(|(_, frame)| backstop.check(frame))?;
         run.start.argv = args;
         Ok(run)
     }
+}
+
+fn pinned(step: &Move, pin: &Pin) -> Move {
+    let Move::Write(text) = step else { return step.clone() };
+    let lines = text.split_inclusive('\n').map(|line| pin.input_line(line.as_bytes()));
+    Move::Write(String::from_utf8_lossy(&lines.collect::<Vec<_>>().concat()).into())
 }

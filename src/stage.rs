@@ -13,10 +13,11 @@ use crate::{launch, process};
 
 /// The folder is removed when this is dropped.
 pub(crate) struct Stage {
+    /// Before `dir`, so that its HOME is dropped while the folder is still there.
+    pub guard: Guard,
     dir: TempDir,
     /// After `dir`, so that it is dropped later.
     _ownership: File,
-    pub guard: Guard,
 }
 
 impl Stage {
@@ -27,7 +28,7 @@ impl Stage {
 
     pub fn set_in(dir: TempDir, program: &Path, tracks: Vec<Track>, play: Play) -> Result<Self> {
         deck::build(dir.path(), tracks, play, program)?;
-        Ok(Stage { _ownership: deck::own(dir.path())?, dir, guard: Guard::start()? })
+        Ok(Stage { _ownership: deck::own(dir.path())?, guard: Guard::start(dir.path())?, dir })
     }
 
     pub fn dir(&self) -> &Path {
@@ -40,7 +41,7 @@ impl Stage {
 
     /// Puts the fake first on the command's PATH, and the command behind the guard.
     pub fn cover(&self, command: &mut Command) -> Result<()> {
-        self.guard.cover(command, self.dir());
+        self.guard.cover(command);
         launch::put_shim_first(command, self.dir())
     }
 

@@ -17,6 +17,16 @@ pub(crate) fn delta_pieces(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// The number in the id of a message that the mock API served.
+pub(super) fn message_number(id: &str) -> Option<usize> {
+    let number = id.strip_prefix("msg_")?.parse().ok()?;
+    (id == message_id(number)).then_some(number)
+}
+
+fn message_id(number: usize) -> String {
+    format!("msg_{number:03}")
+}
+
 impl Reply {
     /// The counts that the reply is served with.
     pub fn served_usage(&self) -> Map<String, Value> {
@@ -45,7 +55,7 @@ impl Reply {
         });
         let usual_stop = if self.tools.is_empty() { "end_turn" } else { "tool_use" };
         json!({
-            "id": format!("msg_{number:03}"), "type": "message", "role": "assistant", "model": model,
+            "id": message_id(number), "type": "message", "role": "assistant", "model": model,
             "content": thinking.chain(text).chain(tools).collect::<Vec<_>>(),
             "stop_reason": self.stop_reason.as_deref().unwrap_or(usual_stop), "stop_sequence": null,
             "usage": self.served_usage(),

@@ -1,11 +1,17 @@
 //! The stand-in for the Messages API: a loopback server that answers from a [`Script`].
 
+mod http;
 mod mcp;
 mod message;
+mod replies;
+mod request;
 mod script;
 mod server;
 
+pub(crate) use http::LoopbackServer;
 pub use mcp::{McpTools, mcp_config, mcp_server};
 pub(crate) use message::delta_pieces;
+pub use replies::Served;
+pub use request::FailedCall;
 pub use script::{Login, Reply, Script, ToolUse};
 pub use server::StandIn;

@@ -1,4 +1,4 @@
-//! The TOML script that says what the stand-in answers. `docs/api-scripts.md` is its reference.
+//! The TOML script that says what the stand-in answers. `docs/recording.md` is its reference.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,195 +1,80 @@
-//! The HTTP server, and its choice of a reply for each request.
+//! The routes of the mock API.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 use tokio::time::sleep;
 
-use super::{McpTools, Reply, Script, mcp};
+use super::request::Request;
+use super::{LoopbackServer, McpTools, Script, Served, mcp};
 
-/// A running stand-in. It listens on loopback only, and stops when dropped.
+/// The tools of each mock MCP server, by its number.
+type McpServers = Arc<OnceLock<Vec<Vec<String>>>>;
+
+/// A running mock API. It listens on loopback only, and stops when dropped.
 pub struct StandIn {
-    address: SocketAddr,
-    book: Shared,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    server: LoopbackServer,
+    served: Served,
+    mcp_servers: McpServers,
 }
 
 impl StandIn {
     /// Starts serving `script` on a free port.
     pub fn start(script: &Script) -> io::Result<Self> {
-        let uses = |reply: &Reply| (reply.clone(), reply.times.map_or(1, Into::into));
-        Self::serve(Book { replies: script.replies.iter().map(uses).collect(), ..Book::default() })
-    }
-
-    /// Starts a server that answers every request with 400 and `message`.
-    pub fn refusing(message: &str) -> io::Result<Self> {
-        Self::serve(Book { refusal: Some(message.into()), ..Book::default() })
-    }
-
-    fn serve(book: Book) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let address = listener.local_addr()?;
-        let book = Shared(Arc::new(Mutex::new(book)));
-        let app = Router::new()
-            .route("/v1/messages", post(messages))
+        let served = Served::new(script);
+        let mcp_servers = McpServers::default();
+        let routes = Router::new()
+            .route("/v1/messages", post(messages).with_state(served.clone()))
             .route("/v1/messages/count_tokens", post(count_tokens))
-            .route("/mcp/{server}", post(mcp_request))
-            .layer(DefaultBodyLimit::disable())
-            .with_state(book.clone());
-
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::spawn(move || {
-            runtime.spawn(axum::serve(listener, app).into_future());
-            let _ = runtime.block_on(stopped);
-        });
-        Ok(StandIn { address, book, running: Some((stop, thread)) })
+            .route("/mcp/{server}", post(mcp_request).with_state(mcp_servers.clone()));
+        Ok(StandIn { server: LoopbackServer::start(routes)?, served, mcp_servers })
     }
 
     /// The value for `ANTHROPIC_BASE_URL`.
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        self.server.url()
     }
 
-    /// Serves these MCP servers, and returns the address of each.
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.server.address()
+    }
+
+    /// Serves these MCP servers from now on, and returns the address of each. Call it once.
     pub fn serve_mcp_tools(&self, servers: McpTools) -> BTreeMap<String, String> {
         let urls = servers
             .keys()
             .enumerate()
             .map(|(number, name)| (name.clone(), format!("{}/mcp/{number}", self.url())))
             .collect();
-        self.book.lock().mcp_tools = servers.into_values().collect();
+        self.mcp_servers.get_or_init(|| servers.into_values().collect());
         urls
     }
 
-    /// What has been served so far, without the CLI's side requests.
-    pub fn served(&self) -> Vec<Reply> {
-        self.book.lock().served.clone()
+    /// What has been served so far.
+    pub fn served(&self) -> &Served {
+        &self.served
     }
 }
 
-impl Drop for StandIn {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
-#[derive(Clone)]
-struct Shared(Arc<Mutex<Book>>);
-
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Book> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[derive(Default)]
-struct Book {
-    /// Each reply, and how many requests it has yet to answer.
-    replies: Vec<(Reply, u32)>,
-    refusal: Option<String>,
-    mcp_tools: Vec<Vec<String>>,
-    served: Vec<Reply>,
-    sessions_with_tools: HashSet<String>,
-}
-
-impl Book {
-    /// The reply, and its number among those served.
-    fn answer(&mut self, request: &Value) -> (Reply, usize) {
-        let messages = request["messages"].as_array().into_iter().flatten();
-        let latest = messages.rev().find(|message| message["role"] == "user");
-        let latest = latest.map(|message| texts(&message["content"])).unwrap_or_default();
-        if self.refusal.is_none() && self.is_side_request(request, &latest) {
-            let usage = ["input_tokens", "output_tokens"]
-                .map(|name| (name.to_owned(), 0.into()))
-                .into_iter()
-                .collect();
-            return (Reply { text: Some("ok".into()), usage, ..Reply::default() }, 0);
-        }
-        let fits = |reply: &Reply| {
-            reply.when.as_ref().is_none_or(|wanted| latest.iter().any(|text| text.contains(wanted)))
-        };
-        let reply = match self.replies.iter_mut().find(|(reply, left)| *left > 0 && fits(reply)) {
-            Some((reply, left)) => {
-                *left -= 1;
-                Some(reply.clone())
-            }
-            // Repeating a tool call would never end.
-            None => self
-                .replies
-                .iter()
-                .map(|(reply, _)| reply)
-                .rfind(|r| fits(r))
-                .filter(|r| r.tools.is_empty())
-                .cloned(),
-        };
-        let error = self
-            .refusal
-            .clone()
-            .or(Some("the API script has no reply left for this request".into()));
-        let reply = reply.unwrap_or(Reply { status: Some(400), error, ..Reply::default() });
-        self.served.push(reply.clone());
-        (reply, self.served.len())
-    }
-
-    /// Warm-ups, quota checks and small-model chores are no part of the conversation.
-    fn is_side_request(&mut self, request: &Value, latest: &[&str]) -> bool {
-        let session = request["metadata"]["user_id"].to_string();
-        let small_model = request["model"].as_str().is_some_and(|model| model.contains("haiku"));
-        if latest.last() == Some(&"Warmup") || request["max_tokens"] == 1 {
-            return true;
-        }
-        match request["tools"].as_array() {
-            None => small_model,
-            Some(tools) if tools.is_empty() => {
-                small_model && self.sessions_with_tools.contains(&session)
-            }
-            Some(_) => {
-                self.sessions_with_tools.insert(session);
-                false
-            }
-        }
-    }
-}
-
-/// The texts in a message's content, tool results included.
-fn texts(content: &Value) -> Vec<&str> {
-    match content {
-        Value::String(text) => vec![text],
-        Value::Array(blocks) => blocks
-            .iter()
-            .flat_map(|block| [&block["text"], &block["content"]])
-            .flat_map(texts)
-            .collect(),
-        _ => Vec::new(),
-    }
-}
-
-async fn messages(State(book): State<Shared>, body: Bytes) -> Response {
+async fn messages(State(served): State<Served>, body: Bytes) -> Response {
     let Ok(request) =
         serde_json::from_str::<Value>(&crate::decode::mend(&String::from_utf8_lossy(&body)).0)
     else {
         return (StatusCode::BAD_REQUEST, "the request is not JSON").into_response();
     };
-    let (reply, number) = book.lock().answer(&request);
+    let (reply, number) = served.answer(&Request(&request));
     sleep(Duration::from_millis(reply.delay_ms)).await;
 
     let status =
@@ -234,12 +119,12 @@ fn paced(pieces: Vec<(u64, String)>, cut: bool) -> Body {
 }
 
 async fn mcp_request(
-    State(book): State<Shared>,
+    State(servers): State<McpServers>,
     Path(server): Path<usize>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let tools = book.lock().mcp_tools.get(server).cloned();
+    let tools = servers.get().and_then(|servers| servers.get(server)).cloned();
     mcp::serve(tools.unwrap_or(mcp::USUAL_TOOLS.map(String::from).into()), headers, body).await
 }
 

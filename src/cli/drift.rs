@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::probe::Which;
 use crate::cassette::{self, Cassette};
 use crate::drift::{self, Permit};
 use crate::exit_code;
+use crate::record::Results;
 use crate::text::printable;
 
 /// Show what a release changes in your cassettes. It runs offline, and costs no tokens
@@ -69,19 +70,10 @@ impl Drift {
             out.flush()?;
             if !differences.is_empty() && self.update {
                 // Its prompts and answers would be gone, and nobody could make them again for free.
-                let answered = |cassette: &Cassette| {
-                    cassette
-                        .runs
-                        .iter()
-                        .flat_map(|run| run.verdicts())
-                        .filter(|verdict| verdict.text.is_some())
-                        .count()
-                };
-                ensure!(
-                    answered(&new) >= answered(old),
-                    "{name} is not updated: on this release it would lose an answer"
-                );
-                new.save(Path::new(name)).context(name.clone())?;
+                if let Some(loss) = Results::of_cassette(old).lost_in(&Results::of_cassette(&new)) {
+                    bail!("{name} is not updated: on this release {loss}");
+                }
+                new.save(&Path::new(name).canonicalize()?).context(name.clone())?;
             } else if !differences.is_empty() {
                 code = exit_code::FOUND_FAILURES;
             }

@@ -14,61 +14,93 @@ use serde_json::json;
 use super::record::Source;
 use super::replay::Cassettes;
 use crate::cassette::Exit;
-use crate::exit_code;
+use crate::deck::journal::Spawn;
+use crate::guard::Guard;
 use crate::launch::{Ended, SHIM_NAME};
 use crate::record::Saved;
 use crate::splice::without_line_separators;
 use crate::stage::Stage;
+use crate::{exit_code, process};
 
 #[derive(clap::Subcommand)]
 pub enum Fixture {
     Replay(Cassettes),
     Record(Source),
+    /// The spending guard with no fake, for code that runs outside a test
+    Guard,
+}
+
+/// The answer to each word from the helper.
+#[derive(Default, serde::Serialize)]
+struct Answer {
+    problems: Vec<String>,
+    calls: Vec<Spawn>,
+    /// Whether `claude` was called or a request was blocked.
+    used: bool,
+    /// What a recording says of itself.
+    notes: Vec<String>,
 }
 
 impl Fixture {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let mut host = Command::new("");
         match self {
-            Fixture::Replay(cassettes) => {
-                let (tracks, play) = cassettes.into_parts(false)?;
-                let stage = Stage::set(tracks, play)?;
-                stage.cover(&mut host)?;
-                greet(&host, stage.dir(), out)?;
-                let report = || stage.verify()?.in_full(stage.dir());
-                while next_word()? == "calls" {
-                    say(out, &report()?)?;
-                }
-                say(out, &report()?)?;
-            }
-            Fixture::Record(source) => {
-                let mut recording = source.recording()?;
-                recording.keeps_failures_apart = true;
-                let recorder = recording.start(&std::env::current_exe()?)?;
-                recorder.cover(&mut host)?;
-                greet(&host, recorder.dir(), out)?;
-                let mut word = next_word()?;
-                while word == "calls" {
-                    say(out, &json!({"problems": [], "calls": []}))?;
-                    word = next_word()?;
-                }
-                let problems = match recorder
-                    .finish(&Ended { exit: Exit::Code(0), interrupted: word != "passed" })?
-                {
-                    Saved::InPlace(_) => Vec::new(),
-                    Saved::Beside(path) => vec![format!(
-                        "the test did not pass, so its recording is in {}",
-                        path.display()
-                    )],
-                    Saved::Nothing => vec![format!(
-                        "nothing was recorded.\n{}",
-                        crate::guard::HOW_TO_POINT_AN_SDK
-                    )],
-                };
-                say(out, &json!({"problems": problems, "calls": []}))?;
-            }
+            Fixture::Replay(cassettes) => replay(cassettes, out)?,
+            Fixture::Record(source) => record(source, out)?,
+            Fixture::Guard => guard(out)?,
         }
         Ok(exit_code::FINE)
+    }
+}
+
+fn replay(cassettes: Cassettes, out: &mut dyn Write) -> Result<()> {
+    let (tracks, play) = cassettes.into_parts(false)?;
+    let stage = Stage::set(tracks, play)?;
+    let mut host = Command::new("");
+    stage.cover(&mut host)?;
+    greet(&host, stage.dir(), out)?;
+    let report = || -> Result<Answer> {
+        let report = stage.verify()?.in_full(stage.dir())?;
+        let used = !report.calls.is_empty() || stage.guard.complaint().is_some();
+        Ok(Answer { problems: report.problems, calls: report.calls, used, notes: Vec::new() })
+    };
+    while next_word()? == "calls" {
+        say(out, &report()?)?;
+    }
+    say(out, &report()?)
+}
+
+fn record(source: Source, out: &mut dyn Write) -> Result<()> {
+    let mut recording = source.recording()?;
+    recording.keeps_failures_apart = true;
+    let recorder = recording.start(&std::env::current_exe()?)?;
+    let mut host = Command::new("");
+    recorder.cover(&mut host)?;
+    greet(&host, recorder.dir(), out)?;
+    let mut word = next_word()?;
+    while word == "calls" {
+        say(out, &Answer::default())?;
+        word = next_word()?;
+    }
+    let report = recorder.finish(&Ended { exit: Exit::Code(0), interrupted: word != "passed" })?;
+    let problems = Vec::from_iter(report.failure());
+    let used = report.saved != Saved::Nothing || !report.flaws.is_empty();
+    say(out, &Answer { problems, used, notes: report.notes(), calls: Vec::new() })
+}
+
+/// Each report has only the request that came since the last, so that it fails only one test.
+fn guard(out: &mut dyn Write) -> Result<()> {
+    let dir = process::private_temp_dir()?;
+    let guard = Guard::start(dir.path())?;
+    let mut host = Command::new("");
+    guard.cover(&mut host);
+    greet(&host, dir.path(), out)?;
+    loop {
+        let word = next_word()?;
+        say(out, &Answer { problems: Vec::from_iter(guard.complaint()), ..Answer::default() })?;
+        guard.forget_requests();
+        if word != "calls" {
+            return Ok(());
+        }
     }
 }
 

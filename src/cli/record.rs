@@ -10,10 +10,12 @@ use semver::Version;
 
 use super::tell;
 use crate::api::Script;
-use crate::launch::{BIN_VARIABLE, SHIM_NAME, find_program};
-use crate::record::{Cli, Recording, Saved};
-use crate::text::counted;
+use crate::launch::{SHIM_NAME, find_program};
+use crate::record::{Cli, Recording};
 use crate::{exit_code, release};
+
+const LIVE_WARNING: &str = "recording live: the real CLI runs on your own login and environment, \
+and its turns are billed as usual";
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -43,11 +45,6 @@ impl Source {
                     .context("there is no `claude` on PATH: give --claude or --release")?,
             ),
         };
-        if script.is_none() {
-            tell(
-                "recording live: the real CLI runs on your own login and environment, and its turns are billed as usual",
-            );
-        }
         Ok(Recording { output: self.output, cli, script, keeps_failures_apart: false })
     }
 }
@@ -67,28 +64,15 @@ pub struct Record {
 
 impl Record {
     pub fn run(self) -> Result<u8> {
-        let output = self.source.output.display().to_string();
-        let (exit, saved) = self.source.recording()?.run(&env::current_exe()?, &self.command)?;
-        match saved {
-            Saved::InPlace(runs) => {
-                tell(&format!("recorded {} in {output}", counted(runs as usize, "run")))
-            }
-            Saved::Beside(path) => tell(&format!(
-                "the command failed or was cut short ({exit}), so {output} is unchanged; the new recording is in {}",
-                path.display()
-            )),
-            Saved::Nothing => {
-                tell(&format!(
-                    "nothing was recorded: the command ran neither `claude` from PATH nor ${BIN_VARIABLE}"
-                ));
-                return Ok(if exit.shell_code() == 0 {
-                    exit_code::UNMATCHED
-                } else {
-                    exit.shell_code()
-                });
-            }
+        let recording = self.source.recording()?;
+        if recording.script.is_none() {
+            tell(LIVE_WARNING);
         }
-        Ok(exit.shell_code())
+        let (exit, report) = recording.run(&env::current_exe()?, &self.command)?;
+        report.notes().iter().for_each(|note| tell(note));
+        let Some(failure) = report.failure() else { return Ok(exit.shell_code()) };
+        tell(&failure);
+        Ok(if exit.shell_code() == 0 { exit_code::UNMATCHED } else { exit.shell_code() })
     }
 }
 

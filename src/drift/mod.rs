@@ -13,6 +13,7 @@ pub use permit::Permit;
 use crate::api::{Login, Script};
 use crate::cassette::{Cassette, Frame, Header, Run, Source, Start, Stream};
 use crate::decode::Outcome;
+use crate::drive::Move;
 use crate::environment::{API_KEYS, OAUTH_TOKEN};
 use crate::redact::{Redactor, Scrubber, placeholder};
 use crate::rig::Rig;
@@ -101,10 +102,27 @@ fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> R
         .map(|arg| host::with_stand_in_servers(&fill(arg), &stand_in))
         .collect();
     let moves = host::moves(run, &|line| host::with_stand_in_servers(&fill(line), &stand_in));
-    let fresh = rig.call(&argv, &Vec::from_iter(run.start.env.clone()), &moves)?;
+    let mut fresh = rig.call(&argv, &Vec::from_iter(run.start.env.clone()), &moves)?;
+    restore_input(&mut fresh, host::moves(run, &fill));
     let session = |run: &Run| run.verdicts().into_iter().find_map(|verdict| verdict.session_id);
     sessions.extend(session(run).zip(session(&fresh)));
     Ok(fresh)
+}
+
+/// Puts the host's own lines back in place of those that named the mock's servers and settings.
+fn restore_input(fresh: &mut Run, hosts_own: Vec<Move>) {
+    let sent =
+        hosts_own.into_iter().filter(|step| matches!(step, Move::Write(_) | Move::Answer(..)));
+    let recorded = fresh.frames.iter_mut().filter_map(|(_, frame)| match frame {
+        Frame::Data(Stream::Stdin, bytes) => Some(bytes),
+        _ => None,
+    });
+    for (bytes, step) in recorded.zip(sent) {
+        // An answer has the id of the new request, and stays as it was sent.
+        if let Move::Write(text) = step {
+            *bytes = text.into();
+        }
+    }
 }
 
 /// The new run under the recorded call, so that it still matches the host that made the cassette.

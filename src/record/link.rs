@@ -1,11 +1,13 @@
 //! The messages from a tap to the collector: a kind, a time, a length, and that many bytes.
+//!
+//! The collector sends nothing back but one byte, which asks the tap to stop the CLI.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +24,7 @@ pub(super) enum Message {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Note {
-    Call { argv: Vec<String>, env: BTreeMap<String, String>, cwd: String },
+    Call { argv: Vec<String>, env: BTreeMap<String, String>, cwd: String, started: SystemTime },
     Eof,
     Signal(String),
     Exit(Exit),
@@ -30,13 +32,13 @@ pub(super) enum Note {
 
 /// The tap's end. A failure to send ends the recording, never the run.
 pub(super) struct Sender {
-    socket: Mutex<Option<UnixStream>>,
+    socket: Mutex<io::Result<UnixStream>>,
     started: Instant,
 }
 
 impl Sender {
     pub fn connect(socket: &Path) -> Self {
-        Sender { socket: Mutex::new(UnixStream::connect(socket).ok()), started: Instant::now() }
+        Sender { socket: Mutex::new(UnixStream::connect(socket)), started: Instant::now() }
     }
 
     pub fn chunk(&self, stream: Stream, bytes: &[u8]) {
@@ -47,13 +49,41 @@ impl Sender {
         self.send(NOTE, &serde_json::to_vec(note).unwrap_or_default());
     }
 
+    /// Why the collector has not got every message, if it has not.
+    pub fn failure(&self) -> Option<String> {
+        let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
+        socket.as_ref().err().map(|error| format!("cannot reach the recorder: {error}"))
+    }
+
+    /// Calls `stop` on another thread if the collector asks for that.
+    pub fn on_stop_request(&self, stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
+        let Ok(socket) = &*socket else { return Ok(()) };
+        let mut socket = socket.try_clone()?;
+        std::thread::spawn(move || {
+            if socket.read_exact(&mut [0]).is_ok() {
+                stop();
+            }
+        });
+        Ok(())
+    }
+
     fn send(&self, kind: u8, bytes: &[u8]) {
         let mut socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
         let ms = self.started.elapsed().as_millis() as u64;
         let message =
             [&[kind][..], &ms.to_le_bytes(), &(bytes.len() as u32).to_le_bytes(), bytes].concat();
-        socket.take_if(|socket| socket.write_all(&message).is_err());
+        if let Ok(open) = &mut *socket
+            && let Err(error) = open.write_all(&message)
+        {
+            *socket = Err(error);
+        }
     }
+}
+
+/// Asks the tap at the other end to stop its CLI. A tap that has gone needs no stopping.
+pub(super) fn request_stop(mut tap: &UnixStream) {
+    let _ = tap.write_all(&[0]);
 }
 
 /// The next message and its time.

@@ -6,7 +6,11 @@
 
 mod collector;
 mod link;
+mod loss;
+mod marks;
 mod output;
+mod report;
+mod run;
 pub(crate) mod tap;
 
 use std::ffi::OsString;
@@ -22,13 +26,18 @@ use semver::Version;
 
 use crate::api::{Script, StandIn};
 use crate::cassette::{Entry, Exit, Header, Source};
+use crate::environment::MAX_RETRIES;
+use crate::guard::Guard;
 use crate::launch::{self, Ended, SHIM_NAME};
-use crate::offline::Offline;
+use crate::offline::{Escaped, Offline};
 use crate::redact::{Scrubber, placeholder};
 use crate::{process, release};
-use collector::Collector;
+use collector::{Collector, Listening};
+pub use loss::{Loss, Results};
+use marks::Marks;
 use output::Output;
-pub use output::Saved;
+pub use report::{Flaw, Report, Saved};
+use run::{Collected, Shared};
 use tap::Settings;
 
 /// Which real CLI to record.
@@ -55,12 +64,21 @@ pub struct Recording {
 
 /// A recording that is under way.
 pub struct Recorder {
+    target: PathBuf,
+    /// Before `dir`, so that the guard's HOME is dropped while its folder is still there.
+    scripted: Option<Scripted>,
     dir: tempfile::TempDir,
     _socket_dir: Option<tempfile::TempDir>,
-    api: Option<StandIn>,
     settings: Settings,
     collector: Collector,
     knows_version: bool,
+}
+
+/// The servers of an offline recording.
+struct Scripted {
+    api: StandIn,
+    /// An SDK that starts its own bundled CLI must not reach the real API either.
+    guard: Guard,
 }
 
 impl Cli {
@@ -80,45 +98,48 @@ impl Recording {
     /// Runs `command` with `program`, a binary of this package, as its `claude`.
     ///
     /// Returns how the command ended, and what became of the cassette.
-    pub fn run(&self, program: &Path, command: &[OsString]) -> Result<(Exit, Saved)> {
+    pub fn run(&self, program: &Path, command: &[OsString]) -> Result<(Exit, Report)> {
         let mut host = launch::host_command(command)?;
         let recorder = self.start(program)?;
         let ended = recorder.cover(&mut host).and_then(|()| launch::run_host(&mut host));
-        let saved = recorder
+        let report = recorder
             .finish(ended.as_ref().unwrap_or(&Ended { exit: Exit::Code(1), interrupted: true }));
-        Ok((ended?.exit, saved?))
+        Ok((ended?.exit, report?))
     }
 
     /// Starts to record, for hosts that the caller starts.
     pub fn start(&self, program: &Path) -> Result<Recorder> {
         let launcher = self.cli.launcher()?;
         let dir = process::private_temp_dir()?;
-        let api = self
-            .script
-            .as_ref()
-            .map(StandIn::start)
-            .transpose()
-            .context("cannot start the stand-in API")?;
-        let offline = self
-            .script
-            .as_ref()
-            .zip(api.as_ref())
-            .map(|(script, api)| Offline::new(dir.path(), script, api));
+        let mut scripted = None;
+        let mut offline = None;
+        if let Some(script) = &self.script {
+            let guard = Guard::start(dir.path()).context("cannot start the spending guard")?;
+            let api = StandIn::start(script).context("cannot start the mock API")?;
+            offline = Some(Offline::new(dir.path(), script, &api, Some(guard.address()))?);
+            scripted = Some(Scripted { api, guard });
+        }
         // A socket's path holds only about 100 bytes.
         let is_long = dir.path().as_os_str().len() > 90;
         let socket_dir =
             is_long.then(|| process::private_temp_dir_in(Path::new("/tmp"))).transpose()?;
         let socket = socket_dir.as_ref().unwrap_or(&dir).path().join("socket");
-        let settings = Settings { launcher, socket, offline: offline.transpose()? };
+        let settings = Settings { launcher, socket, offline };
         fs::write(dir.path().join(tap::SETTINGS_FILE), serde_json::to_vec(&settings)?)?;
         process::install_program(program, &dir.path().join(SHIM_NAME))?;
         let header = self.header();
+        let listening =
+            Listening::bind(&settings.socket).context("cannot listen in the temporary folder")?;
         let output = Output::create(&self.output, &header, self.keeps_failures_apart)?;
-        let collector = Collector::start(&settings.socket, output, known_paths(&settings))?;
+        let served = scripted.as_ref().map(|scripted| scripted.api.served().clone());
+        let marks = Marks::in_folder(dir.path());
+        let collector =
+            listening.collect_into(Shared::new(output, known_paths(&settings), marks, served));
         Ok(Recorder {
+            target: self.output.clone(),
+            scripted,
             dir,
             _socket_dir: socket_dir,
-            api,
             settings,
             collector,
             knows_version: header.cli.is_some(),
@@ -132,6 +153,7 @@ impl Recording {
                 Cli::Path(_) => None,
             },
             date: Some(Header::today()),
+            script_env: self.script.as_ref().map(|script| script.env.keys().cloned().collect()),
             ..Header::new(if self.script.is_some() { Source::Scripted } else { Source::Live })
         }
     }
@@ -145,23 +167,49 @@ impl Recorder {
 
     /// Makes `host` find the recorder as `claude`.
     pub fn cover(&self, host: &mut Command) -> Result<()> {
-        if let Some(api) = &self.api {
-            // An SDK that starts its own bundled CLI must not reach the real API either.
-            crate::guard::redirect(host, &api.url(), self.dir());
+        if let Some(scripted) = &self.scripted {
+            scripted.guard.cover(host);
+            // This is the offline default anyway. A CLI that bypasses the recorder needs it too, or
+            // it may retry a refused connection for minutes.
+            if env::var_os(MAX_RETRIES).is_none() {
+                host.env(MAX_RETRIES, "0");
+            }
         }
         launch::put_shim_first(host, self.dir())
     }
 
     /// Waits for the runs, and saves them. `ended` is how the host ended.
-    pub fn finish(self, ended: &Ended) -> Result<Saved> {
-        let (mut output, seen_version) = self.collector.finish();
+    pub fn finish(self, ended: &Ended) -> Result<Report> {
+        let Collected { mut output, mut known, removed, version } =
+            self.collector.finish().into_collected();
+        let mut report = Report {
+            target: self.target,
+            saved: Saved::Nothing,
+            flaws: Vec::new(),
+            removed,
+            failed_calls: Vec::new(),
+        };
+        let marks = Marks::in_folder(self.dir.path());
+        if marks.escaped() {
+            report.flaws.push(Flaw::Escaped(Escaped));
+            return output.discard().map(|()| report);
+        }
+        report.flaws.extend(marks.missing_call().map(Flaw::CallMissing));
+        if let Some(Scripted { api, guard }) = &self.scripted {
+            report.flaws.extend(guard.complaint().map(Flaw::Bypassed));
+            report.failed_calls = api.served().failed_calls();
+            for call in &mut report.failed_calls {
+                call.error = known.text(&call.error).into_owned();
+            }
+        }
         if !self.knows_version
             && output.runs > 0
-            && let Some(version) = seen_version.or_else(|| ask_version(&self.settings).ok())
+            && let Some(version) = version.or_else(|| ask_version(&self.settings).ok())
         {
             output.write([Entry::Cli(version)]);
         }
-        output.save(ended)
+        report.saved = output.save(ended, &mut report.flaws)?;
+        Ok(report)
     }
 }
 
@@ -182,7 +230,7 @@ fn known_paths(settings: &Settings) -> Scrubber {
 
 /// For output that does not name its release.
 fn ask_version(settings: &Settings) -> Result<String> {
-    let mut command = settings.command(&["--version".into()])?;
+    let (mut command, _) = settings.command(&["--version".into()])?;
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut stdout = child.stdout.take().context("no stdout")?;

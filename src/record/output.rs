@@ -1,55 +1,52 @@
-//! The file that a recording goes to, and the rule for when it may replace an older one.
+//! The file that a recording goes to, and the rules for when it may replace an older one.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::loss::Results;
+use super::report::{Flaw, Saved};
 use crate::cassette::{Entry, Exit, Frame, Header, Opened, Start, Writer};
 use crate::launch::Ended;
 
-/// What became of a recording.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Saved {
-    /// This many runs are in the file that was asked for.
-    InPlace(u32),
-    /// The command failed or was interrupted, so the older cassette stays. The new one is here.
-    Beside(PathBuf),
-    /// The command never started `claude`.
-    Nothing,
-}
-
 pub(super) struct Output {
     target: PathBuf,
+    /// The target as it was at the start, to notice another recording that replaces it meanwhile.
+    target_at_start: Option<Stamp>,
     /// The target itself if nothing was there, or else a new file beside it.
     path: PathBuf,
+    /// Locked for as long as the recording goes on.
     file: File,
     writer: io::Result<Writer<BufWriter<File>>>,
     pub runs: u32,
     exits: u32,
 }
 
+/// A file's length and time of change.
+type Stamp = (u64, SystemTime);
+
 impl Output {
+    /// Fails, before any turn is spent, if `target` is something other than a cassette.
     pub fn create(target: &Path, header: &Header, always_beside: bool) -> Result<Self> {
         ensure!(!target.exists() || target.is_file(), "{} is not a file", target.display());
         let target = if target.is_symlink() { target.canonicalize()? } else { target.to_owned() };
-        let cannot = || format!("cannot write {}", target.display());
-        fs::create_dir_all(target.parent().unwrap_or(Path::new(""))).with_context(cannot)?;
-        let beside = (1..).map(|number| target.with_added_extension(format!("{number}.partial")));
-        for path in (!always_beside).then(|| target.clone()).into_iter().chain(beside) {
-            match File::create_new(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                created => {
-                    let file = created.with_context(cannot)?;
-                    let writer =
-                        Writer::new(BufWriter::with_capacity(1 << 17, file.try_clone()?), header)
-                            .and_then(|mut writer| writer.flush().map(|()| writer));
-                    return Ok(Output { target, path, file, writer, runs: 0, exits: 0 });
-                }
-            }
+        let target_at_start = stamp_of(&target);
+        // An empty file, such as one from `mktemp`, has nothing to lose.
+        if target_at_start.is_some_and(|(length, _)| length > 0)
+            && let Err(cause) = open(&target)
+        {
+            bail!("{cause}\n{} is no cassette, so it is not replaced", target.display());
         }
-        bail!(cannot())
+        let cannot = || format!("cannot write {}", target.display());
+        let (path, file) = create_unused(&target, always_beside).with_context(cannot)?;
+        file.lock().with_context(cannot)?;
+        let buffered = BufWriter::with_capacity(1 << 17, file.try_clone()?);
+        let writer =
+            Writer::new(buffered, header).and_then(|mut writer| writer.flush().map(|()| writer));
+        Ok(Output { target, target_at_start, path, file, writer, runs: 0, exits: 0 })
     }
 
     pub fn start_run(&mut self, start: Start) -> u32 {
@@ -78,30 +75,92 @@ impl Output {
         Ok(fs::remove_file(&self.path)?)
     }
 
-    pub fn save(mut self, ended: &Ended) -> Result<Saved> {
+    /// Puts the recording in the target's place, unless it has one of `flaws` or gets one here.
+    pub fn save(mut self, ended: &Ended, flaws: &mut Vec<Flaw>) -> Result<Saved> {
         if self.runs == 0 {
             return self.discard().map(|()| Saved::Nothing);
         }
         self.write([Entry::Command(ended.exit.clone())]);
         let incomplete = format!("the recording in {} is incomplete", self.path.display());
-        self.writer.and_then(|_| self.file.sync_all()).context(incomplete)?;
-        if self.path != self.target {
-            // To record a failure again, the command has to fail again.
-            let as_meant = ended.exit == Exit::Code(0)
-                || earlier_ending(&self.target).as_ref() == Some(&ended.exit);
-            if ended.interrupted || self.exits < self.runs || !as_meant {
-                return Ok(Saved::Beside(self.path));
-            }
-            fs::rename(&self.path, &self.target)
-                .with_context(|| format!("cannot move {}", self.path.display()))?;
+        if let Err(error) = self.writer {
+            return Err(error).context(incomplete);
         }
+        self.file.sync_all().context(incomplete)?;
+        if self.exits < self.runs {
+            flaws.push(Flaw::RunsCut((self.runs - self.exits) as usize));
+        }
+
+        if self.path == self.target {
+            if flaws.is_empty() {
+                return Ok(Saved::InPlace(self.runs));
+            }
+            // A recording with a gap must not pass for the cassette.
+            let (beside, _) = create_unused(&self.target, true)?;
+            fs::rename(&self.target, &beside)?;
+            return Ok(Saved::Beside(beside));
+        }
+        // Two recordings of one target must not both find it unchanged.
+        let folder =
+            File::open(std::path::absolute(&self.target)?.parent().unwrap_or(&self.target))?;
+        folder.lock()?;
+        flaws.extend(self.reason_to_keep_the_target(ended)?);
+        if !flaws.is_empty() {
+            return Ok(Saved::Beside(self.path));
+        }
+        fs::rename(&self.path, &self.target)
+            .with_context(|| format!("cannot move {}", self.path.display()))?;
         Ok(Saved::InPlace(self.runs))
+    }
+
+    fn reason_to_keep_the_target(&self, ended: &Ended) -> Result<Option<Flaw>> {
+        let being_recorded = File::open(&self.target).is_ok_and(|old| old.try_lock().is_err());
+        if being_recorded || stamp_of(&self.target) != self.target_at_start {
+            return Ok(Some(Flaw::TargetChanged));
+        }
+        let mut old_exit = None;
+        let old_entries = open(&self.target).into_iter().flat_map(entries);
+        let old = Results::of_entries(old_entries.inspect(|entry| {
+            if let Entry::Command(exit) = entry {
+                old_exit = Some(exit.clone());
+            }
+        }));
+        // To record a failure again, the command has to fail again.
+        let ended_as_meant = ended.exit == Exit::Code(0) || old_exit.as_ref() == Some(&ended.exit);
+        if ended.interrupted || !ended_as_meant {
+            return Ok(Some(Flaw::CommandFailed));
+        }
+        let new = Results::of_entries(entries(open(&self.path)?));
+        Ok(old.lost_in(&new).map(Flaw::WouldLose))
     }
 }
 
-fn earlier_ending(cassette: &Path) -> Option<Exit> {
-    match Opened::find(cassette.to_str()?).ok()?.reader.map_while(Result::ok).last()? {
-        Entry::Command(exit) => Some(exit),
-        _ => None,
+/// By its absolute path, which cannot be taken for the name of a built-in.
+fn open(path: &Path) -> Result<Opened> {
+    Ok(Opened::find(&std::path::absolute(path)?.to_string_lossy())?)
+}
+
+/// A damaged cassette counts up to its first bad line.
+fn entries(cassette: Opened) -> impl Iterator<Item = Entry> {
+    cassette.reader.map_while(Result::ok)
+}
+
+fn stamp_of(path: &Path) -> Option<Stamp> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+/// Creates `target`, or if that exists or `always_beside` is set, the first free `TARGET.N.partial`.
+fn create_unused(target: &Path, always_beside: bool) -> io::Result<(PathBuf, File)> {
+    fs::create_dir_all(target.parent().unwrap_or(Path::new("")))?;
+    let mut number = u32::from(always_beside);
+    loop {
+        let path = match number {
+            0 => target.to_owned(),
+            _ => target.with_added_extension(format!("{number}.partial")),
+        };
+        match File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            created => return Ok((path, created?)),
+        }
     }
 }

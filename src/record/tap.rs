@@ -1,21 +1,25 @@
 //! The recorder's `claude`: runs the real CLI, and passes everything through unchanged.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, PipeReader, Read, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
+use std::time::SystemTime;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::link::{Note, Sender};
+use super::marks::Marks;
 use crate::cassette::{Exit, Stream};
+use crate::environment;
+use crate::invocation::flag_values;
 use crate::launch::search_path;
-use crate::offline::Offline;
+use crate::offline::{Escaped, Offline, Pin};
 use crate::process::{self, Blocking, Forwarder};
 use crate::release::Launcher;
 
@@ -32,22 +36,33 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn command(&self, args: &[OsString]) -> Result<Command> {
+    /// The real CLI's command. An offline one comes with its pin.
+    pub fn command(&self, args: &[OsString]) -> Result<(Command, Option<Pin>)> {
         let (program, first_args) = self.launcher.split_first().context("no CLI to record")?;
         let mut command = Command::new(program);
         command.args(first_args);
-        match &self.offline {
-            Some(offline) => offline.prepare(&mut command, args, env::vars_os())?,
-            None => drop(command.args(args)),
-        }
-        Ok(command)
+        let Some(offline) = &self.offline else {
+            command.args(args);
+            return Ok((command, None));
+        };
+        let pin = offline.prepare(&mut command, args, env::vars_os())?;
+        Ok((command, Some(pin)))
     }
 }
 
 /// Runs the real CLI with `args`, and returns how it ended.
 pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
+    let marks = Marks::in_folder(dir);
+    if marks.escaped() {
+        return Err(Escaped.into());
+    }
+    run_and_report(dir, args, &marks)
+        .inspect_err(|error| marks.set_missing_call(&format!("{error:#}")))
+}
+
+fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> {
     let settings: Settings = serde_json::from_slice(&fs::read(dir.join(SETTINGS_FILE))?)?;
-    let mut command = settings.command(args)?;
+    let (mut command, pin) = settings.command(args)?;
     // A wrapper script that looks for `claude` on PATH must find the real one, not us again.
     if settings.offline.is_none() && search_path().iter().any(|entry| same_folder(entry, dir)) {
         command.env(
@@ -65,15 +80,12 @@ pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
     }
 
     let link = Arc::new(Sender::connect(&settings.socket));
-    let mut env = crate::environment::current();
-    if settings.offline.is_some() {
-        env.retain(|name, _| !crate::environment::steers_spending(name));
-        let given = command
-            .get_envs()
-            .filter_map(|(name, value)| Some((name.to_str()?.into(), value?.to_str()?.into())));
-        env.extend(given.filter(|(name, _): &(String, String)| name != "HOME"));
-    }
+    let env = match &settings.offline {
+        Some(offline) => environment::as_text(offline.environment(env::vars_os().collect())),
+        None => environment::current(),
+    };
     let cwd = env::current_dir().unwrap_or_default().to_string_lossy().into();
+    let streams_input = flag_values(&argv, "--input-format").contains(&"stream-json".into());
 
     // Reading ahead would take input from the host's next command.
     let takes_input = !io::stdin().is_terminal()
@@ -83,15 +95,21 @@ pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
         );
     command.stdin(if takes_input { Stdio::piped() } else { Stdio::inherit() });
     let signals = Forwarder::listen()?;
+    let started = SystemTime::now();
     let mut child = process::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .spawn()
         .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
-    link.note(&Note::Call { argv, env, cwd });
+    link.note(&Note::Call { argv, env, cwd, started });
+    let cli = child.id();
+    link.on_stop_request(move || process::kill(cli))?;
 
     if let Some(stdin) = child.stdin.take() {
         // Never joined: the host may keep stdin open for good.
         let link = Arc::clone(&link);
-        thread::spawn(move || pass_input(stdin, &link));
+        thread::spawn(move || match pin {
+            Some(pin) if streams_input => pass_pinned_input(stdin, &pin, &link),
+            _ => pass_input(stdin, &link),
+        });
     }
     let (stdout, stderr) =
         child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
@@ -105,6 +123,9 @@ pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
         exit
     })?;
     link.note(&Note::Exit(exit.clone()));
+    if let Some(cause) = link.failure() {
+        marks.set_missing_call(&cause);
+    }
     Ok(exit)
 }
 
@@ -120,6 +141,20 @@ fn pass_input(mut cli: ChildStdin, link: &Sender) {
         if cli.write_all(&buffer[..length]).is_err() {
             return;
         }
+    }
+    link.note(&Note::Eof);
+}
+
+/// The same line by line. The host's own line is recorded, and the CLI gets it with the pin.
+fn pass_pinned_input(mut cli: ChildStdin, pin: &Pin, link: &Sender) {
+    let mut host = BufReader::with_capacity(CHUNK, Blocking(io::stdin()));
+    let mut line = Vec::new();
+    while let Ok(1..) = host.read_until(b'\n', &mut line) {
+        link.chunk(Stream::Stdin, &line);
+        if cli.write_all(&pin.input_line(&line)).is_err() {
+            return;
+        }
+        line.clear();
     }
     link.note(&Note::Eof);
 }

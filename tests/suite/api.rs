@@ -46,7 +46,27 @@ fn replies_come_in_order_and_side_requests_use_none() {
             && ask(&api, "on cats").contains("Miaow")
             && ask(&api, "hi").contains("Last")
     );
-    assert_eq!(api.served().len(), 5);
+    assert_eq!(api.served().replies().len(), 5);
+}
+
+#[test]
+fn a_side_request_takes_no_reply() {
+    let api = serve("[[reply]]\nwhen = 'why'\ntext = 'Because'\n[[reply]]\ntext = 'First'");
+    let request = |text: &str, extra: Value| {
+        let mut request =
+            json!({"model": "m", "tools": [], "messages": [{"role": "user", "content": text}]});
+        request.as_object_mut().unwrap().extend(extra.as_object().cloned().unwrap());
+        post(&api, request)
+    };
+    let schema = json!({"type": "object", "properties": {"title": {"type": "string"}}});
+    let title = request("why", json!({"output_config": {"format": {"schema": schema}}}));
+    assert!(title.contains(r#"{\"title\":\"Scripted\"}"#), "{title}");
+    request("[SUGGESTION MODE: why]", json!({"tools": [{"name": "Bash"}]}));
+    let question = "<system-reminder>This is a side question</system-reminder>";
+    request(&format!("{question} how?"), json!({}));
+    assert!(api.served().replies().is_empty());
+    assert!(request(&format!("{question} why?"), json!({})).contains("Because"));
+    assert!(request("hi", json!({})).contains("First"));
 }
 
 #[test]

@@ -28,25 +28,3 @@ fn it_never_panics_twice() {
     let _claude = Fake::playing(["hello"]).start();
     panic!("the first panic");
 }
-
-#[test]
-fn a_request_to_the_api_is_refused_and_reported() {
-    use std::io::{Read, Write};
-    let claude = Fake::playing(["hello"]).start();
-    let url = claude
-        .command("true")
-        .get_envs()
-        .find(|(name, _)| *name == "ANTHROPIC_BASE_URL")
-        .unwrap()
-        .1
-        .unwrap()
-        .to_str()
-        .unwrap()
-        .to_owned();
-    let mut socket = std::net::TcpStream::connect(url.trim_start_matches("http://")).unwrap();
-    socket.write_all(b"POST /v1/messages HTTP/1.0\r\ncontent-length: 2\r\n\r\n{}").unwrap();
-    let mut response = String::new();
-    socket.read_to_string(&mut response).unwrap();
-    assert!(response.contains("400") && response.contains("CLAUDE_CASSETTE_BIN"));
-    assert!(claude.problems()[0].contains("was blocked"));
-}

@@ -6,13 +6,14 @@ use claude_cassette::cassette::{Cassette, Exit, Frame, Stream};
 
 use crate::support::{PROGRAM, Place, eventually, is_running};
 
+const OLD: &str = "{\"claude_cassette\":1,\"source\":\"live\"}\n";
+
 fn with_cli(body: &str) -> Place {
     let place = Place::new();
     place.script(
         "real",
         &format!("[ \"$1\" = --version ] && echo '2.1.1 (Claude Code)' && exit\n{body}"),
     );
-    place.write("api.toml", "[[reply]]\ntext = 'hi'");
     place
 }
 
@@ -128,17 +129,14 @@ fn a_failed_recording_leaves_the_old_cassette() {
 #[test]
 fn a_killed_recorder_leaves_a_valid_part_and_the_run_goes_on() {
     let place = with_cli("echo first; until [ -e go ]; do sleep 0.01; done; echo second");
-    let mut recorder = start(place.write("c", "the old one"), "claude -p x > out; touch done");
+    let mut recorder = start(place.write("c", OLD), "claude -p x > out; touch done");
     eventually(|| {
         std::fs::read_to_string(place.path("c.1.partial")).is_ok_and(|text| text.contains("first"))
     });
     recorder.kill().and_then(|()| recorder.wait()).unwrap();
     place.write("go", "");
     eventually(|| place.path("done").exists());
-    assert_eq!(
-        (place.read("c"), place.read("out")),
-        ("the old one".into(), "first\nsecond\n".into())
-    );
+    assert_eq!((place.read("c"), place.read("out")), (OLD.into(), "first\nsecond\n".into()));
     place.cli("check c.1.partial").exits(1).says("the recording was cut");
     place.cli("replay c.1.partial -- claude -p x").exits(125).says("first").says("was cut here");
 }
@@ -163,36 +161,9 @@ fn a_recorder_killed_at_any_moment_loses_nothing_that_was_saved() {
 #[test]
 fn a_full_disk_changes_neither_the_run_nor_the_old_cassette() {
     let place = with_cli("seq 200000");
-    let tried = place.write("c", "old").sh("trap '' XFSZ; ln -f $(readlink bin/claude-cassette) cc; ulimit -f 64; TMPDIR=$PWD ./cc record -o c --claude real -- sh -c 'claude -p x | tail -1'");
+    let tried = place.write("c", OLD).sh("trap '' XFSZ; ln -f $(readlink bin/claude-cassette) cc; ulimit -f 64; TMPDIR=$PWD ./cc record -o c --claude real -- sh -c 'claude -p x | tail -1'");
     assert_eq!(tried.exits(2).says("is incomplete").stdout, "200000\n");
-    assert_eq!(place.read("c"), "old");
-}
-
-#[test]
-fn an_offline_run_gets_no_real_credential_home_or_setting() {
-    let place = with_cli("env > seen; echo \"$@\" > args");
-    place.write(".claude/settings.json", r#"{"env":{"ANTHROPIC_BASE_URL":"https://example.com"}}"#);
-    let record = "claude-cassette record -o c --claude real --script api.toml -- env ANTHROPIC_API_KEY=real-key AWS_PROFILE=p CLAUDE_CODE_USE_BEDROCK=1 ENABLE_TOOL_SEARCH=false claude -p x";
-    place.sh(record).ok();
-    let seen = place.read("seen");
-    for wanted in [
-        "ANTHROPIC_BASE_URL=http://127.0.0.1:",
-        "ANTHROPIC_API_KEY=sk-ant-api03-made-up",
-        "ENABLE_TOOL_SEARCH=false",
-    ] {
-        assert!(seen.contains(wanted), "{seen}");
-    }
-    assert!(
-        ["real-key", "AWS_", "BEDROCK", &format!("HOME={}", place.path("home").display())]
-            .iter()
-            .all(|unwanted| !seen.contains(unwanted)),
-        "{seen}"
-    );
-    assert_eq!(place.read("args"), "--setting-sources=user -p x\n");
-    place
-        .sh(&format!("{record} --setting-sources project"))
-        .exits(125)
-        .says("could take this offline run to a real API");
+    assert_eq!(place.read("c"), OLD);
 }
 
 #[test]

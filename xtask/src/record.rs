@@ -88,9 +88,13 @@ pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -
     let (output, project) = (scratch.path().join("take.jsonl"), scratch.path().join("project"));
     fs::create_dir(&project)?;
     let command = [env::current_exe()?.into(), "host".into(), name.into(), project.into()];
-    let (exit, _) = Recording { output: output.clone(), cli, script, keeps_failures_apart: false }
-        .run(&workspace::program()?, &command)?;
+    let (exit, report) =
+        Recording { output: output.clone(), cli, script, keeps_failures_apart: false }
+            .run(&workspace::program()?, &command)?;
     ensure!(exit == Exit::Code(0), "{name}: its host failed, so nothing is replaced");
+    if let Some(failure) = report.failure() {
+        anyhow::bail!("{name}: {failure}");
+    }
     let mut cassette = Cassette::load(&output.to_string_lossy())?;
     if !scenario.keep_before {
         cassette.runs.drain(..cassette.runs.len() - 1);

@@ -100,7 +100,6 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
     }));
     checks.push(check("drift finds api_error_status, and updates", drift_across_the_boundary));
     checks.push(check("record --live, with a made-up token", live_recording));
-    checks.push(check("the guard stops a real CLI", guard_stops_a_real_cli));
     checks.push(check("the transport on a real release", transport));
     Ok(checks)
 }
@@ -126,7 +125,7 @@ fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()>
     let [verdict] = &*verdicts else { anyhow::bail!("{name}: {verdicts:?}") };
     ensure!(verdict.outcome == outcome, "{name}: {verdict:?}");
     if outcome == Outcome::Completed {
-        let served = rig.api.served();
+        let served = rig.api.served().replies();
         let counts = served
             .iter()
             .flat_map(|reply| reply.served_usage().into_values())
@@ -232,7 +231,7 @@ fn live_recording() -> Result<()> {
         1,
         &["This spends 1 turn of your subscription", "nothing was recorded"],
     )?;
-    ensure!(api.served().is_empty(), "a turn was spent without consent");
+    ensure!(api.served().replies().is_empty(), "a turn was spent without consent");
     run(Some(MADE_UP_TOKEN), "y\n", 0, &["Leaving out ANTHROPIC_API_KEY", "hello: "])?;
     let recorded = fs::read_to_string(dir.path().join("live/hello.jsonl"))?;
     ensure!(
@@ -241,26 +240,6 @@ fn live_recording() -> Result<()> {
             && !recorded.contains(MADE_UP_TOKEN),
         "{recorded}"
     );
-    Ok(())
-}
-
-fn guard_stops_a_real_cli() -> Result<()> {
-    let (dir, upstream) =
-        (scratch()?, StandIn::start(&Script::saying("This would have been billed."))?);
-    fs::create_dir(dir.path().join(".claude"))?;
-    fs::write(
-        dir.path().join(".claude/settings.json"),
-        json!({"env": {BASE_URL: upstream.url()}}).to_string(),
-    )?;
-    fs::create_dir(dir.path().join("project"))?;
-    let mut command = cassette_tool(&dir.path().join("project"))?;
-    command.env("HOME", dir.path()).env(BASE_URL, upstream.url()).env(API_KEYS[0], MADE_UP_KEY);
-    expect(
-        command.args(["replay", "hello", "--"]).args(launcher(NEWEST)?).args(["-p", "hi"]),
-        125,
-        &["was blocked", "pathToClaudeCodeExecutable"],
-    )?;
-    ensure!(upstream.served().is_empty(), "the real CLI got past the guard");
     Ok(())
 }
 

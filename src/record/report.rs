@@ -1,0 +1,105 @@
+//! What became of a recording, and how that is put to the user.
+
+use std::path::PathBuf;
+
+use super::loss::Loss;
+use crate::api::FailedCall;
+use crate::guard::HOW_TO_POINT_AN_SDK;
+use crate::offline::Escaped;
+use crate::redact::Removed;
+use crate::text::{counted, excerpt};
+
+const MOST_FAILED_CALLS: usize = 10;
+
+/// The end of a recording.
+#[derive(Debug)]
+pub struct Report {
+    /// The cassette that was asked for.
+    pub target: PathBuf,
+    /// Where the runs are.
+    pub saved: Saved,
+    /// Why they are not in the target.
+    pub flaws: Vec<Flaw>,
+    /// What redaction took out.
+    pub removed: Removed,
+    /// The scripted tool calls that failed.
+    pub failed_calls: Vec<FailedCall>,
+}
+
+/// Where the runs of a recording are.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Saved {
+    /// This many are in the file that was asked for.
+    InPlace(u32),
+    /// In this file. An older cassette is unchanged.
+    Beside(PathBuf),
+    /// Nowhere.
+    Nothing,
+}
+
+/// A reason not to put a recording in the cassette's place.
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    /// The host or its test failed, or was interrupted.
+    #[error("the command or test failed, or was cut short")]
+    CommandFailed,
+    /// This many runs had not ended soon after the host did.
+    #[error("{} had not ended 5 seconds after the command did", counted(*.0, "run"))]
+    RunsCut(usize),
+    /// A call of `claude` left no run, for this reason.
+    #[error("a call was not recorded: {0}")]
+    CallMissing(String),
+    /// The guard's complaint about a CLI that bypassed the recorder.
+    #[error("{0}")]
+    Bypassed(String),
+    /// A scripted run was not offline.
+    #[error(transparent)]
+    Escaped(Escaped),
+    /// Something else wrote the cassette during the recording.
+    #[error("another recording has written the same file meanwhile")]
+    TargetChanged,
+    /// The old cassette has something that the new one lacks.
+    #[error("{0}. If that is meant, delete the old one first")]
+    WouldLose(Loss),
+}
+
+impl Report {
+    /// Why the cassette does not hold this recording, or `None` if it does.
+    pub fn failure(&self) -> Option<String> {
+        let mut lines: Vec<_> = self.flaws.iter().map(Flaw::to_string).collect();
+        match &self.saved {
+            Saved::InPlace(_) => return None,
+            Saved::Beside(path) => lines.push(format!(
+                "{} was not written; the new recording is in {}",
+                self.target.display(),
+                path.display()
+            )),
+            Saved::Nothing if lines.is_empty() => lines.push(format!(
+                "nothing was recorded: the recorder was never started.\n{HOW_TO_POINT_AN_SDK}"
+            )),
+            Saved::Nothing => {}
+        }
+        Some(lines.join("\n"))
+    }
+
+    /// What else the user should know, one line each.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for call in self.failed_calls.iter().take(MOST_FAILED_CALLS) {
+            let error = excerpt(call.error.trim(), 160);
+            notes.push(format!("the scripted call of {} failed: {error}", call.tool));
+        }
+        if self.failed_calls.len() > MOST_FAILED_CALLS {
+            let more = self.failed_calls.len() - MOST_FAILED_CALLS;
+            notes.push(format!("so did {}", counted(more, "later call")));
+        }
+        if self.saved != Saved::Nothing {
+            notes.push(format!("redaction took out {}", self.removed));
+        }
+        if let Saved::InPlace(runs) = self.saved {
+            let runs = counted(runs as usize, "run");
+            notes.push(format!("recorded {runs} in {}", self.target.display()));
+        }
+        notes
+    }
+}

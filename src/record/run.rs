@@ -1,0 +1,165 @@
+//! Receives one run from its tap, redacts it and writes it.
+
+use std::io::{self, BufReader};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::link::{self, Message, Note};
+use super::marks::Marks;
+use super::output::Output;
+use crate::api::Served;
+use crate::cassette::{Entry, Exit, Frame, Stream};
+use crate::decode::{Event, Kind, Line, Lines, MAX_LINE_BYTES};
+use crate::offline::Backstop;
+use crate::redact::{Redactor, Removed, Scrubber};
+
+/// What the runs of one recording have in common.
+pub(super) struct Shared {
+    pub marks: Marks,
+    /// What the mock API has served, if the recording is scripted.
+    served: Option<Served>,
+    collected: Mutex<Collected>,
+    /// Set once the taps that are left are cut off, which is then no sign that they were killed.
+    closing: AtomicBool,
+}
+
+/// What the runs have left so far.
+pub(super) struct Collected {
+    pub output: Output,
+    /// The secrets and folders that are known.
+    pub known: Scrubber,
+    /// What redaction has taken out.
+    pub removed: Removed,
+    /// The release that a run has named.
+    pub version: Option<String>,
+}
+
+impl Shared {
+    pub fn new(output: Output, known: Scrubber, marks: Marks, served: Option<Served>) -> Self {
+        let collected =
+            Mutex::new(Collected { output, known, removed: Removed::default(), version: None });
+        Shared { marks, served, collected, closing: AtomicBool::new(false) }
+    }
+
+    pub fn stop_recording_kills(&self) {
+        self.closing.store(true, Relaxed);
+    }
+
+    pub fn into_collected(self) -> Collected {
+        self.collected.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Collected> {
+        self.collected.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Reads the messages of one tap to their end.
+pub(super) fn record(tap: &UnixStream, shared: &Shared) {
+    let mut input = BufReader::new(tap);
+    let Ok((_, Message::Note(Note::Call { argv, env, cwd, started }))) = link::receive(&mut input)
+    else {
+        return;
+    };
+    let known = shared.lock().known.clone();
+    let (redactor, start) = Redactor::new(known, &argv, &env, Path::new(&cwd));
+    let backstop = shared.served.clone().map(|served| Backstop::new(served, &argv, started));
+    let number = shared.lock().output.start_run(start);
+    let mut run = Run { number, redactor, backstop, tap, shared, ms: 0, frames: Vec::new() };
+    let mut lines =
+        [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
+
+    let exit = loop {
+        let Ok((ms, message)) = link::receive(&mut input) else {
+            if shared.closing.load(Relaxed) {
+                break None;
+            }
+            // A tap reports every ending but the one signal that it cannot catch.
+            run.frames.push(Frame::Signal("SIGKILL".into()));
+            break Some(Exit::Signal("SIGKILL".into()));
+        };
+        run.ms = ms;
+        match message {
+            Message::Chunk(stream, bytes) => {
+                lines[stream as usize].1.push(&bytes, |line| run.line(stream, line))
+            }
+            Message::Note(Note::Eof) => {
+                lines[Stream::Stdin as usize].1.finish(|line| run.line(Stream::Stdin, line));
+                run.frames.push(Frame::Eof);
+            }
+            Message::Note(Note::Signal(name)) => run.frames.push(Frame::Signal(name)),
+            Message::Note(Note::Exit(exit)) => break Some(exit),
+            Message::Note(Note::Call { .. }) => {}
+        }
+        run.write_frames();
+    };
+    for (stream, lines) in &mut lines {
+        lines.finish(|line| run.line(*stream, line));
+    }
+    run.finish(exit);
+}
+
+struct Run<'a> {
+    number: u32,
+    redactor: Redactor,
+    backstop: Option<Backstop>,
+    tap: &'a UnixStream,
+    shared: &'a Shared,
+    ms: u64,
+    /// Those of the last message. They are redacted once the splitter has let go of a huge line.
+    frames: Vec<Frame>,
+}
+
+impl Run<'_> {
+    fn line(&mut self, stream: Stream, line: Line<'_>) {
+        let Line::Bytes(bytes) = line else {
+            let cause = format!("a line is over the limit of {} MiB", MAX_LINE_BYTES >> 20);
+            return self.shared.lock().output.fail(io::Error::other(cause));
+        };
+        if bytes.starts_with(br#"{"type":"system","subtype":"init""#)
+            && let Some(Event { kind: Kind::Init(init), .. }) =
+                str::from_utf8(bytes).ok().and_then(Event::parse)
+        {
+            self.shared.lock().version = init.version.map(Into::into);
+        }
+        self.frames.push(Frame::Data(stream, bytes.to_vec()));
+    }
+
+    fn write_frames(&mut self) {
+        let mut redacted = Vec::new();
+        for frame in std::mem::take(&mut self.frames) {
+            self.stop_if_escaped(&frame);
+            redacted.extend(self.redactor.push(self.ms, frame));
+        }
+        self.write(redacted);
+    }
+
+    fn stop_if_escaped(&mut self, frame: &Frame) {
+        if self.backstop.as_mut().is_some_and(|backstop| backstop.check(frame).is_err()) {
+            self.backstop = None;
+            self.shared.marks.set_escaped();
+            link::request_stop(self.tap);
+        }
+    }
+
+    fn finish(mut self, exit: Option<Exit>) {
+        self.write_frames();
+        let mut frames = self.redactor.finish();
+        if let Some(exit) = exit.map(Frame::Exit) {
+            self.stop_if_escaped(&exit);
+            frames.push((self.ms, exit));
+        }
+        let mut collected = self.shared.lock();
+        collected.known.learn_from(self.redactor.scrubber());
+        collected.removed.merge(self.redactor.removed());
+        drop(collected);
+        self.write(frames);
+    }
+
+    fn write(&self, frames: Vec<(u64, Frame)>) {
+        let entry = |(ms, frame)| Entry::Frame { run: self.number, ms, frame };
+        self.shared.lock().output.write(frames.into_iter().map(entry));
+    }
+}
