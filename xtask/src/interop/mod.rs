@@ -8,6 +8,7 @@ mod installs;
 mod page;
 mod releases;
 mod sdk;
+mod spending;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -39,8 +40,9 @@ type Check = (String, Box<dyn Fn() -> Result<()> + Sync>);
 /// What a group installs, and its checks. Each takes `quick`.
 type Group = (&'static str, fn(bool) -> Result<()>, fn(bool) -> Result<Vec<Check>>);
 
-const GROUPS: [Group; 6] = [
+const GROUPS: [Group; 7] = [
     ("releases", releases::prepare, releases::checks),
+    ("spending", spending::prepare, spending::checks),
     ("differential", differential::prepare, differential::checks),
     ("sdk", sdk::prepare, sdk::checks),
     ("clients", clients::prepare, clients::checks),
