@@ -7,6 +7,7 @@ import importlib.metadata
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
@@ -46,6 +47,10 @@ class Call(TypedDict):
 def _program() -> str:
     files = importlib.metadata.files("claude-cassette") or []
     return next(str(file.locate()) for file in files if file.name == "claude-cassette")
+
+
+def live_warning(cassette: Name) -> str:
+    return f"recording {cassette} live, on your own login: its turns are billed as usual"
 
 
 def _flags(options: dict[str, object]) -> list[str]:
@@ -122,6 +127,8 @@ class Fake:
     ) -> Fake:
         """Records a real CLI: offline with a `script`, and on your own login without one."""
         options = _flags({"output": output, "script": script, "release": release, "claude": claude})
+        if script is None:
+            print(f"claude-cassette: {live_warning(output)}", file=sys.stderr)
         return cls(["record", *options])
 
     @property
@@ -136,6 +143,22 @@ class Fake:
         calls: list[Call] = (self._report or self._ask("calls\n"))["calls"]
         return calls
 
+    @property
+    def notes(self) -> list[str]:
+        """What a recording that has ended says of itself, such as the secrets that it took out."""
+        notes: list[str] = (self._report or {}).get("notes", [])
+        return notes
+
+    @property
+    def was_used(self) -> bool:
+        """Whether a fake that has ended was called, or its guard blocked a request."""
+        return bool(self._report and self._report["used"])
+
+    def problems(self) -> list[str]:
+        """What is wrong with the calls so far."""
+        problems: list[str] = (self._report or self._ask("calls\n"))["problems"]
+        return problems
+
     def close(self, *, passed: bool = True) -> list[str]:
         """Ends the fake, and returns what was wrong with its calls."""
         if self._report is not None:
@@ -147,7 +170,10 @@ class Fake:
 
     def verify(self) -> None:
         """Ends the fake. Raises on an unmatched call, an unplayed run, or no call at all."""
-        if problems := self.close():
+        problems = self.close()
+        for note in self.notes:
+            print(f"claude-cassette: {note}", file=sys.stderr)
+        if problems:
             raise CassetteError("\n".join(problems))
 
     def __enter__(self) -> Fake:

@@ -198,6 +198,7 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
     let mut checks: Vec<_> =
         ROUTES.iter().filter(|(.., is_quick)| *is_quick || !quick).map(route).collect();
     checks.extend([
+        check("the pytest plugin", plugin),
         check("the Python example", python),
         check("the Node example", node),
         check("the Rust example", rust),
@@ -207,6 +208,12 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
 
 const READABLE: [&str; 3] =
     ["recorded: \"Summarize: The quick", "live:     \"Shorten: The quick", "--ignore prompt"];
+
+fn plugin() -> Result<()> {
+    let mut pytest = without_rust("wheel/bin/pytest", "")?;
+    pytest.args(["-q", "-p", "no:cacheprovider"]).arg(workspace::path("packages/python/tests"));
+    expect(&mut pytest, 0, &[" passed"]).map(drop)
+}
 
 fn python() -> Result<()> {
     let pytest = |args: &[&str], code, words: &[&str]| {

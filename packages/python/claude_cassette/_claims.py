@@ -1,0 +1,52 @@
+"""Lets only the first test of a session record a cassette that several tests name."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+
+def claims_folder(request: pytest.FixtureRequest) -> Path:
+    """A folder that the workers of one xdist session share."""
+    factory: pytest.TempPathFactory = request.getfixturevalue("tmp_path_factory")
+    own = factory.getbasetemp()
+    return own.parent if hasattr(request.config, "workerinput") else own
+
+
+@contextlib.contextmanager
+def claim(folder: Path, cassette: Path, test: str) -> Iterator[str | None]:
+    """Yields the test that has recorded `cassette` already, or `None` if `test` is to record it.
+
+    A test in another worker waits here until the recording has ended.
+    """
+    cassette = cassette.resolve()
+    # Some file systems take names that differ only in case for one file.
+    key = hashlib.sha256(str(cassette).casefold().encode(errors="replace")).hexdigest()
+    with (folder / f"claude-cassette-{key}").open("a+", errors="backslashreplace") as claims:
+        fcntl.flock(claims, fcntl.LOCK_EX)
+        claims.seek(0)
+        for line in claims.read().split("\n")[:-1]:
+            file, recorder = line.split(" ", 1)
+            if file == _identity(cassette) and recorder != test:
+                fcntl.flock(claims, fcntl.LOCK_UN)
+                yield recorder
+                return
+        before = _identity(cassette)
+        try:
+            yield None
+        finally:
+            if _identity(cassette) != before:
+                print(_identity(cassette), test.replace("\n", " "), file=claims)
+
+
+def _identity(cassette: Path) -> str | None:
+    """Changes when the file is replaced."""
+    if not cassette.exists():
+        return None
+    status = cassette.stat()
+    return f"{status.st_ino}-{status.st_mtime_ns}"
