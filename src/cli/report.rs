@@ -41,7 +41,7 @@ impl Merge {
         }
         for host in &mut hosts {
             host.cases.sort_by(|a, b| a.id.cmp(&b.id));
-            writeln!(out, "{}: {}", crate::text::excerpt(&host.host, 80), host.summary())?;
+            writeln!(out, "{}: {}", report::excerpt(&host.host, 80), host.summary())?;
         }
         self.output.iter().try_for_each(|path| report::save(&hosts, path))?;
         Ok(exit_code::FINE)

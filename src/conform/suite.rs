@@ -15,8 +15,8 @@ use super::{Case, Features, Host, Level, Mode};
 use crate::deck::journal::Spawn;
 use crate::deck::{Reason, UnusedFault};
 use crate::guard::HOW_TO_POINT_AN_SDK;
+use crate::report::excerpt;
 use crate::report::{CaseResult, Status, TraceLine};
-use crate::text::excerpt;
 use crate::{parallel, process};
 
 /// Beyond its deadline, a host gets this long to end its CLI. Some wait twice 5 s.

@@ -2,31 +2,41 @@
 
 use std::path::Path;
 
-use super::patterns::names_secret;
+use super::detect::secrets_in_field;
 use super::{Scrubber, redact};
 
 /// Learns from the files that configure servers: the CLI may repeat what is in them.
-pub(super) fn learn_from_files(argv: &[String], cwd: &Path, scrubber: &mut Scrubber) {
+pub(super) fn learn_from_files(argv: &[String], cwd: &Path, scrubber: &Scrubber) {
+    // A clone shares what it learns, but not its count of what was taken out.
+    let mut reader = scrubber.clone();
     for value in argv.iter().map(|argument| split_argument(argument).1).chain([".mcp.json"]) {
         let path = cwd.join(value);
         let is_config = path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20);
-        if let Some(text) = is_config.then(|| std::fs::read_to_string(path).ok()).flatten() {
-            redact(&text, scrubber);
+        if is_config && let Ok(text) = std::fs::read_to_string(path) {
+            redact(&text, &mut reader);
         }
     }
 }
 
 /// Redacts a command line. An argument may repeat a secret that only a later one names.
 pub(crate) fn redact_arguments(argv: &[String], scrubber: &mut Scrubber) -> Vec<String> {
-    learn_from_flags(argv.iter().map(String::as_str), scrubber);
-    let mut pass = || -> Vec<String> {
-        argv.iter()
-            .map(|argument| split_argument(argument))
-            .map(|(flag, value)| format!("{flag}{}", redact(value, scrubber)))
-            .collect()
-    };
-    let once = pass();
-    if once == argv { once } else { pass() }
+    let once = redact_each(argv, scrubber);
+    if once == argv { once } else { redact_each(argv, scrubber) }
+}
+
+fn redact_each(argv: &[String], scrubber: &mut Scrubber) -> Vec<String> {
+    let mut clean = Vec::new();
+    let mut last_flag = "";
+    for argument in argv {
+        let (own_flag, value) = split_argument(argument);
+        let flag = if own_flag.is_empty() { last_flag } else { own_flag };
+        let named = if value.starts_with('-') { Vec::new() } else { secrets_in_field(flag, value) };
+        let value =
+            if named.is_empty() { redact(value, scrubber) } else { scrubber.replace(value, named) };
+        clean.push(format!("{own_flag}{value}"));
+        last_flag = if own_flag.is_empty() && argument.starts_with("--") { argument } else { "" };
+    }
+    clean
 }
 
 /// `--flag=` and its value, which may be JSON.
@@ -35,19 +45,4 @@ fn split_argument(argument: &str) -> (&str, &str) {
         .find(['=', ' '])
         .filter(|at| argument.starts_with("--") && argument[*at..].starts_with('='));
     argument.split_at(flag_end.map_or(0, |at| at + 1))
-}
-
-pub(super) fn learn_from_flags<'a>(words: impl Iterator<Item = &'a str>, scrubber: &mut Scrubber) {
-    let mut previous = "";
-    for word in words {
-        let (name, value) = match word.split_once(['=', ':']) {
-            Some((name, value)) if !name.contains(' ') && names_secret(name) => (name, value),
-            _ if previous.starts_with('-') && !previous.contains('=') => (previous, word),
-            _ => ("", ""),
-        };
-        if names_secret(name) {
-            scrubber.learn_secret(value);
-        }
-        previous = word;
-    }
 }

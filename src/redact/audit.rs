@@ -13,6 +13,7 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
     if let Some(home) = std::env::home_dir() {
         known.learn_path(&home, placeholder::HOME);
     }
+    known.learn_environment(&crate::environment::current());
     let mut runs = HashMap::<u32, RunAudit>::new();
     let mut findings = Vec::new();
     while let Some(entry) = reader.next() {
@@ -76,9 +77,10 @@ impl RunAudit {
             };
             let what = if original == clean {
                 continue;
-            } else if gained(&[placeholder::SECRET]) {
+            } else if gained(&[placeholder::SECRET, placeholder::VARIABLE]) {
                 "a secret"
-            } else if gained(&[placeholder::EMAIL, placeholder::ORGANIZATION]) {
+            } else if gained(&[placeholder::EMAIL, placeholder::ORGANIZATION, placeholder::ACCOUNT])
+            {
                 "the account's e-mail or organisation"
             } else if gained(&[placeholder::HOME.path, placeholder::HOME.dashed]) {
                 "the path of your home folder"

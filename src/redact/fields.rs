@@ -1,14 +1,9 @@
-//! Redaction that goes by a value's place in a JSON document.
+//! What a string's place in a JSON document says about it.
 
-use std::borrow::Cow;
-use std::collections::HashSet;
-
-use super::arguments::learn_from_flags;
-use super::patterns::names_secret;
-use super::placeholder::{EMAIL, ORGANIZATION, PREFIX, SECRET};
-use super::scrubber::{Scrubber, credential_in};
-use super::tokens::{Token, tokens};
-use crate::decode::Json;
+use super::account;
+use super::tokens::DATA;
+use super::words::{is_listed, is_wordy};
+use crate::uuid::is_uuid;
 
 /// The lists in which the CLI describes what is installed, the user's own additions included.
 const CATALOGUES: &[&str] = &[
@@ -25,135 +20,109 @@ const CATALOGUES: &[&str] = &[
 /// Parts of the keys that hold prose there, such as `menuDescription` and `argumentHint`.
 const PROSE: &[&str] = &["description", "hint", "whentouse", "when_to_use"];
 
-pub(super) const ACCOUNT: &[(&str, &str)] = &[
-    ("email", EMAIL),
-    ("emailAddress", EMAIL),
-    ("organization", ORGANIZATION),
-    ("organizationName", ORGANIZATION),
-    ("organizationUuid", ORGANIZATION),
-    ("orgName", ORGANIZATION),
-    ("orgId", ORGANIZATION),
-];
+/// The keys whose values hosts act on.
+const PROTOCOL_KEYS: &str = "type subtype role id uuid session_id request_id tool_use_id \
+    parent_tool_use_id callback_id model name tool_name tools status state behavior error mode \
+    permissionMode apiKeySource stop_reason terminal_reason service_tier hook_event_name";
 
-/// The keys under which a key's name is the user's, and may mean anything.
-const CONVERSATION: &[&str] = &[
-    "message",
-    "event",
-    "input",
-    "tool_input",
-    "updatedInput",
-    "tool_use_result",
-    "tool_response",
-    "structured_output",
-    "mcp_response",
-];
-
-/// The strings that their place gives away, in order, each with its new text.
-pub(super) fn replacements<'a>(json: Json<'a>, scrubber: &mut Scrubber) -> Vec<(Json<'a>, String)> {
-    let logins = objects_with_key(json, "loggedIn");
-    let (mut place, mut depth, mut found) = (Place::default(), 0_usize, Vec::new());
-    // The places to go back to, and at which depth. Most levels change nothing.
-    let mut outer = Vec::new();
-    let (mut key, mut last_argument) = (None::<Cow<'_, str>>, Cow::Borrowed(""));
-    for (position, token) in tokens(json).enumerate() {
-        match (token, key.take()) {
-            (Token::Key(name), _) => key = name.text(),
-            (Token::Open { is_list }, key) => {
-                let mut inner = key.map_or(place, |key| place.inside(&key, is_list));
-                inner.account |= logins.contains(&position);
-                if inner != place {
-                    outer.push((depth, std::mem::replace(&mut place, inner)));
-                }
-                (depth, last_argument) = (depth + 1, "".into());
-            }
-            (Token::Close, _) => {
-                depth -= 1;
-                place = outer.pop_if(|(at, _)| *at == depth).map_or(place, |(_, outer)| outer);
-            }
-            (Token::Scalar(value), Some(key)) => {
-                found.extend(place.replacement(&key, value, scrubber).map(|new| (value, new)))
-            }
-            (Token::Scalar(item), None) => {
-                if let Some(argument) = place.arguments.then(|| item.text()).flatten() {
-                    learn_from_flags([&*last_argument, &argument].into_iter(), scrubber);
-                    last_argument = argument;
-                }
-            }
-        }
-    }
-    found
+/// Whose keys a part of a document has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    /// The CLI's, in a control message or a system event.
+    Control,
+    /// The CLI's, in the events of a turn.
+    Turn,
+    /// A command's argument, which may configure servers.
+    Argument,
+    /// The user's, the model's or a tool's. A key may mean anything there.
+    Data,
 }
 
-/// The positions of the tokens that open them.
-fn objects_with_key(json: Json<'_>, key: &str) -> HashSet<usize> {
-    let (mut open, mut found) = (Vec::new(), HashSet::new());
-    if json.raw().contains(key) {
-        for (position, token) in tokens(json).enumerate() {
-            match token {
-                Token::Open { .. } => open.push(position),
-                Token::Close => drop(open.pop()),
-                Token::Key(name) if name.is(key) => found.extend(open.last()),
-                _ => {}
-            }
-        }
-    }
-    found
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Place {
+    owner: Owner,
+    section: Section,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Place {
-    conversation: bool,
-    catalogue: bool,
-    account: bool,
-    /// In a server's `headers` or `env`, where any value may be a credential.
-    credentials: bool,
-    /// In a server's `args`.
-    arguments: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Other,
+    Catalogue,
+    Account,
+    Servers,
+    /// A server's `headers` or `env`, where any value may be a credential.
+    Credentials,
+}
+
+/// What is done with a string.
+pub(super) enum Treatment {
+    Keep,
+    /// Its secrets and folders are taken out.
+    Search,
+    /// All of it is taken for a credential.
+    Credential,
+    Description,
+    Account(&'static str),
 }
 
 impl Place {
-    fn inside(self, key: &str, is_list: bool) -> Place {
-        let conversation = self.conversation || CONVERSATION.contains(&key);
-        Place {
-            conversation,
-            // A host's own `agents` are an object. The CLI's catalogues are lists.
-            catalogue: !conversation && (self.catalogue || is_list && CATALOGUES.contains(&key)),
-            account: !conversation && (self.account || matches!(key, "account" | "oauthAccount")),
-            credentials: !conversation && matches!(key, "headers" | "env" | "variables"),
-            arguments: key == "args",
-        }
+    pub fn root(owner: Owner) -> Place {
+        Place { owner, section: Section::Other }
     }
 
-    fn replacement(self, key: &str, value: Json<'_>, scrubber: &mut Scrubber) -> Option<String> {
-        let account_field = ACCOUNT.iter().find(|(name, _)| self.account && *name == key);
-        let prose = self.catalogue && PROSE.iter().any(|part| key.to_lowercase().contains(part));
-        if !(prose || account_field.is_some() || self.credentials || names_secret(key)) {
-            return None;
+    /// The place of the object or list that has this key.
+    pub fn inside(self, key: &str, is_list: bool) -> Place {
+        let is_control = self.owner == Owner::Control;
+        if self.owner == Owner::Data || DATA.contains(&key) {
+            return Place::root(Owner::Data);
         }
-        let text = value.text().filter(|text| !text.is_empty() && !text.contains(PREFIX))?;
-        let credential = credential_in(&text);
-        if prose {
-            Some(String::new())
-        } else if let Some((_, placeholder)) = account_field {
-            scrubber.learn_name(&text, placeholder);
-            Some((*placeholder).to_owned())
-        } else if looks_random(credential) || (!self.conversation && !credential.is_empty()) {
-            // `NODE_ENV=production` is blanked here, but "production" may stay in the answer.
-            if names_secret(key) || looks_random(credential) {
-                scrubber.learn_secret(&text);
+        let section = match key {
+            "message" | "event" => return Place::root(Owner::Turn),
+            "headers" | "env" | "variables" if is_control || self.section == Section::Servers => {
+                Section::Credentials
             }
-            Some(text.replace(credential, SECRET))
-        } else {
-            None
+            "mcpServers" if self.owner == Owner::Argument => Section::Servers,
+            "account" | "oauthAccount" if is_control => Section::Account,
+            // A host's own `agents` are an object. The CLI's catalogues are lists.
+            _ if is_control && is_list && CATALOGUES.contains(&key) => Section::Catalogue,
+            _ => self.section,
+        };
+        Place { section, ..self }
+    }
+
+    /// The place of an object that says whether it is `loggedIn`.
+    pub fn of_login(self) -> Place {
+        Place { section: Section::Account, ..self }
+    }
+
+    /// What is done with the string `text` that has this key.
+    pub fn treatment(self, key: &str, text: &str) -> Treatment {
+        match self.section {
+            Section::Credentials => return Treatment::Credential,
+            Section::Catalogue if PROSE.iter().any(|part| key.to_lowercase().contains(part)) => {
+                return Treatment::Description;
+            }
+            Section::Account => {
+                if let Some(placeholder) = account::placeholder_for(key) {
+                    return Treatment::Account(placeholder);
+                }
+            }
+            _ => {}
         }
+        let is_protocol = self.owner != Owner::Data && is_listed(PROTOCOL_KEYS, key);
+        if is_protocol && is_protocol_value(text) { Treatment::Keep } else { Treatment::Search }
     }
 }
 
-fn looks_random(text: &str) -> bool {
-    text.len() >= 12
-        && !text.starts_with(['/', '.'])
-        && !text.contains("://")
-        && !text.contains(char::is_whitespace)
-        && text.contains(|c: char| c.is_ascii_digit())
-        && text.contains(|c: char| c.is_ascii_alphabetic())
+/// Whether a key is a name. A map may also have tokens or paths as its keys.
+pub(super) fn is_identifier(text: &str) -> bool {
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    let is_lower_case = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    (is_lower_case && text.len() < 16) || (text.bytes().all(is_name) && is_wordy(text))
+}
+
+fn is_protocol_value(text: &str) -> bool {
+    const STARTS: [&str; 5] = ["msg_", "toolu_", "req_", "claude-", "mcp__"];
+    let is_id = STARTS.iter().any(|start| text.starts_with(start)) && !text.contains(' ');
+    is_id || is_uuid(text) || is_identifier(text)
 }

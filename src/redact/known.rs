@@ -25,8 +25,17 @@ pub(super) struct Known {
 pub(super) struct Value {
     pub placeholder: Arc<str>,
     pub kind: Kind,
-    /// It could be an ordinary word, so it counts only where it is not part of a longer one.
-    pub is_word: bool,
+    pub reach: Reach,
+}
+
+/// Where a known value is taken out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Anywhere,
+    /// Not inside a longer word.
+    WholeWord,
+    /// It is an ordinary word, so only where a name gives it away.
+    Named,
 }
 
 impl Known {
@@ -53,6 +62,10 @@ impl Known {
         self.filter[word] |= bit;
     }
 
+    pub fn get(&self, text: &str) -> Option<&Value> {
+        self.values.get(text.as_bytes())
+    }
+
     pub fn extend(&mut self, other: &Known) {
         for (text, value) in &other.values {
             self.insert(text, value.clone());
@@ -74,13 +87,23 @@ impl Known {
                 let span = at..at + length;
                 let candidate = text.as_bytes().get(span.clone());
                 if let Some(value) = candidate.and_then(|bytes| self.values.get(bytes))
-                    && (!value.is_word || is_whole_word(text, &span))
+                    && value.reach.covers(text, &span)
                 {
                     found.push((span, value.clone()));
                 }
             }
         }
         found
+    }
+}
+
+impl Reach {
+    fn covers(self, text: &str, span: &Range<usize>) -> bool {
+        match self {
+            Reach::Anywhere => true,
+            Reach::WholeWord => is_whole_word(text, span),
+            Reach::Named => false,
+        }
     }
 }
 

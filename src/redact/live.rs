@@ -56,7 +56,7 @@ impl Live {
         if let Some(user) = homes.user.as_ref().filter(|user| **user != homes.call) {
             scrubber.learn_path(Path::new(user), HOME);
         }
-        scrubber.learn_environment(env);
+        scrubber.learn_variables(env);
         Live {
             cwd: cwd.to_string_lossy().into(),
             homes,
@@ -124,7 +124,7 @@ impl Live {
                 prompted.or_else(|| self.variable(name).map(str::to_owned))
             }
             Meaning::Literal => Some(placeholder::PREFIX.into()),
-            Meaning::Organization | Meaning::Hidden => None,
+            Meaning::Name | Meaning::Hidden => None,
         }
     }
 
@@ -212,14 +212,14 @@ impl Live {
                 values.extend(self.variable(name).map(str::to_owned));
                 true
             }
-            Meaning::Organization | Meaning::Hidden => true,
+            Meaning::Name | Meaning::Hidden => true,
         };
         let forms = values.iter().flat_map(|value| Spelling::all_of(value));
         let mut lengths: Vec<usize> =
             forms.filter(|(_, form)| live.starts_with(form)).map(|(_, form)| form.len()).collect();
         if takes_any_word {
-            // Only an organisation's name has spaces, so a placeholder cannot swallow further words.
-            let has_spaces = found.meaning == Meaning::Organization;
+            // Only a name has spaces, so a placeholder cannot swallow further words.
+            let has_spaces = found.meaning == Meaning::Name;
             let start = &live[..live.floor_char_boundary(LONGEST_SECRET)];
             let word = start.find(|c: char| c == '\n' || (c.is_whitespace() && !has_spaces));
             lengths.extend(1..=word.unwrap_or(start.len()));

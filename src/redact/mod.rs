@@ -2,20 +2,23 @@
 //!
 //! `docs/redaction.md` lists what is replaced, and by what.
 
+mod account;
 mod arguments;
 mod audit;
 mod deltas;
+mod detect;
 mod fields;
 mod folders;
-mod key_block;
 mod known;
 mod line;
 mod live;
-mod patterns;
+mod names;
 pub mod placeholder;
 mod removed;
 mod scrubber;
 mod tokens;
+mod variables;
+mod words;
 
 pub(crate) use arguments::redact_arguments;
 pub use audit::leftovers;
@@ -30,13 +33,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::deltas::Released;
-use crate::cassette::{Frame, Start};
+use self::detect::Context;
+use crate::cassette::{Frame, Start, Stream};
 use crate::environment::{API_KEYS, OAUTH_TOKEN, shapes_behaviour};
 
 /// Redacts the frames of one run.
 pub struct Redactor {
     scrubber: Scrubber,
     held: deltas::Held,
+    /// For stdin, stdout and stderr, as a private key in plain text comes line by line.
+    contexts: [Context; 3],
+    /// Only `auth` prints the account as lines of text. In an answer, such a line is not the account.
+    reads_account_lines: bool,
 }
 
 impl Redactor {
@@ -49,14 +57,19 @@ impl Redactor {
         env: &BTreeMap<String, String>,
         cwd: &Path,
     ) -> (Self, Start) {
-        scrubber.reads_account_lines = argv.iter().any(|word| word == "auth");
         scrubber.removed = Removed::default();
         scrubber.learn_folders(cwd, env);
         scrubber.learn_environment(env);
-        arguments::learn_from_files(argv, cwd, &mut scrubber);
+        arguments::learn_from_files(argv, cwd, &scrubber);
 
         let start = redact_start(argv, env, &mut scrubber);
-        (Redactor { scrubber, held: deltas::Held::default() }, start)
+        let redactor = Redactor {
+            scrubber,
+            held: deltas::Held::default(),
+            contexts: Default::default(),
+            reads_account_lines: argv.iter().any(|word| word == "auth"),
+        };
+        (redactor, start)
     }
 
     /// Takes the next frame, and returns those that are now safe to write, in order.
@@ -87,7 +100,7 @@ impl Redactor {
             // No wildcard here: a new kind of frame must say how it is redacted.
             let clean = match frame {
                 Frame::Data(stream, bytes) => {
-                    Frame::Data(stream, self.redact_line(bytes, delta_at))
+                    Frame::Data(stream, self.redact_line(stream, bytes, delta_at))
                 }
                 Frame::Start(start) => {
                     Frame::Start(redact_start(&start.argv, &start.env, &mut self.scrubber))
@@ -99,16 +112,22 @@ impl Redactor {
         frames
     }
 
-    fn redact_line(&mut self, bytes: Vec<u8>, delta_at: Option<usize>) -> Vec<u8> {
+    fn redact_line(&mut self, stream: Stream, bytes: Vec<u8>, delta_at: Option<usize>) -> Vec<u8> {
+        let context = &mut self.contexts[stream as usize];
         if let Ok(text) = simdutf8::basic::from_utf8(&bytes) {
-            return match line::redact_except(text, delta_at, &mut self.scrubber) {
+            if self.reads_account_lines {
+                account::learn_from_status(text, &mut self.scrubber);
+            }
+            return match line::redact_line(text, delta_at, context, &mut self.scrubber) {
                 Cow::Owned(clean) => clean.into(),
                 Cow::Borrowed(_) => bytes,
             };
         }
         let mut clean = Vec::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
-            clean.extend(redact(chunk.valid(), &mut self.scrubber).bytes());
+            clean.extend(
+                line::redact_line(chunk.valid(), None, context, &mut self.scrubber).bytes(),
+            );
             clean.extend(chunk.invalid());
         }
         clean

@@ -17,11 +17,14 @@ pub const EMAIL: &str = "<cassette:email>";
 /// The account's organisation.
 pub const ORGANIZATION: &str = "<cassette:organization>";
 
+/// The name or an id of the account's user.
+pub const ACCOUNT: &str = "<cassette:account>";
+
 /// [`PREFIX`] itself, where a prompt or an answer held it.
 pub const LITERAL: &str = "<cassette:literal>";
 
 /// The start of the name of a placeholder for an environment variable's value.
-const VARIABLE: &str = "env:";
+pub(super) const VARIABLE: &str = "env:";
 
 /// The placeholders of one folder. The fake puts the live folder in their place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +56,7 @@ pub fn dashed(path: &str) -> String {
 }
 
 /// The placeholder for the value of this environment variable.
-pub fn for_variable(name: &str) -> String {
+pub(super) fn for_variable(name: &str) -> String {
     format!("{PREFIX}{VARIABLE}{name}>")
 }
 
@@ -71,7 +74,8 @@ pub(super) enum Meaning<'a> {
     DashedPath(Folder),
     Variable(&'a str),
     Literal,
-    Organization,
+    /// The name of the account or its organisation, which may have spaces.
+    Name,
     /// A secret or an e-mail address, which nothing can put back.
     Hidden,
 }
@@ -102,8 +106,8 @@ fn meaning_of(name: &str) -> Option<Meaning<'_>> {
     }
     if is(LITERAL) {
         Some(Meaning::Literal)
-    } else if is(ORGANIZATION) {
-        Some(Meaning::Organization)
+    } else if is(ORGANIZATION) || is(ACCOUNT) {
+        Some(Meaning::Name)
     } else if is(SECRET) || is(EMAIL) {
         Some(Meaning::Hidden)
     } else {

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 /// A kind of value that redaction takes out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// The body of a private key.
+    /// A line of a private key.
     PrivateKey,
     /// A token in the form that a known service gives it.
     Token,
@@ -29,7 +29,7 @@ impl Kind {
     /// The singular and the plural.
     fn nouns(self) -> [&'static str; 2] {
         match self {
-            Kind::PrivateKey => ["private key", "private keys"],
+            Kind::PrivateKey => ["line of a private key", "lines of private keys"],
             Kind::Token => ["token", "tokens"],
             Kind::UrlPassword => ["password in a URL", "passwords in URLs"],
             Kind::NamedSecret => ["value named like a secret", "values named like secrets"],

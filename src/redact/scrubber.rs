@@ -7,15 +7,13 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::detect::{Context, Secret, secrets_in};
 use super::folders::Folders;
-use super::key_block::KeyBlock;
-use super::known::{Known, Value};
-use super::placeholder::{self, Folder, Spelling};
-use super::{Kind, Removed, patterns};
+use super::known::{Known, Reach, Value};
+use super::placeholder::{self, Folder, Spelling, placeholders_in};
+use super::words::{has_digit, is_number, is_stand_in, is_wordy, parts};
+use super::{Kind, Removed, account, variables};
 use crate::splice::with_changes;
-
-/// A shorter value is more likely a word or a switch, which must not be replaced everywhere.
-const SHORTEST_SECRET: usize = 8;
 
 /// Knows which values to replace, and with what.
 ///
@@ -26,9 +24,6 @@ pub struct Scrubber {
     folders: Folders,
     keeps_placeholders: bool,
     pub(super) removed: Removed,
-    /// Only `auth` prints the account as lines of text. In an answer, such a line is not the account.
-    pub(super) reads_account_lines: bool,
-    pub(super) key_block: KeyBlock,
 }
 
 /// A part of a text, and what takes its place.
@@ -65,26 +60,50 @@ impl Scrubber {
 
     /// Learns a credential. Of `Bearer TOKEN` it learns the token.
     pub fn learn_secret(&mut self, value: &str) {
-        for secret in
-            value.lines().map(credential_in).filter(|secret| secret.len() >= SHORTEST_SECRET)
-        {
-            self.learn(secret, placeholder::SECRET, Kind::NamedSecret, false);
+        for secret in value.lines().map(credential_in) {
+            self.learn_value(secret, placeholder::SECRET, Kind::NamedSecret);
         }
     }
 
-    /// Learns the values of the variables that are named like credentials.
+    /// Learns the secrets in these variables, and the account that the CLI would use with them.
     pub fn learn_environment(&mut self, env: &BTreeMap<String, String>) {
-        let is_file = |value: &str| value.starts_with('/') && Path::new(value).exists();
-        for (_, value) in
-            env.iter().filter(|(name, value)| patterns::names_secret(name) && !is_file(value))
-        {
-            self.learn_secret(value);
+        self.learn_variables(env);
+        account::learn_from_config(env, self);
+    }
+
+    /// Learns the secrets in these variables, and reads no file.
+    pub fn learn_variables(&mut self, env: &BTreeMap<String, String>) {
+        for (name, value) in env {
+            variables::learn(name, value, self);
         }
     }
 
-    /// Learns a name of the account.
+    /// Learns a name or an id of the account.
     pub(super) fn learn_name(&mut self, name: &str, placeholder: &'static str) {
-        self.learn(name, placeholder, Kind::Account, true);
+        // Many a first name is an ordinary word.
+        let is_first_name =
+            placeholder == placeholder::ACCOUNT && parts(name).len() == 1 && is_wordy(name);
+        if !is_first_name && !is_stand_in(name) {
+            self.learn(name, placeholder, Kind::Account, Reach::WholeWord);
+        }
+    }
+
+    /// Learns a secret, which is then taken out wherever it cannot be mistaken for ordinary text.
+    pub(super) fn learn_value(&mut self, value: &str, placeholder: &str, kind: Kind) {
+        let reach = reach_of(value);
+        if reach != Reach::Named || kind == Kind::Variable {
+            self.learn(value, placeholder, kind, reach);
+        }
+    }
+
+    pub(super) fn learn_secrets(&mut self, text: &str, secrets: &[Secret]) {
+        for Secret { span, kind } in secrets {
+            self.learn_value(&text[span.clone()], placeholder::SECRET, *kind);
+        }
+    }
+
+    pub(super) fn known_count(&self) -> usize {
+        self.known().len()
     }
 
     /// Learns the secrets and names that another scrubber met. Folders belong to their own run.
@@ -94,14 +113,14 @@ impl Scrubber {
         }
     }
 
-    fn learn(&mut self, text: &str, placeholder: &str, kind: Kind, is_word: bool) {
+    fn learn(&mut self, text: &str, placeholder: &str, kind: Kind, reach: Reach) {
         if text.contains(placeholder::PREFIX) {
             return;
         }
         for (spelling, form) in Spelling::all_of(text) {
             let is_put_back = kind == Kind::Variable;
             let spelling = if is_put_back { spelling } else { Spelling::Plain };
-            let value = Value { placeholder: spelling.mark(placeholder).into(), kind, is_word };
+            let value = Value { placeholder: spelling.mark(placeholder).into(), kind, reach };
             self.known().insert(form.as_bytes(), value);
         }
     }
@@ -112,27 +131,64 @@ impl Scrubber {
 
     /// What to replace in `text`, in order and without overlaps.
     pub(super) fn find(&mut self, text: &str) -> Vec<Found> {
-        let mut found = Vec::new();
-        for (span, value) in self.known().find(text) {
-            found.push(Found { span, placeholder: value.placeholder, kind: Some(value.kind) });
-        }
-        for span in patterns::secrets_in(text) {
-            found.push(Found {
-                span,
-                placeholder: placeholder::SECRET.into(),
-                kind: Some(Kind::Token),
+        self.find_with(text, secrets_in(text, &mut Context::default()))
+    }
+
+    /// The same, where the secrets that `text` gives away have been found.
+    pub(super) fn find_with(&mut self, text: &str, mut secrets: Vec<Secret>) -> Vec<Found> {
+        if !secrets.is_empty() && text.contains(placeholder::PREFIX) {
+            let taken: Vec<_> = placeholders_in(text).map(|found| found.span).collect();
+            secrets.retain(|secret| {
+                let next = taken.partition_point(|span| span.end <= secret.span.start);
+                taken.get(next).is_none_or(|span| secret.span.end <= span.start)
             });
         }
+        self.learn_secrets(text, &secrets);
+        self.find_unlearnt(text, secrets)
+    }
+
+    /// The same, for secrets that are taken out only here.
+    pub(super) fn find_unlearnt(&mut self, text: &str, secrets: Vec<Secret>) -> Vec<Found> {
+        let mut found = Vec::new();
+        let known = self.known();
+        for (span, value) in known.find(text) {
+            found.push(Found { span, placeholder: value.placeholder, kind: Some(value.kind) });
+        }
+        for Secret { span, kind } in secrets {
+            found.push(match known.get(&text[span.clone()]) {
+                Some(value) => {
+                    Found { span, placeholder: value.placeholder.clone(), kind: Some(value.kind) }
+                }
+                None => Found { span, placeholder: placeholder::SECRET.into(), kind: Some(kind) },
+            });
+        }
+        drop(known);
         for (span, placeholder) in self.folders.find(text) {
             found.push(Found { span, placeholder: placeholder.into(), kind: Some(Kind::Folder) });
         }
-        if !self.keeps_placeholders && text.contains(placeholder::PREFIX) {
-            for (start, prefix) in text.match_indices(placeholder::PREFIX) {
-                let span = start..start + prefix.len();
-                found.push(Found { span, placeholder: placeholder::LITERAL.into(), kind: None });
-            }
+        if text.contains(placeholder::PREFIX) {
+            self.protect_placeholders(text, &mut found);
         }
-        let found = without_overlaps(found);
+        self.counted(text, without_overlaps(found))
+    }
+
+    fn protect_placeholders(&self, text: &str, found: &mut Vec<Found>) {
+        if self.keeps_placeholders {
+            let taken: Vec<_> = placeholders_in(text).map(|found| found.span).collect();
+            found.retain(|found| {
+                let next = taken.partition_point(|span| span.end <= found.span.start);
+                taken.get(next).is_none_or(|span| found.span.start < span.start)
+            });
+            return;
+        }
+        for (start, prefix) in text.match_indices(placeholder::PREFIX) {
+            let span = start..start + prefix.len();
+            found.push(Found { span, placeholder: placeholder::LITERAL.into(), kind: None });
+        }
+    }
+
+    /// Counts these parts of `text` as taken out, and hands them back.
+    pub(super) fn counted(&mut self, text: &str, found: Vec<Found>) -> Vec<Found> {
         for Found { span, kind, .. } in &found {
             if let Some(kind) = kind {
                 self.removed.add(*kind, &text[span.clone()]);
@@ -143,8 +199,33 @@ impl Scrubber {
 
     /// `text` with its placeholders in place.
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        let changes = self.find(text).into_iter().map(|found| (found.span, found.placeholder));
-        with_changes(text, changes.collect())
+        self.replace(text, secrets_in(text, &mut Context::default()))
+    }
+
+    pub(super) fn replace<'a>(&mut self, text: &'a str, secrets: Vec<Secret>) -> Cow<'a, str> {
+        let found = self.find_with(text, secrets).into_iter();
+        with_changes(text, found.map(|found| (found.span, found.placeholder)).collect())
+    }
+}
+
+/// A placeholder for every "sunshine" would spoil answers, and give the password away too.
+fn reach_of(value: &str) -> Reach {
+    let is_ordinary = if is_number(value) {
+        value.len() < 8
+    } else if is_wordy(value) {
+        let is_phrase = parts(value).len() > 1 && value.len() >= 12;
+        let is_numbered_word =
+            has_digit(value) && value.len() >= 7 && !value.contains(['-', '.', '_']);
+        !is_phrase && !is_numbered_word
+    } else {
+        value.len() < 6
+    };
+    if is_ordinary {
+        Reach::Named
+    } else if value.len() < 12 || is_wordy(value) || is_number(value) {
+        Reach::WholeWord
+    } else {
+        Reach::Anywhere
     }
 }
 

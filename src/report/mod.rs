@@ -3,12 +3,14 @@
 mod html;
 mod junit;
 mod markdown;
+mod redaction;
 pub mod terminal;
 
 use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+pub(crate) use redaction::{excerpt, without_secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::conform::Level;
@@ -236,6 +238,8 @@ impl Format {
 
     /// Renders the hosts side by side.
     pub fn render(self, reports: &[Report]) -> Result<String> {
+        let reports: Vec<Report> = reports.iter().map(Report::redacted).collect();
+        let reports = reports.as_slice();
         Ok(match (self, reports) {
             (Format::Json, [only]) => serde_json::to_string_pretty(only)? + "\n",
             (Format::Json, _) => {

@@ -9,6 +9,7 @@ use crate::text::{excerpt, printable};
 
 /// The table of all cases, each failure in full, and the summary.
 pub fn render(report: &Report, colour: bool) -> String {
+    let report = report.redacted();
     let paint = |status: Status| {
         let style = match status {
             _ if !colour => Style::new(),

@@ -115,7 +115,7 @@ fn the_journal_holds_no_secret() {
     let call = &lines(&place.cli("verify fake --json").ok())[0]["calls"][0];
     assert_eq!(
         (&call["stdin"], &call["exit"]),
-        (&json!("use <cassette:secret>\n"), &json!({"code": 0}))
+        (&json!("use <cassette:env:DB_PASSWORD>\n"), &json!({"code": 0}))
     );
     assert!(call["env"].as_array().unwrap().contains(&json!("DB_PASSWORD")));
     place.sh("grep -rl -e hunter2 -e abc123 fake/.claude-cassette").exits(1);

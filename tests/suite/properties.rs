@@ -247,7 +247,8 @@ proptest! {
 
         let stdout = String::from_utf8(run.bytes(Stream::Stdout)).unwrap();
         let joined: String = crate::support::lines(&stdout).iter().filter_map(|event| event["event"]["delta"]["text"].as_str()).collect();
-        prop_assert_eq!(joined, text.replace(&secret, "<cassette:secret>"));
+        let placeholder = if route == 4 { "<cassette:env:MY_SERVICE_TOKEN>" } else { "<cassette:secret>" };
+        prop_assert_eq!(joined, text.replace(&secret, placeholder));
         let everything = format!("{:?} {stdout} {}", run.start, String::from_utf8_lossy(&run.bytes(Stream::Stderr)));
         prop_assert!(!everything.contains(&core));
     }

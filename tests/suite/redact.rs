@@ -1,5 +1,8 @@
 //! Redaction of the lines that its shortcuts and bounds could miss.
 
+mod commands;
+mod tables;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -39,7 +42,10 @@ fn a_secret_in_any_spelling_is_found_early_and_late_in_a_run() {
     (0..2000).for_each(|_| assert_eq!(push(&mut late, "{}"), "{}\n"));
     for line in lines {
         let early = push(&mut redactor(), &line);
-        assert!(early.contains("<cassette:secret>"), "{early}");
+        assert!(
+            early.contains("<cassette:secret>") || early.contains("env:DB_PASSWORD>"),
+            "{early}"
+        );
         assert_eq!(push(&mut late, &line), early);
     }
     push(&mut late, json!({"access_token": "a1b2c3d4e5f6g7"}));
@@ -51,7 +57,7 @@ fn a_field_gives_its_secret_away_at_any_depth_and_only_in_its_place() {
     let nested = |value: &str| {
         let (open, close) = (r#"{"a":["#.repeat(5000), "]}".repeat(5000));
         format!(
-            r#"{open}{{"env":{{"X":"{value}"}},"X":"kept","b":{{"email":"kept@example.org"}}}}{close}"#
+            r#"{{"type":"control_request","request":{open}{{"env":{{"X":"{value}"}},"X":"kept","b":{{"email":"kept@example.org"}}}}{close}}}"#
         )
     };
     assert!(push(&mut redactor(), nested("hidden")) == nested("<cassette:secret>") + "\n");
@@ -78,7 +84,8 @@ fn a_private_key_in_plain_lines_is_taken_out() {
     let written: String =
         text(&body, "Qw==").split_terminator('\n').map(|line| push(&mut redactor, line)).collect();
     assert_eq!(written, text("<cassette:secret>", "<cassette:secret>"));
-    assert_eq!(push(&mut redactor, &body), body + "\n");
+    let other = "QUJD+/1".repeat(9);
+    assert_eq!(push(&mut redactor, &other), other + "\n");
 }
 
 #[test]

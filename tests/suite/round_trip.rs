@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use claude_cassette::redact::{Redactor, Scrubber};
+use fastrand::Rng;
 use serde_json::json;
 
-use crate::support::{ID, Place, lines};
+use crate::support::{ID, Output, PROGRAM, Place, STREAM, lines};
 
 /// A place whose real CLI answers with its prompt.
 fn with_echo() -> Place {
@@ -122,4 +123,138 @@ fn an_answer_that_quotes_the_session_or_the_model_stays_as_recorded() {
     assert_eq!(played[1]["session_id"], other);
     assert_eq!(played[1]["result"], "opus");
     assert_eq!(played[1]["structured_output"], result["structured_output"]);
+}
+
+#[test]
+fn a_variables_value_is_put_back_from_the_live_variable_or_prompt() {
+    let place = with_echo();
+    let record = r#"claude-cassette record -o c --claude ./real -- claude -p "use $MY_TOKEN""#;
+    place.sh(&format!("export MY_TOKEN=k3Jx9QmZ71pA; {record}")).ok();
+    assert!(!place.read("c").contains("k3Jx9"));
+    let replay =
+        r#"claude-cassette replay c -- sh -c 'env -i $(command -v claude) -p "use $MY_TOKEN"'"#;
+    assert_eq!(place.sh(&format!("MY_TOKEN=dummy {replay}")).ok(), "use dummy\n");
+
+    write_cassette(&place, "x", "it is <cassette:env:MY_TOKEN>");
+    let replay = "claude-cassette replay c -- claude -p x";
+    assert_eq!(place.sh(&format!("MY_TOKEN='a b' {replay}")).ok(), "it is a b\n");
+    assert_eq!(place.sh(replay).ok(), "it is <cassette:env:MY_TOKEN>\n");
+}
+
+#[test]
+fn words_that_variables_hold_replay_without_the_variables() {
+    let place = Place::new();
+    let result = json!({
+        "type": "result", "subtype": "success", "session_id": ID, "total_cost_usd": 0,
+        "result": "Use postgres in us-east-1, elephant, and order by created_at.",
+    });
+    place.write("out", format!("{result}\n")).script("real", "cat out");
+    let variables = "POSTGRES_PASSWORD=postgres DB_PASSWORD=elephant PARTITION_KEY=created_at \
+        SORT_KEY=session_id A_TOKEN=total_cost_usd B_TOKEN=us-east-1 A_SECRET=success";
+    let call = "claude -p x --output-format json";
+    place.sh(&format!("{variables} claude-cassette record -o c --claude ./real -- {call}")).ok();
+    assert_eq!(lines(&place.cli(&format!("replay c -- {call}")).ok()), [result]);
+}
+
+/// Words that have been taken for folders, secrets, placeholders or parts of the protocol.
+const WORDS: &[&str] = &[
+    "postgres",
+    "session_id",
+    "result",
+    "success",
+    "assistant",
+    "total_cost_usd",
+    "text_delta",
+    "us-east-1",
+    "sunshine",
+    "--app",
+    "--root",
+    "/route",
+    "src/route.tsx",
+    "token",
+    "password",
+    "<cassette:cwd>",
+    "<cassette:secret>",
+    "<cassette:env:HOME>",
+    "<cassette:literal>",
+    "<cassette:",
+    "k3Jx9QmZ71pA",
+    "a\"b\\c9-Zq81é",
+    "correct-horse-battery",
+    "{\"a\":1}",
+    "opus",
+    ID,
+];
+
+const NAMES: &[&str] = &["DB_PASSWORD", "SORT_KEY", "MY_TOKEN", "APP_SECRET", "STRIPE_KEY", "MODE"];
+
+/// A working folder and a HOME, which may be the same or lie in one another.
+fn folders(place: &Place, side: &str, random: &mut Rng) -> [String; 2] {
+    let names = ["app", "app/root", "app-old", "with space", "é\"q", ID];
+    [(); 2].map(|()| {
+        let path = place.path(side).join(random.choice(names).unwrap());
+        std::fs::create_dir_all(&path).unwrap();
+        path.canonicalize().unwrap().display().to_string()
+    })
+}
+
+/// What the stub CLI prints for this answer, and the flags that ask for that format.
+fn output(format: usize, answer: &str, cwd: &str) -> (String, &'static str) {
+    let result = json!({
+        "type": "result", "subtype": "success", "session_id": ID, "result": answer,
+        "structured_output": {"password": "required", "cwd": cwd},
+    });
+    let content = json!([{"type": "text", "text": answer}]);
+    let message =
+        json!({"type": "assistant", "message": {"role": "assistant", "content": content}});
+    match format {
+        0 => (format!("{answer}\n"), ""),
+        1 => (format!("{result}\n"), "--output-format json"),
+        _ => (format!("{message}\n{result}\n"), STREAM),
+    }
+}
+
+#[test]
+fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
+    let first = std::env::var("ROUND_TRIP_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + 60 {
+        let mut random = Rng::with_seed(seed);
+        let place = Place::new();
+        place.script("real", r#"cat "${0%/*}/out""#);
+        let env: Vec<_> = NAMES.iter().map(|name| (name, random.choice(WORDS).unwrap())).collect();
+        let mut sentence = || {
+            let mut words: Vec<&str> = (0..8).map(|_| *random.choice(WORDS).unwrap()).collect();
+            words.extend(["CWD/a.txt", "HOME_FOLDER/.claude/b"]);
+            random.shuffle(&mut words);
+            format!("So {}", words.join(" , "))
+        };
+        let [prompt, answer] = [sentence(), sentence()];
+        let format = random.usize(..3);
+        let cassette = place.path("c").display().to_string();
+        let real = place.path("real").display().to_string();
+        for (side, words) in [
+            ("one", vec!["record", "-o", &cassette, "--claude", &real]),
+            ("two", vec!["replay", &cassette]),
+        ] {
+            let [cwd, home] = folders(&place, side, &mut random);
+            let fill = |text: &str| text.replace("CWD", &cwd).replace("HOME_FOLDER", &home);
+            let (expected, flags) = output(format, &fill(&answer), &cwd);
+            place.write("out", &expected);
+            let mut command = place.command(PROGRAM);
+            command.current_dir(&cwd).env("HOME", &home).envs(env.clone());
+            command.args(words).args([
+                "--",
+                "sh",
+                "-c",
+                r#"HOME=$0 exec "$@""#,
+                &home,
+                "claude",
+                "-p",
+                &fill(&prompt),
+            ]);
+            let printed = Output::from(command.args(flags.split_whitespace()).output().unwrap());
+            assert_eq!(printed.ok(), expected, "seed {seed}, {side}");
+        }
+        place.cli("check c").ok();
+    }
 }

@@ -2,7 +2,8 @@
 
 use super::Judge;
 use crate::deck::journal::Spawn;
-use crate::text::{command_line, counted, excerpt};
+use crate::report::excerpt;
+use crate::text::{command_line, counted};
 
 impl Judge<'_> {
     pub(super) fn conduct(&mut self) {

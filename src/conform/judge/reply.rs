@@ -7,8 +7,9 @@ use crate::cassette::Exit;
 use crate::conform::Mode;
 use crate::conform::case::Expect;
 use crate::decode::{Outcome, Retry};
+use crate::report::{excerpt, without_secrets};
 use crate::splice::escape;
-use crate::text::{counted, excerpt};
+use crate::text::counted;
 
 impl Judge<'_> {
     pub(super) fn replies(&mut self, exit: &Exit) {
@@ -206,7 +207,9 @@ fn strings_in(text: &str) -> impl Iterator<Item = String> {
 
 /// The end of a host's output, where a crash says what it was.
 fn last_words(output: &str) -> String {
-    let output = output.trim();
+    // More than is shown is redacted, as half a secret is not recognised.
+    let end = &output[output.ceil_char_boundary(output.len().saturating_sub(16 << 10))..];
+    let output = without_secrets(end.trim());
     let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(300))..];
     if tail.is_empty() {
         "(no message)".into()

@@ -122,12 +122,14 @@ impl Journal {
         let peers = counts_peers.then(|| process::lock_holders(&file, 0..CHILDREN).len());
         process::hold_lock(&file, std::process::id().into());
         let mut scrubber = Scrubber::keeping_placeholders();
-        scrubber.learn_environment(env);
+        scrubber.learn_variables(env);
         let shaping = env.iter().filter(|(name, _)| crate::environment::shapes_behaviour(name));
         let spawn = Spawn {
             argv: redact_arguments(argv, &mut scrubber),
             env: env.keys().cloned().collect(),
-            settings: shaping.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            settings: shaping
+                .map(|(name, value)| (name.clone(), scrubber.text(value).into_owned()))
+                .collect(),
             cwd: cwd.to_string_lossy().into(),
             peers,
             ..Spawn::default()

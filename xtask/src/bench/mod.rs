@@ -6,6 +6,7 @@ mod inputs;
 mod large;
 mod libraries;
 mod recorder;
+mod secrets;
 mod table;
 mod timing;
 mod turn;
@@ -24,11 +25,12 @@ use crate::{clients, package, sandbox};
 
 type Section = (&'static str, fn(&Bench) -> Result<()>);
 
-const SECTIONS: [Section; 6] = [
+const SECTIONS: [Section; 7] = [
     ("turn", turn::run),
     ("decode", decode::run),
     ("large", large::run),
     ("recorder", recorder::run),
+    ("secrets", secrets::run),
     ("libraries", libraries::run),
     ("commands", commands::run),
 ];
@@ -36,7 +38,7 @@ const SECTIONS: [Section; 6] = [
 /// Time every path beside its peer, and print a Markdown table
 #[derive(clap::Args)]
 pub struct Options {
-    /// Only this section: turn, decode, large, recorder, libraries or commands
+    /// Only this section: turn, decode, large, recorder, secrets, libraries or commands
     section: Option<String>,
 }
 

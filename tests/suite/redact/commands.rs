@@ -1,0 +1,81 @@
+//! Redaction as `record`, `check` and `conform` do it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use claude_cassette::cassette::{Frame, Stream};
+use claude_cassette::redact::{Redactor, Removed, Scrubber};
+use serde_json::json;
+
+use crate::support::Place;
+
+const RECORD: &str = "claude-cassette record -o c --claude ./real -- claude -p x";
+
+#[test]
+fn the_account_is_known_before_the_run_names_it() {
+    let account = json!({"oauthAccount": {
+        "emailAddress": "ann@example.org", "organizationName": "Example Works", "displayName": "Will",
+    }});
+    for (folder, variable) in [("home", ""), ("config", "CLAUDE_CONFIG_DIR=$PWD/config")] {
+        let place = Place::new();
+        place.write(&format!("{folder}/.claude.json"), account.to_string());
+        place.script("real", "echo 'Will ann@example.org of Example Works agree?'");
+        place.sh(&format!("{variable} {RECORD}")).ok();
+        let cassette = place.read("c");
+        assert!(
+            cassette.contains("Will <cassette:email> of <cassette:organization> agree?"),
+            "{cassette}"
+        );
+
+        place.write("c", cassette.replace("<cassette:email>", "ann@example.org"));
+        place.sh(&format!("{variable} claude-cassette check c")).exits(1).says("e-mail");
+    }
+}
+
+#[test]
+fn check_finds_a_secret_under_a_telling_name_or_from_a_variable() {
+    let place = Place::new();
+    place.script("real", "echo ANSWER").sh(RECORD).ok();
+    let cassette = place.read("c");
+    for planted in ["DB_PASSWORD=Tr0ub4dor", "it is k3Jx9QmZ71pA"] {
+        place.write("c", cassette.replace("ANSWER", planted));
+        place.sh("MY_TOKEN=k3Jx9QmZ71pA claude-cassette check c").exits(1).says("a secret is left");
+    }
+}
+
+#[test]
+fn no_report_holds_the_hosts_secrets_or_half_of_one() {
+    let place = Place::new();
+    // The padding puts the second value across the end of an excerpt.
+    let host = r#"printf 'using %s %465s %s\n' $MY_TOKEN . $MY_TOKEN >&2; claude -p "$1" </dev/null; exit 0"#;
+    let shown = place.script("host", host).sh(
+        "MY_TOKEN=k3Jx9QmZ71pAw5Lc08Rt claude-cassette conform --black-box --filter api/overloaded \
+         --report r.html --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN",
+    );
+    let mut texts = ["r.html", "r.json", "r.xml", "r.md"].map(|name| place.read(name)).to_vec();
+    texts.push(shown.exits(1).stdout);
+    for text in texts {
+        assert!(
+            text.contains("api-key") && !text.contains("k3Jx") && !text.contains("Zq81"),
+            "{text}"
+        );
+    }
+    assert!(place.read("r.json").contains("using <cassette:env:MY_TOKEN>"));
+}
+
+#[test]
+fn what_was_taken_out_is_counted_by_kind_and_once() {
+    let removed_from = |line: &str| {
+        let env = BTreeMap::new();
+        let (mut redactor, _) = Redactor::new(Scrubber::default(), &[], &env, Path::new("/srv/a"));
+        redactor.push(0, Frame::Data(Stream::Stdout, line.into()));
+        redactor.removed()
+    };
+    assert_eq!(removed_from("plain"), Removed::default());
+    let mut removed = removed_from("A_TOKEN=a1b2c3d4e5 B_TOKEN=f6g7h8i9j0 a1b2c3d4e5 in /srv/a");
+    removed.merge(removed_from("C_TOKEN=a1b2c3d4e5 db://ann:Tr0ub4dor@db"));
+    assert_eq!(
+        removed.to_string(),
+        "1 password in a URL, 2 values named like secrets, 1 folder's path"
+    );
+}
