@@ -121,7 +121,9 @@ impl Fake<'_> {
         self.live_mcp = None;
         self.printer.finish();
         let (hang, exit) = self.printer.bender.ending(exit);
+        // Noted first: the host may kill the process as soon as it has read the output.
         self.note_used_faults();
+        self.printer.flush();
         std::thread::sleep(hang.unwrap_or_default());
         exit
     }

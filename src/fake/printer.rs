@@ -88,12 +88,12 @@ impl Printer {
         self.kept.clear();
     }
 
+    /// Prints what the formats that are not streams keep for the end. The last of it stays buffered.
     pub fn finish(&mut self) {
         let text = self.closing_text();
         if !text.is_empty() {
             self.stdout(text.as_bytes());
         }
-        self.flush();
     }
 
     fn closing_text(&mut self) -> String {
