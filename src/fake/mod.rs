@@ -139,11 +139,18 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
 
 impl Fake<'_> {
     fn answer(&mut self, argv: &[String]) -> Flow<Exit> {
+        let flags = self.plan.era.flags().and(&self.plan.extra_flags);
+        let request = invocation::parse(&flags, argv);
         if let Some(message) = invocation::settings_refusal(argv, &self.cwd) {
+            // A recording may hold this very refusal.
+            if let Ok(Request::Turns(call)) = request {
+                self.printer.format = call.format();
+                self.call = call;
+                self.play_start_failure(None, false)?;
+            }
             return self.refuse(&message);
         }
-        let flags = self.plan.era.flags().and(&self.plan.extra_flags);
-        match invocation::parse(&flags, argv) {
+        match request {
             Ok(Request::Version) => self.say(&format!("{} (Claude Code)\n", self.plan.version), 0),
             Ok(Request::Help) => self.say(&front::help(&flags), 0),
             Ok(Request::Command(words)) => self.command(argv, &words),

@@ -160,7 +160,11 @@ impl Fake<'_> {
     }
 
     /// Plays the next run for this call if that is one which fails at the start, and else returns its row.
-    fn play_start_failure(&mut self, prompt: Option<&str>, any_call: bool) -> Flow<Option<Row>> {
+    pub(super) fn play_start_failure(
+        &mut self,
+        prompt: Option<&str>,
+        any_call: bool,
+    ) -> Flow<Option<Row>> {
         if !self.plan.has_odd_starts {
             return Ok(None);
         }

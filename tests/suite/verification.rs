@@ -189,6 +189,13 @@ fn a_refusal_that_the_test_asked_for_or_the_host_got_over_is_fine() {
     let recorded = cassette(&[(&["-p", "--output-format", "xml"], "")]);
     place.write("c", recorded.replace(r#""code":0"#, r#""code":1"#));
     place.cli("replay c -- claude -p --output-format xml").exits(1);
+
+    let recorded = r#"{"claude_cassette":1,"source":"live"}
+{"run":1,"start":{"argv":["-p","hi","--settings","gone.json"]}}
+{"run":1,"stderr":"As recorded\n"}
+{"run":1,"exit":{"code":1}}"#;
+    let refused = place.write("c", recorded).cli("replay c -- claude -p hi --settings gone.json");
+    assert_eq!(refused.exits(1).stderr, "As recorded\n");
 }
 
 #[test]
