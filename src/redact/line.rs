@@ -6,10 +6,11 @@ use std::collections::HashSet;
 use super::Kind;
 use super::detect::{Context, Secret, secrets_in, secrets_in_field};
 use super::fields::{Owner, Place, Treatment, is_identifier};
+use super::names::JWK_PARTS;
 use super::placeholder::PREFIX;
 use super::scrubber::{Found, Scrubber, credential_in};
 use super::tokens::{Token, tokens};
-use super::words::{has_digit, is_location};
+use super::words::{has_digit, is_listed, is_location, looks_random};
 use crate::decode::Json;
 use crate::splice::{escape, span_in, without_line_separators};
 
@@ -82,12 +83,26 @@ struct Pass<'a, 's> {
     context: Context,
     /// The name that the last string gave to the next: `"--token"`, or `"name": "TOKEN"`.
     announced: Option<Cow<'a, str>>,
+    /// The key of the list whose items are being read.
+    list_key: Option<Cow<'a, str>>,
+    /// Whether a JSON Web Key has begun.
+    has_jwk: bool,
 }
 
 impl<'a, 's> Pass<'a, 's> {
     fn new(line: &'a str, skipped: Option<usize>, scrubber: &'s mut Scrubber) -> Self {
         let context = Context::default();
-        Pass { line, skipped, scrubber, clean: String::new(), done: 0, context, announced: None }
+        Pass {
+            line,
+            skipped,
+            scrubber,
+            clean: String::new(),
+            done: 0,
+            context,
+            announced: None,
+            list_key: None,
+            has_jwk: false,
+        }
     }
 
     fn run(mut self, json: Json<'a>, owner: Owner) -> Cow<'a, str> {
@@ -104,13 +119,16 @@ impl<'a, 's> Pass<'a, 's> {
                 Token::Key(name) => {
                     self.context = Context::default();
                     key = name.text();
+                    self.has_jwk |= name.is("kty");
                     if let Some(text) = key.as_deref().filter(|text| !is_identifier(text)) {
                         let found = self.scrubber.find(text);
                         self.replace(name, text, found);
                     }
                 }
                 Token::Open { is_list } => {
-                    let mut inner = own_key.map_or(place, |key| place.inside(&key, is_list));
+                    let mut inner =
+                        own_key.as_ref().map_or(place, |key| place.inside(key, is_list));
+                    self.list_key = if is_list { own_key } else { None };
                     if logins.contains(&position) {
                         inner = inner.of_login();
                     }
@@ -121,6 +139,7 @@ impl<'a, 's> Pass<'a, 's> {
                 }
                 Token::Close => {
                     depth -= 1;
+                    self.list_key = None;
                     self.announced = None;
                     if let Some((_, earlier)) = outer.pop_if(|(at, _)| *at == depth) {
                         place = earlier;
@@ -162,10 +181,8 @@ impl<'a, 's> Pass<'a, 's> {
             }
             Treatment::Credential => self.credential(key, &text),
             Treatment::Search | Treatment::Account(_) => {
-                let takes_name = key.is_empty() || key.eq_ignore_ascii_case("value");
-                let name =
-                    if takes_name && !text.starts_with("--") { announced.as_deref() } else { None };
-                let mut secrets = secrets_in_field(name.unwrap_or(key), &text);
+                let mut secrets =
+                    secrets_in_field(self.name_of(key, &text, announced.as_deref()), &text);
                 secrets.extend(secrets_in(&text, &mut self.context));
                 self.scrubber.find_with(&text, secrets)
             }
@@ -174,6 +191,26 @@ impl<'a, 's> Pass<'a, 's> {
         let is_flag = key.is_empty() && text.starts_with("--") && !text.contains('=');
         if is_flag || key.eq_ignore_ascii_case("name") || key.eq_ignore_ascii_case("key") {
             self.announced = Some(text);
+        }
+    }
+
+    /// The name that a string goes by, which need not be its key.
+    fn name_of<'n>(&'n self, key: &'n str, text: &str, announced: Option<&'n str>) -> &'n str {
+        let takes_name = key.is_empty() || key.eq_ignore_ascii_case("value");
+        if let Some(name) = announced
+            && takes_name
+            && !text.starts_with("--")
+        {
+            name
+        } else if let Some(name) = &self.list_key
+            && text.len() < 256
+            && looks_random(text)
+        {
+            name
+        } else if self.has_jwk && is_listed(JWK_PARTS, key) {
+            "key"
+        } else {
+            key
         }
     }
 

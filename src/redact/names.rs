@@ -20,18 +20,18 @@ pub(super) enum Telling {
 }
 
 /// Every telling name holds one of these, which rules out most names at little cost.
-const STEMS: [&str; 17] = [
+const STEMS: [&str; 18] = [
     "pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "salt", "sess", "sid", "pat",
-    "dsn", "psk", "bearer", "jwt", "pepper",
+    "dsn", "psk", "bearer", "jwt", "pepper", "seed",
 ];
 
 const PASSWORD_ENDINGS: [&str; 4] = ["password", "passwd", "passphrase", "secret"];
 const PASSWORD_WORDS: &str =
-    "pass pwd pw psk passcode requirepass masterauth sshpass storepass keypass";
+    "bindpw rootpw pass pwd pw psk passcode requirepass masterauth sshpass storepass keypass";
 const TOKEN_ENDINGS: [&str; 6] =
     ["token", "apikey", "accesskey", "secretkey", "privatekey", "authkey"];
 const TOKEN_WORDS: &str = "authorization credential credentials creds bearer jwt";
-const PERHAPS_WORDS: &str = "salt pepper cookie session sessionid jsessionid phpsessid sid dsn \
+const PERHAPS_WORDS: &str = "salt pepper seed cookie session sessionid jsessionid phpsessid sid dsn \
     keys tokens secrets passwords";
 
 /// Before `key`, these make it a credential.
@@ -43,7 +43,11 @@ const SECRET_KEYS: &str = "access account admin api app application auth client 
 const OTHER_USES: &str = "blob bos bucket cache cancel cancellation column composite continuation cursor \
     dedup dedupe eos file foreign group hash host idempotency idempotence index issue item lock lookup max \
     message next object pad page pagination partition primary progress project pub public \
-    publishable query range record routing row shard site sort storage sync translation unique unk";
+    publishable query range record routing row shard site sort storage sync translation unique unk gpg model recv redis s";
+
+/// Before `password` or `secret`, these make it a label or a reference.
+const LABELS: &str =
+    "btn button change confirm enter existing forgot hide invalid label lbl pull show wrong";
 
 /// After a telling word, these make it a name for something about the secret.
 const ABOUT: &str = "address alg algorithm arn at attr budget cache chars checksum class code command count \
@@ -56,6 +60,9 @@ const ABOUT: &str = "address alg algorithm arn at attr budget cache chars checks
 /// After a telling word, these change nothing.
 const QUALIFIERS: &str = "b base data dev development hex live local new old plain prod production \
     raw staging str string test v value";
+
+/// The private parts of a JSON Web Key, which has a `kty` before them.
+pub(super) const JWK_PARTS: &str = "d p q dp dq qi k";
 
 /// Whether a value of this name may be a credential, and how surely.
 pub(super) fn telling(name: &str) -> Option<Telling> {
@@ -85,6 +92,9 @@ fn by_last_words(words: &[&str]) -> Option<Telling> {
     if matches!(&*last, "key" | "token") && is_listed(OTHER_USES, before) {
         return None;
     }
+    if is_listed(LABELS, before) || (last == "secret" && is_listed("tls", before)) {
+        return None;
+    }
     if PASSWORD_ENDINGS.iter().any(|end| last.ends_with(end)) || is_listed(PASSWORD_WORDS, &last) {
         return Some(Telling::Password);
     }
@@ -109,6 +119,9 @@ impl Telling {
         let is_one_word = !value.contains(char::is_whitespace);
         let is_shouted = !name.contains(|c: char| c.is_ascii_lowercase());
         match self {
+            Telling::Perhaps if is_shouted && value.len() >= 20 && !is_plain_token(value) => {
+                is_one_word && has_digit(value) && !value.contains(['"', '/'])
+            }
             Telling::Perhaps => {
                 value.len() >= 16 && looks_random(value) && !is_uuid(value) && is_plain_token(value)
             }
@@ -123,7 +136,11 @@ impl Telling {
             }
             Telling::Token if is_wordy(value) => {
                 let is_phrase = value.len() >= 12 && is_one_word && !names_a_field(value);
-                is_phrase && value.contains('-') && parts(name).len() > 1
+                let is_dashed = value.contains('-') && parts(name).len() > 1;
+                let is_long = value.len() >= 16
+                    && value.matches(['_', '-']).count() >= 2
+                    && !value.contains('.');
+                is_phrase && (is_shouted || is_dashed || is_long)
             }
             Telling::Token => {
                 let shortest = if is_number(value) { 12 } else { 8 };
@@ -131,7 +148,8 @@ impl Telling {
                 value.len() >= shortest && is_one_word && value.is_ascii() && is_opaque
             }
             Telling::Password => {
-                let is_label = !value.is_ascii()
+                let is_label = !is_shouted
+                    && !value.is_ascii()
                     && !has_digit(value)
                     && !value.contains(|c: char| c.is_ascii_punctuation());
                 value.len() >= 4 && !names_a_field(value) && !is_label
@@ -144,11 +162,16 @@ fn is_plain_token(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.:%~".contains(&byte))
 }
 
+/// Whether these words are how people start a password, as in `MySecret`.
+pub(super) fn is_chosen(value: &str) -> bool {
+    parts(value).first().is_some_and(|word| is_listed("my super very top", word))
+}
+
 /// Whether a value is itself the name of a secret, such as `DB_PASSWORD` or `x-api-key`.
 fn names_a_field(value: &str) -> bool {
     let is_variable = value.contains('_') && !value.contains(|c: char| c.is_ascii_lowercase());
     let words = parts(value);
     let is_short_name = (2..=3).contains(&words.len()) && by_last_words(&words).is_some();
-    let is_chosen = words.iter().any(|word| is_listed("my super very top", word));
-    is_wordy(value) && (is_variable || (is_short_name && !is_chosen))
+
+    is_wordy(value) && (is_variable || (is_short_name && !is_chosen(value)))
 }

@@ -13,7 +13,7 @@ const COMMON: &str = "admin administrator allow allowed always anonymous any api
     protected provided public pwd rabbitmq random read readonly redacted redis removed required \
     reset result root sample secret secrets secure sensitive staging stdin str string symbol test \
     testing text todo token true unchanged undefined unknown unset user username valid value \
-    varchar variable write wrong yes";
+    varchar variable write wrong yes argon2 argument bcrypt flag option options parameter scrypt";
 
 /// Words that make a sentence of a value.
 const GRAMMAR: &str = "a an and are as at be by can cannot does enter for from has if in is it \
@@ -72,10 +72,28 @@ pub(super) fn is_wordy(text: &str) -> bool {
         words.len() <= 2 + separators || 3 * words.iter().filter(is_scrap).count() <= words.len();
     !words.is_empty()
         && has_whole_words
+        && text.split(|c: char| !c.is_ascii_alphanumeric()).all(|run| !is_jumble(run))
         && has_long_words
         && numbers.len() <= 1 + separators.min(2)
         && numbers.iter().all(|number| is_listed(TECHNICAL_NUMBERS, number))
         && words.iter().all(|word| is_pronounceable(word))
+}
+
+/// Whether a long run in mixed case has more odd parts than a name in camel case would.
+fn is_jumble(run: &str) -> bool {
+    if run.len() < 12 || !run.contains(char::is_uppercase) || !run.contains(char::is_lowercase) {
+        return false;
+    }
+    let is_odd = |part: &&&str| match part.len() {
+        1 | 2 => !is_listed("as at by db id in is my no of on or pw to up 32 64", part),
+        _ if !part.contains(char::is_lowercase) => !is_number(part),
+        _ => {
+            !part.contains(is_vowel)
+                || has_consonant_run(part, 5)
+                || part.matches(['j', 'q', 'x', 'z']).count() > 1
+        }
+    };
+    parts(run).iter().filter(is_odd).count() > 1
 }
 
 fn is_pronounceable(word: &str) -> bool {
@@ -102,16 +120,28 @@ pub(super) fn has_digit(text: &str) -> bool {
 pub(super) fn looks_random(text: &str) -> bool {
     let is_random = |run: &str| {
         let parts = parts(run);
+        if !has_digit(run)
+            && parts.iter().any(|part| is_listed("key keys token secret password", part))
+        {
+            return false;
+        }
         let is_broken_up = parts.len() >= 4 && run.len() < 4 * parts.len();
         let is_one_blur =
             parts.iter().any(|part| part.len() > LONGEST_WORD && has_consonant_run(part, 5));
         run.len() >= 10
             && !is_number(run)
             && !is_wordy(run)
-            && (is_broken_up || is_one_blur || (run.len() >= 20 && has_digit(run)))
+            && (is_broken_up
+                || (run.len() >= 16 && is_jumble(run))
+                || is_one_blur
+                || (run.len() >= 20 && has_digit(run)))
     };
-    !text.contains(char::is_whitespace)
-        && text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+    let is_base64 = text.len() >= 20
+        && text.len().is_multiple_of(4)
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let is_encoded = is_base64 && parts(text).len() * 3 > text.len();
+    let mut runs = text.split(|c: char| !c.is_ascii_alphanumeric());
+    !text.contains(char::is_whitespace) && (is_encoded || runs.any(is_random))
 }
 
 /// Whether `text` only stands for a value: a variable, a template, a mask, a type or a stock word.
@@ -122,11 +152,17 @@ pub(super) fn is_stand_in(text: &str) -> bool {
     let is_mask = |part: &&str| part.len() >= 3 && part.chars().all(|c| matches!(c, 'x' | 'X'));
     let is_variable = text.strip_prefix(['$', '%', '@', ':', '&', '*', '!']).is_some_and(|name| {
         let name = name.trim_end_matches('%');
-        name.len() <= 2 || is_wordy(&name.replace("->", "."))
+        let has_inner_digit =
+            has_digit(name.trim_end_matches(char::is_numeric)) && name.contains(char::is_lowercase);
+        name.len() <= 2 || (!has_inner_digit && is_wordy(&name.replace("->", ".")))
     });
-    let is_constant = text.starts_with("0x") && text.len() <= 20;
+    let is_constant = text.strip_prefix("0x").is_some_and(|digits| {
+        digits.len() <= 18
+            && digits.trim_end_matches(['U', 'L']).bytes().all(|byte| byte.is_ascii_hexdigit())
+    });
     !text.chars().any(char::is_alphanumeric)
         || is_constant
+        || (text.starts_with("--") && !looks_random(text))
         || is_listed(COMMON, text)
         || is_variable
         || text.contains("***")
@@ -143,15 +179,17 @@ pub(super) fn is_location(text: &str) -> bool {
     let is_path = ["/", "./", "../", "~/", "arn:"].iter().any(|start| text.starts_with(start));
     let is_base64 = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
     let is_file = text.rsplit_once('.').is_some_and(|(_, ending)| {
-        is_listed("json pem key txt yml yaml toml env p12 pfx jks crt gpg py js ts rs go", ending)
+        is_listed("json pem key txt yml yaml toml env p12 pfx jks crt gpg py js ts rs go png jpg pdf csv zip", ending)
     });
-    text.contains("://") || is_file || (is_path && !(is_base64 && looks_random(text)))
+    let is_opaque = is_base64 && (text.contains(['+', '=']) || looks_random(text));
+    text.contains("://") || is_file || (is_path && !is_opaque)
 }
 
 pub(super) fn is_sentence(text: &str) -> bool {
     let words: Vec<&str> = text.split_whitespace().collect();
     let is_grammar = |word: &&str| is_listed(GRAMMAR, word);
-    let is_label = words.last().is_some_and(|word| is_listed(COMMON, word));
+    let is_capitalised = text.starts_with(char::is_uppercase) && !has_digit(text);
+    let is_label = is_capitalised || words.last().is_some_and(|word| is_listed(COMMON, word));
     words.len() > 1
         && (words.iter().any(is_grammar) || is_label || text.ends_with(['.', ':', '?', ' ']))
 }

@@ -30,7 +30,7 @@ const FLAGS: &[(&str, &str, Takes)] = &[
     ("-a", "redis-cli valkey-cli", Takes::Next),
     ("-w", "ldapsearch ldapadd ldapmodify", Takes::Next),
     ("-u", "curl", Takes::UserAndPassword),
-    ("-U", "curl", Takes::UserAndPassword),
+    ("-U", "curl smbclient", Takes::UserAndPassword),
     ("-a", "http https xh", Takes::UserAndPassword),
     ("--user", "curl", Takes::UserAndPassword),
     ("--proxy-user", "curl", Takes::UserAndPassword),
@@ -41,7 +41,10 @@ pub(super) fn secret_after(word: Word<'_>) -> Option<Range<usize>> {
     let text = word.as_str();
     let password = if text.starts_with('-') {
         FLAGS.iter().find_map(|(flag, programs, takes)| flag_value(word, flag, programs, *takes))?
-    } else if text.eq_ignore_ascii_case("by") && ends_with_identified(word.before()) {
+    } else if text.eq_ignore_ascii_case("by")
+        && ends_with_identified(word.before())
+        && !word.after().starts_with(" `")
+    {
         quoted(after_spaces(word.after()))?
     } else if text == "5432" && word.before().ends_with(':') {
         pgpass_password(word.after())?
@@ -65,7 +68,7 @@ fn flag_value<'a>(word: Word<'a>, flag: &str, programs: &str, takes: Takes) -> O
         Takes::Next => argument(after_spaces(rest)),
         Takes::UserAndPassword => {
             let pair = argument(rest.trim_start_matches([' ', '=']));
-            match pair.split_once(':')? {
+            match pair.split_once(':').or(pair.split_once('%'))? {
                 // Some services take their key as the user, with no password.
                 (key, "") if Telling::Token.admits("", key) => key,
                 (_, password) => password,

@@ -4,7 +4,10 @@
 //! Nothing is compiled first, as the fake redacts its journal at every start.
 
 mod assignment;
+mod code;
 mod command;
+mod cookie;
+mod joint;
 mod pair;
 mod private_key;
 mod token_form;

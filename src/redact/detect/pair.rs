@@ -1,7 +1,6 @@
 //! Follows a name and a value that are two fields: `name: DB_PASSWORD`, then `value: …`.
 
 use super::Word;
-use crate::redact::words::is_listed;
 
 /// How many words may stand between the name and `value`, such as grep's file name and line number.
 const REACH: u8 = 12;
@@ -10,7 +9,7 @@ const REACH: u8 = 12;
 pub(super) enum Pair {
     #[default]
     None,
-    /// The last word was `name` or `key`.
+    /// The last word was `name`, `key` or Terraform's `variable`.
     Label,
     Name {
         name: String,
@@ -22,7 +21,7 @@ impl Pair {
     /// Takes the next word.
     pub fn follow(&mut self, word: Word<'_>) {
         let text = word.as_str();
-        let is_label = text.len() <= 4 && is_listed("name key", text);
+        let is_label = matches!(text, "name" | "Name" | "key" | "Key" | "variable");
         match self {
             _ if is_label && !word.before().ends_with("</") => *self = Pair::Label,
             Pair::Label => *self = Pair::Name { name: text.into(), words_since: 0 },
@@ -31,10 +30,12 @@ impl Pair {
         }
     }
 
-    /// The name that `word` stands for, if it is `value`.
+    /// The name that `word` stands for, if it is `value` or `default`.
     pub fn name_of(&self, word: Word<'_>) -> Option<&str> {
         match self {
-            Pair::Name { name, .. } if word.as_str().eq_ignore_ascii_case("value") => Some(name),
+            Pair::Name { name, .. } if matches!(word.as_str(), "value" | "Value" | "default") => {
+                Some(name)
+            }
             _ => None,
         }
     }

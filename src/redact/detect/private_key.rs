@@ -83,10 +83,11 @@ fn marks(text: &str) -> Vec<Mark> {
     if text.contains("PRIVATE KEY") {
         for (at, found) in text.match_indices("PRIVATE KEY") {
             let is_in_label = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == ' ';
-            let start = text[..at].trim_end_matches(is_in_label).len();
-            let label = text[start..at].trim_start();
-            if label.starts_with("BEGIN ") || label.starts_with("END ") {
-                marks.push(Mark { span: start..at + found.len(), opens: label.starts_with('B') });
+            let near = text.floor_char_boundary(at.saturating_sub(40));
+            let start = near + text[near..at].trim_end_matches(is_in_label).len();
+            let label = &text[start..at];
+            if label.contains("BEGIN ") || label.contains("END ") {
+                marks.push(Mark { span: start..at + found.len(), opens: label.contains("BEGIN ") });
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::value::within_reach;
 use super::{Word, is_word_byte, run_length};
 use crate::redact::words::{is_number, is_stand_in, is_wordy, looks_random};
 
@@ -93,7 +94,8 @@ fn prefixed_token(text: &str) -> Option<&str> {
         for prefix in prefixes.iter().filter(|prefix| prefix.as_bytes()[0] == first) {
             if let Some(body) = text.strip_prefix(prefix).and_then(|rest| body.at(rest)) {
                 // `sk-learn-based-text-classifier` is no key, but any word after `sk-ant-` may be.
-                let is_word = is_wordy(body) && *prefix != "sk-ant-";
+                let is_word =
+                    is_wordy(body) && body.contains(['-', '_', '.']) && *prefix != "sk-ant-";
                 let is_slug =
                     matches!(*prefix, "sk-" | "SK" | "key-" | "secret_") && !looks_random(body);
                 if !is_word && !is_slug && !is_stand_in(body) {
@@ -115,7 +117,7 @@ impl Body {
         };
         let belongs = |byte: u8| byte.is_ascii_alphanumeric() || marks.as_bytes().contains(&byte);
         // A full stop after a token ends the sentence.
-        let body = text[..run_length(text, belongs)].trim_end_matches('.');
+        let body = text[..run_length(within_reach(text), belongs)].trim_end_matches('.');
         let fits = match self {
             Capitals(length) => body.len() == length && !body.contains(char::is_lowercase),
             _ => body.len() >= shortest,
@@ -152,7 +154,7 @@ fn password_hash(word: Word<'_>) -> Option<&str> {
     if !matches!(word.as_str(), "1" | "2a" | "2b" | "2y" | "5" | "6" | "y" | "apr1" | "argon2id") {
         return None;
     }
-    let rest = &word.text[word.start - 1..];
+    let rest = within_reach(&word.text[word.start - 1..]);
     let hash = &rest[..run_length(rest, |byte| is_word_byte(byte) || b"$/+=,".contains(&byte))];
     let hash = hash.trim_end_matches(',');
     (hash.len() >= 30 && looks_random(hash)).then_some(hash)
@@ -169,6 +171,7 @@ fn telegram_token(word: Word<'_>) -> Option<&str> {
 /// The secret part of a webhook's URL, where `word` is the host.
 fn webhook_token(word: Word<'_>) -> Option<&str> {
     let start = match word.as_str() {
+        "hooks.slack.com" if word.after().starts_with("/workflows/") => "/workflows/",
         "hooks.slack.com" => "/services/",
         "discord.com" | "discordapp.com" => "/api/webhooks/",
         "hooks.zapier.com" => "/hooks/catch/",

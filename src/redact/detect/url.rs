@@ -68,7 +68,9 @@ fn host_mark(text: &str) -> Option<usize> {
         if has_port || (is_named && rest.starts_with(['/', '?'])) {
             return Some(at);
         }
-        last = Some(at);
+        if !host.is_empty() || rest.starts_with(['[', '/', '$', '{']) {
+            last = Some(at);
+        }
     }
     last
 }

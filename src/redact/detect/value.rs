@@ -3,7 +3,7 @@
 use super::run_length;
 
 /// No secret on one line is longer. The limit keeps the search linear in a text with no spaces.
-const LONGEST: usize = 4 << 10;
+const LONGEST: usize = 16 << 10;
 
 /// The start of `text` in which a value may lie.
 pub(super) fn within_reach(text: &str) -> &str {
@@ -29,6 +29,13 @@ pub(super) fn quoted(text: &str) -> Option<&str> {
     for (at, found) in inside.match_indices([mark, '\n']) {
         if found == "\n" {
             return None;
+        }
+        // YAML and SQL double a single quotation mark inside a string.
+        if mark == '\''
+            && at > 0
+            && (inside[..at].ends_with(mark) || inside[at + 1..].starts_with(mark))
+        {
+            continue;
         }
         // Each layer of escaping doubles the backslashes, so their count tells whose mark it is.
         let backslashes = at - inside[..at].trim_end_matches('\\').len();

@@ -85,8 +85,11 @@ fn redacted(output: &str, scrubber: Scrubber) -> String {
 
 /// Whether `text` still has the secret, or any eight characters in a row of a random one.
 fn shows(text: &str, secret: &str) -> bool {
-    let pieces = secret.as_bytes().windows(secret.len().min(8));
-    pieces.map(|piece| str::from_utf8(piece).unwrap()).any(|piece| text.contains(piece))
+    let text = text.replace("<cassette:secret>", "§");
+    let characters: Vec<char> = secret.chars().collect();
+    characters
+        .windows(characters.len().min(8))
+        .any(|piece| text.contains(&String::from_iter(piece)))
 }
 
 #[test]
@@ -147,5 +150,24 @@ fn only_the_secret_is_taken_out() {
         ("PASSWORD=Tr0ub4dor\nSo it is Tr0ub4dor.", "PASSWORD=§\nSo it is §."),
     ] {
         assert_eq!(redacted(text, Scrubber::default()), clean.replace('§', "<cassette:secret>"));
+    }
+}
+
+#[test]
+fn rows_that_are_cut_and_spliced_leave_json_valid() {
+    let mut random = Rng::with_seed(2);
+    let rows = [rows(include_str!("planted.txt")), rows(include_str!("harmless.txt"))].concat();
+    let marks =
+        ["", "é", "→", "\\", "\"", "'", "`", "\\n", "\n", "=", "@", "{", "<cassette:secret>"];
+    for _ in 0..20_000 {
+        let (text, _) = plant(random.choice(&rows).unwrap(), &mut random);
+        let mut pieces: Vec<String> = text.chars().map(String::from).collect();
+        for _ in 0..3 {
+            let at = random.usize(..pieces.len());
+            pieces[at] = random.choice(marks).unwrap().into();
+        }
+        pieces.truncate(random.usize(1..2 * pieces.len()));
+        let clean = redacted(&json!([pieces.concat()]).to_string(), Scrubber::default());
+        assert!(serde_json::from_str::<[String; 1]>(&clean).is_ok(), "{clean}");
     }
 }
