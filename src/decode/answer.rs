@@ -3,6 +3,8 @@
 //! A result holds only the last message of an answer that was continued, and on older releases only
 //! that message's last text block. Usually it is the whole answer, so the text here stays escaped.
 
+use std::borrow::Cow;
+
 use super::Json;
 use super::json::unescape;
 use super::limits::MOST_ANSWER_BYTES;
@@ -119,24 +121,29 @@ impl Answer {
     /// The answer of a completed turn whose result holds `result`.
     ///
     /// `none_dropped` says that the CLI read every message to its end, so none was a failed try.
-    pub fn whole(&self, result: &str, none_dropped: bool, problems: &mut Problems) -> String {
+    pub fn whole(
+        &self,
+        result: Cow<'_, str>,
+        none_dropped: bool,
+        problems: &mut Problems,
+    ) -> String {
         if result.is_empty() && !self.deltas.text.is_empty() {
             return self.deltas.read_from(0, problems);
         }
         let start = if none_dropped { 0 } else { self.certain_start };
         let result_has_all = !result.is_empty() && start == self.last_block_start;
         if result_has_all || self.next == Next::FollowsToolCall {
-            return result.to_owned();
+            return result.into_owned();
         }
         let text = &self.blocks.text;
         let last_message = unescape(&text[self.last_message_start..]).unwrap_or_default();
-        if last_message.ends_with(result) {
+        if last_message.ends_with(&*result) {
             return self.blocks.read_from(start, problems);
         }
         // The result is not the text that was streamed, and it has the last word on its own message.
         self.blocks.note_if_cut(problems);
         let earlier = unescape(&text[start..self.last_message_start]).unwrap_or_default();
-        earlier.into_owned() + result
+        earlier.into_owned() + &result
     }
 
     /// What the model last said in a turn that did not complete.

@@ -1,5 +1,7 @@
 //! Makes the verdict of a turn from its result, or from the end of the run.
 
+use std::borrow::Cow;
+
 use super::classify::Failure;
 use super::field::items;
 use super::sdk_values::{Meaning, TERMINAL_REASONS, meaning};
@@ -26,7 +28,7 @@ impl Turn {
         let mut verdict = if self.has_failed(result, is_error, status, &text) {
             self.judge_failure(result, status, &text)
         } else {
-            let verdict = self.judge_success(result, &text, problems);
+            let verdict = self.judge_success(result, text, problems);
             check_needs(verdict, result, options, tools_lacking)
         };
         if verdict.outcome != Outcome::Completed && verdict.partial_text.is_none() {
@@ -111,7 +113,7 @@ impl Turn {
     fn judge_success(
         &self,
         result: &TurnResult<'_>,
-        text: &str,
+        text: Cow<'_, str>,
         problems: &mut Problems,
     ) -> Verdict {
         // A result's `usage` counts the main thread's messages that were read to their end.
@@ -120,13 +122,13 @@ impl Turn {
         let stop_reason = result.stop_reason.as_deref();
 
         let model_was_asked = self.model_spoke || counted > Some(0);
-        if !model_was_asked && let Some(verdict) = self.local.judge(result, text, self.begun) {
+        if !model_was_asked && let Some(verdict) = self.local.judge(result, &text, self.begun) {
             return verdict;
         }
         // Older releases have no `terminal_reason` to say that a hook stopped the turn.
         let asked_again =
-            self.model_spoke && counted > Some(seen) || stop_reason == Some("end_turn");
-        if result.terminal_reason.is_none() && self.lacks_answer(result, text) && !asked_again {
+            (self.model_spoke && counted > Some(seen)) || stop_reason == Some("end_turn");
+        if result.terminal_reason.is_none() && self.lacks_answer(result, &text) && !asked_again {
             return Verdict::failure(Outcome::Blocked, STOPPED_BY_HOOK);
         }
         // Some releases take a stream that breaks off after a whole block for a finished one.
@@ -137,7 +139,7 @@ impl Turn {
             && !text.is_empty()
         {
             let error = "the API's stream ended before the message did";
-            let partial_text = Some(text.to_owned());
+            let partial_text = Some(text.into_owned());
             return Verdict { partial_text, ..Verdict::failure(Outcome::ServerError, error) };
         }
         let answer = self.answer.whole(text, counted >= Some(seen), problems);
