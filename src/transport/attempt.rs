@@ -22,7 +22,10 @@ enum Cut {
 
 impl Conversation {
     fn expectations(&self) -> decode::Options {
-        let after = self.totals.filter(|_| matches!(self.options.session, Session::Resume(_)));
+        let after = match self.options.session {
+            Session::Resume(_) => self.totals,
+            _ => None,
+        };
         decode::Options {
             require_tools: self.options.require_tools.clone(),
             expect_structured: self.options.json_schema.is_some(),
@@ -46,7 +49,8 @@ impl Conversation {
         {
             command.env("ENABLE_TOOL_SEARCH", "false");
         }
-        let process = Process::spawn(command, config.grace, Arc::clone(slot))?;
+        let process = Process::spawn(command, config.grace, Arc::clone(slot))
+            .map_err(|error| Verdict::failure(Outcome::Failed, error))?;
         let mut initialize = json!({"subtype": "initialize"});
         if let Some(prompt) = &self.options.system_prompt {
             initialize["systemPrompt"] = prompt.as_str().into();
@@ -82,7 +86,7 @@ impl Conversation {
         deadline: Instant,
         interrupted: std::pin::Pin<&mut impl Future>,
     ) -> (Verdict, Signs) {
-        // The process is out of `self` while it works, so that it goes if this future is dropped.
+        // The process is moved out of `self` for the turn, so that dropping this future ends it.
         let is_new = self.running.is_none();
         let (mut process, mut decoder) =
             match self.running.take().map_or_else(|| self.start(slot), Ok) {
@@ -176,10 +180,14 @@ impl Conversation {
         mut deadline: Instant,
         mut interrupted: std::pin::Pin<&mut impl Future>,
     ) -> Option<Cut> {
-        let (config, expectations) = (&self.transport.0.config, self.expectations());
+        let config = &self.transport.0.config;
+        let expectations = self.expectations();
         let mut buffer = vec![0; 64 << 10];
-        let (mut replies, mut pending) = (JoinSet::new(), HashMap::<String, AbortHandle>::new());
-        let (mut idle_at, mut interrupting) = (after(config.idle_timeout), false);
+        let mut replies = JoinSet::new();
+        // The CLI's requests that wait for a reply, by id.
+        let mut pending = HashMap::<String, AbortHandle>::new();
+        let mut idle_at = after(config.idle_timeout);
+        let mut interrupting = false;
         let stop =
             |outcome, error: String| Some(Cut::Stopped(Verdict::failure(outcome, error).into()));
         while !turn.done {
@@ -190,7 +198,9 @@ impl Conversation {
                     length => decoder.push(&buffer[..length], |item| match item {
                         Item::Event(event) => {
                             turn.event(event, &expectations);
-                            let _ = self.listener.as_ref().map(|listener| listener.send(EventLine(event.raw.into())));
+                            if let Some(listener) = &self.listener {
+                                let _ = listener.send(EventLine(event.raw.into()));
+                            }
                         }
                         Item::Verdict(verdict) => turn.verdict(*verdict),
                         Item::Problem(_) => {}
@@ -207,7 +217,8 @@ impl Conversation {
                         return stop(Outcome::Interrupted, "the turn was interrupted".into());
                     }
                     process.send(&json!({"type": "control_request", "request_id": crate::uuid::new_uuid(), "request": {"subtype": "interrupt"}}));
-                    (interrupting, deadline) = (true, deadline.min(after(config.grace)));
+                    interrupting = true;
+                    deadline = deadline.min(after(config.grace));
                 }
                 () = sleep_until(idle_at), if watching => return stop(Outcome::TimedOut, format!("the CLI made no progress for {:?}", config.idle_timeout)),
                 () = sleep_until(deadline) => return match interrupting {

@@ -6,12 +6,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::subscription;
-use crate::launch::{BIN_VARIABLE, SHIM_NAME};
+use crate::launch::BIN_VARIABLE;
 
 /// The CLI, its environment, and the limits.
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// The default is `CLAUDE_CASSETTE_BIN` if that is set, and else `claude` on PATH.
+    /// The default is `claude` on PATH.
     pub program: PathBuf,
     /// Added to this process's environment.
     pub env: Vec<(OsString, OsString)>,
@@ -33,12 +33,15 @@ pub struct Config {
     pub retries: u32,
     /// The pause before the first retry. It doubles each time, with jitter. The default is 2 s.
     pub backoff: Duration,
+    /// Makes a struct literal end in `..Default::default()`, so that a new field breaks no caller.
+    #[doc(hidden)]
+    pub _non_exhaustive: (),
 }
 
 impl Default for Config {
     fn default() -> Self {
         Config {
-            program: std::env::var_os(BIN_VARIABLE).unwrap_or(SHIM_NAME.into()).into(),
+            program: "claude".into(),
             env: Vec::new(),
             subscription: false,
             requires: vec!["default".into()],
@@ -48,11 +51,21 @@ impl Default for Config {
             grace: Duration::from_secs(5),
             retries: 3,
             backoff: Duration::from_secs(2),
+            _non_exhaustive: (),
         }
     }
 }
 
 impl Config {
+    /// The default, but with the program that `CLAUDE_CASSETTE_BIN` names, if that is set.
+    pub fn from_env() -> Self {
+        let mut config = Config::default();
+        if let Some(program) = std::env::var_os(BIN_VARIABLE) {
+            config.program = program.into();
+        }
+        config
+    }
+
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // Some releases refuse to start inside another session.

@@ -174,9 +174,9 @@ impl Conversation {
         }
         let slot = match &self.running {
             Some((process, _)) => Arc::clone(&process.slot),
-            None => self.transport.slot().await?,
+            None => self.transport.slot().await,
         };
-        self.transport.preflight_in(&slot).await?;
+        self.transport.preflight_in(&slot).await.map_err(Verdict::from)?;
         Ok(slot)
     }
 

@@ -32,6 +32,7 @@ use std::sync::Arc;
 pub use config::Config;
 pub use conversation::{Conversation, EventLine, Interrupter};
 pub use options::{Decision, Options, PermissionHandler, PermissionRequest, Session};
+pub use preflight::PreflightError;
 pub use prompt::Prompt;
 use tokio::sync::{OnceCell, Semaphore};
 

@@ -36,11 +36,15 @@ pub struct Options {
     pub cwd: Option<PathBuf>,
     /// Passed as they stand.
     pub extra_args: Vec<String>,
+    /// Makes a struct literal end in `..Default::default()`, so that a new field breaks no caller.
+    #[doc(hidden)]
+    pub _non_exhaustive: (),
 }
 
 /// Which session a conversation belongs to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(tag = "mode", content = "id", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Session {
     /// A new one, whose id the verdict gives.
     #[default]
@@ -69,6 +73,7 @@ pub struct PermissionRequest {
 
 /// The answer to a [`PermissionRequest`].
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Decision {
     /// Run it as it is.
     Allow,
@@ -91,35 +96,34 @@ impl Options {
             ]
             .map(String::from),
         );
-        let list = |names: &Vec<String>| names.join(",");
-        let (new, resume) = match &self.session {
-            Session::New(id) => (Some(id.clone()), None),
-            Session::Resume(id) => (None, Some(id.clone())),
-            Session::Fresh | Session::Ephemeral => (None, None),
-        };
-        let values = [
-            ("--setting-sources", Some(list(&self.setting_sources))),
-            ("--model", self.model.clone()),
-            ("--tools", self.tools.as_ref().map(list)),
-            ("--allowedTools", (!self.allowed_tools.is_empty()).then(|| list(&self.allowed_tools))),
-            (
-                "--mcp-config",
-                (!self.mcp_servers.is_empty())
-                    .then(|| json!({"mcpServers": self.mcp_servers}).to_string()),
-            ),
-            ("--json-schema", self.json_schema.as_ref().map(without_dialect)),
-            ("--permission-prompt-tool", self.permissions.as_ref().map(|_| "stdio".into())),
-            ("--session-id", new),
-            ("--resume", resume),
-        ];
-        argv.extend(
-            values.into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?))),
-        );
-        let switches = [
-            ("--no-session-persistence", self.session == Session::Ephemeral),
-            ("--include-partial-messages", self.partial_messages),
-        ];
-        argv.extend(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.into()));
+        argv.push(format!("--setting-sources={}", self.setting_sources.join(",")));
+        if let Some(model) = &self.model {
+            argv.push(format!("--model={model}"));
+        }
+        if let Some(tools) = &self.tools {
+            argv.push(format!("--tools={}", tools.join(",")));
+        }
+        if !self.allowed_tools.is_empty() {
+            argv.push(format!("--allowedTools={}", self.allowed_tools.join(",")));
+        }
+        if !self.mcp_servers.is_empty() {
+            argv.push(format!("--mcp-config={}", json!({"mcpServers": self.mcp_servers})));
+        }
+        if let Some(schema) = &self.json_schema {
+            argv.push(format!("--json-schema={}", without_dialect(schema)));
+        }
+        if self.permissions.is_some() {
+            argv.push("--permission-prompt-tool=stdio".into());
+        }
+        match &self.session {
+            Session::Fresh => {}
+            Session::Ephemeral => argv.push("--no-session-persistence".into()),
+            Session::New(id) => argv.push(format!("--session-id={id}")),
+            Session::Resume(id) => argv.push(format!("--resume={id}")),
+        }
+        if self.partial_messages {
+            argv.push("--include-partial-messages".into());
+        }
         argv.extend(self.extra_args.iter().cloned());
         argv
     }
@@ -128,6 +132,8 @@ impl Options {
 /// The CLI refuses a schema that names any dialect but draft 7, and takes the same schema unnamed.
 fn without_dialect(schema: &Value) -> String {
     let mut schema = schema.clone();
-    schema.as_object_mut().map(|members| members.remove("$schema"));
+    if let Some(members) = schema.as_object_mut() {
+        members.remove("$schema");
+    }
     schema.to_string()
 }

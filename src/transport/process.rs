@@ -11,7 +11,6 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::cassette::Exit;
-use crate::decode::{Outcome, Verdict};
 use crate::process::Group;
 
 /// After the exit, how long a pipe may be silent before it counts as ended. A descendant may hold it.
@@ -36,16 +35,17 @@ pub(super) struct Process {
 pub(super) type Slot = Arc<OwnedSemaphorePermit>;
 
 impl Process {
-    pub fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, Box<Verdict>> {
+    /// Starts the CLI. The error is a message that names what could not be started, and why.
+    pub fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, String> {
         // A missing folder gives the same error as a missing program.
-        let culprit = match command.get_current_dir().filter(|folder| !folder.is_dir()) {
-            Some(folder) => format!("in the folder {}", folder.display()),
-            None => command.get_program().display().to_string(),
+        let culprit = match command.get_current_dir() {
+            Some(folder) if !folder.is_dir() => format!("in the folder {}", folder.display()),
+            _ => command.get_program().display().to_string(),
         };
-        let failure = |error: std::io::Error| {
-            Box::new(Verdict::failure(Outcome::Failed, format!("cannot start {culprit}: {error}")))
-        };
-        let ((running, exited), (report, reaped)) = (watch::channel(()), watch::channel(None));
+        let failure = |error: std::io::Error| format!("cannot start {culprit}: {error}");
+        // Dropping `running` tells `exited` that the CLI itself has ended.
+        let (running, exited) = watch::channel(());
+        let (report, reaped) = watch::channel(None);
         let held = Arc::clone(&slot);
         let on_reaped = move |exit| {
             drop(held);
@@ -53,10 +53,8 @@ impl Process {
         };
         let (group, (stdin, stdout, stderr)) =
             Group::spawn(command, grace, move || drop(running), on_reaped).map_err(failure)?;
-        let (mut stdin, stdout) = (
-            ChildStdin::from_std(stdin).map_err(failure)?,
-            ChildStdout::from_std(stdout).map_err(failure)?,
-        );
+        let mut stdin = ChildStdin::from_std(stdin).map_err(failure)?;
+        let stdout = ChildStdout::from_std(stdout).map_err(failure)?;
         let mut stderr = ChildStderr::from_std(stderr).map_err(failure)?;
 
         let (sender, mut lines) = mpsc::unbounded_channel::<String>();
@@ -66,7 +64,8 @@ impl Process {
                 && stdin.write_all(line.as_bytes()).await.is_ok()
             {}
         });
-        let (tail, (reading, stderr_open)) = (Arc::new(Mutex::new(Vec::new())), watch::channel(()));
+        let tail = Arc::new(Mutex::new(Vec::new()));
+        let (reading, stderr_open) = watch::channel(());
         let kept = Arc::clone(&tail);
         pumps.spawn(async move {
             let mut buffer = vec![0; STDERR_TAIL];
@@ -93,7 +92,10 @@ impl Process {
     }
 
     pub fn send(&self, message: &serde_json::Value) {
-        let _ = self.stdin.as_ref().map(|stdin| stdin.send(format!("{message}\n")));
+        if let Some(stdin) = &self.stdin {
+            // If the CLI has gone, the reader of stdout finds that out and reports it.
+            let _ = stdin.send(format!("{message}\n"));
+        }
     }
 
     pub fn close_stdin(&mut self) {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 /// Text, or content blocks in the Messages API's or the OpenAI APIs' form.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Prompt {
     /// Plain text.
     Text(String),

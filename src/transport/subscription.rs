@@ -54,17 +54,12 @@ fn chooses_other_payer(name: &str, value: &OsStr) -> bool {
     API_KEYS.contains(&name) || (is_listed && !HARMLESS.contains(&name))
 }
 
-/// Checks the output of `auth status`.
-///
-/// That command loads all settings, which a turn may not, so only a Console login is refused here.
-pub(super) fn check_status(status: Json<'_>) -> Result<(), Box<Verdict>> {
+/// Whether the output of `auth status` shows a Console login and no subscription.
+pub(super) fn is_console_login(status: Json<'_>) -> bool {
     let text = |key| status.text_at(key).unwrap_or_default();
     let has_subscription =
         !text("subscriptionType").is_empty() || text("authMethod") == "oauth_token";
-    if text("apiKeySource") == CONSOLE_KEY && !has_subscription {
-        return Err(refusal("the API key of a Console login"));
-    }
-    Ok(())
+    text("apiKeySource") == CONSOLE_KEY && !has_subscription
 }
 
 /// Checks the `account` in the reply to `initialize`. It must show a subscription and nothing else.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use claude_cassette::decode::{Kind, Outcome};
 use claude_cassette::testing::{Fake, Running};
 use claude_cassette::transport::{
-    Config, Decision, Options, PermissionHandler, Prompt, Session, Transport,
+    Config, Decision, Options, PermissionHandler, PreflightError, Prompt, Session, Transport,
 };
 use serde_json::{Value, json};
 
@@ -160,4 +160,34 @@ fn an_unknown_title_is_not_tried_as_a_session_id() {
     let options = Options { session: Session::Resume("tides".into()), ..Options::default() };
     let verdict = runtime().block_on(transport(&claude).ask(options, "hi"));
     assert_eq!(verdict.outcome, Outcome::SessionNotFound);
+}
+
+#[test]
+fn the_preflight_says_what_an_old_release_lacks() {
+    let claude = Fake::playing([""; 0]).as_version("2.1.100").start();
+    let error = runtime().block_on(transport(&claude).preflight()).unwrap_err();
+    let PreflightError::Unsupported { version, lacking, oldest_suitable, .. } = &error else {
+        panic!("{error}");
+    };
+    assert_eq!(version.to_string(), "2.1.100");
+    assert_eq!(*lacking, ["api_error_status.429", "api_error_status.529"]);
+    assert!(oldest_suitable.as_deref() > Some(version));
+}
+
+/// Runs again in a process of its own, because tests share the environment.
+#[test]
+fn only_from_env_reads_the_test_variable() {
+    const PROGRAM: &str = "/from/the/variable";
+    if std::env::var("CLAUDE_CASSETTE_BIN").as_deref() == Ok(PROGRAM) {
+        assert_eq!(Config::default().program.to_str(), Some("claude"));
+        assert_eq!(Config::from_env().program.to_str(), Some(PROGRAM));
+        return;
+    }
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", "transport::only_from_env_reads_the_test_variable"])
+        .env("CLAUDE_CASSETTE_BIN", PROGRAM)
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("ok. 1 passed"), "{printed}");
 }
