@@ -8,6 +8,7 @@ mod installs;
 mod page;
 mod releases;
 mod sdk;
+mod sdk_values;
 mod spending;
 
 use std::path::Path;
@@ -40,11 +41,12 @@ type Check = (String, Box<dyn Fn() -> Result<()> + Sync>);
 /// What a group installs, and its checks. Each takes `quick`.
 type Group = (&'static str, fn(bool) -> Result<()>, fn(bool) -> Result<Vec<Check>>);
 
-const GROUPS: [Group; 7] = [
+const GROUPS: [Group; 8] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("differential", differential::prepare, differential::checks),
     ("sdk", sdk::prepare, sdk::checks),
+    ("sdk-values", sdk_values::prepare, sdk_values::checks),
     ("clients", clients::prepare, clients::checks),
     ("page", page::prepare, page::checks),
     ("installs", installs::prepare, installs::checks),
