@@ -76,6 +76,8 @@ pub struct Turn {
     pub answer: Option<Range<u64>>,
     pub outcome: Option<Outcome>,
     pub structured: Option<String>,
+    /// The id of the session that this turn started by a conversation reset, such as `/clear`.
+    pub new_session: Option<String>,
     pub has_echo: bool,
     pub interrupts: u32,
     /// The running totals that this turn's went on from.

@@ -68,6 +68,9 @@ impl Fake<'_> {
                 && prompt.uuid.is_some(),
             owed_echo: prompt.echo.as_deref().filter(|_| label.any_call || !turn.has_echo),
         };
+        if let Some(id) = &turn.new_session {
+            self.session.restart(id);
+        }
         if runs {
             self.session.turns += 1;
             self.save_session()?;
@@ -275,6 +278,8 @@ impl Fake<'_> {
             scene.turn.totals_before.as_deref().map(|totals| scene.substitutions.apply(totals));
         let mut line = match (recorded.as_deref(), scene.totals_before.as_deref()) {
             (recorded, live) if recorded == live || scene.label.fails_at_start => line,
+            // The totals restart with the session, so they owe nothing to the earlier ones.
+            _ if scene.turn.new_session.is_some() => line,
             (recorded, live) => totals::rebase(&line, recorded, live).into(),
         };
         if self.progress.results > 0 || scene.turn.totals_before.is_some() {

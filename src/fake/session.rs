@@ -98,6 +98,11 @@ impl Session {
         Session { id: id.map(Into::into), ..Session::default() }
     }
 
+    /// Goes on as a new session with this id. The old one can still be resumed.
+    pub fn restart(&mut self, id: &str) {
+        *self = Session { turns: self.turns, ..Session::named(Some(id)) };
+    }
+
     /// The id. A new session takes `recorded` if it is given, so that replays repeat.
     pub fn id(&mut self, recorded: Option<&str>) -> &str {
         self.id.get_or_insert_with(|| recorded.map_or_else(new_uuid, Into::into))

@@ -27,6 +27,16 @@ fn bulk_step(line: &[u8]) -> Option<Step> {
     (line.ends_with(b"}\n") && word.find(line).is_none()).then_some(*step)
 }
 
+/// Which of a run's sessions its events belong to. A conversation reset starts a new one.
+#[derive(Clone, Copy)]
+pub(super) enum Session {
+    /// The one that the call chose, whose id is replaced by the live one.
+    First,
+    /// The next `init` names the new one.
+    JustReset,
+    Later,
+}
+
 impl Compiler {
     pub(super) fn cli_line(
         &mut self,
@@ -221,6 +231,13 @@ impl Compiler {
             Kind::Stream(stream) if stream.kind == "content_block_start" => {
                 self.block_start = Some(place.start)
             }
+            Kind::Unknown(name) if name == "conversation_reset" => {
+                self.session = Session::JustReset;
+                // A run that starts with a reset names its first session only here.
+                if self.label.session_id.is_none() {
+                    self.label.session_id = event.session_id.as_deref().map(str::to_owned);
+                }
+            }
             Kind::User(message) => self.turn.has_echo |= message.is_replay,
             Kind::Assistant(message) => {
                 let answers = |block: &Block<'_>| match block {
@@ -246,7 +263,15 @@ impl Compiler {
             && event.session_id.is_some()
             && (self.spoke || self.label.session_id.is_none())
         {
-            self.label.session_id = event.session_id.as_deref().map(str::to_owned);
+            let id = event.session_id.as_deref().map(str::to_owned);
+            match self.session {
+                Session::First => self.label.session_id = id,
+                Session::JustReset => {
+                    self.turn.new_session = id;
+                    self.session = Session::Later;
+                }
+                Session::Later => {}
+            }
         }
     }
 

@@ -37,6 +37,7 @@ pub(super) struct Compiler {
     variables: Options,
     first_prompt_ms: u64,
     decoder: Decoder,
+    session: from_cli::Session,
     stdin_text: Vec<u8>,
     stderr: String,
     /// The stdout of a text or json recording, with its time, if it is to be played as events.
@@ -98,6 +99,7 @@ impl Compiler {
             call,
             variables: environment::compared(&start.env).collect(),
             first_prompt_ms: 0,
+            session: from_cli::Session::First,
             decoder: Decoder::new(decode::Options::default()),
             stdin_text: Vec::new(),
             stderr: String::new(),
