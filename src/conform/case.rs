@@ -88,6 +88,10 @@ pub struct Expect {
     pub either_way: bool,
     /// Words that the host's error must hold.
     pub mentions: Vec<String>,
+    /// Words that the host's answer must hold besides the case's `say`.
+    pub includes: Vec<String>,
+    /// Any answer will do, an empty one too.
+    pub any_text: bool,
     /// Words that the host's answer must not hold.
     pub hides: Vec<String>,
     /// The answer must stand once in a black box's output.

@@ -227,3 +227,20 @@ fn control_characters_do_not_reach_the_terminal() {
         .ok();
     assert!(printed.contains(r"\u{1b}[2Jhi\u{9b}"), "{printed}");
 }
+
+#[test]
+fn a_replayed_clear_starts_a_session_that_can_be_resumed() {
+    let place = Place::with_shim("hello command/clear hello");
+    let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
+    place.write("prompts", format!("{prompt}\n").repeat(4));
+    let call = format!("fake/claude -p --input-format stream-json {STREAM} --session-id {ID}");
+    let verdicts =
+        lines(&place.sh(&format!("{call} < prompts | claude-cassette decode --json")).ok());
+    let totals: Vec<_> = verdicts.iter().map(|verdict| &verdict["tokens"]["total"]).collect();
+    assert_eq!(totals, [21, 110, 0, 330]);
+    let ids: Vec<_> =
+        verdicts.iter().map(|verdict| verdict["session_id"].as_str().unwrap()).collect();
+    assert_eq!(ids, [ID, ID, ids[2], ids[2]]);
+    assert_ne!(ids[2], ID);
+    place.sh(&format!("fake/claude -p hi --resume {}", ids[2])).ok();
+}

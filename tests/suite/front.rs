@@ -8,7 +8,8 @@ use crate::support::{ID, Place, STREAM, lines, of_type};
 #[test]
 fn every_one_shot_builtin_plays_as_it_was_recorded() {
     for name in builtin_names().into_iter().filter(|name| {
-        !name.starts_with("sdk/") && !["tools/background", "session/resumed"].contains(name)
+        !name.starts_with("sdk/")
+            && !["command/clear", "tools/background", "session/resumed"].contains(name)
     }) {
         let run = Cassette::load(name).unwrap().runs.remove(0);
         let place = Place::with_shim(name);

@@ -16,6 +16,9 @@ use crate::{live, sandbox, workspace};
 /// A tool's output that is longer than this is the vendor's instructions to the model.
 const LONGEST_TOOL_TEXT: usize = 200;
 
+/// How the vendor's instructions to go on after the output cap start. They are shorter than that.
+const CONTINUE_REQUEST: &str = "Output token limit hit.";
+
 /// Record the built-ins again from their scripts, and show what changed in their structure
 #[derive(clap::Args)]
 pub struct Record {
@@ -115,7 +118,9 @@ fn without_vendor_prose(line: &str) -> String {
         .map(|path| splice.find(path))
         .concat()
         {
-            if let Some(text) = value.text().filter(|text| text.len() > LONGEST_TOOL_TEXT) {
+            if let Some(text) = value.text()
+                && (text.len() > LONGEST_TOOL_TEXT || text.starts_with(CONTINUE_REQUEST))
+            {
                 let first_sentence = text
                     .split_inclusive(['.', '\n'])
                     .next()

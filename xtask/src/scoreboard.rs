@@ -14,9 +14,17 @@ const THE_ADAPTERS: &[&str] = &["schema/only-when-asked", "process/concurrency"]
 
 /// Cases on policy, which a library that hands out the stream leaves to its caller.
 const THE_CALLERS: &[&str] = &[
+    "answer/continued",
+    "answer/continued-unmarked",
     "answer/empty-result",
     "answer/empty-result-beside-subagent",
+    "answer/two-text-blocks",
+    "command/unknown",
     "control/unasked-result",
+    "hook/deferred",
+    "hook/prompt-blocked",
+    "hook/prompt-blocked-in-silence",
+    "hook/stopped",
     "reason/in-errors",
     "reason/in-the-result",
     "result/background-work",

@@ -84,6 +84,7 @@ impl Judge<'_> {
         let structured = self.trial.case.structured.is_some();
         let copies = text.matches(say).count();
         let fits = match self.mode {
+            _ if expect.any_text => true,
             // What the model said before a tool call may come first.
             Mode::Adapter if !structured && !self.features.has("schema_flag") => {
                 text.trim().ends_with(say.trim())
@@ -100,6 +101,12 @@ impl Judge<'_> {
             let once = if copies > 1 { " once" } else { "" };
             self.find(
                 format!("the answer \"{}\"{once}", excerpt(say, 120)),
+                format!("\"{}\"", excerpt(text.trim(), 200)),
+            );
+        }
+        if let Some(missing) = expect.includes.iter().find(|words| !text.contains(*words)) {
+            self.find(
+                format!("an answer with \"{missing}\""),
                 format!("\"{}\"", excerpt(text.trim(), 200)),
             );
         }

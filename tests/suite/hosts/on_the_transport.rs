@@ -21,10 +21,10 @@ pub const BUGS: super::Bugs = &[
         "tools/missing tools/server-failed tools/names-the-server tools/aborts-at-init",
     ),
     ("leaves-tool-search-on", "tools/search-off tools/restricted"),
-    ("never-swaps-session-mode", "session/not-found* session/in-use"),
+    ("never-swaps-session-mode", "session/not-found session/not-found-[!t]* session/in-use"),
     ("drops-rate-limit-events", "limit/reset-time limit/warning-passed-on"),
     ("hides-unreadable-lines", "framing/noise-counted"),
-    ("inherits-api-keys", "call/api-key-stripped call/auth-token-stripped"),
+    ("inherits-api-keys", "call/api-key-stripped call/auth-token-stripped call/provider-stripped"),
     (
         "shows-all-text",
         "answer/thinking-apart answer/subagent-apart answer/retracted-draft answer/empty-result-beside-subagent",
@@ -61,11 +61,20 @@ pub const BUGS: super::Bugs = &[
         "requires-the-usual-fields",
         "vocabulary/no-* vocabulary/tool-result-* vocabulary/content-as-string vocabulary/empty-content answer/empty-result",
     ),
+    (
+        "takes-the-result-for-the-answer",
+        "answer/continued* answer/two-text-blocks hook/* command/unknown",
+    ),
+    ("needs-a-round-with-the-model", "command/local command/clear"),
+    (
+        "goes-by-the-status",
+        "limit/seat limit/plan limit/spending api/organization-disabled api/context-window api/stalled session/not-found-title",
+    ),
     ("takes-the-first-text", "answer/after-a-tool"),
     ("takes-the-first-result", "result/leftover-* result/background-work control/unasked-result"),
     (
         "reads-usage-as-it-stands",
-        "usage/cost usage/thinking-tokens usage/subagents usage/budget-stop usage/running-totals usage/totals-over-a-resume",
+        "usage/cost usage/thinking-tokens usage/subagents usage/budget-stop usage/running-totals usage/totals-over-a-resume usage/interrupted",
     ),
     ("sums-every-usage", "usage/repeated-per-block"),
     ("always-subtracts-the-last-cost", "usage/totals-restart-on-a-resume"),
@@ -108,6 +117,12 @@ fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
         .unwrap();
         crate::support::lines(&String::from_utf8(printed).unwrap())
     };
+    if bug == "reads-usage-as-it-stands" {
+        // The result of its one case with an interrupt has a `usage` of all zeros.
+        let mut replies = serve(&request);
+        replies[0]["tokens"] = json!({"total": 0});
+        return replies;
+    }
     if bug != "frees-the-slot-at-cancel" {
         return serve(&request);
     }
@@ -304,6 +319,16 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
             crash
         }
         "requires-the-usual-fields" if lacks_a_usual_field(result, events) => crash,
+        "takes-the-result-for-the-answer" if result["is_error"] == false => {
+            json!({"ok": true, "outcome": "completed", "text": result["result"]})
+        }
+        "needs-a-round-with-the-model" if result["num_turns"] == 0 => crash,
+        "goes-by-the-status" => match result["api_error_status"].as_u64() {
+            Some(429) => json!({"outcome": "rate_limited", "retry": "backoff"}),
+            Some(_) => json!({"outcome": "invalid_request", "retry": "never"}),
+            None if reply["ok"] == false => json!({"outcome": "failed", "retry": "never"}),
+            None => json!({}),
+        },
         "takes-the-first-text" => {
             json!({"text": blocks("assistant").find_map(|block| block["text"].as_str())})
         }

@@ -78,7 +78,8 @@ fn strict_parser() -> Result<()> {
     let is_healthy = |name: &&str| {
         let Ok(cassette) = Cassette::load(name) else { return false };
         let verdicts: Vec<_> = cassette.runs.iter().flat_map(|run| run.verdicts()).collect();
-        !verdicts.is_empty()
+        // A local command has too few lines, and none from the model.
+        verdicts.first().is_some_and(|verdict| !verdict.local_command)
             && verdicts.iter().all(|verdict| verdict.text.is_some() && verdict.problems.is_empty())
     };
     let healthy: Vec<_> = builtin_names().into_iter().filter(is_healthy).collect();
