@@ -180,8 +180,9 @@ impl Fake<'_> {
             return Ok(next.or_else(nearest).map(|(_, row)| row));
         };
         index.claim(position)?;
-        self.session =
-            Session::named(self.call.value("--session-id").or(self.call.value("--resume")));
+        // `--resume` also takes a title, which the CLI never reports as a session id.
+        let resumed = self.call.value("--resume").filter(|name| crate::uuid::is_uuid(name));
+        self.session = Session::named(self.call.value("--session-id").or(resumed));
         let text = prompt.unwrap_or_default().into();
         self.play_row(position, row, &Prompt { text, ..Prompt::default() }).map(|()| None)
     }
