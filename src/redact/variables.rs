@@ -18,7 +18,11 @@ pub(super) fn learn(name: &str, value: &str, scrubber: &mut Scrubber) {
     if secrets.is_empty() && is_passphrase(name, value) {
         secrets.push(Secret { span: 0..value.len(), kind: Kind::NamedSecret });
     }
-    secrets.extend(secrets_in(value, &mut Context::default()));
+    // Under any name, a value may be a token, a URL, a header or a key. Most are plainly none.
+    let is_token_sized = value.len() >= 14 && !value.contains(' ');
+    if is_token_sized || value.contains(['=', ':', '-']) {
+        secrets.extend(secrets_in(value, &mut Context::default()));
+    }
     if secrets.is_empty() {
         return;
     }
