@@ -117,9 +117,11 @@ fn refuse_everything(first_request: Arc<Mutex<Option<String>>>) -> Router {
 fn variables_for_a_stray_cli(server: &LoopbackServer) -> BTreeMap<&'static str, String> {
     let mut variables = proxy::send_everything_to(server.address(), None);
     variables.extend([
-        ("CLAUDE_CODE_USE_BEDROCK", "1".to_owned()),
-        ("CLAUDE_CODE_SKIP_BEDROCK_AUTH", "1".to_owned()),
-        ("ANTHROPIC_BEDROCK_BASE_URL", server.url()),
+        // With a key of its own, this provider makes the CLI look for no cloud credentials.
+        ("CLAUDE_CODE_USE_FOUNDRY", "1".to_owned()),
+        ("CLAUDE_CODE_SKIP_FOUNDRY_AUTH", "1".to_owned()),
+        ("ANTHROPIC_FOUNDRY_API_KEY", MADE_UP_KEY.to_owned()),
+        ("ANTHROPIC_FOUNDRY_BASE_URL", server.url()),
         (BASE_URL, server.url()),
         (OAUTH_TOKEN, MADE_UP_TOKEN.to_owned()),
         // The CLI would otherwise retry a refused proxy connection for minutes.

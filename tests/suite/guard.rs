@@ -58,7 +58,7 @@ fn a_cli_with_only_home_is_sent_to_the_guard() {
     let printed = place.script("host", host).cli("replay -- ./host").ok();
     let (guard, config) = printed.split_once('\n').unwrap();
     let config: Value = serde_json::from_str(config).unwrap();
-    for name in ["ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL", "https_proxy"] {
+    for name in ["ANTHROPIC_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL", "https_proxy"] {
         assert_eq!(config["env"][name], guard, "{name}");
     }
 }

@@ -154,6 +154,13 @@ fn guard_stops(version: &str) -> Result<()> {
             project.run(&["replay"], &format!("claude -p hi; {host}"), 125, &words)?;
         }
     }
+    // Settings that also switch the proxy off. 2.0.0 does not know the guard's cloud provider.
+    if version != "2.0.0" {
+        let mut settings = project.gateway();
+        settings["env"]["no_proxy"] = "*".into();
+        project.write("repo/sub/.claude/settings.local.json", &settings)?;
+        project.run(&["replay"], &hosts[1], 125, &["was blocked"])?;
+    }
     // Under an offline recording too, a CLI that bypasses the recorder gets nowhere.
     project.write("repo/sub/.claude/settings.local.json", &project.gateway())?;
     let record = ["record", "-o", "c", "--script", "s.toml", "--release", NEWEST];
