@@ -15,7 +15,10 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src");
     let mut stamp = DefaultHasher::new();
     hash_files(Path::new("src"), &mut stamp)?;
-    println!("cargo::rustc-env=CLAUDE_CASSETTE_BUILD={:016x}", stamp.finish());
+    println!(
+        "cargo::rustc-env=CLAUDE_CASSETTE_BUILD={:016x}",
+        stamp.finish()
+    );
     Ok(())
 }
 

@@ -71,23 +71,49 @@ impl TryFrom<String> for Move {
 /// Runs `command` under `moves`. Past `limit` its process group is killed, and the error is [`Overran`].
 pub fn drive(command: &mut Command, moves: &[Move], limit: Duration) -> Result<Run> {
     process::in_own_group(process::die_with_parent(command));
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
     let mut child =
         child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (sender, lines) = mpsc::channel();
-    let (stdout, stderr) =
-        child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
+    let (stdout, stderr) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .context("the CLI has no pipes")?;
     read_lines(stdout, Stream::Stdout, sender.clone());
     read_lines(stderr, Stream::Stderr, sender);
-    let argv = command.get_args().map(|arg| arg.to_string_lossy().into()).collect();
-    let run = Run { start: Start { argv, ..Start::default() }, frames: Vec::new() };
-    let mut host = Host { run, lines, started: Instant::now(), limit, last_request: String::new() };
+    let argv = command
+        .get_args()
+        .map(|arg| arg.to_string_lossy().into())
+        .collect();
+    let run = Run {
+        start: Start {
+            argv,
+            ..Start::default()
+        },
+        frames: Vec::new(),
+    };
+    let mut host = Host {
+        run,
+        lines,
+        started: Instant::now(),
+        limit,
+        last_request: String::new(),
+    };
     let played = host.play(&mut child, moves);
     if played.is_err() {
         process::signal_group(child.id(), signal_hook::consts::SIGKILL);
     }
     host.keep(Frame::Exit(child.wait()?.into()));
-    if played.is_ok() { Ok(host.run) } else { Err(Overran(host.run).into()) }
+    if played.is_ok() {
+        Ok(host.run)
+    } else {
+        Err(Overran(host.run).into())
+    }
 }
 
 /// The CLI was still running at its limit. This holds the run so far.
@@ -99,7 +125,9 @@ fn read_lines(pipe: impl Read + Send + 'static, stream: Stream, sender: Sender<F
     thread::spawn(move || {
         let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
         while matches!(pipe.read_until(b'\n', &mut line), Ok(1..))
-            && sender.send(Frame::Data(stream, std::mem::take(&mut line))).is_ok()
+            && sender
+                .send(Frame::Data(stream, std::mem::take(&mut line)))
+                .is_ok()
         {}
     });
 }
@@ -127,7 +155,9 @@ impl Host {
                 }
                 Move::Answer(nth, line) => {
                     self.listen(Selector::parse(&format!("control_request#{nth}")).as_ref())?;
-                    Splice::new(line).replace("response.request_id", &self.last_request).finish()
+                    Splice::new(line)
+                        .replace("response.request_id", &self.last_request)
+                        .finish()
                 }
                 Move::Close => {
                     self.close(&mut stdin);
@@ -160,11 +190,19 @@ impl Host {
 
     /// Keeps the output up to the awaited event, or to its end.
     fn listen(&mut self, awaited: Option<&Selector>) -> Result<(), mpsc::RecvTimeoutError> {
-        let (mut seen, mut position) =
-            (0, if awaited.is_some_and(Selector::is_numbered) { 0 } else { self.run.frames.len() });
+        let (mut seen, mut position) = (
+            0,
+            if awaited.is_some_and(Selector::is_numbered) {
+                0
+            } else {
+                self.run.frames.len()
+            },
+        );
         loop {
             for (_, frame) in &self.run.frames[position..] {
-                let Frame::Data(Stream::Stdout, line) = frame else { continue };
+                let Frame::Data(Stream::Stdout, line) = frame else {
+                    continue;
+                };
                 let event = awaited.and_then(|awaited| {
                     Json::parse(str::from_utf8(line).ok()?)
                         .filter(|event| awaited.picks(*event, &mut seen))
@@ -175,7 +213,10 @@ impl Host {
                 }
             }
             position = self.run.frames.len();
-            match self.lines.recv_timeout(self.limit.saturating_sub(self.started.elapsed())) {
+            match self
+                .lines
+                .recv_timeout(self.limit.saturating_sub(self.started.elapsed()))
+            {
                 Ok(frame) => self.keep(frame),
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
                 Err(timeout) => return Err(timeout),
@@ -184,6 +225,8 @@ impl Host {
     }
 
     fn keep(&mut self, frame: Frame) {
-        self.run.frames.push((self.started.elapsed().as_millis() as u64, frame));
+        self.run
+            .frames
+            .push((self.started.elapsed().as_millis() as u64, frame));
     }
 }

@@ -129,7 +129,9 @@ pub fn is_compared(name: &str) -> bool {
 pub fn compared(
     env: &std::collections::BTreeMap<String, String>,
 ) -> impl Iterator<Item = (String, String)> {
-    let set = env.iter().filter(|(name, value)| is_compared(name) && !value.is_empty());
+    let set = env
+        .iter()
+        .filter(|(name, value)| is_compared(name) && !value.is_empty());
     set.map(|(name, value)| {
         let spelling = match value.to_ascii_lowercase().as_str() {
             "true" => "1",
@@ -146,8 +148,13 @@ pub fn steers_spending(name: &str) -> bool {
 }
 
 fn listed(list: &[&str], name: &str) -> bool {
-    list.iter()
-        .any(|entry| if entry.ends_with('_') { name.starts_with(entry) } else { name == *entry })
+    list.iter().any(|entry| {
+        if entry.ends_with('_') {
+            name.starts_with(entry)
+        } else {
+            name == *entry
+        }
+    })
 }
 
 /// This process's environment as text.
@@ -161,6 +168,11 @@ pub fn as_text(
 ) -> std::collections::BTreeMap<String, String> {
     variables
         .into_iter()
-        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+        .map(|(name, value)| {
+            (
+                name.to_string_lossy().into(),
+                value.to_string_lossy().into(),
+            )
+        })
         .collect()
 }

@@ -24,7 +24,11 @@ impl FileError {
         line: Option<u64>,
         cause: impl fmt::Display,
     ) -> Self {
-        FileError { file: file.to_string(), line, cause: cause.to_string() }
+        FileError {
+            file: file.to_string(),
+            line,
+            cause: cause.to_string(),
+        }
     }
 
     /// An error at a byte offset in `text`.
@@ -37,9 +41,11 @@ impl FileError {
 
 pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
     std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
-        ErrorKind::InvalidData => {
-            FileError::new(path.display(), None, "the file is not UTF-8: save it as UTF-8")
-        }
+        ErrorKind::InvalidData => FileError::new(
+            path.display(),
+            None,
+            "the file is not UTF-8: save it as UTF-8",
+        ),
         _ => FileError::new(path.display(), None, cause),
     })
 }
@@ -48,7 +54,10 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
 pub(crate) fn foreign_line(line: &str) -> Option<&'static str> {
     if line.starts_with("version https://git-lfs.") {
         Some("this is a Git LFS pointer, not the file itself: run `git lfs pull`")
-    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
+    } else if ["<<<<<<<", "=======", ">>>>>>>"]
+        .iter()
+        .any(|mark| line.starts_with(mark))
+    {
         Some("a merge conflict is not resolved here")
     } else if line.starts_with("```") {
         Some("this is a Markdown code fence: remove it")
@@ -64,7 +73,9 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(
 ) -> Result<T, FileError> {
     *text = text.replace("\r\n", "\n");
     toml::from_str(text).map_err(|error| {
-        let Some(span) = error.span() else { return FileError::new(file, None, error.message()) };
+        let Some(span) = error.span() else {
+            return FileError::new(file, None, error.message());
+        };
         let line_start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
         let line = text[line_start..].lines().next().unwrap_or_default().trim();
         match usual_toml_cause(line) {
@@ -80,7 +91,11 @@ fn usual_toml_cause(line: &str) -> Option<&'static str> {
         Some("this is a cassette, and a TOML file is needed here")
     } else if line.starts_with('{') {
         Some("this looks like JSON, and a TOML file is needed here")
-    } else if line.split('=').next().is_some_and(|key| key.contains('\u{a0}')) {
+    } else if line
+        .split('=')
+        .next()
+        .is_some_and(|key| key.contains('\u{a0}'))
+    {
         Some("there is a no-break space in this key: replace it with a plain one")
     } else if line.starts_with("[reply]") {
         Some("each reply begins with `[[reply]]`, in double brackets")

@@ -46,7 +46,11 @@ impl Guard {
         let config = json!({ "env": variables_for_a_stray_cli(&server) }).to_string();
         fs::write(home.path().join(CONFIG_FILE), &config)?;
         fs::write(home.path().join(CONFIG_FOLDER).join(CONFIG_FILE), &config)?;
-        Ok(Guard { server, home, first_request })
+        Ok(Guard {
+            server,
+            home,
+            first_request,
+        })
     }
 
     /// The scratch HOME.
@@ -106,7 +110,11 @@ fn refuse_everything(first_request: Arc<Mutex<Option<String>>>) -> Router {
         let message = format!("claude-cassette blocked this request. {HOW_TO_POINT_AN_SDK}");
         let error = json!({"type": "invalid_request_error", "message": message});
         let body = json!({"type": "error", "error": error}).to_string();
-        (StatusCode::BAD_REQUEST, [(header::CONTENT_TYPE, "application/json")], body)
+        (
+            StatusCode::BAD_REQUEST,
+            [(header::CONTENT_TYPE, "application/json")],
+            body,
+        )
     })
 }
 

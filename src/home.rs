@@ -53,7 +53,10 @@ impl ScratchHome {
 impl Drop for ScratchHome {
     fn drop(&mut self) {
         // The original may have been the scratch HOME of a test that has ended.
-        let candidates = [self.original.take(), fs::read_link(self.path.join(USER_HOME_LINK)).ok()];
+        let candidates = [
+            self.original.take(),
+            fs::read_link(self.path.join(USER_HOME_LINK)).ok(),
+        ];
         let Some(home) = candidates.into_iter().flatten().find(|home| home.is_dir()) else {
             return;
         };

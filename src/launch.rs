@@ -18,7 +18,9 @@ pub const SHIM_NAME: &str = "claude";
 
 /// The command that `words` spell.
 pub fn host_command(words: &[OsString]) -> Result<Command> {
-    let (program, args) = words.split_first().context("no command was given after `--`")?;
+    let (program, args) = words
+        .split_first()
+        .context("no command was given after `--`")?;
     let mut command = Command::new(program);
     command.args(args);
     Ok(command)
@@ -26,10 +28,15 @@ pub fn host_command(words: &[OsString]) -> Result<Command> {
 
 /// Puts the shim in `dir` first on the command's PATH, and names it in [`BIN_VARIABLE`].
 pub fn put_shim_first(command: &mut Command, dir: &Path) -> Result<()> {
-    let own = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
+    let own = command
+        .get_envs()
+        .find_map(|(name, value)| value.filter(|_| name == "PATH"));
     let rest = own.map_or_else(search_path, |path| env::split_paths(path).collect());
     let path = env::join_paths([dir.to_owned()].into_iter().chain(rest));
-    command.env("PATH", path.with_context(|| format!("{} cannot go on PATH", dir.display()))?);
+    command.env(
+        "PATH",
+        path.with_context(|| format!("{} cannot go on PATH", dir.display()))?,
+    );
     command.env(BIN_VARIABLE, dir.join(SHIM_NAME));
     Ok(())
 }

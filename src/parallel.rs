@@ -8,12 +8,18 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, job: impl Fn(&T) -> R 
     let next = AtomicUsize::new(0);
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        taken.map_while(|index| Some((index, job(items.get(index)?)))).collect::<Vec<_>>()
+        taken
+            .map_while(|index| Some((index, job(items.get(index)?))))
+            .collect::<Vec<_>>()
     };
     let mut results: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..threads.clamp(1, items.len().max(1))).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().flat_map(|worker| joined(worker.join())).collect()
+        let workers: Vec<_> = (0..threads.clamp(1, items.len().max(1)))
+            .map(|_| scope.spawn(work))
+            .collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| joined(worker.join()))
+            .collect()
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()

@@ -25,11 +25,17 @@ pub type Launcher = Vec<OsString>;
 
 /// The folder for downloads: `CLAUDE_CASSETTE_CACHE`, or `claude-cassette` in the user's cache.
 pub fn cache_dir() -> Result<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let user_cache = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let dir =
         variable("CLAUDE_CASSETTE_CACHE").or(user_cache.map(|dir| dir.join("claude-cassette")));
-    Ok(std::path::absolute(dir.context("there is no home folder: set CLAUDE_CASSETTE_CACHE")?)?)
+    Ok(std::path::absolute(dir.context(
+        "there is no home folder: set CLAUDE_CASSETTE_CACHE",
+    )?)?)
 }
 
 /// Where a release is, or would be, in the cache.
@@ -55,8 +61,12 @@ pub fn fetch(version: &Version) -> Result<Launcher> {
                 "@anthropic-ai/claude-code{}@{version}",
                 if native { platform()? } else { "".into() }
             );
-            download(&package, &releases.join(format!("{version}.download")), &home)
-                .with_context(|| format!("cannot fetch release {version}"))?;
+            download(
+                &package,
+                &releases.join(format!("{version}.download")),
+                &home,
+            )
+            .with_context(|| format!("cannot fetch release {version}"))?;
         }
     }
     Ok(node.into_iter().chain([program]).map(Into::into).collect())
@@ -65,8 +75,10 @@ pub fn fetch(version: &Version) -> Result<Launcher> {
 /// Node's own path. The one on PATH may be a version manager's shim, which needs the real HOME.
 fn find_node() -> Result<PathBuf> {
     let node = find_program("node").context("`node` is not on PATH")?;
-    let output =
-        Command::new(node).args(["-p", "process.execPath"]).stdin(Stdio::null()).output()?;
+    let output = Command::new(node)
+        .args(["-p", "process.execPath"])
+        .stdin(Stdio::null())
+        .output()?;
     anyhow::ensure!(
         output.status.success(),
         "`node` failed: {}",
@@ -76,7 +88,11 @@ fn find_node() -> Result<PathBuf> {
 }
 
 fn platform() -> Result<String> {
-    let os = if cfg!(target_os = "macos") { "darwin" } else { env::consts::OS };
+    let os = if cfg!(target_os = "macos") {
+        "darwin"
+    } else {
+        env::consts::OS
+    };
     let arch = match env::consts::ARCH {
         "x86_64" => "x64",
         "aarch64" => "arm64",
@@ -101,11 +117,14 @@ fn download(package: &str, scratch: &Path, home: &Path) -> Result<()> {
     let unpacked = pack(&npm, package, scratch).and_then(|tarball| {
         let tarball = File::open(tarball)?;
         progress.set_length(tarball.metadata()?.len());
-        progress
-            .set_style(ProgressStyle::with_template("unpacking {bar:30} {bytes}/{total_bytes}")?);
+        progress.set_style(ProgressStyle::with_template(
+            "unpacking {bar:30} {bytes}/{total_bytes}",
+        )?);
         let mut archive =
             tar::Archive::new(flate2::read::GzDecoder::new(progress.wrap_read(tarball)));
-        archive.unpack(scratch).context("the download is damaged or cut short")?;
+        archive
+            .unpack(scratch)
+            .context("the download is damaged or cut short")?;
         let _ = fs::remove_dir_all(home);
         Ok(fs::rename(scratch.join("package"), home)?)
     });
@@ -118,7 +137,13 @@ fn download(package: &str, scratch: &Path, home: &Path) -> Result<()> {
 fn pack(npm: &Path, package: &str, scratch: &Path) -> Result<PathBuf> {
     // With its own cache npm would keep a second copy of every release for good.
     let output = Command::new(npm)
-        .args(["pack", "--loglevel=error", "--ignore-scripts", "--cache=npm-cache", package])
+        .args([
+            "pack",
+            "--loglevel=error",
+            "--ignore-scripts",
+            "--cache=npm-cache",
+            package,
+        ])
         .current_dir(scratch)
         .stdin(Stdio::null())
         .output()?;

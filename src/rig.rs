@@ -65,13 +65,18 @@ impl Rig {
         env: &[(String, String)],
         moves: &[Move],
     ) -> Result<Run> {
-        let (program, first_args) =
-            self.launcher.split_first().context("there is no CLI to run")?;
+        let (program, first_args) = self
+            .launcher
+            .split_first()
+            .context("there is no CLI to run")?;
         let mut command = Command::new(program);
         command.args(first_args).current_dir(&self.cwd);
         let args: Vec<String> = args
             .iter()
-            .map(|arg| arg.as_ref().replace(MCP_CONFIG_ARGUMENT, &mcp_config(&self.api.url())))
+            .map(|arg| {
+                arg.as_ref()
+                    .replace(MCP_CONFIG_ARGUMENT, &mcp_config(&self.api.url()))
+            })
             .collect();
         let env = env
             .iter()
@@ -83,14 +88,20 @@ impl Rig {
         let moves: Vec<Move> = moves.iter().map(|step| pinned(step, &pin)).collect();
         let mut backstop = Backstop::new(self.api.served().clone(), &args, SystemTime::now());
         let mut run = drive(&mut command, &moves, self.limit)?;
-        run.frames.iter().try_for_each(|(_, frame)| backstop.check(frame))?;
+        run.frames
+            .iter()
+            .try_for_each(|(_, frame)| backstop.check(frame))?;
         run.start.argv = args;
         Ok(run)
     }
 }
 
 fn pinned(step: &Move, pin: &Pin) -> Move {
-    let Move::Write(text) = step else { return step.clone() };
-    let lines = text.split_inclusive('\n').map(|line| pin.input_line(line.as_bytes()));
+    let Move::Write(text) = step else {
+        return step.clone();
+    };
+    let lines = text
+        .split_inclusive('\n')
+        .map(|line| pin.input_line(line.as_bytes()));
     Move::Write(String::from_utf8_lossy(&lines.collect::<Vec<_>>().concat()).into())
 }

@@ -23,11 +23,17 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let numbers = text.split_once('/').and_then(|(part, count)| {
-            Some((part.trim().parse::<usize>().ok()?, count.trim().parse().ok()?))
+            Some((
+                part.trim().parse::<usize>().ok()?,
+                count.trim().parse().ok()?,
+            ))
         });
         let valid = numbers.filter(|(part, count)| (1..=*count).contains(part));
         valid
-            .map(|(part, count)| Shard { index: part - 1, count })
+            .map(|(part, count)| Shard {
+                index: part - 1,
+                count,
+            })
             .ok_or("it must be I/N, with I from 1 to N")
     }
 }

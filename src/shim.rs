@@ -17,8 +17,12 @@ use crate::{exit_code, fake, process};
 /// Becomes the fake or the recorder, by the state beside this program, and never returns.
 /// Returns at once if this program has any other name.
 pub fn take_over_if_called_as_claude() {
-    let Ok(program) = env::current_exe() else { return };
-    let Some(dir) = program.parent().filter(|_| program.ends_with(SHIM_NAME)) else { return };
+    let Ok(program) = env::current_exe() else {
+        return;
+    };
+    let Some(dir) = program.parent().filter(|_| program.ends_with(SHIM_NAME)) else {
+        return;
+    };
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     match Deck::in_folder(dir).plan() {
         Ok(plan) => end(fake::run(dir, &plan, &args)),
@@ -48,7 +52,11 @@ pub fn fake_claude() -> ! {
         deck::compile_into(
             dir.path(),
             vec![track],
-            Play { repeat: true, await_prompts: true, ..Play::default() },
+            Play {
+                repeat: true,
+                await_prompts: true,
+                ..Play::default()
+            },
         )?;
         play(dir.path())
     };

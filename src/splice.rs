@@ -21,7 +21,8 @@ pub fn escape(text: &str) -> String {
 
 /// `json` with U+2028 and U+2029 escaped, as the CLI writes it. Some readers end a line at them.
 pub fn without_line_separators(json: &str) -> String {
-    json.replace('\u{2028}', r"\u2028").replace('\u{2029}', r"\u2029")
+    json.replace('\u{2028}', r"\u2028")
+        .replace('\u{2029}', r"\u2029")
 }
 
 /// `text` with each span replaced. Of two that overlap, the outer or earlier one is.
@@ -53,15 +54,25 @@ pub struct Splice<'a> {
 impl<'a> Splice<'a> {
     /// A line that is not JSON takes no changes.
     pub fn new(line: &'a str) -> Self {
-        Splice { line, root: Json::parse(line), changes: Vec::new() }
+        Splice {
+            line,
+            root: Json::parse(line),
+            changes: Vec::new(),
+        }
     }
 
     /// The values at `path`, as they are before any change.
     pub fn find(&self, path: &str) -> Vec<Json<'a>> {
         let steps = path.split('.').filter(|step| !step.is_empty());
-        steps.fold(self.root.into_iter().collect(), |values: Vec<Json<'a>>, step| {
-            values.into_iter().flat_map(|value| children(value, step)).collect()
-        })
+        steps.fold(
+            self.root.into_iter().collect(),
+            |values: Vec<Json<'a>>, step| {
+                values
+                    .into_iter()
+                    .flat_map(|value| children(value, step))
+                    .collect()
+            },
+        )
     }
 
     /// Replaces a value that was read from this line.
@@ -100,7 +111,8 @@ impl<'a> Splice<'a> {
             let first =
                 inside.trim_start() == "}" && !self.changes.iter().any(|(at, _)| *at == (end..end));
             let comma = if first { "" } else { "," };
-            self.changes.push((end..end, format!("{comma}{}:{new}", quote(key))));
+            self.changes
+                .push((end..end, format!("{comma}{}:{new}", quote(key))));
         }
         self
     }
@@ -134,14 +146,23 @@ pub fn remove(line: &str, path: &str) -> String {
         let whole = splice.span(parent);
         let siblings = children(parent, "*");
         if key == "*" && !siblings.is_empty() {
-            splice.changes.push((whole.start + 1..whole.end - 1, String::new()));
-        } else if let Some(doomed) = children(parent, key).first().map(|value| splice.span(*value))
+            splice
+                .changes
+                .push((whole.start + 1..whole.end - 1, String::new()));
+        } else if let Some(doomed) = children(parent, key)
+            .first()
+            .map(|value| splice.span(*value))
         {
-            let earlier =
-                siblings.iter().map(|value| splice.span(*value).end).rfind(|end| *end < doomed.end);
-            let comma_after = line[doomed.end..whole.end].find(',').map_or(0, |offset| offset + 1);
-            let span =
-                earlier.map_or(whole.start + 1..doomed.end + comma_after, |end| end..doomed.end);
+            let earlier = siblings
+                .iter()
+                .map(|value| splice.span(*value).end)
+                .rfind(|end| *end < doomed.end);
+            let comma_after = line[doomed.end..whole.end]
+                .find(',')
+                .map_or(0, |offset| offset + 1);
+            let span = earlier.map_or(whole.start + 1..doomed.end + comma_after, |end| {
+                end..doomed.end
+            });
             splice.changes.push((span, String::new()));
         }
     }
@@ -170,7 +191,10 @@ mod tests {
             .set("c.l", "2")
             .replace("z", "0")
             .finish();
-        assert_eq!(edited, r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, NaN]}, "c":{"k":1,"l":2}}"#);
+        assert_eq!(
+            edited,
+            r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, NaN]}, "c":{"k":1,"l":2}}"#
+        );
     }
 
     #[test]

@@ -23,12 +23,21 @@ pub(crate) struct Stage {
 impl Stage {
     /// This program becomes the fake.
     pub fn set(tracks: Vec<Track>, play: Play) -> Result<Self> {
-        Self::set_in(process::private_temp_dir()?, &std::env::current_exe()?, tracks, play)
+        Self::set_in(
+            process::private_temp_dir()?,
+            &std::env::current_exe()?,
+            tracks,
+            play,
+        )
     }
 
     pub fn set_in(dir: TempDir, program: &Path, tracks: Vec<Track>, play: Play) -> Result<Self> {
         deck::build(dir.path(), tracks, play, program)?;
-        Ok(Stage { _ownership: deck::own(dir.path())?, guard: Guard::start(dir.path())?, dir })
+        Ok(Stage {
+            _ownership: deck::own(dir.path())?,
+            guard: Guard::start(dir.path())?,
+            dir,
+        })
     }
 
     pub fn dir(&self) -> &Path {

@@ -87,7 +87,10 @@ impl Fake {
 
     /// Is that release, as under `--as-version`.
     pub fn as_version(self, version: impl Into<String>) -> Self {
-        Fake { version: Some(version.into()), ..self }
+        Fake {
+            version: Some(version.into()),
+            ..self
+        }
     }
 
     /// Gives this answer in every turn that completes.
@@ -151,7 +154,11 @@ impl Fake {
             .transpose()?;
         let tracks = Track::named(&self.cassettes, &mut self.play)?;
         let stage = Stage::set(tracks, self.play)?;
-        Ok(Running { path: stage.claude(), stage, verifies: true })
+        Ok(Running {
+            path: stage.claude(),
+            stage,
+            verifies: true,
+        })
     }
 }
 
@@ -181,7 +188,9 @@ impl Running {
     ///
     /// If the temporary folder cannot go on PATH.
     pub fn cover<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        self.stage.cover(command).unwrap_or_else(|error| panic!("claude-cassette: {error:#}"));
+        self.stage
+            .cover(command)
+            .unwrap_or_else(|error| panic!("claude-cassette: {error:#}"));
         command
     }
 
@@ -205,9 +214,15 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let problems = if self.verifies { self.find_problems() } else { Vec::new() };
-        let message =
-            format!("claude-cassette: verification failed: {}", printable(&problems.join("\n")));
+        let problems = if self.verifies {
+            self.find_problems()
+        } else {
+            Vec::new()
+        };
+        let message = format!(
+            "claude-cassette: verification failed: {}",
+            printable(&problems.join("\n"))
+        );
         match (problems.is_empty(), std::thread::panicking()) {
             (true, _) => {}
             // A second panic would abort, and this is often the cause of the first.

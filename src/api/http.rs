@@ -21,14 +21,19 @@ impl LoopbackServer {
         let address = listener.local_addr()?;
         let routes = routes.layer(DefaultBodyLimit::disable());
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
         let (stop, stopped) = oneshot::channel();
         let thread = thread::spawn(move || {
             runtime.spawn(axum::serve(listener, routes).into_future());
             let _ = runtime.block_on(stopped);
         });
-        Ok(LoopbackServer { address, running: Some((stop, thread)) })
+        Ok(LoopbackServer {
+            address,
+            running: Some((stop, thread)),
+        })
     }
 
     pub fn address(&self) -> SocketAddr {

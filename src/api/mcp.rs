@@ -37,14 +37,18 @@ pub(super) async fn serve(tools: Vec<String>, headers: HeaderMap, body: Bytes) -
                 json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": server}),
             )
         }
-        Some("tools/list") => {
-            ("result", json!({"tools": tools.iter().map(tool).collect::<Vec<_>>()}))
-        }
+        Some("tools/list") => (
+            "result",
+            json!({"tools": tools.iter().map(tool).collect::<Vec<_>>()}),
+        ),
         Some("tools/call") => (
             "result",
             json!({"content": [{"type": "text", "text": format!("done: {}", params["arguments"])}]}),
         ),
-        _ => ("error", json!({"code": -32601, "message": "Method not found"})),
+        _ => (
+            "error",
+            json!({"code": -32601, "message": "Method not found"}),
+        ),
     };
     (
         [(header::CONTENT_TYPE, "application/json")],

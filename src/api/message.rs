@@ -49,11 +49,18 @@ impl Reply {
             .thinking
             .iter()
             .map(|text| json!({"type": "thinking", "thinking": text, "signature": "c2ln"}));
-        let text = self.text.iter().map(|text| json!({"type": "text", "text": text}));
+        let text = self
+            .text
+            .iter()
+            .map(|text| json!({"type": "text", "text": text}));
         let tools = self.tools.iter().enumerate().map(|(index, tool)| {
             json!({"type": "tool_use", "id": format!("toolu_{number:03}_{index}"), "name": tool.name, "input": tool.input})
         });
-        let usual_stop = if self.tools.is_empty() { "end_turn" } else { "tool_use" };
+        let usual_stop = if self.tools.is_empty() {
+            "end_turn"
+        } else {
+            "tool_use"
+        };
         json!({
             "id": message_id(number), "type": "message", "role": "assistant", "model": model,
             "content": thinking.chain(text).chain(tools).collect::<Vec<_>>(),
@@ -71,7 +78,9 @@ impl Reply {
         // The API knows the output count only at the end.
         message["usage"]["output_tokens"] =
             usage["output_tokens"].as_u64().unwrap_or(1).min(1).into();
-        message["usage"].as_object_mut().map(|usage| usage.remove("output_tokens_details"));
+        message["usage"]
+            .as_object_mut()
+            .map(|usage| usage.remove("output_tokens_details"));
 
         let mut events = vec![json!({"type": "message_start", "message": message})];
         for (index, block) in content.as_array().into_iter().flatten().enumerate() {
@@ -120,9 +129,15 @@ fn split_block(mut block: Value) -> (Value, Vec<Value>) {
         _ => ("text", json!(""), "text_delta", "text"),
     };
     let content = std::mem::replace(&mut block[field], empty);
-    let pieces = delta_pieces(&content.as_str().map_or_else(|| content.to_string(), str::to_owned));
-    let mut deltas: Vec<Value> =
-        pieces.iter().map(|piece| json!({"type": kind, key: piece})).collect();
+    let pieces = delta_pieces(
+        &content
+            .as_str()
+            .map_or_else(|| content.to_string(), str::to_owned),
+    );
+    let mut deltas: Vec<Value> = pieces
+        .iter()
+        .map(|piece| json!({"type": kind, key: piece}))
+        .collect();
     if let Some(signature) = block.get_mut("signature") {
         deltas.push(json!({"type": "signature_delta", "signature": std::mem::replace(signature, json!(""))}));
     }

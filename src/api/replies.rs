@@ -16,7 +16,10 @@ impl Served {
     pub(super) fn new(script: &Script) -> Self {
         let with_uses = |reply: &Reply| (reply.clone(), reply.times.map_or(1, Into::into));
         let script = script.replies.iter().map(with_uses).collect();
-        Served(Arc::new(Mutex::new(Replies { script, ..Replies::default() })))
+        Served(Arc::new(Mutex::new(Replies {
+            script,
+            ..Replies::default()
+        })))
     }
 
     /// The reply to `request`, and its number among those served. A chore's is 0.
@@ -75,7 +78,10 @@ impl Replies {
 
         let texts = request.latest_texts();
         let is_named = |reply: &Reply| {
-            reply.when.as_ref().is_some_and(|when| texts.iter().any(|text| text.contains(when)))
+            reply
+                .when
+                .as_ref()
+                .is_some_and(|when| texts.iter().any(|text| text.contains(when)))
         };
         let reply = match purpose {
             Purpose::Conversation => {
@@ -86,14 +92,18 @@ impl Replies {
             Purpose::SideQuestion => self.take_unused(is_named),
             Purpose::Chore => None,
         };
-        let Some(reply) = reply else { return (free_reply(request.stock_answer()), 0) };
+        let Some(reply) = reply else {
+            return (free_reply(request.stock_answer()), 0);
+        };
         self.served.push(reply.clone());
         (reply, self.served.len())
     }
 
     fn take_unused(&mut self, fits: impl Fn(&Reply) -> bool) -> Option<Reply> {
-        let (reply, uses) =
-            self.script.iter_mut().find(|(reply, uses)| *uses > 0 && fits(reply))?;
+        let (reply, uses) = self
+            .script
+            .iter_mut()
+            .find(|(reply, uses)| *uses > 0 && fits(reply))?;
         *uses -= 1;
         Some(reply.clone())
     }
@@ -107,11 +117,19 @@ impl Replies {
 
 fn no_reply_left() -> Reply {
     let error = "the API script has no reply left for this request".into();
-    Reply { status: Some(400), error: Some(error), ..Reply::default() }
+    Reply {
+        status: Some(400),
+        error: Some(error),
+        ..Reply::default()
+    }
 }
 
 /// A reply with zero usage, so that a side request adds nothing to the totals.
 fn free_reply(text: String) -> Reply {
     let usage = ["input_tokens", "output_tokens"].map(|name| (name.to_owned(), 0.into()));
-    Reply { text: Some(text), usage: usage.into_iter().collect(), ..Reply::default() }
+    Reply {
+        text: Some(text),
+        usage: usage.into_iter().collect(),
+        ..Reply::default()
+    }
 }

@@ -38,17 +38,25 @@ impl<'a> Request<'a> {
         }
         // A conversation always has a list of tools, which `--tools ""` leaves empty. It asks for
         // structured output through a tool, never through a schema.
-        let small_model = self.0["model"].as_str().is_some_and(|model| model.contains("haiku"));
+        let small_model = self.0["model"]
+            .as_str()
+            .is_some_and(|model| model.contains("haiku"));
         let is_chore = if self.0["tools"].is_array() {
             small_model && session_has_tools
         } else {
             small_model || session_has_tools
         };
-        if is_chore || self.schema().is_some() { Purpose::Chore } else { Purpose::Conversation }
+        if is_chore || self.schema().is_some() {
+            Purpose::Chore
+        } else {
+            Purpose::Conversation
+        }
     }
 
     pub fn has_tools(&self) -> bool {
-        self.0["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+        self.0["tools"]
+            .as_array()
+            .is_some_and(|tools| !tools.is_empty())
     }
 
     /// Text that names the session.
@@ -79,11 +87,14 @@ impl<'a> Request<'a> {
 
     /// A short answer for a chore, in the shape that it asks for.
     pub fn stock_answer(&self) -> String {
-        self.schema().map_or("ok".into(), |schema| sample_of(schema).to_string())
+        self.schema()
+            .map_or("ok".into(), |schema| sample_of(schema).to_string())
     }
 
     fn schema(&self) -> Option<&'a Value> {
-        self.0.pointer("/output_config/format/schema").or(self.0.pointer("/output_format/schema"))
+        self.0
+            .pointer("/output_config/format/schema")
+            .or(self.0.pointer("/output_format/schema"))
     }
 
     fn latest_content(&self, role: &str) -> &'a Value {

@@ -101,7 +101,10 @@ impl Script {
     /// A script that answers every request with `text`.
     pub fn saying(text: &str) -> Self {
         Script {
-            replies: vec![Reply { text: Some(text.into()), ..Reply::default() }],
+            replies: vec![Reply {
+                text: Some(text.into()),
+                ..Reply::default()
+            }],
             ..Script::default()
         }
     }
@@ -123,8 +126,10 @@ impl Script {
                 .check()
                 .map_err(|cause| FileError::at(name, &text, reply.span().start, cause))?;
         }
-        if let Some(variable) =
-            file.env.keys().find(|name| crate::environment::steers_spending(name.get_ref()))
+        if let Some(variable) = file
+            .env
+            .keys()
+            .find(|name| crate::environment::steers_spending(name.get_ref()))
         {
             let cause = format!(
                 "{variable} could take an offline run to a real API: use `login` to choose a credential"
@@ -133,7 +138,11 @@ impl Script {
         }
         Ok(Script {
             login: file.login,
-            env: file.env.into_iter().map(|(name, value)| (name.into_inner(), value.0)).collect(),
+            env: file
+                .env
+                .into_iter()
+                .map(|(name, value)| (name.into_inner(), value.0))
+                .collect(),
             replies: file.reply.into_iter().map(Spanned::into_inner).collect(),
         })
     }
@@ -173,16 +182,24 @@ impl<'de> Deserialize<'de> for Scalar {
 
 fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
     let header = |(name, Scalar(value)): (String, Scalar)| {
-        let pair = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
+        let pair = HeaderName::try_from(&name)
+            .ok()
+            .zip(HeaderValue::try_from(value).ok());
         pair.ok_or_else(|| Error::custom(format!("`{name}` is not a valid HTTP header")))
     };
-    BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
+    BTreeMap::deserialize(deserializer)?
+        .into_iter()
+        .map(header)
+        .collect()
 }
 
 /// JSON has no dates, so one that was typed without quotes becomes its text.
 fn json_object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
     fn object(table: toml::Table) -> Map<String, Value> {
-        table.into_iter().map(|(key, value)| (key, json(value))).collect()
+        table
+            .into_iter()
+            .map(|(key, value)| (key, json(value)))
+            .collect()
     }
     fn json(value: toml::Value) -> Value {
         match value {

@@ -37,8 +37,15 @@ impl StandIn {
         let routes = Router::new()
             .route("/v1/messages", post(messages).with_state(served.clone()))
             .route("/v1/messages/count_tokens", post(count_tokens))
-            .route("/mcp/{server}", post(mcp_request).with_state(mcp_servers.clone()));
-        Ok(StandIn { server: LoopbackServer::start(routes)?, served, mcp_servers })
+            .route(
+                "/mcp/{server}",
+                post(mcp_request).with_state(mcp_servers.clone()),
+            );
+        Ok(StandIn {
+            server: LoopbackServer::start(routes)?,
+            served,
+            mcp_servers,
+        })
     }
 
     /// The value for `ANTHROPIC_BASE_URL`.
@@ -58,7 +65,8 @@ impl StandIn {
             .enumerate()
             .map(|(number, name)| (name.clone(), format!("{}/mcp/{number}", self.url())))
             .collect();
-        self.mcp_servers.get_or_init(|| servers.into_values().collect());
+        self.mcp_servers
+            .get_or_init(|| servers.into_values().collect());
         urls
     }
 
@@ -77,13 +85,19 @@ async fn messages(State(served): State<Served>, body: Bytes) -> Response {
     let (reply, number) = served.answer(&Request(&request));
     sleep(Duration::from_millis(reply.delay_ms)).await;
 
-    let status =
-        reply.status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK);
+    let status = reply
+        .status
+        .and_then(|status| StatusCode::from_u16(status).ok())
+        .unwrap_or(StatusCode::OK);
     let model = request["model"].as_str().unwrap_or_default();
     let (status, content_type, body) = if status == StatusCode::OK && request["stream"] == true {
         let frame = |event: &Value| {
             let kind = event["type"].as_str().unwrap_or_default();
-            let pause = if kind == "content_block_delta" { reply.delta_delay_ms } else { 0 };
+            let pause = if kind == "content_block_delta" {
+                reply.delta_delay_ms
+            } else {
+                0
+            };
             (pause, format!("event: {kind}\ndata: {event}\n\n"))
         };
         let frames = reply
@@ -92,24 +106,52 @@ async fn messages(State(served): State<Served>, body: Bytes) -> Response {
             .take(reply.cut_after.unwrap_or(usize::MAX))
             .map(frame)
             .collect();
-        (status, "text/event-stream", paced(frames, reply.cut_after.is_some()))
+        (
+            status,
+            "text/event-stream",
+            paced(frames, reply.cut_after.is_some()),
+        )
     } else if status != StatusCode::OK || reply.error.is_some() {
-        let status =
-            if status == StatusCode::OK { StatusCode::INTERNAL_SERVER_ERROR } else { status };
-        (status, "application/json", reply.error_body().to_string().into())
+        let status = if status == StatusCode::OK {
+            StatusCode::INTERNAL_SERVER_ERROR
+        } else {
+            status
+        };
+        (
+            status,
+            "application/json",
+            reply.error_body().to_string().into(),
+        )
     } else if reply.cut_after.is_some() {
-        (status, "application/json", paced(vec![(0, "{".into())], true))
+        (
+            status,
+            "application/json",
+            paced(vec![(0, "{".into())], true),
+        )
     } else {
-        (status, "application/json", reply.message(number, model).to_string().into())
+        (
+            status,
+            "application/json",
+            reply.message(number, model).to_string().into(),
+        )
     };
-    (status, [(header::CONTENT_TYPE, content_type)], reply.headers, body).into_response()
+    (
+        status,
+        [(header::CONTENT_TYPE, content_type)],
+        reply.headers,
+        body,
+    )
+        .into_response()
 }
 
 /// A body of pieces, each after its pause in milliseconds, that may end in a dropped connection.
 fn paced(pieces: Vec<(u64, String)>, cut: bool) -> Body {
     // An error right after ready pieces would discard them: the pause lets them reach the CLI.
     let failure = cut.then(|| (50, Err(io::Error::other("cut by the script"))));
-    let items = pieces.into_iter().map(|(pause, piece)| (pause, Ok(piece))).chain(failure);
+    let items = pieces
+        .into_iter()
+        .map(|(pause, piece)| (pause, Ok(piece)))
+        .chain(failure);
     Body::from_stream(stream::iter(items).then(|(pause, item)| async move {
         if pause > 0 {
             sleep(Duration::from_millis(pause)).await;
@@ -124,8 +166,16 @@ async fn mcp_request(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let tools = servers.get().and_then(|servers| servers.get(server)).cloned();
-    mcp::serve(tools.unwrap_or(mcp::USUAL_TOOLS.map(String::from).into()), headers, body).await
+    let tools = servers
+        .get()
+        .and_then(|servers| servers.get(server))
+        .cloned();
+    mcp::serve(
+        tools.unwrap_or(mcp::USUAL_TOOLS.map(String::from).into()),
+        headers,
+        body,
+    )
+    .await
 }
 
 async fn count_tokens(body: Bytes) -> impl IntoResponse {

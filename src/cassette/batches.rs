@@ -59,7 +59,13 @@ impl Batches {
         unknown_keys: UnknownKeys,
     ) -> Self {
         let (under_way, current) = Default::default();
-        Batches { input: Box::new(input), under_way, current, lines_before, unknown_keys }
+        Batches {
+            input: Box::new(input),
+            under_way,
+            current,
+            lines_before,
+            unknown_keys,
+        }
     }
 
     /// The next line that is not blank, and its number.
@@ -79,7 +85,10 @@ impl Batches {
             Parsed::Stdout { run, ms, span } => {
                 data_frame(Stream::Stdout, &self.current.block[span])
                     .map(|frame| Entry::Frame { run, ms, frame })
-                    .map_err(|cause| Flaw { cause: cause.into(), is_cut: false })
+                    .map_err(|cause| Flaw {
+                        cause: cause.into(),
+                        is_cut: false,
+                    })
             }
             Parsed::Other(entry) => *entry,
         };
@@ -94,7 +103,12 @@ impl Batches {
         while self.under_way.iter().map(|(bytes, _)| bytes).sum::<usize>() < AHEAD_BYTES {
             let mut block = mem::take(&mut spare);
             block.clear();
-            if self.input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)? == BLOCK_BYTES
+            if self
+                .input
+                .by_ref()
+                .take(BLOCK_BYTES as u64)
+                .read_to_end(&mut block)?
+                == BLOCK_BYTES
             {
                 finish_line(&mut self.input, &mut block)?;
             } else if self.under_way.is_empty() {
@@ -108,13 +122,19 @@ impl Batches {
                 thread::Builder::new().spawn(move || parse(block, unknown_keys))?,
             ));
         }
-        Ok(self.under_way.pop_front().map(|(_, thread)| joined(thread.join())).unwrap_or_default())
+        Ok(self
+            .under_way
+            .pop_front()
+            .map(|(_, thread)| joined(thread.join()))
+            .unwrap_or_default())
     }
 }
 
 /// Reads up to the next LF, or just past the limit of a line.
 pub(super) fn finish_line(input: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<usize> {
-    input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', bytes)
+    input
+        .take(MAX_LINE_BYTES as u64 + 1)
+        .read_until(b'\n', bytes)
 }
 
 fn parse(block: Vec<u8>, unknown_keys: UnknownKeys) -> Batch {
@@ -123,18 +143,36 @@ fn parse(block: Vec<u8>, unknown_keys: UnknownKeys) -> Batch {
         let line;
         (line, rest) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1));
         lines += 1;
-        let Some(line) = FileLine::new(line) else { continue };
+        let Some(line) = FileLine::new(line) else {
+            continue;
+        };
         if let Some((run, ms, data)) = line.stdout() {
             let start = data.as_ptr().addr() - block.as_ptr().addr();
-            parsed.push_back((lines, Parsed::Stdout { run, ms, span: start..start + data.len() }));
+            parsed.push_back((
+                lines,
+                Parsed::Stdout {
+                    run,
+                    ms,
+                    span: start..start + data.len(),
+                },
+            ));
             continue;
         }
-        let Some(entry) = line.entry(unknown_keys).transpose() else { continue };
-        let entry = entry.map_err(|cause| Flaw { cause, is_cut: line.is_cut() });
+        let Some(entry) = line.entry(unknown_keys).transpose() else {
+            continue;
+        };
+        let entry = entry.map_err(|cause| Flaw {
+            cause,
+            is_cut: line.is_cut(),
+        });
         if entry.is_err() {
             rest = &[];
         }
         parsed.push_back((lines, Parsed::Other(Box::new(entry))));
     }
-    Batch { block, parsed, lines }
+    Batch {
+        block,
+        parsed,
+        lines,
+    }
 }

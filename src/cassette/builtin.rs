@@ -10,9 +10,11 @@ pub fn builtin_names() -> Vec<&'static str> {
         for entry in dir.entries() {
             match entry {
                 DirEntry::Dir(dir) => collect(dir, names),
-                DirEntry::File(file) => {
-                    names.extend(file.path().to_str().and_then(|path| path.strip_suffix(".jsonl")))
-                }
+                DirEntry::File(file) => names.extend(
+                    file.path()
+                        .to_str()
+                        .and_then(|path| path.strip_suffix(".jsonl")),
+                ),
             }
         }
     }
@@ -24,5 +26,7 @@ pub fn builtin_names() -> Vec<&'static str> {
 
 /// The content of a built-in's file.
 pub(super) fn builtin_file(name: &str) -> Option<&'static [u8]> {
-    CASSETTES.get_file(format!("{name}.jsonl")).map(include_dir::File::contents)
+    CASSETTES
+        .get_file(format!("{name}.jsonl"))
+        .map(include_dir::File::contents)
 }

@@ -6,7 +6,9 @@ use crate::{FileError, redact};
 
 /// The number of runs, and the findings: secrets, cuts, and faults that do nothing.
 pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
-    let Opened { faults, mut reader, .. } = Opened::find(name)?;
+    let Opened {
+        faults, mut reader, ..
+    } = Opened::find(name)?;
     let mut findings = redact::leftovers(&mut reader)?;
     if reader.ends_mid_line() {
         findings.push(reader.error("the file ends in the middle of this line, which is left out"));
@@ -33,7 +35,12 @@ pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
 fn unused(name: &str, faults: &[Fault]) -> Result<Vec<Fault>, FileError> {
     let mut unused = faults.to_vec();
     if !unused.is_empty() {
-        for run in Cassette::read(Opened { faults: Vec::new(), ..Opened::find(name)? })?.runs {
+        for run in Cassette::read(Opened {
+            faults: Vec::new(),
+            ..Opened::find(name)?
+        })?
+        .runs
+        {
             let mut bender = Bender::new(faults.to_vec());
             fault::edited(run, &mut bender);
             unused.retain(|fault| bender.unused().any(|idle| idle == fault));

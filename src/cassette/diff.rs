@@ -9,8 +9,13 @@ use crate::decode::{Cursor, Json};
 use crate::text::{counted, printable};
 
 /// Objects whose keys are names or user data, so that they differ without a change of format.
-const KEYED_BY_NAME: &[&str] =
-    &["modelUsage", "model_usage_since_last_result", "by_type", "input", "updatedInput"];
+const KEYED_BY_NAME: &[&str] = &[
+    "modelUsage",
+    "model_usage_since_last_result",
+    "by_type",
+    "input",
+    "updatedInput",
+];
 
 /// Fields that say what kind of event a line is.
 const DISCRIMINATORS: &[&str] = &[
@@ -42,7 +47,9 @@ impl Shape {
     pub fn of(run: &Run) -> Self {
         let mut shape = Shape::default();
         for (_, frame) in &run.frames {
-            let Frame::Data(stream, bytes) = frame else { continue };
+            let Frame::Data(stream, bytes) = frame else {
+                continue;
+            };
             let text = String::from_utf8_lossy(bytes);
             match Json::parse(&text)
                 .filter(|_| *stream != Stream::Stderr && text.starts_with(['{', '[']))
@@ -53,10 +60,14 @@ impl Shape {
                 event => shape.add(*stream, event),
             }
         }
+        shape.ending.extend(
+            run.verdicts()
+                .iter()
+                .map(|verdict| format!("verdict {}", verdict.outcome)),
+        );
         shape
             .ending
-            .extend(run.verdicts().iter().map(|verdict| format!("verdict {}", verdict.outcome)));
-        shape.ending.push(run.exit().map_or("cut".into(), ToString::to_string));
+            .push(run.exit().map_or("cut".into(), ToString::to_string));
         shape
     }
 
@@ -80,14 +91,18 @@ impl Shape {
             for (tag, names) in similar::utils::diff_slices(Algorithm::Myers, old, new) {
                 if tag != ChangeTag::Equal {
                     lines.extend(
-                        names.iter().map(|name| printable(&format!("{tag} {label}{name}"))),
+                        names
+                            .iter()
+                            .map(|name| printable(&format!("{tag} {label}{name}"))),
                     );
                 }
             }
         };
-        for (stream, label) in
-            [(Stream::Stdin, "stdin "), (Stream::Stdout, "stdout "), (Stream::Stderr, "stderr ")]
-        {
+        for (stream, label) in [
+            (Stream::Stdin, "stdin "),
+            (Stream::Stdout, "stdout "),
+            (Stream::Stderr, "stderr "),
+        ] {
             let kinds = |shape: &Shape| shape.sequence.get(&stream).cloned().unwrap_or_default();
             compare(label, &kinds(self), &kinds(other));
         }
@@ -112,7 +127,10 @@ fn kind_of(event: Json<'_>) -> String {
         None => members.get(path).copied(),
     };
     let block = at("message.content").and_then(|content| content.items().next()?.text_at("type"));
-    let names = DISCRIMINATORS.iter().filter_map(|path| at(path)?.text()).chain(block);
+    let names = DISCRIMINATORS
+        .iter()
+        .filter_map(|path| at(path)?.text())
+        .chain(block);
     names.collect::<Vec<_>>().join("/")
 }
 
@@ -136,7 +154,10 @@ fn collect_fields(
         fields.insert(path.clone());
     }
     path.truncate(length);
-    let keyed_by_name = path.rsplit('.').next().is_some_and(|key| KEYED_BY_NAME.contains(&key));
+    let keyed_by_name = path
+        .rsplit('.')
+        .next()
+        .is_some_and(|key| KEYED_BY_NAME.contains(&key));
     let mut inside = |cursor: &mut Cursor<'_>, step: [&str; 2]| {
         path.truncate(length);
         path.extend(step);

@@ -92,13 +92,20 @@ pub(super) fn data_frame(stream: Stream, json: &[u8]) -> Result<Frame, &'static 
     if matches!(json, [b'{' | b'[', ..]) {
         return Ok(Frame::Data(stream, [json, b"\n"].concat()));
     }
-    let text = str::from_utf8(json).ok().and_then(Json::parse).and_then(Json::text);
+    let text = str::from_utf8(json)
+        .ok()
+        .and_then(Json::parse)
+        .and_then(Json::text);
     let text = text.ok_or("a stream's data must be an object, an array or a string")?;
     Ok(Frame::Data(stream, text.into_owned().into()))
 }
 
 fn unnumbered(frame: Frame) -> Result<Entry, String> {
-    Ok(Entry::Frame { run: 0, ms: 0, frame })
+    Ok(Entry::Frame {
+        run: 0,
+        ms: 0,
+        frame,
+    })
 }
 
 fn known_signal(name: &str) -> Result<(), String> {
@@ -146,11 +153,14 @@ impl TryFrom<Line<'_>> for Entry {
             line.stdout.map(|data| data.into_frame(Stream::Stdout)),
             line.stderr.map(|data| data.into_frame(Stream::Stderr)),
             line.base64.map(|(stream, text)| {
-                let bytes =
-                    BASE64_STANDARD.decode(text).map_err(|error| format!("bad Base64: {error}"))?;
+                let bytes = BASE64_STANDARD
+                    .decode(text)
+                    .map_err(|error| format!("bad Base64: {error}"))?;
                 unnumbered(Frame::Data(stream, bytes))
             }),
-            line.eof.filter(|closed| *closed).map(|_| unnumbered(Frame::Eof)),
+            line.eof
+                .filter(|closed| *closed)
+                .map(|_| unnumbered(Frame::Eof)),
             line.signal
                 .map(|name| known_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
             line.exit.map(|exit| {
@@ -170,9 +180,11 @@ impl TryFrom<Line<'_>> for Entry {
             return Err(format!("a line needs exactly one of {keys}"));
         };
         match (entry?, line.run) {
-            (Entry::Frame { frame, .. }, Some(run)) => {
-                Ok(Entry::Frame { run, ms: line.ms.unwrap_or(0), frame })
-            }
+            (Entry::Frame { frame, .. }, Some(run)) => Ok(Entry::Frame {
+                run,
+                ms: line.ms.unwrap_or(0),
+                frame,
+            }),
             (Entry::Frame { .. }, None) => {
                 Err("the line does not say which `run` it belongs to".into())
             }

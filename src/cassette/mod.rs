@@ -63,14 +63,28 @@ impl Cassette {
     }
 
     /// Reads the rest of an opened cassette.
-    pub fn read(Opened { header, faults, reader, .. }: Opened) -> Result<Self, FileError> {
-        let mut cassette = Cassette { header, faults, runs: Vec::new(), command: None };
+    pub fn read(
+        Opened {
+            header,
+            faults,
+            reader,
+            ..
+        }: Opened,
+    ) -> Result<Self, FileError> {
+        let mut cassette = Cassette {
+            header,
+            faults,
+            runs: Vec::new(),
+            command: None,
+        };
         let mut runs = BTreeMap::<u32, Run>::new();
         for entry in reader {
             match entry? {
-                Entry::Frame { run, frame: Frame::Start(start), .. } => {
-                    runs.entry(run).or_default().start = start
-                }
+                Entry::Frame {
+                    run,
+                    frame: Frame::Start(start),
+                    ..
+                } => runs.entry(run).or_default().start = start,
                 Entry::Frame { run, ms, frame } => {
                     runs.entry(run).or_default().frames.push((ms, frame))
                 }
@@ -103,20 +117,28 @@ impl Cassette {
         for (number, run) in (1..).zip(&self.runs) {
             let start = (0, Frame::Start(run.start.clone()));
             for (ms, frame) in [start].into_iter().chain(run.frames.iter().cloned()) {
-                writer.write(&Entry::Frame { run: number, ms, frame })?;
+                writer.write(&Entry::Frame {
+                    run: number,
+                    ms,
+                    frame,
+                })?;
             }
         }
-        self.command.clone().map_or(Ok(()), |exit| writer.write(&Entry::Command(exit)))?;
+        self.command
+            .clone()
+            .map_or(Ok(()), |exit| writer.write(&Entry::Command(exit)))?;
         writer.flush()
     }
 }
 
 impl Run {
     fn pieces(&self, stream: Stream) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.frames.iter().filter_map(move |(_, frame)| match frame {
-            Frame::Data(own, bytes) if *own == stream => Some(bytes.as_slice()),
-            _ => None,
-        })
+        self.frames
+            .iter()
+            .filter_map(move |(_, frame)| match frame {
+                Frame::Data(own, bytes) if *own == stream => Some(bytes.as_slice()),
+                _ => None,
+            })
     }
 
     /// All that went through one stream.
@@ -131,7 +153,8 @@ impl Run {
 
     /// The lines of one stream that are UTF-8, as they were recorded.
     pub(crate) fn lines(&self, stream: Stream) -> impl DoubleEndedIterator<Item = &str> {
-        self.pieces(stream).filter_map(|bytes| str::from_utf8(bytes).ok())
+        self.pieces(stream)
+            .filter_map(|bytes| str::from_utf8(bytes).ok())
     }
 
     /// How it ended. `None` if the recording was cut.
@@ -147,12 +170,17 @@ impl Run {
         let is_json = |line: &[u8]| line.starts_with(b"{\"") || line.starts_with(b"[{");
         let stdout = || self.pieces(Stream::Stdout);
         if stdout().any(|piece| !piece.is_empty())
-            && !stdout().flat_map(|piece| piece.split(|byte| *byte == b'\n')).any(is_json)
+            && !stdout()
+                .flat_map(|piece| piece.split(|byte| *byte == b'\n'))
+                .any(is_json)
         {
             return Vec::new();
         }
         let exit_code = self.exit().map(|exit| exit.shell_code().into());
-        let ending = Ending { exit_code, stderr: &self.text(Stream::Stderr) };
+        let ending = Ending {
+            exit_code,
+            stderr: &self.text(Stream::Stderr),
+        };
         decode::verdicts_of_chunks(stdout(), Options::default(), &ending)
     }
 }

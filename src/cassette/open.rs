@@ -50,7 +50,10 @@ impl Opened {
             (Some(path), _) if path.exists() => {
                 let file = File::open(path)
                     .map_err(|cause| FileError::new(path.display(), None, cause))?;
-                Reader::new(&path.display().to_string(), BufReader::with_capacity(1 << 16, file))?
+                Reader::new(
+                    &path.display().to_string(),
+                    BufReader::with_capacity(1 << 16, file),
+                )?
             }
             (_, Some(bytes)) => Reader::new(name, bytes)?,
             _ => {
@@ -69,16 +72,25 @@ impl Opened {
         };
         let mut header = reader.header.clone();
         let Some(base) = &header.base else {
-            return Ok(Opened { header, faults: Vec::new(), builtin_faults: 0, reader });
+            return Ok(Opened {
+                header,
+                faults: Vec::new(),
+                builtin_faults: 0,
+                reader,
+            });
         };
         if depth == MOST_BASES {
-            return Err(
-                reader.error(format!("the bases form a loop, or a chain of over {MOST_BASES}"))
-            );
+            return Err(reader.error(format!(
+                "the bases form a loop, or a chain of over {MOST_BASES}"
+            )));
         }
         let mut opened = Self::follow(base, path.as_deref().and_then(Path::parent), depth + 1)
             .map_err(|error| {
-                if error.line.is_some() { error } else { reader.error(format!("base {error}")) }
+                if error.line.is_some() {
+                    error
+                } else {
+                    reader.error(format!("base {error}"))
+                }
             })?;
         for entry in &mut reader {
             if let Entry::Fault(fault) = entry? {

@@ -68,8 +68,13 @@ impl Reader {
     }
 
     fn entry(&mut self) -> Result<Option<Entry>, FileError> {
-        let next = self.batches.next().map_err(|cause| FileError::new(&self.name, None, cause))?;
-        let Some((line, entry)) = next else { return Ok(None) };
+        let next = self
+            .batches
+            .next()
+            .map_err(|cause| FileError::new(&self.name, None, cause))?;
+        let Some((line, entry)) = next else {
+            return Ok(None);
+        };
         self.line = line;
         match entry {
             Ok(entry) => match self.check_place(&entry) {
@@ -93,7 +98,10 @@ impl Reader {
                 Err("a `fault` belongs in a derived cassette, with this one as its `base`".into())
             }
             (Entry::Frame { run, frame, .. }, false) => {
-                match (self.runs.insert(*run, matches!(frame, Frame::Exit(_))), frame) {
+                match (
+                    self.runs.insert(*run, matches!(frame, Frame::Exit(_))),
+                    frame,
+                ) {
                     (Some(_), Frame::Start(_)) => Err(format!("run {run} starts twice")),
                     (Some(true), _) => Err(format!("run {run} has already exited")),
                     (None, Frame::Start(_)) | (Some(false), _) => Ok(()),

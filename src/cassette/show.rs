@@ -10,23 +10,37 @@ const WIDTH: usize = 200;
 pub fn show(name: &str, cassette: &Cassette) -> String {
     let header = &cassette.header;
     let mut title = format!("{name}: {}", header.source);
-    for (lead, detail) in [(" from ", &header.base), (", CLI ", &header.cli), (", ", &header.date)]
-    {
+    for (lead, detail) in [
+        (" from ", &header.base),
+        (", CLI ", &header.cli),
+        (", ", &header.date),
+    ] {
         title.extend(detail.iter().flat_map(|detail| [lead, detail]));
     }
     let mut lines = vec![title];
     lines.extend(header.about.clone());
-    lines.extend(cassette.faults.iter().map(|fault| format!("fault: {fault}")));
+    lines.extend(
+        cassette
+            .faults
+            .iter()
+            .map(|fault| format!("fault: {fault}")),
+    );
     for (number, run) in (1..).zip(&cassette.runs) {
         lines.extend([
             String::new(),
             format!("run {number}: claude {}", command_line(&run.start.argv)),
         ]);
         dialogue(run, &mut lines);
-        lines
-            .extend(run.verdicts().iter().map(|verdict| format!("verdict: {}", verdict.summary())));
+        lines.extend(
+            run.verdicts()
+                .iter()
+                .map(|verdict| format!("verdict: {}", verdict.summary())),
+        );
     }
-    lines.iter().map(|line| excerpt(line, 2 * WIDTH) + "\n").collect()
+    lines
+        .iter()
+        .map(|line| excerpt(line, 2 * WIDTH) + "\n")
+        .collect()
 }
 
 fn dialogue(run: &Run, lines: &mut Vec<String>) {
@@ -36,7 +50,13 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
             Frame::Data(stream, bytes) => {
                 let text = String::from_utf8_lossy(bytes);
                 let event = Event::parse(&text);
-                if matches!(event, Some(Event { kind: Kind::Stream(_), .. })) {
+                if matches!(
+                    event,
+                    Some(Event {
+                        kind: Kind::Stream(_),
+                        ..
+                    })
+                ) {
                     deltas += 1;
                     continue;
                 }
@@ -69,12 +89,23 @@ pub(crate) fn describe_line(bytes: &[u8]) -> String {
 }
 
 fn in_few_words(text: &str, event: Option<Event<'_>>) -> String {
-    excerpt(event.as_ref().map(describe).as_deref().unwrap_or(text.trim_end()), WIDTH)
+    excerpt(
+        event
+            .as_ref()
+            .map(describe)
+            .as_deref()
+            .unwrap_or(text.trim_end()),
+        WIDTH,
+    )
 }
 
 fn describe(event: &Event<'_>) -> String {
     let raw = |json: Option<Json<'_>>| json.map(Json::raw).unwrap_or_default().to_owned();
-    let who = if event.parent_tool_use_id.is_some() { "subagent " } else { "" };
+    let who = if event.parent_tool_use_id.is_some() {
+        "subagent "
+    } else {
+        ""
+    };
     match &event.kind {
         Kind::Init(init) => {
             let servers = init
@@ -93,7 +124,10 @@ fn describe(event: &Event<'_>) -> String {
         Kind::User(message) => format!("{who}user: {}", content(message)),
         Kind::Stream(stream) => format!("stream_event/{}", stream.kind),
         Kind::RateLimit(limit) => {
-            format!("rate limit: {}", limit.status.as_deref().unwrap_or_default())
+            format!(
+                "rate limit: {}",
+                limit.status.as_deref().unwrap_or_default()
+            )
         }
         Kind::Result(result) => format!(
             "result/{}, is_error {}: {}",
@@ -114,7 +148,9 @@ fn content(message: &Message<'_>) -> String {
         Block::ToolUse { name, input, .. } => {
             format!("calls {name} {}", input.map_or("", Json::raw))
         }
-        Block::ToolResult { content, is_error, .. } => {
+        Block::ToolResult {
+            content, is_error, ..
+        } => {
             format!(
                 "tool {} {}",
                 if *is_error { "error" } else { "result" },
@@ -124,16 +160,32 @@ fn content(message: &Message<'_>) -> String {
         Block::Other(name) => format!("({name})"),
         text => text.text().unwrap_or_default().into_owned(),
     };
-    message.blocks.iter().map(block).collect::<Vec<_>>().join(" ")
+    message
+        .blocks
+        .iter()
+        .map(block)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 impl Verdict {
     /// The outcome, the advice and the figures, on one line.
     pub fn summary(&self) -> String {
-        let status = self.status.map(|status| format!(" ({status})")).unwrap_or_default();
-        let retry =
-            if self.error.is_some() { format!(", retry {}", self.retry) } else { String::new() };
-        let cost = self.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.6}"));
-        format!("{}{status}{retry}, {} tokens, {cost}", self.outcome, self.tokens.total)
+        let status = self
+            .status
+            .map(|status| format!(" ({status})"))
+            .unwrap_or_default();
+        let retry = if self.error.is_some() {
+            format!(", retry {}", self.retry)
+        } else {
+            String::new()
+        };
+        let cost = self
+            .cost_usd
+            .map_or("cost unknown".into(), |cost| format!("${cost:.6}"));
+        format!(
+            "{}{status}{retry}, {} tokens, {cost}",
+            self.outcome, self.tokens.total
+        )
     }
 }

@@ -7,6 +7,8 @@ const NAMES: &str = "ABRT ALRM BREAK BUS CHLD CLD CONT EMT FPE HUP ILL INFO INT 
 
 /// Whether some platform has this signal. One without a name has its number, as in `SIG34`.
 pub fn is_signal_name(name: &str) -> bool {
-    let Some(rest) = name.strip_prefix("SIG") else { return false };
+    let Some(rest) = name.strip_prefix("SIG") else {
+        return false;
+    };
     rest.parse::<std::num::NonZeroU8>().is_ok() || NAMES.split(' ').any(|known| known == rest)
 }

@@ -21,7 +21,10 @@ pub(super) struct FileLine<'a> {
 impl<'a> FileLine<'a> {
     /// `whole` has its LF, if there is one.
     pub fn new(whole: &'a [u8]) -> Option<Self> {
-        let content = whole.strip_prefix("\u{feff}".as_bytes()).unwrap_or(whole).trim_ascii();
+        let content = whole
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(whole)
+            .trim_ascii();
         (!content.is_empty()).then_some(FileLine { whole, content })
     }
 
@@ -44,7 +47,10 @@ impl<'a> FileLine<'a> {
         Cursor::whole(self.text().ok()?, |line| {
             line.members(|line, key| {
                 let at = ["run", "ms", "stdout"].iter().position(|own| *own == key)?;
-                values[at].replace(line.value()?.raw()).is_none().then_some(())
+                values[at]
+                    .replace(line.value()?.raw())
+                    .is_none()
+                    .then_some(())
             })
         })?;
         let [run, ms, data] = values;
@@ -78,7 +84,10 @@ impl<'a> FileLine<'a> {
 
     fn text(self) -> Result<&'a str, String> {
         if self.whole.len() > MAX_LINE_BYTES {
-            return Err(format!("the line is over the limit of {} MiB", MAX_LINE_BYTES >> 20));
+            return Err(format!(
+                "the line is over the limit of {} MiB",
+                MAX_LINE_BYTES >> 20
+            ));
         }
         if self.whole.starts_with(GZIP_MAGIC) {
             return Err("the file is compressed: unpack it first".into());
@@ -99,7 +108,9 @@ fn check_version(first: Json<'_>) -> Result<UnknownKeys, String> {
         });
     };
     let Ok(version) = written.raw().parse::<NonZeroU32>() else {
-        return Err(format!("{written:?} is not a format version, such as {FORMAT_VERSION}"));
+        return Err(format!(
+            "{written:?} is not a format version, such as {FORMAT_VERSION}"
+        ));
     };
     if version.get() <= FORMAT_VERSION {
         return Ok(UnknownKeys::Refuse);

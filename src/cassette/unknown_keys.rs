@@ -32,9 +32,12 @@ pub(super) fn known_part_of_header(header: &str) -> String {
 
 /// The line with only the keys that this release knows, or `None` if it says nothing without them.
 pub(super) fn known_part_of_line(line: &str) -> Option<String> {
-    let Some(json) = Json::parse(line) else { return Some(line.into()) };
-    let has_content =
-        json.entries().any(|(key, _)| key != "run" && key != "ms" && LINE_KEYS.contains(&*key));
+    let Some(json) = Json::parse(line) else {
+        return Some(line.into());
+    };
+    let has_content = json
+        .entries()
+        .any(|(key, _)| key != "run" && key != "ms" && LINE_KEYS.contains(&*key));
     if !has_content {
         return None;
     }
@@ -56,5 +59,8 @@ fn keep_known(line: &str, object: Option<Json<'_>>, parent: &str, known: &Keys) 
 fn keys_of<T: JsonSchema>() -> Keys {
     let schema = schemars::schema_for!(T);
     let properties = schema.as_value()["properties"].as_object();
-    properties.into_iter().flat_map(|properties| properties.keys().cloned()).collect()
+    properties
+        .into_iter()
+        .flat_map(|properties| properties.keys().cloned())
+        .collect()
 }

@@ -17,9 +17,14 @@ const WITH_HOST: [&str; 4] = ["conform", "fuzz", "record", "replay"];
 /// What to add to clap's own message. `args` are those after the program's name.
 pub(super) fn on_usage(error: &clap::Error, args: &[OsString]) -> Option<String> {
     if error.source().is_some_and(<dyn Error>::is::<semver::Error>) {
-        return Some(format!("a version has three numbers, such as {}", release::PINNED));
+        return Some(format!(
+            "a version has three numbers, such as {}",
+            release::PINNED
+        ));
     }
-    let takes_host = args.first().is_some_and(|name| WITH_HOST.iter().any(|own| name == own));
+    let takes_host = args
+        .first()
+        .is_some_and(|name| WITH_HOST.iter().any(|own| name == own));
     let has_separator = args.iter().any(|arg| arg == "--");
     if takes_host && !has_separator && error.kind() == ErrorKind::UnknownArgument {
         return Some("the host's command and its own arguments go after `--`".into());
@@ -29,7 +34,11 @@ pub(super) fn on_usage(error: &clap::Error, args: &[OsString]) -> Option<String>
 
 /// Why the host's program, the first argument after `--`, cannot be started, if that can be seen.
 pub(super) fn on_host(args: &[OsString]) -> Option<String> {
-    let program = args.iter().skip_while(|arg| *arg != "--").nth(1)?.to_str()?;
+    let program = args
+        .iter()
+        .skip_while(|arg| *arg != "--")
+        .nth(1)?
+        .to_str()?;
     let path = Path::new(program);
     if !path.exists() {
         let first_word = program.split_whitespace().next()?;
@@ -56,9 +65,13 @@ pub(super) fn on_host(args: &[OsString]) -> Option<String> {
         ));
     }
     let mut first_line = String::new();
-    BufReader::new(File::open(path).ok()?.take(256)).read_line(&mut first_line).ok()?;
+    BufReader::new(File::open(path).ok()?.take(256))
+        .read_line(&mut first_line)
+        .ok()?;
     if first_line.starts_with("#!") && first_line.ends_with("\r\n") {
-        return Some(format!("the `#!` line of {program} ends in CRLF: save it with LF"));
+        return Some(format!(
+            "the `#!` line of {program} ends in CRLF: save it with LF"
+        ));
     }
     None
 }

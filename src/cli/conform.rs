@@ -55,16 +55,24 @@ pub struct Conform {
 
 impl Conform {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        self.report.iter().try_for_each(|path| Format::of(path).map(drop))?;
-        self.as_version.iter().try_for_each(|version| crate::matrix::Era::of(version).map(drop))?;
+        self.report
+            .iter()
+            .try_for_each(|path| Format::of(path).map(drop))?;
+        self.as_version
+            .iter()
+            .try_for_each(|version| crate::matrix::Era::of(version).map(drop))?;
         let mut all = Case::builtin()?;
         for path in &self.cases {
             all.extend(Case::load(path)?);
         }
-        let known =
-            self.known_failing.as_deref().filter(|path| !self.write_known_failing || path.exists());
-        let mut known =
-            known.map(|path| KnownFailing::load(path, &all)).transpose()?.unwrap_or_default();
+        let known = self
+            .known_failing
+            .as_deref()
+            .filter(|path| !self.write_known_failing || path.exists());
+        let mut known = known
+            .map(|path| KnownFailing::load(path, &all))
+            .transpose()?
+            .unwrap_or_default();
         let cases = self.select(all)?;
 
         let mut report = Report {
@@ -72,28 +80,44 @@ impl Conform {
             seed: self.host.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
             cases: Vec::new(),
         };
-        for version in
-            self.as_version.iter().map(Some).chain(self.as_version.is_empty().then_some(None))
+        for version in self
+            .as_version
+            .iter()
+            .map(Some)
+            .chain(self.as_version.is_empty().then_some(None))
         {
             let Some(results) = self.run_on(version, &cases, report.seed)? else {
                 return Ok(INTERRUPTED);
             };
             report.cases.extend(results);
         }
-        if let Some(path) = self.known_failing.as_ref().filter(|_| self.write_known_failing) {
+        if let Some(path) = self
+            .known_failing
+            .as_ref()
+            .filter(|_| self.write_known_failing)
+        {
             known = known.updated(&report.cases);
             fs::write(path, known.text())
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        report.cases.iter_mut().for_each(|result| known.apply(result));
+        report
+            .cases
+            .iter_mut()
+            .for_each(|result| known.apply(result));
         let reports = [report];
         match &*reports[0].cases {
             _ if self.json => write!(out, "{}", Format::Json.render(&reports)?)?,
             [only] if only.id == PLAIN_TURN => tell(&only.reason),
             _ => write!(out, "{}", terminal::render(&reports[0], has_colour()))?,
         }
-        self.report.iter().try_for_each(|path| report::save(&reports, path))?;
-        Ok(if reports[0].failed() { exit_code::FOUND_FAILURES } else { exit_code::FINE })
+        self.report
+            .iter()
+            .try_for_each(|path| report::save(&reports, path))?;
+        Ok(if reports[0].failed() {
+            exit_code::FOUND_FAILURES
+        } else {
+            exit_code::FINE
+        })
     }
 
     fn select(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
@@ -145,7 +169,11 @@ impl Conform {
             let mut options = vec![format!("--seed={seed}")];
             options.extend((result.id != PLAIN_TURN).then(|| format!("--filter={}", result.id)));
             options.extend(version.map(|version| format!("--as-version={version}")));
-            options.extend(self.cases.iter().map(|path| format!("--cases={}", path.display())));
+            options.extend(
+                self.cases
+                    .iter()
+                    .map(|path| format!("--cases={}", path.display())),
+            );
             result.rerun = self.host.again("conform", &options);
             if let Some(version) = version.filter(|_| self.as_version.len() > 1) {
                 result.id = format!("{}@{version}", result.id);

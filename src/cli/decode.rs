@@ -42,9 +42,16 @@ pub struct Decode {
 impl Decode {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let read = |path: &Path| fs::read(path).with_context(|| path.display().to_string());
-        let stderr = self.stderr.as_deref().map(read).transpose()?.unwrap_or_default();
-        let ending =
-            Ending { exit_code: self.exit_code, stderr: &String::from_utf8_lossy(&stderr) };
+        let stderr = self
+            .stderr
+            .as_deref()
+            .map(read)
+            .transpose()?
+            .unwrap_or_default();
+        let ending = Ending {
+            exit_code: self.exit_code,
+            stderr: &String::from_utf8_lossy(&stderr),
+        };
         let after = self.after.as_deref().map(final_totals).transpose()?;
         let options = Options {
             require_tools: self.require_tools,
@@ -86,10 +93,16 @@ impl Decode {
 fn final_totals(path: &Path) -> Result<Totals> {
     let mut decoder = Decoder::new(Options::default());
     let mut events = 0_u64;
-    feed(Some(path), &mut decoder, &Ending::default(), &mut io::sink(), |item, _| {
-        events += u64::from(matches!(item, Item::Event(_)));
-        Ok(())
-    })?;
+    feed(
+        Some(path),
+        &mut decoder,
+        &Ending::default(),
+        &mut io::sink(),
+        |item, _| {
+            events += u64::from(matches!(item, Item::Event(_)));
+            Ok(())
+        },
+    )?;
     ensure!(
         events > 0,
         "{}: --after needs the earlier run's JSON output, and this holds no event",
@@ -143,15 +156,41 @@ fn details(verdict: Verdict) -> impl Iterator<Item = String> {
         .resets_at
         .and_then(|seconds| jiff::Timestamp::from_second(seconds.try_into().ok()?).ok());
     (verdict.text.into_iter().chain(verdict.error))
-        .chain(verdict.local_command.then(|| "a local command, not an answer of the model".into()))
-        .chain(verdict.tool_calls.into_iter().map(|call| format!("called: {}", call.name)))
-        .chain(verdict.denied_tools.into_iter().map(|name| format!("denied: {name}")))
+        .chain(
+            verdict
+                .local_command
+                .then(|| "a local command, not an answer of the model".into()),
+        )
+        .chain(
+            verdict
+                .tool_calls
+                .into_iter()
+                .map(|call| format!("called: {}", call.name)),
+        )
+        .chain(
+            verdict
+                .denied_tools
+                .into_iter()
+                .map(|name| format!("denied: {name}")),
+        )
         .chain(resets_at.map(|time| format!("the usage window resets at {time}")))
-        .chain(verdict.problems.into_iter().map(|problem| describe(&problem)))
+        .chain(
+            verdict
+                .problems
+                .into_iter()
+                .map(|problem| describe(&problem)),
+        )
 }
 
 fn describe(problem: &Problem) -> String {
-    let place =
-        if problem.path.is_empty() { String::new() } else { format!(" at {}", problem.path) };
-    format!("problem in line {}{place}: {}", problem.line, excerpt(&problem.found, 200))
+    let place = if problem.path.is_empty() {
+        String::new()
+    } else {
+        format!(" at {}", problem.path)
+    };
+    format!(
+        "problem in line {}{place}: {}",
+        problem.line,
+        excerpt(&problem.found, 200)
+    )
 }

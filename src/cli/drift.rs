@@ -65,7 +65,12 @@ impl Drift {
             } else if differences.is_empty() {
                 writeln!(out, "{}: no drift", printable(name))?;
             } else {
-                writeln!(out, "{}: drifts\n  {}", printable(name), differences.join("\n  "))?;
+                writeln!(
+                    out,
+                    "{}: drifts\n  {}",
+                    printable(name),
+                    differences.join("\n  ")
+                )?;
             }
             out.flush()?;
             if !differences.is_empty() && self.update {
@@ -73,7 +78,8 @@ impl Drift {
                 if let Some(loss) = Results::of_cassette(old).lost_in(&Results::of_cassette(&new)) {
                     bail!("{name} is not updated: on this release {loss}");
                 }
-                new.save(&Path::new(name).canonicalize()?).context(name.clone())?;
+                new.save(&Path::new(name).canonicalize()?)
+                    .context(name.clone())?;
             } else if !differences.is_empty() {
                 code = exit_code::FOUND_FAILURES;
             }

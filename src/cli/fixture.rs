@@ -61,7 +61,12 @@ fn replay(cassettes: Cassettes, out: &mut dyn Write) -> Result<()> {
     let report = || -> Result<Answer> {
         let report = stage.verify()?.in_full(stage.dir())?;
         let used = !report.calls.is_empty() || stage.guard.complaint().is_some();
-        Ok(Answer { problems: report.problems, calls: report.calls, used, notes: Vec::new() })
+        Ok(Answer {
+            problems: report.problems,
+            calls: report.calls,
+            used,
+            notes: Vec::new(),
+        })
     };
     while next_word()? == "calls" {
         say(out, &report()?)?;
@@ -81,10 +86,21 @@ fn record(source: Source, out: &mut dyn Write) -> Result<()> {
         say(out, &Answer::default())?;
         word = next_word()?;
     }
-    let report = recorder.finish(&Ended { exit: Exit::Code(0), interrupted: word != "passed" })?;
+    let report = recorder.finish(&Ended {
+        exit: Exit::Code(0),
+        interrupted: word != "passed",
+    })?;
     let problems = Vec::from_iter(report.failure());
     let used = report.saved != Saved::Nothing || !report.flaws.is_empty();
-    say(out, &Answer { problems, used, notes: report.notes(), calls: Vec::new() })
+    say(
+        out,
+        &Answer {
+            problems,
+            used,
+            notes: report.notes(),
+            calls: Vec::new(),
+        },
+    )
 }
 
 /// Each report has only the request that came since the last, so that it fails only one test.
@@ -96,7 +112,13 @@ fn guard(out: &mut dyn Write) -> Result<()> {
     greet(&host, dir.path(), out)?;
     loop {
         let word = next_word()?;
-        say(out, &Answer { problems: Vec::from_iter(guard.complaint()), ..Answer::default() })?;
+        say(
+            out,
+            &Answer {
+                problems: Vec::from_iter(guard.complaint()),
+                ..Answer::default()
+            },
+        )?;
         guard.forget_requests();
         if word != "calls" {
             return Ok(());
@@ -108,7 +130,12 @@ fn guard(out: &mut dyn Write) -> Result<()> {
 fn greet(host: &Command, dir: &Path, out: &mut dyn Write) -> Result<()> {
     let env: BTreeMap<_, _> = host
         .get_envs()
-        .map(|(name, value)| (name.to_string_lossy(), value.map(|value| value.to_string_lossy())))
+        .map(|(name, value)| {
+            (
+                name.to_string_lossy(),
+                value.map(|value| value.to_string_lossy()),
+            )
+        })
         .collect();
     say(out, &json!({"path": dir.join(SHIM_NAME), "env": env}))
 }

@@ -39,7 +39,12 @@ impl Fuzz {
         let progress = progress_bar(self.cases)?;
         let found = fuzz::search(&suite, self.cases, || progress.inc(1));
         progress.finish_and_clear();
-        let Some(fuzz::Found { seed, specimen, result }) = found else {
+        let Some(fuzz::Found {
+            seed,
+            specimen,
+            result,
+        }) = found
+        else {
             if suite.is_cancelled() {
                 return Ok(INTERRUPTED);
             }
@@ -51,11 +56,18 @@ impl Fuzz {
             )?;
             return Ok(exit_code::FINE);
         };
-        let rerun = self.host.again("fuzz", &[format!("--seed={seed}"), "--cases=1".into()]);
-        let report =
-            Report { host: self.host.name(), seed, cases: vec![CaseResult { rerun, ..result }] };
+        let rerun = self
+            .host
+            .again("fuzz", &[format!("--seed={seed}"), "--cases=1".into()]);
+        let report = Report {
+            host: self.host.name(),
+            seed,
+            cases: vec![CaseResult { rerun, ..result }],
+        };
         write!(out, "{}", terminal::render(&report, has_colour()))?;
-        let path = self.output.unwrap_or_else(|| format!("fuzz-{seed}.jsonl").into());
+        let path = self
+            .output
+            .unwrap_or_else(|| format!("fuzz-{seed}.jsonl").into());
         let about = format!(
             "Shrunk from the fuzzer's seed {seed}. The right outcome is {}.",
             specimen.outcome()

@@ -51,20 +51,33 @@ impl Drop for Sweeper {
 impl HostOptions {
     pub fn suite(&self) -> Result<(Sweeper, Suite)> {
         let program = env::current_exe()?;
-        let mode = if self.black_box { Mode::BlackBox } else { Mode::Adapter };
+        let mode = if self.black_box {
+            Mode::BlackBox
+        } else {
+            Mode::Adapter
+        };
         let (command, claimed) = match &*self.command {
-            [] => (vec![program.clone().into(), "adapter".into()], &["all".into()][..]),
+            [] => (
+                vec![program.clone().into(), "adapter".into()],
+                &["all".into()][..],
+            ),
             command => (command.into(), &*self.features),
         };
         let features = Features::claimed(claimed, mode).map_err(anyhow::Error::msg)?;
         let mut suite = Suite::new(
-            Host { command, mode, structured: self.structured.clone() },
+            Host {
+                command,
+                mode,
+                structured: self.structured.clone(),
+            },
             features,
             &program,
         )?;
         suite.seed = self.seed.unwrap_or(suite.seed);
         suite.jobs = self.jobs.map_or(suite.jobs, Into::into);
-        suite.patience = self.patience.map_or(suite.patience, Duration::from_secs_f64);
+        suite.patience = self
+            .patience
+            .map_or(suite.patience, Duration::from_secs_f64);
         process::adopt_orphans();
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register(signal, suite.cancelled.clone())?;
@@ -93,15 +106,21 @@ impl HostOptions {
                 .flat_map(|json| ["--structured".into(), json.clone()])
                 .chain(options.iter().cloned()),
         );
-        let host =
-            if self.command.is_empty() { String::new() } else { format!(" -- {}", self.name()) };
+        let host = if self.command.is_empty() {
+            String::new()
+        } else {
+            format!(" -- {}", self.name())
+        };
         command_line(words) + &host
     }
 }
 
 pub(super) fn progress_bar(length: u64) -> Result<ProgressBar> {
-    Ok(ProgressBar::new(length)
-        .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?))
+    Ok(
+        ProgressBar::new(length).with_style(ProgressStyle::with_template(
+            "{bar:30} {pos}/{len} {wide_msg}",
+        )?),
+    )
 }
 
 pub(super) fn has_colour() -> bool {

@@ -21,7 +21,10 @@ pub struct List {
 impl List {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let header = |name| Ok((name, Opened::builtin(name)?.header));
-        let builtins: Vec<_> = builtin_names().into_iter().map(header).collect::<Result<_>>()?;
+        let builtins: Vec<_> = builtin_names()
+            .into_iter()
+            .map(header)
+            .collect::<Result<_>>()?;
         if self.json {
             let cassettes = builtins.iter().map(|(name, header)| {
                 json!({"name": name, "source": header.source, "cli": header.cli, "about": header.about, "base": header.base})
@@ -38,7 +41,11 @@ impl List {
         }
         writeln!(out, "{:<30} {:<9} {:<8} SHOWS", "CASSETTE", "SOURCE", "CLI")?;
         for (name, header) in builtins {
-            let source = if header.base.is_some() { "derived" } else { "recorded" };
+            let source = if header.base.is_some() {
+                "derived"
+            } else {
+                "recorded"
+            };
             writeln!(
                 out,
                 "{name:<30} {source:<9} {:<8} {}",
@@ -48,7 +55,11 @@ impl List {
         }
         writeln!(out, "\n{:<30} DOES", "FAULT")?;
         for (name, value, about) in fault::CATALOGUE {
-            writeln!(out, "{:<30} {about}", format!("{name}={value}").trim_end_matches('='))?;
+            writeln!(
+                out,
+                "{:<30} {about}",
+                format!("{name}={value}").trim_end_matches('=')
+            )?;
         }
         writeln!(out, "\n{:<30} A HOST THAT CLAIMS IT", "FEATURE")?;
         for (name, meaning) in crate::conform::CLAIMABLE {
@@ -68,7 +79,11 @@ pub struct Show {
 
 impl Show {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        write!(out, "{}", cassette::show(&self.cassette, &Cassette::load(&self.cassette)?))?;
+        write!(
+            out,
+            "{}",
+            cassette::show(&self.cassette, &Cassette::load(&self.cassette)?)
+        )?;
         Ok(exit_code::FINE)
     }
 }
@@ -153,6 +168,10 @@ impl Diff {
                 differences.join("\n")
             )?;
         }
-        Ok(if differences.is_empty() { exit_code::FINE } else { exit_code::FOUND_FAILURES })
+        Ok(if differences.is_empty() {
+            exit_code::FINE
+        } else {
+            exit_code::FOUND_FAILURES
+        })
     }
 }

@@ -12,12 +12,14 @@ use crate::matrix::{Contract, Table, render};
 
 /// Say which releases have what a host needs, from measured data
 #[derive(clap::Args)]
-#[command(after_help = "With no facts, cassette or command line, it takes the default contract.
+#[command(
+    after_help = "With no facts, cassette or command line, it takes the default contract.
 
 Examples:
   claude-cassette matrix --require=--json-schema --require api_error_status
   claude-cassette matrix --require zero_tools_fault=no --require=--tools
-  claude-cassette matrix --check-floor 2.1.0 -- claude -p --effort high")]
+  claude-cassette matrix --check-floor 2.1.0 -- claude -p --effort high"
+)]
 pub struct Matrix {
     /// A flag, a behaviour or a group. FACT=no asks for its absence
     #[arg(long, value_name = "FACT", allow_hyphen_values = true)]
@@ -59,10 +61,17 @@ impl Matrix {
             )?);
         }
         if self.list {
-            names.extend(Table::embedded(|fact| !fact.starts_with("values:")).facts.into_keys());
+            names.extend(
+                Table::embedded(|fact| !fact.starts_with("values:"))
+                    .facts
+                    .into_keys(),
+            );
         }
-        let mut contract =
-            Contract::new(&if names.is_empty() { vec!["default".into()] } else { names })?;
+        let mut contract = Contract::new(&if names.is_empty() {
+            vec!["default".into()]
+        } else {
+            names
+        })?;
         contract.is_catalogue = self.list;
         let text = match (self.json, self.markdown, self.html) {
             (true, ..) => format!("{}\n", render::json(&contract)),
@@ -71,14 +80,22 @@ impl Matrix {
             _ => render::table(&contract),
         };
         write!(out, "{text}").and_then(|()| out.flush())?;
-        Ok(self.check_floor.map_or(exit_code::FINE, |declared| check(&contract, &declared)))
+        Ok(self
+            .check_floor
+            .map_or(exit_code::FINE, |declared| check(&contract, &declared)))
     }
 }
 
 fn check(contract: &Contract, declared: &Version) -> u8 {
     let coverage = contract.coverage(&contract.requirements);
-    let Some(floor) = &coverage.floor else { return exit_code::FOUND_FAILURES };
-    let admitted = contract.table.releases.iter().find(|release| *release >= declared);
+    let Some(floor) = &coverage.floor else {
+        return exit_code::FOUND_FAILURES;
+    };
+    let admitted = contract
+        .table
+        .releases
+        .iter()
+        .find(|release| *release >= declared);
     match admitted.map(|release| (release, contract.lacking(release))) {
         None => tell(&format!(
             "{declared} is newer than the data, so it is unmeasured. {floor} would do"

@@ -67,7 +67,9 @@ pub fn main() -> ExitCode {
     let command = match Arguments::try_parse() {
         Ok(arguments) => arguments.command,
         Err(error) => {
-            let Some(advice) = advice::on_usage(&error, &args) else { error.exit() };
+            let Some(advice) = advice::on_usage(&error, &args) else {
+                error.exit()
+            };
             let _ = error.print();
             tell(&advice);
             return exit_code::BAD_INPUT.into();
@@ -76,13 +78,16 @@ pub fn main() -> ExitCode {
     let mut out = BufWriter::with_capacity(1 << 16, QuietWhenClosed(io::stdout()));
     let code = run(command, &mut out);
     let flushed = out.flush();
-    ExitCode::from(code.and_then(|code| Ok(flushed.map(|()| code)?)).unwrap_or_else(|error| {
-        tell(&format!("{error:#}"));
-        if let Some(advice) = advice::on_host(&args) {
-            tell(&advice);
-        }
-        exit_code::BAD_INPUT
-    }))
+    ExitCode::from(
+        code.and_then(|code| Ok(flushed.map(|()| code)?))
+            .unwrap_or_else(|error| {
+                tell(&format!("{error:#}"));
+                if let Some(advice) = advice::on_host(&args) {
+                    tell(&advice);
+                }
+                exit_code::BAD_INPUT
+            }),
+    )
 }
 
 fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
@@ -123,9 +128,13 @@ pub(crate) fn tell(message: &str) {
 struct QuietWhenClosed<W>(W);
 
 fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
-    result.or_else(
-        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) },
-    )
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(instead)
+        } else {
+            Err(error)
+        }
+    })
 }
 
 impl<W: Write> Write for QuietWhenClosed<W> {

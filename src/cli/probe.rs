@@ -23,7 +23,8 @@ pub(super) struct Which {
 
 impl Which {
     pub fn cli(self) -> Cli {
-        self.release.map_or_else(|| Cli::Path(self.claude.unwrap_or_default()), Cli::Release)
+        self.release
+            .map_or_else(|| Cli::Path(self.claude.unwrap_or_default()), Cli::Release)
     }
 }
 

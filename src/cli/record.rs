@@ -45,7 +45,12 @@ impl Source {
                     .context("there is no `claude` on PATH: give --claude or --release")?,
             ),
         };
-        Ok(Recording { output: self.output, cli, script, keeps_failures_apart: false })
+        Ok(Recording {
+            output: self.output,
+            cli,
+            script,
+            keeps_failures_apart: false,
+        })
     }
 }
 
@@ -70,9 +75,15 @@ impl Record {
         }
         let (exit, report) = recording.run(&env::current_exe()?, &self.command)?;
         report.notes().iter().for_each(|note| tell(note));
-        let Some(failure) = report.failure() else { return Ok(exit.shell_code()) };
+        let Some(failure) = report.failure() else {
+            return Ok(exit.shell_code());
+        };
         tell(&failure);
-        Ok(if exit.shell_code() == 0 { exit_code::UNMATCHED } else { exit.shell_code() })
+        Ok(if exit.shell_code() == 0 {
+            exit_code::UNMATCHED
+        } else {
+            exit.shell_code()
+        })
     }
 }
 

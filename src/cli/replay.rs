@@ -105,7 +105,10 @@ pub struct Replay {
 impl Replay {
     pub fn run(self) -> Result<u8> {
         let (tracks, play) = self.cassettes.into_parts(false)?;
-        let (stage, mut host) = (Stage::set(tracks, play)?, launch::host_command(&self.command)?);
+        let (stage, mut host) = (
+            Stage::set(tracks, play)?,
+            launch::host_command(&self.command)?,
+        );
         stage.cover(&mut host)?;
         let ended = launch::run_host(process::die_with_parent(&mut host))?;
         Ok(if told(&stage.verify()?.problems) {
@@ -146,7 +149,11 @@ impl Shim {
             self.dir.display()
         );
         let (tracks, play) = self.cassettes.into_parts(true)?;
-        writeln!(out, "{}", deck::build(&self.dir, tracks, play, &env::current_exe()?)?.display())?;
+        writeln!(
+            out,
+            "{}",
+            deck::build(&self.dir, tracks, play, &env::current_exe()?)?.display()
+        )?;
         Ok(exit_code::FINE)
     }
 }
@@ -165,9 +172,17 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let report = deck::verify(&self.dir)?;
-        let code = if report.problems.is_empty() { exit_code::FINE } else { exit_code::UNMATCHED };
+        let code = if report.problems.is_empty() {
+            exit_code::FINE
+        } else {
+            exit_code::UNMATCHED
+        };
         if self.json {
-            writeln!(out, "{}", serde_json::to_string(&report.in_full(&self.dir)?)?)?;
+            writeln!(
+                out,
+                "{}",
+                serde_json::to_string(&report.in_full(&self.dir)?)?
+            )?;
         } else if !told(&report.problems) {
             writeln!(out, "ok, {}", counted(report.calls, "call"))?;
         }

@@ -41,9 +41,16 @@ impl Merge {
         }
         for host in &mut hosts {
             host.cases.sort_by(|a, b| a.id.cmp(&b.id));
-            writeln!(out, "{}: {}", report::excerpt(&host.host, 80), host.summary())?;
+            writeln!(
+                out,
+                "{}: {}",
+                report::excerpt(&host.host, 80),
+                host.summary()
+            )?;
         }
-        self.output.iter().try_for_each(|path| report::save(&hosts, path))?;
+        self.output
+            .iter()
+            .try_for_each(|path| report::save(&hosts, path))?;
         Ok(exit_code::FINE)
     }
 }

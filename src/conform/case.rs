@@ -163,13 +163,22 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
 impl Case {
     /// One healthy turn.
     pub fn plain(id: &str) -> Self {
-        Case { id: id.into(), play: hello(), say: answer(), ..Case::default() }
+        Case {
+            id: id.into(),
+            play: hello(),
+            say: answer(),
+            ..Case::default()
+        }
     }
 
     /// The built-in suite, sorted by id.
     pub fn builtin() -> Result<Vec<Case>, FileError> {
         let files = CASES.files().map(|file| {
-            Self::parse(file.path(), file.contents_utf8().unwrap_or_default().into(), None)
+            Self::parse(
+                file.path(),
+                file.contents_utf8().unwrap_or_default().into(),
+                None,
+            )
         });
         let mut cases = files.collect::<Result<Vec<_>, _>>()?.concat();
         cases.sort_by(|a, b| a.id.cmp(&b.id));
@@ -182,19 +191,26 @@ impl Case {
     }
 
     fn parse(path: &Path, mut text: String, folder: Option<&Path>) -> Result<Vec<Case>, FileError> {
-        let (file, topic) =
-            (path.display().to_string(), path.file_stem().unwrap_or_default().to_string_lossy());
+        let (file, topic) = (
+            path.display().to_string(),
+            path.file_stem().unwrap_or_default().to_string_lossy(),
+        );
         let tables: BTreeMap<String, Spanned<Case>> = parse_toml(&file, &mut text)?;
         let checked = |(name, table): (String, Spanned<Case>)| {
             let start = table.span().start;
-            let mut case = Case { id: format!("{topic}/{name}"), ..table.into_inner() };
+            let mut case = Case {
+                id: format!("{topic}/{name}"),
+                ..table.into_inner()
+            };
             // Other cases may play a cassette that was recorded with an API key, which a host that
             // insists on the subscription would rightly refuse.
             if case.needs.iter().any(|need| need == "subscription") {
                 case.request.entry("subscription").or_insert(true.into());
             }
             for name in &mut case.play {
-                let beside = folder.map(|folder| folder.join(&*name)).filter(|path| path.is_file());
+                let beside = folder
+                    .map(|folder| folder.join(&*name))
+                    .filter(|path| path.is_file());
                 *name = beside
                     .and_then(|path| std::path::absolute(path).ok())
                     .map_or(name.clone(), |path| path.display().to_string());
@@ -210,7 +226,10 @@ impl Case {
         if self.play.is_empty() {
             return Err("`play` names no cassette".into());
         }
-        let fields = self.expect.iter().flat_map(|expect| expect.fields.keys().map(String::as_str));
+        let fields = self
+            .expect
+            .iter()
+            .flat_map(|expect| expect.fields.keys().map(String::as_str));
         self.needs
             .iter()
             .flat_map(|need| need.split('|'))
@@ -220,13 +239,21 @@ impl Case {
             Self::open(name).map_err(|error| error.to_string())?;
         }
         self.faults.iter().try_for_each(|fault| {
-            fault.replace("{long}", "1").replace("{short}", "1").parse::<Fault>().map(drop)
+            fault
+                .replace("{long}", "1")
+                .replace("{short}", "1")
+                .parse::<Fault>()
+                .map(drop)
         })
     }
 
     /// A name is a built-in whatever the working folder holds. A path is absolute by now.
     pub(super) fn open(name: &str) -> Result<Opened, FileError> {
-        if name.starts_with('/') { Opened::find(name) } else { Opened::builtin(name) }
+        if name.starts_with('/') {
+            Opened::find(name)
+        } else {
+            Opened::builtin(name)
+        }
     }
 
     /// Whether the stream is as a real release wrote it, but for its words and figures.
@@ -245,6 +272,9 @@ impl Case {
         };
         let filled: Case =
             serde_json::from_str(&values.iter().fold(serde_json::to_string(self)?, fill))?;
-        Ok(Case { id: self.id.clone(), ..filled })
+        Ok(Case {
+            id: self.id.clone(),
+            ..filled
+        })
     }
 }

@@ -20,17 +20,29 @@ pub const CLAIMABLE: &[(&str, &str)] = &[
     ("tool_calls", "reports `tool_calls`"),
     ("denied_tools", "reports `denied_tools`"),
     ("problems", "reports `problems`"),
-    ("structured_output", "takes `json_schema`, and reports `structured_output`"),
+    (
+        "structured_output",
+        "takes `json_schema`, and reports `structured_output`",
+    ),
     ("session", "takes `session`, and recovers from a mismatch"),
-    ("require_tools", "takes `mcp_servers`, `tools` and `require_tools`"),
-    ("permission", "takes `permission`, and answers the CLI with it"),
+    (
+        "require_tools",
+        "takes `mcp_servers`, `tools` and `require_tools`",
+    ),
+    (
+        "permission",
+        "takes `permission`, and answers the CLI with it",
+    ),
     ("blocks", "takes prompts that are lists of content blocks"),
     ("cancel", "takes `cancel_after_ms`"),
     ("interrupt", "takes `interrupt_after_ms`"),
     ("concurrency", "takes `concurrency`"),
     ("idle", "takes `idle_timeout_ms`"),
     ("subscription", "bills the subscription, never a key"),
-    ("preflight", "checks the CLI's version and login before a turn"),
+    (
+        "preflight",
+        "checks the CLI's version and login before a turn",
+    ),
     ("isolation", "keeps the user's own settings and servers out"),
 ];
 
@@ -75,13 +87,20 @@ impl Features {
             .map(|(name, _)| *name)
             .filter(|name| mode == Mode::Adapter || FOR_BLACK_BOXES.contains(name));
         let mut features = BTreeSet::from_iter(
-            (mode == Mode::Adapter).then_some(["adapter", "deadline"]).into_iter().flatten(),
+            (mode == Mode::Adapter)
+                .then_some(["adapter", "deadline"])
+                .into_iter()
+                .flatten(),
         );
-        for name in
-            names.iter().map(|name| name.trim().replace('-', "_")).filter(|name| !name.is_empty())
+        for name in names
+            .iter()
+            .map(|name| name.trim().replace('-', "_"))
+            .filter(|name| !name.is_empty())
         {
-            let matching: Vec<_> =
-                allowed.clone().filter(|own| name == "all" || *own == name).collect();
+            let matching: Vec<_> = allowed
+                .clone()
+                .filter(|own| name == "all" || *own == name)
+                .collect();
             if matching.is_empty() {
                 let hint = suggestion(&name, allowed.clone());
                 return Err(format!(
@@ -116,25 +135,44 @@ impl Features {
             self.add("initialize", spawn.stdin.contains(r#""initialize""#));
             self.add("session_id_flag", call.has("--session-id"));
             self.add("resume_flag", call.has("--resume"));
-            self.add(if has_schema { "schema_flag" } else { "no_schema" }, true);
+            self.add(
+                if has_schema {
+                    "schema_flag"
+                } else {
+                    "no_schema"
+                },
+                true,
+            );
             self.add(
                 "mcp_flag",
                 call.values("--mcp-config")
                     .any(|config| !config.replace(' ', "").contains(r#""mcpServers":{}"#)),
             );
-            self.add("no_tools_flag", self.has("mcp_flag") && call.value("--tools") == Some(""));
+            self.add(
+                "no_tools_flag",
+                self.has("mcp_flag") && call.value("--tools") == Some(""),
+            );
         }
     }
 
     /// Why a case with these needs cannot be run, if it cannot.
     pub(super) fn lacks(&self, needs: &[String]) -> Option<String> {
-        let unmet = needs.iter().find(|need| !need.split('|').any(|name| self.has(name)))?;
+        let unmet = needs
+            .iter()
+            .find(|need| !need.split('|').any(|name| self.has(name)))?;
         let describe = |name| {
             OBSERVED
                 .iter()
                 .find(|(own, _)| *own == name)
                 .map_or(format!("the feature {name}"), |(_, how)| (*how).into())
         };
-        Some(format!("needs {}", unmet.split('|').map(describe).collect::<Vec<_>>().join(" or ")))
+        Some(format!(
+            "needs {}",
+            unmet
+                .split('|')
+                .map(describe)
+                .collect::<Vec<_>>()
+                .join(" or ")
+        ))
     }
 }

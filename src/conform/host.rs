@@ -40,7 +40,9 @@ pub enum Mode {
 
 impl Host {
     pub(super) fn has_placeholder(&self, placeholder: &str) -> bool {
-        self.command.iter().any(|word| word.to_string_lossy().contains(placeholder))
+        self.command
+            .iter()
+            .any(|word| word.to_string_lossy().contains(placeholder))
     }
 
     /// The command with its placeholders filled in. The prompt goes in last, so that it stays text.
@@ -50,7 +52,10 @@ impl Host {
                 .replace("{prompt}", prompt)
                 .into()
         };
-        self.command.iter().map(|word| word.to_str().map_or(word.clone(), fill)).collect()
+        self.command
+            .iter()
+            .map(|word| word.to_str().map_or(word.clone(), fill))
+            .collect()
     }
 }
 
@@ -89,7 +94,9 @@ pub(super) fn run<T: Send + Default + 'static>(
         let _ = report.send((time, inspect()));
     };
     let (group, (mut stdin, mut stdout, mut stderr)) =
-        Group::spawn(command, GRACE, on_exit, move |exit| drop(report_exit.send(exit)))?;
+        Group::spawn(command, GRACE, on_exit, move |exit| {
+            drop(report_exit.send(exit))
+        })?;
     thread::spawn(move || stdin.write_all(input.as_bytes()));
 
     let (mut output, mut open, mut buffer) =
@@ -97,13 +104,24 @@ pub(super) fn run<T: Send + Default + 'static>(
     let trouble = loop {
         // A pipe that has ended would always be ready, so the exit takes its place in the wait.
         let fds = [
-            if open[0] { stdout.as_fd() } else { exited.as_fd() },
-            if open[1] { stderr.as_fd() } else { exited.as_fd() },
+            if open[0] {
+                stdout.as_fd()
+            } else {
+                exited.as_fd()
+            },
+            if open[1] {
+                stderr.as_fd()
+            } else {
+                exited.as_fd()
+            },
             exited.as_fd(),
         ];
         let ready = process::readable(fds, Some(TICK))?;
         let mut idle = true;
-        for (index, pipe) in [&mut stdout as &mut dyn Read, &mut stderr].into_iter().enumerate() {
+        for (index, pipe) in [&mut stdout as &mut dyn Read, &mut stderr]
+            .into_iter()
+            .enumerate()
+        {
             if open[index] && ready[index] {
                 let length = pipe.read(&mut buffer).unwrap_or(0);
                 output[index].extend(&buffer[..length]);
@@ -123,5 +141,11 @@ pub(super) fn run<T: Send + Default + 'static>(
     drop(group);
     let exit = reaped.recv().map_err(io::Error::other)?;
     let [stdout, stderr] = output.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(Ran { ending: trouble.unwrap_or(Ending::Exited(exit)), stdout, stderr, time, found })
+    Ok(Ran {
+        ending: trouble.unwrap_or(Ending::Exited(exit)),
+        stdout,
+        stderr,
+        time,
+        found,
+    })
 }

@@ -17,16 +17,23 @@ pub struct KnownFailing {
 }
 
 fn id_in(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default().trim()
+    line.trim_start_matches('\u{feff}')
+        .split('#')
+        .next()
+        .unwrap_or_default()
+        .trim()
 }
 
 impl KnownFailing {
     /// Fails on an id that is none of `cases`, so that a misspelt line excuses nothing silently.
     pub fn load(path: &Path, cases: &[Case]) -> Result<Self, FileError> {
         let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
-        let listed = (1..).zip(text.lines().map(id_in)).filter(|(_, id)| !id.is_empty());
-        if let Some((line, id)) =
-            listed.clone().find(|(_, id)| cases.iter().all(|case| case.id != *id))
+        let listed = (1..)
+            .zip(text.lines().map(id_in))
+            .filter(|(_, id)| !id.is_empty());
+        if let Some((line, id)) = listed
+            .clone()
+            .find(|(_, id)| cases.iter().all(|case| case.id != *id))
         {
             let hint = suggestion(id, cases.iter().map(|case| &case.id));
             return Err(FileError::new(
@@ -35,7 +42,10 @@ impl KnownFailing {
                 format!("there is no case `{id}`{hint}"),
             ));
         }
-        Ok(KnownFailing { ids: listed.map(|(_, id)| id.into()).collect(), text })
+        Ok(KnownFailing {
+            ids: listed.map(|(_, id)| id.into()).collect(),
+            text,
+        })
     }
 
     /// Excuses a listed failure, and fails a listed case that passes.
@@ -57,15 +67,22 @@ impl KnownFailing {
     #[must_use]
     pub fn updated(&self, results: &[CaseResult]) -> Self {
         let passes = |id: &str| {
-            results.iter().any(|result| result.id == id && result.status == Status::Pass)
+            results
+                .iter()
+                .any(|result| result.id == id && result.status == Status::Pass)
         };
         let kept = self.text.lines().filter(|line| !passes(id_in(line)));
         let new = results
             .iter()
             .filter(|result| result.status == Status::Fail && !self.ids.contains(&result.id));
-        let text: String =
-            kept.chain(new.map(|result| &*result.id)).flat_map(|line| [line, "\n"]).collect();
-        KnownFailing { ids: text.lines().map(id_in).map(Into::into).collect(), text }
+        let text: String = kept
+            .chain(new.map(|result| &*result.id))
+            .flat_map(|line| [line, "\n"])
+            .collect();
+        KnownFailing {
+            ids: text.lines().map(id_in).map(Into::into).collect(),
+            text,
+        }
     }
 
     /// The file's content.

@@ -43,7 +43,9 @@ struct Request {
 /// Reads one request, and writes one line per prompt.
 pub fn serve_reference(input: &mut dyn Read, out: &mut dyn Write) -> Result<()> {
     let request: Request = serde_json::from_reader(input)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     for verdict in runtime.block_on(request.run()) {
         let mut reply = json!(verdict);
         reply["ok"] = (verdict.outcome == Outcome::Completed).into();
@@ -67,21 +69,31 @@ impl Request {
         });
         let groups: Vec<&[Prompt]> = self
             .prompts
-            .chunks(if self.concurrency.is_some() { 1 } else { self.prompts.len().max(1) })
+            .chunks(if self.concurrency.is_some() {
+                1
+            } else {
+                self.prompts.len().max(1)
+            })
             .collect();
         let converse = async |(position, prompts): (usize, &&[Prompt])| {
             let (mut conversation, mut verdicts) =
                 (transport.conversation(self.options()), Vec::new());
             for prompt in *prompts {
                 verdicts.push(
-                    self.turn(&mut conversation, prompt, position == 0 && verdicts.is_empty())
-                        .await,
+                    self.turn(
+                        &mut conversation,
+                        prompt,
+                        position == 0 && verdicts.is_empty(),
+                    )
+                    .await,
                 );
             }
             conversation.close().await;
             verdicts
         };
-        let verdicts = join_all(groups.iter().enumerate().map(converse)).await.concat();
+        let verdicts = join_all(groups.iter().enumerate().map(converse))
+            .await
+            .concat();
         transport.drained().await;
         verdicts
     }

@@ -96,7 +96,11 @@ impl Suite {
     /// Returns why the host cannot do one, if it cannot: no case would mean anything then.
     pub fn warm_up(&mut self) -> Result<Option<String>> {
         let patience = self.patience;
-        self.patience = if patience == USUAL_PATIENCE { FIRST_TURN_PATIENCE } else { patience };
+        self.patience = if patience == USUAL_PATIENCE {
+            FIRST_TURN_PATIENCE
+        } else {
+            patience
+        };
         let trial = self.try_case(&Case::plain("plain"));
         self.patience = patience;
         let trial = trial?;
@@ -109,17 +113,22 @@ impl Suite {
         self.slack = (trial.ran.time * if idle_wait { 1 } else { crowding + 1 })
             .min(Duration::from_secs(20));
 
-        let probes = ["api/server-error", "api/rate-limited", "api/overloaded"]
-            .map(|name| Case { play: vec![name.into(), "hello".into()], ..Case::plain(name) });
+        let probes = ["api/server-error", "api/rate-limited", "api/overloaded"].map(|name| Case {
+            play: vec![name.into(), "hello".into()],
+            ..Case::plain(name)
+        });
         let retried = parallel::map(&probes, self.jobs, |case| {
-            self.try_case(case).is_ok_and(|trial| trial.turns().len() > 1)
+            self.try_case(case)
+                .is_ok_and(|trial| trial.turns().len() > 1)
         });
         self.features.add("retries", retried.contains(&true));
         Ok(None)
     }
 
     fn why_unfit(&self, trial: &Trial) -> Option<String> {
-        let finding = judge(trial, self.host.mode, &self.features).into_iter().next();
+        let finding = judge(trial, self.host.mode, &self.features)
+            .into_iter()
+            .next();
         let output = excerpt(
             format!("{}\n{}", trial.ran.stdout.trim(), trial.ran.stderr.trim()).trim(),
             600,
@@ -152,8 +161,10 @@ impl Suite {
             .iter()
             .flat_map(|spawn| &spawn.timeline)
             .filter(|(_, arrow, _)| arrow == "!!");
-        let said: String =
-            said.take(3).map(|(.., words)| format!("\n  the fake said: {words}")).collect();
+        let said: String = said
+            .take(3)
+            .map(|(.., words)| format!("\n  the fake said: {words}"))
+            .collect();
         let printed = if output.is_empty() {
             String::new()
         } else {
@@ -171,12 +182,20 @@ impl Suite {
         // The cases that wait go first, so that the others fill the time.
         let mut order: Vec<_> = cases.iter().enumerate().collect();
         order.sort_by_key(|(_, case)| {
-            !case.needs.iter().any(|need| matches!(&**need, "deadline" | "idle"))
+            !case
+                .needs
+                .iter()
+                .any(|need| matches!(&**need, "deadline" | "idle"))
         });
         let mut results = parallel::map(&order, self.jobs, |(position, case)| {
-            let is_builtin =
-                builtin.iter().any(|own| own.id == case.id && own.faults == case.faults);
-            let faults = if is_builtin { Faults::MustFitRecording } else { Faults::MustReachHost };
+            let is_builtin = builtin
+                .iter()
+                .any(|own| own.id == case.id && own.faults == case.faults);
+            let faults = if is_builtin {
+                Faults::MustFitRecording
+            } else {
+                Faults::MustReachHost
+            };
             let result = self.run_case(case, faults);
             done(&result);
             (*position, result)
@@ -200,12 +219,15 @@ impl Suite {
             derived: !case.is_recorded(),
             ..CaseResult::default()
         };
-        if let Some(reason) = self
-            .features
-            .lacks(&case.needs)
-            .or(self.is_cancelled().then(|| "the run was interrupted".into()))
+        if let Some(reason) = self.features.lacks(&case.needs).or(self
+            .is_cancelled()
+            .then(|| "the run was interrupted".into()))
         {
-            return CaseResult { status: Status::Skip, reason, ..result };
+            return CaseResult {
+                status: Status::Skip,
+                reason,
+                ..result
+            };
         }
         let trial = match self.try_case(case) {
             Ok(trial) => trial,
@@ -220,11 +242,17 @@ impl Suite {
         result.duration_ms = trial.ran.time.as_millis() as u64;
         result.findings = judge(&trial, self.host.mode, &self.features);
         if let Some(worst) = result.findings.first() {
-            result.status = if worst.level == Level::Must { Status::Fail } else { Status::Warn };
+            result.status = if worst.level == Level::Must {
+                Status::Fail
+            } else {
+                Status::Warn
+            };
             result.reason = format!("expected {}; observed {}", worst.expected, worst.observed);
             result.trace = trace(&trial);
-        } else if let Some(unused) =
-            trial.unused_faults.iter().find(|unused| faults.forbids(unused))
+        } else if let Some(unused) = trial
+            .unused_faults
+            .iter()
+            .find(|unused| faults.forbids(unused))
         {
             result.status = Status::Error;
             result.reason = unused.to_string();
@@ -254,9 +282,15 @@ fn trace(trial: &Trial) -> Vec<TraceLine> {
         lines.push(line(
             spawn.started_ms,
             ">>",
-            format!("claude {}", excerpt(&crate::text::command_line(&spawn.argv), 300)),
+            format!(
+                "claude {}",
+                excerpt(&crate::text::command_line(&spawn.argv), 300)
+            ),
         ));
-        let events = spawn.timeline.iter().filter(|(.., words)| !words.starts_with("stream_event"));
+        let events = spawn
+            .timeline
+            .iter()
+            .filter(|(.., words)| !words.starts_with("stream_event"));
         lines.extend(events.map(|(at_ms, arrow, words)| line(*at_ms, arrow, excerpt(words, 200))));
     }
     lines.sort_by_key(|line| line.ms);
@@ -270,11 +304,18 @@ fn trace(trial: &Trial) -> Vec<TraceLine> {
         lines.splice(left_out, [note]);
     }
     let ended = trial.started_ms + trial.ran.time.as_millis() as u64;
-    let output = [("host stdout", &trial.ran.stdout), ("host stderr", &trial.ran.stderr)]
-        .into_iter()
-        .filter(|(_, text)| !text.trim().is_empty());
+    let output = [
+        ("host stdout", &trial.ran.stdout),
+        ("host stderr", &trial.ran.stderr),
+    ]
+    .into_iter()
+    .filter(|(_, text)| !text.trim().is_empty());
     lines.extend(output.map(|(stream, text)| {
-        line(ended, "--", format!("{stream}: {}", excerpt(text.trim(), 500)))
+        line(
+            ended,
+            "--",
+            format!("{stream}: {}", excerpt(text.trim(), 500)),
+        )
     }));
     lines
 }

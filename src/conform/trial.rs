@@ -40,18 +40,26 @@ pub(super) struct Trial {
 
 impl Suite {
     pub(super) fn try_case(&self, case: &Case) -> Result<Trial> {
-        let mut random = fastrand::Rng::with_seed(
-            case.id
-                .bytes()
-                .fold(self.seed, |seed, byte| seed.wrapping_mul(31).wrapping_add(byte.into())),
-        );
+        let mut random = fastrand::Rng::with_seed(case.id.bytes().fold(self.seed, |seed, byte| {
+            seed.wrapping_mul(31).wrapping_add(byte.into())
+        }));
         let timed = case.needs.iter().any(|need| need == "deadline") && !case.conduct.promptly;
         let timeout = self.slack + Duration::from_millis(if timed { 1200 } else { 8000 });
-        let mut word =
-            || format!("{}-{}", WORDS[random.usize(..WORDS.len())], random.u32(100_000..1_000_000));
-        let mut values: Vec<_> = ["answer", "question", "aside"].map(|name| (name, word())).into();
+        let mut word = || {
+            format!(
+                "{}-{}",
+                WORDS[random.usize(..WORDS.len())],
+                random.u32(100_000..1_000_000)
+            )
+        };
+        let mut values: Vec<_> = ["answer", "question", "aside"]
+            .map(|name| (name, word()))
+            .into();
         values.push(("uuid", crate::uuid::new_uuid()));
-        values.push(("reset", random.u64(2_000_000_000..2_100_000_000).to_string()));
+        values.push((
+            "reset",
+            random.u64(2_000_000_000..2_100_000_000).to_string(),
+        ));
         values.push(("filler", "many words ".repeat(30_000)));
         let (case, scale) = (case.filled(&values)?, random.u64(2..60));
 
@@ -109,8 +117,11 @@ impl Suite {
     fn stage(&self, case: &Case, scale: u64) -> Result<Stage> {
         let mut tracks = Vec::new();
         for (position, name) in case.play.iter().enumerate() {
-            let own =
-                case.faults.iter().filter(|_| position == 0).map(|fault| self.stretched(fault));
+            let own = case
+                .faults
+                .iter()
+                .filter(|_| position == 0)
+                .map(|fault| self.stretched(fault));
             let faults = [scale_fault(scale)]
                 .into_iter()
                 .chain(own)

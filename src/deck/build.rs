@@ -45,7 +45,9 @@ impl<'a> Builder<'a> {
             let flag = format!("--{}", field.trim_start_matches('-'));
             *field = flags.find(&flag).map_or(&*flag, |flag| flag.name())[2..].to_owned();
         }
-        let flag_names = flags.all().filter_map(|flag| flag.name().strip_prefix("--"));
+        let flag_names = flags
+            .all()
+            .filter_map(|flag| flag.name().strip_prefix("--"));
         let fields = flag_names
             .chain(["prompt", "replies", "hooks", "env", MCP_COMMAND])
             .map(str::to_owned)
@@ -53,14 +55,31 @@ impl<'a> Builder<'a> {
         let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
         // The plan is JSON, which cannot hold a path that is not UTF-8.
         let user_home = crate::home::user_home().filter(|home| home.to_str().is_some());
-        let plan = Plan { play, user_home, ..Plan::default() };
+        let plan = Plan {
+            play,
+            user_home,
+            ..Plan::default()
+        };
         let tape = TapeWriter { out, position: 0 };
-        Ok(Builder { deck, plan, tape, rows: Vec::new(), runs: 0, fields, faults: Vec::new() })
+        Ok(Builder {
+            deck,
+            plan,
+            tape,
+            rows: Vec::new(),
+            runs: 0,
+            fields,
+            faults: Vec::new(),
+        })
     }
 
     fn fill(mut self, tracks: Vec<Track>) -> Result<()> {
         let play = &self.plan.play;
-        self.plan.era = play.as_version.as_ref().map(Era::of).transpose()?.unwrap_or_default();
+        self.plan.era = play
+            .as_version
+            .as_ref()
+            .map(Era::of)
+            .transpose()?
+            .unwrap_or_default();
         self.plan.version = play
             .as_version
             .as_ref()
@@ -85,23 +104,43 @@ impl<'a> Builder<'a> {
         if self.plan.version.is_empty() {
             self.plan.version = release::PINNED.to_string();
         }
-        self.plan.has_odd_starts =
-            self.rows.iter().any(|row| row.fails_at_start || row.resumes_outside);
+        self.plan.has_odd_starts = self
+            .rows
+            .iter()
+            .any(|row| row.fails_at_start || row.resumes_outside);
         for fault in self.plan.play.faults.iter().cloned() {
-            self.faults.push(GivenFault { fault, cassette: None, runs: 1..self.runs + 1 });
+            self.faults.push(GivenFault {
+                fault,
+                cassette: None,
+                runs: 1..self.runs + 1,
+            });
         }
-        fs::write(self.deck.file(FAULTS_FILE), serde_json::to_vec(&self.faults)?)?;
+        fs::write(
+            self.deck.file(FAULTS_FILE),
+            serde_json::to_vec(&self.faults)?,
+        )?;
         self.tape.out.flush()?;
         self.rows.sort_by_key(|row| (row.run, row.turn));
         fs::write(
             self.deck.file("index"),
-            self.rows.into_iter().flat_map(Row::to_bytes).collect::<Vec<_>>(),
+            self.rows
+                .into_iter()
+                .flat_map(Row::to_bytes)
+                .collect::<Vec<_>>(),
         )?;
-        Ok(fs::write(self.deck.file(PLAN_FILE), serde_json::to_vec(&self.plan)?)?)
+        Ok(fs::write(
+            self.deck.file(PLAN_FILE),
+            serde_json::to_vec(&self.plan)?,
+        )?)
     }
 
     fn add(&mut self, track: Track) -> Result<()> {
-        let Opened { header, mut faults, builtin_faults, reader } = track.cassette;
+        let Opened {
+            header,
+            mut faults,
+            builtin_faults,
+            reader,
+        } = track.cassette;
         let recording = reader.header.clone();
         self.plan.has_scripted |= recording.source == crate::cassette::Source::Scripted;
         faults.extend(track.faults);
@@ -115,7 +154,11 @@ impl<'a> Builder<'a> {
             (BTreeMap::new(), Sessions::default(), self.rows.len());
         for entry in reader {
             match entry? {
-                Entry::Frame { run, frame: Frame::Start(start), .. } => {
+                Entry::Frame {
+                    run,
+                    frame: Frame::Start(start),
+                    ..
+                } => {
                     let label = Label {
                         name: format!("{} run {run}", track.name),
                         any_call: header.any_call,
@@ -139,11 +182,19 @@ impl<'a> Builder<'a> {
         }
         open.into_values()
             .try_for_each(|compiler| self.finish(compiler, &recording, &mut sessions))?;
-        ensure!(self.rows.len() > first_row, "{}: the cassette holds no run", track.name);
+        ensure!(
+            self.rows.len() > first_row,
+            "{}: the cassette holds no run",
+            track.name
+        );
 
         for fault in given_faults {
             let cassette = Some(track.name.clone());
-            self.faults.push(GivenFault { fault, cassette, runs: first_run..self.runs + 1 });
+            self.faults.push(GivenFault {
+                fault,
+                cassette,
+                runs: first_run..self.runs + 1,
+            });
         }
 
         // A recorder may learn the release only after the last run.
@@ -166,7 +217,10 @@ impl<'a> Builder<'a> {
         let play = &self.plan.play;
         let is_edited = !label.faults.is_empty() || play.say.is_some() || play.structured.is_some();
         let mut compiler = Compiler::new(
-            Label { run: self.runs, ..label },
+            Label {
+                run: self.runs,
+                ..label
+            },
             start,
             &Flags::pinned().and(&self.plan.extra_flags),
             self.plan.play.ignores("prompt"),
@@ -186,7 +240,9 @@ impl<'a> Builder<'a> {
             let name = word.split('=').next().unwrap_or_default();
             let spec = format!("{name} [value]");
             let plain = name.len() > 2
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
             if !plain || self.plan.extra_flags.contains(&spec) {
                 return;
             }
@@ -202,13 +258,19 @@ impl<'a> Builder<'a> {
         header: &Header,
         sessions: &mut Sessions,
     ) -> Result<()> {
-        let Compiled { mut label, rows, totals, first_prompt_ms } =
-            compiler.finish(&mut self.tape)?;
+        let Compiled {
+            mut label,
+            rows,
+            totals,
+            first_prompt_ms,
+        } = compiler.finish(&mut self.tape)?;
         if !label.any_call {
             self.plan.first_prompt_ms = self.plan.first_prompt_ms.max(first_prompt_ms);
         }
         sessions.describe_resumed(&mut label);
-        label.options.retain(|field, _| !self.plan.play.ignores(field));
+        label
+            .options
+            .retain(|field, _| !self.plan.play.ignores(field));
         label.lenient = leniency::of_run(&label, header);
         let options = hash(&likely_options(&label));
         if label.aside.is_none() {

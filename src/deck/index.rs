@@ -13,8 +13,13 @@ use crate::invocation::Format;
 
 const ROW_BYTES: usize = 49;
 const PLAYED_AT: usize = 40;
-const FORMATS: [Format; 5] =
-    [Format::Text, Format::Json, Format::JsonVerbose, Format::Stream, Format::StreamWithDeltas];
+const FORMATS: [Format; 5] = [
+    Format::Text,
+    Format::Json,
+    Format::JsonVerbose,
+    Format::Stream,
+    Format::StreamWithDeltas,
+];
 
 /// One turn of one run.
 #[derive(Debug, Clone, Copy, Default)]
@@ -73,8 +78,14 @@ impl Row {
             self.aside,
             self.carries_totals,
         ];
-        let tail = [self.played.into(), self.format as u8].into_iter().chain(marks.map(u8::from));
-        words.into_iter().flat_map(u64::to_le_bytes).chain(tail).collect()
+        let tail = [self.played.into(), self.format as u8]
+            .into_iter()
+            .chain(marks.map(u8::from));
+        words
+            .into_iter()
+            .flat_map(u64::to_le_bytes)
+            .chain(tail)
+            .collect()
     }
 
     fn from_bytes(bytes: &[u8; ROW_BYTES]) -> Self {
@@ -88,7 +99,10 @@ impl Row {
             run: (word(4) >> 32) as u32,
             turn: word(4) as u32,
             played: mark(0),
-            format: FORMATS.get(usize::from(bytes[PLAYED_AT + 1])).copied().unwrap_or_default(),
+            format: FORMATS
+                .get(usize::from(bytes[PLAYED_AT + 1]))
+                .copied()
+                .unwrap_or_default(),
             any_call: mark(2),
             optional: mark(3),
             fails_at_start: mark(4),
@@ -116,15 +130,27 @@ impl Deck {
 
     /// The one row at `position`.
     pub fn index_at(&self, position: usize) -> io::Result<Index> {
-        let mut index = Index { bytes: vec![0; ROW_BYTES], ..self.locked_index(position)? };
-        index.file.read_exact_at(&mut index.bytes, (position * ROW_BYTES) as u64)?;
+        let mut index = Index {
+            bytes: vec![0; ROW_BYTES],
+            ..self.locked_index(position)?
+        };
+        index
+            .file
+            .read_exact_at(&mut index.bytes, (position * ROW_BYTES) as u64)?;
         Ok(index)
     }
 
     fn locked_index(&self, first: usize) -> io::Result<Index> {
-        let file = File::options().read(true).write(true).open(self.file("index"))?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .open(self.file("index"))?;
         file.lock()?;
-        Ok(Index { file, first, bytes: Vec::new() })
+        Ok(Index {
+            file,
+            first,
+            bytes: Vec::new(),
+        })
     }
 }
 
@@ -136,6 +162,7 @@ impl Index {
     }
 
     pub fn claim(self, position: usize) -> io::Result<()> {
-        self.file.write_all_at(&[1], (position * ROW_BYTES + PLAYED_AT) as u64)
+        self.file
+            .write_all_at(&[1], (position * ROW_BYTES + PLAYED_AT) as u64)
     }
 }

@@ -21,7 +21,9 @@ pub fn build(dir: &Path, tracks: Vec<Track>, play: Play, program: &Path) -> Resu
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     // Several processes that make the same shim take turns.
     let folder = File::open(dir)?;
-    folder.lock().with_context(|| format!("cannot lock {}", dir.display()))?;
+    folder
+        .lock()
+        .with_context(|| format!("cannot lock {}", dir.display()))?;
 
     let shim = dir.join(SHIM_NAME);
     let deck = Deck::in_folder(dir);
@@ -61,12 +63,19 @@ pub(crate) fn compile_into(dir: &Path, tracks: Vec<Track>, play: Play) -> Result
     let new = aside(&deck);
     let _ = fs::remove_dir_all(&new.0);
     let cannot_write = || format!("cannot write in {}", dir.display());
-    DirBuilder::new().mode(0o700).create(&new.0).with_context(cannot_write)?;
+    DirBuilder::new()
+        .mode(0o700)
+        .create(&new.0)
+        .with_context(cannot_write)?;
     if let Err(error) = fill(&new, tracks, play) {
         let _ = fs::remove_dir_all(&new.0);
         // A mistake in a cassette names its file. A failure to write does not.
         let is_ours = error.is::<std::io::Error>();
-        return Err(if is_ours { error.context(cannot_write()) } else { error });
+        return Err(if is_ours {
+            error.context(cannot_write())
+        } else {
+            error
+        });
     }
     process::replace_folder(&new.0, &deck.0).with_context(cannot_write)
 }

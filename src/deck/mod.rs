@@ -146,7 +146,9 @@ impl Deck {
             Err(error)
                 if error.kind() == io::ErrorKind::NotFound && self.file("index").exists() =>
             {
-                Err(io::Error::other("its state is from another build of claude-cassette"))
+                Err(io::Error::other(
+                    "its state is from another build of claude-cassette",
+                ))
             }
             Err(error) => Err(error),
         }

@@ -24,7 +24,9 @@ struct Opening {
 impl Sessions {
     /// Fills in what the run knows of the session that it resumes.
     pub fn describe_resumed(&self, label: &mut Label) {
-        let Some(resumed) = &label.resumes else { return };
+        let Some(resumed) = &label.resumes else {
+            return;
+        };
         label.resumes_outside = !self.totals.contains_key(resumed);
         label.resumed_totals = self.totals.get(resumed).cloned().flatten();
         if let Some(value) = label.options.get_mut("resume") {
@@ -44,7 +46,8 @@ impl Sessions {
         last_started: u32,
     ) -> Option<String> {
         if !label.fails_at_start {
-            self.totals.insert(label.session_id.clone().unwrap_or_default(), totals.clone());
+            self.totals
+                .insert(label.session_id.clone().unwrap_or_default(), totals.clone());
             self.totals.insert(String::new(), totals);
         }
         let id = label.session_id.as_ref()?;
@@ -55,7 +58,13 @@ impl Sessions {
             Some(twin) if label.run <= twin.overlaps_up_to => twin.name.clone(),
             _ => id.clone(),
         };
-        self.openings.insert(call, Opening { name: name.clone(), overlaps_up_to: last_started });
+        self.openings.insert(
+            call,
+            Opening {
+                name: name.clone(),
+                overlaps_up_to: last_started,
+            },
+        );
         self.names.insert(id.clone(), name.clone());
         Some(name)
     }

@@ -10,7 +10,8 @@ pub fn find_last<T>(path: &Path, mut read: impl FnMut(&[u8]) -> Option<T>) -> Op
     let (size, mut window) = (file.metadata().ok()?.len(), 4 << 10);
     loop {
         let mut tail = vec![0; size.min(window) as usize];
-        file.read_exact_at(&mut tail, size.saturating_sub(window)).ok()?;
+        file.read_exact_at(&mut tail, size.saturating_sub(window))
+            .ok()?;
         let found = tail.rsplit(|byte| *byte == b'\n').find_map(&mut read);
         if found.is_some() || window >= size {
             return found;

@@ -78,7 +78,8 @@ impl<W: Write> TapeWriter<W> {
     /// Writes a [`Label`] or a [`Turn`], and returns where.
     pub fn note(&mut self, note: &impl Serialize) -> io::Result<u64> {
         let position = self.position;
-        self.step(NO_RUN, Step::Raw, 0, &serde_json::to_vec(note)?).map(|()| position)
+        self.step(NO_RUN, Step::Raw, 0, &serde_json::to_vec(note)?)
+            .map(|()| position)
     }
 }
 
@@ -103,19 +104,33 @@ impl Deck {
 
 impl Tape {
     fn new(source: impl Source + 'static) -> Self {
-        Tape { source: BufReader::with_capacity(1 << 16, Box::new(source)), position: 0 }
+        Tape {
+            source: BufReader::with_capacity(1 << 16, Box::new(source)),
+            position: 0,
+        }
     }
 
     /// Compiles a built-in on the spot, for what the fake does of its own accord.
     pub fn builtin(name: &str) -> anyhow::Result<(Label, Tape)> {
         let run = Cassette::read(Opened::builtin(name)?)?.runs.swap_remove(0);
-        let label = Label { name: name.into(), run: 1, any_call: true, ..Label::default() };
+        let label = Label {
+            name: name.into(),
+            run: 1,
+            any_call: true,
+            ..Label::default()
+        };
         let mut compiler = Compiler::new(label, &run.start, &Flags::pinned(), false, 0);
-        let mut tape = TapeWriter { out: Vec::new(), position: 0 };
+        let mut tape = TapeWriter {
+            out: Vec::new(),
+            position: 0,
+        };
         for (ms, frame) in run.frames {
             compiler.push(ms, frame, &mut tape)?;
         }
-        Ok((compiler.finish(&mut tape)?.label, Tape::new(Cursor::new(tape.out))))
+        Ok((
+            compiler.finish(&mut tape)?.label,
+            Tape::new(Cursor::new(tape.out)),
+        ))
     }
 
     pub fn label(&mut self, row: &Row) -> io::Result<Label> {
@@ -123,7 +138,12 @@ impl Tape {
     }
 
     pub fn turn(&mut self, label: &Label, number: u32) -> io::Result<Turn> {
-        self.note(*label.turns.get(number as usize).ok_or(io::ErrorKind::InvalidData)?)
+        self.note(
+            *label
+                .turns
+                .get(number as usize)
+                .ok_or(io::ErrorKind::InvalidData)?,
+        )
     }
 
     fn note<T: DeserializeOwned>(&mut self, position: u64) -> io::Result<T> {
@@ -134,7 +154,8 @@ impl Tape {
     }
 
     pub fn seek(&mut self, position: u64) -> io::Result<()> {
-        self.source.seek_relative(position.wrapping_sub(self.position) as i64)?;
+        self.source
+            .seek_relative(position.wrapping_sub(self.position) as i64)?;
         self.position = position;
         Ok(())
     }
@@ -153,7 +174,9 @@ impl Tape {
         bytes.resize(length as usize, 0);
         self.source.read_exact(bytes)?;
         self.position += length;
-        let step = Step::ALL.get(usize::from(kind[0])).ok_or(io::ErrorKind::InvalidData)?;
+        let step = Step::ALL
+            .get(usize::from(kind[0]))
+            .ok_or(io::ErrorKind::InvalidData)?;
         Ok(Some((*step, u64::from_le_bytes(ms))))
     }
 }

@@ -28,7 +28,10 @@ impl Track {
     pub fn named(names: &[String], play: &mut Play) -> Result<Vec<Self>> {
         if names.is_empty() {
             play.repeat = true;
-            return Ok(vec![Track { optional: true, ..Self::builtin("hello")? }]);
+            return Ok(vec![Track {
+                optional: true,
+                ..Self::builtin("hello")?
+            }]);
         }
         names.iter().map(|name| Self::find(name)).collect()
     }
@@ -39,6 +42,11 @@ impl Track {
     }
 
     fn of(name: &str, cassette: Opened) -> Self {
-        Track { name: name.into(), cassette, faults: Vec::new(), optional: false }
+        Track {
+            name: name.into(),
+            cassette,
+            faults: Vec::new(),
+            optional: false,
+        }
     }
 }

@@ -43,7 +43,11 @@ pub(crate) enum Reason {
 
 impl fmt::Display for UnusedFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the fault `{}`", excerpt(&self.given.fault.to_string(), 120))?;
+        write!(
+            f,
+            "the fault `{}`",
+            excerpt(&self.given.fault.to_string(), 120)
+        )?;
         if let Some(cassette) = &self.given.cassette {
             write!(f, " of {cassette}")?;
         }
@@ -69,8 +73,10 @@ pub(super) fn unused_options(
     play: &Play,
     summary: &Summary,
 ) -> io::Result<Vec<String>> {
-    let mut messages: Vec<_> =
-        find_faults(deck, summary)?.iter().map(ToString::to_string).collect();
+    let mut messages: Vec<_> = find_faults(deck, summary)?
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     if play.say.is_some() && !summary.used.contains(&Used::Say) {
         messages.push(
             "--say did nothing: no turn completed with it as its answer. A call with --json-schema needs --structured"
@@ -100,7 +106,11 @@ fn find_faults(deck: &Deck, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
     let faults: Vec<GivenFault> = serde_json::from_slice(&fs::read(deck.file(FAULTS_FILE))?)?;
     let mut unused = Vec::new();
     for given in faults {
-        if given.runs.clone().any(|run| summary.used.contains(&Used::fault(run, &given.fault))) {
+        if given
+            .runs
+            .clone()
+            .any(|run| summary.used.contains(&Used::fault(run, &given.fault)))
+        {
             continue;
         }
         let possible = runs_that_it_changes(deck, &given)?;
@@ -111,9 +121,15 @@ fn find_faults(deck: &Deck, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
                     && summary.stopped.contains(&(*run, Stopped::AfterTurn))
         };
         if possible.is_empty() {
-            unused.push(UnusedFault { given, reason: Reason::NotInRecording });
+            unused.push(UnusedFault {
+                given,
+                reason: Reason::NotInRecording,
+            });
         } else if !possible.iter().any(was_stopped_before) {
-            unused.push(UnusedFault { given, reason: Reason::NotReached });
+            unused.push(UnusedFault {
+                given,
+                reason: Reason::NotReached,
+            });
         }
     }
     Ok(unused)
@@ -124,9 +140,15 @@ fn runs_that_it_changes(deck: &Deck, given: &GivenFault) -> io::Result<Vec<u32>>
     let rows: Vec<_> = deck.index()?.rows().map(|(_, row)| row).collect();
     let mut tape = deck.tape()?;
     let mut runs = Vec::new();
-    for row in rows.iter().filter(|row| row.turn == 0 && given.runs.contains(&row.run)) {
+    for row in rows
+        .iter()
+        .filter(|row| row.turn == 0 && given.runs.contains(&row.run))
+    {
         let label = tape.label(row)?;
-        if !rehearse(&label, &mut tape)?.unused().any(|fault| *fault == given.fault) {
+        if !rehearse(&label, &mut tape)?
+            .unused()
+            .any(|fault| *fault == given.fault)
+        {
             runs.push(row.run);
         }
     }
@@ -144,8 +166,13 @@ fn rehearse(label: &Label, tape: &mut Tape) -> io::Result<Bender> {
         let steps = tape.turn(label, number)?.steps;
         tape.seek(steps.start)?;
         while tape.position < steps.end {
-            let Some((step, _)) = tape.read(label.run, &mut bytes)? else { continue };
-            if !matches!(step, Step::Raw | Step::Stderr | Step::AwaitReply | Step::AwaitPrompt) {
+            let Some((step, _)) = tape.read(label.run, &mut bytes)? else {
+                continue;
+            };
+            if !matches!(
+                step,
+                Step::Raw | Step::Stderr | Step::AwaitReply | Step::AwaitPrompt
+            ) {
                 bender.event(&String::from_utf8_lossy(&bytes));
             }
         }

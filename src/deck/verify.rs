@@ -26,7 +26,11 @@ impl Verified {
     /// The same, with all that the journal in `dir` has on each call.
     pub fn in_full(self, dir: &Path) -> Result<Report> {
         let calls = journal::spawns(dir)?;
-        Ok(Report { ok: self.problems.is_empty(), problems: self.problems, calls })
+        Ok(Report {
+            ok: self.problems.is_empty(),
+            problems: self.problems,
+            calls,
+        })
     }
 }
 
@@ -50,12 +54,18 @@ pub fn verify(dir: &Path) -> Result<Verified> {
         if dir.is_file() {
             anyhow!("{} is a file: name the shim's folder", dir.display())
         } else {
-            anyhow!("{} holds no shim ({error}): `claude-cassette shim` makes one", dir.display())
+            anyhow!(
+                "{} holds no shim ({error}): `claude-cassette shim` makes one",
+                dir.display()
+            )
         }
     })?;
     let index = deck.index()?;
-    let unplayed: Vec<_> =
-        index.rows().map(|(_, row)| row).filter(|row| !row.played && !row.optional).collect();
+    let unplayed: Vec<_> = index
+        .rows()
+        .map(|(_, row)| row)
+        .filter(|row| !row.played && !row.optional)
+        .collect();
     drop(index);
     let summary = Summary::read(dir)?;
     let calls = summary.calls;
@@ -71,7 +81,9 @@ pub fn verify(dir: &Path) -> Result<Verified> {
     if !deck.journal_is_whole() {
         problems.push("the fake could not write down all its calls: the disk may be full".into());
     } else if calls == 0 {
-        problems.push(format!("the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"));
+        problems.push(format!(
+            "the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"
+        ));
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {
             let mut tape = deck.tape()?;
@@ -81,7 +93,10 @@ pub fn verify(dir: &Path) -> Result<Verified> {
             } else {
                 String::new()
             };
-            let prompt = tape.turn(&label, row.turn)?.prompt.filter(|_| !label.any_call);
+            let prompt = tape
+                .turn(&label, row.turn)?
+                .prompt
+                .filter(|_| !label.any_call);
             let prompt = prompt
                 .map(|prompt| format!(": the host never sent \"{}\"", excerpt(&prompt, 80)))
                 .unwrap_or_default();

@@ -112,7 +112,9 @@ impl<'a> Event<'a> {
     /// The typed form of an event about compaction, a hook, a task, a running tool, a retry or a
     /// conversation reset. `None` for any other event.
     pub fn activity(&self) -> Option<Activity<'a>> {
-        let (Kind::System(name) | Kind::Unknown(name)) = &self.kind else { return None };
+        let (Kind::System(name) | Kind::Unknown(name)) = &self.kind else {
+            return None;
+        };
         let count = |path| self.field(path)?.count();
         let duration = |path, units_per_second: f64| {
             Duration::try_from_secs_f64(self.field(path)?.number()? / units_per_second).ok()
@@ -142,9 +144,9 @@ impl<'a> Event<'a> {
                 status: count("error_status").and_then(|status| status.try_into().ok()),
                 error: text(self.field("error")),
             },
-            "conversation_reset" => {
-                Activity::ConversationReset { trigger: text(self.field("trigger")) }
-            }
+            "conversation_reset" => Activity::ConversationReset {
+                trigger: text(self.field("trigger")),
+            },
             _ => return None,
         })
     }
@@ -170,7 +172,9 @@ impl<'a> Event<'a> {
             event: word(self.field("hook_event")),
             output: text(self.field("output")),
             outcome: text(self.field("outcome")),
-            exit_code: self.field("exit_code").and_then(|code| code.raw().parse().ok()),
+            exit_code: self
+                .field("exit_code")
+                .and_then(|code| code.raw().parse().ok()),
         }
     }
 

@@ -67,7 +67,11 @@ impl Answer {
         self.last_message_start = self.blocks.text.len();
         self.last_block_start = self.last_message_start;
         self.after_thinking = false;
-        self.next = if has_usage { Next::MayContinue } else { Next::Replaces };
+        self.next = if has_usage {
+            Next::MayContinue
+        } else {
+            Next::Replaces
+        };
     }
 
     pub fn add_text(&mut self, text: Json<'_>) {
@@ -172,7 +176,9 @@ impl Escaped {
 
     fn read_from(&self, start: usize, problems: &mut Problems) -> String {
         self.note_if_cut(problems);
-        unescape(&self.text[start..]).unwrap_or_default().into_owned()
+        unescape(&self.text[start..])
+            .unwrap_or_default()
+            .into_owned()
     }
 
     fn note_if_cut(&self, problems: &mut Problems) {

@@ -68,7 +68,9 @@ impl Failure<'_> {
         if status.is_some_and(|status| status >= 500) {
             return None;
         }
-        let limit = LIMIT_PREFIXES.iter().find(|(prefix, _)| self.text.starts_with(prefix));
+        let limit = LIMIT_PREFIXES
+            .iter()
+            .find(|(prefix, _)| self.text.starts_with(prefix));
         let will_reset = self.window_used_up || lower_case.contains("resets");
         match limit {
             Some((_, ByDefault(_))) if will_reset => return Some(UsageLimit),
@@ -93,12 +95,17 @@ impl Failure<'_> {
     }
 
     fn by_general_field(&self) -> Option<Outcome> {
-        let fields = [(ERROR_KINDS, self.error_kind), (TERMINAL_REASONS, self.terminal_reason)];
-        fields.into_iter().find_map(|(table, value)| match meaning(table, value)? {
-            // These two say nothing of the cause, so the text gets its chance.
-            ByDefault(Failed | Completed) => None,
-            ByDefault(outcome) | Always(outcome) => Some(outcome),
-        })
+        let fields = [
+            (ERROR_KINDS, self.error_kind),
+            (TERMINAL_REASONS, self.terminal_reason),
+        ];
+        fields
+            .into_iter()
+            .find_map(|(table, value)| match meaning(table, value)? {
+                // These two say nothing of the cause, so the text gets its chance.
+                ByDefault(Failed | Completed) => None,
+                ByDefault(outcome) | Always(outcome) => Some(outcome),
+            })
     }
 
     fn by_text_alone(&self, lower_case: &str) -> Option<Outcome> {

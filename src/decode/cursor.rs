@@ -78,7 +78,9 @@ impl<'a> Cursor<'a> {
     fn key(&mut self) -> Option<Cow<'a, str>> {
         self.peek().filter(|byte| *byte == b'"')?;
         let rest = &self.rest[1..];
-        let end = rest.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        let end = rest
+            .bytes()
+            .position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
         if rest.as_bytes()[end] != b'"' {
             return self.value()?.text();
         }

@@ -59,7 +59,9 @@ pub(crate) fn verdicts_of_chunks<'a>(
         }
     };
     let mut decoder = Decoder::new(options);
-    stdout.into_iter().for_each(|chunk| decoder.push(chunk, &mut keep));
+    stdout
+        .into_iter()
+        .for_each(|chunk| decoder.push(chunk, &mut keep));
     decoder.finish(ending, &mut keep);
     verdicts
 }
@@ -91,12 +93,16 @@ impl Decoder {
             noise: String::new(),
             judged_any: false,
         };
-        Decoder { lines: Lines::default(), run }
+        Decoder {
+            lines: Lines::default(),
+            run,
+        }
     }
 
     /// Takes the next bytes of stdout.
     pub fn push(&mut self, bytes: &[u8], mut sink: impl FnMut(Item<'_>)) {
-        self.lines.push(bytes, |line| self.run.line(line, &mut sink));
+        self.lines
+            .push(bytes, |line| self.run.line(line, &mut sink));
     }
 
     /// Takes the end of stdout. A turn that is still open gets its verdict, never `completed`.
@@ -117,9 +123,12 @@ impl Options {
         let lacks = |prefix: &&String| !init.tools().iter().any(|tool| tool.starts_with(*prefix));
         let prefix = self.require_tools.iter().find(lacks)?;
         let servers = init.mcp_servers().into_iter();
-        let servers: String =
-            servers.map(|s| format!("; MCP server {} is {}", s.name, s.status)).collect();
-        Some(format!("the model has no tool whose name starts with {prefix}{servers}"))
+        let servers: String = servers
+            .map(|s| format!("; MCP server {} is {}", s.name, s.status))
+            .collect();
+        Some(format!(
+            "the model has no tool whose name starts with {prefix}{servers}"
+        ))
     }
 }
 
@@ -143,7 +152,9 @@ impl Run {
     fn line(&mut self, line: Line<'_>, sink: Sink<'_>) {
         self.problems.line += 1;
         let Line::Bytes(bytes) = line else {
-            return self.problems.note("", &format!("a line of over {} MiB", MAX_LINE_BYTES >> 20));
+            return self
+                .problems
+                .note("", &format!("a line of over {} MiB", MAX_LINE_BYTES >> 20));
         };
         match simdutf8::basic::from_utf8(bytes) {
             Ok(text) => self.text(text, sink),
@@ -190,7 +201,9 @@ impl Run {
             return text.split('\r').for_each(|line| self.text(line, sink));
         }
         // Only the outer array is opened: nested ones would make the work quadratic.
-        if text.strip_prefix('[').is_some_and(|rest| rest.trim_ascii_start().starts_with('{'))
+        if text
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.trim_ascii_start().starts_with('{'))
             && let Some(array) = Json::parse(text)
         {
             return array.items().for_each(|element| match element.raw() {
@@ -207,7 +220,8 @@ impl Run {
             if let Some(fault) = fault
                 && Json::parse(&mended).is_some()
             {
-                self.problems.note("", &format!("{fault}, which is not JSON (repaired)"));
+                self.problems
+                    .note("", &format!("{fault}, which is not JSON (repaired)"));
                 return self.document(&mended, sink);
             }
         }
@@ -229,8 +243,10 @@ impl Run {
             _ => ("", 0),
         };
         if members > MOST_MEMBERS {
-            self.problems
-                .note(path, &format!("over {MOST_MEMBERS} members, of which the first are read"));
+            self.problems.note(
+                path,
+                &format!("over {MOST_MEMBERS} members, of which the first are read"),
+            );
         }
         self.turn.absorb(event);
         if event.parent_tool_use_id.is_some() {
@@ -255,13 +271,18 @@ impl Run {
     fn rate_limit(&mut self, limit: &RateLimit<'_>) {
         let problems = &mut self.problems;
         let status = limit.status.as_deref().unwrap_or_default();
-        let utilization =
-            problems.read("rate_limit_info.utilization", limit.utilization, Json::number);
+        let utilization = problems.read(
+            "rate_limit_info.utilization",
+            limit.utilization,
+            Json::number,
+        );
         let mut resets_at = problems.read("rate_limit_info.resetsAt", limit.resets_at, Json::count);
         // A plan that has only extra usage gives no reset time for a window.
         if status == "rejected" && resets_at.unwrap_or(0) == 0 {
             let path = "rate_limit_info.overageResetsAt";
-            resets_at = problems.read(path, limit.overage_resets_at, Json::count).or(resets_at);
+            resets_at = problems
+                .read(path, limit.overage_resets_at, Json::count)
+                .or(resets_at);
         }
         let state = RateLimitState {
             status: status.to_owned(),
@@ -292,8 +313,12 @@ impl Run {
             &mut self.problems,
         );
         let seen = turn.messages.main_thread;
-        let mut verdict =
-            turn.judge(result, &self.options, self.tools_lacking.as_deref(), &mut self.problems);
+        let mut verdict = turn.judge(
+            result,
+            &self.options,
+            self.tools_lacking.as_deref(),
+            &mut self.problems,
+        );
         verdict.tokens = tokens;
         verdict.cost_usd = cost_usd;
         if verdict.outcome != Outcome::Completed {
@@ -309,15 +334,23 @@ impl Run {
                 mem::take(&mut self.turn).judge_unfinished(ending, &self.noise, &mut self.problems);
             self.deliver(verdict, sink);
         }
-        self.problems.take().into_iter().for_each(|problem| sink(Item::Problem(problem)));
+        self.problems
+            .take()
+            .into_iter()
+            .for_each(|problem| sink(Item::Problem(problem)));
     }
 
     fn deliver(&mut self, mut verdict: Verdict, sink: Sink<'_>) {
         if verdict.retry != Retry::OtherSessionMode {
             verdict.session_id = self.session_id.clone();
         }
-        let pressing = self.rate_limit.as_ref().filter(|state| state.status != "allowed");
-        verdict.resets_at = verdict.resets_at.or(pressing.and_then(|state| state.resets_at));
+        let pressing = self
+            .rate_limit
+            .as_ref()
+            .filter(|state| state.status != "allowed");
+        verdict.resets_at = verdict
+            .resets_at
+            .or(pressing.and_then(|state| state.resets_at));
         verdict.rate_limit = self.rate_limit.clone();
         verdict.problems = self.problems.take();
         self.judged_any = true;

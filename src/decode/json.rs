@@ -100,7 +100,10 @@ impl<'a> Json<'a> {
 
     /// An object's member. Of two with one key it is the last, as in JavaScript.
     pub fn get(self, key: &str) -> Option<Json<'a>> {
-        self.entries().filter(|(name, _)| name == key).last().map(|(_, value)| value)
+        self.entries()
+            .filter(|(name, _)| name == key)
+            .last()
+            .map(|(_, value)| value)
     }
 
     /// The member at a dotted path such as `request.subtype`.
@@ -123,9 +126,14 @@ pub(super) fn unescape(mut escaped: &str) -> Option<Cow<'_, str>> {
     while !escaped.is_empty() {
         let (piece, rest) = escaped.split_at(piece_length(escaped.as_bytes()));
         let quoted = ["\"", piece, "\""].concat();
-        let mut add =
-            |quoted: &str| Jiter::new(quoted.as_bytes()).next_str().map(|piece| text += piece);
-        add(&quoted).or_else(|_| add(&repair::mend(&quoted).0)).ok()?;
+        let mut add = |quoted: &str| {
+            Jiter::new(quoted.as_bytes())
+                .next_str()
+                .map(|piece| text += piece)
+        };
+        add(&quoted)
+            .or_else(|_| add(&repair::mend(&quoted).0))
+            .ok()?;
         escaped = rest;
     }
     Some(Cow::Owned(text))
@@ -134,13 +142,19 @@ pub(super) fn unescape(mut escaped: &str) -> Option<Cow<'_, str>> {
 /// The parser decodes into a buffer of its own, so a long string goes to it in pieces.
 fn piece_length(escaped: &[u8]) -> usize {
     const USUAL: usize = 64 << 10;
-    let ends_pair =
-        |at: usize| matches!(escaped[at + 1..], [b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F', ..]);
+    let ends_pair = |at: usize| {
+        matches!(
+            escaped[at + 1..],
+            [b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F', ..]
+        )
+    };
     let may_start = |at: &usize| match escaped[*at] {
         b'\\' => escaped[at - 1] != b'\\' && !ends_pair(*at),
         byte => byte.is_ascii() && !escaped[at - 5..*at].contains(&b'\\') || byte >= 0xC0,
     };
-    (USUAL..escaped.len()).find(may_start).unwrap_or(escaped.len())
+    (USUAL..escaped.len())
+        .find(may_start)
+        .unwrap_or(escaped.len())
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {

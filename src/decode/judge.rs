@@ -19,9 +19,13 @@ impl Turn {
         tools_lacking: Option<&str>,
         problems: &mut Problems,
     ) -> Verdict {
-        let text = problems.read("result", result.result, Json::text).unwrap_or_default();
+        let text = problems
+            .read("result", result.result, Json::text)
+            .unwrap_or_default();
         let status = problems.read("api_error_status", result.api_error_status, |json| {
-            u16::try_from(json.count()?).ok().filter(|status| (100..600).contains(status))
+            u16::try_from(json.count()?)
+                .ok()
+                .filter(|status| (100..600).contains(status))
         });
         let is_error = problems.read("is_error", result.is_error, Json::boolean);
 
@@ -87,19 +91,29 @@ impl Turn {
         let deferred_call = result.deferred_tool_use.map(ToolCall::from_json);
         let error = match (outcome, &deferred_call) {
             (Outcome::Deferred, Some(call)) => {
-                format!("a hook deferred the call {} of {} to a later run", call.id, call.name)
+                format!(
+                    "a hook deferred the call {} of {} to a later run",
+                    call.id, call.name
+                )
             }
             (Outcome::Blocked, _) => STOPPED_BY_HOOK.to_owned(),
             _ if error.is_empty() => format!("the turn ended as {outcome}"),
             _ => error,
         };
-        Verdict { status, resets_at, deferred_call, ..Verdict::failure(outcome, error) }
+        Verdict {
+            status,
+            resets_at,
+            deferred_call,
+            ..Verdict::failure(outcome, error)
+        }
     }
 
     /// The CLI's words for a failure, which may be none.
     fn error_message(&self, result: &TurnResult<'_>, text: &str) -> String {
         let listed = items(result.errors).filter_map(Json::text);
-        let listed: Vec<_> = listed.filter(|line| !line.starts_with("[ede_diagnostic]")).collect();
+        let listed: Vec<_> = listed
+            .filter(|line| !line.starts_with("[ede_diagnostic]"))
+            .collect();
         if !listed.is_empty() {
             listed.join("\n")
         } else if !text.is_empty() {
@@ -140,7 +154,10 @@ impl Turn {
         {
             let error = "the API's stream ended before the message did";
             let partial_text = Some(text.into_owned());
-            return Verdict { partial_text, ..Verdict::failure(Outcome::ServerError, error) };
+            return Verdict {
+                partial_text,
+                ..Verdict::failure(Outcome::ServerError, error)
+            };
         }
         let answer = self.answer.whole(text, counted >= Some(seen), problems);
         Verdict {
@@ -167,7 +184,11 @@ impl Turn {
         noise: &str,
         problems: &mut Problems,
     ) -> Verdict {
-        let refusal = if self.begun { None } else { judge_failed_start(ending, noise) };
+        let refusal = if self.begun {
+            None
+        } else {
+            judge_failed_start(ending, noise)
+        };
         let mut verdict = refusal.unwrap_or_else(|| self.judge_truncated(ending));
         verdict.tokens = Tokens::from_counts(self.messages.total);
         verdict.partial_text = self.answer.partial(problems);
@@ -180,7 +201,10 @@ impl Turn {
         if let Some(code) = ending.exit_code {
             error += &format!(" (exit code {code})");
         }
-        for reason in [self.error_text.as_deref().unwrap_or_default(), tail(ending.stderr)] {
+        for reason in [
+            self.error_text.as_deref().unwrap_or_default(),
+            tail(ending.stderr),
+        ] {
             if !reason.is_empty() {
                 error.extend([": ", reason]);
             }
@@ -205,11 +229,17 @@ fn check_needs(
     let unmet = if let Some(how) = tools_lacking {
         Verdict::failure(Outcome::MissingTools, how)
     } else if options.expect_structured && result.structured_output.is_none() {
-        Verdict::failure(Outcome::NoStructuredOutput, "the turn ended without structured output")
+        Verdict::failure(
+            Outcome::NoStructuredOutput,
+            "the turn ended without structured output",
+        )
     } else {
         return verdict;
     };
-    Verdict { partial_text: verdict.text, ..unmet }
+    Verdict {
+        partial_text: verdict.text,
+        ..unmet
+    }
 }
 
 /// Judges a run that printed no event, if it said why.

@@ -20,7 +20,10 @@ pub struct Totals {
 
 impl Default for Totals {
     fn default() -> Self {
-        Totals { counts: Counts::default(), cost_usd: Some(0.0) }
+        Totals {
+            counts: Counts::default(),
+            cost_usd: Some(0.0),
+        }
     }
 }
 
@@ -51,8 +54,16 @@ type Reading = [Option<u64>; 5];
 
 impl Ledger {
     pub fn new(after: Option<Totals>) -> Self {
-        let position = if after.is_some() { Position::Resumed } else { Position::Fresh };
-        Ledger { totals: after.unwrap_or_default(), carries: None, position }
+        let position = if after.is_some() {
+            Position::Resumed
+        } else {
+            Position::Fresh
+        };
+        Ledger {
+            totals: after.unwrap_or_default(),
+            carries: None,
+            position,
+        }
     }
 
     /// New releases restart their totals with the conversation, so that this result has none.
@@ -77,7 +88,11 @@ impl Ledger {
             None => seen,
         };
         let running = sum(result.model_usage.iter().map(|(model, usage)| {
-            read(usage.counters(), format_args!("modelUsage.{model}"), problems)
+            read(
+                usage.counters(),
+                format_args!("modelUsage.{model}"),
+                problems,
+            )
         }));
         let cost = problems.read("total_cost_usd", result.total_cost_usd, dollars);
         if result.model_usage.is_empty() && cost == Some(0.0) {
@@ -91,14 +106,21 @@ impl Ledger {
             None => main_thread[i],
         });
         if cost.is_some() && before.cost_usd.is_none() {
-            problems.note("total_cost_usd", "a running total that follows an unreadable one");
+            problems.note(
+                "total_cost_usd",
+                "a running total that follows an unreadable one",
+            );
         }
         self.totals = Totals {
             counts: array::from_fn(|i| before.counts[i].saturating_add(spent[i])),
             cost_usd: cost.or_else(|| cost_of(result.model_usage.iter().map(|(_, usage)| usage))),
         };
-        self.position = Position::AfterResult { session_id: session_id.map(str::to_owned) };
-        let turn_cost = cost.zip(before.cost_usd).map(|(now, then)| difference(now, then));
+        self.position = Position::AfterResult {
+            session_id: session_id.map(str::to_owned),
+        };
+        let turn_cost = cost
+            .zip(before.cost_usd)
+            .map(|(now, then)| difference(now, then));
         (Tokens::from_counts(spent), turn_cost)
     }
 
@@ -116,15 +138,17 @@ impl Ledger {
                 running[i].is_none_or(|n| n >= self.totals.counts[i].saturating_add(least[i]))
             };
             (0..4).all(reached)
-                && cost.zip(self.totals.cost_usd).is_none_or(|(now, then)| now >= then)
+                && cost
+                    .zip(self.totals.cost_usd)
+                    .is_none_or(|(now, then)| now >= then)
         };
         let goes_on = match &self.position {
             Position::Fresh => false,
             Position::Resumed => self.carries != Some(false) && grew_by(main_thread),
             // A background task's result may add nothing: the one before it was held back and had it all.
-            Position::AfterResult { session_id: earlier } if earlier.as_deref() == session_id => {
-                grew_by(Counts::default())
-            }
+            Position::AfterResult {
+                session_id: earlier,
+            } if earlier.as_deref() == session_id => grew_by(Counts::default()),
             Position::AfterResult { .. } => grew_by(main_thread),
         };
         if goes_on {
@@ -147,7 +171,10 @@ pub(super) fn add_uncounted_request(verdict: &mut Verdict, seen: Counts, problem
     if verdict.cost_usd == Some(0.0) {
         verdict.cost_usd = None;
     } else if verdict.cost_usd.is_some() {
-        problems.note("total_cost_usd", "a cost that leaves out the request that was cut off");
+        problems.note(
+            "total_cost_usd",
+            "a cost that leaves out the request that was cut off",
+        );
     }
 }
 
@@ -164,11 +191,19 @@ fn stated_baseline(
     Cursor::new(result.model_usage_since_last_result?.raw()).by_name(&mut by_model)?;
     let shares = || by_model.iter().map(|(_, usage)| usage);
     let share = sum(shares().map(|usage| usage.counters().map(|(_, field)| field?.count())));
-    let earlier =
-        |i: usize| running[i].unwrap_or(0).saturating_sub(share[i].unwrap_or(main_thread[i]));
+    let earlier = |i: usize| {
+        running[i]
+            .unwrap_or(0)
+            .saturating_sub(share[i].unwrap_or(main_thread[i]))
+    };
     let total_cost = cost_of(result.model_usage.iter().map(|(_, usage)| usage));
-    let cost_usd = total_cost.zip(cost_of(shares())).map(|(total, own)| difference(total, own));
-    Some(Totals { counts: array::from_fn(earlier), cost_usd })
+    let cost_usd = total_cost
+        .zip(cost_of(shares()))
+        .map(|(total, own)| difference(total, own));
+    Some(Totals {
+        counts: array::from_fn(earlier),
+        cost_usd,
+    })
 }
 
 fn read(
@@ -182,13 +217,20 @@ fn read(
 /// Adds up each counter over the models where it could be read.
 fn sum(readings: impl Iterator<Item = Reading>) -> Reading {
     readings.fold(Reading::default(), |total, next| {
-        array::from_fn(|i| [total[i], next[i]].into_iter().flatten().reduce(u64::saturating_add))
+        array::from_fn(|i| {
+            [total[i], next[i]]
+                .into_iter()
+                .flatten()
+                .reduce(u64::saturating_add)
+        })
     })
 }
 
 fn cost_of<'a>(models: impl Iterator<Item = &'a ModelUsage<'a>>) -> Option<f64> {
     let costs = models.map(|usage| dollars(usage.cost_usd?));
-    costs.reduce(|a, b| Some(a? + b?))?.filter(|total| total.is_finite())
+    costs
+        .reduce(|a, b| Some(a? + b?))?
+        .filter(|total| total.is_finite())
 }
 
 fn dollars(json: Json<'_>) -> Option<f64> {
@@ -198,5 +240,9 @@ fn dollars(json: Json<'_>) -> Option<f64> {
 /// Rounds away the noise of subtracting floats, far below the price of one token.
 fn difference(now: f64, then: f64) -> f64 {
     let rounded = ((now - then).max(0.0) * 1e12).round() / 1e12;
-    if then == 0.0 || !rounded.is_finite() { now } else { rounded }
+    if then == 0.0 || !rounded.is_finite() {
+        now
+    } else {
+        rounded
+    }
 }

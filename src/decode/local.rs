@@ -5,10 +5,15 @@
 use super::classify::Failure;
 use super::{Event, Json, Outcome, TurnResult, Verdict};
 
-const UNKNOWN_COMMAND: [&str; 3] =
-    ["Unknown command: ", "Unknown skill: ", "Unknown slash command: "];
-const MISUSED_COMMAND: [&str; 2] =
-    ["isn't available in this environment", "Commands are in the form"];
+const UNKNOWN_COMMAND: [&str; 3] = [
+    "Unknown command: ",
+    "Unknown skill: ",
+    "Unknown slash command: ",
+];
+const MISUSED_COMMAND: [&str; 2] = [
+    "isn't available in this environment",
+    "Commands are in the form",
+];
 const BLOCKED_PROMPT: [&str; 2] = ["operation blocked by hook", "Operation stopped by hook"];
 const FAILED_COMMAND: [&str; 3] = ["Error: ", "Error during ", "Not enough messages to compact"];
 
@@ -28,7 +33,9 @@ impl Local {
     pub fn absorb_message(&mut self, text: &str, event: &Event<'_>) {
         let printed = if text == "(no content)" { "" } else { text };
         self.output = Some(printed.to_owned());
-        let kind = event.field("local_command_outcome.kind").and_then(Json::text);
+        let kind = event
+            .field("local_command_outcome.kind")
+            .and_then(Json::text);
         match kind.as_deref() {
             Some("failed") => self.failure = Some(Outcome::Failed),
             Some("unknown" | "unavailable_headless") => {
@@ -79,7 +86,10 @@ impl Local {
             // A compaction that worked has called the API.
             Some("compact") if result.model_usage.is_empty() => {
                 let failure = Verdict::failure(Outcome::Failed, "nothing was compacted");
-                Some(Verdict { local_command: true, ..failure })
+                Some(Verdict {
+                    local_command: true,
+                    ..failure
+                })
             }
             Some(_) => Some(command_worked("")),
             None => judge_silence(result, saw_events),
@@ -100,9 +110,17 @@ impl Local {
             return command_worked(output);
         }
         // `/compact` calls the API, so its error may be one of the API's.
-        let failure = Failure { subtype: "success", text: output, ..Failure::default() };
+        let failure = Failure {
+            subtype: "success",
+            text: output,
+            ..Failure::default()
+        };
         let (outcome, status) = failure.classify();
-        Verdict { status, local_command: true, ..Verdict::failure(outcome, output) }
+        Verdict {
+            status,
+            local_command: true,
+            ..Verdict::failure(outcome, output)
+        }
     }
 }
 
@@ -134,10 +152,21 @@ fn judge_silence(result: &TurnResult<'_>, saw_events: bool) -> Option<Verdict> {
 
 fn command_worked(output: &str) -> Verdict {
     let text = Some(output.to_owned());
-    Verdict { text, local_command: true, ..Verdict::blank(Outcome::Completed) }
+    Verdict {
+        text,
+        local_command: true,
+        ..Verdict::blank(Outcome::Completed)
+    }
 }
 
 fn between_tags<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    let inside = text.strip_prefix('<')?.strip_prefix(tag)?.strip_prefix('>')?;
-    inside.trim_end().strip_suffix('>')?.strip_suffix(tag)?.strip_suffix("</")
+    let inside = text
+        .strip_prefix('<')?
+        .strip_prefix(tag)?
+        .strip_prefix('>')?;
+    inside
+        .trim_end()
+        .strip_suffix('>')?
+        .strip_suffix(tag)?
+        .strip_suffix("</")
 }

@@ -52,9 +52,10 @@ impl<'a> Kind<'a> {
             },
             "result" => Kind::Result(Box::new(std::mem::take(wire).into())),
             "rate_limit_event" => Kind::RateLimit(RateLimit::from_info(wire.rate_limit_info)),
-            "control_request" => {
-                Kind::ControlRequest { id: word(wire.request_id), request: wire.request }
-            }
+            "control_request" => Kind::ControlRequest {
+                id: word(wire.request_id),
+                request: wire.request,
+            },
             "control_response" => Kind::ControlResponse(wire.response),
             "control_cancel_request" => Kind::ControlCancel(word(wire.request_id)),
             _ => Kind::Unknown(name),
@@ -83,9 +84,11 @@ impl<'a> From<WireBlock<'a>> for Block<'a> {
         match (&*name, wire.text, wire.thinking) {
             ("text", Some(text), _) => Block::Text(text),
             ("thinking", _, Some(thinking)) => Block::Thinking(thinking),
-            ("tool_use", ..) => {
-                Block::ToolUse { id: word(wire.id), name: word(wire.name), input: wire.input }
-            }
+            ("tool_use", ..) => Block::ToolUse {
+                id: word(wire.id),
+                name: word(wire.name),
+                input: wire.input,
+            },
             ("tool_result", ..) => Block::ToolResult {
                 tool_use_id: word(wire.tool_use_id),
                 content: wire.content,

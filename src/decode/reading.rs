@@ -43,7 +43,8 @@ impl<'a> Cursor<'a> {
     /// Any value but `null`.
     #[inline]
     pub(super) fn field(&mut self, place: &mut Field<'a>) -> Option<()> {
-        self.value().map(|value| *place = Some(value).filter(|value| !value.is_null()))
+        self.value()
+            .map(|value| *place = Some(value).filter(|value| !value.is_null()))
     }
 
     /// Also `null`, which is how JavaScript writes a number that became NaN.

@@ -43,7 +43,10 @@ pub const TERMINAL_REASONS: Table = &[
     ("max_turns", Always(MaxTurns)),
     ("budget_exhausted", Always(MaxBudget)),
     ("five_hour_line_reached", Always(UsageLimit)),
-    ("structured_output_retry_exhausted", Always(NoStructuredOutput)),
+    (
+        "structured_output_retry_exhausted",
+        Always(NoStructuredOutput),
+    ),
 ];
 
 /// The `error` of an assistant message that the CLI wrote itself.
@@ -108,12 +111,27 @@ pub const LIMIT_PREFIXES: Table = &[
     ("You've reached your", Always(UsageLimit)),
     ("You're out of extra usage", Always(UsageLimit)),
     ("You're out of usage credits", ByDefault(Billing)),
-    ("Your org is out of usage · add funds to continue", ByDefault(Billing)),
-    ("Your org is out of usage · contact your admin", ByDefault(Billing)),
-    ("Your seat type doesn't include usage credits", ByDefault(Billing)),
+    (
+        "Your org is out of usage · add funds to continue",
+        ByDefault(Billing),
+    ),
+    (
+        "Your org is out of usage · contact your admin",
+        ByDefault(Billing),
+    ),
+    (
+        "Your seat type doesn't include usage credits",
+        ByDefault(Billing),
+    ),
     ("Your seat type doesn't include usage", ByDefault(Billing)),
-    ("Your seat type doesn't include extra usage", ByDefault(Billing)),
-    ("Your usage allocation has been disabled by your admin", ByDefault(Billing)),
+    (
+        "Your seat type doesn't include extra usage",
+        ByDefault(Billing),
+    ),
+    (
+        "Your usage allocation has been disabled by your admin",
+        ByDefault(Billing),
+    ),
     ("Your group's usage limit is set to $0", ByDefault(Billing)),
     ("Fable 5 requires usage credits", Always(Billing)),
     ("This service is disabled for your org", Always(Auth)),

@@ -23,9 +23,15 @@ impl Tally {
             self.older = mem::take(&mut self.recent);
         }
         let earlier = || self.older.get(message_id).copied().unwrap_or_default();
-        let counts = self.recent.entry(message_id.to_owned()).or_insert_with(earlier);
+        let counts = self
+            .recent
+            .entry(message_id.to_owned())
+            .or_insert_with(earlier);
         for (i, (_, field)) in usage.counters().into_iter().enumerate() {
-            let growth = field.and_then(Json::count).unwrap_or(0).saturating_sub(counts[i]);
+            let growth = field
+                .and_then(Json::count)
+                .unwrap_or(0)
+                .saturating_sub(counts[i]);
             counts[i] += growth;
             self.total[i] = self.total[i].saturating_add(growth);
             if main_thread {

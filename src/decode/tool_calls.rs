@@ -21,7 +21,9 @@ pub(super) struct ToolCalls {
 
 impl ToolCall {
     fn new(id: &str, full_name: &str, input: Option<Json<'_>>) -> Self {
-        let mcp = full_name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        let mcp = full_name
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split_once("__"));
         ToolCall {
             id: id.to_owned(),
             name: mcp.map_or(full_name, |(_, tool)| tool).to_owned(),
@@ -33,7 +35,11 @@ impl ToolCall {
 
     /// Reads an object with `id`, `name` and `input`.
     pub(super) fn from_json(call: Json<'_>) -> Self {
-        ToolCall::new(&word(call.get("id")), &word(call.get("name")), call.get("input"))
+        ToolCall::new(
+            &word(call.get("id")),
+            &word(call.get("name")),
+            call.get("input"),
+        )
     }
 }
 
@@ -68,8 +74,10 @@ impl ToolCalls {
     pub fn into_list(self, problems: &mut Problems) -> Vec<ToolCall> {
         if self.unlisted > 0 {
             let (count, limit) = (self.unlisted, MOST_TOOL_CALL_BYTES >> 20);
-            problems
-                .note("", &format!("{count} more tool calls, past a turn's limit of {limit} MiB"));
+            problems.note(
+                "",
+                &format!("{count} more tool calls, past a turn's limit of {limit} MiB"),
+            );
         }
         self.calls
     }

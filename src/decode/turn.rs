@@ -8,8 +8,10 @@ use super::tool_calls::ToolCalls;
 use super::{Activity, Block, Delta, Event, Kind, Message, StreamEvent};
 
 /// How the CLI's requests to go on with a cut-off message start.
-const CONTINUE_REQUESTS: [&str; 2] =
-    ["Output token limit hit", "Your response above was cut off mid-stream"];
+const CONTINUE_REQUESTS: [&str; 2] = [
+    "Output token limit hit",
+    "Your response above was cut off mid-stream",
+];
 
 const COMPACTION_SUMMARY: &str = "This session is being continued from a previous conversation";
 const INTERRUPT_MARKER: &str = "[Request interrupted by user";
@@ -41,7 +43,8 @@ impl Turn {
             Kind::Init(_) => self.begun = true,
             Kind::Assistant(message) => {
                 if let Some(usage) = &message.usage {
-                    self.messages.count(api_message_id(message), usage, main_thread);
+                    self.messages
+                        .count(api_message_id(message), usage, main_thread);
                 }
                 if main_thread {
                     self.absorb_assistant(message, event);
@@ -86,7 +89,8 @@ impl Turn {
         if message.supersedes {
             self.answer.withdraw_last_message();
         }
-        self.answer.start_message(api_message_id(message), message.usage.is_some());
+        self.answer
+            .start_message(api_message_id(message), message.usage.is_some());
         for block in &message.blocks {
             match block {
                 Block::Text(text) => self.answer.add_text(*text),
@@ -105,7 +109,9 @@ impl Turn {
         self.error_kind = message.error.as_deref().unwrap_or_default().to_owned();
         self.error_text = message.blocks.iter().find_map(Block::text).map(Into::into);
         match self.error_kind.as_str() {
-            "" => self.local.absorb_message(self.error_text.as_deref().unwrap_or_default(), event),
+            "" => self
+                .local
+                .absorb_message(self.error_text.as_deref().unwrap_or_default(), event),
             // Some releases print this error at each cut, and then go on.
             "max_output_tokens" => self.answer.expect(Next::Continues),
             _ => self.answer.expect(Next::Replaces),
@@ -114,7 +120,12 @@ impl Turn {
 
     fn absorb_user(&mut self, message: &Message<'_>) {
         for block in &message.blocks {
-            if let Block::ToolResult { tool_use_id, is_error, .. } = block {
+            if let Block::ToolResult {
+                tool_use_id,
+                is_error,
+                ..
+            } = block
+            {
                 if !message.is_replay {
                     self.tool_calls.answer(tool_use_id, *is_error);
                 }
@@ -130,7 +141,10 @@ impl Turn {
             }
             if text.starts_with(INTERRUPT_MARKER) {
                 self.saw_interrupt_marker = true;
-            } else if CONTINUE_REQUESTS.iter().any(|start| text.starts_with(start)) {
+            } else if CONTINUE_REQUESTS
+                .iter()
+                .any(|start| text.starts_with(start))
+            {
                 self.answer.expect(Next::Continues);
             } else {
                 // For example, a Stop hook has sent the draft back.
@@ -148,9 +162,9 @@ impl Turn {
             "informational" if is_true(event.field("prevent_continuation")) => {
                 self.local.hook_message = Some(word(event.field("content")).into());
             }
-            "local_command_output" => {
-                self.local.absorb_message(&word(event.field("content")), event)
-            }
+            "local_command_output" => self
+                .local
+                .absorb_message(&word(event.field("content")), event),
             "compact_boundary" => self.local.note_command(),
             // Every request sends a status, so most are passed over without being read.
             "status" if event.raw.contains("compact_result") => {

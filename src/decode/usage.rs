@@ -35,13 +35,28 @@ pub(super) fn all_input(counts: Counts) -> u64 {
 
 impl Tokens {
     pub(super) fn counts(self) -> Counts {
-        [self.input, self.cache_write, self.cache_read, self.output, self.reasoning]
+        [
+            self.input,
+            self.cache_write,
+            self.cache_read,
+            self.output,
+            self.reasoning,
+        ]
     }
 
     pub(super) fn from_counts(counts: Counts) -> Self {
         let [input, cache_write, cache_read, output, reasoning] = counts;
-        let total = counts[..4].iter().fold(0, |sum: u64, n| sum.saturating_add(*n));
-        Tokens { input, cache_write, cache_read, output, reasoning, total }
+        let total = counts[..4]
+            .iter()
+            .fold(0, |sum: u64, n| sum.saturating_add(*n));
+        Tokens {
+            input,
+            cache_write,
+            cache_read,
+            output,
+            reasoning,
+            total,
+        }
     }
 }
 
@@ -84,17 +99,24 @@ objects! {
 impl<'a> Usage<'a> {
     /// The input of all three kinds. A count that cannot be read is taken as 0.
     pub(super) fn all_input(&self) -> u64 {
-        let kinds =
-            [self.input_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens];
+        let kinds = [
+            self.input_tokens,
+            self.cache_creation_input_tokens,
+            self.cache_read_input_tokens,
+        ];
         kinds.into_iter().filter_map(|count| count?.count()).sum()
     }
 
     pub(super) fn counters(&self) -> Counters<'a> {
-        let thinking =
-            self.output_tokens_details.and_then(|details| details.get("thinking_tokens"));
+        let thinking = self
+            .output_tokens_details
+            .and_then(|details| details.get("thinking_tokens"));
         [
             ("input_tokens", self.input_tokens),
-            ("cache_creation_input_tokens", self.cache_creation_input_tokens),
+            (
+                "cache_creation_input_tokens",
+                self.cache_creation_input_tokens,
+            ),
             ("cache_read_input_tokens", self.cache_read_input_tokens),
             ("output_tokens", self.output_tokens),
             ("output_tokens_details.thinking_tokens", thinking),

@@ -56,13 +56,21 @@ pub struct Verdict {
 impl Verdict {
     /// A turn that failed for `error`, with nothing else known.
     pub fn failure(outcome: Outcome, error: impl Into<String>) -> Self {
-        Verdict { error: Some(error.into()), ..Verdict::blank(outcome) }
+        Verdict {
+            error: Some(error.into()),
+            ..Verdict::blank(outcome)
+        }
     }
 
     /// This unfinished turn, with the outcome and error of `reason`.
     #[must_use]
     pub fn because(self, reason: Verdict) -> Self {
-        Verdict { outcome: reason.outcome, retry: reason.retry, error: reason.error, ..self }
+        Verdict {
+            outcome: reason.outcome,
+            retry: reason.retry,
+            error: reason.error,
+            ..self
+        }
     }
 
     /// Adds what another try at the same turn spent. An unknown cost makes the sum unknown.
@@ -252,7 +260,11 @@ impl Problems {
             return;
         }
         let excerpt = &found[..found.floor_char_boundary(Self::LONGEST_EXCERPT)];
-        let ellipsis = if excerpt.len() < found.len() { "…" } else { "" };
+        let ellipsis = if excerpt.len() < found.len() {
+            "…"
+        } else {
+            ""
+        };
         self.kept.push(Problem {
             line: self.line,
             path: path.into(),
@@ -280,7 +292,11 @@ impl Problems {
         let unlisted = std::mem::take(&mut self.unlisted);
         if unlisted > 0 {
             let found = format!("{unlisted} more problems");
-            problems.push(Problem { line: self.line, path: String::new(), found });
+            problems.push(Problem {
+                line: self.line,
+                path: String::new(),
+                found,
+            });
         }
         problems
     }

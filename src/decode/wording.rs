@@ -99,11 +99,18 @@ pub(super) fn status_in(text: &str) -> Option<u16> {
     let status_after = |lead: &str| {
         let (_, rest) = text.split_once(lead)?;
         let digits = rest.split(|c: char| !c.is_ascii_digit()).next()?;
-        digits.parse().ok().filter(|status| (400..600).contains(status))
+        digits
+            .parse()
+            .ok()
+            .filter(|status| (400..600).contains(status))
     };
-    ["api error: repeated ", "api error: request rejected (", "api error: "]
-        .into_iter()
-        .find_map(status_after)
+    [
+        "api error: repeated ",
+        "api error: request rejected (",
+        "api error: ",
+    ]
+    .into_iter()
+    .find_map(status_after)
 }
 
 /// Names the refusals that the CLI makes on stderr before any turn.
@@ -117,7 +124,10 @@ pub(super) fn refusal_at_start(stderr: &str) -> Option<Outcome> {
             Some(SessionInUse)
         } else {
             let unknown = ["error: unknown option", "error: unknown command"];
-            unknown.iter().any(|start| line.starts_with(start)).then_some(UnsupportedCli)
+            unknown
+                .iter()
+                .any(|start| line.starts_with(start))
+                .then_some(UnsupportedCli)
         }
     })
 }

@@ -11,10 +11,12 @@ use crate::invocation::{self, Call, Flags, Request, tool_prefix};
 use crate::splice::Splice;
 
 pub(super) fn call_of(run: &Run) -> anyhow::Result<Option<Call>> {
-    Ok(match invocation::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
-        Request::Turns(call) => Some(call),
-        _ => None,
-    })
+    Ok(
+        match invocation::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
+            Request::Turns(call) => Some(call),
+            _ => None,
+        },
+    )
 }
 
 /// The session that must exist for this run to go as it did.
@@ -29,7 +31,10 @@ pub(super) fn earlier_session(run: &Run, outcome: Option<Outcome>) -> Option<Str
 
 /// The recorded input, each piece behind what caused it.
 pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
-    let streams = call_of(run).ok().flatten().is_some_and(|call| call.streams_input());
+    let streams = call_of(run)
+        .ok()
+        .flatten()
+        .is_some_and(|call| call.streams_input());
     let mut moves = Vec::new();
     // The CLI's requests in order, and how many results, answers and deltas it has sent.
     let (mut requests, mut results, mut answers, mut deltas) = (Vec::new(), 0, 0, 0);
@@ -52,12 +57,17 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
             }
             continue;
         }
-        if matches!(frame, Frame::Data(Stream::Stderr, _) | Frame::Exit(_) | Frame::Start(_)) {
+        if matches!(
+            frame,
+            Frame::Data(Stream::Stderr, _) | Frame::Exit(_) | Frame::Start(_)
+        ) {
             continue;
         }
         if streams && !matches!(kind, Some(Kind::ControlResponse(_))) {
             moves.extend(
-                [nth("result", results), nth("control_response", answers)].into_iter().flatten(),
+                [nth("result", results), nth("control_response", answers)]
+                    .into_iter()
+                    .flatten(),
             );
         }
         let interrupts = matches!(frame, Frame::Signal(_))
@@ -90,8 +100,14 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
 pub(super) fn mcp_servers(run: &Run) -> McpTools {
     let mut servers = McpTools::new();
     for event in run.lines(Stream::Stdout).filter_map(Event::parse) {
-        let Kind::Init(init) = event.kind else { continue };
-        for server in init.mcp_servers().into_iter().filter(|server| server.status != "failed") {
+        let Kind::Init(init) = event.kind else {
+            continue;
+        };
+        for server in init
+            .mcp_servers()
+            .into_iter()
+            .filter(|server| server.status != "failed")
+        {
             let prefix = tool_prefix(&server.name);
             let tools = init
                 .tools()
@@ -109,8 +125,10 @@ pub(super) fn mcp_servers(run: &Run) -> McpTools {
 /// recorded command is started and no recorded address is dialled. `urls` has the working ones.
 pub(super) fn with_stand_in_servers(text: &str, urls: &BTreeMap<String, String>) -> String {
     const NOBODY_LISTENS: &str = "http://127.0.0.1:9/mcp";
-    let (flag, json) =
-        text.split_at(text.strip_prefix("--mcp-config=").map_or(0, |json| text.len() - json.len()));
+    let (flag, json) = text.split_at(
+        text.strip_prefix("--mcp-config=")
+            .map_or(0, |json| text.len() - json.len()),
+    );
     let mut splice = Splice::new(json);
     for (name, config) in ["mcpServers", "request.mcpServers"]
         .into_iter()

@@ -36,19 +36,28 @@ pub fn rerecord(cassette: &Cassette, launcher: &[OsString], permit: &Permit) -> 
         source: Source::Scripted,
         ..cassette.header.clone()
     };
-    Ok(Cassette { header, runs, faults: Vec::new(), command: cassette.command.clone() })
+    Ok(Cassette {
+        header,
+        runs,
+        faults: Vec::new(),
+        command: cassette.command.clone(),
+    })
 }
 
 /// Fails if the cassette would make a real CLI do what `permit` does not allow.
 pub fn check(cassette: &Cassette, permit: &Permit) -> Result<()> {
-    cassette.runs.iter().try_for_each(|run| permit.check(run, &script_of(run)))
+    cassette
+        .runs
+        .iter()
+        .try_for_each(|run| permit.check(run, &script_of(run)))
 }
 
 /// The cassette without its input, which a release cannot change.
 pub fn cli_side(cassette: &Cassette) -> Cassette {
     let mut cassette = cassette.clone();
     for run in &mut cassette.runs {
-        run.frames.retain(|(_, frame)| !matches!(frame, Frame::Data(Stream::Stdin, _)));
+        run.frames
+            .retain(|(_, frame)| !matches!(frame, Frame::Data(Stream::Stdin, _)));
     }
     cassette
 }
@@ -70,7 +79,11 @@ fn script_of(run: &Run) -> Script {
         }
         (false, _) => Login::Subscription,
     };
-    Script { login, replies: model::replies(run), ..Script::default() }
+    Script {
+        login,
+        replies: model::replies(run),
+        ..Script::default()
+    }
 }
 
 /// `sessions` maps the cassette's session ids to those of this take.
@@ -82,12 +95,18 @@ fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> R
         rig.call(&["-p", "Hello.", "--session-id", &id], &[], &[])?;
         sessions.insert(id.clone(), id);
     }
-    let (cwd, home) =
-        (rig.cwd.to_string_lossy().into_owned(), rig.offline.home.to_string_lossy().into_owned());
+    let (cwd, home) = (
+        rig.cwd.to_string_lossy().into_owned(),
+        rig.offline.home.to_string_lossy().into_owned(),
+    );
     let fill = |text: &str| {
         let text = text.replace(placeholder::CWD_AND_HOME.path, &cwd);
-        let text = text.replace(placeholder::CWD.path, &cwd).replace(placeholder::HOME.path, &home);
-        sessions.iter().fold(text, |text, (recorded, fresh)| text.replace(recorded, fresh))
+        let text = text
+            .replace(placeholder::CWD.path, &cwd)
+            .replace(placeholder::HOME.path, &home);
+        sessions.iter().fold(text, |text, (recorded, fresh)| {
+            text.replace(recorded, fresh)
+        })
     };
     let mut script = script_of(run);
     for tool in script.replies.iter_mut().flat_map(|reply| &mut reply.tools) {
@@ -101,22 +120,32 @@ fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> R
         .iter()
         .map(|arg| host::with_stand_in_servers(&fill(arg), &stand_in))
         .collect();
-    let moves = host::moves(run, &|line| host::with_stand_in_servers(&fill(line), &stand_in));
+    let moves = host::moves(run, &|line| {
+        host::with_stand_in_servers(&fill(line), &stand_in)
+    });
     let mut fresh = rig.call(&argv, &Vec::from_iter(run.start.env.clone()), &moves)?;
     restore_input(&mut fresh, host::moves(run, &fill));
-    let session = |run: &Run| run.verdicts().into_iter().find_map(|verdict| verdict.session_id);
+    let session = |run: &Run| {
+        run.verdicts()
+            .into_iter()
+            .find_map(|verdict| verdict.session_id)
+    };
     sessions.extend(session(run).zip(session(&fresh)));
     Ok(fresh)
 }
 
 /// Puts the host's own lines back in place of those that named the mock's servers and settings.
 fn restore_input(fresh: &mut Run, hosts_own: Vec<Move>) {
-    let sent =
-        hosts_own.into_iter().filter(|step| matches!(step, Move::Write(_) | Move::Answer(..)));
-    let recorded = fresh.frames.iter_mut().filter_map(|(_, frame)| match frame {
-        Frame::Data(Stream::Stdin, bytes) => Some(bytes),
-        _ => None,
-    });
+    let sent = hosts_own
+        .into_iter()
+        .filter(|step| matches!(step, Move::Write(_) | Move::Answer(..)));
+    let recorded = fresh
+        .frames
+        .iter_mut()
+        .filter_map(|(_, frame)| match frame {
+            Frame::Data(Stream::Stdin, bytes) => Some(bytes),
+            _ => None,
+        });
     for (bytes, step) in recorded.zip(sent) {
         // An answer has the id of the new request, and stays as it was sent.
         if let Move::Write(text) = step {
@@ -131,8 +160,11 @@ fn redacted(fresh: Run, recorded: &Start, rig: &Rig) -> Run {
     known.learn_path(&rig.offline.home, placeholder::HOME);
     known.learn_path(&rig.offline.temp, placeholder::TEMP);
     let (mut redactor, _) = Redactor::new(known, &fresh.start.argv, &BTreeMap::new(), &rig.cwd);
-    let mut frames: Vec<(u64, Frame)> =
-        fresh.frames.into_iter().flat_map(|(ms, frame)| redactor.push(ms, frame)).collect();
+    let mut frames: Vec<(u64, Frame)> = fresh
+        .frames
+        .into_iter()
+        .flat_map(|(ms, frame)| redactor.push(ms, frame))
+        .collect();
     frames.extend(redactor.finish());
     let mut start = recorded.clone();
     for (arg, used) in start.argv.iter_mut().zip(&fresh.start.argv) {

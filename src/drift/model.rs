@@ -39,7 +39,12 @@ pub(super) fn replies(run: &Run) -> Vec<Reply> {
         let printed = String::from_utf8_lossy(&stdout);
         replies.push(Reply {
             text: Some(
-                if printed.trim().is_empty() { "Hello." } else { printed.trim_end() }.into(),
+                if printed.trim().is_empty() {
+                    "Hello."
+                } else {
+                    printed.trim_end()
+                }
+                .into(),
             ),
             ..Reply::default()
         });
@@ -58,7 +63,10 @@ impl Model {
                 let reply = self.message(message, event.parent_tool_use_id.as_deref());
                 reply.usage = usage.unwrap_or_default();
                 if aborted {
-                    reply.text.get_or_insert_default().push_str(&" and so on".repeat(8));
+                    reply
+                        .text
+                        .get_or_insert_default()
+                        .push_str(&" and so on".repeat(8));
                     reply.delta_delay_ms = INTERRUPTED_DELTA_MS;
                 }
             }
@@ -82,7 +90,10 @@ impl Model {
                     .and_then(|status| status.try_into().ok());
                 self.replies.push((
                     String::new(),
-                    Reply { status: status.or(Some(500)), ..Reply::default() },
+                    Reply {
+                        status: status.or(Some(500)),
+                        ..Reply::default()
+                    },
                 ));
             }
             // A foreground subagent's last words show only here.
@@ -96,7 +107,10 @@ impl Model {
                 {
                     self.replies.push((
                         String::new(),
-                        Reply { text: Some(said.into()), ..Reply::default() },
+                        Reply {
+                            text: Some(said.into()),
+                            ..Reply::default()
+                        },
                     ));
                 }
             }
@@ -107,19 +121,36 @@ impl Model {
 
     fn message(&mut self, message: &Message<'_>, parent: Option<&str>) -> &mut Reply {
         let id = message.id.as_deref().unwrap_or_default();
-        let position = self.replies.iter().rposition(|(own, _)| own == id).unwrap_or_else(|| {
-            // A background subagent asks while the main thread does, so its prompt picks its reply.
-            let when = self
-                .subagents
-                .extract_if(.., |(call, _)| Some(&**call) == parent)
-                .next()
-                .map(|(_, prompt)| prompt);
-            let position = if when.is_some() { self.turn_start } else { self.replies.len() };
-            let delay_ms = if when.is_some() { 1500 } else { 0 };
-            self.replies
-                .insert(position, (id.into(), Reply { when, delay_ms, ..Reply::default() }));
-            position
-        });
+        let position = self
+            .replies
+            .iter()
+            .rposition(|(own, _)| own == id)
+            .unwrap_or_else(|| {
+                // A background subagent asks while the main thread does, so its prompt picks its reply.
+                let when = self
+                    .subagents
+                    .extract_if(.., |(call, _)| Some(&**call) == parent)
+                    .next()
+                    .map(|(_, prompt)| prompt);
+                let position = if when.is_some() {
+                    self.turn_start
+                } else {
+                    self.replies.len()
+                };
+                let delay_ms = if when.is_some() { 1500 } else { 0 };
+                self.replies.insert(
+                    position,
+                    (
+                        id.into(),
+                        Reply {
+                            when,
+                            delay_ms,
+                            ..Reply::default()
+                        },
+                    ),
+                );
+                position
+            });
         let reply = &mut self.replies[position].1;
         for block in &message.blocks {
             match block {
@@ -128,17 +159,23 @@ impl Model {
                     let in_background = input
                         .and_then(|input| input.get("run_in_background")?.boolean())
                         == Some(true);
-                    let prompt =
-                        input.and_then(|input| input.text_at("prompt")).filter(|_| in_background);
-                    self.subagents.extend(prompt.map(|prompt| (id.to_string(), prompt.into())));
+                    let prompt = input
+                        .and_then(|input| input.text_at("prompt"))
+                        .filter(|_| in_background);
+                    self.subagents
+                        .extend(prompt.map(|prompt| (id.to_string(), prompt.into())));
                     let input = input
                         .and_then(|input| serde_json::from_str(input.raw()).ok())
                         .unwrap_or_default();
-                    reply.tools.push(ToolUse { name: name.to_string(), input });
+                    reply.tools.push(ToolUse {
+                        name: name.to_string(),
+                        input,
+                    });
                 }
-                other => {
-                    reply.text.get_or_insert_default().push_str(&other.text().unwrap_or_default())
-                }
+                other => reply
+                    .text
+                    .get_or_insert_default()
+                    .push_str(&other.text().unwrap_or_default()),
             }
         }
         reply
@@ -151,16 +188,23 @@ impl Model {
             ..Reply::default()
         };
         let said = || {
-            Some(verdict.text.clone().or(verdict.partial_text.clone()).unwrap_or("Hello.".into()))
+            Some(
+                verdict
+                    .text
+                    .clone()
+                    .or(verdict.partial_text.clone())
+                    .unwrap_or("Hello.".into()),
+            )
         };
         let ending = match verdict.outcome {
             Outcome::Overloaded => Some(error(529, None)),
             Outcome::RateLimited | Outcome::UsageLimit => Some(error(429, None)),
             Outcome::Auth => Some(error(401, None)),
             Outcome::Billing => Some(error(400, Some("Your credit balance is too low."))),
-            Outcome::PromptTooLong => {
-                Some(error(400, Some("prompt is too long: 250000 tokens > 200000 maximum")))
-            }
+            Outcome::PromptTooLong => Some(error(
+                400,
+                Some("prompt is too long: 250000 tokens > 200000 maximum"),
+            )),
             Outcome::InvalidRequest => Some(error(400, None)),
             Outcome::ServerError if verdict.status.is_some() => Some(error(500, None)),
             Outcome::ServerError => {
@@ -184,14 +228,21 @@ impl Model {
                             name: "StructuredOutput".into(),
                             input: serde_json::from_str(output.get()).unwrap_or_default(),
                         };
-                        Reply { tools: vec![tool], ..Reply::default() }
+                        Reply {
+                            tools: vec![tool],
+                            ..Reply::default()
+                        }
                     }
-                    None => Reply { text: said(), ..Reply::default() },
+                    None => Reply {
+                        text: said(),
+                        ..Reply::default()
+                    },
                 })
             }
             _ => None,
         };
-        self.replies.extend(ending.map(|reply| (String::new(), reply)));
+        self.replies
+            .extend(ending.map(|reply| (String::new(), reply)));
         for (_, reply) in self.replies.iter_mut().skip(self.turn_start) {
             reply.headers = self.headers.clone();
             if verdict.outcome == Outcome::Refused && reply.tools.is_empty() {
@@ -207,7 +258,11 @@ fn headers(limit: &RateLimit<'_>) -> HeaderMap {
     if limit.window.is_none() && limit.resets_at.is_none() {
         return HeaderMap::new();
     }
-    let short = if limit.window.as_deref() == Some("seven_day") { "7d" } else { "5h" };
+    let short = if limit.window.as_deref() == Some("seven_day") {
+        "7d"
+    } else {
+        "5h"
+    };
     let used = limit.utilization.map(Json::raw);
     let values = [
         ("status".into(), limit.status.as_deref()),
@@ -215,7 +270,10 @@ fn headers(limit: &RateLimit<'_>) -> HeaderMap {
         ("representative-claim".into(), limit.window.as_deref()),
         ("overage-status".into(), limit.overage_status.as_deref()),
         (format!("{short}-utilization"), used),
-        (format!("{short}-reset"), used.and(limit.resets_at).map(Json::raw)),
+        (
+            format!("{short}-reset"),
+            used.and(limit.resets_at).map(Json::raw),
+        ),
         (
             format!("{short}-surpassed-threshold"),
             used.filter(|_| limit.status.as_deref() == Some("allowed_warning")),
@@ -223,7 +281,9 @@ fn headers(limit: &RateLimit<'_>) -> HeaderMap {
     ];
     let header = |(name, value): (String, Option<&str>)| {
         Some((
-            format!("anthropic-ratelimit-unified-{name}").try_into().ok()?,
+            format!("anthropic-ratelimit-unified-{name}")
+                .try_into()
+                .ok()?,
             value?.try_into().ok()?,
         ))
     };

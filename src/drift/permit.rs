@@ -10,8 +10,15 @@ use crate::invocation::prompt_of;
 use crate::redact::placeholder;
 
 /// Tools that act only on the conversation. MCP tools are served by the stand-in.
-const HARMLESS_TOOLS: &[&str] =
-    &["Agent", "StructuredOutput", "Task", "TaskCreate", "TaskUpdate", "TodoWrite", "ToolSearch"];
+const HARMLESS_TOOLS: &[&str] = &[
+    "Agent",
+    "StructuredOutput",
+    "Task",
+    "TaskCreate",
+    "TaskUpdate",
+    "TodoWrite",
+    "ToolSearch",
+];
 
 /// Tools that are harmless while their path stays in the scratch folder.
 const FILE_TOOLS: &[&str] = &["Edit", "Read", "Write"];
@@ -69,8 +76,13 @@ const HARMLESS_FIELDS: &[&str] = &[
     "systemPrompt",
 ];
 
-const HARMLESS_REQUESTS: &[&str] =
-    &["interrupt", "mcp_status", "set_max_thinking_tokens", "set_model", "set_permission_mode"];
+const HARMLESS_REQUESTS: &[&str] = &[
+    "interrupt",
+    "mcp_status",
+    "set_max_thinking_tokens",
+    "set_model",
+    "set_permission_mode",
+];
 
 /// What the user allows beyond the harmless: names of tools, flags, requests and fields.
 #[derive(Debug, Default)]
@@ -135,7 +147,9 @@ fn needs_of(line: Json<'_>) -> Vec<String> {
     let request = line.get("request");
     match (
         line.text_at("type").as_deref(),
-        request.and_then(|request| request.text_at("subtype")).as_deref(),
+        request
+            .and_then(|request| request.text_at("subtype"))
+            .as_deref(),
     ) {
         (Some("user"), _) => items(line.at("message.content"))
             .filter_map(|block| block.text_at("text"))
@@ -195,5 +209,7 @@ fn is_inside(path: &str) -> bool {
         .unwrap_or(path)
         .trim();
     !relative.starts_with(['/', '~', '<', '$'])
-        && relative.split('/').all(|part| part == "." || !part.starts_with('.'))
+        && relative
+            .split('/')
+            .all(|part| part == "." || !part.starts_with('.'))
 }

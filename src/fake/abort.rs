@@ -12,15 +12,22 @@ impl Fake<'_> {
     ) -> Flow {
         let mut reason = ("[Request interrupted by user]", "aborted_streaming");
         for id in pending {
-            reason = ("[Request interrupted by user for tool use]", "aborted_tools");
+            reason = (
+                "[Request interrupted by user for tool use]",
+                "aborted_tools",
+            );
             self.emit(&format!(
                 "{{\"type\":\"control_cancel_request\",\"request_id\":{}}}\n",
                 quote(id)
             ))?;
         }
-        let message =
-            format!(r#"{{"role":"user","content":[{{"type":"text","text":"{}"}}]}}"#, reason.0);
-        self.emit_new(&format!(r#""type":"user","message":{message},"parent_tool_use_id":null"#))?;
+        let message = format!(
+            r#"{{"role":"user","content":[{{"type":"text","text":"{}"}}]}}"#,
+            reason.0
+        );
+        self.emit_new(&format!(
+            r#""type":"user","message":{message},"parent_tool_use_id":null"#
+        ))?;
         let recorded = recorded_result("sdk/interrupt")?;
         let result = totals::rebase(
             &recorded,
@@ -59,7 +66,11 @@ impl Fake<'_> {
 }
 
 fn recorded_result(builtin: &str) -> anyhow::Result<String> {
-    let run = Cassette::read(Opened::builtin(builtin)?)?.runs.swap_remove(0);
-    let result = run.lines(Stream::Stdout).rfind(|line| line.contains(r#""type":"result""#));
+    let run = Cassette::read(Opened::builtin(builtin)?)?
+        .runs
+        .swap_remove(0);
+    let result = run
+        .lines(Stream::Stdout)
+        .rfind(|line| line.contains(r#""type":"result""#));
     Ok(result.unwrap_or_default().into())
 }

@@ -24,9 +24,15 @@ pub(super) struct Answer {
 impl Fake<'_> {
     /// The schema of the call, from its flag or from `initialize`.
     pub(super) fn schema(&self) -> Option<Json<'_>> {
-        self.call.value("--json-schema").and_then(Json::parse).or_else(|| {
-            self.host.initialize()?.get("jsonSchema").filter(|schema| !schema.is_null())
-        })
+        self.call
+            .value("--json-schema")
+            .and_then(Json::parse)
+            .or_else(|| {
+                self.host
+                    .initialize()?
+                    .get("jsonSchema")
+                    .filter(|schema| !schema.is_null())
+            })
     }
 
     /// The answer to put in the place of this turn's, if there is one.
@@ -42,9 +48,13 @@ impl Fake<'_> {
             && turn.structured.is_none();
         let schema = self.schema().filter(|_| !shows_lack);
         let (text, structured) = match (schema, &play.structured) {
-            (Some(_), Some(json)) => {
-                (json.replace("{answer}", &splice::escape(say.map_or("{answer}", |say| say))), true)
-            }
+            (Some(_), Some(json)) => (
+                json.replace(
+                    "{answer}",
+                    &splice::escape(say.map_or("{answer}", |say| say)),
+                ),
+                true,
+            ),
             (Some(schema), None)
                 if label.any_call && !satisfies(turn.structured.as_deref(), schema) =>
             {
@@ -60,7 +70,10 @@ impl Fake<'_> {
         let gives_structured = structured || say.is_none();
         let gives_say = say.is_some()
             && (!structured
-                || play.structured.as_ref().is_some_and(|json| json.contains("{answer}")));
+                || play
+                    .structured
+                    .as_ref()
+                    .is_some_and(|json| json.contains("{answer}")));
         if gives_structured {
             self.journal.note(Note::Used(Used::Structured));
         }
@@ -83,10 +96,17 @@ impl Fake<'_> {
 
 /// Goes by the top level of the schema, which is enough to tell whose answer it is.
 fn satisfies(output: Option<&str>, schema: Json<'_>) -> bool {
-    let Some(output) = output.and_then(Json::parse) else { return false };
-    let described =
-        |key: &str| schema.get("properties").is_none_or(|properties| properties.get(key).is_some());
-    items(schema.get("required")).filter_map(Json::text).all(|key| output.get(&key).is_some())
+    let Some(output) = output.and_then(Json::parse) else {
+        return false;
+    };
+    let described = |key: &str| {
+        schema
+            .get("properties")
+            .is_none_or(|properties| properties.get(key).is_some())
+    };
+    items(schema.get("required"))
+        .filter_map(Json::text)
+        .all(|key| output.get(&key).is_some())
         && output.entries().all(|(key, _)| described(&key))
 }
 
@@ -108,19 +128,24 @@ impl Answer {
         let edited = match (step, Json::parse(line)?.text_at("event.type").as_deref()) {
             (Step::Assistant, _) => {
                 // The recorded call has a recorded result, which names its id.
-                if let Some((id, recorded)) = self
-                    .call_id
-                    .as_mut()
-                    .zip(splice.find("message.content.0.id").pop().and_then(Json::text))
-                {
+                if let Some((id, recorded)) = self.call_id.as_mut().zip(
+                    splice
+                        .find("message.content.0.id")
+                        .pop()
+                        .and_then(Json::text),
+                ) {
                     *id = recorded.into();
                 }
-                splice.replace("message.content", &format!("[{}]", self.block(true))).finish()
+                splice
+                    .replace("message.content", &format!("[{}]", self.block(true)))
+                    .finish()
             }
             (Step::Partial, Some("content_block_start"))
                 if splice.find("event.content_block.id").is_empty() || self.call_id.is_none() =>
             {
-                splice.replace("event.content_block", &self.block(false)).finish()
+                splice
+                    .replace("event.content_block", &self.block(false))
+                    .finish()
             }
             (Step::Partial, Some("content_block_delta")) => return Some(self.deltas(line)),
             _ => return None,
@@ -172,7 +197,9 @@ impl Answer {
         let Some(id) = &self.call_id else {
             return vec![(
                 Step::Result,
-                Splice::new(&remove(line, "structured_output")).set("result", &text).finish(),
+                Splice::new(&remove(line, "structured_output"))
+                    .set("result", &text)
+                    .finish(),
             )];
         };
         let mut events = Vec::new();
@@ -193,7 +220,10 @@ impl Answer {
         }
         events.push((
             Step::Result,
-            Splice::new(line).set("result", &text).set("structured_output", &self.text).finish(),
+            Splice::new(line)
+                .set("result", &text)
+                .set("structured_output", &self.text)
+                .finish(),
         ));
         events
     }

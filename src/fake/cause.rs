@@ -23,7 +23,9 @@ impl Fake<'_> {
                 let id = Json::parse(recorded)
                     .and_then(|reply| reply.text_at("request_id"))
                     .unwrap_or_default();
-                let Some(request) = scene.asked.get(&*id) else { return Ok(()) };
+                let Some(request) = scene.asked.get(&*id) else {
+                    return Ok(());
+                };
                 // A signal would end the wait with no complaint, so the complaint is noted first.
                 let label = scene.label;
                 let is_owed =

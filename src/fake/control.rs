@@ -38,8 +38,14 @@ const PLAIN_ANSWERS: &[(&str, Result<Option<&str>, &str>)] = &[
     ("stop_task", Ok(Some("{}"))),
 ];
 
-const PERMISSION_MODES: [&str; 6] =
-    ["acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "plan"];
+const PERMISSION_MODES: [&str; 6] = [
+    "acceptEdits",
+    "auto",
+    "bypassPermissions",
+    "default",
+    "dontAsk",
+    "plan",
+];
 
 /// What the host has said about itself.
 #[derive(Default)]
@@ -61,11 +67,14 @@ impl Host {
 
     pub fn learn(&mut self, request: Json<'_>) {
         if self.initialize.is_none()
-            && request.get("subtype").is_some_and(|subtype| subtype.is("initialize"))
+            && request
+                .get("subtype")
+                .is_some_and(|subtype| subtype.is("initialize"))
         {
             self.initialize = Some(request.raw().into());
             for (server, manifest) in entries(request.get("sdkMcpServerManifests")) {
-                self.in_process.insert(server.into(), tool_names(manifest.get("toolsListResult")));
+                self.in_process
+                    .insert(server.into(), tool_names(manifest.get("toolsListResult")));
             }
         }
     }
@@ -89,18 +98,28 @@ impl Host {
 }
 
 fn standard_handshake() -> anyhow::Result<String> {
-    Ok(Tape::builtin(HANDSHAKE)?.0.answers.swap_remove(0).lines.swap_remove(0))
+    Ok(Tape::builtin(HANDSHAKE)?
+        .0
+        .answers
+        .swap_remove(0)
+        .lines
+        .swap_remove(0))
 }
 
 /// The full name of a model that the host may have given by its alias.
 fn resolve_model(name: &str) -> String {
     let listed = || {
         let handshake = standard_handshake().ok()?;
-        let mut models = Json::parse(&handshake)?.at("response.response.models")?.items();
+        let mut models = Json::parse(&handshake)?
+            .at("response.response.models")?
+            .items();
         let model = models.find(|model| model.get("value").is_some_and(|value| value.is(name)))?;
         model.text_at("resolvedModel").map(String::from)
     };
-    (!name.starts_with("claude-")).then(listed).flatten().unwrap_or(name.into())
+    (!name.starts_with("claude-"))
+        .then(listed)
+        .flatten()
+        .unwrap_or(name.into())
 }
 
 impl Fake<'_> {
@@ -115,8 +134,10 @@ impl Fake<'_> {
     }
 
     pub(super) fn permission_mode(&self) -> &str {
-        let skipping =
-            self.call.has("--dangerously-skip-permissions").then_some("bypassPermissions");
+        let skipping = self
+            .call
+            .has("--dangerously-skip-permissions")
+            .then_some("bypassPermissions");
         let mode = self
             .host
             .permission_mode
@@ -127,9 +148,10 @@ impl Fake<'_> {
     }
 
     pub(super) fn serve_request(&mut self, line: Json<'_>) -> Flow {
-        let (id, Some(request)) =
-            (line.get("request_id").map_or("null", Json::raw), line.get("request"))
-        else {
+        let (id, Some(request)) = (
+            line.get("request_id").map_or("null", Json::raw),
+            line.get("request"),
+        ) else {
             return self.refuse("Error: Missing request on control_request");
         };
         let subtype = request.text_at("subtype").unwrap_or_default();
@@ -137,8 +159,9 @@ impl Fake<'_> {
             "initialize" => return self.initialize(id, request),
             "interrupt" => return self.interrupt(id),
             "set_model" => {
-                self.host.model =
-                    Some(resolve_model(&request.text_at("model").unwrap_or("default".into())))
+                self.host.model = Some(resolve_model(
+                    &request.text_at("model").unwrap_or("default".into()),
+                ))
             }
             _ => {}
         }
@@ -151,16 +174,23 @@ impl Fake<'_> {
                     .finish()
             };
             let folders = self.folder_substitutions();
-            return lines.iter().try_for_each(|line| self.emit(&folders.apply(&live(line))));
+            return lines
+                .iter()
+                .try_for_each(|line| self.emit(&folders.apply(&live(line))));
         }
-        match (&*subtype, PLAIN_ANSWERS.iter().find(|(name, _)| *name == subtype)) {
+        match (
+            &*subtype,
+            PLAIN_ANSWERS.iter().find(|(name, _)| *name == subtype),
+        ) {
             ("set_model", _) => self.set_model(id, request),
             ("set_permission_mode", _) => {
                 self.set_permission_mode(id, &request.text_at("mode").unwrap_or_default())
             }
             ("mcp_status", _) => self.respond(id, Some(&self.mcp_status().to_string())),
             ("mcp_set_servers", _) => {
-                let added: Vec<_> = entries(request.get("servers")).map(|(name, _)| name).collect();
+                let added: Vec<_> = entries(request.get("servers"))
+                    .map(|(name, _)| name)
+                    .collect();
                 self.respond(
                     id,
                     Some(&json!({"added": added, "removed": [], "errors": {}}).to_string()),
@@ -177,13 +207,17 @@ impl Fake<'_> {
     }
 
     fn respond(&mut self, id: &str, response: Option<&str>) -> Flow {
-        let response = response.map(|json| format!(r#","response":{json}"#)).unwrap_or_default();
+        let response = response
+            .map(|json| format!(r#","response":{json}"#))
+            .unwrap_or_default();
         self.emit(&format!("{{\"type\":\"control_response\",\"response\":{{\"subtype\":\"success\",\"request_id\":{id}{response}}}}}\n"))
     }
 
     fn respond_error(&mut self, id: &str, error: &str, code: Option<&str>) -> Flow {
         let error = quote(error)
-            + &code.map(|code| format!(r#","error_code":"{code}""#)).unwrap_or_default();
+            + &code
+                .map(|code| format!(r#","error_code":"{code}""#))
+                .unwrap_or_default();
         self.emit(&format!("{{\"type\":\"control_response\",\"response\":{{\"subtype\":\"error\",\"request_id\":{id},\"error\":{error}}}}}\n"))
     }
 
@@ -201,7 +235,10 @@ impl Fake<'_> {
                 .answers;
         }
         self.greet_in_process_servers()?;
-        let recorded = self.host.recorded(request).and_then(|mut lines| lines.pop());
+        let recorded = self
+            .host
+            .recorded(request)
+            .and_then(|mut lines| lines.pop());
         let line = recorded.clone().map_or_else(standard_handshake, Ok)?;
         let mut splice = Splice::new(&line);
         splice.replace("response.request_id", id);
@@ -238,12 +275,19 @@ impl Fake<'_> {
             return Ok(());
         }
         self.respond(id, Some(r#"{"still_queued":[]}"#))?;
-        if self.progress.in_turn { Err(Stop::Interrupted) } else { Ok(()) }
+        if self.progress.in_turn {
+            Err(Stop::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     fn set_model(&mut self, id: &str, request: Json<'_>) -> Flow {
         let model = self.host.model.clone().unwrap_or_default();
-        if let Some(typed) = request.text_at("model").filter(|_| self.progress.results > 0) {
+        if let Some(typed) = request
+            .text_at("model")
+            .filter(|_| self.progress.results > 0)
+        {
             let content = quote(&format!(
                 "<local-command-stdout>Set model to `{typed}`</local-command-stdout>"
             ));

@@ -43,7 +43,9 @@ impl Fake<'_> {
             Kind::Assistant(_) => &[("", "fields.assistant")],
             Kind::User(_) => &[("", "fields.user")],
             Kind::ControlResponse(response)
-                if response.and_then(|reply| reply.at("response.commands")).is_some() =>
+                if response
+                    .and_then(|reply| reply.at("response.commands"))
+                    .is_some() =>
             {
                 &[("response.response.", "fields.initialize")]
             }
@@ -59,8 +61,10 @@ impl Fake<'_> {
                 {
                     splice.replace("stop_reason", "null");
                 }
-                const INNER: [(&str, &str); 2] =
-                    [("usage.", "fields.usage"), ("modelUsage.*.", "fields.model_usage")];
+                const INNER: [(&str, &str); 2] = [
+                    ("usage.", "fields.usage"),
+                    ("modelUsage.*.", "fields.model_usage"),
+                ];
                 match (
                     result.subtype.as_deref(),
                     result.is_error.and_then(Json::boolean),
@@ -79,9 +83,9 @@ impl Fake<'_> {
         };
         let mut line = splice.finish();
         for (parent, fact) in shapes {
-            line = era
-                .missing_fields(fact)
-                .fold(line, |line, field| remove(&line, &format!("{parent}{field}")));
+            line = era.missing_fields(fact).fold(line, |line, field| {
+                remove(&line, &format!("{parent}{field}"))
+            });
         }
         if era.has(if self.printer.format.is_stream() {
             "raw_u2028.stream_json"
@@ -89,17 +93,23 @@ impl Fake<'_> {
             "raw_u2028.json"
         }) {
             // Between escaped backslashes, so that the text `\\u2028` stays as it is.
-            let parts = line
-                .split(r"\\")
-                .map(|part| part.replace(r"\u2028", "\u{2028}").replace(r"\u2029", "\u{2029}"));
+            let parts = line.split(r"\\").map(|part| {
+                part.replace(r"\u2028", "\u{2028}")
+                    .replace(r"\u2029", "\u{2029}")
+            });
             line = parts.collect::<Vec<_>>().join(r"\\");
         }
         Some(line.into())
     }
 
     pub(super) fn era_end(&self, turn: &Turn) -> End {
-        let code =
-            |fact| self.plan.era.value(fact).and_then(|code| code.parse().ok()).map(Exit::Code);
+        let code = |fact| {
+            self.plan
+                .era
+                .value(fact)
+                .and_then(|code| code.parse().ok())
+                .map(Exit::Code)
+        };
         match turn.outcome {
             Some(Outcome::MaxTurns) => code("max_turns.exit").map(End::Idle),
             Some(Outcome::SessionNotFound) => code("session_not_found.exit").map(End::Exit),

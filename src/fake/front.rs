@@ -20,7 +20,9 @@ const LOGIN_FILE: &str = "login";
 /// The flags and commands, without the vendor's descriptions.
 pub(super) fn help(flags: &Flags<'_>) -> String {
     let list = |options: bool| -> String {
-        let listed = flags.all().filter(|flag| flag.shown && flag.spec.starts_with('-') == options);
+        let listed = flags
+            .all()
+            .filter(|flag| flag.shown && flag.spec.starts_with('-') == options);
         listed.map(|flag| format!("  {}\n", flag.spec)).collect()
     };
     format!(
@@ -63,22 +65,33 @@ impl Fake<'_> {
             )
             .into()),
             [] => self.refuse(AUTH_USAGE.trim_end()),
-            _ if words.iter().any(|word| matches!(*word, "help" | "-h" | "--help")) => {
+            _ if words
+                .iter()
+                .any(|word| matches!(*word, "help" | "-h" | "--help")) =>
+            {
                 self.say(AUTH_USAGE, 0)
             }
             ["status", ref options @ ..] => {
-                match options.iter().find(|option| !matches!(**option, "--json" | "--text")) {
+                match options
+                    .iter()
+                    .find(|option| !matches!(**option, "--json" | "--text"))
+                {
                     Some(unknown) => self.refuse(&format!("error: unknown option '{unknown}'")),
                     None => self.status(options.contains(&"--text")),
                 }
             }
             ["login", ..] => self.sign(Auth::Subscription, "Login successful.\n"),
-            ["logout", ..] => {
-                self.sign(Auth::SignedOut, "Successfully logged out from your Anthropic account.\n")
-            }
+            ["logout", ..] => self.sign(
+                Auth::SignedOut,
+                "Successfully logged out from your Anthropic account.\n",
+            ),
             [other, ..] => self.refuse(&format!(
                 "error: unknown {} '{other}'",
-                if other.starts_with('-') { "option" } else { "command" }
+                if other.starts_with('-') {
+                    "option"
+                } else {
+                    "command"
+                }
             )),
         }
     }
@@ -94,9 +107,11 @@ impl Fake<'_> {
     fn status(&mut self, as_text: bool) -> Flow<Exit> {
         let auth = self.auth();
         let (method, more, in_words): (_, &[(&str, &str)], _) = match auth {
-            Auth::ApiKey => {
-                ("api_key", &[("apiKeySource", API_KEYS[0])], "API key: ANTHROPIC_API_KEY\n")
-            }
+            Auth::ApiKey => (
+                "api_key",
+                &[("apiKeySource", API_KEYS[0])],
+                "API key: ANTHROPIC_API_KEY\n",
+            ),
             Auth::Subscription => (
                 "claude.ai",
                 &[
@@ -133,12 +148,20 @@ impl Fake<'_> {
             ("loginExpiresAt", "null".into()),
             ("consoleProfileSignInOffered", "true".into()),
         ];
-        let fields = fields.into_iter().chain(more.iter().map(|(key, value)| (*key, quote(value))));
-        let lines: Vec<_> = fields.map(|(key, value)| format!("  \"{key}\": {value}")).collect();
-        self.say(&format!("{{\n{}\n}}\n", lines.join(",\n")), (!signed_in).into())
+        let fields = fields
+            .into_iter()
+            .chain(more.iter().map(|(key, value)| (*key, quote(value))));
+        let lines: Vec<_> = fields
+            .map(|(key, value)| format!("  \"{key}\": {value}"))
+            .collect();
+        self.say(
+            &format!("{{\n{}\n}}\n", lines.join(",\n")),
+            (!signed_in).into(),
+        )
     }
 
     pub(super) fn home(&self) -> &str {
-        self.variable("HOME").unwrap_or(super::substitutions::DEFAULT_HOME)
+        self.variable("HOME")
+            .unwrap_or(super::substitutions::DEFAULT_HOME)
     }
 }

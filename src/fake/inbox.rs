@@ -56,9 +56,13 @@ pub(super) enum Missing {
 impl Fake<'_> {
     /// How long to wait for what came `recorded_ms` after its cause in the recording.
     pub(super) fn patience(&self, recorded_ms: u64) -> Duration {
-        let usual = Duration::from_secs_f64(USUAL_PATIENCE)
-            .max(Duration::from_millis(recorded_ms.saturating_mul(2).min(3_600_000)));
-        self.plan.play.patience.map_or(usual, Duration::from_secs_f64)
+        let usual = Duration::from_secs_f64(USUAL_PATIENCE).max(Duration::from_millis(
+            recorded_ms.saturating_mul(2).min(3_600_000),
+        ));
+        self.plan
+            .play
+            .patience
+            .map_or(usual, Duration::from_secs_f64)
     }
 
     /// Reads what is there within `limit`.
@@ -71,9 +75,21 @@ impl Fake<'_> {
         if process::readable([stdin.as_fd()], Some(limit))? == [false] {
             return Ok(());
         }
-        let mut buffer = vec![0; if self.inbox.has_data { 64 << 10 } else { 2 << 10 }];
+        let mut buffer = vec![
+            0;
+            if self.inbox.has_data {
+                64 << 10
+            } else {
+                2 << 10
+            }
+        ];
         let length = Blocking(&stdin).read(&mut buffer).unwrap_or(0);
-        let Inbox { splitter, closed, has_data, .. } = &mut self.inbox;
+        let Inbox {
+            splitter,
+            closed,
+            has_data,
+            ..
+        } = &mut self.inbox;
         let mut lines = Vec::new();
         let mut keep = |line: Line<'_>| {
             lines.push(match line {
@@ -88,7 +104,11 @@ impl Fake<'_> {
         }
         let clean = lines.iter().map(|line| self.journal.without_secrets(line));
         let seen = clean.reduce(|seen, line| seen + line);
-        for note in seen.map(Note::Stdin).into_iter().chain(closed.then_some(Note::Eof)) {
+        for note in seen
+            .map(Note::Stdin)
+            .into_iter()
+            .chain(closed.then_some(Note::Eof))
+        {
             self.journal.note(note);
         }
         if self.call.streams_input() {
@@ -160,7 +180,10 @@ impl Fake<'_> {
     ) -> Flow<Option<T>> {
         let deadline = Instant::now() + time;
         loop {
-            match self.wait(Some(deadline.saturating_duration_since(Instant::now())), &mut ready)? {
+            match self.wait(
+                Some(deadline.saturating_duration_since(Instant::now())),
+                &mut ready,
+            )? {
                 Err(Missing::Closed) if self.idle(Some(deadline))? => {}
                 waited => return Ok(waited.ok()),
             }
@@ -178,8 +201,9 @@ impl Fake<'_> {
                 Stop::Exit(Exit::Code(0))
             });
         }
-        let left =
-            deadline.map_or(TICK, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = deadline.map_or(TICK, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        });
         if !left.is_zero() {
             self.read_stdin(left.min(TICK))?;
         }
@@ -233,13 +257,24 @@ impl Fake<'_> {
     fn take_prompt(&mut self, line: Json<'_>) -> Flow {
         let role = line.text_at("message.role").unwrap_or("undefined".into());
         if role != "user" {
-            return self.refuse(&format!("Error: Expected message role 'user', got '{role}'"));
+            return self.refuse(&format!(
+                "Error: Expected message role 'user', got '{role}'"
+            ));
         }
         let uuid = line.text_at("uuid").map(String::from);
-        if uuid.clone().is_none_or(|uuid| self.inbox.prompt_uuids.insert(uuid)) {
-            let echo =
-                self.call.echoes().then(|| line.get("message").map_or("null", Json::raw).into());
-            self.inbox.prompts.push_back(Prompt { text: prompt_of(line), uuid, echo });
+        if uuid
+            .clone()
+            .is_none_or(|uuid| self.inbox.prompt_uuids.insert(uuid))
+        {
+            let echo = self
+                .call
+                .echoes()
+                .then(|| line.get("message").map_or("null", Json::raw).into());
+            self.inbox.prompts.push_back(Prompt {
+                text: prompt_of(line),
+                uuid,
+                echo,
+            });
         }
         Ok(())
     }

@@ -16,15 +16,21 @@ impl Fake<'_> {
         if !label.any_call && self.live_mcp.is_none() {
             return None;
         }
-        let has_live_servers = self.live_mcp.as_ref().is_some_and(|servers| !servers.is_empty());
+        let has_live_servers = self
+            .live_mcp
+            .as_ref()
+            .is_some_and(|servers| !servers.is_empty());
         if has_live_servers && self.printer.format.prints(line) {
             self.journal.note(Note::Used(Used::McpStatus));
         }
         let mut splice = Splice::new(line);
         let (recorded_tools, recorded_servers) =
             (splice.find("tools.*"), splice.find("mcp_servers.*"));
-        let mut tools: Vec<String> =
-            recorded_tools.into_iter().filter_map(Json::text).map(Into::into).collect();
+        let mut tools: Vec<String> = recorded_tools
+            .into_iter()
+            .filter_map(Json::text)
+            .map(Into::into)
+            .collect();
         // A built-in that shows a server's failure shows it for each of the live ones.
         let trouble = recorded_servers
             .iter()
@@ -60,20 +66,34 @@ impl Fake<'_> {
         }
         if label.any_call {
             self.restrict(&mut tools);
-            let source = if self.auth() == Auth::ApiKey { API_KEYS[0] } else { "none" };
+            let source = if self.auth() == Auth::ApiKey {
+                API_KEYS[0]
+            } else {
+                "none"
+            };
             splice
                 .replace("permissionMode", &quote(self.permission_mode()))
                 .replace("apiKeySource", &quote(source));
             if self.call.has("--disable-slash-commands") {
-                splice.replace("slash_commands", "[]").replace("skills", "[]");
+                splice
+                    .replace("slash_commands", "[]")
+                    .replace("skills", "[]");
             }
             if self.call.has("--add-dir") {
-                let folders: Vec<_> =
-                    self.call.values("--add-dir").map(|folder| self.cwd.join(folder)).collect();
-                splice.replace("additional_directories", &serde_json::to_string(&folders).ok()?);
+                let folders: Vec<_> = self
+                    .call
+                    .values("--add-dir")
+                    .map(|folder| self.cwd.join(folder))
+                    .collect();
+                splice.replace(
+                    "additional_directories",
+                    &serde_json::to_string(&folders).ok()?,
+                );
             }
         }
-        let init = splice.replace("tools", &serde_json::to_string(&tools).ok()?).finish();
+        let init = splice
+            .replace("tools", &serde_json::to_string(&tools).ok()?)
+            .finish();
         Some(if self.call.has("--disable-slash-commands") {
             crate::splice::remove(&init, "terminal_slash_commands")
         } else {
@@ -85,9 +105,16 @@ impl Fake<'_> {
     fn restrict(&self, tools: &mut Vec<String>) {
         let chosen = |tool: &str| {
             !self.call.has("--tools")
-                || self.call.tools("--tools").any(|name| name == tool || name == "default")
+                || self
+                    .call
+                    .tools("--tools")
+                    .any(|name| name == tool || name == "default")
         };
-        let refused = |tool: &str| self.call.tools("--disallowed-tools").any(|name| name == tool);
+        let refused = |tool: &str| {
+            self.call
+                .tools("--disallowed-tools")
+                .any(|name| name == tool)
+        };
         tools.retain(|tool| {
             tool != "StructuredOutput"
                 && (tool.starts_with("mcp__") || chosen(tool))

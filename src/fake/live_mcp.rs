@@ -52,7 +52,10 @@ impl Servers {
 
 impl Drop for Servers {
     fn drop(&mut self) {
-        for (client, _) in std::mem::take(&mut self.connections).into_values().flatten() {
+        for (client, _) in std::mem::take(&mut self.connections)
+            .into_values()
+            .flatten()
+        {
             let _ = self
                 .runtime
                 .block_on(async { timeout(Duration::from_secs(5), client.cancel()).await });
@@ -78,11 +81,22 @@ async fn connect(
             let mut command = tokio::process::Command::new(text(&server.config["command"]));
             identity.set_variables(command.as_std_mut());
             command
-                .args(server.config["args"].as_array().into_iter().flatten().map(text))
+                .args(
+                    server.config["args"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(text),
+                )
                 .envs(pairs("env"));
             crate::process::die_with_parent(command.as_std_mut());
             identity
-                .serve(TokioChildProcess::builder(command).stderr(Stdio::null()).spawn()?.0)
+                .serve(
+                    TokioChildProcess::builder(command)
+                        .stderr(Stdio::null())
+                        .spawn()?
+                        .0,
+                )
                 .await?
         }
         "http" => {
@@ -91,11 +105,18 @@ async fn connect(
             let headers = pairs("headers").map(header).collect::<Result<_>>()?;
             let config = StreamableHttpClientTransportConfig::with_uri(text(&server.config["url"]))
                 .custom_headers(headers);
-            identity.serve(StreamableHttpClientTransport::from_config(config)).await?
+            identity
+                .serve(StreamableHttpClientTransport::from_config(config))
+                .await?
         }
         other => bail!("--live-mcp speaks stdio and http, not {other}"),
     };
-    let tools = client.list_all_tools().await?.into_iter().map(|tool| tool.name.into()).collect();
+    let tools = client
+        .list_all_tools()
+        .await?
+        .into_iter()
+        .map(|tool| tool.name.into())
+        .collect();
     Ok((client, tools))
 }
 
@@ -108,7 +129,10 @@ fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
             let (name, default) = reference
                 .split_once(":-")
                 .map_or((reference, None), |(name, default)| (name, Some(default)));
-            Some(format!("{}{rest}", env.get(name).map(String::as_str).or(default)?))
+            Some(format!(
+                "{}{rest}",
+                env.get(name).map(String::as_str).or(default)?
+            ))
         });
         expanded + &filled.unwrap_or_else(|| format!("${{{part}"))
     })
@@ -120,7 +144,9 @@ impl Fake<'_> {
         if !self.plan.play.live_mcp || self.live_mcp.is_some() {
             return Ok(());
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let identity = McpClient {
             version: self.plan.version.clone(),
             session_id: self.session.id(None).into(),
@@ -128,30 +154,45 @@ impl Fake<'_> {
             more_folders: self.call.values("--add-dir").map(Into::into).collect(),
         };
         let mut connections = BTreeMap::new();
-        for server in
-            self.configured_servers().into_iter().filter(|server| server.transport() != "sdk")
+        for server in self
+            .configured_servers()
+            .into_iter()
+            .filter(|server| server.transport() != "sdk")
         {
             let connection = runtime.block_on(async {
                 timeout(CONNECT_LIMIT, connect(&server, &self.env, identity.clone())).await?
             });
             connections.insert(server.name, connection);
         }
-        self.live_mcp = Some(Servers { runtime, connections, calls: HashMap::new() });
+        self.live_mcp = Some(Servers {
+            runtime,
+            connections,
+            calls: HashMap::new(),
+        });
         Ok(())
     }
 
     /// Notes the MCP calls in an assistant's line. They are made when their results are due.
     pub(super) fn note_tool_calls(&mut self, line: &str) {
-        let Some((servers, Event { kind: Kind::Assistant(message), .. })) =
-            self.live_mcp.as_mut().and_then(|servers| Some((servers, Event::parse(line)?)))
+        let Some((
+            servers,
+            Event {
+                kind: Kind::Assistant(message),
+                ..
+            },
+        )) = self
+            .live_mcp
+            .as_mut()
+            .and_then(|servers| Some((servers, Event::parse(line)?)))
         else {
             return;
         };
         for block in message.blocks {
             if let Block::ToolUse { id, name, input } = block {
-                servers
-                    .calls
-                    .insert(id.into(), (name.into(), input.map_or("{}", Json::raw).into()));
+                servers.calls.insert(
+                    id.into(),
+                    (name.into(), input.map_or("{}", Json::raw).into()),
+                );
             }
         }
     }
@@ -159,11 +200,14 @@ impl Fake<'_> {
     /// Makes the calls whose recorded results are in this line, and puts their live results there.
     pub(super) fn with_live_tool_results(&mut self, line: &str) -> Flow<Option<String>> {
         let patience = self.patience(0);
-        let Some(servers) = &mut self.live_mcp else { return Ok(None) };
+        let Some(servers) = &mut self.live_mcp else {
+            return Ok(None);
+        };
         let mut splice = Splice::new(line);
         for block in splice.find("message.content.*") {
-            let Some((name, input)) =
-                block.text_at("tool_use_id").and_then(|id| servers.calls.remove(&*id))
+            let Some((name, input)) = block
+                .text_at("tool_use_id")
+                .and_then(|id| servers.calls.remove(&*id))
             else {
                 continue;
             };
@@ -204,7 +248,9 @@ impl Fake<'_> {
                     &format!("an error: {content}"),
                 ));
             }
-            block.get("content").map(|recorded| splice.put(recorded, &*content));
+            block
+                .get("content")
+                .map(|recorded| splice.put(recorded, &*content));
             splice.replace("tool_use_result", &content);
         }
         Ok(Some(splice.finish()))

@@ -50,24 +50,39 @@ impl Fake<'_> {
         let initialize = self.host.initialize();
         let mut given_options = self.call.options(initialize);
         // Values are redacted before they are sorted and masked, as those of a cassette were.
-        let call = self.call.with_values(|value| self.live.redacted(value).into_owned());
+        let call = self
+            .call
+            .with_values(|value| self.live.redacted(value).into_owned());
         let initialize = initialize.map(|request| self.live.redacted(request.raw()));
         let mut options = call.options(initialize.as_deref().and_then(Json::parse));
-        let resumed = self.call.value("--resume").map(|id| session::recorded_name(&self.deck, id));
+        let resumed = self
+            .call
+            .value("--resume")
+            .map(|id| session::recorded_name(&self.deck, id));
         for options in [&mut options, &mut given_options] {
             options.extend(environment::compared(&self.env));
             options.extend(resumed.clone().map(|name| ("resume".into(), name)));
             options.retain(|field, _| !self.plan.play.ignores(field));
         }
-        Wanted { options, given_options, prompts }
+        Wanted {
+            options,
+            given_options,
+            prompts,
+        }
     }
 
     pub(super) fn with_prompt(&self, mut prompts: Prompts, text: &str) -> Prompts {
-        let given = if self.plan.play.ignores("prompt") { "" } else { text };
+        let given = if self.plan.play.ignores("prompt") {
+            ""
+        } else {
+            text
+        };
         let redacted = self.live.redacted(given);
         prompts.chain = chain(prompts.chain, &redacted);
         prompts.given_chain = chain(prompts.given_chain, given);
-        prompts.given.push(matches!(redacted, Cow::Owned(_)).then(|| given.to_owned()));
+        prompts
+            .given
+            .push(matches!(redacted, Cow::Owned(_)).then(|| given.to_owned()));
         prompts.texts.push(redacted.into_owned());
         prompts
     }
@@ -76,7 +91,10 @@ impl Fake<'_> {
         let mut tape = self.deck.tape()?;
         let label = tape.label(row)?;
         let prompts = (0..=row.turn).map(|number| Ok(tape.turn(&label, number)?.prompt));
-        Ok(Recorded { prompts: prompts.collect::<io::Result<_>>()?, label })
+        Ok(Recorded {
+            prompts: prompts.collect::<io::Result<_>>()?,
+            label,
+        })
     }
 
     /// Whether live text is the recorded text, but for what redaction took out.
@@ -105,7 +123,9 @@ impl Fake<'_> {
     /// The first unplayed turn that matches, or with `--repeat` the last that does.
     pub(super) fn choose(&self, index: &Index, wanted: &Wanted<'_>) -> Option<(usize, Row)> {
         let options = [hash(&wanted.options), hash(&wanted.given_options)];
-        let prompts = wanted.prompts.map(|prompts| [prompts.chain, prompts.given_chain]);
+        let prompts = wanted
+            .prompts
+            .map(|prompts| [prompts.chain, prompts.given_chain]);
         let serving = index.rows().filter(|(_, row)| {
             !row.aside && (row.any_call || row.format.serves(self.call.format()))
         });
@@ -116,8 +136,9 @@ impl Fake<'_> {
                 })
         };
         // Labels are read only if no hash fits, which keeps a large deck quick.
-        let none_exact =
-            !serving.clone().any(|(_, row)| !row.any_call && !row.played && exact(&row));
+        let none_exact = !serving
+            .clone()
+            .any(|(_, row)| !row.any_call && !row.played && exact(&row));
         let alike = |row: &Row| self.is_alike(row, wanted).unwrap_or(false);
         let matches = |(_, row): &(usize, Row)| {
             // A run that failed at its start may lack options that the retry after it has.
@@ -125,18 +146,31 @@ impl Fake<'_> {
             row.any_call || exact(row) || is_worth_reading && alike(row)
         };
 
-        let mut unplayed = serving.clone().filter(|(_, row)| !row.played).filter(matches);
+        let mut unplayed = serving
+            .clone()
+            .filter(|(_, row)| !row.played)
+            .filter(matches);
         let Some(first) = unplayed.next() else {
-            return if self.plan.play.repeat { serving.rev().find(matches) } else { None };
+            return if self.plan.play.repeat {
+                serving.rev().find(matches)
+            } else {
+                None
+            };
         };
         let resumes = hash(&self.call.resumes());
         // Of runs with the same prompts, stay with the one that is under way, or take this session's.
-        let belongs =
-            |row: &Row| self.progress.run.map_or(row.resumes == resumes, |run| row.run == run);
+        let belongs = |row: &Row| {
+            self.progress
+                .run
+                .map_or(row.resumes == resumes, |run| row.run == run)
+        };
         if first.1.any_call || belongs(&first.1) {
             return Some(first);
         }
-        unplayed.take_while(|(_, row)| !row.any_call).find(|(_, row)| belongs(row)).or(Some(first))
+        unplayed
+            .take_while(|(_, row)| !row.any_call)
+            .find(|(_, row)| belongs(row))
+            .or(Some(first))
     }
 
     /// The fields in which the live call differs from a recorded turn: name, recorded, live.
@@ -166,7 +200,10 @@ impl Fake<'_> {
         let mut differences = Vec::new();
         for field in fields {
             let (recorded, live) = (label.options.get(field), wanted.options.get(field));
-            let is_allowed = label.lenient.get(field).is_some_and(|leniency| leniency.allows(live));
+            let is_allowed = label
+                .lenient
+                .get(field)
+                .is_some_and(|leniency| leniency.allows(live));
             if !is_allowed && !self.is_same_value(recorded, live, wanted.given_options.get(field)) {
                 differences.push((&**field, recorded, live));
             }
@@ -186,7 +223,9 @@ impl Fake<'_> {
         redacted: Option<&String>,
         given: Option<&String>,
     ) -> bool {
-        let (Some(recorded), Some(redacted)) = (recorded, redacted) else { return false };
+        let (Some(recorded), Some(redacted)) = (recorded, redacted) else {
+            return false;
+        };
         recorded == redacted || self.same(recorded, given.unwrap_or(redacted))
     }
 }

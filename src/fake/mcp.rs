@@ -19,8 +19,14 @@ impl Fake<'_> {
             .configured_servers()
             .into_iter()
             .map(|server| (server.name.clone(), source(server.transport())));
-        let in_process = self.host.initialize().into_iter().flat_map(in_process_servers);
-        configured.chain(in_process.map(|name| (name.into(), "sdk"))).collect()
+        let in_process = self
+            .host
+            .initialize()
+            .into_iter()
+            .flat_map(in_process_servers);
+        configured
+            .chain(in_process.map(|name| (name.into(), "sdk")))
+            .collect()
     }
 
     pub(super) fn configured_servers(&self) -> Vec<McpServer> {
@@ -29,11 +35,19 @@ impl Fake<'_> {
 
     /// A server's tools, if the server itself has named them.
     pub(super) fn listed_tools(&self, server: &str) -> Option<Vec<String>> {
-        self.host.in_process.get(server).cloned().or_else(|| self.live_mcp.as_ref()?.tools(server))
+        self.host
+            .in_process
+            .get(server)
+            .cloned()
+            .or_else(|| self.live_mcp.as_ref()?.tools(server))
     }
 
     pub(super) fn server_status(&self, server: &str) -> &'static str {
-        if self.live_mcp.as_ref().is_some_and(|live| live.failed(server)) {
+        if self
+            .live_mcp
+            .as_ref()
+            .is_some_and(|live| live.failed(server))
+        {
             "failed"
         } else {
             "connected"
@@ -46,10 +60,16 @@ impl Fake<'_> {
             let config = configured
                 .iter()
                 .find(|server| server.name == name)
-                .map_or(json!({"type": "sdk", "name": name}), |server| server.config.clone());
-            let tools = self.listed_tools(&name).unwrap_or(vec![PLACEHOLDER_TOOL.into()]);
-            let tools: Vec<_> =
-                tools.iter().map(|tool| json!({"name": tool, "annotations": {}})).collect();
+                .map_or(json!({"type": "sdk", "name": name}), |server| {
+                    server.config.clone()
+                });
+            let tools = self
+                .listed_tools(&name)
+                .unwrap_or(vec![PLACEHOLDER_TOOL.into()]);
+            let tools: Vec<_> = tools
+                .iter()
+                .map(|tool| json!({"name": tool, "annotations": {}}))
+                .collect();
             let status = self.server_status(&name);
             json!({"name": name, "status": status, "config": config, "tools": tools, "scope": "dynamic", "source": source})
         };
@@ -91,8 +111,10 @@ impl Fake<'_> {
                 &server,
                 json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
             )?;
-            let reply = self
-                .ask_server(&server, json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}))?;
+            let reply = self.ask_server(
+                &server,
+                json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}),
+            )?;
             self.host.in_process.insert(
                 server,
                 tool_names(
@@ -116,5 +138,8 @@ impl Fake<'_> {
 
 pub(super) fn tool_names(list: Option<Json<'_>>) -> Vec<String> {
     let tools = items(list.and_then(|list| list.get("tools")));
-    tools.filter_map(|tool| tool.text_at("name")).map(Into::into).collect()
+    tools
+        .filter_map(|tool| tool.text_at("name"))
+        .map(Into::into)
+        .collect()
 }

@@ -1,6 +1,9 @@
 //! How the real CLI presents itself to an MCP server: its roots, and a stdio server's variables.
 
-#![allow(deprecated, reason = "MCP has deprecated roots, and the CLI still offers them")]
+#![allow(
+    deprecated,
+    reason = "MCP has deprecated roots, and the CLI still offers them"
+)]
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,7 +42,10 @@ impl ClientHandler for McpClient {
     fn get_info(&self) -> ClientConfig {
         let mut capabilities = ClientCapabilities::default();
         capabilities.roots.get_or_insert_default().list_changed = Some(true);
-        ClientConfig::new(capabilities, Implementation::new("claude-code", &self.version))
+        ClientConfig::new(
+            capabilities,
+            Implementation::new("claude-code", &self.version),
+        )
     }
 
     async fn list_roots(
@@ -47,11 +53,17 @@ impl ClientHandler for McpClient {
         _: RequestContext<RoleClient>,
     ) -> Result<ListRootsResult, ErrorData> {
         let mut roots = Vec::from_iter(root(&self.cwd));
-        roots.extend(self.more_folders.iter().filter_map(|folder| root(&self.cwd.join(folder))));
+        roots.extend(
+            self.more_folders
+                .iter()
+                .filter_map(|folder| root(&self.cwd.join(folder))),
+        );
         Ok(ListRootsResult::new(roots))
     }
 }
 
 fn root(folder: &Path) -> Option<Root> {
-    url::Url::from_file_path(folder.canonicalize().ok()?).ok().map(Root::new)
+    url::Url::from_file_path(folder.canonicalize().ok()?)
+        .ok()
+        .map(Root::new)
 }

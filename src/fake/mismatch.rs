@@ -16,8 +16,9 @@ impl Fake<'_> {
             .chunk_by(|a, b| a.run == b.run)
             .filter_map(|run| run.get(wanted.turn()).or(run.last()))
             .filter(|row| !row.aside && !row.any_call);
-        let recorded: Vec<_> =
-            candidates.filter_map(|row| Some((row, self.recorded(row).ok()?))).collect();
+        let recorded: Vec<_> = candidates
+            .filter_map(|row| Some((row, self.recorded(row).ok()?)))
+            .collect();
         let compared = recorded.iter().map(|(row, recorded)| {
             let differences = self.differences(recorded, wanted);
             let prefix = |(_, recorded, live): &(_, Option<&String>, Option<&String>)| {
@@ -36,15 +37,18 @@ impl Fake<'_> {
             .and_then(|prompts| prompts.texts.last())
             .map(|prompt| excerpt(prompt, 60))
             .unwrap_or_default();
-        let Some((_, label, differences, other_format)) =
-            compared.min_by_key(|(distance, ..)| *distance).filter(|((count, ..), ..)| *count > 0)
+        let Some((_, label, differences, other_format)) = compared
+            .min_by_key(|(distance, ..)| *distance)
+            .filter(|((count, ..), ..)| *count > 0)
         else {
             return Stop::Fail(anyhow!(
                 "every turn that matches this call (\"{prompt}\") has been played.\nName one more cassette, or add --repeat."
             ));
         };
-        let mut message =
-            format!("no recording matches this call. The nearest is {}:\n", label.name);
+        let mut message = format!(
+            "no recording matches this call. The nearest is {}:\n",
+            label.name
+        );
         let mut fields = Vec::new();
         for (field, recorded, live) in differences {
             message.push_str(&side_by_side(
@@ -64,10 +68,20 @@ impl Fake<'_> {
             ));
             message.push_str("The recording lacks what this format prints, so ");
         } else {
-            let ignores: Vec<_> = fields.iter().map(|field| format!("--ignore {field}")).collect();
-            let _ = write!(message, "If the change is meant, add `{}`, or ", ignores.join(" "));
+            let ignores: Vec<_> = fields
+                .iter()
+                .map(|field| format!("--ignore {field}"))
+                .collect();
+            let _ = write!(
+                message,
+                "If the change is meant, add `{}`, or ",
+                ignores.join(" ")
+            );
         }
-        Stop::Fail(anyhow!("{message}record again with {}.", self.plan.record_command()))
+        Stop::Fail(anyhow!(
+            "{message}record again with {}.",
+            self.plan.record_command()
+        ))
     }
 
     /// For something that the host sent in the middle of a turn. `field` is what ignores it.
@@ -83,14 +97,20 @@ impl Fake<'_> {
 
 /// Both values, from a little before the place where they part.
 fn side_by_side(field: &str, recorded: Option<&str>, live: Option<&str>) -> String {
-    let start = recorded
-        .zip(live)
-        .map_or(0, |(a, b)| a.floor_char_boundary(common_start(a, b).saturating_sub(60)));
+    let start = recorded.zip(live).map_or(0, |(a, b)| {
+        a.floor_char_boundary(common_start(a, b).saturating_sub(60))
+    });
     let lead = if start > 0 { "…" } else { "" };
     let show = |text: Option<&str>| {
-        text.map_or("(none)".into(), |text| format!("{lead}\"{}\"", excerpt(&text[start..], 160)))
+        text.map_or("(none)".into(), |text| {
+            format!("{lead}\"{}\"", excerpt(&text[start..], 160))
+        })
     };
-    format!("  {field}\n    recorded: {}\n    live:     {}\n", show(recorded), show(live))
+    format!(
+        "  {field}\n    recorded: {}\n    live:     {}\n",
+        show(recorded),
+        show(live)
+    )
 }
 
 fn common_start(a: &str, b: &str) -> usize {

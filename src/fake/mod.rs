@@ -88,8 +88,9 @@ impl From<anyhow::Error> for Stop {
 
 /// Answers one call of the shim in `dir`, and returns how the process must end.
 pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<Exit> {
-    if let Some(time) =
-        env::var(output::LINGER_VARIABLE).ok().and_then(|seconds| seconds.parse().ok())
+    if let Some(time) = env::var(output::LINGER_VARIABLE)
+        .ok()
+        .and_then(|seconds| seconds.parse().ok())
     {
         let deck = Deck::in_folder(dir);
         let _alive = Journal::attend_as_child(&deck);
@@ -97,9 +98,15 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         std::thread::sleep(Duration::from_millis(time));
         return Ok(Exit::Code(0));
     }
-    let argv: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
-    let (deck, env, cwd) =
-        (Deck::in_folder(dir), crate::environment::current(), env::current_dir()?);
+    let argv: Vec<String> = args
+        .iter()
+        .map(|arg| arg.to_string_lossy().into())
+        .collect();
+    let (deck, env, cwd) = (
+        Deck::in_folder(dir),
+        crate::environment::current(),
+        env::current_dir()?,
+    );
     let journal = Journal::begin(&deck, &argv, &env, &cwd, plan.play.trace)?;
     signals::install(&journal)?;
     if plan.has_faults || plan.play.speed.is_some() {
@@ -125,14 +132,19 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         Stop::Interrupted => Ok(fake.end(Exit::Code(0))),
         Stop::Fail(error) => {
             // Noted first: the host may kill the process as soon as it has read the output.
-            let why = fake.journal.without_secrets(&format!("{error:#}")).into_owned();
+            let why = fake
+                .journal
+                .without_secrets(&format!("{error:#}"))
+                .into_owned();
             fake.journal.note(Note::Failure(why.clone()));
             fake.printer.flush();
             Err(anyhow::Error::msg(why))
         }
     };
     fake.journal.note(Note::Exit(
-        ended.as_ref().map_or(Exit::Code(crate::exit_code::UNMATCHED.into()), Clone::clone),
+        ended
+            .as_ref()
+            .map_or(Exit::Code(crate::exit_code::UNMATCHED.into()), Clone::clone),
     ));
     ended
 }
@@ -156,7 +168,9 @@ impl Fake<'_> {
             Ok(Request::Command(words)) => self.command(argv, &words),
             Ok(Request::Turns(call)) => {
                 self.printer.format = call.format();
-                call.warning().iter().for_each(|warning| self.print_stderr(warning.as_bytes()));
+                call.warning()
+                    .iter()
+                    .for_each(|warning| self.print_stderr(warning.as_bytes()));
                 self.call = call;
                 self.run_turns()
             }
@@ -185,7 +199,10 @@ impl Fake<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.env
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 }
 

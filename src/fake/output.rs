@@ -16,7 +16,9 @@ pub(super) const LINGER_VARIABLE: &str = "CLAUDE_CASSETTE_LINGER_MS";
 impl Fake<'_> {
     /// Prints one event, which ends in LF.
     pub(super) fn emit(&mut self, line: &str) -> Flow {
-        let Some(line) = self.as_release_would(line) else { return Ok(()) };
+        let Some(line) = self.as_release_would(line) else {
+            return Ok(());
+        };
         let line = self.printer.fit(&line);
         if self.printer.bender.is_idle() {
             self.trace("<<", line.as_bytes());
@@ -29,8 +31,11 @@ impl Fake<'_> {
 
     /// Prints an event that no tape holds. `members` is JSON without its braces.
     pub(super) fn emit_new(&mut self, members: &str) -> Flow {
-        let clock =
-            if members.starts_with(r#""type":"user""#) { "timestamp" } else { "written_at" };
+        let clock = if members.starts_with(r#""type":"user""#) {
+            "timestamp"
+        } else {
+            "written_at"
+        };
         let session = quote(self.session.id(None));
         let uuid = if members.contains(r#""isReplay":true,"uuid""#) {
             String::new()
@@ -50,7 +55,8 @@ impl Fake<'_> {
 
     fn trace(&self, arrow: &str, bytes: &[u8]) {
         if self.plan.play.trace {
-            self.journal.note(Note::Printed(arrow, crate::cassette::describe_line(bytes)));
+            self.journal
+                .note(Note::Printed(arrow, crate::cassette::describe_line(bytes)));
         }
     }
 
@@ -68,7 +74,8 @@ impl Fake<'_> {
     /// Tells the journal of each fault that has had its first effect.
     fn note_used_faults(&mut self) {
         for fault in self.printer.bender.take_used() {
-            self.journal.note(Note::Used(Used::fault(self.progress.run_of_faults, &fault)));
+            self.journal
+                .note(Note::Used(Used::fault(self.progress.run_of_faults, &fault)));
         }
     }
 
@@ -90,7 +97,10 @@ impl Fake<'_> {
                 Act::Stdout(bytes) => self.printer.stdout(&bytes),
                 Act::Stderr(bytes) => self.print_stderr(&bytes),
                 Act::Pause(time) => drop(self.pause(time, |_| None::<()>)?),
-                Act::StartChild { lives, holds_output } => self.start_child(lives, holds_output)?,
+                Act::StartChild {
+                    lives,
+                    holds_output,
+                } => self.start_child(lives, holds_output)?,
                 Act::Cut(line) => {
                     self.printer.cut(&line);
                     return Err(Stop::Exit(Exit::Code(0)));
@@ -105,7 +115,13 @@ impl Fake<'_> {
     }
 
     fn start_child(&mut self, lives: Duration, holds_output: bool) -> Flow {
-        let output = || if holds_output { Stdio::inherit() } else { Stdio::null() };
+        let output = || {
+            if holds_output {
+                Stdio::inherit()
+            } else {
+                Stdio::null()
+            }
+        };
         let mut command = Command::new(std::env::current_exe()?);
         command
             .env(LINGER_VARIABLE, lives.as_millis().to_string())

@@ -19,8 +19,10 @@ use crate::invocation::Format;
 use crate::splice::{Splice, quote, remove};
 
 /// The SDKs set this to be told when the session is running and when it is idle.
-const STATE_VARIABLES: [&str; 2] =
-    ["CLAUDE_CODE_SDK_READS_SESSION_STATE", "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS"];
+const STATE_VARIABLES: [&str; 2] = [
+    "CLAUDE_CODE_SDK_READS_SESSION_STATE",
+    "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
+];
 
 /// The turn that is being played.
 pub(super) struct Scene<'a> {
@@ -66,7 +68,10 @@ impl Fake<'_> {
                 && label.has_lifecycle
                 && turn.prompt_uuid.is_none()
                 && prompt.uuid.is_some(),
-            owed_echo: prompt.echo.as_deref().filter(|_| label.any_call || !turn.has_echo),
+            owed_echo: prompt
+                .echo
+                .as_deref()
+                .filter(|_| label.any_call || !turn.has_echo),
         };
         if let Some(id) = &turn.new_session {
             self.session.restart(id);
@@ -119,9 +124,11 @@ impl Fake<'_> {
                 self.progress.exit = Some(exit);
                 Ok(())
             }
-            End::Cut => {
-                Err(anyhow!("the recording of {} was cut here: record it again", label.name).into())
-            }
+            End::Cut => Err(anyhow!(
+                "the recording of {} was cut here: record it again",
+                label.name
+            )
+            .into()),
         }
     }
 
@@ -135,7 +142,9 @@ impl Fake<'_> {
 
     fn wants_states(&self) -> bool {
         self.printer.format.is_stream()
-            && STATE_VARIABLES.iter().any(|name| self.variable(name).is_some())
+            && STATE_VARIABLES
+                .iter()
+                .any(|name| self.variable(name).is_some())
     }
 
     /// Sends the states of the session and of the prompt that the tape lacks and the host expects.
@@ -144,8 +153,11 @@ impl Fake<'_> {
             let of_session = matches!(*state, "running" | "requires_action" | "idle");
             if of_session && scene.adds_states && self.wants_states() {
                 self.emit_new(&format!(r#""type":"system","subtype":"session_state_changed","state":"{state}","sdk_host_only":true"#))?;
-            } else if let Some(uuid) =
-                scene.prompt.uuid.as_ref().filter(|_| !of_session && scene.adds_lifecycle)
+            } else if let Some(uuid) = scene
+                .prompt
+                .uuid
+                .as_ref()
+                .filter(|_| !of_session && scene.adds_lifecycle)
             {
                 self.emit_new(&format!(
                     r#""type":"command_lifecycle","command_uuid":{},"state":"{state}""#,
@@ -161,7 +173,9 @@ impl Fake<'_> {
         let (mut bytes, mut clock) = (Vec::new(), scene.turn.prompt_ms);
         while tape.position < scene.turn.steps.end {
             let position = tape.position;
-            let Some((step, ms)) = tape.read(scene.label.run, &mut bytes)? else { continue };
+            let Some((step, ms)) = tape.read(scene.label.run, &mut bytes)? else {
+                continue;
+            };
             let gap = ms.saturating_sub(clock);
             clock = clock.max(ms);
             let Ok(text) = simdutf8::basic::from_utf8(&bytes) else {
@@ -203,7 +217,11 @@ impl Fake<'_> {
     }
 
     fn print_raw(&mut self, step: Step, bytes: &[u8]) {
-        if step == Step::Stderr { self.print_stderr(bytes) } else { self.printer.stdout(bytes) }
+        if step == Step::Stderr {
+            self.print_stderr(bytes)
+        } else {
+            self.printer.stdout(bytes)
+        }
     }
 
     /// Whether the real CLI would send this step to this host.
@@ -237,12 +255,19 @@ impl Fake<'_> {
             line = with_prompt_uuid(
                 &line,
                 step,
-                scene.prompt.uuid.as_deref().filter(|_| scene.adds_lifecycle),
+                scene
+                    .prompt
+                    .uuid
+                    .as_deref()
+                    .filter(|_| scene.adds_lifecycle),
             )
             .into();
         }
         if scene.renews_ids {
-            line = Splice::new(&line).replace("uuid", &quote(&new_uuid())).finish().into();
+            line = Splice::new(&line)
+                .replace("uuid", &quote(&new_uuid()))
+                .finish()
+                .into();
         }
         match step {
             Step::Init => line = self.live_init(&line, scene.label).map_or(line, Into::into),
@@ -256,7 +281,10 @@ impl Fake<'_> {
             }
             Step::Interrupted => {
                 let id = self.inbox.interrupts.pop_front().unwrap_or_default();
-                line = Splice::new(&line).replace("response.request_id", &id).finish().into();
+                line = Splice::new(&line)
+                    .replace("response.request_id", &id)
+                    .finish()
+                    .into();
             }
             Step::User => line = self.with_live_tool_results(&line)?.map_or(line, Into::into),
             _ => {}
@@ -274,8 +302,11 @@ impl Fake<'_> {
 
     /// The result with the totals and the position that it has in this session.
     fn live_result<'a>(&mut self, scene: &Scene<'_>, line: Cow<'a, str>) -> Flow<Cow<'a, str>> {
-        let recorded =
-            scene.turn.totals_before.as_deref().map(|totals| scene.substitutions.apply(totals));
+        let recorded = scene
+            .turn
+            .totals_before
+            .as_deref()
+            .map(|totals| scene.substitutions.apply(totals));
         let mut line = match (recorded.as_deref(), scene.totals_before.as_deref()) {
             (recorded, live) if recorded == live || scene.label.fails_at_start => line,
             // The totals restart with the session, so they owe nothing to the earlier ones.
@@ -304,14 +335,20 @@ fn with_prompt_uuid(line: &str, step: Step, uuid: Option<&str>) -> String {
         return remove(&remove(line, "user_message_uuid"), "user_message_uuids");
     };
     let mut splice = Splice::new(line);
-    for count in
-        ["input_tokens", "cache_read_input_tokens"].into_iter().filter(|_| step == Step::Result)
+    for count in ["input_tokens", "cache_read_input_tokens"]
+        .into_iter()
+        .filter(|_| step == Step::Result)
     {
-        let value = splice.find(&format!("usage.{count}")).pop().map_or("0", Json::raw);
+        let value = splice
+            .find(&format!("usage.{count}"))
+            .pop()
+            .map_or("0", Json::raw);
         splice.set(&format!("first_request_{count}"), value);
     }
     if step != Step::Init {
         splice.set("user_message_uuid", &uuid);
     }
-    splice.set("user_message_uuids", &format!("[{uuid}]")).finish()
+    splice
+        .set("user_message_uuids", &format!("[{uuid}]"))
+        .finish()
 }

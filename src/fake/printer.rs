@@ -46,18 +46,25 @@ impl Printer {
             Format::StreamWithDeltas | Format::Text => line,
             Format::Stream => without(line, "begun_message_ids"),
             Format::Json | Format::JsonVerbose => {
-                let line =
-                    STREAM_ONLY_FIELDS.into_iter().chain(["begun_message_ids"]).fold(line, without);
+                let line = STREAM_ONLY_FIELDS
+                    .into_iter()
+                    .chain(["begun_message_ids"])
+                    .fold(line, without);
                 if !line.contains("capabilities") {
                     return line;
                 }
                 let mut splice = Splice::new(&line);
-                let Some(list) = splice.find("capabilities").pop() else { return line };
+                let Some(list) = splice.find("capabilities").pop() else {
+                    return line;
+                };
                 let kept = list
                     .items()
                     .filter(|name| !STREAM_ONLY_CAPABILITIES.iter().any(|gone| name.is(gone)));
                 splice
-                    .put(list, format!("[{}]", kept.map(Json::raw).collect::<Vec<_>>().join(",")))
+                    .put(
+                        list,
+                        format!("[{}]", kept.map(Json::raw).collect::<Vec<_>>().join(",")),
+                    )
                     .finish()
                     .into()
             }

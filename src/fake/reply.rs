@@ -44,7 +44,11 @@ impl Fake<'_> {
             );
             if let Some(members) = response.as_object_mut() {
                 members.retain(|key, _| {
-                    if any_call { key == "behavior" } else { key != "updatedInput" || !unchanged }
+                    if any_call {
+                        key == "behavior"
+                    } else {
+                        key != "updatedInput" || !unchanged
+                    }
                 });
             }
             simplify(&mut response);
@@ -91,5 +95,9 @@ pub(super) fn describe(request: &str) -> String {
         "message.params.name",
     ];
     let request = Json::parse(request).and_then(|line| line.get("request"));
-    paths.into_iter().filter_map(|path| request?.text_at(path)).collect::<Vec<_>>().join(" ")
+    paths
+        .into_iter()
+        .filter_map(|path| request?.text_at(path))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -55,13 +55,17 @@ fn last_note(deck: &Deck, id: &str, folder: Option<&Path>) -> Option<Note> {
 
 /// The session that `--continue` takes.
 fn latest(deck: &Deck, cwd: &Path) -> Option<(String, Note)> {
-    journal::find_saved(deck, cwd, |id| last_note(deck, &id, Some(cwd)).map(|note| (id, note)))
+    journal::find_saved(deck, cwd, |id| {
+        last_note(deck, &id, Some(cwd)).map(|note| (id, note))
+    })
 }
 
 /// What the recording calls the session that the host knows as `id`. One that began before the
 /// replay has no other name.
 pub(super) fn recorded_name(deck: &Deck, id: &str) -> String {
-    last_note(deck, id, None).and_then(|note| note.recorded_name).unwrap_or_else(|| id.into())
+    last_note(deck, id, None)
+        .and_then(|note| note.recorded_name)
+        .unwrap_or_else(|| id.into())
 }
 
 impl Session {
@@ -82,7 +86,12 @@ impl Session {
             None => None,
         };
         let (resumed, note) = earlier.unzip();
-        let Note { recorded_name, totals, turns, .. } = note.flatten().unwrap_or_default();
+        let Note {
+            recorded_name,
+            totals,
+            turns,
+            ..
+        } = note.flatten().unwrap_or_default();
         let resumed = resumed.filter(|id| !call.has("--fork-session") && is_uuid(id));
         Ok(Session {
             id: chosen.map(Into::into).or(resumed),
@@ -95,30 +104,44 @@ impl Session {
 
     /// A session that only has a name, for a run that fails before it has one.
     pub fn named(id: Option<&str>) -> Self {
-        Session { id: id.map(Into::into), ..Session::default() }
+        Session {
+            id: id.map(Into::into),
+            ..Session::default()
+        }
     }
 
     /// Goes on as a new session with this id. The old one can still be resumed.
     pub fn restart(&mut self, id: &str) {
-        *self = Session { turns: self.turns, ..Session::named(Some(id)) };
+        *self = Session {
+            turns: self.turns,
+            ..Session::named(Some(id))
+        };
     }
 
     /// The id. A new session takes `recorded` if it is given, so that replays repeat.
     pub fn id(&mut self, recorded: Option<&str>) -> &str {
-        self.id.get_or_insert_with(|| recorded.map_or_else(new_uuid, Into::into))
+        self.id
+            .get_or_insert_with(|| recorded.map_or_else(new_uuid, Into::into))
     }
 
     /// Whether a new session could take this id. If so, it is reserved.
     pub fn reserve(&mut self, deck: &Deck, id: &str) -> bool {
         if self.id.is_none() {
-            self.file = path(deck, id)
-                .and_then(|path| File::options().append(true).create_new(true).open(path).ok());
+            self.file = path(deck, id).and_then(|path| {
+                File::options()
+                    .append(true)
+                    .create_new(true)
+                    .open(path)
+                    .ok()
+            });
         }
         self.id.is_none() && self.file.is_some()
     }
 
     pub fn save(&mut self, deck: &Deck, cwd: &Path, journal: &Journal) -> io::Result<()> {
-        let Some(path) = path(deck, self.id(None)) else { return Ok(()) };
+        let Some(path) = path(deck, self.id(None)) else {
+            return Ok(());
+        };
         let note = Note {
             cwd: cwd.into(),
             recorded_name: self.recorded_name.clone(),
@@ -130,7 +153,10 @@ impl Session {
             none => none.insert(File::options().append(true).create(true).open(path)?),
         };
         file.write_all(&[b"\n", &*serde_json::to_vec(&note)?].concat())?;
-        journal.note(journal::Note::Saved { session: self.id(None).into(), cwd: note.cwd });
+        journal.note(journal::Note::Saved {
+            session: self.id(None).into(),
+            cwd: note.cwd,
+        });
         Ok(())
     }
 

@@ -17,9 +17,11 @@ pub(super) fn install(journal: &Journal) -> io::Result<()> {
     process::on_signal(SIGPIPE, || ())?;
     let file = Arc::new(journal.file()?);
     // The real CLI catches these, and exits with a code.
-    for (signal, name, code) in
-        [(SIGTERM, "SIGTERM", Some(143)), (SIGHUP, "SIGHUP", Some(129)), (SIGINT, "SIGINT", None)]
-    {
+    for (signal, name, code) in [
+        (SIGTERM, "SIGTERM", Some(143)),
+        (SIGHUP, "SIGHUP", Some(129)),
+        (SIGINT, "SIGINT", None),
+    ] {
         let file = Arc::clone(&file);
         process::on_signal(signal, move || {
             let heeded = !IGNORING.load(Relaxed);

@@ -79,7 +79,10 @@ impl Substitutions {
 
 /// The home folders of a call of the shim in `dir`.
 pub(super) fn homes(dir: &Path, plan: &Plan, env: &BTreeMap<String, String>) -> Homes {
-    let call = env.get("HOME").filter(|home| !home.is_empty()).map_or(DEFAULT_HOME, |home| home);
+    let call = env
+        .get("HOME")
+        .filter(|home| !home.is_empty())
+        .map_or(DEFAULT_HOME, |home| home);
     let (path, scratch) = (Path::new(call), dir.join("home"));
     let resolves_to_scratch = || match (path.canonicalize(), scratch.canonicalize()) {
         (Ok(path), Ok(scratch)) => path == scratch,
@@ -87,7 +90,10 @@ pub(super) fn homes(dir: &Path, plan: &Plan, env: &BTreeMap<String, String>) -> 
     };
     Homes {
         call: call.into(),
-        user: plan.user_home.as_ref().map(|home| home.to_string_lossy().into()),
+        user: plan
+            .user_home
+            .as_ref()
+            .map(|home| home.to_string_lossy().into()),
         is_scratch: path == scratch || (path.ends_with("home") && resolves_to_scratch()),
     }
 }
@@ -95,7 +101,10 @@ pub(super) fn homes(dir: &Path, plan: &Plan, env: &BTreeMap<String, String>) -> 
 impl Fake<'_> {
     /// The substitutions that need no recorded turn.
     pub(super) fn folder_substitutions(&self) -> Substitutions {
-        Substitutions { ids: Vec::new(), live: Rc::clone(&self.live) }
+        Substitutions {
+            ids: Vec::new(),
+            live: Rc::clone(&self.live),
+        }
     }
 
     pub(super) fn substitutions(
@@ -115,17 +124,27 @@ impl Fake<'_> {
             ids.push(if is_uuid(recorded) {
                 (recorded.clone(), escape(live))
             } else {
-                (SESSION_KEY.to_owned() + &quote(recorded), SESSION_KEY.to_owned() + &quote(live))
+                (
+                    SESSION_KEY.to_owned() + &quote(recorded),
+                    SESSION_KEY.to_owned() + &quote(live),
+                )
             });
         }
-        ids.extend(turn.prompt_uuid.as_deref().map(quote).zip(prompt.uuid.as_deref().map(quote)));
-        let follows_host = label.any_call || self.plan.play.ignores("model");
         ids.extend(
-            label
-                .model
+            turn.prompt_uuid
                 .as_deref()
                 .map(quote)
-                .zip(follows_host.then(|| self.model()).flatten().as_deref().map(quote)),
+                .zip(prompt.uuid.as_deref().map(quote)),
+        );
+        let follows_host = label.any_call || self.plan.play.ignores("model");
+        ids.extend(
+            label.model.as_deref().map(quote).zip(
+                follows_host
+                    .then(|| self.model())
+                    .flatten()
+                    .as_deref()
+                    .map(quote),
+            ),
         );
         if renews_ids {
             ids.extend(
@@ -139,7 +158,13 @@ impl Fake<'_> {
             Some((callback(recorded), callback(live.get(place)?)))
         }));
         ids.retain(|(old, new)| old != new && !old.is_empty());
-        let ids = ids.into_iter().map(|(old, new)| (Finder::new(&old).into_owned(), new)).collect();
-        Substitutions { ids, ..self.folder_substitutions() }
+        let ids = ids
+            .into_iter()
+            .map(|(old, new)| (Finder::new(&old).into_owned(), new))
+            .collect();
+        Substitutions {
+            ids,
+            ..self.folder_substitutions()
+        }
     }
 }

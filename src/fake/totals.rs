@@ -20,7 +20,9 @@ pub(crate) fn figures(value: Json<'_>) -> Vec<(Vec<Cow<'_, str>>, Json<'_>, f64)
     let (mut found, mut level) = (Vec::new(), vec![(Vec::new(), value)]);
     for _ in 0..=DEEPEST_FIGURE {
         for (path, value) in std::mem::take(&mut level) {
-            let counting = value.entries().filter(|(key, _)| !MODEL_LIMITS.contains(&&**key));
+            let counting = value
+                .entries()
+                .filter(|(key, _)| !MODEL_LIMITS.contains(&&**key));
             level.extend(counting.map(|(key, member)| ([&path[..], &[key]].concat(), member)));
             found.extend(value.number().map(|number| (path, value, number)));
         }
@@ -30,7 +32,9 @@ pub(crate) fn figures(value: Json<'_>) -> Vec<(Vec<Cow<'_, str>>, Json<'_>, f64)
 
 /// The totals in a result, as a JSON object.
 pub(crate) fn of(result: &str) -> Option<String> {
-    let members = Json::parse(result)?.entries().filter(|(key, _)| RUNNING.contains(&&**key));
+    let members = Json::parse(result)?
+        .entries()
+        .filter(|(key, _)| RUNNING.contains(&&**key));
     Some(format!(
         "{{{}}}",
         members
@@ -43,15 +47,22 @@ pub(crate) fn of(result: &str) -> Option<String> {
 /// A result whose totals went on from `recorded`, made to go on from `live` instead.
 pub(super) fn rebase(result: &str, recorded: Option<&str>, live: Option<&str>) -> String {
     let read = |totals: Option<&str>| {
-        totals.and_then(|totals| serde_json::from_str(totals).ok()).unwrap_or(Value::Null)
+        totals
+            .and_then(|totals| serde_json::from_str(totals).ok())
+            .unwrap_or(Value::Null)
     };
     let (recorded, live) = (read(recorded), read(live));
     let mut splice = Splice::new(result);
     for key in RUNNING {
-        let Some(totals) = splice.find(key).pop() else { continue };
+        let Some(totals) = splice.find(key).pop() else {
+            continue;
+        };
         for (path, value, number) in figures(totals) {
             let [minus, plus] = [&recorded, &live].map(|side| {
-                path.iter().fold(&side[key], |inner, key| &inner[&**key]).as_f64().unwrap_or(0.0)
+                path.iter()
+                    .fold(&side[key], |inner, key| &inner[&**key])
+                    .as_f64()
+                    .unwrap_or(0.0)
             });
             if minus != plus {
                 splice.put(value, (number - minus + plus).to_string());

@@ -52,20 +52,29 @@ impl Fake<'_> {
                 .filter(|row| !row.aside)
                 .reduce(|a, b| if a.played { b } else { a });
             self.load_faults(
-                &next.map(|row| self.deck.label(&row)).transpose()?.unwrap_or_default(),
+                &next
+                    .map(|row| self.deck.label(&row))
+                    .transpose()?
+                    .unwrap_or_default(),
             );
             let acts = self.printer.bender.before_input();
             self.act(acts)?;
             self.printer.flush();
         }
-        if let Some(message) = self.nested_refusal().or_else(|| self.call.refusal(&self.cwd)) {
+        if let Some(message) = self
+            .nested_refusal()
+            .or_else(|| self.call.refusal(&self.cwd))
+        {
             self.play_start_failure(None, false)?;
             return self.refuse(self.plan.era.wording(&message));
         }
         if !self.call.streams_input() {
             let text = self.read_text_prompt()?;
             self.start(Some(&text))?;
-            let prompt = Prompt { text: text.trim().into(), ..Prompt::default() };
+            let prompt = Prompt {
+                text: text.trim().into(),
+                ..Prompt::default()
+            };
             drop(text);
             self.take_turn(prompt)?;
         } else {
@@ -90,7 +99,11 @@ impl Fake<'_> {
                 Some(patience)
             })?;
         }
-        for request in self.inbox.lines.iter().filter_map(|line| Json::parse(line)?.get("request"))
+        for request in self
+            .inbox
+            .lines
+            .iter()
+            .filter_map(|line| Json::parse(line)?.get("request"))
         {
             self.host.learn(request);
         }
@@ -103,7 +116,10 @@ impl Fake<'_> {
             return Ok(false);
         }
         let index = self.deck.index()?;
-        if self.choose(&index, &self.wanted(None)).is_some_and(|(_, row)| row.fails_at_start) {
+        if self
+            .choose(&index, &self.wanted(None))
+            .is_some_and(|(_, row)| row.fails_at_start)
+        {
             return Ok(false);
         }
         for (_, row) in index.rows() {
@@ -176,25 +192,47 @@ impl Fake<'_> {
         else {
             // With no match, a run that resumes some other unknown session lets the call go on
             // to its turn, where the mismatch is explained.
-            let nearest = || index.rows().find(|(_, row)| row.resumes_outside && !row.played);
+            let nearest = || {
+                index
+                    .rows()
+                    .find(|(_, row)| row.resumes_outside && !row.played)
+            };
             return Ok(next.or_else(nearest).map(|(_, row)| row));
         };
         index.claim(position)?;
         // `--resume` also takes a title, which the CLI never reports as a session id.
-        let resumed = self.call.value("--resume").filter(|name| crate::uuid::is_uuid(name));
+        let resumed = self
+            .call
+            .value("--resume")
+            .filter(|name| crate::uuid::is_uuid(name));
         self.session = Session::named(self.call.value("--session-id").or(resumed));
         let text = prompt.unwrap_or_default().into();
-        self.play_row(position, row, &Prompt { text, ..Prompt::default() }).map(|()| None)
+        self.play_row(
+            position,
+            row,
+            &Prompt {
+                text,
+                ..Prompt::default()
+            },
+        )
+        .map(|()| None)
     }
 
     /// Plays the recording of a call such as `mcp list`, if there is one.
     pub(super) fn play_aside(&mut self, argv: &[String]) -> Flow {
         let index = self.deck.index()?;
         let alike = |row: &Row| {
-            let recorded =
-                self.deck.label(row).ok().and_then(|label| label.aside).unwrap_or_default();
+            let recorded = self
+                .deck
+                .label(row)
+                .ok()
+                .and_then(|label| label.aside)
+                .unwrap_or_default();
             recorded.len() == argv.len()
-                && recorded.iter().zip(argv).all(|(recorded, live)| self.same(recorded, live))
+                && recorded
+                    .iter()
+                    .zip(argv)
+                    .all(|(recorded, live)| self.same(recorded, live))
         };
         let matching = index.rows().filter(|(_, row)| {
             row.aside && (row.options == hash(argv) || row.redacted && alike(row))
@@ -204,15 +242,20 @@ impl Fake<'_> {
         };
         index.claim(position)?;
         self.play_row(position, row, &Prompt::default())?;
-        Err(Stop::Exit(self.progress.exit.take().unwrap_or(Exit::Code(0))))
+        Err(Stop::Exit(
+            self.progress.exit.take().unwrap_or(Exit::Code(0)),
+        ))
     }
 
     fn next_prompt(&mut self) -> Flow<Option<Prompt>> {
         loop {
-            let expected = self.progress.next_prompt_ms.filter(|_| !self.plan.play.await_prompts);
-            match self
-                .wait(expected.map(|ms| self.patience(ms)), |fake| fake.inbox.prompts.pop_front())?
-            {
+            let expected = self
+                .progress
+                .next_prompt_ms
+                .filter(|_| !self.plan.play.await_prompts);
+            match self.wait(expected.map(|ms| self.patience(ms)), |fake| {
+                fake.inbox.prompts.pop_front()
+            })? {
                 Ok(prompt) => match self
                     .progress
                     .absorbed
@@ -239,16 +282,23 @@ impl Fake<'_> {
         self.connect_mcp_servers()?;
         let wanted = self.wanted(Some(&self.progress.prompts));
         // The run's own next turn is nearly always the one, and then no other row need be read.
-        let next =
-            self.progress.next_row.map(|position| self.deck.index_at(position)).transpose()?;
-        let goes_on = |index: &_| self.choose(index, &wanted).is_some_and(|(_, row)| !row.played);
+        let next = self
+            .progress
+            .next_row
+            .map(|position| self.deck.index_at(position))
+            .transpose()?;
+        let goes_on = |index: &_| {
+            self.choose(index, &wanted)
+                .is_some_and(|(_, row)| !row.played)
+        };
         let index = next.filter(goes_on).map_or_else(|| self.deck.index(), Ok)?;
         let as_first = || {
             let alone = self.with_prompt(Prompts::default(), &prompt.text);
             self.choose(&index, &self.wanted(Some(&alone)))
         };
-        let chosen =
-            self.choose(&index, &wanted).or_else(|| self.plan.play.repeat.then(as_first)?);
+        let chosen = self
+            .choose(&index, &wanted)
+            .or_else(|| self.plan.play.repeat.then(as_first)?);
         // A user's recording shows that its call was signed in, whatever the fake would think.
         if chosen.is_none_or(|(_, row)| row.any_call || self.plan.play.auth.is_some())
             && self.auth() == Auth::SignedOut
@@ -269,19 +319,23 @@ impl Fake<'_> {
     }
 
     fn play_row(&mut self, position: usize, row: Row, prompt: &Prompt) -> Flow {
-        let (label, mut tape) =
-            match self.progress.loaded.take().filter(|_| self.progress.run == Some(row.run)) {
-                Some(loaded) => loaded,
-                None => {
-                    let mut tape = self.deck.tape()?;
-                    let label = tape.label(&row)?;
-                    self.load_faults(&label);
-                    let acts = self.printer.bender.before_run();
-                    self.act(acts)?;
-                    self.host.answers.clone_from(&label.answers);
-                    (label, tape)
-                }
-            };
+        let (label, mut tape) = match self
+            .progress
+            .loaded
+            .take()
+            .filter(|_| self.progress.run == Some(row.run))
+        {
+            Some(loaded) => loaded,
+            None => {
+                let mut tape = self.deck.tape()?;
+                let label = tape.label(&row)?;
+                self.load_faults(&label);
+                let acts = self.printer.bender.before_run();
+                self.act(acts)?;
+                self.host.answers.clone_from(&label.answers);
+                (label, tape)
+            }
+        };
         self.progress.run = Some(row.run);
         let mut turn = tape.turn(&label, row.turn)?;
         if row.turn == 0 && row.carries_totals {
@@ -326,7 +380,15 @@ impl Fake<'_> {
     fn note_turn(&mut self, label: &Label, prompt: &Prompt) {
         self.progress.run_name = Some(label.name.clone());
         let prompt = self.journal.without_secrets(&prompt.text);
-        let run = if label.aside.is_some() { None } else { Some(label.run) };
-        self.journal.note(Note::Turn { prompt, from: label.name.clone(), run });
+        let run = if label.aside.is_some() {
+            None
+        } else {
+            Some(label.run)
+        };
+        self.journal.note(Note::Turn {
+            prompt,
+            from: label.name.clone(),
+            run,
+        });
     }
 }

@@ -74,7 +74,11 @@ impl Active {
 
 impl Bender {
     pub fn new(faults: impl IntoIterator<Item = Fault>) -> Self {
-        let active = |fault| Active { fault, matches: 0, usage: Usage::Unused };
+        let active = |fault| Active {
+            fault,
+            matches: 0,
+            usage: Usage::Unused,
+        };
         Bender {
             faults: faults.into_iter().map(active).collect(),
             format: Format::StreamWithDeltas,
@@ -109,12 +113,14 @@ impl Bender {
     }
 
     pub fn ignores_signals(&self) -> bool {
-        self.effects().any(|effect| *effect == Effect::IgnoreSignals)
+        self.effects()
+            .any(|effect| *effect == Effect::IgnoreSignals)
     }
 
     /// A line without its LF can be known to be whole only by the exit that follows it.
     pub fn exits_at_result(&self) -> bool {
-        self.effects().any(|effect| matches!(effect, Effect::ExitAtResult | Effect::NoFinalNewline))
+        self.effects()
+            .any(|effect| matches!(effect, Effect::ExitAtResult | Effect::NoFinalNewline))
     }
 
     /// Notes that the process left a stdin on which the host could have sent more.
@@ -130,9 +136,13 @@ impl Bender {
     }
 
     pub fn say(&self) -> Option<&String> {
-        self.effects()
-            .rev()
-            .find_map(|effect| if let Effect::Say(text) = effect { Some(text) } else { None })
+        self.effects().rev().find_map(|effect| {
+            if let Effect::Say(text) = effect {
+                Some(text)
+            } else {
+                None
+            }
+        })
     }
 
     /// What to do before stdin is read.
@@ -156,14 +166,28 @@ impl Bender {
     /// What to do before the first event.
     pub fn before_run(&mut self) -> Vec<Act> {
         self.mark_used(|effect| {
-            matches!(effect, Effect::Stderr(_) | Effect::FloodStderr(1..) | Effect::Child { .. })
+            matches!(
+                effect,
+                Effect::Stderr(_) | Effect::FloodStderr(1..) | Effect::Child { .. }
+            )
         });
         let act = |effect: &Effect| match *effect {
             Effect::Stderr(ref line) => Some(Act::Stderr(line.clone().into())),
             Effect::FloodStderr(bytes) => Some(Act::Stderr(
-                b"hook: a line of diagnostics\n".iter().copied().cycle().take(bytes).collect(),
+                b"hook: a line of diagnostics\n"
+                    .iter()
+                    .copied()
+                    .cycle()
+                    .take(bytes)
+                    .collect(),
             )),
-            Effect::Child { lives, holds_output } => Some(Act::StartChild { lives, holds_output }),
+            Effect::Child {
+                lives,
+                holds_output,
+            } => Some(Act::StartChild {
+                lives,
+                holds_output,
+            }),
             _ => None,
         };
         self.effects().filter_map(act).collect()
@@ -171,7 +195,9 @@ impl Bender {
 
     /// What to do in place of printing this event.
     pub fn event(&mut self, line: &str) -> Vec<Act> {
-        let selects = self.effects().any(|effect| matches!(effect, Effect::On(..)));
+        let selects = self
+            .effects()
+            .any(|effect| matches!(effect, Effect::On(..)));
         let Some(event) = selects.then(|| Json::parse(line)).flatten() else {
             return vec![Act::Event(line.into(), 1)];
         };
@@ -182,15 +208,24 @@ impl Bender {
         for active in &mut self.faults {
             if active.usage == Usage::Holding {
                 let is_passed = is_printed && !after.is_empty();
-                active.usage = if is_passed { Usage::Used } else { Usage::Unused };
+                active.usage = if is_passed {
+                    Usage::Used
+                } else {
+                    Usage::Unused
+                };
             }
-            let Effect::On(selector, change) = &active.fault.effect else { continue };
+            let Effect::On(selector, change) = &active.fault.effect else {
+                continue;
+            };
             if !selector.picks(event, &mut active.matches) {
                 continue;
             }
             if active.is_unused() && is_visible(change, line, &edits, self.format) {
-                active.usage =
-                    if *change == Change::Reorder { Usage::Holding } else { Usage::Used };
+                active.usage = if *change == Change::Reorder {
+                    Usage::Holding
+                } else {
+                    Usage::Used
+                };
             }
             match change {
                 Change::Edit(edit) => edits.push(edit),
@@ -211,16 +246,32 @@ impl Bender {
         }
         let marked = odd.then(|| with_odd_mark(line, event, self.format));
         let line = edit::apply(marked.as_deref().unwrap_or(line), &edits);
-        let own = if cut { Act::Cut(line) } else { Act::Event(line, times) };
-        if reorder { &mut self.reordered } else { &mut before }.push(own);
+        let own = if cut {
+            Act::Cut(line)
+        } else {
+            Act::Event(line, times)
+        };
+        if reorder {
+            &mut self.reordered
+        } else {
+            &mut before
+        }
+        .push(own);
         before.extend(after);
         before
     }
 
     /// The writes for these bytes of stdout. The reader must get each by itself.
     pub fn writes(&mut self, bytes: &[u8]) -> Vec<Vec<u8>> {
-        let mut bytes =
-            [if std::mem::take(&mut self.owes_newline) { &b"\n"[..] } else { b"" }, bytes].concat();
+        let mut bytes = [
+            if std::mem::take(&mut self.owes_newline) {
+                &b"\n"[..]
+            } else {
+                b""
+            },
+            bytes,
+        ]
+        .concat();
         if let Some(at) = memchr::memmem::find(&bytes, ODD_MARK.as_bytes()) {
             bytes.splice(at..at + ODD_MARK.len(), self.odd_text.drain(..));
         }
@@ -228,7 +279,10 @@ impl Bender {
             bytes.insert(bytes.len() - 1, b'\r');
             self.mark_used(|effect| *effect == Effect::Crlf);
         }
-        if self.effects().any(|effect| *effect == Effect::NoFinalNewline) && bytes.ends_with(b"\n")
+        if self
+            .effects()
+            .any(|effect| *effect == Effect::NoFinalNewline)
+            && bytes.ends_with(b"\n")
         {
             bytes.pop();
             self.owes_newline = true;
@@ -242,21 +296,29 @@ impl Bender {
     }
 
     fn split(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
-        match self
-            .effects()
-            .find_map(|effect| if let Effect::Split(size) = effect { Some(*size) } else { None })
-        {
+        match self.effects().find_map(|effect| {
+            if let Effect::Split(size) = effect {
+                Some(*size)
+            } else {
+                None
+            }
+        }) {
             None => vec![bytes],
             Some(Some(size)) => bytes.chunks(size).map(<[u8]>::to_vec).collect(),
             Some(None) => {
                 const MOST_BREAKS: usize = 12;
-                let inside_characters =
-                    (1..bytes.len()).filter(|at| bytes[*at] & 0xC0 == 0x80).take(MOST_BREAKS);
-                let mut breaks: Vec<_> =
-                    inside_characters.chain([0, bytes.len() / 2, bytes.len()]).collect();
+                let inside_characters = (1..bytes.len())
+                    .filter(|at| bytes[*at] & 0xC0 == 0x80)
+                    .take(MOST_BREAKS);
+                let mut breaks: Vec<_> = inside_characters
+                    .chain([0, bytes.len() / 2, bytes.len()])
+                    .collect();
                 breaks.sort_unstable();
                 breaks.dedup();
-                breaks.windows(2).map(|piece| bytes[piece[0]..piece[1]].to_vec()).collect()
+                breaks
+                    .windows(2)
+                    .map(|piece| bytes[piece[0]..piece[1]].to_vec())
+                    .collect()
             }
         }
     }
@@ -274,10 +336,18 @@ impl Bender {
     /// How long to linger once all is printed, and how to end in place of `exit`.
     pub fn ending(&mut self, exit: Exit) -> (Option<Duration>, Exit) {
         let hang = self.effects().find_map(|effect| {
-            if let Effect::HangAtEnd(time) = effect { Some(*time) } else { None }
+            if let Effect::HangAtEnd(time) = effect {
+                Some(*time)
+            } else {
+                None
+            }
         });
         let forced = self.effects().rev().find_map(|effect| {
-            if let Effect::Exit(exit) = effect { Some(exit.clone()) } else { None }
+            if let Effect::Exit(exit) = effect {
+                Some(exit.clone())
+            } else {
+                None
+            }
         });
         self.mark_used(|effect| match effect {
             Effect::HangAtEnd(time) => !time.is_zero(),

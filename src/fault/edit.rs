@@ -33,19 +33,26 @@ enum How {
 
 impl Edit {
     pub fn scale(factor: u16) -> Self {
-        Edit { path: String::new(), how: How::Scale(factor) }
+        Edit {
+            path: String::new(),
+            how: How::Scale(factor),
+        }
     }
 
     pub fn parse(name: &str, text: &str) -> Option<Self> {
         let (path, how) = match (name, text.split_once('=')) {
             ("set", Some((path, value))) => (path, How::Set(value.into())),
-            ("retype", Some((path, wanted))) => {
-                (path, How::Retype(TYPES.into_iter().find(|name| *name == wanted)?))
-            }
+            ("retype", Some((path, wanted))) => (
+                path,
+                How::Retype(TYPES.into_iter().find(|name| *name == wanted)?),
+            ),
             ("remove", None) => (text, How::Remove),
             _ => return None,
         };
-        (!path.is_empty()).then(|| Edit { path: path.into(), how })
+        (!path.is_empty()).then(|| Edit {
+            path: path.into(),
+            how,
+        })
     }
 }
 
@@ -82,7 +89,9 @@ pub(super) fn apply(line: &str, edits: &[&Edit]) -> String {
         return valid;
     }
     last.into_iter()
-        .fold(&mut Splice::new(&valid), |splice, (path, text)| splice.set(path, text))
+        .fold(&mut Splice::new(&valid), |splice, (path, text)| {
+            splice.set(path, text)
+        })
         .finish()
 }
 

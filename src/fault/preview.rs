@@ -33,9 +33,18 @@ pub fn edited(run: Run, bender: &mut Bender) -> Run {
         give_answer(&mut inputs, answer);
     }
     let format = bender.choose_format(recorded_format);
-    let mut output = Output { bender, format, ms: 0, frames: Vec::new(), kept: Vec::new() };
+    let mut output = Output {
+        bender,
+        format,
+        ms: 0,
+        frames: Vec::new(),
+        kept: Vec::new(),
+    };
     output.play(inputs);
-    Run { start, frames: output.frames }
+    Run {
+        start,
+        frames: output.frames,
+    }
 }
 
 fn inputs_of(run: Run, format: Format) -> Vec<(u64, Input)> {
@@ -58,10 +67,13 @@ fn inputs_of(run: Run, format: Format) -> Vec<(u64, Input)> {
         }
     }
     let (at, ms) = closing_place;
-    let parts = format.events_behind(&closing_text, failed).into_iter().map(|part| match part {
-        Printed::Event(line) => (ms, Input::Event(line)),
-        Printed::Other(line) => (ms, stdout(line.into())),
-    });
+    let parts = format
+        .events_behind(&closing_text, failed)
+        .into_iter()
+        .map(|part| match part {
+            Printed::Event(line) => (ms, Input::Event(line)),
+            Printed::Other(line) => (ms, stdout(line.into())),
+        });
     inputs.splice(at..at, parts);
     inputs
 }
@@ -77,20 +89,27 @@ fn give_answer(inputs: &mut [(u64, Input)], answer: &str) {
     let mut last_message: Option<&mut String> = None;
     for (_, input) in inputs {
         let Input::Event(line) = input else { continue };
-        let Some(event) = Event::parse(line) else { continue };
+        let Some(event) = Event::parse(line) else {
+            continue;
+        };
         if event.parent_tool_use_id.is_some() {
             continue;
         }
         match event.kind {
             Kind::Assistant(message)
-                if message.blocks.iter().any(|block| matches!(block, Block::Text(_))) =>
+                if message
+                    .blocks
+                    .iter()
+                    .any(|block| matches!(block, Block::Text(_))) =>
             {
                 last_message = Some(line);
             }
             Kind::Result(result) if result.is_error.and_then(Json::boolean) == Some(false) => {
                 *line = Splice::new(line).replace("result", &quote(answer)).finish();
                 if let Some(message) = last_message.take() {
-                    *message = Splice::new(message).replace("message.content", &content).finish();
+                    *message = Splice::new(message)
+                        .replace("message.content", &content)
+                        .finish();
                 }
             }
             Kind::Result(_) => last_message = None,
@@ -132,7 +151,8 @@ impl Output<'_> {
         let closing_text = self.closing_text();
         self.print(closing_text.as_bytes());
         if let Some(exit) = exit {
-            self.frames.push((self.ms, Frame::Exit(self.bender.ending(exit).1)));
+            self.frames
+                .push((self.ms, Frame::Exit(self.bender.ending(exit).1)));
         }
     }
 
@@ -144,9 +164,9 @@ impl Output<'_> {
                     (0..times.min(MOST_COPIES)).for_each(|_| self.event(&line))
                 }
                 Act::Stdout(bytes) => self.print(&bytes),
-                Act::Stderr(bytes) => {
-                    self.frames.push((self.ms, Frame::Data(Stream::Stderr, bytes)))
-                }
+                Act::Stderr(bytes) => self
+                    .frames
+                    .push((self.ms, Frame::Data(Stream::Stderr, bytes))),
                 Act::Pause(_) | Act::StartChild { .. } => {}
                 Act::Cut(mut whole) => {
                     if !self.format.is_stream() {
@@ -180,7 +200,8 @@ impl Output<'_> {
     fn print(&mut self, bytes: &[u8]) {
         if !bytes.is_empty() {
             let written = self.bender.writes(bytes).concat();
-            self.frames.push((self.ms, Frame::Data(Stream::Stdout, written)));
+            self.frames
+                .push((self.ms, Frame::Data(Stream::Stdout, written)));
         }
     }
 }

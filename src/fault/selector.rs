@@ -3,7 +3,12 @@
 use crate::decode::Json;
 
 /// Where the kinds of event keep what sets them apart.
-const SUBTYPE_PATHS: [&str; 4] = ["subtype", "event.type", "request.subtype", "response.subtype"];
+const SUBTYPE_PATHS: [&str; 4] = [
+    "subtype",
+    "event.type",
+    "request.subtype",
+    "response.subtype",
+];
 
 /// A kind of event, or one event of that kind.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,8 +26,9 @@ impl Selector {
             Some((names, nth)) => (names, Some(nth.parse().ok().filter(|nth| *nth > 0)?)),
             None => (text, None),
         };
-        let (kind, subtype) =
-            names.split_once('/').map_or((names, None), |(kind, subtype)| (kind, Some(subtype)));
+        let (kind, subtype) = names
+            .split_once('/')
+            .map_or((names, None), |(kind, subtype)| (kind, Some(subtype)));
         let is_name = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

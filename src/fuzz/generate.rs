@@ -74,7 +74,12 @@ const NOISE: &[&str] = &[
     "{}",
 ];
 
-const FATAL: &[&str] = &["cut", "exit-early", "cut=assistant#1", "exit-early=assistant#1"];
+const FATAL: &[&str] = &[
+    "cut",
+    "exit-early",
+    "cut=assistant#1",
+    "exit-early=assistant#1",
+];
 
 /// A built-in under faults, and what it must come to.
 #[derive(Debug, Clone, PartialEq)]
@@ -104,15 +109,26 @@ fn harmless_fault(random: &mut Rng) -> String {
             r#"insert={}:{{"type":"system","subtype":"{name}","session_id":"s"}}"#,
             pick(random, PLACES)
         ),
-        2 => format!(r#"set={}:{name}={{"nested":[1,null,"x"]}}"#, pick(random, PLACES)),
-        3 | 4 => format!("set=result:{}={}", pick(random, FIGURES), pick(random, JUNK)),
+        2 => format!(
+            r#"set={}:{name}={{"nested":[1,null,"x"]}}"#,
+            pick(random, PLACES)
+        ),
+        3 | 4 => format!(
+            "set=result:{}={}",
+            pick(random, FIGURES),
+            pick(random, JUNK)
+        ),
         5 => format!("remove=result:{}", pick(random, FIGURES)),
         6 => format!("noise={}", pick(random, NOISE)),
         7 => format!("split={}", random.usize(64..4096)),
         8 => format!("huge-line={}K", random.usize(1..1500)),
         9 => format!("flood-stderr={}K", random.usize(1..400)),
         10 => "repeat=assistant".into(),
-        _ => pick(random, &["split", "crlf", "u2028", "lone-surrogate", "invalid-utf8"]).into(),
+        _ => pick(
+            random,
+            &["split", "crlf", "u2028", "lone-surrogate", "invalid-utf8"],
+        )
+        .into(),
     }
 }
 
@@ -123,28 +139,42 @@ impl Specimen {
         Specimen {
             base: pick(random, BASES).0,
             phrases: (0..random.u8(..4)).map(|_| pick(random, PHRASES)).collect(),
-            harmless: (0..random.u8(..5)).map(|_| harmless_fault(random)).collect(),
+            harmless: (0..random.u8(..5))
+                .map(|_| harmless_fault(random))
+                .collect(),
             fatal: (random.u8(..6) == 0).then(|| pick(random, FATAL)),
         }
     }
 
     /// The right outcome.
     pub fn outcome(&self) -> Outcome {
-        let of_base =
-            BASES.iter().find(|(name, _)| *name == self.base).map(|(_, outcome)| *outcome);
-        of_base.filter(|_| self.fatal.is_none()).unwrap_or(Outcome::Truncated)
+        let of_base = BASES
+            .iter()
+            .find(|(name, _)| *name == self.base)
+            .map(|(_, outcome)| *outcome);
+        of_base
+            .filter(|_| self.fatal.is_none())
+            .unwrap_or(Outcome::Truncated)
     }
 
     /// The answer, with `core` in it.
     pub fn answer(&self, core: &str) -> String {
-        [&[core], &self.phrases[..], &["."][..usize::from(!self.phrases.is_empty())]]
-            .concat()
-            .join(" ")
+        [
+            &[core],
+            &self.phrases[..],
+            &["."][..usize::from(!self.phrases.is_empty())],
+        ]
+        .concat()
+        .join(" ")
     }
 
     /// All the faults.
     pub fn faults(&self) -> Vec<String> {
-        self.harmless.iter().cloned().chain(self.fatal.map(Into::into)).collect()
+        self.harmless
+            .iter()
+            .cloned()
+            .chain(self.fatal.map(Into::into))
+            .collect()
     }
 
     /// The specimens that are one step simpler.
@@ -153,15 +183,23 @@ impl Specimen {
             (0..items.len()).map(|index| [&items[..index], &items[index + 1..]].concat())
         }
         let mut simpler = vec![
-            Specimen { base: BASES[0].0, ..self.clone() },
-            Specimen { fatal: None, ..self.clone() },
+            Specimen {
+                base: BASES[0].0,
+                ..self.clone()
+            },
+            Specimen {
+                fatal: None,
+                ..self.clone()
+            },
         ];
-        simpler.extend(
-            each_left_out(&self.harmless).map(|harmless| Specimen { harmless, ..self.clone() }),
-        );
-        simpler.extend(
-            each_left_out(&self.phrases).map(|phrases| Specimen { phrases, ..self.clone() }),
-        );
+        simpler.extend(each_left_out(&self.harmless).map(|harmless| Specimen {
+            harmless,
+            ..self.clone()
+        }));
+        simpler.extend(each_left_out(&self.phrases).map(|phrases| Specimen {
+            phrases,
+            ..self.clone()
+        }));
         simpler.retain(|other| other != self);
         simpler
     }

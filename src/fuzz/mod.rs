@@ -29,24 +29,36 @@ pub fn search(suite: &Suite, count: u64, tried: impl Fn() + Sync) -> Option<Foun
         (result.status == Status::Fail && !suite.is_cancelled()).then_some(result)
     };
     let first_failing = |specimens: &[Specimen]| {
-        let results = parallel::map(specimens, suite.jobs, failure).into_iter().enumerate();
-        results.filter_map(|(position, result)| Some((position, result?))).next()
+        let results = parallel::map(specimens, suite.jobs, failure)
+            .into_iter()
+            .enumerate();
+        results
+            .filter_map(|(position, result)| Some((position, result?)))
+            .next()
     };
-    let (seed, mut specimen, mut result) =
-        (0..count).step_by(suite.jobs).take_while(|_| !suite.is_cancelled()).find_map(|start| {
+    let (seed, mut specimen, mut result) = (0..count)
+        .step_by(suite.jobs)
+        .take_while(|_| !suite.is_cancelled())
+        .find_map(|start| {
             let seeds: Vec<_> = (start..count)
                 .take(suite.jobs)
                 .map(|offset| suite.seed.wrapping_add(offset))
                 .collect();
-            let mut batch: Vec<_> =
-                seeds.iter().map(|seed| for_host(Specimen::generate(*seed), suite)).collect();
+            let mut batch: Vec<_> = seeds
+                .iter()
+                .map(|seed| for_host(Specimen::generate(*seed), suite))
+                .collect();
             first_failing(&batch)
                 .map(|(position, result)| (seeds[position], batch.swap_remove(position), result))
         })?;
     loop {
         let mut simpler = specimen.simpler();
         let Some((position, its_result)) = first_failing(&simpler) else {
-            return Some(Found { seed, specimen, result });
+            return Some(Found {
+                seed,
+                specimen,
+                result,
+            });
         };
         (specimen, result) = (simpler.swap_remove(position), its_result);
     }
@@ -56,7 +68,9 @@ pub fn search(suite: &Suite, count: u64, tried: impl Fn() + Sync) -> Option<Foun
 fn for_host(mut specimen: Specimen, suite: &Suite) -> Specimen {
     if !suite.has("json") {
         specimen.fatal = None;
-        specimen.harmless.retain(|fault| !fault.starts_with("noise"));
+        specimen
+            .harmless
+            .retain(|fault| !fault.starts_with("noise"));
     }
     specimen
 }
@@ -66,7 +80,10 @@ fn case_of(specimen: &Specimen) -> Case {
         play: vec![specimen.base.into()],
         faults: specimen.faults(),
         say: specimen.answer("{answer}"),
-        expect: vec![Expect { outcome: Some(specimen.outcome()), ..Expect::default() }],
+        expect: vec![Expect {
+            outcome: Some(specimen.outcome()),
+            ..Expect::default()
+        }],
         seen: "the fuzzer".into(),
         ..Case::plain("fuzz")
     }
@@ -81,8 +98,11 @@ impl Specimen {
             ..Header::new(Source::Derived)
         };
         let mut writer = Writer::new(out, &header)?;
-        [format!("say={}", self.answer(core))].into_iter().chain(self.faults()).try_for_each(
-            |fault| writer.write(&Entry::Fault(fault.parse().map_err(io::Error::other)?)),
-        )
+        [format!("say={}", self.answer(core))]
+            .into_iter()
+            .chain(self.faults())
+            .try_for_each(|fault| {
+                writer.write(&Entry::Fault(fault.parse().map_err(io::Error::other)?))
+            })
     }
 }

@@ -34,7 +34,12 @@ impl<'a> Flag<'a> {
     pub fn new(row: &'a str) -> Self {
         let mut columns = row.split('\t');
         let mut next = || columns.next().unwrap_or_default();
-        Flag { spec: next(), shown: next() == "shown", rule: next(), unlisted_values: next() }
+        Flag {
+            spec: next(),
+            shown: next() == "shown",
+            rule: next(),
+            unlisted_values: next(),
+        }
     }
 
     /// Its spellings.
@@ -70,7 +75,11 @@ impl<'a> Flag<'a> {
 
     /// Whether its rule lets `value` pass. A rule lists choices, or asks for a number.
     pub fn allows(self, value: &str) -> bool {
-        let number = value.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+        let number = value
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite());
         match self.choices() {
             Some(listed) => listed
                 .chain(self.unlisted_values.split_terminator(", "))
@@ -91,7 +100,13 @@ pub struct Flags<'a>(Vec<Flag<'a>>);
 impl<'a> Flags<'a> {
     /// Reads a table. Lines that start with `#` are comments.
     pub fn parse(table: &'a str) -> Self {
-        Flags(table.lines().filter(|line| !line.starts_with('#')).map(Flag::new).collect())
+        Flags(
+            table
+                .lines()
+                .filter(|line| !line.starts_with('#'))
+                .map(Flag::new)
+                .collect(),
+        )
     }
 
     /// Those of the pinned release.
@@ -101,8 +116,10 @@ impl<'a> Flags<'a> {
 
     /// These, and the flags that are worth probing for in other releases.
     pub fn and_elsewhere(mut self) -> Self {
-        let others: Vec<_> =
-            Self::parse(ELSEWHERE).all().filter(|flag| self.find(flag.name()).is_none()).collect();
+        let others: Vec<_> = Self::parse(ELSEWHERE)
+            .all()
+            .filter(|flag| self.find(flag.name()).is_none())
+            .collect();
         self.0.extend(others);
         self
     }

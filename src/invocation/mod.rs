@@ -79,12 +79,17 @@ impl Call {
     pub fn with_values(&self, change: impl Fn(&str) -> String) -> Call {
         let flags = self.flags.iter();
         let flags = flags.map(|(flag, value)| (flag.clone(), value.as_deref().map(&change)));
-        Call { flags: flags.collect(), ..Call::default() }
+        Call {
+            flags: flags.collect(),
+            ..Call::default()
+        }
     }
 
     /// Every flag and value, in order.
     pub fn given(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.flags.iter().map(|(name, value)| (name.as_str(), value.as_deref()))
+        self.flags
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_deref()))
     }
 
     /// Whether the flag was given.
@@ -94,7 +99,11 @@ impl Call {
 
     /// The flag's last value.
     pub fn value(&self, flag: &str) -> Option<&str> {
-        self.flags.iter().rfind(|(name, _)| name == flag)?.1.as_deref()
+        self.flags
+            .iter()
+            .rfind(|(name, _)| name == flag)?
+            .1
+            .as_deref()
     }
 
     /// All of a list flag's values.
@@ -114,7 +123,9 @@ impl Call {
                 depth == 0 && matches!(c, ',' | ' ')
             })
         };
-        self.values(flag).flat_map(split).filter(|name| !name.is_empty())
+        self.values(flag)
+            .flat_map(split)
+            .filter(|name| !name.is_empty())
     }
 
     /// What it prints.
@@ -132,7 +143,8 @@ impl Call {
 
     /// The session that it resumes. The empty id stands for the latest, which `--continue` takes.
     pub fn resumes(&self) -> Option<&str> {
-        self.value("--resume").or(self.has("--continue").then_some(""))
+        self.value("--resume")
+            .or(self.has("--continue").then_some(""))
     }
 
     /// Whether stdin carries JSON messages.
@@ -147,8 +159,15 @@ impl Call {
 
     /// The prompt of a call with text input: the argument, then what came on stdin.
     pub fn text_prompt(&self, mut stdin: String) -> String {
-        if let Some(argument) = self.prompt.as_deref().filter(|argument| !argument.is_empty()) {
-            stdin.insert_str(0, &[argument, if stdin.is_empty() { "" } else { "\n" }].concat());
+        if let Some(argument) = self
+            .prompt
+            .as_deref()
+            .filter(|argument| !argument.is_empty())
+        {
+            stdin.insert_str(
+                0,
+                &[argument, if stdin.is_empty() { "" } else { "\n" }].concat(),
+            );
         }
         stdin
     }

@@ -56,27 +56,31 @@ impl Call {
             }
         };
         for (flag, value) in &self.flags {
-            let (field, value) =
-                (flag.trim_start_matches('-'), value.as_deref().unwrap_or_default());
-            let normal =
-                match (field, Json::parse(value).filter(|_| value.trim_start().starts_with('{'))) {
-                    ("permission-mode", _) if matches!(value, "default" | "manual") => continue,
-                    ("mcp-config", Some(config)) => {
-                        add_servers(config);
-                        continue;
-                    }
-                    _ if DELIVERY.contains(&field) => continue,
-                    ("resume" | "resume-session-at", _) => String::new(),
-                    (
-                        "allowed-tools" | "disallowed-tools" | "tools" | "add-dir" | "plugin-dir"
-                        | "betas" | "setting-sources",
-                        _,
-                    ) => sorted(self.tools(flag)),
-                    (_, Some(json)) => canonical(json),
-                    ("mcp-config" | "settings" | "agents", None) => A_FILE.into(),
-                    _ if field.ends_with("-file") => A_FILE.into(),
-                    _ => value.into(),
-                };
+            let (field, value) = (
+                flag.trim_start_matches('-'),
+                value.as_deref().unwrap_or_default(),
+            );
+            let normal = match (
+                field,
+                Json::parse(value).filter(|_| value.trim_start().starts_with('{')),
+            ) {
+                ("permission-mode", _) if matches!(value, "default" | "manual") => continue,
+                ("mcp-config", Some(config)) => {
+                    add_servers(config);
+                    continue;
+                }
+                _ if DELIVERY.contains(&field) => continue,
+                ("resume" | "resume-session-at", _) => String::new(),
+                (
+                    "allowed-tools" | "disallowed-tools" | "tools" | "add-dir" | "plugin-dir"
+                    | "betas" | "setting-sources",
+                    _,
+                ) => sorted(self.tools(flag)),
+                (_, Some(json)) => canonical(json),
+                ("mcp-config" | "settings" | "agents", None) => A_FILE.into(),
+                _ if field.ends_with("-file") => A_FILE.into(),
+                _ => value.into(),
+            };
             options.insert(field.into(), mask(&normal));
         }
         if let Some(request) = initialize {
@@ -85,10 +89,16 @@ impl Call {
             options.extend(initialize_options(request));
         }
         if !servers.is_empty() {
-            options.insert("mcp-config".into(), sorted(servers.iter().map(String::as_str)));
+            options.insert(
+                "mcp-config".into(),
+                sorted(servers.iter().map(String::as_str)),
+            );
         }
         if !commands.is_empty() {
-            options.insert(MCP_COMMAND.into(), mask(&Vec::from_iter(commands).join(" ; ")));
+            options.insert(
+                MCP_COMMAND.into(),
+                mask(&Vec::from_iter(commands).join(" ; ")),
+            );
         }
         options
     }
@@ -96,13 +106,20 @@ impl Call {
 
 /// The fields that an `initialize` request can add to or change.
 pub fn fields_of_initialize() -> impl Iterator<Item = &'static str> {
-    FROM_INITIALIZE.iter().map(|(_, field)| *field).chain(["hooks", "mcp-config", MCP_COMMAND])
+    FROM_INITIALIZE
+        .iter()
+        .map(|(_, field)| *field)
+        .chain(["hooks", "mcp-config", MCP_COMMAND])
 }
 
 fn initialize_options(request: Json<'_>) -> impl Iterator<Item = (String, String)> {
     let given = FROM_INITIALIZE.iter().filter_map(move |(key, field)| {
         let value = request.get(key).filter(|value| !value.is_null())?;
-        let texts: Vec<_> = value.items().chain([value]).filter_map(Json::text).collect();
+        let texts: Vec<_> = value
+            .items()
+            .chain([value])
+            .filter_map(Json::text)
+            .collect();
         let normal = match *field {
             _ if value.raw().starts_with('{') => canonical(value),
             "disallowed-tools" => sorted(texts.iter().map(|name| &**name)),
@@ -133,7 +150,9 @@ pub fn hook_ids(request: Json<'_>) -> BTreeMap<String, String> {
 
 /// The prompt in a `user` line. One text block is the same as a string.
 pub fn prompt_of(line: Json<'_>) -> String {
-    let Some(content) = line.at("message.content") else { return String::new() };
+    let Some(content) = line.at("message.content") else {
+        return String::new();
+    };
     let text = match &*Vec::from_iter(content.items()) {
         [only] if only.get("type").is_some_and(|kind| kind.is("text")) => only.text_at("text"),
         _ => content.text(),

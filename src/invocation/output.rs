@@ -38,7 +38,9 @@ impl Format {
     /// What a format that is not a stream prints at the end. `events` are those that it
     /// [prints](Self::prints), without their LF.
     pub(crate) fn closing_text(self, events: &[String]) -> String {
-        let Some((last, earlier)) = events.split_last() else { return String::new() };
+        let Some((last, earlier)) = events.split_last() else {
+            return String::new();
+        };
         match self {
             Format::JsonVerbose => format!("[{}]\n", events.join(",")),
             Format::Json if earlier.is_empty() => format!("{last}\n"),
@@ -47,10 +49,16 @@ impl Format {
                     .iter()
                     .map(|result| quote(as_text(result).trim_end_matches('\n')))
                     .collect();
-                Splice::new(last).set("earlier_results", &format!("[{}]", texts.join(","))).finish()
+                Splice::new(last)
+                    .set("earlier_results", &format!("[{}]", texts.join(",")))
+                    .finish()
                     + "\n"
             }
-            _ => events.iter().map(|result| as_text(result)).collect::<Vec<_>>().join("\n"),
+            _ => events
+                .iter()
+                .map(|result| as_text(result))
+                .collect::<Vec<_>>()
+                .join("\n"),
         }
     }
 
@@ -72,7 +80,8 @@ impl Format {
             match Json::parse(line) {
                 Some(list) if self == Format::JsonVerbose && line.starts_with("[{") => {
                     parts.extend(
-                        list.items().map(|item| Printed::Event(format!("{}\n", item.raw()))),
+                        list.items()
+                            .map(|item| Printed::Event(format!("{}\n", item.raw()))),
                     );
                 }
                 _ if self == Format::Json && is_result(line) => {
@@ -97,15 +106,28 @@ fn as_text(result: &str) -> String {
     let mended = mend(result).0;
     let field = |path| Json::parse(&mended)?.text_at(path);
     let limit = || {
-        let message = Json::parse(&mended)?.get("errors")?.items().next()?.text()?;
-        Some(message.rsplit_once('(')?.1.trim_matches(['$', ')']).to_owned())
+        let message = Json::parse(&mended)?
+            .get("errors")?
+            .items()
+            .next()?
+            .text()?;
+        Some(
+            message
+                .rsplit_once('(')?
+                .1
+                .trim_matches(['$', ')'])
+                .to_owned(),
+        )
     };
     match field("subtype").as_deref() {
         Some("error_max_turns") => {
             format!("Error: Reached max turns ({})", limit().unwrap_or_default())
         }
         Some("error_max_budget_usd") => {
-            format!("Error: Exceeded USD budget ({})", limit().unwrap_or_default())
+            format!(
+                "Error: Exceeded USD budget ({})",
+                limit().unwrap_or_default()
+            )
         }
         Some(subtype) if subtype.starts_with("error") => "Execution error".into(),
         _ => {

@@ -73,9 +73,11 @@ pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> 
             let value = match flag.arity() {
                 Arity::None => None,
                 Arity::Optional => words.pop_front_if(|next| !is_flag(next)),
-                Arity::One | Arity::List => {
-                    Some(words.pop_front().ok_or_else(|| bad_value(flag, "missing".into()))?)
-                }
+                Arity::One | Arity::List => Some(
+                    words
+                        .pop_front()
+                        .ok_or_else(|| bad_value(flag, "missing".into()))?,
+                ),
             };
             open_list = (flag.arity() == Arity::List).then_some((flag, word));
             take(&mut call, flag, value)?;
@@ -98,7 +100,10 @@ pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> 
     }
     match unknown {
         _ if call.has("--help") => Ok(Request::Help),
-        Some(word) => Err(UsageError::UnknownFlag { suggestion: suggestion(flags, &word), word }),
+        Some(word) => Err(UsageError::UnknownFlag {
+            suggestion: suggestion(flags, &word),
+            word,
+        }),
         None => Ok(Request::Turns(call)),
     }
 }
@@ -117,14 +122,20 @@ fn is_flag(word: &str) -> bool {
 
 fn take(call: &mut Call, flag: Flag<'_>, value: Option<String>) -> Result<(), UsageError> {
     if let Some(value) = value.as_ref().filter(|value| !flag.allows(value)) {
-        return Err(bad_value(flag, format!("'{value}' is invalid. {}", flag.rule)));
+        return Err(bad_value(
+            flag,
+            format!("'{value}' is invalid. {}", flag.rule),
+        ));
     }
     call.flags.push((flag.name().into(), value));
     Ok(())
 }
 
 fn bad_value(flag: Flag<'_>, complaint: String) -> UsageError {
-    UsageError::BadValue { spec: flag.spec.into(), complaint }
+    UsageError::BadValue {
+        spec: flag.spec.into(),
+        complaint,
+    }
 }
 
 /// The listed flags that are nearest to `word`, within three edits and more alike than not.
@@ -132,13 +143,20 @@ fn suggestion(flags: &Flags<'_>, word: &str) -> String {
     let Some(typed) = word.strip_prefix("--").filter(|typed| typed.len() < 100) else {
         return String::new();
     };
-    let listed =
-        flags.all().filter(|flag| flag.shown).filter_map(|flag| flag.name().strip_prefix("--"));
-    let mut near: Vec<_> = listed.map(|name| (strsim::osa_distance(typed, name), name)).collect();
+    let listed = flags
+        .all()
+        .filter(|flag| flag.shown)
+        .filter_map(|flag| flag.name().strip_prefix("--"));
+    let mut near: Vec<_> = listed
+        .map(|name| (strsim::osa_distance(typed, name), name))
+        .collect();
     near.retain(|(edits, name)| *edits <= 3 && edits * 10 < 6 * name.len().max(typed.len()));
     near.sort_unstable();
     let nearest = near.iter().take_while(|(edits, _)| *edits == near[0].0);
-    match &*nearest.map(|(_, name)| format!("--{name}")).collect::<Vec<_>>() {
+    match &*nearest
+        .map(|(_, name)| format!("--{name}"))
+        .collect::<Vec<_>>()
+    {
         [] => String::new(),
         [one] => format!("\n(Did you mean {one}?)"),
         several => format!("\n(Did you mean one of {}?)", several.join(", ")),

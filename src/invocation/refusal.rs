@@ -10,11 +10,15 @@ type Check = fn(&Call, &Path) -> Option<String>;
 /// The message with which the CLI refuses its settings, which it reads before all else.
 pub fn settings_refusal(argv: &[String], cwd: &Path) -> Option<String> {
     let words = argv.split(|word| word == "--").next().unwrap_or_default();
-    let given = |flag| flag_values(words, flag).pop().filter(|value| !value.is_empty());
+    let given = |flag| {
+        flag_values(words, flag)
+            .pop()
+            .filter(|value| !value.is_empty())
+    };
     let bad_settings = given("--settings").and_then(|settings| match settings.trim() {
-        json if json.starts_with('{') && json.ends_with('}') => {
-            Json::parse(json).is_none().then(|| "Error: Invalid JSON provided to --settings".into())
-        }
+        json if json.starts_with('{') && json.ends_with('}') => Json::parse(json)
+            .is_none()
+            .then(|| "Error: Invalid JSON provided to --settings".into()),
         path => missing_file(Some(path), "Settings", cwd),
     });
     bad_settings.or_else(|| {
@@ -41,7 +45,11 @@ const BEFORE_INPUT: &[Check] = &[
     },
     |call, cwd| missing_file(call.value("--system-prompt-file"), "System prompt", cwd),
     |call, cwd| {
-        missing_file(call.value("--append-system-prompt-file"), "Append system prompt", cwd)
+        missing_file(
+            call.value("--append-system-prompt-file"),
+            "Append system prompt",
+            cwd,
+        )
     },
     |call, cwd| {
         let faults: Vec<_> = call
@@ -62,13 +70,19 @@ const BEFORE_INPUT: &[Check] = &[
     },
     |call, _| {
         let needs_stream = ["--include-partial-messages", "--forward-subagent-text"];
-        let flag =
-            needs_stream.into_iter().find(|flag| call.has(flag) && !call.format().is_stream())?;
-        Some(format!("Error: {flag} requires --print and --output-format=stream-json."))
+        let flag = needs_stream
+            .into_iter()
+            .find(|flag| call.has(flag) && !call.format().is_stream())?;
+        Some(format!(
+            "Error: {flag} requires --print and --output-format=stream-json."
+        ))
     },
     |call, _| {
-        schema_fault(call.value("--json-schema").filter(|schema| !schema.is_empty())?)
-            .map(|fault| format!("Error: --json-schema {fault}"))
+        schema_fault(
+            call.value("--json-schema")
+                .filter(|schema| !schema.is_empty())?,
+        )
+        .map(|fault| format!("Error: --json-schema {fault}"))
     },
     |call, cwd| {
         let path = cwd.join(
@@ -76,8 +90,12 @@ const BEFORE_INPUT: &[Check] = &[
                 .filter(|value| !value.is_empty() && !value.trim_start().starts_with('{'))?,
         );
         let remark = "(a value that is not a JSON object is read as a file path)";
-        (!path.exists())
-            .then(|| format!("Error: --agents file not found: {} {remark}", path.display()))
+        (!path.exists()).then(|| {
+            format!(
+                "Error: --agents file not found: {} {remark}",
+                path.display()
+            )
+        })
     },
     |call, _| {
         (call.has("--resume-session-at") && !call.has("--resume"))
@@ -88,8 +106,9 @@ const BEFORE_INPUT: &[Check] = &[
 impl Call {
     /// What the CLI says on stderr of a call that it still runs.
     pub fn warning(&self) -> Option<String> {
-        let effort =
-            self.value("--effort").filter(|effort| !EFFORTS.contains(&&*effort.to_lowercase()))?;
+        let effort = self
+            .value("--effort")
+            .filter(|effort| !EFFORTS.contains(&&*effort.to_lowercase()))?;
         Some(format!(
             "Warning: Unknown --effort value '{effort}' — ignoring it and using the default effort. Valid values: {}.\n",
             EFFORTS.join(", ")
@@ -150,5 +169,7 @@ fn schema_fault(schema: &str) -> Option<String> {
     let dialect = json
         .text_at("$schema")
         .filter(|dialect| !dialect.starts_with("http://json-schema.org/draft-07/schema"))?;
-    Some(format!("is not a valid JSON Schema: no schema with key or ref \"{dialect}\""))
+    Some(format!(
+        "is not a valid JSON Schema: no schema with key or ref \"{dialect}\""
+    ))
 }

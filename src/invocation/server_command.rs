@@ -2,10 +2,12 @@
 
 use super::McpServer;
 
-const INTERPRETERS: [&str; 12] =
-    ["bash", "bun", "bunx", "deno", "java", "node", "npx", "python", "ruby", "sh", "uv", "uvx"];
-const SCRIPT_EXTENSIONS: [&str; 9] =
-    [".cjs", ".jar", ".js", ".mjs", ".mts", ".py", ".rb", ".sh", ".ts"];
+const INTERPRETERS: [&str; 12] = [
+    "bash", "bun", "bunx", "deno", "java", "node", "npx", "python", "ruby", "sh", "uv", "uvx",
+];
+const SCRIPT_EXTENSIONS: [&str; 9] = [
+    ".cjs", ".jar", ".js", ".mjs", ".mts", ".py", ".rb", ".sh", ".ts",
+];
 
 /// How a path in a temporary folder begins, on a machine or in a cassette.
 const TEMPORARY_FOLDERS: [&str; 6] = [
@@ -43,16 +45,27 @@ impl McpServer {
 fn program(command: &str) -> String {
     let name = file_name(command).trim_end_matches(".exe");
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if INTERPRETERS.contains(&unversioned) { unversioned } else { installed(command) }.into()
+    if INTERPRETERS.contains(&unversioned) {
+        unversioned
+    } else {
+        installed(command)
+    }
+    .into()
 }
 
 fn value_of<'a>(flag: &str, value: &'a str) -> &'a str {
     let names_a_port = flag == "--port" || flag.ends_with("-port");
     if names_a_port && value.parse::<u16>().is_ok() {
         "(port)"
-    } else if SCRIPT_EXTENSIONS.iter().any(|extension| value.ends_with(extension)) {
+    } else if SCRIPT_EXTENSIONS
+        .iter()
+        .any(|extension| value.ends_with(extension))
+    {
         installed(value)
-    } else if TEMPORARY_FOLDERS.iter().any(|folder| value.starts_with(folder)) {
+    } else if TEMPORARY_FOLDERS
+        .iter()
+        .any(|folder| value.starts_with(folder))
+    {
         "(temporary)"
     } else {
         value
@@ -61,7 +74,10 @@ fn value_of<'a>(flag: &str, value: &'a str) -> &'a str {
 
 /// A program outside the working folder is known by its file's name alone.
 fn installed(path: &str) -> &str {
-    if MACHINE_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+    if MACHINE_FOLDERS
+        .iter()
+        .any(|folder| path.starts_with(folder))
+    {
         file_name(path)
     } else {
         path

@@ -21,7 +21,9 @@ pub struct Requirement {
 impl std::fmt::Display for Requirement {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}", self.fact)?;
-        self.value.iter().try_for_each(|value| write!(f, "={value}"))
+        self.value
+            .iter()
+            .try_for_each(|value| write!(f, "={value}"))
     }
 }
 
@@ -37,24 +39,28 @@ impl Requirement {
     pub fn holds(&self, table: &Table, release: &Version) -> Option<(bool, bool)> {
         let cell = table.cell(&self.fact, release);
         let actual = cell.value()?;
-        let holds =
-            match (&self.value, self.rule_fact().filter(|fact| table.facts.contains_key(fact))) {
-                (Some(wanted), _) if wanted == NO => actual == NO,
-                (Some(wanted), Some(rule)) if actual != NO => {
-                    let unlisted_values =
-                        Flags::pinned().find(&self.fact).map_or("", |flag| flag.unlisted_values);
-                    Flag {
-                        rule: table.cell(&rule, release).value()?,
-                        unlisted_values,
-                        ..Flag::new("")
-                    }
-                    .allows(wanted)
+        let holds = match (
+            &self.value,
+            self.rule_fact()
+                .filter(|fact| table.facts.contains_key(fact)),
+        ) {
+            (Some(wanted), _) if wanted == NO => actual == NO,
+            (Some(wanted), Some(rule)) if actual != NO => {
+                let unlisted_values = Flags::pinned()
+                    .find(&self.fact)
+                    .map_or("", |flag| flag.unlisted_values);
+                Flag {
+                    rule: table.cell(&rule, release).value()?,
+                    unlisted_values,
+                    ..Flag::new("")
                 }
-                (Some(wanted), _) if !self.fact.starts_with('-') => {
-                    actual == wanted || actual.split(", ").any(|item| item == wanted)
-                }
-                _ => actual != NO,
-            };
+                .allows(wanted)
+            }
+            (Some(wanted), _) if !self.fact.starts_with('-') => {
+                actual == wanted || actual.split(", ").any(|item| item == wanted)
+            }
+            _ => actual != NO,
+        };
         Some((holds, matches!(cell, Cell::Measured(_))))
     }
 }
@@ -102,7 +108,9 @@ impl Contract {
         for name in catalogue.expand(names) {
             let (fact, value) = name
                 .split_once('=')
-                .map_or((&*name, None), |(fact, value)| (fact, Some(value.to_owned())));
+                .map_or((&*name, None), |(fact, value)| {
+                    (fact, Some(value.to_owned()))
+                });
             let fact = pinned
                 .find(fact)
                 .filter(|_| fact.starts_with('-'))
@@ -119,14 +127,25 @@ impl Contract {
             .flatten()
             .collect();
         let table = Table::embedded(|fact| needed.iter().any(|name| name == fact));
-        if let Some(unknown) =
-            requirements.iter().find(|each| !table.facts.contains_key(&each.fact))
+        if let Some(unknown) = requirements
+            .iter()
+            .find(|each| !table.facts.contains_key(&each.fact))
         {
-            let known =
-                Table::embedded(|_| true).facts.into_keys().chain(catalogue.groups.into_keys());
-            bail!("there is no fact `{}`{}", unknown.fact, suggestion(&unknown.fact, known));
+            let known = Table::embedded(|_| true)
+                .facts
+                .into_keys()
+                .chain(catalogue.groups.into_keys());
+            bail!(
+                "there is no fact `{}`{}",
+                unknown.fact,
+                suggestion(&unknown.fact, known)
+            );
         }
-        Ok(Contract { requirements, table, is_catalogue: false })
+        Ok(Contract {
+            requirements,
+            table,
+            is_catalogue: false,
+        })
     }
 
     /// The names of what a command line needs: its flags, and their values where a release limits them.
@@ -141,7 +160,14 @@ impl Contract {
                         .get(&format!("values:{flag}"))
                         .into_iter()
                         .flat_map(|rules| rules.values());
-                    rules.any(|rule| Flag { rule, ..Flag::new("") }.choices().is_some())
+                    rules.any(|rule| {
+                        Flag {
+                            rule,
+                            ..Flag::new("")
+                        }
+                        .choices()
+                        .is_some()
+                    })
                 };
                 let name = |(flag, value): (&str, Option<&str>)| match value {
                     Some(value) if has_choices(flag) => format!("{flag}={value}"),
@@ -150,7 +176,11 @@ impl Contract {
                 call.given().map(name).chain(["turn".into()]).collect()
             }
             Request::Command(words) if words[0] == "auth" => {
-                vec![words.get(1).map_or("auth".into(), |verb| format!("auth.{verb}"))]
+                vec![
+                    words
+                        .get(1)
+                        .map_or("auth".into(), |verb| format!("auth.{verb}")),
+                ]
             }
             _ => Vec::new(),
         })
@@ -184,19 +214,35 @@ impl Contract {
             .map(|release| (release, self.lacking_of(requirements, release)))
             .collect();
         let Some(first) = lacks.iter().position(|(_, lacking)| lacking.is_empty()) else {
-            let set_by = lacks.last().map(|(_, lacking)| lacking.clone()).unwrap_or_default();
-            return Coverage { floor: None, set_by, measured: false, bad_ranges: Vec::new() };
+            let set_by = lacks
+                .last()
+                .map(|(_, lacking)| lacking.clone())
+                .unwrap_or_default();
+            return Coverage {
+                floor: None,
+                set_by,
+                measured: false,
+                bad_ranges: Vec::new(),
+            };
         };
-        let set_by = first.checked_sub(1).map(|before| lacks[before].1.clone()).unwrap_or_default();
+        let set_by = first
+            .checked_sub(1)
+            .map(|before| lacks[before].1.clone())
+            .unwrap_or_default();
         let edge = &lacks[first.saturating_sub(1)..=first];
         let deciding = requirements.iter().filter(|each| {
-            first == 0 || set_by.iter().any(|name| name.starts_with(&each.to_string()))
+            first == 0
+                || set_by
+                    .iter()
+                    .any(|name| name.starts_with(&each.to_string()))
         });
         let was_run = |each: &Requirement| {
             edge.iter()
                 .all(|(release, _)| each.holds(&self.table, release).is_some_and(|(_, run)| run))
         };
-        let bad = lacks[first..].chunk_by(|a, b| a.1 == b.1).filter(|range| !range[0].1.is_empty());
+        let bad = lacks[first..]
+            .chunk_by(|a, b| a.1 == b.1)
+            .filter(|range| !range[0].1.is_empty());
         Coverage {
             floor: Some(lacks[first].0.clone()),
             measured: deciding.into_iter().all(was_run),

@@ -41,9 +41,9 @@ impl Era {
         };
         let row = |flag: Flag<'_>| {
             let presence = match flag.name() {
-                "auth" => {
-                    value("auth.status", release).filter(|known| *known != NO).map(|_| "shown")?
-                }
+                "auth" => value("auth.status", release)
+                    .filter(|known| *known != NO)
+                    .map(|_| "shown")?,
                 command if !command.starts_with('-') => "shown",
                 name => value(name, release).filter(|presence| *presence != NO)?,
             };
@@ -61,10 +61,19 @@ impl Era {
             .keys()
             .filter(|fact| !fact.starts_with('-') && !fact.starts_with("values:"));
         let both = |fact: &String| {
-            Some((fact.clone(), (value(fact, &PINNED)?.clone(), value(fact, release)?.clone())))
+            Some((
+                fact.clone(),
+                (value(fact, &PINNED)?.clone(), value(fact, release)?.clone()),
+            ))
         };
         Ok(Era {
-            flags: Some(Flags::pinned().and_elsewhere().all().filter_map(row).collect()),
+            flags: Some(
+                Flags::pinned()
+                    .and_elsewhere()
+                    .all()
+                    .filter_map(row)
+                    .collect(),
+            ),
             facts: behaviours.filter_map(both).collect(),
         })
     }
@@ -76,7 +85,9 @@ impl Era {
 
     /// The flags that it takes.
     pub fn flags(&self) -> Flags<'_> {
-        self.flags.as_deref().map_or_else(Flags::pinned, Flags::parse)
+        self.flags
+            .as_deref()
+            .map_or_else(Flags::pinned, Flags::parse)
     }
 
     /// A fact's value.
@@ -104,9 +115,15 @@ impl Era {
 
     /// The fields that the pinned release has in this `fields.*` fact, and this release lacks.
     pub fn missing_fields(&self, fact: &str) -> impl Iterator<Item = &str> {
-        let measured = self.facts.get(fact).filter(|(_, own)| own != NO).into_iter();
+        let measured = self
+            .facts
+            .get(fact)
+            .filter(|(_, own)| own != NO)
+            .into_iter();
         measured.flat_map(|(pinned, own)| {
-            pinned.split(", ").filter(|field| own.split(", ").all(|name| name != *field))
+            pinned
+                .split(", ")
+                .filter(|field| own.split(", ").all(|name| name != *field))
         })
     }
 }

@@ -9,7 +9,10 @@ use crate::text::{html_page, markdown, markup, printable};
 const RELEASES_PER_HEADING: usize = 31;
 
 fn parts(contract: &Contract) -> impl Iterator<Item = (&Requirement, Coverage)> {
-    contract.requirements.iter().map(|each| (each, contract.coverage(std::slice::from_ref(each))))
+    contract
+        .requirements
+        .iter()
+        .map(|each| (each, contract.coverage(std::slice::from_ref(each))))
 }
 
 fn span(span: &Span) -> String {
@@ -27,7 +30,10 @@ fn summary(contract: &Contract) -> Vec<String> {
     let whole = contract.coverage(&contract.requirements);
     let mut lines = vec![match &whole.floor {
         None => {
-            format!("No release meets this contract. The newest lacks {}.", whole.set_by.join(", "))
+            format!(
+                "No release meets this contract. The newest lacks {}.",
+                whole.set_by.join(", ")
+            )
         }
         Some(floor) if whole.set_by.is_empty() => {
             format!("Floor: {floor}, the oldest release in the data.")
@@ -40,8 +46,11 @@ fn summary(contract: &Contract) -> Vec<String> {
             .iter()
             .map(|bad| format!("Avoid {}: it fails {}.", span(bad), bad.lacking.join(", "))),
     );
-    lines
-        .extend(contract.newest().map(|newest| format!("Releases after {newest} are unmeasured.")));
+    lines.extend(
+        contract
+            .newest()
+            .map(|newest| format!("Releases after {newest} are unmeasured.")),
+    );
     lines
 }
 
@@ -57,7 +66,9 @@ fn rows(contract: &Contract) -> Vec<[String; 4]> {
         let gaps: Vec<_> = coverage.bad_ranges.iter().map(span).collect();
         [
             each.to_string(),
-            coverage.floor.map_or("never".into(), |floor| floor.to_string()),
+            coverage
+                .floor
+                .map_or("never".into(), |floor| floor.to_string()),
             basis.into(),
             gaps.join(", "),
         ]
@@ -67,13 +78,21 @@ fn rows(contract: &Contract) -> Vec<[String; 4]> {
 
 /// For a terminal.
 pub fn table(contract: &Contract) -> String {
-    let rows =
-        [vec![["FACT", "SINCE", "BASIS", "EXCEPT"].map(String::from)], rows(contract)].concat();
+    let rows = [
+        vec![["FACT", "SINCE", "BASIS", "EXCEPT"].map(String::from)],
+        rows(contract),
+    ]
+    .concat();
     let width = rows.iter().map(|row| row[0].len()).max().unwrap_or(0);
     let lines = rows.iter().map(|[fact, since, basis, gaps]| {
-        format!("{fact:<width$}  {since:<8} {basis:<9} {gaps}").trim_end().to_owned()
+        format!("{fact:<width$}  {since:<8} {basis:<9} {gaps}")
+            .trim_end()
+            .to_owned()
     });
-    let parts = [Vec::from_iter(lines).join("\n"), summary(contract).join("\n")];
+    let parts = [
+        Vec::from_iter(lines).join("\n"),
+        summary(contract).join("\n"),
+    ];
     printable(parts.join("\n\n").trim_end()) + "\n"
 }
 
@@ -85,8 +104,9 @@ pub fn json(contract: &Contract) -> Value {
         json!(contract.coverage(&contract.requirements))
     };
     whole["newest_measured"] = json!(contract.newest());
-    whole["facts"] =
-        parts(contract).map(|(each, coverage)| (each.to_string(), json!(coverage))).collect();
+    whole["facts"] = parts(contract)
+        .map(|(each, coverage)| (each.to_string(), json!(coverage)))
+        .collect();
     whole
 }
 
@@ -121,19 +141,26 @@ pub fn html(contract: &Contract) -> String {
             };
             format!(r#"<td class="{state}" title="{release}: {state}"></td>"#)
         };
-        let since = coverage.floor.map_or("never".into(), |floor| floor.to_string());
+        let since = coverage
+            .floor
+            .map_or("never".into(), |floor| floor.to_string());
         format!(
             "<tr><th><code>{}</code></th><th>{since}</th>{}</tr>\n",
             markup(&each.to_string()),
             releases.iter().map(cell).collect::<String>()
         )
     };
-    let summary: String =
-        summary(contract).iter().map(|line| format!("<p>{}</p>\n", markup(line))).collect();
+    let summary: String = summary(contract)
+        .iter()
+        .map(|line| format!("<p>{}</p>\n", markup(line)))
+        .collect();
     let legend = "<p>One column per release. Green holds and red does not. A strong colour was measured, a pale one is inferred from both neighbours, and yellow is unknown.</p>";
     let rows: String = parts(contract).map(row).collect();
     let grid = format!(
         "<div class=\"grid\"><table><thead><tr><td></td><td></td>{headings}</tr></thead><tbody>\n{rows}</tbody></table></div>"
     );
-    html_page("Claude Code releases", &format!("{summary}{legend}\n{grid}"))
+    html_page(
+        "Claude Code releases",
+        &format!("{summary}{legend}\n{grid}"),
+    )
 }

@@ -56,8 +56,9 @@ impl Table {
             let mut columns = line.split('\t');
             let [fact, value, releases] =
                 std::array::from_fn(|_| columns.next().unwrap_or_default());
-            for release in
-                releases.split_whitespace().take_while(|_| fact == RELEASES || wanted(fact))
+            for release in releases
+                .split_whitespace()
+                .take_while(|_| fact == RELEASES || wanted(fact))
             {
                 match fact {
                     RELEASES => table.releases.push(release.parse()?),
@@ -81,8 +82,13 @@ impl Table {
 
     /// What is known of `fact` in `release`.
     pub fn cell(&self, fact: &str, release: &Version) -> Cell<'_> {
-        let Some(values) = self.facts.get(fact) else { return Cell::Unknown };
-        match (values.range(..=release).next_back(), values.range(release..).next()) {
+        let Some(values) = self.facts.get(fact) else {
+            return Cell::Unknown;
+        };
+        match (
+            values.range(..=release).next_back(),
+            values.range(release..).next(),
+        ) {
             (Some((_, value)), _) if value == UNKNOWN => Cell::Unknown,
             (Some((at, value)), _) if at == release => Cell::Measured(value),
             (Some((_, before)), Some((_, after))) if before == after => Cell::Inferred(before),
@@ -94,9 +100,16 @@ impl Table {
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |releases: &mut dyn Iterator<Item = &Version>| {
-            releases.map(Version::to_string).collect::<Vec<_>>().join(" ")
+            releases
+                .map(Version::to_string)
+                .collect::<Vec<_>>()
+                .join(" ")
         };
-        writeln!(f, "{RELEASES}\tpublished\t{}", list(&mut self.releases.iter()))?;
+        writeln!(
+            f,
+            "{RELEASES}\tpublished\t{}",
+            list(&mut self.releases.iter())
+        )?;
         for (fact, values) in &self.facts {
             for range in Vec::from_iter(values).chunk_by(|a, b| a.1 == b.1) {
                 writeln!(

@@ -33,12 +33,20 @@ impl Backstop {
     /// For a run with these arguments that started at that time.
     pub fn new(served: Served, argv: &[String], started: SystemTime) -> Self {
         let call = invocation::turn_call(argv);
-        Backstop { served, started, call, stdin: Vec::new(), stdout: Vec::new() }
+        Backstop {
+            served,
+            started,
+            call,
+            stdin: Vec::new(),
+            stdout: Vec::new(),
+        }
     }
 
     /// Takes the run's next frame.
     pub fn check(&mut self, frame: &Frame) -> Result<(), Escaped> {
-        let Some(call) = &self.call else { return Ok(()) };
+        let Some(call) = &self.call else {
+            return Ok(());
+        };
         let is_text = call.format() == Format::Text;
         let escaped = match frame {
             Frame::Data(Stream::Stdout, line) if !is_text => self.has_foreign_event(line),
@@ -59,9 +67,13 @@ impl Backstop {
     }
 
     fn has_foreign_event(&self, line: &[u8]) -> bool {
-        let Some(json) = str::from_utf8(line).ok().and_then(Json::parse) else { return false };
+        let Some(json) = str::from_utf8(line).ok().and_then(Json::parse) else {
+            return false;
+        };
         // `--output-format json --verbose` prints one array of events.
-        json.items().chain([json]).any(|event| self.is_foreign(event))
+        json.items()
+            .chain([json])
+            .any(|event| self.is_foreign(event))
     }
 
     fn is_foreign(&self, event: Json<'_>) -> bool {
@@ -75,10 +87,15 @@ impl Backstop {
             _ => None,
         };
         let Some(message) = message else { return false };
-        if message.get("model").is_some_and(|model| model.is("<synthetic>")) {
+        if message
+            .get("model")
+            .is_some_and(|model| model.is("<synthetic>"))
+        {
             return false;
         }
-        !self.served.has_message(&message.text_at("id").unwrap_or_default())
+        !self
+            .served
+            .has_message(&message.text_at("id").unwrap_or_default())
     }
 
     /// The text format has no ids, so an answer is any output that the CLI did not write itself.

@@ -7,19 +7,31 @@ use anyhow::{Result, bail};
 
 use super::pin::{parse_settings, redirects};
 
-const FOLDERS: [&str; 2] = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
+const FOLDERS: [&str; 2] = [
+    "/etc/claude-code",
+    "/Library/Application Support/ClaudeCode",
+];
 
 /// Fails if this machine's managed settings choose a credential or an endpoint.
 pub(super) fn refuse_redirection() -> Result<()> {
     for file in FOLDERS.into_iter().flat_map(files_in) {
-        let Some(settings) = fs::read_to_string(&file).ok().and_then(|text| parse_settings(&text))
+        let Some(settings) = fs::read_to_string(&file)
+            .ok()
+            .and_then(|text| parse_settings(&text))
         else {
             continue;
         };
-        let variables = settings.get("env").and_then(|env| env.as_object()).into_iter().flatten();
+        let variables = settings
+            .get("env")
+            .and_then(|env| env.as_object())
+            .into_iter()
+            .flatten();
         let mut names = settings.keys().chain(variables.map(|(name, _)| name));
         if let Some(name) = names.find(|name| redirects(name)) {
-            bail!("{} sets {name}, which could take an offline run to a real API", file.display());
+            bail!(
+                "{} sets {name}, which could take an offline run to a real API",
+                file.display()
+            );
         }
     }
     Ok(())
@@ -28,8 +40,16 @@ pub(super) fn refuse_redirection() -> Result<()> {
 fn files_in(folder: &str) -> Vec<PathBuf> {
     let folder = Path::new(folder);
     let mut files = vec![folder.join("managed-settings.json")];
-    for entry in fs::read_dir(folder.join("managed-settings.d")).into_iter().flatten().flatten() {
-        if entry.path().extension().is_some_and(|extension| extension == "json") {
+    for entry in fs::read_dir(folder.join("managed-settings.d"))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        if entry
+            .path()
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
             files.push(entry.path());
         }
     }

@@ -66,18 +66,29 @@ impl Offline {
         fs::create_dir_all(home.join(CONFIG_FOLDER))?;
         fs::create_dir_all(&temp)?;
         let config = json!({ "env": proxy::send_everything_to(api.address(), guard) });
-        fs::write(home.join(CONFIG_FOLDER).join(CONFIG_FILE), config.to_string())?;
+        fs::write(
+            home.join(CONFIG_FOLDER).join(CONFIG_FILE),
+            config.to_string(),
+        )?;
 
         let mut fixed = script.env.clone();
         fixed.insert(BASE_URL.into(), api.url());
-        fixed.insert("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into());
+        fixed.insert(
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(),
+            "1".into(),
+        );
         fixed.insert("DISABLE_AUTOUPDATER".into(), "1".into());
         match script.login {
             Login::ApiKey => fixed.insert(API_KEYS[0].into(), MADE_UP_KEY.into()),
             Login::Subscription => fixed.insert(OAUTH_TOKEN.into(), MADE_UP_TOKEN.into()),
             Login::None => None,
         };
-        Ok(Offline { home, temp, fixed, users_own: users_own_folders() })
+        Ok(Offline {
+            home,
+            temp,
+            fixed,
+            users_own: users_own_folders(),
+        })
     }
 
     /// Gives `command` its arguments and its whole environment. `host_env` is what the host passed.
@@ -93,7 +104,10 @@ impl Offline {
         let variables = self.environment(host_env.into_iter().collect());
         let cwd = command.get_current_dir().unwrap_or(Path::new("."));
         let pin = Pin::new(&environment::as_text(variables.clone()), cwd);
-        command.args(pin.arguments(args, &self.temp)?).env_clear().envs(variables);
+        command
+            .args(pin.arguments(args, &self.temp)?)
+            .env_clear()
+            .envs(variables);
         Ok(pin)
     }
 
@@ -111,8 +125,16 @@ impl Offline {
                 variables.insert(name, value);
             }
         }
-        variables.extend(self.fixed.iter().map(|(name, value)| (name.into(), value.into())));
-        variables.extend(folders.into_iter().map(|(name, path)| (name.into(), path.into())));
+        variables.extend(
+            self.fixed
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        variables.extend(
+            folders
+                .into_iter()
+                .map(|(name, path)| (name.into(), path.into())),
+        );
         variables
     }
 
@@ -143,5 +165,8 @@ fn users_own_folders() -> Vec<PathBuf> {
         folders.push(home.join(CONFIG_FOLDER));
         folders.push(home);
     }
-    folders.into_iter().map(|folder| folder.canonicalize().unwrap_or(folder)).collect()
+    folders
+        .into_iter()
+        .map(|folder| folder.canonicalize().unwrap_or(folder))
+        .collect()
 }

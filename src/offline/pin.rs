@@ -51,7 +51,10 @@ impl Pin {
         variables.extend(PINNED.map(|name| (name, env.get(name).cloned().unwrap_or_default())));
         variables.extend(proxy::proxies_of(env));
         variables.extend(proxy::bypass_for_loopback(env));
-        Pin { variables, cwd: cwd.to_owned() }
+        Pin {
+            variables,
+            cwd: cwd.to_owned(),
+        }
     }
 
     /// The host's arguments with the pin in their `--settings`. Files are written to `temp`.
@@ -82,7 +85,11 @@ impl Pin {
                 has_settings = true;
                 pinned.push(self.settings_argument(&value, temp)?);
             } else {
-                pinned.push(without_redirection(&value).unwrap_or(value.into_owned()).into());
+                pinned.push(
+                    without_redirection(&value)
+                        .unwrap_or(value.into_owned())
+                        .into(),
+                );
             }
         }
         pinned.extend(words.cloned());
@@ -97,7 +104,9 @@ impl Pin {
 
     /// A line of streamed input, changed so that the settings in it cannot undo the pin.
     pub fn input_line<'a>(&self, line: &'a [u8]) -> Cow<'a, [u8]> {
-        let Ok(text) = str::from_utf8(line) else { return line.into() };
+        let Ok(text) = str::from_utf8(line) else {
+            return line.into();
+        };
         let mut splice = Splice::new(text);
         // `update_settings` edits a project's file, which the pin outranks anyway.
         let subtypes = splice.find("request.subtype");
@@ -116,7 +125,11 @@ impl Pin {
                 }
             }
         }
-        if splice.changes_anything() { splice.finish().into_bytes().into() } else { line.into() }
+        if splice.changes_anything() {
+            splice.finish().into_bytes().into()
+        } else {
+            line.into()
+        }
     }
 
     /// The value of `--settings` is JSON or a path. One that cannot be read is the CLI's to report.
@@ -126,7 +139,9 @@ impl Pin {
         }
         let path = std::path::absolute(self.cwd.join(value))?;
         let text = std::fs::read_to_string(&path).unwrap_or_default();
-        let Some(mut settings) = parse_settings(&text) else { return Ok(value.into()) };
+        let Some(mut settings) = parse_settings(&text) else {
+            return Ok(value.into());
+        };
         if let Some(folder) = path.parent() {
             anchor_file_rules(&mut settings, folder);
         }
@@ -178,8 +193,14 @@ fn remove_redirection(settings: &mut Settings) {
 /// In a rule such as `Edit(/src/**)`, the path starts at the folder of the settings file. The pinned
 /// copy is in another folder, so such a path is made absolute, which two slashes mark.
 fn anchor_file_rules(settings: &mut Settings, folder: &Path) {
-    let Some(Value::Object(permissions)) = settings.get_mut("permissions") else { return };
-    for rule in permissions.values_mut().filter_map(Value::as_array_mut).flatten() {
+    let Some(Value::Object(permissions)) = settings.get_mut("permissions") else {
+        return;
+    };
+    for rule in permissions
+        .values_mut()
+        .filter_map(Value::as_array_mut)
+        .flatten()
+    {
         let Some((tool, path)) = rule.as_str().and_then(|rule| rule.split_once("(/")) else {
             continue;
         };
@@ -191,7 +212,10 @@ fn anchor_file_rules(settings: &mut Settings, folder: &Path) {
 
 /// A file, because other users can see arguments, and a proxy's address may hold a password.
 fn write_settings(settings: Settings, temp: &Path) -> io::Result<OsString> {
-    let file = tempfile::Builder::new().prefix("settings-").suffix(".json").tempfile_in(temp)?;
+    let file = tempfile::Builder::new()
+        .prefix("settings-")
+        .suffix(".json")
+        .tempfile_in(temp)?;
     let (mut file, path) = file.keep()?;
     file.write_all(Value::from(settings).to_string().as_bytes())?;
     Ok(path.into())

@@ -41,5 +41,9 @@ pub fn bypass_for_loopback(env: &BTreeMap<String, String>) -> [(&'static str, St
 
 fn either_case<'a>(env: &'a BTreeMap<String, String>, name: &str) -> &'a str {
     let values = [env.get(name), env.get(&name.to_ascii_uppercase())];
-    values.into_iter().flatten().find(|value| !value.is_empty()).map_or("", String::as_str)
+    values
+        .into_iter()
+        .flatten()
+        .find(|value| !value.is_empty())
+        .map_or("", String::as_str)
 }

@@ -15,8 +15,14 @@ const MADE_UP_FLAG: &str = "--zz-made-up";
 const MADE_UP_VALUE: &str = "zz";
 
 /// These act before the arguments are parsed, and some start processes that stay. Only `--help` tells of them.
-const NEVER_PASSED: [&str; 6] =
-    ["--background", "--desktop", "--help", "--tmux", "--version", "--worktree"];
+const NEVER_PASSED: [&str; 6] = [
+    "--background",
+    "--desktop",
+    "--help",
+    "--tmux",
+    "--version",
+    "--worktree",
+];
 
 /// Their values are read before the arguments are parsed.
 const READ_EARLY: [&str; 5] = [
@@ -54,14 +60,20 @@ impl Parser {
     }
 
     fn lists(&self, name: &str) -> Option<&String> {
-        self.listed.iter().find(|spec| Flag::new(spec).names().any(|own| own == name))
+        self.listed
+            .iter()
+            .find(|spec| Flag::new(spec).names().any(|own| own == name))
     }
 
     /// The first line of what the CLI says to these arguments, which can never run a turn.
     fn complaint(&self, args: &[&str]) -> Result<String> {
         let run = self.rig.call(&[&["-p"], args].concat(), &[], &[])?;
         let said = run.text(Stream::Stderr);
-        Ok(said.lines().find(|line| !line.starts_with("Warning")).unwrap_or_default().into())
+        Ok(said
+            .lines()
+            .find(|line| !line.starts_with("Warning"))
+            .unwrap_or_default()
+            .into())
     }
 
     /// Which of these switches exist. The parser names the first one that it does not know.
@@ -92,7 +104,10 @@ impl Parser {
     /// In `FLAG --model --output-format=FLAG`, a known flag takes `--model` for its value, and the
     /// bad format is refused. After an unknown flag, `--model` takes the bad format instead.
     fn known_with_values<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
-        let markers: Vec<_> = names.iter().map(|name| format!("--output-format={name}")).collect();
+        let markers: Vec<_> = names
+            .iter()
+            .map(|name| format!("--output-format={name}"))
+            .collect();
         let (mut known, mut next) = (Vec::new(), 0);
         while next < names.len() {
             let args = (next..names.len()).flat_map(|at| [names[at], "--model", &markers[at]]);
@@ -107,9 +122,17 @@ impl Parser {
             };
             let Some(found) = names[next..].iter().position(named) else {
                 let one_by_one = names[next..].iter().map(|name| {
-                    Ok(self.complaint(&[name])?.contains("argument missing").then_some(*name))
+                    Ok(self
+                        .complaint(&[name])?
+                        .contains("argument missing")
+                        .then_some(*name))
                 });
-                known.extend(one_by_one.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+                known.extend(
+                    one_by_one
+                        .collect::<Result<Vec<_>>>()?
+                        .into_iter()
+                        .flatten(),
+                );
                 break;
             };
             known.push(names[next + found]);
@@ -125,10 +148,17 @@ impl Parser {
         });
         let (with_value, switches): (Vec<&Flag<'_>>, Vec<_>) =
             unlisted.partition(|flag| matches!(flag.arity(), Arity::One | Arity::List));
-        let names =
-            |flags: Vec<&Flag<'a>>| flags.into_iter().map(|flag| flag.name()).collect::<Vec<_>>();
-        Ok([self.known_with_values(&names(with_value))?, self.known_switches(names(switches))?]
-            .concat())
+        let names = |flags: Vec<&Flag<'a>>| {
+            flags
+                .into_iter()
+                .map(|flag| flag.name())
+                .collect::<Vec<_>>()
+        };
+        Ok([
+            self.known_with_values(&names(with_value))?,
+            self.known_switches(names(switches))?,
+        ]
+        .concat())
     }
 
     /// What the parser says of a made-up value, for each of these flags that it refuses one for.
@@ -136,14 +166,19 @@ impl Parser {
         names.retain(|name| !READ_EARLY.contains(name));
         let mut rules = BTreeMap::new();
         while !names.is_empty() {
-            let args = names.iter().flat_map(|name| [*name, MADE_UP_VALUE]).chain([MADE_UP_FLAG]);
+            let args = names
+                .iter()
+                .flat_map(|name| [*name, MADE_UP_VALUE])
+                .chain([MADE_UP_FLAG]);
             let complaint = self.complaint(&args.collect::<Vec<_>>())?;
             let Some((about, rule)) = complaint.split_once(" is invalid. ") else {
                 // Some other check came first, so one of these flags hides the rest.
                 if !complaint.contains(MADE_UP_FLAG) && names.len() > 1 {
                     let later = names.split_off(names.len() / 2);
                     rules.extend(
-                        self.value_rules(names)?.into_iter().chain(self.value_rules(later)?),
+                        self.value_rules(names)?
+                            .into_iter()
+                            .chain(self.value_rules(later)?),
                     );
                 }
                 break;
@@ -161,7 +196,11 @@ impl Parser {
 
 /// The flags to look for: those of the pinned release, and others that some release or SDK has.
 fn candidates() -> Vec<Flag<'static>> {
-    Flags::pinned().and_elsewhere().all().filter(|flag| flag.spec.starts_with('-')).collect()
+    Flags::pinned()
+        .and_elsewhere()
+        .all()
+        .filter(|flag| flag.spec.starts_with('-'))
+        .collect()
 }
 
 fn rule_fact(name: &str) -> String {
@@ -216,19 +255,29 @@ fn ask_parser(
         .iter()
         .filter(|flag| flag.arity() == Arity::One && wanted(&rule_fact(flag.name())))
         .map(|flag| flag.name());
-    let rules =
-        parser.value_rules(with_value.clone().filter(|name| presence(name) != NO).collect())?;
-    facts.extend(
+    let rules = parser.value_rules(
         with_value
-            .map(|name| (rule_fact(name), rules.get(name).map_or("any", String::as_str).into())),
-    );
+            .clone()
+            .filter(|name| presence(name) != NO)
+            .collect(),
+    )?;
+    facts.extend(with_value.map(|name| {
+        (
+            rule_fact(name),
+            rules.get(name).map_or("any", String::as_str).into(),
+        )
+    }));
     Ok(facts)
 }
 
 /// The rows of `releases/flags.tsv` for this CLI.
 pub fn flag_table(launcher: &[OsString]) -> Result<Vec<String>> {
     let parser = Parser::new(launcher)?;
-    let mut specs: Vec<_> = parser.listed.iter().map(|spec| (spec.clone(), "shown")).collect();
+    let mut specs: Vec<_> = parser
+        .listed
+        .iter()
+        .map(|spec| (spec.clone(), "shown"))
+        .collect();
     for name in parser.hidden(&candidates())? {
         let spec = match parser.complaint(&[MADE_UP_FLAG, name])?.split('\'').nth(1) {
             Some(spec) if spec != MADE_UP_FLAG => spec.into(),
@@ -262,7 +311,10 @@ pub fn flag_table(launcher: &[OsString]) -> Result<Vec<String>> {
                     .then_some(value),
             );
         }
-        Ok([spec, *visibility, rule, &unlisted.join(", ")].join("\t").trim_end().to_owned())
+        Ok([spec, *visibility, rule, &unlisted.join(", ")]
+            .join("\t")
+            .trim_end()
+            .to_owned())
     };
     specs.iter().map(row).collect()
 }

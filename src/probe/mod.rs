@@ -29,8 +29,13 @@ pub const NO: &str = "no";
 pub type Facts = BTreeMap<String, String>;
 
 /// One turn in stream-json.
-pub const USUAL_ARGUMENTS: [&str; 5] =
-    ["-p", "Say hello.", "--output-format", "stream-json", "--verbose"];
+pub const USUAL_ARGUMENTS: [&str; 5] = [
+    "-p",
+    "Say hello.",
+    "--output-format",
+    "stream-json",
+    "--verbose",
+];
 
 /// The probes, and the names for sets of facts.
 #[derive(Deserialize)]
@@ -77,7 +82,9 @@ impl Catalogue {
         names
             .iter()
             .flat_map(|name| {
-                self.groups.get(name).map_or_else(|| vec![name.clone()], |facts| self.expand(facts))
+                self.groups
+                    .get(name)
+                    .map_or_else(|| vec![name.clone()], |facts| self.expand(facts))
             })
             .collect()
     }
@@ -107,7 +114,10 @@ pub fn measure(
             _ => UNKNOWN.into(),
         };
         facts.extend(
-            probe.facts.iter().map(|(fact, observation)| (fact.clone(), value(observation))),
+            probe
+                .facts
+                .iter()
+                .map(|(fact, observation)| (fact.clone(), value(observation))),
         );
     }
     facts.retain(|fact, _| wanted(fact));
@@ -121,8 +131,14 @@ impl Probe {
         } else {
             self.reply.clone()
         };
-        let mut rig =
-            Rig::new(launcher, &Script { login: self.login, env: self.env.clone(), replies })?;
+        let mut rig = Rig::new(
+            launcher,
+            &Script {
+                login: self.login,
+                env: self.env.clone(),
+                replies,
+            },
+        )?;
         let with_usual = |args: &[String]| {
             USUAL_ARGUMENTS
                 .map(String::from)
@@ -133,7 +149,10 @@ impl Probe {
         if let Some(args) = &self.before {
             let earlier = rig.call(&with_usual(args), &[], &[])?;
             anyhow::ensure!(
-                earlier.verdicts().iter().any(|verdict| verdict.text.is_some()),
+                earlier
+                    .verdicts()
+                    .iter()
+                    .any(|verdict| verdict.text.is_some()),
                 "the first call failed"
             );
         }

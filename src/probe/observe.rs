@@ -65,25 +65,36 @@ impl Observation {
             let events = stdout.split('\n').filter(|line| {
                 Json::parse(line).is_some_and(|event| selector.picks(event, &mut seen))
             });
-            events.flat_map(|line| Splice::new(line).find(path)).collect::<Vec<_>>()
+            events
+                .flat_map(|line| Splice::new(line).find(path))
+                .collect::<Vec<_>>()
         };
         let holds = match self {
             Observation::Has(place) => values(place).iter().any(|value| !value.is_null()),
             Observation::Is(place, json) => values(place).iter().any(|value| value.raw() == json),
-            Observation::Exceeds(place, least) => {
-                values(place).iter().any(|value| value.number().is_some_and(|n| n > *least))
-            }
+            Observation::Exceeds(place, least) => values(place)
+                .iter()
+                .any(|value| value.number().is_some_and(|n| n > *least)),
             Observation::Holds(stream, text) => run.text(*stream).contains(text),
             Observation::Fields(place) => {
-                let keys: BTreeSet<_> =
-                    values(place).into_iter().flat_map(Json::entries).map(|(key, _)| key).collect();
-                return if keys.is_empty() { NO.into() } else { Vec::from_iter(keys).join(", ") };
+                let keys: BTreeSet<_> = values(place)
+                    .into_iter()
+                    .flat_map(Json::entries)
+                    .map(|(key, _)| key)
+                    .collect();
+                return if keys.is_empty() {
+                    NO.into()
+                } else {
+                    Vec::from_iter(keys).join(", ")
+                };
             }
             Observation::Message => {
                 let failed = run.exit().is_some_and(|exit| exit.shell_code() != 0);
                 let said = run.text(Stream::Stderr);
                 // A crash prints the program's path and text first.
-                let error = said.lines().find(|line| failed && line.starts_with("Error"));
+                let error = said
+                    .lines()
+                    .find(|line| failed && line.starts_with("Error"));
                 return error.map_or(NO.into(), |line| crate::text::excerpt(line, 240));
             }
             Observation::Exit => return run.exit().map_or(0, |exit| exit.shell_code()).to_string(),

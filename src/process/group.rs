@@ -47,7 +47,11 @@ impl Group {
                 Ok(child) => child,
                 Err(error) => return drop(hand_over.send(Err(error))),
             };
-            let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+            let pipes = child
+                .stdin
+                .take()
+                .zip(child.stdout.take())
+                .zip(child.stderr.take());
             let _ = hand_over.send(
                 pipes
                     .map(|((stdin, stdout), stderr)| (stdin, stdout, stderr))
@@ -111,8 +115,12 @@ pub fn kill_adopted() {
         Pid::from_raw(entry.file_name().to_str()?.parse().ok()?).filter(|_| parent == own)
     };
     loop {
-        let children: Vec<Pid> =
-            fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(as_child).collect();
+        let children: Vec<Pid> = fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(as_child)
+            .collect();
         let killed: Vec<_> = children
             .into_iter()
             .filter(|pid| rustix::process::kill_process(*pid, Signal::KILL).is_ok())
@@ -136,7 +144,11 @@ pub fn die_with_parent(command: &mut Command) -> &mut Command {
             command.pre_exec(move || {
                 rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
                 let orphaned = rustix::process::getppid() != Some(parent);
-                if orphaned { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
+                if orphaned {
+                    Err(io::ErrorKind::Interrupted.into())
+                } else {
+                    Ok(())
+                }
             });
         }
     }

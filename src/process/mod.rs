@@ -47,7 +47,10 @@ impl Exit {
     pub fn imitate(&self) -> ! {
         if let Exit::Signal(name) = self {
             // A played crash must not leave a core file in the host's folder.
-            let none = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
+            let none = rustix::process::Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            };
             let _ = rustix::process::setrlimit(rustix::process::Resource::Core, none);
             let signal = signal_number(name).unwrap_or(SIGKILL);
             if !matches!(signal, SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU) {

@@ -19,8 +19,16 @@ pub(crate) fn lock_holders(file: &File, bytes: Range<i64>) -> Vec<u32> {
     let Some(lock) = held.filter(|lock| lock.l_type != libc::F_UNLCK as libc::c_short) else {
         return Vec::new();
     };
-    let (before, after) = (bytes.start..lock.l_start, lock.l_start + lock.l_len.max(1)..bytes.end);
-    [lock_holders(file, before), vec![lock.l_pid as u32], lock_holders(file, after)].concat()
+    let (before, after) = (
+        bytes.start..lock.l_start,
+        lock.l_start + lock.l_len.max(1)..bytes.end,
+    );
+    [
+        lock_holders(file, before),
+        vec![lock.l_pid as u32],
+        lock_holders(file, after),
+    ]
+    .concat()
 }
 
 /// Kills one of the [`lock_holders`].
@@ -32,8 +40,10 @@ fn control(file: &File, command: libc::c_int, bytes: &Range<i64>) -> Option<libc
     // SAFETY: `flock` is plain data, and `fcntl` reads and writes only that one struct.
     unsafe {
         let mut lock: libc::flock = std::mem::zeroed();
-        (lock.l_type, lock.l_whence) =
-            (libc::F_WRLCK as libc::c_short, libc::SEEK_SET as libc::c_short);
+        (lock.l_type, lock.l_whence) = (
+            libc::F_WRLCK as libc::c_short,
+            libc::SEEK_SET as libc::c_short,
+        );
         (lock.l_start, lock.l_len) = (bytes.start, bytes.end - bytes.start);
         (libc::fcntl(file.as_raw_fd(), command, &raw mut lock) == 0).then_some(lock)
     }

@@ -30,11 +30,19 @@ pub(super) struct Listening {
 impl Listening {
     pub fn bind(socket: &Path) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
-        Ok(Listening { listener: UnixListener::bind(socket)?, stop, stopped })
+        Ok(Listening {
+            listener: UnixListener::bind(socket)?,
+            stop,
+            stopped,
+        })
     }
 
     pub fn collect_into(self, shared: Shared) -> Collector {
-        let Listening { listener, stop, stopped } = self;
+        let Listening {
+            listener,
+            stop,
+            stopped,
+        } = self;
         let thread = thread::spawn(move || {
             thread::scope(|scope| {
                 let taps = accept_until_stopped(&listener, &stopped, &shared, scope);
@@ -88,7 +96,9 @@ fn accept_until_stopped<'scope>(
         let reader =
             thread::Builder::new().spawn_scoped(scope, move || run::record(&socket, shared));
         if let Err(error) = reader {
-            shared.marks.set_missing_call(&format!("cannot start a thread: {error}"));
+            shared
+                .marks
+                .set_missing_call(&format!("cannot start a thread: {error}"));
         }
     }
     taps

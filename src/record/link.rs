@@ -24,7 +24,12 @@ pub(super) enum Message {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Note {
-    Call { argv: Vec<String>, env: BTreeMap<String, String>, cwd: String, started: SystemTime },
+    Call {
+        argv: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: String,
+        started: SystemTime,
+    },
     Eof,
     Signal(String),
     Exit(Exit),
@@ -38,7 +43,10 @@ pub(super) struct Sender {
 
 impl Sender {
     pub fn connect(socket: &Path) -> Self {
-        Sender { socket: Mutex::new(UnixStream::connect(socket)), started: Instant::now() }
+        Sender {
+            socket: Mutex::new(UnixStream::connect(socket)),
+            started: Instant::now(),
+        }
     }
 
     pub fn chunk(&self, stream: Stream, bytes: &[u8]) {
@@ -52,7 +60,10 @@ impl Sender {
     /// Why the collector has not got every message, if it has not.
     pub fn failure(&self) -> Option<String> {
         let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
-        socket.as_ref().err().map(|error| format!("cannot reach the recorder: {error}"))
+        socket
+            .as_ref()
+            .err()
+            .map(|error| format!("cannot reach the recorder: {error}"))
     }
 
     /// Calls `stop` on another thread if the collector asks for that.
@@ -71,8 +82,13 @@ impl Sender {
     fn send(&self, kind: u8, bytes: &[u8]) {
         let mut socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
         let ms = self.started.elapsed().as_millis() as u64;
-        let message =
-            [&[kind][..], &ms.to_le_bytes(), &(bytes.len() as u32).to_le_bytes(), bytes].concat();
+        let message = [
+            &[kind][..],
+            &ms.to_le_bytes(),
+            &(bytes.len() as u32).to_le_bytes(),
+            bytes,
+        ]
+        .concat();
         if let Ok(open) = &mut *socket
             && let Err(error) = open.write_all(&message)
         {

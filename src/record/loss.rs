@@ -29,13 +29,18 @@ impl Results {
         let mut results = Results::default();
         let mut open_runs = BTreeMap::new();
         for entry in entries {
-            let Entry::Frame { run, frame, .. } = entry else { continue };
+            let Entry::Frame { run, frame, .. } = entry else {
+                continue;
+            };
             match frame {
                 Frame::Start(start) => {
                     open_runs.extend(RunReader::new(&start.argv).map(|r| (run, r)))
                 }
                 Frame::Exit(exit) => results.add(open_runs.remove(&run), Some(&exit)),
-                frame => open_runs.get_mut(&run).into_iter().for_each(|reader| reader.read(&frame)),
+                frame => open_runs
+                    .get_mut(&run)
+                    .into_iter()
+                    .for_each(|reader| reader.read(&frame)),
             }
         }
         for reader in open_runs.into_values() {
@@ -48,7 +53,9 @@ impl Results {
     pub fn of_cassette(cassette: &Cassette) -> Self {
         let mut results = Results::default();
         for run in &cassette.runs {
-            let Some(mut reader) = RunReader::new(&run.start.argv) else { continue };
+            let Some(mut reader) = RunReader::new(&run.start.argv) else {
+                continue;
+            };
             run.frames.iter().for_each(|(_, frame)| reader.read(frame));
             results.add(Some(reader), run.exit());
         }
@@ -58,7 +65,11 @@ impl Results {
     /// What would be lost if `new` replaced these. A host that makes fewer calls loses nothing.
     pub fn lost_in(&self, new: &Results) -> Option<Loss> {
         for (prompts, old_counts) in &self.0 {
-            if let Some(loss) = new.0.get(prompts).and_then(|counts| old_counts.lost_in(counts)) {
+            if let Some(loss) = new
+                .0
+                .get(prompts)
+                .and_then(|counts| old_counts.lost_in(counts))
+            {
                 return Some(loss);
             }
         }
@@ -101,7 +112,9 @@ impl Counts {
         match item {
             Item::Verdict(verdict) => self.turns.count(verdict.outcome == Outcome::Completed),
             Item::Event(event) => {
-                let Kind::User(message) = &event.kind else { return };
+                let Kind::User(message) = &event.kind else {
+                    return;
+                };
                 for block in &message.blocks {
                     if let Block::ToolResult { is_error, .. } = block {
                         self.tools.count(!is_error);
@@ -115,7 +128,10 @@ impl Counts {
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Counts) {
-        for (own, other) in [(&mut self.turns, other.turns), (&mut self.tools, other.tools)] {
+        for (own, other) in [
+            (&mut self.turns, other.turns),
+            (&mut self.tools, other.tools),
+        ] {
             own.worked += other.worked;
             own.failed += other.failed;
         }
@@ -161,7 +177,13 @@ impl RunReader {
         let mut prompts = DefaultHasher::new();
         call.prompt.hash(&mut prompts);
         let decoder = Decoder::new(Options::default());
-        Some(RunReader { call, prompts, decoder, counts: Counts::default(), text_is_answer: None })
+        Some(RunReader {
+            call,
+            prompts,
+            decoder,
+            counts: Counts::default(),
+            text_is_answer: None,
+        })
     }
 
     fn read(&mut self, frame: &Frame) {
@@ -190,9 +212,17 @@ impl RunReader {
     fn finish(mut self, exit: Option<&Exit>) -> Counts {
         let exit_code = exit.map(|exit| exit.shell_code().into());
         if self.call.format() == Format::Text {
-            self.counts.turns.count(exit_code == Some(0) && self.text_is_answer == Some(true));
+            self.counts
+                .turns
+                .count(exit_code == Some(0) && self.text_is_answer == Some(true));
         } else {
-            self.decoder.finish(&Ending { exit_code, stderr: "" }, |item| self.counts.count(item));
+            self.decoder.finish(
+                &Ending {
+                    exit_code,
+                    stderr: "",
+                },
+                |item| self.counts.count(item),
+            );
         }
         self.counts
     }

@@ -28,7 +28,8 @@ impl Marks {
     pub fn missing_call(&self) -> Option<String> {
         let mark = self.0.join(MISSING_CALL);
         let cause = fs::read_to_string(mark.join("cause"));
-        mark.exists().then(|| cause.unwrap_or_else(|_| "too many open files".into()))
+        mark.exists()
+            .then(|| cause.unwrap_or_else(|_| "too many open files".into()))
     }
 
     /// Notes that a scripted run was not offline, so that no later call starts.

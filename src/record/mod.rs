@@ -87,7 +87,11 @@ impl Cli {
         match self {
             Cli::Release(version) => release::fetch(version),
             Cli::Path(path) => {
-                ensure!(launch::is_runnable(path), "{} is not an executable file", path.display());
+                ensure!(
+                    launch::is_runnable(path),
+                    "{} is not an executable file",
+                    path.display()
+                );
                 Ok(vec![std::path::absolute(path)?.into()])
             }
         }
@@ -101,9 +105,13 @@ impl Recording {
     pub fn run(&self, program: &Path, command: &[OsString]) -> Result<(Exit, Report)> {
         let mut host = launch::host_command(command)?;
         let recorder = self.start(program)?;
-        let ended = recorder.cover(&mut host).and_then(|()| launch::run_host(&mut host));
-        let report = recorder
-            .finish(ended.as_ref().unwrap_or(&Ended { exit: Exit::Code(1), interrupted: true }));
+        let ended = recorder
+            .cover(&mut host)
+            .and_then(|()| launch::run_host(&mut host));
+        let report = recorder.finish(ended.as_ref().unwrap_or(&Ended {
+            exit: Exit::Code(1),
+            interrupted: true,
+        }));
         Ok((ended?.exit, report?))
     }
 
@@ -116,22 +124,37 @@ impl Recording {
         if let Some(script) = &self.script {
             let guard = Guard::start(dir.path()).context("cannot start the spending guard")?;
             let api = StandIn::start(script).context("cannot start the mock API")?;
-            offline = Some(Offline::new(dir.path(), script, &api, Some(guard.address()))?);
+            offline = Some(Offline::new(
+                dir.path(),
+                script,
+                &api,
+                Some(guard.address()),
+            )?);
             scripted = Some(Scripted { api, guard });
         }
         // A socket's path holds only about 100 bytes.
         let is_long = dir.path().as_os_str().len() > 90;
-        let socket_dir =
-            is_long.then(|| process::private_temp_dir_in(Path::new("/tmp"))).transpose()?;
+        let socket_dir = is_long
+            .then(|| process::private_temp_dir_in(Path::new("/tmp")))
+            .transpose()?;
         let socket = socket_dir.as_ref().unwrap_or(&dir).path().join("socket");
-        let settings = Settings { launcher, socket, offline };
-        fs::write(dir.path().join(tap::SETTINGS_FILE), serde_json::to_vec(&settings)?)?;
+        let settings = Settings {
+            launcher,
+            socket,
+            offline,
+        };
+        fs::write(
+            dir.path().join(tap::SETTINGS_FILE),
+            serde_json::to_vec(&settings)?,
+        )?;
         process::install_program(program, &dir.path().join(SHIM_NAME))?;
         let header = self.header();
         let listening =
             Listening::bind(&settings.socket).context("cannot listen in the temporary folder")?;
         let output = Output::create(&self.output, &header, self.keeps_failures_apart)?;
-        let served = scripted.as_ref().map(|scripted| scripted.api.served().clone());
+        let served = scripted
+            .as_ref()
+            .map(|scripted| scripted.api.served().clone());
         let marks = Marks::in_folder(dir.path());
         let collector =
             listening.collect_into(Shared::new(output, known_paths(&settings), marks, served));
@@ -153,8 +176,15 @@ impl Recording {
                 Cli::Path(_) => None,
             },
             date: Some(Header::today()),
-            script_env: self.script.as_ref().map(|script| script.env.keys().cloned().collect()),
-            ..Header::new(if self.script.is_some() { Source::Scripted } else { Source::Live })
+            script_env: self
+                .script
+                .as_ref()
+                .map(|script| script.env.keys().cloned().collect()),
+            ..Header::new(if self.script.is_some() {
+                Source::Scripted
+            } else {
+                Source::Live
+            })
         }
     }
 }
@@ -180,8 +210,12 @@ impl Recorder {
 
     /// Waits for the runs, and saves them. `ended` is how the host ended.
     pub fn finish(self, ended: &Ended) -> Result<Report> {
-        let Collected { mut output, mut known, removed, version } =
-            self.collector.finish().into_collected();
+        let Collected {
+            mut output,
+            mut known,
+            removed,
+            version,
+        } = self.collector.finish().into_collected();
         let mut report = Report {
             target: self.target,
             saved: Saved::Nothing,
@@ -194,7 +228,9 @@ impl Recorder {
             report.flaws.push(Flaw::Escaped(Escaped));
             return output.discard().map(|()| report);
         }
-        report.flaws.extend(marks.missing_call().map(Flaw::CallMissing));
+        report
+            .flaws
+            .extend(marks.missing_call().map(Flaw::CallMissing));
         if let Some(Scripted { api, guard }) = &self.scripted {
             report.flaws.extend(guard.complaint().map(Flaw::Bypassed));
             report.failed_calls = api.served().failed_calls();
@@ -231,12 +267,19 @@ fn known_paths(settings: &Settings) -> Scrubber {
 /// For output that does not name its release.
 fn ask_version(settings: &Settings) -> Result<String> {
     let (mut command, _) = settings.command(&["--version".into()])?;
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let mut child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
     let mut stdout = child.stdout.take().context("no stdout")?;
     let mut line = [0; 256];
     let ready = process::readable([stdout.as_fd()], Some(Duration::from_secs(5)));
-    let length = if matches!(ready, Ok([true])) { stdout.read(&mut line).unwrap_or(0) } else { 0 };
+    let length = if matches!(ready, Ok([true])) {
+        stdout.read(&mut line).unwrap_or(0)
+    } else {
+        0
+    };
     child.kill().and_then(|()| child.wait())?;
     let word = String::from_utf8_lossy(&line[..length])
         .split_whitespace()

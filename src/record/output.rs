@@ -31,14 +31,25 @@ type Stamp = (u64, SystemTime);
 impl Output {
     /// Fails, before any turn is spent, if `target` is something other than a cassette.
     pub fn create(target: &Path, header: &Header, always_beside: bool) -> Result<Self> {
-        ensure!(!target.exists() || target.is_file(), "{} is not a file", target.display());
-        let target = if target.is_symlink() { target.canonicalize()? } else { target.to_owned() };
+        ensure!(
+            !target.exists() || target.is_file(),
+            "{} is not a file",
+            target.display()
+        );
+        let target = if target.is_symlink() {
+            target.canonicalize()?
+        } else {
+            target.to_owned()
+        };
         let target_at_start = stamp_of(&target);
         // An empty file, such as one from `mktemp`, has nothing to lose.
         if target_at_start.is_some_and(|(length, _)| length > 0)
             && let Err(cause) = open(&target)
         {
-            bail!("{cause}\n{} is no cassette, so it is not replaced", target.display());
+            bail!(
+                "{cause}\n{} is no cassette, so it is not replaced",
+                target.display()
+            );
         }
         let cannot = || format!("cannot write {}", target.display());
         let (path, file) = create_unused(&target, always_beside).with_context(cannot)?;
@@ -46,12 +57,24 @@ impl Output {
         let buffered = BufWriter::with_capacity(1 << 17, file.try_clone()?);
         let writer =
             Writer::new(buffered, header).and_then(|mut writer| writer.flush().map(|()| writer));
-        Ok(Output { target, target_at_start, path, file, writer, runs: 0, exits: 0 })
+        Ok(Output {
+            target,
+            target_at_start,
+            path,
+            file,
+            writer,
+            runs: 0,
+            exits: 0,
+        })
     }
 
     pub fn start_run(&mut self, start: Start) -> u32 {
         self.runs += 1;
-        self.write([Entry::Frame { run: self.runs, ms: 0, frame: Frame::Start(start) }]);
+        self.write([Entry::Frame {
+            run: self.runs,
+            ms: 0,
+            frame: Frame::Start(start),
+        }]);
         self.runs
     }
 
@@ -59,7 +82,13 @@ impl Output {
     pub fn write(&mut self, entries: impl IntoIterator<Item = Entry>) {
         let Ok(writer) = &mut self.writer else { return };
         let written = entries.into_iter().try_for_each(|entry| {
-            self.exits += u32::from(matches!(entry, Entry::Frame { frame: Frame::Exit(_), .. }));
+            self.exits += u32::from(matches!(
+                entry,
+                Entry::Frame {
+                    frame: Frame::Exit(_),
+                    ..
+                }
+            ));
             writer.write(&entry)
         });
         if let Err(error) = written.and_then(|()| writer.flush()) {
@@ -100,8 +129,11 @@ impl Output {
             return Ok(Saved::Beside(beside));
         }
         // Two recordings of one target must not both find it unchanged.
-        let folder =
-            File::open(std::path::absolute(&self.target)?.parent().unwrap_or(&self.target))?;
+        let folder = File::open(
+            std::path::absolute(&self.target)?
+                .parent()
+                .unwrap_or(&self.target),
+        )?;
         folder.lock()?;
         flaws.extend(self.reason_to_keep_the_target(ended)?);
         if !flaws.is_empty() {

@@ -87,7 +87,10 @@ impl Report {
         let mut notes = Vec::new();
         for call in self.failed_calls.iter().take(MOST_FAILED_CALLS) {
             let error = excerpt(call.error.trim(), 160);
-            notes.push(format!("the scripted call of {} failed: {error}", call.tool));
+            notes.push(format!(
+                "the scripted call of {} failed: {error}",
+                call.tool
+            ));
         }
         if self.failed_calls.len() > MOST_FAILED_CALLS {
             let more = self.failed_calls.len() - MOST_FAILED_CALLS;

@@ -38,9 +38,18 @@ pub(super) struct Collected {
 
 impl Shared {
     pub fn new(output: Output, known: Scrubber, marks: Marks, served: Option<Served>) -> Self {
-        let collected =
-            Mutex::new(Collected { output, known, removed: Removed::default(), version: None });
-        Shared { marks, served, collected, closing: AtomicBool::new(false) }
+        let collected = Mutex::new(Collected {
+            output,
+            known,
+            removed: Removed::default(),
+            version: None,
+        });
+        Shared {
+            marks,
+            served,
+            collected,
+            closing: AtomicBool::new(false),
+        }
     }
 
     pub fn stop_recording_kills(&self) {
@@ -48,26 +57,49 @@ impl Shared {
     }
 
     pub fn into_collected(self) -> Collected {
-        self.collected.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.collected
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock(&self) -> MutexGuard<'_, Collected> {
-        self.collected.lock().unwrap_or_else(PoisonError::into_inner)
+        self.collected
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Reads the messages of one tap to their end.
 pub(super) fn record(tap: &UnixStream, shared: &Shared) {
     let mut input = BufReader::new(tap);
-    let Ok((_, Message::Note(Note::Call { argv, env, cwd, started }))) = link::receive(&mut input)
+    let Ok((
+        _,
+        Message::Note(Note::Call {
+            argv,
+            env,
+            cwd,
+            started,
+        }),
+    )) = link::receive(&mut input)
     else {
         return;
     };
     let known = shared.lock().known.clone();
     let (redactor, start) = Redactor::new(known, &argv, &env, Path::new(&cwd));
-    let backstop = shared.served.clone().map(|served| Backstop::new(served, &argv, started));
+    let backstop = shared
+        .served
+        .clone()
+        .map(|served| Backstop::new(served, &argv, started));
     let number = shared.lock().output.start_run(start);
-    let mut run = Run { number, redactor, backstop, tap, shared, ms: 0, frames: Vec::new() };
+    let mut run = Run {
+        number,
+        redactor,
+        backstop,
+        tap,
+        shared,
+        ms: 0,
+        frames: Vec::new(),
+    };
     let mut lines =
         [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
 
@@ -82,11 +114,13 @@ pub(super) fn record(tap: &UnixStream, shared: &Shared) {
         };
         run.ms = ms;
         match message {
-            Message::Chunk(stream, bytes) => {
-                lines[stream as usize].1.push(&bytes, |line| run.line(stream, line))
-            }
+            Message::Chunk(stream, bytes) => lines[stream as usize]
+                .1
+                .push(&bytes, |line| run.line(stream, line)),
             Message::Note(Note::Eof) => {
-                lines[Stream::Stdin as usize].1.finish(|line| run.line(Stream::Stdin, line));
+                lines[Stream::Stdin as usize]
+                    .1
+                    .finish(|line| run.line(Stream::Stdin, line));
                 run.frames.push(Frame::Eof);
             }
             Message::Note(Note::Signal(name)) => run.frames.push(Frame::Signal(name)),
@@ -119,8 +153,10 @@ impl Run<'_> {
             return self.shared.lock().output.fail(io::Error::other(cause));
         };
         if bytes.starts_with(br#"{"type":"system","subtype":"init""#)
-            && let Some(Event { kind: Kind::Init(init), .. }) =
-                str::from_utf8(bytes).ok().and_then(Event::parse)
+            && let Some(Event {
+                kind: Kind::Init(init),
+                ..
+            }) = str::from_utf8(bytes).ok().and_then(Event::parse)
         {
             self.shared.lock().version = init.version.map(Into::into);
         }
@@ -137,7 +173,11 @@ impl Run<'_> {
     }
 
     fn stop_if_escaped(&mut self, frame: &Frame) {
-        if self.backstop.as_mut().is_some_and(|backstop| backstop.check(frame).is_err()) {
+        if self
+            .backstop
+            .as_mut()
+            .is_some_and(|backstop| backstop.check(frame).is_err())
+        {
             self.backstop = None;
             self.shared.marks.set_escaped();
             link::request_stop(self.tap);
@@ -159,7 +199,14 @@ impl Run<'_> {
     }
 
     fn write(&self, frames: Vec<(u64, Frame)>) {
-        let entry = |(ms, frame)| Entry::Frame { run: self.number, ms, frame };
-        self.shared.lock().output.write(frames.into_iter().map(entry));
+        let entry = |(ms, frame)| Entry::Frame {
+            run: self.number,
+            ms,
+            frame,
+        };
+        self.shared
+            .lock()
+            .output
+            .write(frames.into_iter().map(entry));
     }
 }

@@ -67,10 +67,17 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
     if settings.offline.is_none() && search_path().iter().any(|entry| same_folder(entry, dir)) {
         command.env(
             "PATH",
-            env::join_paths(search_path().iter().filter(|entry| !same_folder(entry, dir)))?,
+            env::join_paths(
+                search_path()
+                    .iter()
+                    .filter(|entry| !same_folder(entry, dir)),
+            )?,
         );
     }
-    let argv: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into()).collect();
+    let argv: Vec<String> = args
+        .iter()
+        .map(|arg| arg.to_string_lossy().into())
+        .collect();
     if io::stdin().is_terminal()
         && io::stdout().is_terminal()
         && !argv.iter().any(|arg| arg == "-p" || arg == "--print")
@@ -84,7 +91,10 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         Some(offline) => environment::as_text(offline.environment(env::vars_os().collect())),
         None => environment::current(),
     };
-    let cwd = env::current_dir().unwrap_or_default().to_string_lossy().into();
+    let cwd = env::current_dir()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
     let streams_input = flag_values(&argv, "--input-format").contains(&"stream-json".into());
 
     // Reading ahead would take input from the host's next command.
@@ -93,13 +103,22 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
             argv.first().map(|arg| &**arg),
             Some("--version" | "-v" | "--help" | "-h" | "auth")
         );
-    command.stdin(if takes_input { Stdio::piped() } else { Stdio::inherit() });
+    command.stdin(if takes_input {
+        Stdio::piped()
+    } else {
+        Stdio::inherit()
+    });
     let signals = Forwarder::listen()?;
     let started = SystemTime::now();
     let mut child = process::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .spawn()
         .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
-    link.note(&Note::Call { argv, env, cwd, started });
+    link.note(&Note::Call {
+        argv,
+        env,
+        cwd,
+        started,
+    });
     let cli = child.id();
     link.on_stop_request(move || process::kill(cli))?;
 
@@ -111,14 +130,18 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
             _ => pass_input(stdin, &link),
         });
     }
-    let (stdout, stderr) =
-        child.stdout.take().zip(child.stderr.take()).context("the CLI has no pipes")?;
+    let (stdout, stderr) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .context("the CLI has no pipes")?;
     let (exited, alive) = io::pipe()?;
     let exit = thread::scope(|scope| {
         scope.spawn(|| pass_output(stdout, io::stdout(), Stream::Stdout, &exited, &link));
         scope.spawn(|| pass_output(stderr, io::stderr(), Stream::Stderr, &exited, &link));
-        let exit = signals
-            .wait(&mut child, |signal| link.note(&Note::Signal(process::signal_name(signal))));
+        let exit = signals.wait(&mut child, |signal| {
+            link.note(&Note::Signal(process::signal_name(signal)))
+        });
         drop(alive);
         exit
     })?;

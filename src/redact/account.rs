@@ -24,16 +24,29 @@ const FIELDS: &[(&str, &str)] = &[
 
 /// The placeholder for the account's field of this name.
 pub(super) fn placeholder_for(key: &str) -> Option<&'static str> {
-    let field = FIELDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(key));
+    let field = FIELDS
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(key));
     field.map(|(_, placeholder)| *placeholder)
 }
 
 /// Learns from the CLI's `.claude.json`. Most runs never say whose account they use.
 pub(super) fn learn_from_config(env: &BTreeMap<String, String>, scrubber: &mut Scrubber) {
-    for folder in ["CLAUDE_CONFIG_DIR", "HOME"].into_iter().filter_map(|name| env.get(name)) {
-        let Ok(text) = fs::read_to_string(Path::new(folder).join(".claude.json")) else { continue };
-        let Some(config) = Json::parse(&text) else { continue };
-        for (key, value) in config.get("oauthAccount").into_iter().flat_map(Json::entries) {
+    for folder in ["CLAUDE_CONFIG_DIR", "HOME"]
+        .into_iter()
+        .filter_map(|name| env.get(name))
+    {
+        let Ok(text) = fs::read_to_string(Path::new(folder).join(".claude.json")) else {
+            continue;
+        };
+        let Some(config) = Json::parse(&text) else {
+            continue;
+        };
+        for (key, value) in config
+            .get("oauthAccount")
+            .into_iter()
+            .flat_map(Json::entries)
+        {
             if let (Some(placeholder), Some(name)) = (placeholder_for(&key), value.text()) {
                 scrubber.learn_name(&name, placeholder);
             }
@@ -46,9 +59,18 @@ pub(super) fn learn_from_config(env: &BTreeMap<String, String>, scrubber: &mut S
 
 /// Learns from a line of `auth status`, which prints one field per line, as indented JSON or as text.
 pub(super) fn learn_from_status(line: &str, scrubber: &mut Scrubber) {
-    let Some((label, value)) = line.split_once(':') else { return };
-    let Some(placeholder) = placeholder_for(label.trim().trim_matches('"')) else { return };
-    let value = value.lines().next().unwrap_or_default().trim().trim_end_matches(',');
+    let Some((label, value)) = line.split_once(':') else {
+        return;
+    };
+    let Some(placeholder) = placeholder_for(label.trim().trim_matches('"')) else {
+        return;
+    };
+    let value = value
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .trim_end_matches(',');
     if value != "null" {
         scrubber.learn_name(value.trim_matches('"'), placeholder);
     }

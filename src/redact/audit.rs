@@ -17,15 +17,24 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
     let mut runs = HashMap::<u32, RunAudit>::new();
     let mut findings = Vec::new();
     while let Some(entry) = reader.next() {
-        let Entry::Frame { run, frame, .. } = entry? else { continue };
+        let Entry::Frame { run, frame, .. } = entry? else {
+            continue;
+        };
         if let Frame::Start(start) = &frame {
             let (mut redactor, clean) =
                 Redactor::new(known.clone(), &start.argv, &start.env, Path::new("/"));
             let unlisted = |name: &String| !clean.env.contains_key(name);
-            let mut values =
-                start.env.iter().filter(|(name, _)| unlisted(name)).map(|(_, value)| value);
-            let listed: BTreeMap<_, _> =
-                start.env.clone().into_iter().filter(|(name, _)| !unlisted(name)).collect();
+            let mut values = start
+                .env
+                .iter()
+                .filter(|(name, _)| unlisted(name))
+                .map(|(_, value)| value);
+            let listed: BTreeMap<_, _> = start
+                .env
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| !unlisted(name))
+                .collect();
             if clean.argv != start.argv
                 || clean.env != listed
                 || values.any(|value| redactor.scrubber.text(value) != *value)
@@ -35,7 +44,13 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
                     "the arguments or the environment hold a secret or a home path".into(),
                 ));
             }
-            runs.insert(run, RunAudit { redactor, waiting: VecDeque::new() });
+            runs.insert(
+                run,
+                RunAudit {
+                    redactor,
+                    waiting: VecDeque::new(),
+                },
+            );
         } else if let Some(audit) = runs.get_mut(&run) {
             let ends = matches!(frame, Frame::Exit(_));
             audit.waiting.push_back((frame.clone(), reader.line()));
@@ -46,11 +61,15 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
             }
         }
     }
-    runs.into_values().for_each(|audit| audit.finish(&mut findings));
+    runs.into_values()
+        .for_each(|audit| audit.finish(&mut findings));
     findings.sort_by_key(|(line, _)| *line);
     Ok(findings
         .into_iter()
-        .map(|(line, cause)| FileError { line: Some(line), ..reader.error(cause) })
+        .map(|(line, cause)| FileError {
+            line: Some(line),
+            ..reader.error(cause)
+        })
         .collect())
 }
 
@@ -73,14 +92,19 @@ impl RunAudit {
             };
             let count = |bytes: &[u8], mark: &str| memchr::memmem::find_iter(bytes, mark).count();
             let gained = |marks: &[&str]| {
-                marks.iter().any(|mark| count(&clean, mark) > count(&original, mark))
+                marks
+                    .iter()
+                    .any(|mark| count(&clean, mark) > count(&original, mark))
             };
             let what = if original == clean {
                 continue;
             } else if gained(&[placeholder::SECRET, placeholder::VARIABLE]) {
                 "a secret"
-            } else if gained(&[placeholder::EMAIL, placeholder::ORGANIZATION, placeholder::ACCOUNT])
-            {
+            } else if gained(&[
+                placeholder::EMAIL,
+                placeholder::ORGANIZATION,
+                placeholder::ACCOUNT,
+            ]) {
                 "the account's e-mail or organisation"
             } else if gained(&[placeholder::HOME.path, placeholder::HOME.dashed]) {
                 "the path of your home folder"

@@ -67,9 +67,18 @@ struct Joined {
 impl Held {
     pub fn push(&mut self, ms: u64, frame: Frame, scrubber: &mut Scrubber) -> Vec<Released> {
         let piece = self.follow(&frame);
-        let bytes =
-            size_of::<HeldFrame>() + if let Frame::Data(_, data) = &frame { data.len() } else { 0 };
-        self.frames.push_back(HeldFrame { ms, bytes, frame, piece });
+        let bytes = size_of::<HeldFrame>()
+            + if let Frame::Data(_, data) = &frame {
+                data.len()
+            } else {
+                0
+            };
+        self.frames.push_back(HeldFrame {
+            ms,
+            bytes,
+            frame,
+            piece,
+        });
         self.bytes += bytes;
         if self.open.is_empty() {
             return self.release_all(scrubber);
@@ -83,7 +92,9 @@ impl Held {
         // Release up to the first delta that has less than a window of its block after it.
         let mut following = self.open.clone();
         let safe = self.frames.iter().take_while(|held| {
-            let Some(piece) = &held.piece else { return true };
+            let Some(piece) = &held.piece else {
+                return true;
+            };
             following.get_mut(&piece.block).is_none_or(|left| {
                 *left = left.saturating_sub(piece.text.len());
                 *left >= WINDOW
@@ -118,7 +129,9 @@ impl Held {
 
     /// Keeps track of the open blocks, and returns the frame's delta if it is one.
     fn follow(&mut self, frame: &Frame) -> Option<Piece> {
-        let Frame::Data(Stream::Stdout, bytes) = frame else { return None };
+        let Frame::Data(Stream::Stdout, bytes) = frame else {
+            return None;
+        };
         let line = simdutf8::basic::from_utf8(bytes).ok()?;
         if self.open.is_empty() && !line.contains("stream_event") {
             return None;
@@ -138,7 +151,11 @@ impl Held {
         let string = delta_string(&event)?;
         let text = string.text()?.into_owned();
         *self.open.entry(block.clone()).or_default() += text.len();
-        Some(Piece { block, text, span: span_in(line, string) })
+        Some(Piece {
+            block,
+            text,
+            span: span_in(line, string),
+        })
     }
 
     fn release(&mut self, count: usize, scrubber: &mut Scrubber) -> Vec<Released> {
@@ -146,7 +163,11 @@ impl Held {
         for piece in self.frames.iter().filter_map(|held| held.piece.as_ref()) {
             let joined = blocks.entry(piece.block.clone()).or_insert_with(|| {
                 let text = self.earlier.remove(&piece.block).unwrap_or_default();
-                Joined { position: text.len(), text, found: Vec::new() }
+                Joined {
+                    position: text.len(),
+                    text,
+                    found: Vec::new(),
+                }
             });
             joined.text.push_str(&piece.text);
         }
@@ -154,13 +175,21 @@ impl Held {
             joined.found = scrubber.find(&joined.text);
         }
         let mut released = Vec::new();
-        for HeldFrame { ms, bytes, mut frame, piece } in self.frames.drain(..count) {
+        for HeldFrame {
+            ms,
+            bytes,
+            mut frame,
+            piece,
+        } in self.frames.drain(..count)
+        {
             self.bytes -= bytes;
             if let (Some(piece), Frame::Data(_, line)) = (&piece, &mut frame) {
                 if let Some(held) = self.open.get_mut(&piece.block) {
                     *held = held.saturating_sub(piece.text.len());
                 }
-                let joined = blocks.get_mut(&piece.block).expect("every held delta was joined");
+                let joined = blocks
+                    .get_mut(&piece.block)
+                    .expect("every held delta was joined");
                 if let Some(clean) = joined.next_delta(piece.text.len()) {
                     line.splice(
                         piece.span.clone(),
@@ -168,7 +197,11 @@ impl Held {
                     );
                 }
             }
-            released.push(Released { ms, frame, delta_at: piece.map(|piece| piece.span.start) });
+            released.push(Released {
+                ms,
+                frame,
+                delta_at: piece.map(|piece| piece.span.start),
+            });
         }
         for (block, Joined { text, position, .. }) in blocks {
             let start = text.ceil_char_boundary(position.saturating_sub(WINDOW));
@@ -183,10 +216,15 @@ impl Joined {
     fn next_delta(&mut self, length: usize) -> Option<String> {
         let own = self.position..self.position + length;
         self.position = own.end;
-        let first = self.found.partition_point(|found| found.span.end <= own.start);
+        let first = self
+            .found
+            .partition_point(|found| found.span.end <= own.start);
         let mut clean = String::new();
         let mut done = own.start;
-        for found in self.found[first..].iter().take_while(|found| found.span.start < own.end) {
+        for found in self.found[first..]
+            .iter()
+            .take_while(|found| found.span.start < own.end)
+        {
             if found.span.start >= own.start {
                 clean.extend([&self.text[done..found.span.start], &found.placeholder]);
             }
@@ -197,7 +235,9 @@ impl Joined {
 }
 
 fn delta_string<'a>(event: &Event<'a>) -> Option<Json<'a>> {
-    let Kind::Stream(stream) = &event.kind else { return None };
+    let Kind::Stream(stream) = &event.kind else {
+        return None;
+    };
     let (Delta::Text(piece) | Delta::Thinking(piece) | Delta::ToolInput(piece)) = stream.delta?;
     Some(piece)
 }

@@ -67,7 +67,10 @@ pub(super) enum Treatment {
 
 impl Place {
     pub fn root(owner: Owner) -> Place {
-        Place { owner, section: Section::Other }
+        Place {
+            owner,
+            section: Section::Other,
+        }
     }
 
     /// The place of the object or list that has this key.
@@ -92,7 +95,10 @@ impl Place {
 
     /// The place of an object that says whether it is `loggedIn`.
     pub fn of_login(self) -> Place {
-        Place { section: Section::Account, ..self }
+        Place {
+            section: Section::Account,
+            ..self
+        }
     }
 
     /// What is done with the string `text` that has this key.
@@ -110,14 +116,20 @@ impl Place {
             _ => {}
         }
         let is_protocol = self.owner != Owner::Data && is_listed(PROTOCOL_KEYS, key);
-        if is_protocol && is_protocol_value(text) { Treatment::Keep } else { Treatment::Search }
+        if is_protocol && is_protocol_value(text) {
+            Treatment::Keep
+        } else {
+            Treatment::Search
+        }
     }
 }
 
 /// Whether a key is a name. A map may also have tokens or paths as its keys.
 pub(super) fn is_identifier(text: &str) -> bool {
     let is_name = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    let is_lower_case = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    let is_lower_case = text
+        .bytes()
+        .all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     (is_lower_case && text.len() < 16) || (text.bytes().all(is_name) && is_wordy(text))
 }
 

@@ -33,9 +33,17 @@ impl Folders {
                 continue;
             }
             for (spelling, text) in Spelling::all_of(path) {
-                self.add(Name { text, folder, form: Form::Path(spelling) });
+                self.add(Name {
+                    text,
+                    folder,
+                    form: Form::Path(spelling),
+                });
             }
-            self.add(Name { text: placeholder::dashed(path), folder, form: Form::Dashed });
+            self.add(Name {
+                text: placeholder::dashed(path),
+                folder,
+                form: Form::Dashed,
+            });
         }
     }
 
@@ -85,7 +93,9 @@ pub(super) fn names_of(path: &Path) -> Vec<String> {
 
 /// Whether what follows a home folder names the CLI's own files in it.
 pub(super) fn is_cli_config(after: &str) -> bool {
-    let rest = after.strip_prefix("/.claude.json").or(after.strip_prefix("/.claude"));
+    let rest = after
+        .strip_prefix("/.claude.json")
+        .or(after.strip_prefix("/.claude"));
     rest.is_some_and(ends_name)
 }
 
@@ -97,7 +107,9 @@ pub(super) fn is_whole_path(before: &str, after: &str) -> bool {
 }
 
 fn starts_path(before: &str) -> bool {
-    const METHODS: [&str; 7] = ["GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS "];
+    const METHODS: [&str; 7] = [
+        "GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ",
+    ];
     // An escaped line break or tab, the scheme of a URL with no host, and an ellipsis.
     const OPENERS: [&str; 5] = ["\\n", "\\r", "\\t", "://", "..."];
     if METHODS.iter().any(|method| before.ends_with(method)) {
@@ -107,7 +119,9 @@ fn starts_path(before: &str) -> bool {
         return true;
     }
     let mut backwards = before.chars().rev();
-    let Some(last) = backwards.next() else { return true };
+    let Some(last) = backwards.next() else {
+        return true;
+    };
     if last.is_ascii_alphabetic() {
         let is_space = |c: Option<char>| c.is_none_or(char::is_whitespace);
         return match backwards.next() {
@@ -121,13 +135,19 @@ fn starts_path(before: &str) -> bool {
 }
 
 fn ends_in_colour(before: &str) -> bool {
-    let Some(rest) = before.strip_suffix('m') else { return false };
-    rest.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with("\x1b[")
+    let Some(rest) = before.strip_suffix('m') else {
+        return false;
+    };
+    rest.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';')
+        .ends_with("\x1b[")
 }
 
 fn ends_name(after: &str) -> bool {
     // A full stop or a dash goes on with the name only if more of the name follows it.
-    !after.strip_prefix(['.', '-']).unwrap_or(after).starts_with(is_name_character)
+    !after
+        .strip_prefix(['.', '-'])
+        .unwrap_or(after)
+        .starts_with(is_name_character)
 }
 
 /// Scripts that put no spaces between words, from the CJK blocks on, may touch a path.

@@ -45,7 +45,9 @@ impl Known {
 
     /// The first meaning of a value stays, unless a variable's comes: that can be put back.
     pub fn insert(&mut self, text: &[u8], value: Value) {
-        let Some(start) = text.first_chunk::<START>() else { return };
+        let Some(start) = text.first_chunk::<START>() else {
+            return;
+        };
         if let Some(earlier) = self.values.get_mut(text) {
             if value.kind == Kind::Variable && earlier.kind != Kind::Variable {
                 *earlier = value;
@@ -115,6 +117,8 @@ fn filter_place(start: &[u8; START]) -> (usize, u64) {
 fn is_whole_word(text: &str, span: &Range<usize>) -> bool {
     let continues = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let before = &text[..span.start];
-    let follows_escape = ["\\n", "\\r", "\\t"].iter().any(|escape| before.ends_with(escape));
+    let follows_escape = ["\\n", "\\r", "\\t"]
+        .iter()
+        .any(|escape| before.ends_with(escape));
     (follows_escape || !before.ends_with(continues)) && !text[span.end..].starts_with(continues)
 }

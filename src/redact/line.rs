@@ -17,9 +17,13 @@ use crate::splice::{escape, span_in, without_line_separators};
 /// Redacts an argument, a prompt or any other text, and learns the secrets that it names.
 pub(crate) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {
     match document(text) {
-        Some(json) => {
-            redact_json(text, json, owner_of(json).unwrap_or(Owner::Argument), None, scrubber)
-        }
+        Some(json) => redact_json(
+            text,
+            json,
+            owner_of(json).unwrap_or(Owner::Argument),
+            None,
+            scrubber,
+        ),
         None => scrubber.text(text),
     }
 }
@@ -32,26 +36,45 @@ pub(super) fn redact_line<'a>(
     scrubber: &mut Scrubber,
 ) -> Cow<'a, str> {
     match document(line) {
-        Some(json) => {
-            redact_json(line, json, owner_of(json).unwrap_or(Owner::Data), skipped, scrubber)
-        }
+        Some(json) => redact_json(
+            line,
+            json,
+            owner_of(json).unwrap_or(Owner::Data),
+            skipped,
+            scrubber,
+        ),
         None => scrubber.replace(line, secrets_in(line, context)),
     }
 }
 
 /// `text` as JSON, if it is an object or an array.
 pub(super) fn document(text: &str) -> Option<Json<'_>> {
-    if text.trim_ascii_start().starts_with(['{', '[']) { Json::parse(text) } else { None }
+    if text.trim_ascii_start().starts_with(['{', '[']) {
+        Json::parse(text)
+    } else {
+        None
+    }
 }
 
 /// The owner of a document that is a message of the protocol, or a list of them.
 fn owner_of(json: Json<'_>) -> Option<Owner> {
-    let message = if json.raw().starts_with('[') { json.items().next()? } else { json };
+    let message = if json.raw().starts_with('[') {
+        json.items().next()?
+    } else {
+        json
+    };
     let Some(kind) = message.text_at("type") else {
-        return message.get("subtype")?.is("initialize").then_some(Owner::Control);
+        return message
+            .get("subtype")?
+            .is("initialize")
+            .then_some(Owner::Control);
     };
     let is_control = matches!(&*kind, "control_request" | "control_response" | "system");
-    Some(if is_control { Owner::Control } else { Owner::Turn })
+    Some(if is_control {
+        Owner::Control
+    } else {
+        Owner::Turn
+    })
 }
 
 fn redact_json<'a>(
@@ -106,8 +129,11 @@ impl<'a, 's> Pass<'a, 's> {
     }
 
     fn run(mut self, json: Json<'a>, owner: Owner) -> Cow<'a, str> {
-        let logins =
-            if owner == Owner::Turn { HashSet::new() } else { objects_with_key(json, "loggedIn") };
+        let logins = if owner == Owner::Turn {
+            HashSet::new()
+        } else {
+            objects_with_key(json, "loggedIn")
+        };
         let mut place = Place::root(owner);
         // The places to go back to, and at which depth. Most levels change nothing.
         let mut outer = Vec::new();
@@ -126,8 +152,9 @@ impl<'a, 's> Pass<'a, 's> {
                     }
                 }
                 Token::Open { is_list } => {
-                    let mut inner =
-                        own_key.as_ref().map_or(place, |key| place.inside(key, is_list));
+                    let mut inner = own_key
+                        .as_ref()
+                        .map_or(place, |key| place.inside(key, is_list));
                     self.list_key = if is_list { own_key } else { None };
                     if logins.contains(&position) {
                         inner = inner.of_login();
@@ -164,7 +191,9 @@ impl<'a, 's> Pass<'a, 's> {
             return;
         }
         // By its text, so that no escape hides or splits a match.
-        let Some(text) = value.text().filter(|text| !text.is_empty()) else { return };
+        let Some(text) = value.text().filter(|text| !text.is_empty()) else {
+            return;
+        };
         let whole = |placeholder: &str, kind| Found {
             span: 0..text.len(),
             placeholder: placeholder.into(),
@@ -172,12 +201,13 @@ impl<'a, 's> Pass<'a, 's> {
         };
         let found = match place.treatment(key, &text) {
             Treatment::Keep => Vec::new(),
-            Treatment::Description => {
-                self.scrubber.counted(&text, vec![whole("", Kind::Description)])
-            }
+            Treatment::Description => self
+                .scrubber
+                .counted(&text, vec![whole("", Kind::Description)]),
             Treatment::Account(placeholder) if !text.contains(PREFIX) => {
                 self.scrubber.learn_name(&text, placeholder);
-                self.scrubber.counted(&text, vec![whole(placeholder, Kind::Account)])
+                self.scrubber
+                    .counted(&text, vec![whole(placeholder, Kind::Account)])
             }
             Treatment::Credential => self.credential(key, &text),
             Treatment::Search | Treatment::Account(_) => {
@@ -226,13 +256,22 @@ impl<'a, 's> Pass<'a, 's> {
             && !is_location(credential)
             && !credential.contains(' ')
         {
-            secrets.push(Secret { span: span.clone(), kind: Kind::NamedSecret });
+            secrets.push(Secret {
+                span: span.clone(),
+                kind: Kind::NamedSecret,
+            });
         }
         self.scrubber.learn_secrets(text, &secrets);
         if credential.is_empty() || text.contains(PREFIX) {
             return self.scrubber.find(text);
         }
-        self.scrubber.find_unlearnt(text, vec![Secret { span, kind: Kind::NamedSecret }])
+        self.scrubber.find_unlearnt(
+            text,
+            vec![Secret {
+                span,
+                kind: Kind::NamedSecret,
+            }],
+        )
     }
 
     fn replace(&mut self, string: Json<'a>, text: &str, found: Vec<Found>) {
@@ -242,7 +281,10 @@ impl<'a, 's> Pass<'a, 's> {
         let span = span_in(self.line, string);
         self.clean.extend([&self.line[self.done..span.start], "\""]);
         let mut copied = 0;
-        for Found { span, placeholder, .. } in found {
+        for Found {
+            span, placeholder, ..
+        } in found
+        {
             push_escaped(&mut self.clean, &text[copied..span.start]);
             self.clean.push_str(&placeholder);
             copied = span.end;

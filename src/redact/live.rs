@@ -87,7 +87,9 @@ impl Live {
             return;
         }
         for (name, span) in self.read(recorded, live).unwrap_or_default().variables {
-            self.prompted.borrow_mut().insert(name.into(), live[span].into());
+            self.prompted
+                .borrow_mut()
+                .insert(name.into(), live[span].into());
         }
     }
 
@@ -97,7 +99,9 @@ impl Live {
         // How often a value is escaped for this line. Few values need it, so it is found out late.
         let mut depth = None;
         for found in placeholders_in(line) {
-            let Some(value) = self.value(found.meaning, &line[found.span.end..]) else { continue };
+            let Some(value) = self.value(found.meaning, &line[found.span.end..]) else {
+                continue;
+            };
             let mut value = found.spelling.apply(&value).into_owned();
             if Spelling::Json.apply(&value) != value {
                 let depth = *depth.get_or_insert_with(|| json_depth(line));
@@ -116,7 +120,14 @@ impl Live {
         match meaning {
             Meaning::Path(folder) => {
                 let path = self.path(folder, after);
-                Some(if after.starts_with('/') { path.trim_end_matches('/') } else { path }.into())
+                Some(
+                    if after.starts_with('/') {
+                        path.trim_end_matches('/')
+                    } else {
+                        path
+                    }
+                    .into(),
+                )
             }
             Meaning::DashedPath(folder) => Some(placeholder::dashed(self.path(folder, ""))),
             Meaning::Variable(name) => {
@@ -138,7 +149,10 @@ impl Live {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.env
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// Every path by which the host may name this folder.
@@ -156,8 +170,10 @@ impl Live {
         if folder == TEMP {
             paths.extend(names_of(Path::new(self.path(TEMP, ""))));
         }
-        let trimmed: Vec<String> =
-            paths.iter().map(|path| path.trim_end_matches('/').into()).collect();
+        let trimmed: Vec<String> = paths
+            .iter()
+            .map(|path| path.trim_end_matches('/').into())
+            .collect();
         [paths, trimmed].concat()
     }
 
@@ -168,15 +184,23 @@ impl Live {
         if !live.starts_with(&recorded[..first]) {
             return None;
         }
-        let mut readings = vec![Reading { end: first, ..Reading::default() }];
+        let mut readings = vec![Reading {
+            end: first,
+            ..Reading::default()
+        }];
         while let Some(found) = placeholders.next() {
-            let next = placeholders.peek().map_or(recorded.len(), |next| next.span.start);
+            let next = placeholders
+                .peek()
+                .map_or(recorded.len(), |next| next.span.start);
             let literal = &recorded[found.span.end..next];
             let mut longer = Vec::new();
             for reading in &readings {
                 let rest = &live[reading.end..];
                 for length in self.lengths(recorded, &found, rest) {
-                    if rest.get(length..).is_some_and(|after| after.starts_with(literal)) {
+                    if rest
+                        .get(length..)
+                        .is_some_and(|after| after.starts_with(literal))
+                    {
                         longer.push(reading.followed_by(&found, length, literal));
                     }
                 }
@@ -186,7 +210,9 @@ impl Live {
             longer.truncate(MOST_READINGS);
             readings = longer;
         }
-        readings.into_iter().find(|reading| reading.end == live.len())
+        readings
+            .into_iter()
+            .find(|reading| reading.end == live.len())
     }
 
     /// The lengths that a placeholder's value may have at the start of `live`.
@@ -201,7 +227,11 @@ impl Live {
                 !is_whole_path(before, after)
             }
             Meaning::DashedPath(folder) => {
-                values.extend(self.paths(folder).iter().map(|path| placeholder::dashed(path)));
+                values.extend(
+                    self.paths(folder)
+                        .iter()
+                        .map(|path| placeholder::dashed(path)),
+                );
                 before.ends_with(|c: char| c == '-' || c.is_alphanumeric())
             }
             Meaning::Literal => {
@@ -215,8 +245,10 @@ impl Live {
             Meaning::Name | Meaning::Hidden => true,
         };
         let forms = values.iter().flat_map(|value| Spelling::all_of(value));
-        let mut lengths: Vec<usize> =
-            forms.filter(|(_, form)| live.starts_with(form)).map(|(_, form)| form.len()).collect();
+        let mut lengths: Vec<usize> = forms
+            .filter(|(_, form)| live.starts_with(form))
+            .map(|(_, form)| form.len())
+            .collect();
         if takes_any_word {
             // Only a name has spaces, so a placeholder cannot swallow further words.
             let has_spaces = found.meaning == Meaning::Name;
@@ -237,7 +269,10 @@ impl<'r> Reading<'r> {
         {
             variables.push((name, self.end..self.end + length));
         }
-        Reading { end: self.end + length + literal.len(), variables }
+        Reading {
+            end: self.end + length + literal.len(),
+            variables,
+        }
     }
 }
 

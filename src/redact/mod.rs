@@ -96,7 +96,12 @@ impl Redactor {
 
     fn redact_each(&mut self, released: Vec<Released>) -> Vec<(u64, Frame)> {
         let mut frames = Vec::with_capacity(released.len());
-        for Released { ms, frame, delta_at } in released {
+        for Released {
+            ms,
+            frame,
+            delta_at,
+        } in released
+        {
             // No wildcard here: a new kind of frame must say how it is redacted.
             let clean = match frame {
                 Frame::Data(stream, bytes) => {
@@ -136,10 +141,15 @@ impl Redactor {
 
 /// A call's arguments, and those of its variables that a cassette keeps.
 fn redact_start(argv: &[String], env: &BTreeMap<String, String>, scrubber: &mut Scrubber) -> Start {
-    let mut start = Start { argv: redact_arguments(argv, scrubber), env: BTreeMap::new() };
+    let mut start = Start {
+        argv: redact_arguments(argv, scrubber),
+        env: BTreeMap::new(),
+    };
     for (name, value) in env {
         if shapes_behaviour(name) {
-            start.env.insert(name.clone(), scrubber.text(value).into_owned());
+            start
+                .env
+                .insert(name.clone(), scrubber.text(value).into_owned());
         } else if API_KEYS.contains(&name.as_str()) || name == OAUTH_TOKEN {
             start.env.insert(name.clone(), placeholder::SECRET.into());
         }

@@ -28,8 +28,14 @@ const STEMS: [&str; 18] = [
 const PASSWORD_ENDINGS: [&str; 4] = ["password", "passwd", "passphrase", "secret"];
 const PASSWORD_WORDS: &str =
     "bindpw rootpw pass pwd pw psk passcode requirepass masterauth sshpass storepass keypass";
-const TOKEN_ENDINGS: [&str; 6] =
-    ["token", "apikey", "accesskey", "secretkey", "privatekey", "authkey"];
+const TOKEN_ENDINGS: [&str; 6] = [
+    "token",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+    "authkey",
+];
 const TOKEN_WORDS: &str = "authorization credential credentials creds bearer jwt";
 const PERHAPS_WORDS: &str = "salt pepper seed cookie session sessionid jsessionid phpsessid sid dsn \
     keys tokens secrets passwords";
@@ -75,20 +81,29 @@ pub(super) fn telling(name: &str) -> Option<Telling> {
         return None;
     }
     let mut words = parts(name);
-    while words.pop_if(|word| is_number(word) || is_listed(QUALIFIERS, word)).is_some() {}
+    while words
+        .pop_if(|word| is_number(word) || is_listed(QUALIFIERS, word))
+        .is_some()
+    {}
     if let Some(telling) = by_last_words(&words) {
         return Some(telling);
     }
     // As in `DB_PASSWORD_REPLICA`.
     let is_about = words.iter().skip(1).any(|word| is_listed(ABOUT, word));
-    let earlier = (1..words.len()).filter_map(|end| by_last_words(&words[..end])).max()?;
+    let earlier = (1..words.len())
+        .filter_map(|end| by_last_words(&words[..end]))
+        .max()?;
     (!is_about && earlier >= Telling::Token).then_some(Telling::Key)
 }
 
 fn by_last_words(words: &[&str]) -> Option<Telling> {
     let (last, earlier) = words.split_last()?;
     let last = last.to_ascii_lowercase();
-    let before = earlier.iter().rfind(|word| !is_number(word)).copied().unwrap_or_default();
+    let before = earlier
+        .iter()
+        .rfind(|word| !is_number(word))
+        .copied()
+        .unwrap_or_default();
     if matches!(&*last, "key" | "token") && is_listed(OTHER_USES, before) {
         return None;
     }
@@ -159,12 +174,16 @@ impl Telling {
 }
 
 fn is_plain_token(value: &str) -> bool {
-    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.:%~".contains(&byte))
+    value
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.:%~".contains(&byte))
 }
 
 /// Whether these words are how people start a password, as in `MySecret`.
 pub(super) fn is_chosen(value: &str) -> bool {
-    parts(value).first().is_some_and(|word| is_listed("my super very top", word))
+    parts(value)
+        .first()
+        .is_some_and(|word| is_listed("my super very top", word))
 }
 
 /// Whether a value is itself the name of a secret, such as `DB_PASSWORD` or `x-api-key`.

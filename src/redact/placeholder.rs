@@ -36,21 +36,36 @@ pub struct Folder {
 }
 
 /// The working folder.
-pub const CWD: Folder = Folder { path: "<cassette:cwd>", dashed: "<cassette:cwd-dashed>" };
+pub const CWD: Folder = Folder {
+    path: "<cassette:cwd>",
+    dashed: "<cassette:cwd-dashed>",
+};
 
 /// The home folder.
-pub const HOME: Folder = Folder { path: "<cassette:home>", dashed: "<cassette:home-dashed>" };
+pub const HOME: Folder = Folder {
+    path: "<cassette:home>",
+    dashed: "<cassette:home-dashed>",
+};
 
 /// A working folder that was the home folder too. It matches either, and replays as the first.
-pub const CWD_AND_HOME: Folder = Folder { path: "<cassette:cwd-and-home>", dashed: CWD.dashed };
+pub const CWD_AND_HOME: Folder = Folder {
+    path: "<cassette:cwd-and-home>",
+    dashed: CWD.dashed,
+};
 
 /// The scratch TMPDIR of an offline run.
-pub const TEMP: Folder = Folder { path: "<cassette:temp>", dashed: "<cassette:temp-dashed>" };
+pub const TEMP: Folder = Folder {
+    path: "<cassette:temp>",
+    dashed: "<cassette:temp-dashed>",
+};
 
 /// A path as the CLI names a project's folder: a dash for each UTF-16 unit that is no letter or digit.
 pub fn dashed(path: &str) -> String {
     let keep = |unit: u16| {
-        u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)
+        u8::try_from(unit)
+            .ok()
+            .filter(u8::is_ascii_alphanumeric)
+            .map_or('-', char::from)
     };
     path.encode_utf16().map(keep).collect()
 }
@@ -90,7 +105,11 @@ pub(super) fn placeholders_in(text: &str) -> impl Iterator<Item = Placeholder<'_
         }
         let (spelling, name) = Spelling::split(&rest[..length]);
         let span = start..start + PREFIX.len() + length + 1;
-        Some(Placeholder { span, meaning: meaning_of(name)?, spelling })
+        Some(Placeholder {
+            span,
+            meaning: meaning_of(name)?,
+            spelling,
+        })
     })
 }
 
@@ -126,8 +145,12 @@ pub(super) enum Spelling {
 }
 
 impl Spelling {
-    const ALL: [Spelling; 4] =
-        [Spelling::Plain, Spelling::Json, Spelling::JsonInJson, Spelling::AsciiJson];
+    const ALL: [Spelling; 4] = [
+        Spelling::Plain,
+        Spelling::Json,
+        Spelling::JsonInJson,
+        Spelling::AsciiJson,
+    ];
 
     /// The different ways to spell `value`. Most values have one.
     pub fn all_of(value: &str) -> Vec<(Spelling, String)> {
@@ -142,7 +165,10 @@ impl Spelling {
     }
 
     pub fn apply(self, value: &str) -> Cow<'_, str> {
-        if value.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')) {
+        if value
+            .bytes()
+            .all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\'))
+        {
             return value.into();
         }
         let ascii = |unit: u16| match u8::try_from(unit) {

@@ -33,7 +33,10 @@ impl Kind {
             Kind::Token => ["token", "tokens"],
             Kind::UrlPassword => ["password in a URL", "passwords in URLs"],
             Kind::NamedSecret => ["value named like a secret", "values named like secrets"],
-            Kind::Variable => ["environment variable's value", "environment variables' values"],
+            Kind::Variable => [
+                "environment variable's value",
+                "environment variables' values",
+            ],
             Kind::Account => ["detail of the account", "details of the account"],
             Kind::Folder => ["folder's path", "folders' paths"],
             Kind::Description => ["description", "descriptions"],
@@ -82,7 +85,11 @@ impl fmt::Display for Removed {
         let mut parts = Vec::new();
         for (kind, hashes) in &self.hashes {
             let [one, many] = kind.nouns();
-            parts.push(format!("{} {}", hashes.len(), if hashes.len() == 1 { one } else { many }));
+            parts.push(format!(
+                "{} {}",
+                hashes.len(),
+                if hashes.len() == 1 { one } else { many }
+            ));
         }
         f.write_str(&parts.join(", "))
     }

@@ -39,7 +39,10 @@ impl Scrubber {
     ///
     /// The default escapes text that looks like a placeholder, so that it replays as it was.
     pub fn keeping_placeholders() -> Self {
-        Scrubber { keeps_placeholders: true, ..Scrubber::default() }
+        Scrubber {
+            keeps_placeholders: true,
+            ..Scrubber::default()
+        }
     }
 
     /// Learns a folder, as it is named and as it resolves.
@@ -119,8 +122,16 @@ impl Scrubber {
         }
         for (spelling, form) in Spelling::all_of(text) {
             let is_put_back = kind == Kind::Variable;
-            let spelling = if is_put_back { spelling } else { Spelling::Plain };
-            let value = Value { placeholder: spelling.mark(placeholder).into(), kind, reach };
+            let spelling = if is_put_back {
+                spelling
+            } else {
+                Spelling::Plain
+            };
+            let value = Value {
+                placeholder: spelling.mark(placeholder).into(),
+                kind,
+                reach,
+            };
             self.known().insert(form.as_bytes(), value);
         }
     }
@@ -140,7 +151,9 @@ impl Scrubber {
             let taken: Vec<_> = placeholders_in(text).map(|found| found.span).collect();
             secrets.retain(|secret| {
                 let next = taken.partition_point(|span| span.end <= secret.span.start);
-                taken.get(next).is_none_or(|span| secret.span.end <= span.start)
+                taken
+                    .get(next)
+                    .is_none_or(|span| secret.span.end <= span.start)
             });
         }
         self.learn_secrets(text, &secrets);
@@ -152,19 +165,33 @@ impl Scrubber {
         let mut found = Vec::new();
         let known = self.known();
         for (span, value) in known.find(text) {
-            found.push(Found { span, placeholder: value.placeholder, kind: Some(value.kind) });
+            found.push(Found {
+                span,
+                placeholder: value.placeholder,
+                kind: Some(value.kind),
+            });
         }
         for Secret { span, kind } in secrets {
             found.push(match known.get(&text[span.clone()]) {
-                Some(value) => {
-                    Found { span, placeholder: value.placeholder.clone(), kind: Some(value.kind) }
-                }
-                None => Found { span, placeholder: placeholder::SECRET.into(), kind: Some(kind) },
+                Some(value) => Found {
+                    span,
+                    placeholder: value.placeholder.clone(),
+                    kind: Some(value.kind),
+                },
+                None => Found {
+                    span,
+                    placeholder: placeholder::SECRET.into(),
+                    kind: Some(kind),
+                },
             });
         }
         drop(known);
         for (span, placeholder) in self.folders.find(text) {
-            found.push(Found { span, placeholder: placeholder.into(), kind: Some(Kind::Folder) });
+            found.push(Found {
+                span,
+                placeholder: placeholder.into(),
+                kind: Some(Kind::Folder),
+            });
         }
         if text.contains(placeholder::PREFIX) {
             self.protect_placeholders(text, &mut found);
@@ -177,13 +204,19 @@ impl Scrubber {
             let taken: Vec<_> = placeholders_in(text).map(|found| found.span).collect();
             found.retain(|found| {
                 let next = taken.partition_point(|span| span.end <= found.span.start);
-                taken.get(next).is_none_or(|span| found.span.start < span.start)
+                taken
+                    .get(next)
+                    .is_none_or(|span| found.span.start < span.start)
             });
             return;
         }
         for (start, prefix) in text.match_indices(placeholder::PREFIX) {
             let span = start..start + prefix.len();
-            found.push(Found { span, placeholder: placeholder::LITERAL.into(), kind: None });
+            found.push(Found {
+                span,
+                placeholder: placeholder::LITERAL.into(),
+                kind: None,
+            });
         }
     }
 
@@ -204,7 +237,10 @@ impl Scrubber {
 
     pub(super) fn replace<'a>(&mut self, text: &'a str, secrets: Vec<Secret>) -> Cow<'a, str> {
         let found = self.find_with(text, secrets).into_iter();
-        with_changes(text, found.map(|found| (found.span, found.placeholder)).collect())
+        with_changes(
+            text,
+            found.map(|found| (found.span, found.placeholder)).collect(),
+        )
     }
 }
 
@@ -253,9 +289,14 @@ fn without_overlaps(mut found: Vec<Found>) -> Vec<Found> {
 
 /// The part of a header's value after its name and scheme.
 pub(super) fn credential_in(value: &str) -> &str {
-    let value = value.split_once(": ").map_or(value, |(_, value)| value).trim();
+    let value = value
+        .split_once(": ")
+        .map_or(value, |(_, value)| value)
+        .trim();
     let is_scheme = |word: &str| {
-        ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+        ["bearer", "basic", "token"]
+            .iter()
+            .any(|scheme| word.eq_ignore_ascii_case(scheme))
     };
     value
         .split_once(' ')

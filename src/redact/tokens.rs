@@ -35,11 +35,17 @@ pub(super) fn tokens(json: Json<'_>) -> impl Iterator<Item = Token<'_>> {
     std::iter::from_fn(move || {
         cursor.takes(b',');
         Some(match cursor.peek()? {
-            mark @ (b'{' | b'[') if cursor.takes(mark) => Token::Open { is_list: mark == b'[' },
+            mark @ (b'{' | b'[') if cursor.takes(mark) => Token::Open {
+                is_list: mark == b'[',
+            },
             mark @ (b'}' | b']') if cursor.takes(mark) => Token::Close,
             _ => {
                 let value = cursor.value()?;
-                if cursor.takes(b':') { Token::Key(value) } else { Token::Scalar(value) }
+                if cursor.takes(b':') {
+                    Token::Key(value)
+                } else {
+                    Token::Scalar(value)
+                }
             }
         })
     })

@@ -7,8 +7,9 @@ use super::{Kind, Scrubber, placeholder};
 
 /// Learns a variable's value if it is a secret or holds one. Replay can put such a value back.
 pub(super) fn learn(name: &str, value: &str, scrubber: &mut Scrubber) {
-    let has_plain_name =
-        name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    let has_plain_name = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
     let is_path = value.starts_with('/') && is_location(value);
     // `LS_COLORS` is long, and the fake reads it at every start.
     if is_path || matches!(name, "LS_COLORS" | "PATH") {
@@ -16,7 +17,10 @@ pub(super) fn learn(name: &str, value: &str, scrubber: &mut Scrubber) {
     }
     let mut secrets = secrets_in_field(name, value);
     if secrets.is_empty() && is_passphrase(name, value) {
-        secrets.push(Secret { span: 0..value.len(), kind: Kind::NamedSecret });
+        secrets.push(Secret {
+            span: 0..value.len(),
+            kind: Kind::NamedSecret,
+        });
     }
     // Under any name, a value may be a token, a URL, a header or a key. Most are plainly none.
     let is_token_sized = value.len() >= 14 && !value.contains(' ');

@@ -28,13 +28,17 @@ const LONGEST_WORD: usize = 15;
 
 /// Whether `word` is in a list whose entries are set apart by spaces, in any case.
 pub(super) fn is_listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word))
+    list.split(' ')
+        .any(|entry| entry.eq_ignore_ascii_case(word))
 }
 
 /// The words and numbers of `get_HTTPToken2`: `get`, `HTTP`, `Token` and `2`.
 pub(super) fn parts(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    for run in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| !run.is_empty()) {
+    for run in text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|run| !run.is_empty())
+    {
         let bytes = run.as_bytes();
         let mut start = 0;
         for at in 1..bytes.len() {
@@ -55,13 +59,19 @@ pub(super) fn parts(text: &str) -> Vec<&str> {
 
 /// Whether `text` reads as a word or an identifier, such as `created_at` or `us-east-1`.
 pub(super) fn is_wordy(text: &str) -> bool {
-    if !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./: ".contains(&byte)) {
+    if !text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_-./: ".contains(&byte))
+    {
         return false;
     }
     let (numbers, words): (Vec<&str>, Vec<&str>) =
         parts(text).into_iter().partition(|part| is_number(part));
     let letters: usize = words.iter().map(|word| word.len()).sum();
-    let separators = text.bytes().filter(|byte| !byte.is_ascii_alphanumeric()).count();
+    let separators = text
+        .bytes()
+        .filter(|byte| !byte.is_ascii_alphanumeric())
+        .count();
     // Random text changes its case every second letter or so.
     let has_long_words = letters + separators >= 3 * words.len() || text.len() <= 6;
     let is_scrap = |word: &&&str| {
@@ -72,10 +82,14 @@ pub(super) fn is_wordy(text: &str) -> bool {
         words.len() <= 2 + separators || 3 * words.iter().filter(is_scrap).count() <= words.len();
     !words.is_empty()
         && has_whole_words
-        && text.split(|c: char| !c.is_ascii_alphanumeric()).all(|run| !is_jumble(run))
+        && text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .all(|run| !is_jumble(run))
         && has_long_words
         && numbers.len() <= 1 + separators.min(2)
-        && numbers.iter().all(|number| is_listed(TECHNICAL_NUMBERS, number))
+        && numbers
+            .iter()
+            .all(|number| is_listed(TECHNICAL_NUMBERS, number))
         && words.iter().all(|word| is_pronounceable(word))
 }
 
@@ -121,13 +135,16 @@ pub(super) fn looks_random(text: &str) -> bool {
     let is_random = |run: &str| {
         let parts = parts(run);
         if !has_digit(run)
-            && parts.iter().any(|part| is_listed("key keys token secret password", part))
+            && parts
+                .iter()
+                .any(|part| is_listed("key keys token secret password", part))
         {
             return false;
         }
         let is_broken_up = parts.len() >= 4 && run.len() < 4 * parts.len();
-        let is_one_blur =
-            parts.iter().any(|part| part.len() > LONGEST_WORD && has_consonant_run(part, 5));
+        let is_one_blur = parts
+            .iter()
+            .any(|part| part.len() > LONGEST_WORD && has_consonant_run(part, 5));
         run.len() >= 10
             && !is_number(run)
             && !is_wordy(run)
@@ -138,7 +155,9 @@ pub(super) fn looks_random(text: &str) -> bool {
     };
     let is_base64 = text.len() >= 20
         && text.len().is_multiple_of(4)
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
     let is_encoded = is_base64 && parts(text).len() * 3 > text.len();
     let mut runs = text.split(|c: char| !c.is_ascii_alphanumeric());
     !text.contains(char::is_whitespace) && (is_encoded || runs.any(is_random))
@@ -150,15 +169,20 @@ pub(super) fn is_stand_in(text: &str) -> bool {
     const EXAMPLES: &str = "your here placeholder redacted changeme replace insert";
     let is_enclosed = |open: char, close: char| text.starts_with(open) && text.ends_with(close);
     let is_mask = |part: &&str| part.len() >= 3 && part.chars().all(|c| matches!(c, 'x' | 'X'));
-    let is_variable = text.strip_prefix(['$', '%', '@', ':', '&', '*', '!']).is_some_and(|name| {
-        let name = name.trim_end_matches('%');
-        let has_inner_digit =
-            has_digit(name.trim_end_matches(char::is_numeric)) && name.contains(char::is_lowercase);
-        name.len() <= 2 || (!has_inner_digit && is_wordy(&name.replace("->", ".")))
-    });
+    let is_variable = text
+        .strip_prefix(['$', '%', '@', ':', '&', '*', '!'])
+        .is_some_and(|name| {
+            let name = name.trim_end_matches('%');
+            let has_inner_digit = has_digit(name.trim_end_matches(char::is_numeric))
+                && name.contains(char::is_lowercase);
+            name.len() <= 2 || (!has_inner_digit && is_wordy(&name.replace("->", ".")))
+        });
     let is_constant = text.strip_prefix("0x").is_some_and(|digits| {
         digits.len() <= 18
-            && digits.trim_end_matches(['U', 'L']).bytes().all(|byte| byte.is_ascii_hexdigit())
+            && digits
+                .trim_end_matches(['U', 'L'])
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit())
     });
     !text.chars().any(char::is_alphanumeric)
         || is_constant
@@ -169,15 +193,21 @@ pub(super) fn is_stand_in(text: &str) -> bool {
         || TEMPLATES
             .iter()
             .any(|mark| text.contains(mark) && (text.starts_with(mark) || !looks_random(text)))
-        || [('<', '>'), ('{', '}'), ('[', ']'), ('(', ')')].iter().any(|(a, b)| is_enclosed(*a, *b))
+        || [('<', '>'), ('{', '}'), ('[', ']'), ('(', ')')]
+            .iter()
+            .any(|(a, b)| is_enclosed(*a, *b))
         || (is_wordy(text) && parts(text).iter().any(|part| is_listed(EXAMPLES, part)))
         || parts(text).last().is_some_and(is_mask)
 }
 
 /// Whether `text` is a path or a URL, which says where a secret is.
 pub(super) fn is_location(text: &str) -> bool {
-    let is_path = ["/", "./", "../", "~/", "arn:"].iter().any(|start| text.starts_with(start));
-    let is_base64 = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let is_path = ["/", "./", "../", "~/", "arn:"]
+        .iter()
+        .any(|start| text.starts_with(start));
+    let is_base64 = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
     let is_file = text.rsplit_once('.').is_some_and(|(_, ending)| {
         is_listed("json pem key txt yml yaml toml env p12 pfx jks crt gpg py js ts rs go png jpg pdf csv zip", ending)
     });

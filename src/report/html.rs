@@ -5,14 +5,22 @@ use crate::text::{html_page, markup};
 
 pub(super) fn render(reports: &[Report]) -> String {
     let heading = |report: &Report| {
-        format!("<th>{}<br><small>{}</small></th>", markup(&report.host), report.summary())
+        format!(
+            "<th>{}<br><small>{}</small></th>",
+            markup(&report.host),
+            report.summary()
+        )
     };
     let (mut rows, mut sections) = (String::new(), String::new());
     let mut cases = side_by_side(reports);
     cases.sort_by_key(|(_, results)| !results.iter().flatten().any(|case| case.needs_explaining()));
     for (row, (id, results)) in cases.iter().enumerate() {
         let about = results.iter().flatten().next();
-        let mark = if about.is_some_and(|case| case.derived) { " †" } else { "" };
+        let mark = if about.is_some_and(|case| case.derived) {
+            " †"
+        } else {
+            ""
+        };
         rows += &format!(
             "<tr><th title=\"{}\">{}{mark}</th>",
             markup(about.map_or("", |case| &case.why)),

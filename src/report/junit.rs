@@ -29,7 +29,10 @@ fn test_case(case: &CaseResult) -> String {
         Status::Skip => format!("<skipped message=\"{reason}\"/>"),
         Status::Known => format!("<skipped message=\"known to fail: {reason}\"/>"),
     };
-    let (id, topic) = (markup(&case.id), markup(case.id.split('/').next().unwrap_or_default()));
+    let (id, topic) = (
+        markup(&case.id),
+        markup(case.id.split('/').next().unwrap_or_default()),
+    );
     format!(
         "    <testcase name=\"{id}\" classname=\"{topic}\" time=\"{:.3}\">{body}</testcase>\n",
         case.duration_ms as f64 / 1000.0

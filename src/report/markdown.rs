@@ -8,7 +8,12 @@ use crate::text::markdown;
 pub(super) fn render(reports: &[Report]) -> String {
     let mut text = "| Host | Result |\n|---|---|\n".to_owned();
     for report in reports {
-        let _ = writeln!(text, "| {} | {} |", markdown(&report.host), report.summary());
+        let _ = writeln!(
+            text,
+            "| {} | {} |",
+            markdown(&report.host),
+            report.summary()
+        );
     }
     let mut rows = side_by_side(reports);
     rows.retain(|(_, results)| results.iter().flatten().any(|case| case.needs_explaining()));
@@ -16,8 +21,15 @@ pub(super) fn render(reports: &[Report]) -> String {
         return text;
     }
     let headings = match reports {
-        [_] => vec!["Status".into(), "What happened".into(), "The right behaviour".into()],
-        _ => reports.iter().map(|report| markdown(&report.host)).collect(),
+        [_] => vec![
+            "Status".into(),
+            "What happened".into(),
+            "The right behaviour".into(),
+        ],
+        _ => reports
+            .iter()
+            .map(|report| markdown(&report.host))
+            .collect(),
     };
     let _ = writeln!(
         text,
@@ -34,7 +46,11 @@ pub(super) fn render(reports: &[Report]) -> String {
         if let [Some(only)] = &*results {
             cells.extend([markdown(&only.reason), markdown(&only.right)]);
         }
-        let mark = if results.iter().flatten().any(|case| case.derived) { " †" } else { "" };
+        let mark = if results.iter().flatten().any(|case| case.derived) {
+            " †"
+        } else {
+            ""
+        };
         let _ = writeln!(text, "| {}{mark} | {} |", markdown(id), cells.join(" | "));
     }
     text + "\n† The stream is derived: a recording with edits.\n"

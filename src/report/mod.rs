@@ -111,7 +111,11 @@ impl CaseResult {
     }
 
     fn provenance(&self) -> String {
-        format!("{} ({} stream)", self.seen, if self.derived { "derived" } else { "recorded" })
+        format!(
+            "{} ({} stream)",
+            self.seen,
+            if self.derived { "derived" } else { "recorded" }
+        )
     }
 
     /// The labelled lines that explain a result.
@@ -120,7 +124,10 @@ impl CaseResult {
             .findings
             .iter()
             .flat_map(|finding| {
-                [("expected", finding.expected.clone()), ("observed", finding.observed.clone())]
+                [
+                    ("expected", finding.expected.clone()),
+                    ("observed", finding.observed.clone()),
+                ]
             })
             .collect();
         if lines.is_empty() {
@@ -155,7 +162,10 @@ impl CaseResult {
 impl Report {
     /// How many cases have this status.
     pub fn count(&self, status: Status) -> usize {
-        self.cases.iter().filter(|case| case.status == status).count()
+        self.cases
+            .iter()
+            .filter(|case| case.status == status)
+            .count()
     }
 
     /// Whether the run fails.
@@ -186,8 +196,11 @@ impl Report {
 
 /// The ids of all cases of these reports, each with its result for each host.
 fn side_by_side(reports: &[Report]) -> Vec<(&str, Vec<Option<&CaseResult>>)> {
-    let ids: std::collections::BTreeSet<&str> =
-        reports.iter().flat_map(|report| &report.cases).map(|case| &*case.id).collect();
+    let ids: std::collections::BTreeSet<&str> = reports
+        .iter()
+        .flat_map(|report| &report.cases)
+        .map(|case| &*case.id)
+        .collect();
     ids.into_iter()
         .map(|id| {
             (
@@ -243,7 +256,10 @@ impl Format {
         Ok(match (self, reports) {
             (Format::Json, [only]) => serde_json::to_string_pretty(only)? + "\n",
             (Format::Json, _) => {
-                bail!("a JSON report holds one host, and there are {}", reports.len())
+                bail!(
+                    "a JSON report holds one host, and there are {}",
+                    reports.len()
+                )
             }
             (Format::Junit, _) => junit::render(reports),
             (Format::Markdown, _) => markdown::render(reports),

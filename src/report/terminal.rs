@@ -20,7 +20,12 @@ pub fn render(report: &Report, colour: bool) -> String {
         };
         format!("{style}{:<5}{style:#}", status.to_string())
     };
-    let width = report.cases.iter().map(|case| case.id.len()).max().unwrap_or(0);
+    let width = report
+        .cases
+        .iter()
+        .map(|case| case.id.len())
+        .max()
+        .unwrap_or(0);
     let mut text = String::new();
     for case in &report.cases {
         let row = format!(

@@ -2,7 +2,10 @@
 
 /// Escapes everything that a terminal would act on, except LF and tab.
 pub fn printable(text: &str) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+    if text
+        .bytes()
+        .all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
+    {
         return text.into();
     }
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -19,7 +22,10 @@ pub fn printable(text: &str) -> String {
 
 /// One printable line of at most `width` characters.
 pub fn excerpt(text: &str, width: usize) -> String {
-    let cut = text.char_indices().nth(width).map_or(text.len(), |(offset, _)| offset);
+    let cut = text
+        .char_indices()
+        .nth(width)
+        .map_or(text.len(), |(offset, _)| offset);
     let ellipsis = if cut < text.len() { "…" } else { "" };
     format!("{}{ellipsis}", printable(&text[..cut]).replace('\n', "\\n"))
 }
@@ -40,9 +46,14 @@ pub fn suggestion<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>
         let last_part = name.rsplit('/').next().unwrap_or(name);
         strsim::jaro_winkler(typed, name).max(strsim::jaro_winkler(typed, last_part))
     };
-    let scored = known.into_iter().map(|name| (likeness(name.as_ref()), name));
-    let best = scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
+    let scored = known
+        .into_iter()
+        .map(|name| (likeness(name.as_ref()), name));
+    let best = scored
+        .filter(|(score, _)| *score > 0.85)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean `{}`?", name.as_ref()))
+        .unwrap_or_default()
 }
 
 /// "1 run", "2 runs".
@@ -52,10 +63,20 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// Text for an HTML or XML document, in an element or a quoted attribute.
 pub fn markup(text: &str) -> String {
-    let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&#39;")];
+    let entities = [
+        ("&", "&amp;"),
+        ("<", "&lt;"),
+        (">", "&gt;"),
+        ("\"", "&quot;"),
+        ("'", "&#39;"),
+    ];
     // XML allows neither of these two, even as a reference.
     let text = printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    entities.into_iter().fold(text, |text, (character, entity)| text.replace(character, entity))
+    entities
+        .into_iter()
+        .fold(text, |text, (character, entity)| {
+            text.replace(character, entity)
+        })
 }
 
 /// Text for one cell of a Markdown table, with no markup, link or mention in it.

@@ -41,12 +41,11 @@ impl Conversation {
             command.current_dir(cwd);
         }
         // Without the ToolSearch tool, some releases would defer the MCP tools and never load them.
-        if self
-            .options
-            .tools
-            .as_ref()
-            .is_some_and(|tools| tools.iter().all(|tool| tool != "ToolSearch" && tool != "default"))
-        {
+        if self.options.tools.as_ref().is_some_and(|tools| {
+            tools
+                .iter()
+                .all(|tool| tool != "ToolSearch" && tool != "default")
+        }) {
             command.env("ENABLE_TOOL_SEARCH", "false");
         }
         let process = Process::spawn(command, config.grace, Arc::clone(slot))
@@ -71,7 +70,9 @@ impl Conversation {
     ) -> (Verdict, bool) {
         loop {
             let reused = self.running.is_some();
-            let (verdict, signs) = self.send(content, slot, deadline, interrupted.as_mut()).await;
+            let (verdict, signs) = self
+                .send(content, slot, deadline, interrupted.as_mut())
+                .await;
             // A reused process may have been exiting. It then never read the prompt, so a new one gets it.
             if !(reused && verdict.outcome == Outcome::Truncated && !signs.began) {
                 return (verdict, signs.cli_retried);
@@ -106,7 +107,9 @@ impl Conversation {
         } else {
             process.send(&prompt);
         }
-        let cut = self.follow(&mut process, &mut decoder, &mut turn, deadline, interrupted).await;
+        let cut = self
+            .follow(&mut process, &mut decoder, &mut turn, deadline, interrupted)
+            .await;
 
         let signs = turn.signs;
         // A process whose account has not been checked must not get a later prompt either.
@@ -123,7 +126,10 @@ impl Conversation {
             Some(cut) => Some(self.end_process(process, decoder, &mut turn, cut).await),
         };
         let verdict = turn.conclude(|| {
-            stopped.unwrap_or(Verdict::failure(Outcome::Truncated, "the turn has no result"))
+            stopped.unwrap_or(Verdict::failure(
+                Outcome::Truncated,
+                "the turn has no result",
+            ))
         });
         if let Some(id) = &verdict.session_id
             && self.options.session != Session::Ephemeral
@@ -145,8 +151,10 @@ impl Conversation {
             Cut::Ended => process.close().await,
             Cut::Stopped(_) => process.stop().await,
         };
-        let ending =
-            Ending { exit_code: exit.map(|exit| exit.shell_code().into()), stderr: &stderr };
+        let ending = Ending {
+            exit_code: exit.map(|exit| exit.shell_code().into()),
+            stderr: &stderr,
+        };
         let expectations = self.expectations();
         let mut saw_result = false;
         let mut unfinished = None;

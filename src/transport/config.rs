@@ -69,7 +69,9 @@ impl Config {
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // Some releases refuse to start inside another session.
-        command.envs(self.env.iter().cloned()).env_remove("CLAUDECODE");
+        command
+            .envs(self.env.iter().cloned())
+            .env_remove("CLAUDECODE");
         if self.subscription {
             subscription::remove_other_payers(&mut command, &self.env);
         }

@@ -99,8 +99,9 @@ impl Conversation {
         let mut swapped = false;
         let mut failed_tries = Vec::new();
         let mut verdict = loop {
-            let (verdict, cli_retried) =
-                self.attempt(&content, &slot, deadline, interrupted.as_mut()).await;
+            let (verdict, cli_retried) = self
+                .attempt(&content, &slot, deadline, interrupted.as_mut())
+                .await;
             // Another try would run the tools a second time.
             if !verdict.tool_calls.is_empty() {
                 break verdict;
@@ -133,7 +134,11 @@ impl Conversation {
                 && let Session::New(id) | Session::Resume(id) = &self.options.session
             {
                 let found = format!("no session {id}: its history is lost");
-                verdict.problems.push(Problem { line: 0, path: "session_id".into(), found });
+                verdict.problems.push(Problem {
+                    line: 0,
+                    path: "session_id".into(),
+                    found,
+                });
             }
         }
         verdict
@@ -141,7 +146,12 @@ impl Conversation {
 
     /// The pause before the next try. It doubles with each retry, and has up to a quarter added.
     fn pause(&self, retries: u32) -> Duration {
-        let doubled = self.transport.0.config.backoff.saturating_mul(1 << retries.min(16));
+        let doubled = self
+            .transport
+            .0
+            .config
+            .backoff
+            .saturating_mul(1 << retries.min(16));
         doubled.min(NEVER).mul_f64(1.0 + fastrand::f64() / 4.0)
     }
 
@@ -176,7 +186,10 @@ impl Conversation {
             Some((process, _)) => Arc::clone(&process.slot),
             None => self.transport.slot().await,
         };
-        self.transport.preflight_in(&slot).await.map_err(Verdict::from)?;
+        self.transport
+            .preflight_in(&slot)
+            .await
+            .map_err(Verdict::from)?;
         Ok(slot)
     }
 

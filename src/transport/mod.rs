@@ -52,8 +52,14 @@ struct Shared {
 impl Transport {
     /// Starts nothing yet.
     pub fn new(config: Config) -> Self {
-        let slots = Arc::new(Semaphore::new(config.concurrency.clamp(1, Semaphore::MAX_PERMITS)));
-        Transport(Arc::new(Shared { config, slots, version: OnceCell::new() }))
+        let slots = Arc::new(Semaphore::new(
+            config.concurrency.clamp(1, Semaphore::MAX_PERMITS),
+        ));
+        Transport(Arc::new(Shared {
+            config,
+            slots,
+            version: OnceCell::new(),
+        }))
     }
 
     /// Runs one turn in a process of its own.

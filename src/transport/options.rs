@@ -96,7 +96,10 @@ impl Options {
             ]
             .map(String::from),
         );
-        argv.push(format!("--setting-sources={}", self.setting_sources.join(",")));
+        argv.push(format!(
+            "--setting-sources={}",
+            self.setting_sources.join(",")
+        ));
         if let Some(model) = &self.model {
             argv.push(format!("--model={model}"));
         }
@@ -107,7 +110,10 @@ impl Options {
             argv.push(format!("--allowedTools={}", self.allowed_tools.join(",")));
         }
         if !self.mcp_servers.is_empty() {
-            argv.push(format!("--mcp-config={}", json!({"mcpServers": self.mcp_servers})));
+            argv.push(format!(
+                "--mcp-config={}",
+                json!({"mcpServers": self.mcp_servers})
+            ));
         }
         if let Some(schema) = &self.json_schema {
             argv.push(format!("--json-schema={}", without_dialect(schema)));

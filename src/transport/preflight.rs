@@ -92,7 +92,9 @@ impl Transport {
     ) -> Result<Option<Version>, PreflightError> {
         let check = || async {
             let printed = self.output_of(&["--version"], slot).await?;
-            let version = printed.split_whitespace().find_map(|word| Version::parse(word).ok());
+            let version = printed
+                .split_whitespace()
+                .find_map(|word| Version::parse(word).ok());
             if let Some(version) = &version {
                 self.check_version(version)?;
             }
@@ -122,8 +124,12 @@ impl Transport {
         let contract = Contract::new(&config.requires)
             .map_err(|error| PreflightError::UnknownRequirement(error.to_string()))?;
         // A release that is not in the matrix is judged by the one before it.
-        let nearest =
-            contract.table.releases.iter().rfind(|release| *release <= version).unwrap_or(version);
+        let nearest = contract
+            .table
+            .releases
+            .iter()
+            .rfind(|release| *release <= version)
+            .unwrap_or(version);
         let lacking = contract.lacking(nearest);
         if lacking.is_empty() {
             return Ok(());

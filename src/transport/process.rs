@@ -126,7 +126,12 @@ impl Process {
     /// Ends the process group. Returns the exit and the end of stderr.
     pub async fn stop(mut self) -> (Option<Exit>, String) {
         self.group = None;
-        let exit = self.reaped.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
+        let exit = self
+            .reaped
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|exit| exit.clone());
         let _ = timeout(DRAIN, self.stderr_open.changed()).await;
         let stderr = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
         (exit, String::from_utf8_lossy(&stderr).into())

@@ -61,7 +61,10 @@ fn image_source(block: &Value) -> Value {
     let Some(url) = image_url.as_str().or(image_url["url"].as_str()) else {
         return block["source"].clone();
     };
-    match url.strip_prefix("data:").and_then(|inline| inline.split_once(";base64,")) {
+    match url
+        .strip_prefix("data:")
+        .and_then(|inline| inline.split_once(";base64,"))
+    {
         Some((media_type, data)) => {
             json!({"type": "base64", "media_type": media_type, "data": data})
         }

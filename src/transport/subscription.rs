@@ -64,7 +64,11 @@ pub(super) fn is_console_login(status: Json<'_>) -> bool {
 
 /// Checks the `account` in the reply to `initialize`. It must show a subscription and nothing else.
 pub(super) fn check_account(account: Option<Json<'_>>) -> Result<(), Box<Verdict>> {
-    let text = |key| account.and_then(|account| account.text_at(key)).unwrap_or_default();
+    let text = |key| {
+        account
+            .and_then(|account| account.text_at(key))
+            .unwrap_or_default()
+    };
     let provider = text("apiProvider");
     if !matches!(&*provider, "" | "firstParty") {
         return Err(refusal(&format!("the provider {provider}")));

@@ -57,7 +57,11 @@ pub(super) struct Turn {
 
 impl Turn {
     pub fn new(subscription: bool) -> Self {
-        Turn { prompt_uuid: crate::uuid::new_uuid(), subscription, ..Turn::default() }
+        Turn {
+            prompt_uuid: crate::uuid::new_uuid(),
+            subscription,
+            ..Turn::default()
+        }
     }
 
     /// Whether silence is to be expected.
@@ -126,12 +130,16 @@ impl Turn {
 
     /// Releases the held prompt if this is the reply to `initialize`, and it names a subscription.
     fn check_account(&mut self, response: Json<'_>) {
-        let answers_initialize = response.get("request_id").is_some_and(|id| id.is(INITIALIZE_ID));
+        let answers_initialize = response
+            .get("request_id")
+            .is_some_and(|id| id.is(INITIALIZE_ID));
         if self.held_prompt.is_none() || !answers_initialize {
             return;
         }
         match subscription::check_account(response.at("response.account")) {
-            Ok(()) => self.duties.extend(self.held_prompt.take().map(Duty::SendPrompt)),
+            Ok(()) => self
+                .duties
+                .extend(self.held_prompt.take().map(Duty::SendPrompt)),
             Err(refusal) => self.abort = Some(*refusal),
         }
     }
@@ -197,7 +205,9 @@ impl Turn {
             }
             None => unfinished(),
         };
-        self.other.into_iter().for_each(|(tokens, cost)| verdict.add_spending(tokens, cost));
+        self.other
+            .into_iter()
+            .for_each(|(tokens, cost)| verdict.add_spending(tokens, cost));
         verdict
     }
 }

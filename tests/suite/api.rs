@@ -55,13 +55,22 @@ fn a_side_request_takes_no_reply() {
     let request = |text: &str, extra: Value| {
         let mut request =
             json!({"model": "m", "tools": [], "messages": [{"role": "user", "content": text}]});
-        request.as_object_mut().unwrap().extend(extra.as_object().cloned().unwrap());
+        request
+            .as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().cloned().unwrap());
         post(&api, request)
     };
     let schema = json!({"type": "object", "properties": {"title": {"type": "string"}}});
-    let title = request("why", json!({"output_config": {"format": {"schema": schema}}}));
+    let title = request(
+        "why",
+        json!({"output_config": {"format": {"schema": schema}}}),
+    );
     assert!(title.contains(r#"{\"title\":\"Scripted\"}"#), "{title}");
-    request("[SUGGESTION MODE: why]", json!({"tools": [{"name": "Bash"}]}));
+    request(
+        "[SUGGESTION MODE: why]",
+        json!({"tools": [{"name": "Bash"}]}),
+    );
     let question = "<system-reminder>This is a side question</system-reminder>";
     request(&format!("{question} how?"), json!({}));
     assert!(api.served().replies().is_empty());
@@ -85,9 +94,11 @@ fn a_tool_call_is_not_repeated_and_a_cut_ends_the_stream() {
 
 #[test]
 fn a_script_as_people_save_it_reads_like_a_clean_one() {
-    let script =
-        Script::parse("s", "\u{feff}\r\n[[reply]]\r\n\r\ntext = '''\r\na\r\nb'''\r\n".into())
-            .unwrap();
+    let script = Script::parse(
+        "s",
+        "\u{feff}\r\n[[reply]]\r\n\r\ntext = '''\r\na\r\nb'''\r\n".into(),
+    )
+    .unwrap();
     assert_eq!(script.replies[0].text.as_deref(), Some("a\nb"));
 }
 
@@ -96,7 +107,10 @@ fn a_broken_script_names_its_line_and_cause() {
     for (script, message) in [
         ("", "s.toml:1: the script has no [[reply]]"),
         ("[[reply]]\n\ntxt = 'a'", "s.toml:3: unknown field `txt`"),
-        ("[[reply]]\ntext = 'a'\n[[reply]]\nstatus = 99", "s.toml:3: 99 is not an HTTP status"),
+        (
+            "[[reply]]\ntext = 'a'\n[[reply]]\nstatus = 99",
+            "s.toml:3: 99 is not an HTTP status",
+        ),
         ("[[reply]]\ntext = 'a", "s.toml:2:"),
         (
             "[env]\nANTHROPIC_BASE_URL = 'x'\n[[reply]]\ntext = 'a'",

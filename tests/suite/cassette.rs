@@ -15,16 +15,24 @@ fn the_schema_is_current() {
 
 #[test]
 fn every_builtin_is_valid_and_clean() {
-    Place::new().cli(&format!("check {}", builtin_names().join(" "))).ok();
+    Place::new()
+        .cli(&format!("check {}", builtin_names().join(" ")))
+        .ok();
 }
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let place = Place::new();
     let saved = place
-        .write("é 日本.jsonl", format!("\u{feff}\r\n{}", HELLO.replace('\n', " \r\n\r\n")))
+        .write(
+            "é 日本.jsonl",
+            format!("\u{feff}\r\n{}", HELLO.replace('\n', " \r\n\r\n")),
+        )
         .path("é 日本.jsonl");
-    assert_eq!(Cassette::load(saved.to_str().unwrap()).unwrap(), Cassette::load("hello").unwrap());
+    assert_eq!(
+        Cassette::load(saved.to_str().unwrap()).unwrap(),
+        Cassette::load("hello").unwrap()
+    );
 }
 
 #[test]
@@ -38,20 +46,38 @@ fn a_broken_file_names_its_line_and_cause() {
             "{\n  \"claude_cassette\": 1\n}\n".into(),
             "bad.jsonl:1: the JSON is spread over several lines",
         ),
-        ("{\"type\":\"system\"}\n".into(), "bad.jsonl:1: this is the CLI's own output"),
-        ("{\"claude_cassette\":2}\n".into(), "bad.jsonl:1: the format version is 2"),
+        (
+            "{\"type\":\"system\"}\n".into(),
+            "bad.jsonl:1: this is the CLI's own output",
+        ),
+        (
+            "{\"claude_cassette\":2}\n".into(),
+            "bad.jsonl:1: the format version is 2",
+        ),
         (
             format!("{HEADER}\n\n{{\"run\":1,\"stdot\":{{}}}}\n"),
             "bad.jsonl:3: unknown field `stdot`",
         ),
-        (format!("{HEADER}\n{{\"run\":1,\"eof\":true}}\n"), "bad.jsonl:2: run 1 has no `start`"),
-        (format!("{HEADER}\n{start}\n{start}\n"), "bad.jsonl:3: run 1 starts twice"),
+        (
+            format!("{HEADER}\n{{\"run\":1,\"eof\":true}}\n"),
+            "bad.jsonl:2: run 1 has no `start`",
+        ),
+        (
+            format!("{HEADER}\n{start}\n{start}\n"),
+            "bad.jsonl:3: run 1 starts twice",
+        ),
         (
             format!("{HEADER}\n{start}\n{{\"run\":1,\"exit\":{{\"signal\":\"TERM\"}}}}\n"),
             "bad.jsonl:3: `TERM` is not a signal",
         ),
-        (format!("{HEADER}\r{start}\r"), "bad.jsonl:1: the lines end in CR alone"),
-        (format!("{HEADER}\n<<<<<<< HEAD\n"), "bad.jsonl:2: a merge conflict"),
+        (
+            format!("{HEADER}\r{start}\r"),
+            "bad.jsonl:1: the lines end in CR alone",
+        ),
+        (
+            format!("{HEADER}\n<<<<<<< HEAD\n"),
+            "bad.jsonl:2: a merge conflict",
+        ),
         (
             derived("helo"),
             "bad.jsonl:1: base helo: no such file or built-in cassette; did you mean `hello`?",
@@ -62,7 +88,11 @@ fn a_broken_file_names_its_line_and_cause() {
             "bad.jsonl:2: there is no fault `stal`; did you mean `stall`?",
         ),
     ] {
-        Place::new().write("bad.jsonl", content).cli("check bad.jsonl").exits(2).says(message);
+        Place::new()
+            .write("bad.jsonl", content)
+            .cli("check bad.jsonl")
+            .exits(2)
+            .says(message);
     }
 }
 
@@ -70,7 +100,10 @@ fn a_broken_file_names_its_line_and_cause() {
 fn check_finds_a_secret_a_cut_and_an_idle_fault() {
     let place = Place::new();
     let found = place
-        .write("a", HELLO.replace("today?", "sk-ant-api03-0123456789abcdef"))
+        .write(
+            "a",
+            HELLO.replace("today?", "sk-ant-api03-0123456789abcdef"),
+        )
         .cli("check a")
         .exits(1)
         .says("a secret is left");
@@ -91,7 +124,10 @@ fn check_finds_a_secret_a_cut_and_an_idle_fault() {
 #[test]
 fn diff_sees_structure_and_not_words() {
     let place = Place::new();
-    assert_eq!(place.cli("diff hello text/unicode --json").ok(), "{\"differences\":[]}\n");
+    assert_eq!(
+        place.cli("diff hello text/unicode --json").ok(),
+        "{\"differences\":[]}\n"
+    );
     place
         .cli("diff hello cost/string")
         .exits(1)
@@ -100,7 +136,11 @@ fn diff_sees_structure_and_not_words() {
         .cli("diff api/overloaded-no-status api/overloaded")
         .exits(1)
         .says("+ field result/success .api_error_status: number");
-    place.cli("diff hello api/overloaded").exits(1).says("- exit 0").says("+ verdict overloaded");
+    place
+        .cli("diff hello api/overloaded")
+        .exits(1)
+        .says("- exit 0")
+        .says("+ verdict overloaded");
 }
 
 #[test]
@@ -119,9 +159,16 @@ fn show_and_list() {
             .lines()
             .any(|line| line.starts_with("cost/nan") && line.contains("derived"))
     );
-    let hostile =
-        HELLO.replace("A plain answer.", r"\u001b]0;title\u0007").replace("today?", r"\u001b[2J");
-    assert!(!place.write("a", hostile).cli("show a").ok().contains(['\x1b', '\x07']));
+    let hostile = HELLO
+        .replace("A plain answer.", r"\u001b]0;title\u0007")
+        .replace("today?", r"\u001b[2J");
+    assert!(
+        !place
+            .write("a", hostile)
+            .cli("show a")
+            .ok()
+            .contains(['\x1b', '\x07'])
+    );
 }
 
 #[test]

@@ -7,7 +7,11 @@ use crate::support::{ID, Output, Place, STREAM};
 const OTHER_ID: &str = "22222222-2222-4222-8222-222222222222";
 
 fn file(header: Value, lines: impl IntoIterator<Item = Value>) -> String {
-    [header].into_iter().chain(lines).map(|line| format!("{line}\n")).collect()
+    [header]
+        .into_iter()
+        .chain(lines)
+        .map(|line| format!("{line}\n"))
+        .collect()
 }
 
 fn live() -> Value {
@@ -46,7 +50,11 @@ fn the_session_that_is_resumed() {
         place.cli(&format!("replay c {options} -- sh -c '{host}'"))
     };
     for second in ["second", "first"] {
-        let runs = [opening(1, "first", ID), opening(2, second, OTHER_ID), again.clone()];
+        let runs = [
+            opening(1, "first", ID),
+            opening(2, second, OTHER_ID),
+            again.clone(),
+        ];
         place.write("c", file(live(), runs.concat()));
         replay(second, &a, "").ok();
         differs_in("resume", |ignore| replay(second, &b, ignore));
@@ -54,7 +62,10 @@ fn the_session_that_is_resumed() {
 
     // Equal calls that ran at once may get each other's run, so either session will do.
     let ([start_1, rest_1 @ ..], twin) = (opening(1, "first", ID), opening(2, "first", OTHER_ID));
-    place.write("c", file(live(), [&[start_1][..], &twin, &rest_1, &again].concat()));
+    place.write(
+        "c",
+        file(live(), [&[start_1][..], &twin, &rest_1, &again].concat()),
+    );
     replay("first", &a, "").ok();
     replay("first", &b, "").ok();
 }
@@ -63,7 +74,9 @@ fn the_session_that_is_resumed() {
 fn a_session_from_before_the_recording() {
     let place = Place::new();
     let replay = |id: &str, options: &str| {
-        place.cli(&format!("replay c {options} -- sh -c 'claude -p again --resume {id}; true'"))
+        place.cli(&format!(
+            "replay c {options} -- sh -c 'claude -p again --resume {id}; true'"
+        ))
     };
     let start = json!({"argv": ["-p", "again", "--resume", ID]});
     place.write("c", file(live(), text_run(1, start.clone())));
@@ -90,13 +103,23 @@ fn the_command_of_an_mcp_server() {
         let start = json!({"argv": ["-p", "hi", "--mcp-config", config(recorded)]});
         let place = Place::new();
         place.write("c", file(live(), text_run(1, start)));
-        let now =
-            config(&now.replace("$PWD", place.path("").to_str().unwrap().trim_end_matches('/')));
-        place.cli(&format!("replay c {options} -- claude -p hi --mcp-config '{now}'"))
+        let now = config(&now.replace(
+            "$PWD",
+            place.path("").to_str().unwrap().trim_end_matches('/'),
+        ));
+        place.cli(&format!(
+            "replay c {options} -- claude -p hi --mcp-config '{now}'"
+        ))
     };
     for (recorded, now) in [
-        ("<cassette:home>/.venv/bin/python3.12 -m db", "/usr/bin/python3 -m db"),
-        ("node <cassette:home>/app/server.js", "/opt/node/bin/node /builds/app/server.js"),
+        (
+            "<cassette:home>/.venv/bin/python3.12 -m db",
+            "/usr/bin/python3 -m db",
+        ),
+        (
+            "node <cassette:home>/app/server.js",
+            "/opt/node/bin/node /builds/app/server.js",
+        ),
         ("<cassette:cwd>/db <cassette:cwd>/data", "$PWD/db $PWD/data"),
         (
             "db --port 40001 --api=http://localhost:40002",
@@ -130,9 +153,11 @@ fn with_variables(header: &Value, recorded: Value, now: &str, options: &str) -> 
 #[test]
 fn the_variables_that_shape_the_cli() {
     let haiku = || json!({"ANTHROPIC_MODEL": "haiku"});
-    for (recorded, now) in
-        [(haiku(), "ANTHROPIC_MODEL=opus"), (haiku(), ""), (json!({}), "ANTHROPIC_MODEL=opus")]
-    {
+    for (recorded, now) in [
+        (haiku(), "ANTHROPIC_MODEL=opus"),
+        (haiku(), ""),
+        (json!({}), "ANTHROPIC_MODEL=opus"),
+    ] {
         differs_in("ANTHROPIC_MODEL", |ignore| {
             with_variables(&live(), recorded.clone(), now, ignore)
         });
@@ -157,9 +182,17 @@ fn the_variables_that_a_script_or_the_offline_recorder_set() {
         || json!({"CLAUDE_CODE_MAX_RETRIES": "0", "MCP_TIMEOUT": "5", "ANTHROPIC_MODEL": "haiku"});
     let header = json!({"claude_cassette": 1, "source": "scripted", "script_env": ["MCP_TIMEOUT"]});
     for now in ["", "CLAUDE_CODE_MAX_RETRIES=0", "MCP_TIMEOUT=9"] {
-        with_variables(&header, recorded(), &format!("ANTHROPIC_MODEL=haiku {now}"), "").ok();
+        with_variables(
+            &header,
+            recorded(),
+            &format!("ANTHROPIC_MODEL=haiku {now}"),
+            "",
+        )
+        .ok();
     }
-    differs_in("ANTHROPIC_MODEL", |ignore| with_variables(&header, recorded(), "", ignore));
+    differs_in("ANTHROPIC_MODEL", |ignore| {
+        with_variables(&header, recorded(), "", ignore)
+    });
     let retrying = "ANTHROPIC_MODEL=haiku CLAUDE_CODE_MAX_RETRIES=3";
     differs_in("CLAUDE_CODE_MAX_RETRIES", |ignore| {
         with_variables(&header, recorded(), retrying, ignore)
@@ -186,7 +219,10 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
         json!({"eof": true}),
         json!({"exit": {"code": 0}}),
     ];
-    let failure = [json!({"stderr": "Failed as recorded\n"}), json!({"exit": {"code": 1}})];
+    let failure = [
+        json!({"stderr": "Failed as recorded\n"}),
+        json!({"exit": {"code": 1}}),
+    ];
     let failed_after_it = [&resumed[..2], &failure].concat();
     let failed_before_it = [&resumed[..1], &failure].concat();
 
@@ -196,12 +232,19 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
             line["run"] = 1.into();
             line
         });
-        place.write("c", file(live(), numbered)).write("in", format!("{initialize}\n{prompt}\n"));
-        for writer in
-            ["cat in", "sleep 0.7; cat in", "echo; head -c 9 in; sleep 0.7; tail -c +10 in"]
-        {
+        place
+            .write("c", file(live(), numbered))
+            .write("in", format!("{initialize}\n{prompt}\n"));
+        for writer in [
+            "cat in",
+            "sleep 0.7; cat in",
+            "echo; head -c 9 in; sleep 0.7; tail -c +10 in",
+        ] {
             let host = format!("({writer}) | claude {flags}; true");
-            place.cli(&format!("replay c -- sh -c '{host}'")).exits(0).says("as recorded");
+            place
+                .cli(&format!("replay c -- sh -c '{host}'"))
+                .exits(0)
+                .says("as recorded");
         }
     }
 }

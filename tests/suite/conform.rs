@@ -14,7 +14,12 @@ pub fn statuses(report: &str) -> Vec<(String, String)> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|case| (case["id"].as_str().unwrap().into(), case["status"].as_str().unwrap().into()))
+        .map(|case| {
+            (
+                case["id"].as_str().unwrap().into(),
+                case["status"].as_str().unwrap().into(),
+            )
+        })
         .collect()
 }
 
@@ -33,7 +38,11 @@ fn every_builtin_turn_is_in_a_case() {
     let cases = Case::builtin().unwrap();
     let unused: Vec<_> = builtin_names()
         .into_iter()
-        .filter(|name| !cases.iter().any(|case| case.play.iter().any(|own| own == name)))
+        .filter(|name| {
+            !cases
+                .iter()
+                .any(|case| case.play.iter().any(|own| own == name))
+        })
         .collect();
     assert_eq!(unused, ["auth/status"]);
 }
@@ -50,7 +59,10 @@ fn a_black_box_is_judged_and_what_it_cannot_claim_is_skipped() {
         .says("expected: a failure (overloaded)")
         .says("<< result/success, is_error true")
         .stdout;
-    let rerun = rerun.lines().find_map(|line| line.strip_prefix("  rerun:")).unwrap();
+    let rerun = rerun
+        .lines()
+        .find_map(|line| line.strip_prefix("  rerun:"))
+        .unwrap();
     Place::new().sh(rerun).exits(1).says("0 passed, 1 failed");
 }
 
@@ -70,10 +82,14 @@ fn answers_change_with_the_seed() {
 fn known_failures_and_shards() {
     let place = Place::new();
     let run = |options: &str| {
-        place.cli(&format!("conform --filter 'api/overloaded*' {options} {PIPELINE}"))
+        place.cli(&format!(
+            "conform --filter 'api/overloaded*' {options} {PIPELINE}"
+        ))
     };
     place.write("known", "\u{feff}# ours\r\n\r\n");
-    run("--known-failing known --write-known-failing").exits(0).says("1 known to fail");
+    run("--known-failing known --write-known-failing")
+        .exits(0)
+        .says("1 known to fail");
     assert!(
         place.read("known").contains("# ours")
             && place.read("known").ends_with("api/overloaded-exit-0\n")
@@ -82,15 +98,23 @@ fn known_failures_and_shards() {
         "known",
         "# a lone CR ends a line too\rapi/overloaded # fixed since\r\napi/overloaded-exit-0\r\n",
     );
-    run("--known-failing known").exits(1).says("take it off the list");
+    run("--known-failing known")
+        .exits(1)
+        .says("take it off the list");
     place.write("known", "\napi/overloded\n");
     run("--known-failing known")
         .exits(2)
         .says("known:2: there is no case `api/overloded`; did you mean `api/overloaded`?");
     run("--shard 1/2 --report 1.json").exits(0);
     run("--shard 2/2 --report 2.json").exits(1);
-    place.cli("report 1.json 2.json -o all.json").exits(0).says("1 passed, 1 failed");
-    place.cli("conform --filter nothing").exits(2).says("no case matches");
+    place
+        .cli("report 1.json 2.json -o all.json")
+        .exits(0)
+        .says("1 passed, 1 failed");
+    place
+        .cli("conform --filter nothing")
+        .exits(2)
+        .says("no case matches");
 }
 
 #[test]
@@ -98,11 +122,27 @@ fn a_host_that_cannot_do_a_plain_turn_is_told_once() {
     for (host, words) in [
         ("--black-box -- echo hi", "never called the fake"),
         ("-- sh -c 'claude -p hi </dev/null'", "add --black-box"),
-        ("--black-box -- sh -c 'claude -p hi --nope'", "unknown option '--nope'"),
-        ("--black-box -- sh -c 'claude -v; kill -SEGV $$'", "cannot do a plain turn"),
-        ("--black-box -- sh -c 'claude -v; yes'", "over 64 MiB of output"),
+        (
+            "--black-box -- sh -c 'claude -p hi --nope'",
+            "unknown option '--nope'",
+        ),
+        (
+            "--black-box -- sh -c 'claude -v; kill -SEGV $$'",
+            "cannot do a plain turn",
+        ),
+        (
+            "--black-box -- sh -c 'claude -v; yes'",
+            "over 64 MiB of output",
+        ),
     ] {
-        assert_eq!(Place::new().cli(&format!("conform {host}")).exits(1).says(words).stdout, "");
+        assert_eq!(
+            Place::new()
+                .cli(&format!("conform {host}"))
+                .exits(1)
+                .says(words)
+                .stdout,
+            ""
+        );
     }
 }
 
@@ -114,8 +154,11 @@ fn no_process_outlives_an_interrupted_run() {
         "host",
         "setsid sleep 100 & echo $! >> pids; echo $$ >> pids; trap '' TERM; sleep 100",
     );
-    let mut run =
-        place.command(crate::support::PROGRAM).args(["conform", "--", "./host"]).spawn().unwrap();
+    let mut run = place
+        .command(crate::support::PROGRAM)
+        .args(["conform", "--", "./host"])
+        .spawn()
+        .unwrap();
     eventually(|| {
         std::fs::read_to_string(place.path("pids")).is_ok_and(|pids| pids.lines().count() == 2)
     });
@@ -132,16 +175,31 @@ fn no_host_or_fake_outlives_a_harness_killed_at_any_moment() {
         let place = Place::new();
         let mut command = place.command(crate::support::PROGRAM);
         command
-            .args(["conform", "--filter", "process/stall", "--filter", "process/ignores-sigterm"])
+            .args([
+                "conform",
+                "--filter",
+                "process/stall",
+                "--filter",
+                "process/ignores-sigterm",
+            ])
             .env("TMPDIR", place.path(""));
         let mut run = command.stdout(std::process::Stdio::null()).spawn().unwrap();
         std::thread::sleep(std::time::Duration::from_millis(random.u64(..1200)));
         run.kill().and_then(|()| run.wait()).unwrap();
         let folder = place.path("").canonicalize().unwrap();
         let works_here = |entry: std::fs::DirEntry| {
-            entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd == folder)
+            entry
+                .path()
+                .join("cwd")
+                .read_link()
+                .is_ok_and(|cwd| cwd == folder)
         };
-        eventually(|| !std::fs::read_dir("/proc").unwrap().flatten().any(works_here));
+        eventually(|| {
+            !std::fs::read_dir("/proc")
+                .unwrap()
+                .flatten()
+                .any(works_here)
+        });
     }
 }
 
@@ -150,7 +208,11 @@ fn host_output_stays_text_in_every_report() {
     let place = Place::new();
     place.script("host", r#"claude -p hi </dev/null || printf '<script>x</script> | [a](b) ]]> \033[2J \357\277\277'"#);
     let output = place.cli("conform --filter api/no-credit --report r.xml --report r.md --report r.html --black-box -- ./host").exits(1);
-    for text in [place.read("r.xml"), place.read("r.md"), place.read("r.html")] {
+    for text in [
+        place.read("r.xml"),
+        place.read("r.md"),
+        place.read("r.html"),
+    ] {
         assert!(
             text.contains("script") && !text.contains("<script>") && !text.contains('\x1b'),
             "{text}"
@@ -169,7 +231,9 @@ fn a_users_own_case_and_its_mistakes() {
     let case = "[slow]\nwhy = 'a'\nright = 'b'\nseen = 'c'\n";
     place
         .write("ours.toml", format!("{case}faults = ['exit=3']\n"))
-        .cli(&format!("conform --cases ours.toml --filter ours {PIPELINE}"))
+        .cli(&format!(
+            "conform --cases ours.toml --filter ours {PIPELINE}"
+        ))
         .exits(1)
         .says("fail  ours/slow");
     place

@@ -17,7 +17,9 @@ fn initialize_is_answered_before_any_prompt_and_acknowledged() {
             "await control_response",
         ],
     );
-    let [only] = &*events(&run) else { panic!("{run:?}") };
+    let [only] = &*events(&run) else {
+        panic!("{run:?}")
+    };
     let response = &only["response"];
     assert_eq!(response["request_id"], "req_initialize");
     assert_eq!(
@@ -34,7 +36,14 @@ fn initialize_is_answered_before_any_prompt_and_acknowledged() {
 fn a_retry_in_the_same_process_and_totals_that_add_up() {
     let run = Place::with_shim("api/overloaded hello --repeat").converse(
         &[],
-        &["prompt a", "await result", "prompt a", "await result", "prompt b", "await result"],
+        &[
+            "prompt a",
+            "await result",
+            "prompt a",
+            "await result",
+            "prompt b",
+            "await result",
+        ],
     );
     let events = events(&run);
     let results = of_type(&events, "result");
@@ -45,7 +54,10 @@ fn a_retry_in_the_same_process_and_totals_that_add_up() {
             .collect::<Vec<_>>(),
         [None, Some(12), Some(24)]
     );
-    assert_eq!((&results[2]["result_index"], run.exit()), (&json!(2), Some(&Exit::Code(0))));
+    assert_eq!(
+        (&results[2]["result_index"], run.exit()),
+        (&json!(2), Some(&Exit::Code(0)))
+    );
     assert_ne!(
         of_type(&events, "assistant")[1]["message"]["id"],
         of_type(&events, "assistant")[2]["message"]["id"]
@@ -70,7 +82,10 @@ fn no_request_meets_silence() {
         ["success", "success", "success", "error"]
     );
     assert_eq!(
-        [&of_type(&events, "init")[0]["model"], &of_type(&events, "init")[0]["permissionMode"]],
+        [
+            &of_type(&events, "init")[0]["model"],
+            &of_type(&events, "init")[0]["permissionMode"]
+        ],
         ["claude-x", "plan"]
     );
 }
@@ -115,8 +130,15 @@ fn an_interrupt_that_the_tape_lacks_cancels_the_pending_request() {
 #[test]
 fn signals_end_it_as_they_end_the_real_cli() {
     for (signal, code, results) in [("SIGTERM", 143, 0), ("SIGHUP", 129, 0), ("SIGINT", 0, 1)] {
-        let run = Place::with_shim("--fault stall")
-            .converse(&[], &["prompt a", "await assistant", &format!("signal {signal}"), "hold"]);
+        let run = Place::with_shim("--fault stall").converse(
+            &[],
+            &[
+                "prompt a",
+                "await assistant",
+                &format!("signal {signal}"),
+                "hold",
+            ],
+        );
         assert_eq!(
             (run.exit(), of_type(&events(&run), "result").len()),
             (Some(&Exit::Code(code)), results),
@@ -140,7 +162,10 @@ fn a_prompt_with_a_uuid_is_reported_on_and_run_once() {
         ["queued", "started", "completed"]
     );
     assert_eq!(
-        [&of_type(&events, "result")[0]["user_message_uuid"], &of_type(&events, "user")[0]["uuid"]],
+        [
+            &of_type(&events, "result")[0]["user_message_uuid"],
+            &of_type(&events, "user")[0]["uuid"]
+        ],
         [ID, ID]
     );
 }
@@ -158,9 +183,18 @@ fn hook_ids_are_mapped_by_their_place() {
         r#"{"run":1,"stdout":{"type":"control_request","request_id":"h","request":{"subtype":"hook_callback","callback_id":"a"}}}"#.into(),
     ];
     let place = Place::new();
-    place.write("c", cassette.join("\n")).cli("shim fake c").ok();
-    let run = place.converse(&[], &[&format!("request {}", hooks(r#""b","a""#)), "prompt go"]);
-    assert_eq!(of_type(&events(&run), "control_request")[0]["request"]["callback_id"], "b");
+    place
+        .write("c", cassette.join("\n"))
+        .cli("shim fake c")
+        .ok();
+    let run = place.converse(
+        &[],
+        &[&format!("request {}", hooks(r#""b","a""#)), "prompt go"],
+    );
+    assert_eq!(
+        of_type(&events(&run), "control_request")[0]["request"]["callback_id"],
+        "b"
+    );
 }
 
 #[test]
@@ -177,7 +211,9 @@ fn live_mcp_calls_an_http_server_with_its_headers() {
         r#"done: {"id":7}"#
     );
     let wrong_token = mcp_config(&api.url()).replace("made-up", "other");
-    call("--live-mcp", &wrong_token).exits(125).says("cannot connect to the MCP server cms");
+    call("--live-mcp", &wrong_token)
+        .exits(125)
+        .says("cannot connect to the MCP server cms");
     call("", &wrong_token).ok();
 }
 

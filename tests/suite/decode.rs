@@ -11,7 +11,12 @@ use serde_json::json;
 use crate::support::{ID, Place, STREAM, lines};
 
 fn verdicts_of(name: &str) -> Vec<Verdict> {
-    Cassette::load(name).unwrap().runs.iter().flat_map(|run| run.verdicts()).collect()
+    Cassette::load(name)
+        .unwrap()
+        .runs
+        .iter()
+        .flat_map(|run| run.verdicts())
+        .collect()
 }
 
 pub fn stdout_of(name: &str, run: usize) -> Vec<u8> {
@@ -33,7 +38,10 @@ fn the_verdict_of_every_builtin() {
             verdict.session_id = verdict.session_id.map(|_| "(id)".into());
             verdict.error = verdict.error.map(|error| error.chars().take(48).collect());
             let mut fields = json!(verdict);
-            fields["tokens"].as_object_mut().unwrap().retain(|_, count| *count != 0);
+            fields["tokens"]
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, count| *count != 0);
             fields
                 .as_object_mut()
                 .unwrap()
@@ -48,7 +56,13 @@ fn the_verdict_of_every_builtin() {
 fn cache_tokens_and_cost_are_counted() {
     let first = &verdicts_of("usage/cache-write")[0].tokens;
     assert_eq!(
-        (first.input, first.cache_write, first.output, first.reasoning, first.total),
+        (
+            first.input,
+            first.cache_write,
+            first.output,
+            first.reasoning,
+            first.total
+        ),
         (3, 7253, 140, 64, 7396)
     );
     let second = &verdicts_of("usage/second-turn")[0];
@@ -58,8 +72,12 @@ fn cache_tokens_and_cost_are_counted() {
 
 #[test]
 fn each_turn_gets_what_its_script_served() {
-    let totals =
-        |name| verdicts_of(name).iter().map(|verdict| verdict.tokens.total).collect::<Vec<_>>();
+    let totals = |name| {
+        verdicts_of(name)
+            .iter()
+            .map(|verdict| verdict.tokens.total)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(totals("sdk/three-turns"), [110, 220, 330]);
     assert_eq!(totals("tools/bash"), [630 + 548]);
     assert_eq!(totals("tools/subagent"), [120 + 1200 + 1150 + 160]);
@@ -86,15 +104,29 @@ fn a_resumed_run_needs_the_earlier_total_only_where_totals_carry() {
 fn independent_runs_in_one_file_each_count_whole() {
     let both = [stdout_of("hello", 0), stdout_of("tools/bash", 0)].concat();
     let verdicts = decode::verdicts(&both, Options::default(), &Ending::default());
-    assert_eq!(verdicts.iter().map(|verdict| verdict.tokens.total).collect::<Vec<_>>(), [21, 1178]);
+    assert_eq!(
+        verdicts
+            .iter()
+            .map(|verdict| verdict.tokens.total)
+            .collect::<Vec<_>>(),
+        [21, 1178]
+    );
 }
 
 #[test]
 fn every_format_gives_the_same_verdict() {
     let place = Place::with_shim("api/overloaded --repeat");
-    for format in ["--output-format json", "--output-format json --verbose", STREAM] {
+    for format in [
+        "--output-format json",
+        "--output-format json --verbose",
+        STREAM,
+    ] {
         let verdict = &lines(
-            &place.sh(&format!("fake/claude -p hi {format} | claude-cassette decode --json")).ok(),
+            &place
+                .sh(&format!(
+                    "fake/claude -p hi {format} | claude-cassette decode --json"
+                ))
+                .ok(),
         )[0];
         assert_eq!(
             (&verdict["outcome"], &verdict["retry"], &verdict["status"]),
@@ -106,7 +138,10 @@ fn every_format_gives_the_same_verdict() {
 #[test]
 fn captures_as_people_save_them() {
     let clean = String::from_utf8(stdout_of("tools/bash", 0)).unwrap();
-    let indented: String = lines(&clean).iter().map(|event| format!("{event:#}\n")).collect();
+    let indented: String = lines(&clean)
+        .iter()
+        .map(|event| format!("{event:#}\n"))
+        .collect();
     let array = format!("{:#}", json!(lines(&clean)));
     for saved in [
         format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")),
@@ -130,8 +165,14 @@ fn what_the_caller_needs_is_enforced() {
         .exits(0)
         .says("missing_tools")
         .says("cms is pending");
-    place.cli("decode mcp --require-tools mcp__cms__").exits(0).says("completed");
-    place.cli("decode talk --expect-structured").exits(0).says("no_structured_output");
+    place
+        .cli("decode mcp --require-tools mcp__cms__")
+        .exits(0)
+        .says("completed");
+    place
+        .cli("decode talk --expect-structured")
+        .exits(0)
+        .says("no_structured_output");
     place
         .write("err", "error: unknown option '--effort'\n")
         .cli("decode --stderr err --exit-code 1")
@@ -145,18 +186,30 @@ fn words_in_a_good_answer_classify_nothing() {
     let verdict = only(
         r#"{"type":"result","subtype":"success","is_error":false,"result":"API Error: 529 /login usage limit reached"}"#,
     );
-    assert_eq!((verdict.outcome, verdict.status), (Outcome::Completed, None));
+    assert_eq!(
+        (verdict.outcome, verdict.status),
+        (Outcome::Completed, None)
+    );
 }
 
 #[test]
 fn older_error_texts() {
     for (text, outcome) in [
-        ("Claude AI usage limit reached|1900000000", Outcome::UsageLimit),
+        (
+            "Claude AI usage limit reached|1900000000",
+            Outcome::UsageLimit,
+        ),
         ("Claude AI usage limit reached|0", Outcome::RateLimited),
         ("API Error: Rate limit reached", Outcome::RateLimited),
-        ("API Error: Repeated 529 Overloaded errors", Outcome::Overloaded),
+        (
+            "API Error: Repeated 529 Overloaded errors",
+            Outcome::Overloaded,
+        ),
         ("API Error: terminated", Outcome::ServerError),
-        ("API Error: 500 the usage limit service is down", Outcome::ServerError),
+        (
+            "API Error: 500 the usage limit service is down",
+            Outcome::ServerError,
+        ),
         ("Invalid API key · Please run /login", Outcome::Auth),
         ("Credit balance is too low", Outcome::Billing),
         ("Prompt is too long", Outcome::PromptTooLong),
@@ -211,7 +264,11 @@ fn a_line_past_the_limit_is_skipped() {
         .chain([&b"\n"[..], &stdout_of("hello", 0)])
     {
         decoder.push(chunk, |item| {
-            verdicts.extend(if let Item::Verdict(verdict) = item { Some(verdict) } else { None })
+            verdicts.extend(if let Item::Verdict(verdict) = item {
+                Some(verdict)
+            } else {
+                None
+            })
         });
     }
     assert_eq!(verdicts[0].outcome, Outcome::Completed);
@@ -222,7 +279,10 @@ fn a_line_past_the_limit_is_skipped() {
 fn control_characters_do_not_reach_the_terminal() {
     let place = Place::new();
     let printed = place
-        .write("out", r#"{"type":"result","is_error":false,"result":"\u001b[2Jhi\u009b"}"#)
+        .write(
+            "out",
+            r#"{"type":"result","is_error":false,"result":"\u001b[2Jhi\u009b"}"#,
+        )
         .cli("decode out")
         .ok();
     assert!(printed.contains(r"\u{1b}[2Jhi\u{9b}"), "{printed}");
@@ -234,13 +294,23 @@ fn a_replayed_clear_starts_a_session_that_can_be_resumed() {
     let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
     place.write("prompts", format!("{prompt}\n").repeat(4));
     let call = format!("fake/claude -p --input-format stream-json {STREAM} --session-id {ID}");
-    let verdicts =
-        lines(&place.sh(&format!("{call} < prompts | claude-cassette decode --json")).ok());
-    let totals: Vec<_> = verdicts.iter().map(|verdict| &verdict["tokens"]["total"]).collect();
+    let verdicts = lines(
+        &place
+            .sh(&format!("{call} < prompts | claude-cassette decode --json"))
+            .ok(),
+    );
+    let totals: Vec<_> = verdicts
+        .iter()
+        .map(|verdict| &verdict["tokens"]["total"])
+        .collect();
     assert_eq!(totals, [21, 110, 0, 330]);
-    let ids: Vec<_> =
-        verdicts.iter().map(|verdict| verdict["session_id"].as_str().unwrap()).collect();
+    let ids: Vec<_> = verdicts
+        .iter()
+        .map(|verdict| verdict["session_id"].as_str().unwrap())
+        .collect();
     assert_eq!(ids, [ID, ID, ids[2], ids[2]]);
     assert_ne!(ids[2], ID);
-    place.sh(&format!("fake/claude -p hi --resume {}", ids[2])).ok();
+    place
+        .sh(&format!("fake/claude -p hi --resume {}", ids[2]))
+        .ok();
 }

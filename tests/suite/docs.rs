@@ -7,16 +7,21 @@ use crate::support::Place;
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|ending| ending == "md"))
         .chain([root.join("README.md")])
         .collect()
 }
 
 fn fits(pattern: &str, text: &str) -> bool {
-    let pattern =
-        regex::escape(pattern).replace("\\.\\.\\.\n", "(?s:.*)").replace(r"\[\.\.\]", ".*");
-    regex::Regex::new(&format!("^{pattern}$")).unwrap().is_match(text)
+    let pattern = regex::escape(pattern)
+        .replace("\\.\\.\\.\n", "(?s:.*)")
+        .replace(r"\[\.\.\]", ".*");
+    regex::Regex::new(&format!("^{pattern}$"))
+        .unwrap()
+        .is_match(text)
 }
 
 #[test]
@@ -34,7 +39,11 @@ fn the_commands_in_the_docs_print_what_the_docs_say() {
             if let Some((_, file)) = info.split_once(" title=") {
                 place.write(file, body);
             }
-            for step in format!("\n{body}").split("\n$ ").skip(1).filter(|_| info == "console") {
+            for step in format!("\n{body}")
+                .split("\n$ ")
+                .skip(1)
+                .filter(|_| info == "console")
+            {
                 let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
                 let printed = place.sh(&format!("exec 2>&1; {command}")).stdout;
                 let whole = |text: &str| text.trim_end().to_owned() + "\n";
@@ -60,7 +69,11 @@ fn every_link_leads_to_a_file() {
             .filter_map(|rest| rest.split([')', '#']).next())
             .filter(|target| !target.starts_with("http"))
         {
-            assert!(page.with_file_name(target).exists(), "{}: {target}", page.display());
+            assert!(
+                page.with_file_name(target).exists(),
+                "{}: {target}",
+                page.display()
+            );
         }
     }
 }

@@ -9,8 +9,14 @@ use crate::support::{PROGRAM, Place, STREAM, events, eventually, is_running, lin
 fn played(faults: &[&str]) -> std::process::Output {
     let place = Place::new();
     let mut command = place.command(PROGRAM);
-    command.args(["replay", "hello"]).args(faults.iter().map(|fault| format!("--fault={fault}")));
-    command.args(["--", "claude", "-p", "hi"]).args(STREAM.split(' ')).output().unwrap()
+    command
+        .args(["replay", "hello"])
+        .args(faults.iter().map(|fault| format!("--fault={fault}")));
+    command
+        .args(["--", "claude", "-p", "hi"])
+        .args(STREAM.split(' '))
+        .output()
+        .unwrap()
 }
 
 fn kinds(faults: &[&str]) -> String {
@@ -24,10 +30,16 @@ fn kinds(faults: &[&str]) -> String {
 #[test]
 fn frames() {
     assert_eq!(kinds(&["drop=assistant"]), "system result");
-    assert_eq!(kinds(&["repeat=assistant:3"]), "system assistant assistant assistant result");
+    assert_eq!(
+        kinds(&["repeat=assistant:3"]),
+        "system assistant assistant assistant result"
+    );
     assert_eq!(kinds(&["reorder=system/init"]), "assistant system result");
     assert_eq!(
-        kinds(&[r#"insert=result:{"type":"a"}"#, r#"append=*#1:{"type":"b"}"#]),
+        kinds(&[
+            r#"insert=result:{"type":"a"}"#,
+            r#"append=*#1:{"type":"b"}"#
+        ]),
         "system b assistant a result"
     );
     assert_eq!(kinds(&["exit-early"]), "system assistant");
@@ -37,10 +49,19 @@ fn frames() {
 fn bytes_and_fields() {
     let cases: &[(&[&str], &[u8])] = &[
         (
-            &["set=result:total_cost_usd=NaN", "retype=result:num_turns=array"],
+            &[
+                "set=result:total_cost_usd=NaN",
+                "retype=result:num_turns=array",
+            ],
             b"\"total_cost_usd\":NaN",
         ),
-        (&["set=result:total_cost_usd=NaN", "retype=result:num_turns=array"], b"\"num_turns\":[1]"),
+        (
+            &[
+                "set=result:total_cost_usd=NaN",
+                "retype=result:num_turns=array",
+            ],
+            b"\"num_turns\":[1]",
+        ),
         (&["scale=10"], b"\"inputTokens\":120,"),
         (&["say=Salve"], b"\"result\":\"Salve\""),
         (&["noise=banner"], b"}\nbanner\n{"),
@@ -51,7 +72,10 @@ fn bytes_and_fields() {
     ];
     for (faults, bytes) in cases {
         assert!(
-            played(faults).stdout.windows(bytes.len()).any(|window| window == *bytes),
+            played(faults)
+                .stdout
+                .windows(bytes.len())
+                .any(|window| window == *bytes),
             "{faults:?}"
         );
     }
@@ -69,8 +93,14 @@ fn writes(options: &str) -> Vec<Vec<u8>> {
     let place = Place::with_shim(&format!("hello --say añb {options}"));
     let (reader, writer) = UnixDatagram::pair().unwrap();
     let mut command = place.command(place.path("fake/claude"));
-    let mut fake = command.args(["-p", "hi"]).stdout(OwnedFd::from(writer)).spawn().unwrap();
-    reader.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    let mut fake = command
+        .args(["-p", "hi"])
+        .stdout(OwnedFd::from(writer))
+        .spawn()
+        .unwrap();
+    reader
+        .set_read_timeout(Some(Duration::from_secs(20)))
+        .unwrap();
     let mut writes: Vec<Vec<u8>> = Vec::new();
     while !writes.concat().ends_with(b"\n") {
         let mut buffer = [0; 64];
@@ -84,7 +114,10 @@ fn writes(options: &str) -> Vec<Vec<u8>> {
 #[test]
 fn split_writes_in_pieces() {
     assert_eq!(writes(""), ["añb\n".as_bytes()]);
-    assert_eq!(writes("--fault split=1"), [b"a", b"\xc3", b"\xb1", b"b", b"\n"]);
+    assert_eq!(
+        writes("--fault split=1"),
+        [b"a", b"\xc3", b"\xb1", b"b", b"\n"]
+    );
     assert_eq!(writes("--fault split"), [&b"a\xc3"[..], b"\xb1b\n"]);
 }
 
@@ -93,11 +126,20 @@ fn faults_outlast_an_interrupt() {
     let place = Place::new();
     let turns = include_str!("../../cassettes/sdk/three-turns.jsonl");
     place.write("c", turns);
-    place.cli("shim fake c --fault 'stall=assistant#1' --fault set=result:num_turns=77").ok();
+    place
+        .cli("shim fake c --fault 'stall=assistant#1' --fault set=result:num_turns=77")
+        .ok();
     let interrupt = r#"request {"subtype":"interrupt"}"#;
     let run = place.converse(
         &[],
-        &["prompt a", "await system/init", interrupt, "await result", "prompt b", "await result"],
+        &[
+            "prompt a",
+            "await system/init",
+            interrupt,
+            "await result",
+            "prompt b",
+            "await result",
+        ],
     );
     let events = events(&run);
     let results = of_type(&events, "result");
@@ -124,9 +166,14 @@ fn what_a_fault_starts_ends_by_itself() {
 
 #[test]
 fn a_wrong_fault_is_refused() {
-    for fault in
-        ["set=result", "cut=a b", "stall=result:1e9", "huge-line=9G", "crlf=1", "exit=SIGNOPE"]
-    {
+    for fault in [
+        "set=result",
+        "cut=a b",
+        "stall=result:1e9",
+        "huge-line=9G",
+        "crlf=1",
+        "exit=SIGNOPE",
+    ] {
         assert_eq!(played(&[fault]).status.code(), Some(2), "{fault}");
     }
     assert!(

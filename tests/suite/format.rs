@@ -6,7 +6,10 @@ use crate::support::{Place, events, lines, of_type};
 
 /// The files in `format-1/` are as the first release wrote them. Never record them again.
 fn format_1(name: &str) -> String {
-    format!("{}/tests/suite/format-1/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))
+    format!(
+        "{}/tests/suite/format-1/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    )
 }
 
 const RESUMING_HOST: &str = r#"claude -p first --output-format json > first
@@ -19,14 +22,23 @@ fn cassettes_of_format_1_open_whole() {
         let cassette = Cassette::load(&format_1(name)).unwrap();
         assert_eq!(cassette.runs.len(), runs, "{name}");
         assert_eq!(cassette.header.cli.as_deref(), Some("2.1.358"), "{name}");
-        assert!(cassette.runs.iter().all(|run| run.exit() == Some(&Exit::Code(0))), "{name}");
+        assert!(
+            cassette
+                .runs
+                .iter()
+                .all(|run| run.exit() == Some(&Exit::Code(0))),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn cassettes_of_format_1_replay() {
     let place = Place::new();
-    let text = place.cli(&format!("replay '{}' -- claude -p 'Say a word.'", format_1("text")));
+    let text = place.cli(&format!(
+        "replay '{}' -- claude -p 'Say a word.'",
+        format_1("text")
+    ));
     assert_eq!(text.ok(), "Recorded.\n");
 
     place.script("host", RESUMING_HOST);
@@ -35,9 +47,17 @@ fn cassettes_of_format_1_replay() {
     let derived = place.cli(&format!("replay '{}' -- ./host", format_1("derived")));
     assert_eq!(lines(&derived.ok())[0]["total_cost_usd"], 1);
 
-    place.cli(&format!("shim fake '{}'", format_1("control"))).ok();
+    place
+        .cli(&format!("shim fake '{}'", format_1("control")))
+        .ok();
     let run = place.converse(
-        &["--permission-prompt-tool", "stdio", "--tools", "Write", "--disable-slash-commands"],
+        &[
+            "--permission-prompt-tool",
+            "stdio",
+            "--tools",
+            "Write",
+            "--disable-slash-commands",
+        ],
         &[
             r#"request {"subtype":"initialize"}"#,
             "prompt Write a file.",
@@ -46,7 +66,10 @@ fn cassettes_of_format_1_replay() {
             "await result",
         ],
     );
-    assert_eq!(of_type(&events(&run), "result")[0]["result"], "It was denied.");
+    assert_eq!(
+        of_type(&events(&run), "result")[0]["result"],
+        "It was denied."
+    );
     place.cli("verify fake").ok();
 }
 
@@ -61,13 +84,26 @@ const WITH_NEW_KEYS: &str = r#"{"run":1,"pid":7,"start":{"argv":["-p","hi"],"she
 fn a_newer_version_is_read_only_if_it_says_that_it_may_be() {
     let replay = |header: &str| {
         let cassette = format!("{{{header},\"source\":\"live\"}}\n{WITH_NEW_KEYS}");
-        Place::new().write("c", cassette).cli("replay c -- claude -p hi")
+        Place::new()
+            .write("c", cassette)
+            .cli("replay c -- claude -p hi")
     };
-    assert_eq!(replay(r#""claude_cassette":2,"readable_as":1,"os":"x""#).ok(), "Hi.\n");
-    replay(r#""claude_cassette":2"#).exits(2).says("upgrade claude-cassette");
-    replay(r#""claude_cassette":3,"readable_as":2"#).exits(2).says("upgrade claude-cassette");
-    replay(r#""claude_cassette":1,"readable_as":1"#).exits(2).says("c:2: unknown field `pid`");
-    replay(r#""claude_cassette":1,"any_cal":true"#).exits(2).says("unknown field `any_cal`");
+    assert_eq!(
+        replay(r#""claude_cassette":2,"readable_as":1,"os":"x""#).ok(),
+        "Hi.\n"
+    );
+    replay(r#""claude_cassette":2"#)
+        .exits(2)
+        .says("upgrade claude-cassette");
+    replay(r#""claude_cassette":3,"readable_as":2"#)
+        .exits(2)
+        .says("upgrade claude-cassette");
+    replay(r#""claude_cassette":1,"readable_as":1"#)
+        .exits(2)
+        .says("c:2: unknown field `pid`");
+    replay(r#""claude_cassette":1,"any_cal":true"#)
+        .exits(2)
+        .says("unknown field `any_cal`");
 }
 
 #[test]
@@ -82,14 +118,22 @@ fn exits_of_other_platforms_are_kept_and_played_as_failures() {
         let cassette = crate::matching::cassette(&[(&["-p", "hi"], "Hi.")]);
         place.write("c", cassette.replace(r#"{"code":0}"#, exit));
         place.cli("show c").exits(0).says(shown);
-        assert_eq!(place.cli("replay c -- claude -p hi").exits(played).stdout, "Hi.\n");
+        assert_eq!(
+            place.cli("replay c -- claude -p hi").exits(played).stdout,
+            "Hi.\n"
+        );
     }
 }
 
 #[test]
 fn the_state_of_another_build_is_refused() {
     let place = Place::with_shim("hello");
-    place.sh("mv fake/.claude-cassette/plan-* fake/.claude-cassette/plan-0").ok();
+    place
+        .sh("mv fake/.claude-cassette/plan-* fake/.claude-cassette/plan-0")
+        .ok();
     place.cli("verify fake").exits(2).says("another build");
-    place.sh("fake/claude -p hi").exits(125).says("another build");
+    place
+        .sh("fake/claude -p hi")
+        .exits(125)
+        .says("another build");
 }

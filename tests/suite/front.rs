@@ -18,10 +18,22 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
         } else {
             run.start.argv.clone()
         };
-        let played: crate::support::Output =
-            place.command(place.path("fake/claude")).args(args).output().unwrap().into();
-        assert_eq!(played.code, i32::from(run.exit().unwrap().shell_code()), "{name}");
-        assert_eq!(played.stderr.as_bytes(), run.bytes(Stream::Stderr), "{name}");
+        let played: crate::support::Output = place
+            .command(place.path("fake/claude"))
+            .args(args)
+            .output()
+            .unwrap()
+            .into();
+        assert_eq!(
+            played.code,
+            i32::from(run.exit().unwrap().shell_code()),
+            "{name}"
+        );
+        assert_eq!(
+            played.stderr.as_bytes(),
+            run.bytes(Stream::Stderr),
+            "{name}"
+        );
         let without_init = |text: &str| {
             text.lines()
                 .filter(|line| !line.contains(r#""subtype":"init""#) && !line.contains("/"))
@@ -70,14 +82,24 @@ fn refusals_and_questions_use_no_run() {
         ("--version", 0, "2.1.358 (Claude Code)\n"),
         ("--help", 0, "--json-schema <schema>"),
         ("auth status --json", 0, "\"loggedIn\": true"),
-        ("-p hi --verbos", 1, "error: unknown option '--verbos'\n(Did you mean --verbose?)"),
+        (
+            "-p hi --verbos",
+            1,
+            "error: unknown option '--verbos'\n(Did you mean --verbose?)",
+        ),
         ("-p --tools Bash hi", 1, "Input must be provided"),
         ("-p hi --output-format stream-json", 1, "requires --verbose"),
         ("-p hi --session-id x", 1, "Must be a valid UUID"),
     ] {
-        place.sh(&format!("fake/claude {args}")).exits(code).says(words);
+        place
+            .sh(&format!("fake/claude {args}"))
+            .exits(code)
+            .says(words);
     }
-    place.cli("verify fake").exits(125).says("hello run 1 was not played");
+    place
+        .cli("verify fake")
+        .exits(125)
+        .says("hello run 1 was not played");
     place
         .sh("fake/claude -p --tools= --dangerously-skip-permissions -- --hi")
         .exits(0)
@@ -97,7 +119,10 @@ fn the_login_follows_the_key_and_the_auth_commands() {
         .exits(1)
         .says("\"loggedIn\": false");
     place.sh("fake/claude -p hi").exits(1).says("Not logged in");
-    place.sh("fake/claude auth login; fake/claude auth status").exits(0).says("subscriptionType");
+    place
+        .sh("fake/claude auth login; fake/claude auth status")
+        .exits(0)
+        .says("subscriptionType");
 }
 
 #[test]
@@ -110,20 +135,32 @@ fn sessions_last_between_spawns() {
         .says(&format!("No conversation found with session ID: {ID}"));
     call(&format!("--session-id {ID} --no-session-persistence")).ok();
     assert_eq!(result(&format!("--session-id {ID}"))["session_id"], ID);
-    call(&format!("--session-id {ID}")).exits(1).says("is already in use");
+    call(&format!("--session-id {ID}"))
+        .exits(1)
+        .says("is already in use");
     let resumed = result(&format!("--resume {ID}"));
     assert_eq!(
-        (&resumed["session_id"], &resumed["modelUsage"]["claude-opus-5-6"]["inputTokens"]),
+        (
+            &resumed["session_id"],
+            &resumed["modelUsage"]["claude-opus-5-6"]["inputTokens"]
+        ),
         (&json!(ID), &json!(24))
     );
     let fork = result(&format!("--resume {ID} --fork-session"));
     assert_ne!(fork["session_id"], ID);
     let continued = result("--continue");
     assert_eq!(
-        (&continued["session_id"], &continued["modelUsage"]["claude-opus-5-6"]["inputTokens"]),
+        (
+            &continued["session_id"],
+            &continued["modelUsage"]["claude-opus-5-6"]["inputTokens"]
+        ),
         (&fork["session_id"], &json!(48))
     );
-    place.sh(&format!("mkdir other && cd other && ../fake/claude -p hi --session-id {ID}")).ok();
+    place
+        .sh(&format!(
+            "mkdir other && cd other && ../fake/claude -p hi --session-id {ID}"
+        ))
+        .ok();
 }
 
 #[test]
@@ -139,10 +176,16 @@ fn a_builtin_takes_the_live_model_folder_and_servers() {
         (&json!(["mcp__cms__placeholder"]), &json!("connected"))
     );
     assert!(
-        events[0]["model"].as_str().unwrap().starts_with("claude-sonnet")
+        events[0]["model"]
+            .as_str()
+            .unwrap()
+            .starts_with("claude-sonnet")
             && events.iter().all(|event| event["session_id"] == ID)
     );
-    assert_eq!(events[0]["cwd"], json!(place.path("").canonicalize().unwrap()));
+    assert_eq!(
+        events[0]["cwd"],
+        json!(place.path("").canonicalize().unwrap())
+    );
     assert_eq!(
         events
             .iter()
@@ -161,9 +204,16 @@ fn a_schema_needs_structured() {
     let call = r#"claude -p hi --output-format json --json-schema '{"required":["n"]}'"#;
     let place = Place::new();
     for cassette in ["hello", "structured/ok"] {
-        place.cli(&format!("replay {cassette} -- {call}")).exits(125).says("--structured");
+        place
+            .cli(&format!("replay {cassette} -- {call}"))
+            .exits(125)
+            .says("--structured");
         let result = &lines(
-            &place.cli(&format!(r#"replay {cassette} --structured '{{"n":1}}' -- {call}"#)).ok(),
+            &place
+                .cli(&format!(
+                    r#"replay {cassette} --structured '{{"n":1}}' -- {call}"#
+                ))
+                .ok(),
         )[0];
         assert_eq!(
             (&result["structured_output"], &result["result"]),
@@ -176,15 +226,24 @@ fn a_schema_needs_structured() {
 fn the_text_format_of_errors() {
     let place = Place::new();
     assert_eq!(
-        place.cli("replay cap/max-turns -- claude -p hi").exits(1).stdout,
+        place
+            .cli("replay cap/max-turns -- claude -p hi")
+            .exits(1)
+            .stdout,
         "Error: Reached max turns (1)"
     );
     assert_eq!(
-        place.cli("replay cap/max-budget -- claude -p hi").exits(1).stdout,
+        place
+            .cli("replay cap/max-budget -- claude -p hi")
+            .exits(1)
+            .stdout,
         "Error: Exceeded USD budget (0.001)"
     );
     assert_eq!(
-        place.cli("replay session/not-found -- claude -p hi --output-format json").exits(1).stdout,
+        place
+            .cli("replay session/not-found -- claude -p hi --output-format json")
+            .exits(1)
+            .stdout,
         ""
     );
 }
@@ -193,6 +252,14 @@ fn the_text_format_of_errors() {
 fn the_fake_by_itself() {
     let place = Place::with_shim("--say shimmed");
     let fake = env!("CARGO_BIN_EXE_fake-claude");
-    place.sh(&format!("CLAUDE_CASSETTE=api/overloaded '{fake}' -p hi")).exits(1).says("529");
-    assert_eq!(place.sh(&format!("CLAUDE_CASSETTE_DIR=fake '{fake}' -p hi")).ok(), "shimmed\n");
+    place
+        .sh(&format!("CLAUDE_CASSETTE=api/overloaded '{fake}' -p hi"))
+        .exits(1)
+        .says("529");
+    assert_eq!(
+        place
+            .sh(&format!("CLAUDE_CASSETTE_DIR=fake '{fake}' -p hi"))
+            .ok(),
+        "shimmed\n"
+    );
 }

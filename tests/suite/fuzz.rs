@@ -2,7 +2,10 @@ use crate::support::{Place, STREAM};
 
 #[test]
 fn the_reference_transport_survives() {
-    Place::new().cli("fuzz --seed 1 --cases 40").exits(0).says("no failure in 40 streams");
+    Place::new()
+        .cli("fuzz --seed 1 --cases 40")
+        .exits(0)
+        .says("no failure in 40 streams");
 }
 
 #[test]
@@ -15,7 +18,9 @@ fn a_planted_bug_is_found_shrunk_and_saved() {
         .says("hello with 1 fault");
     assert!(
         place.read("found.jsonl").contains("seed")
-            && place.read("found.jsonl").ends_with("{\"fault\":\"lone-surrogate\"}\n")
+            && place
+                .read("found.jsonl")
+                .ends_with("{\"fault\":\"lone-surrogate\"}\n")
     );
     place.cli("replay found.jsonl -- ./host").exits(1);
 }

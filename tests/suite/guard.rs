@@ -10,7 +10,10 @@ use serde_json::Value;
 use crate::support::Place;
 
 fn variable(command: &Command, wanted: &str) -> String {
-    let (_, value) = command.get_envs().find(|(name, _)| *name == wanted).unwrap();
+    let (_, value) = command
+        .get_envs()
+        .find(|(name, _)| *name == wanted)
+        .unwrap();
     value.unwrap().to_str().unwrap().to_owned()
 }
 
@@ -18,29 +21,54 @@ fn variable(command: &Command, wanted: &str) -> String {
 fn any_request_is_refused_and_fails_the_test() {
     for (request, named) in [
         ("POST /v1/messages?key=hidden", "(POST /v1/messages)"),
-        ("POST /v1/messages/count_tokens", "(POST /v1/messages/count_tokens)"),
+        (
+            "POST /v1/messages/count_tokens",
+            "(POST /v1/messages/count_tokens)",
+        ),
         ("GET /v1/models", "(GET /v1/models)"),
-        ("POST http://gateway.test/v1/messages", "(POST gateway.test/v1/messages)"),
+        (
+            "POST http://gateway.test/v1/messages",
+            "(POST gateway.test/v1/messages)",
+        ),
         ("CONNECT gateway.test:443", "(CONNECT gateway.test)"),
     ] {
         let claude = Fake::playing(["hello"]).start();
-        assert!(claude.command("claude").args(["-p", "hi"]).output().unwrap().status.success());
+        assert!(
+            claude
+                .command("claude")
+                .args(["-p", "hi"])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         let url = variable(&claude.command("true"), "ANTHROPIC_BASE_URL");
         let mut socket = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
-        write!(socket, "{request} HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n").unwrap();
+        write!(
+            socket,
+            "{request} HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n"
+        )
+        .unwrap();
         let mut response = String::new();
         socket.read_to_string(&mut response).unwrap();
         assert!(response.starts_with("HTTP/1.1 400"), "{response}");
         let problems = claude.problems();
-        assert!(problems.len() == 1 && problems[0].contains(named), "{problems:?}");
+        assert!(
+            problems.len() == 1 && problems[0].contains(named),
+            "{problems:?}"
+        );
     }
 }
 
 #[test]
 fn home_has_the_users_files_but_not_those_of_the_cli() {
     let place = Place::new();
-    place.write("home/.gitconfig", "identity\n").write("home/.cache/a", "cached\n");
-    place.write("home/.claude/.credentials.json", "login").write("home/.claude.json", "login");
+    place
+        .write("home/.gitconfig", "identity\n")
+        .write("home/.cache/a", "cached\n");
+    place
+        .write("home/.claude/.credentials.json", "login")
+        .write("home/.claude.json", "login");
     place.write("home/.claude.json.backup", "login");
     place.script(
         "host",
@@ -48,7 +76,10 @@ fn home_has_the_users_files_but_not_those_of_the_cli() {
         cat ~/.claude/.credentials.json ~/.claude.json* 2>/dev/null | grep -c login
         [ "$CLAUDE_CONFIG_DIR" = ~/.claude ] && echo one folder"#,
     );
-    assert_eq!(place.cli("replay -- ./host").ok(), "identity\ncached\n0\none folder\n");
+    assert_eq!(
+        place.cli("replay -- ./host").ok(),
+        "identity\ncached\n0\none folder\n"
+    );
 }
 
 #[test]
@@ -58,7 +89,11 @@ fn a_cli_with_only_home_is_sent_to_the_guard() {
     let printed = place.script("host", host).cli("replay -- ./host").ok();
     let (guard, config) = printed.split_once('\n').unwrap();
     let config: Value = serde_json::from_str(config).unwrap();
-    for name in ["ANTHROPIC_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL", "https_proxy"] {
+    for name in [
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_FOUNDRY_BASE_URL",
+        "https_proxy",
+    ] {
         assert_eq!(config["env"][name], guard, "{name}");
     }
 }
@@ -66,22 +101,33 @@ fn a_cli_with_only_home_is_sent_to_the_guard() {
 #[test]
 fn a_proxy_stays_for_the_host_but_not_for_the_guard() {
     let place = Place::new();
-    place.script("host", "claude -p hi >/dev/null; echo $HTTPS_PROXY $NO_PROXY $no_proxy");
+    place.script(
+        "host",
+        "claude -p hi >/dev/null; echo $HTTPS_PROXY $NO_PROXY $no_proxy",
+    );
     let replay = "HTTPS_PROXY=http://proxy.test NO_PROXY=a.test claude-cassette replay -- ./host";
-    assert_eq!(place.sh(replay).ok(), "http://proxy.test a.test,127.0.0.1 a.test,127.0.0.1\n");
+    assert_eq!(
+        place.sh(replay).ok(),
+        "http://proxy.test a.test,127.0.0.1 a.test,127.0.0.1\n"
+    );
 }
 
 #[test]
 fn what_a_host_writes_in_home_is_kept() {
     let place = Place::new();
-    place.write("home/.rc", "old").write("home/notes/a", "a").write("home/.claude/mine", "mine");
+    place
+        .write("home/.rc", "old")
+        .write("home/notes/a", "a")
+        .write("home/.claude/mine", "mine");
     place.script(
         "host",
         "claude -p hi; cd; mkdir -p .app/deep; echo new > .app/deep/state; echo b > notes/b
         echo saved > .rc.new; mv .rc.new .rc; echo transcript > .claude/session",
     );
     // The inner harness stands for a test under a guarded module.
-    place.cli("replay -- sh -c 'claude -p hi; claude-cassette replay -- ./host'").ok();
+    place
+        .cli("replay -- sh -c 'claude -p hi; claude-cassette replay -- ./host'")
+        .ok();
     assert_eq!(
         ["home/.app/deep/state", "home/notes/b", "home/.rc"].map(|name| place.read(name)),
         ["new\n", "b\n", "saved\n"]
@@ -100,5 +146,10 @@ fn a_fake_that_cannot_be_run_is_an_error() {
         &place.path("not-a-program"),
         &place.path("claude"),
     );
-    assert!(installed.unwrap_err().to_string().contains("programs cannot be run in"));
+    assert!(
+        installed
+            .unwrap_err()
+            .to_string()
+            .contains("programs cannot be run in")
+    );
 }

@@ -4,13 +4,22 @@ use claude_cassette::testing::Fake;
 
 #[test]
 fn it_plays_and_lists_the_calls() {
-    let claude = Fake::playing(["hello"]).with_fault("exit=3").as_version("2.1.100").start();
+    let claude = Fake::playing(["hello"])
+        .with_fault("exit=3")
+        .as_version("2.1.100")
+        .start();
     assert_eq!(
         claude.command("claude").arg("-v").output().unwrap().stdout,
         b"2.1.100 (Claude Code)\n"
     );
     assert_eq!(
-        claude.command(claude.path()).args(["-p", "hi"]).output().unwrap().status.code(),
+        claude
+            .command(claude.path())
+            .args(["-p", "hi"])
+            .output()
+            .unwrap()
+            .status
+            .code(),
         Some(3)
     );
     assert_eq!(claude.calls()[1].turns[0].prompt, "hi");

@@ -11,7 +11,10 @@ const HEADER: &str = r#"{"claude_cassette":1,"source":"live"}"#;
 const RESULT: &str = r#"{"type":"result","is_error":false,"result":"done"}"#;
 
 fn stream(events: impl IntoIterator<Item = Value>) -> String {
-    events.into_iter().map(|event| format!("{event}\n")).collect()
+    events
+        .into_iter()
+        .map(|event| format!("{event}\n"))
+        .collect()
 }
 
 fn call(id: usize, input: &str) -> Value {
@@ -20,15 +23,25 @@ fn call(id: usize, input: &str) -> Value {
 }
 
 fn found(stdout: &str) -> Vec<String> {
-    only(stdout).problems.into_iter().map(|problem| problem.found).collect()
+    only(stdout)
+        .problems
+        .into_iter()
+        .map(|problem| problem.found)
+        .collect()
 }
 
 #[test]
 fn tool_calls_past_the_limit_are_counted_and_cost_no_answer() {
     let input = "x".repeat(1 << 20);
     let verdict = only(stream((0..19).map(|id| call(id, &input))) + RESULT);
-    assert_eq!((verdict.text.as_deref(), verdict.tool_calls.len()), (Some("done"), 16));
-    assert_eq!(verdict.problems[0].found, "3 more tool calls, past a turn's limit of 16 MiB");
+    assert_eq!(
+        (verdict.text.as_deref(), verdict.tool_calls.len()),
+        (Some("done"), 16)
+    );
+    assert_eq!(
+        verdict.problems[0].found,
+        "3 more tool calls, past a turn's limit of 16 MiB"
+    );
 }
 
 #[test]
@@ -36,7 +49,11 @@ fn results_find_their_calls_in_any_order() {
     let answer = |(id, failed): (&str, bool)| json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": id, "is_error": failed}]}});
     let answers = [("2", false), ("none", true), ("0", true), ("3", false)].map(answer);
     let verdict = only(stream((0..4).map(|id| call(id, "")).chain(answers)) + RESULT);
-    let paired: Vec<_> = verdict.tool_calls.iter().map(|call| call.is_error).collect();
+    let paired: Vec<_> = verdict
+        .tool_calls
+        .iter()
+        .map(|call| call.is_error)
+        .collect();
     assert_eq!(paired, [Some(true), None, Some(false), Some(false)]);
 }
 
@@ -44,8 +61,14 @@ fn results_find_their_calls_in_any_order() {
 fn endless_text_is_cut_and_that_is_said_only_where_it_is_used() {
     let delta = json!({"type": "stream_event", "event": {"delta": {"text": "x".repeat(1 << 20)}}});
     let deltas = stream(std::iter::repeat_n(delta, 10));
-    assert_eq!(only(&deltas).partial_text.map(|text| text.len()), Some(8 << 20));
-    assert_eq!(found(&deltas), ["a message's text over 8 MiB, of which the start is kept"]);
+    assert_eq!(
+        only(&deltas).partial_text.map(|text| text.len()),
+        Some(8 << 20)
+    );
+    assert_eq!(
+        found(&deltas),
+        ["a message's text over 8 MiB, of which the start is kept"]
+    );
     assert!(found(&(deltas + RESULT)).is_empty());
 }
 
@@ -55,7 +78,10 @@ fn a_message_with_too_many_blocks_is_named_and_the_next_line_is_read() {
         stream([json!({"type": "user", "message": {"content": vec![json!({}); blocks]}})]) + RESULT
     };
     assert!(found(&with(10_000)).is_empty());
-    assert_eq!(found(&with(30_000)), ["over 10000 members, of which the first are read"]);
+    assert_eq!(
+        found(&with(30_000)),
+        ["over 10000 members, of which the first are read"]
+    );
     assert_eq!(only(with(30_000)).outcome, Outcome::Completed);
 }
 
@@ -70,25 +96,42 @@ fn each_of_many_messages_counts_once() {
 fn a_long_answer_keeps_every_escape() {
     for unit in [r"\ud83d\ude00", r"\\", r"\\n\n", r"é\u00e9x", r"\\u0041\t"] {
         for lead in 0..12 {
-            let quoted = format!("\"{}{}\"", "a".repeat(lead), unit.repeat(70_000 / unit.len()));
+            let quoted = format!(
+                "\"{}{}\"",
+                "a".repeat(lead),
+                unit.repeat(70_000 / unit.len())
+            );
             let text: String = serde_json::from_str(&quoted).unwrap();
-            assert!(only(RESULT.replace("\"done\"", &quoted)).text == Some(text), "{unit} {lead}");
+            assert!(
+                only(RESULT.replace("\"done\"", &quoted)).text == Some(text),
+                "{unit} {lead}"
+            );
         }
     }
 }
 
 /// Two runs whose lines alternate, over several of the reader's blocks.
 fn interleaved_runs() -> (String, [String; 2]) {
-    let argv =
-        |prompt| format!("-p {prompt} {STREAM}").split(' ').map(String::from).collect::<Vec<_>>();
+    let argv = |prompt| {
+        format!("-p {prompt} {STREAM}")
+            .split(' ')
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
     let event = |run: usize, n: usize| json!({"type": "user", "run": run, "n": n, "text": "x".repeat(n % 7 * 300)});
     let starts = [(1, "one"), (2, "two")]
         .map(|(run, prompt)| json!({"run": run, "start": {"argv": argv(prompt)}}));
     let lines = (0..1500)
         .flat_map(|n| [1, 2].map(|run| json!({"run": run, "ms": n, "stdout": event(run, n)})));
     let exits = [2, 1].map(|run| json!({"run": run, "exit": {"code": 0}}));
-    let file = format!("{HEADER}\n{}", stream(starts.into_iter().chain(lines).chain(exits)));
-    (file, [1, 2].map(|run| stream((0..1500).map(|n| event(run, n)))))
+    let file = format!(
+        "{HEADER}\n{}",
+        stream(starts.into_iter().chain(lines).chain(exits))
+    );
+    (
+        file,
+        [1, 2].map(|run| stream((0..1500).map(|n| event(run, n)))),
+    )
 }
 
 #[test]
@@ -96,7 +139,10 @@ fn a_large_cassette_of_concurrent_runs_plays_each_whole() {
     let (place, (file, [one, two])) = (Place::new(), interleaved_runs());
     place.write("c", file).cli("shim fake c").ok();
     assert!(
-        Cassette::load(place.path("c").to_str().unwrap()).unwrap().runs[1].text(Stream::Stdout)
+        Cassette::load(place.path("c").to_str().unwrap())
+            .unwrap()
+            .runs[1]
+            .text(Stream::Stdout)
             == two
     );
     assert!(place.sh(&format!("fake/claude -p two {STREAM}")).ok() == two);
@@ -119,12 +165,23 @@ fn a_mistake_deep_in_a_large_cassette_has_its_line() {
 
 #[test]
 fn deep_nesting_in_a_cassette_stops_no_command() {
-    let (place, deep) =
-        (Place::new(), format!("{}1{}", r#"{"a":"#.repeat(30_000), "}".repeat(30_000)));
+    let (place, deep) = (
+        Place::new(),
+        format!("{}1{}", r#"{"a":"#.repeat(30_000), "}".repeat(30_000)),
+    );
     let hello = include_str!("../../cassettes/hello.jsonl");
-    place.write("c", hello.replace(r#""modelUsage":{"#, &format!(r#""modelUsage":{{"m":{deep},"#)));
+    place.write(
+        "c",
+        hello.replace(
+            r#""modelUsage":{"#,
+            &format!(r#""modelUsage":{{"m":{deep},"#),
+        ),
+    );
     place.cli("check c").ok();
-    place.cli("diff c hello").exits(1).says(".modelUsage.*.a: object");
+    place
+        .cli("diff c hello")
+        .exits(1)
+        .says(".modelUsage.*.a: object");
     place
         .cli("replay c --repeat -- sh -c 'claude -p a && claude -p b --continue'")
         .exits(0)
@@ -143,15 +200,25 @@ fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
         .write("c", interleaved_runs().0)
         .sh("trap '' XFSZ; ulimit -f 64; claude-cassette shim fake c");
     full.exits(2).says("cannot write in fake");
-    assert_eq!(place.sh("fake/claude -p hi; ls -A fake").ok(), "first\n.claude-cassette\nclaude\n");
+    assert_eq!(
+        place.sh("fake/claude -p hi; ls -A fake").ok(),
+        "first\n.claude-cassette\nclaude\n"
+    );
 }
 
 #[test]
 fn calls_that_could_not_be_written_down_do_not_pass() {
     let place = Place::with_shim("hello");
-    place.sh("fake/claude -p hi && claude-cassette verify fake").ok();
-    place.sh("trap '' XFSZ; ulimit -f 0; fake/claude -p unmatched").exits(125);
-    place.cli("verify fake").exits(125).says("the disk may be full");
+    place
+        .sh("fake/claude -p hi && claude-cassette verify fake")
+        .ok();
+    place
+        .sh("trap '' XFSZ; ulimit -f 0; fake/claude -p unmatched")
+        .exits(125);
+    place
+        .cli("verify fake")
+        .exits(125)
+        .says("the disk may be full");
 }
 
 #[cfg(target_os = "linux")]
@@ -163,7 +230,12 @@ fn a_stream_passes_through_less_memory_than_its_length() {
     let input = "x".repeat(200_000);
     place.write(
         "out",
-        stream([stalled].into_iter().chain((0..350).map(|id| call(id, &input)))) + RESULT + "\n",
+        stream(
+            [stalled]
+                .into_iter()
+                .chain((0..350).map(|id| call(id, &input))),
+        ) + RESULT
+            + "\n",
     );
     place.script("real", "exec cat out");
     let host = format!("-- claude -p x {STREAM} --include-partial-messages | cmp - out");

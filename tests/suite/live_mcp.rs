@@ -30,7 +30,10 @@ const RECORDING: &str = r#"{"claude_cassette":1,"source":"live","any_call":true}
 
 fn with_server() -> Place {
     let place = Place::new();
-    place.script("server", SERVER).write("c", RECORDING).write("a b/file", "");
+    place
+        .script("server", SERVER)
+        .write("c", RECORDING)
+        .write("a b/file", "");
     place
 }
 
@@ -45,10 +48,16 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
     let call = format!("claude -p hi {STREAM} --add-dir 'a b' {}", config("s"));
     let events = lines(&place.cli(&format!("replay c --live-mcp -- {call}")).ok());
     assert_eq!(events[0]["tools"][0], "mcp__s__files_list");
-    assert_eq!(of_type(&events, "user")[0]["message"]["content"][0]["content"][0]["text"], "live");
+    assert_eq!(
+        of_type(&events, "user")[0]["message"]["content"][0]["content"][0]["text"],
+        "live"
+    );
 
     let log = lines(&place.read("log"));
-    assert_eq!(log[0]["params"]["capabilities"]["roots"]["listChanged"], true);
+    assert_eq!(
+        log[0]["params"]["capabilities"]["roots"]["listChanged"],
+        true
+    );
     assert_eq!(log[0]["params"]["clientInfo"]["name"], "claude-code");
     assert_eq!(log.last().unwrap()["params"]["name"], "files.list");
 
@@ -61,9 +70,15 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
     for wanted in [
         "CLAUDECODE=1".to_owned(),
         format!("CLAUDE_PROJECT_DIR={cwd}"),
-        format!("CLAUDE_CODE_SESSION_ID={}", events[0]["session_id"].as_str().unwrap()),
+        format!(
+            "CLAUDE_CODE_SESSION_ID={}",
+            events[0]["session_id"].as_str().unwrap()
+        ),
     ] {
-        assert!(variables.lines().any(|line| line == wanted), "no {wanted} in {variables}");
+        assert!(
+            variables.lines().any(|line| line == wanted),
+            "no {wanted} in {variables}"
+        );
     }
     assert!(!variables.contains("CLAUDE_CODE_OAUTH_TOKEN"));
 }
@@ -72,12 +87,20 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
 fn live_mcp_with_no_effect_fails() {
     let place = with_server();
     let replay = |cassette: &str, flags: &str| {
-        place.cli(&format!("replay {cassette} --live-mcp -- claude -p hi {flags}"))
+        place.cli(&format!(
+            "replay {cassette} --live-mcp -- claude -p hi {flags}"
+        ))
     };
-    replay("hello", STREAM).exits(125).says("--live-mcp did nothing");
-    replay("hello", &config("s")).exits(125).says("--live-mcp did nothing");
+    replay("hello", STREAM)
+        .exits(125)
+        .says("--live-mcp did nothing");
+    replay("hello", &config("s"))
+        .exits(125)
+        .says("--live-mcp did nothing");
     replay("c", &format!("{STREAM} {}", config("other")))
         .exits(125)
         .says("calls mcp__s__files_list");
-    replay("hello", &format!("{STREAM} {}", config("s"))).exits(0).says("mcp__s__files_list");
+    replay("hello", &format!("{STREAM} {}", config("s")))
+        .exits(0)
+        .says("mcp__s__files_list");
 }

@@ -44,7 +44,10 @@ fn a_mismatch_shows_the_nearest_run_and_the_way_out() {
             (&["-p", "Summarise a.txt", "--model", "haiku"], "yes"),
         ]),
     );
-    let said = place.cli("replay c -- claude -p 'Summarise b.txt' --model haiku").exits(125).stderr;
+    let said = place
+        .cli("replay c -- claude -p 'Summarise b.txt' --model haiku")
+        .exits(125)
+        .stderr;
     insta::assert_snapshot!(said);
     place
         .cli("replay c -- claude -p 'Summarise a.txt' --model opus")
@@ -54,8 +57,14 @@ fn a_mismatch_shows_the_nearest_run_and_the_way_out() {
         .cli("replay c --ignore --model -- sh -c \"claude -p Other; claude -p 'Summarise a.txt'\"")
         .exits(0)
         .says("yes");
-    place.cli("replay c -- claude -p Other --output-format json").exits(125).says("output-format");
-    place.cli("replay c --ignore promt -- true").exits(2).says("did you mean `prompt`?");
+    place
+        .cli("replay c -- claude -p Other --output-format json")
+        .exits(125)
+        .says("output-format");
+    place
+        .cli("replay c --ignore promt -- true")
+        .exits(2)
+        .says("did you mean `prompt`?");
 }
 
 #[test]
@@ -65,9 +74,18 @@ fn verification_fails_whatever_the_host_makes_of_it() {
         .cli("replay hello -- sh -c 'claude -p a; claude -p b; true'")
         .exits(125)
         .says("add --repeat");
-    place.cli("replay hello hello -- claude -p a").exits(125).says("was not played");
-    place.cli("replay hello -- true").exits(125).says("never called the fake").says("cli_path");
-    place.cli("replay hello -- sh -c 'claude -p a; exit 9'").exits(9);
+    place
+        .cli("replay hello hello -- claude -p a")
+        .exits(125)
+        .says("was not played");
+    place
+        .cli("replay hello -- true")
+        .exits(125)
+        .says("never called the fake")
+        .says("cli_path");
+    place
+        .cli("replay hello -- sh -c 'claude -p a; exit 9'")
+        .exits(9);
 }
 
 #[test]
@@ -81,7 +99,10 @@ fn a_recorded_conversation_is_followed_turn_by_turn() {
         place.cli(&format!("shim fake c {options}")).ok();
         place.converse(&[], moves)
     };
-    let whole = talk("", &["prompt Say one.", "prompt Say two.", "prompt Say three."]);
+    let whole = talk(
+        "",
+        &["prompt Say one.", "prompt Say two.", "prompt Say three."],
+    );
     assert_eq!(
         of_type(&events(&whole), "result")
             .iter()
@@ -98,14 +119,25 @@ fn a_recorded_conversation_is_followed_turn_by_turn() {
             .contains("gave up waiting for prompt 2")
     );
     talk("", &["prompt Say one."]);
-    place.cli("verify fake").exits(125).says("turn 2 was not played");
+    place
+        .cli("verify fake")
+        .exits(125)
+        .says("turn 2 was not played");
 }
 
 #[test]
 fn a_recording_may_use_a_flag_that_the_table_lacks() {
     let place = Place::new();
-    place.write("c", cassette(&[(&["-p", "a", "--from-the-future=1"], "ok")]));
-    assert_eq!(place.cli("replay c -- claude -p a --from-the-future 1").ok(), "ok\n");
+    place.write(
+        "c",
+        cassette(&[(&["-p", "a", "--from-the-future=1"], "ok")]),
+    );
+    assert_eq!(
+        place
+            .cli("replay c -- claude -p a --from-the-future 1")
+            .ok(),
+        "ok\n"
+    );
 }
 
 #[test]
@@ -115,10 +147,20 @@ fn the_journal_holds_no_secret() {
     let call = &lines(&place.cli("verify fake --json").ok())[0]["calls"][0];
     assert_eq!(
         (&call["stdin"], &call["exit"]),
-        (&json!("use <cassette:env:DB_PASSWORD>\n"), &json!({"code": 0}))
+        (
+            &json!("use <cassette:env:DB_PASSWORD>\n"),
+            &json!({"code": 0})
+        )
     );
-    assert!(call["env"].as_array().unwrap().contains(&json!("DB_PASSWORD")));
-    place.sh("grep -rl -e hunter2 -e abc123 fake/.claude-cassette").exits(1);
+    assert!(
+        call["env"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("DB_PASSWORD"))
+    );
+    place
+        .sh("grep -rl -e hunter2 -e abc123 fake/.claude-cassette")
+        .exits(1);
 }
 
 #[test]

@@ -7,7 +7,11 @@ use crate::support::{Place, STREAM, lines};
 #[test]
 fn cells_are_measured_inferred_or_unknown() {
     let table = Table::parse("releases\t\t2.0.0 2.0.1 2.0.2 2.0.9 2.0.10\nf\tno\t2.0.0 2.0.2\nf\tunknown\t2.0.9\nf\tyes\t2.0.10\n", |_| true).unwrap();
-    let cells: Vec<_> = table.releases.iter().map(|release| table.cell("f", release)).collect();
+    let cells: Vec<_> = table
+        .releases
+        .iter()
+        .map(|release| table.cell("f", release))
+        .collect();
     assert_eq!(
         cells,
         [
@@ -24,7 +28,13 @@ fn cells_are_measured_inferred_or_unknown() {
 #[test]
 fn every_change_has_both_neighbours_measured() {
     let table = Table::embedded(|_| true);
-    let position = |release| table.releases.iter().position(|own| own == release).unwrap();
+    let position = |release| {
+        table
+            .releases
+            .iter()
+            .position(|own| own == release)
+            .unwrap()
+    };
     for (fact, values) in &table.facts {
         let values: Vec<_> = values.iter().collect();
         for pair in values.windows(2).filter(|pair| {
@@ -46,16 +56,37 @@ fn floors_ranges_and_mistakes() {
     let place = Place::new();
     let floor = |args: &str| lines(&place.cli(&format!("matrix --json {args}")).ok()).remove(0);
     assert_eq!(floor("--require=--json-schema")["floor"], "2.0.45");
-    assert_eq!(floor("-- claude -p --json-schema {} --allowedTools a")["floor"], "2.0.45");
-    assert_eq!(floor("--cassette structured/ok")["set_by"], json!(["--json-schema"]));
     assert_eq!(
-        floor("--require nested_session_refusal=no")["bad_ranges"].as_array().unwrap().len(),
+        floor("-- claude -p --json-schema {} --allowedTools a")["floor"],
+        "2.0.45"
+    );
+    assert_eq!(
+        floor("--cassette structured/ok")["set_by"],
+        json!(["--json-schema"])
+    );
+    assert_eq!(
+        floor("--require nested_session_refusal=no")["bad_ranges"]
+            .as_array()
+            .unwrap()
+            .len(),
         1
     );
-    place.cli("matrix --check-floor 2.0.0").exits(1).says("too low");
-    place.cli("matrix --check-floor 2.1.220").exits(0).says("higher than it need be");
-    place.cli("matrix --check-floor 3.0.0").exits(0).says("unmeasured");
-    place.cli("matrix --require api_eror_status").exits(2).says("did you mean `api_error_status");
+    place
+        .cli("matrix --check-floor 2.0.0")
+        .exits(1)
+        .says("too low");
+    place
+        .cli("matrix --check-floor 2.1.220")
+        .exits(0)
+        .says("higher than it need be");
+    place
+        .cli("matrix --check-floor 3.0.0")
+        .exits(0)
+        .says("unmeasured");
+    place
+        .cli("matrix --require api_eror_status")
+        .exits(2)
+        .says("did you mean `api_error_status");
 }
 
 #[test]
@@ -65,7 +96,10 @@ fn the_docs_hold_the_measured_floors() {
         include_str!("../../docs/versions.md").contains(&place.cli("matrix --markdown").ok()),
         "paste `claude-cassette matrix --markdown`"
     );
-    let floor = lines(&place.cli("matrix --json").ok())[0]["floor"].as_str().unwrap().to_owned();
+    let floor = lines(&place.cli("matrix --json").ok())[0]["floor"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(include_str!("../../README.md").contains(&format!("**{floor}**")));
 }
 
@@ -84,8 +118,13 @@ fn the_fake_as_another_release() {
             .stdout
             .contains("api_error_status")
     );
-    run("--as-version 2.1.999 -- true").exits(2).says("unmeasured");
-    for (search, tools) in [("auto", json!([])), ("false", json!(["mcp__s__placeholder"]))] {
+    run("--as-version 2.1.999 -- true")
+        .exits(2)
+        .says("unmeasured");
+    for (search, tools) in [
+        ("auto", json!([])),
+        ("false", json!(["mcp__s__placeholder"])),
+    ] {
         let call = format!(
             r#"--as-version 2.1.163 -- env ENABLE_TOOL_SEARCH={search} claude -p hi {STREAM} --tools '' --mcp-config '{{"mcpServers":{{"s":{{}}}}}}'"#
         );
@@ -96,7 +135,14 @@ fn the_fake_as_another_release() {
 #[test]
 fn a_probe_that_cannot_run_is_unknown() {
     let facts = lines(&Place::new().cli("probe --claude /bin/false --json").ok()).remove(0);
-    assert!(facts["facts"].as_object().unwrap().values().all(|value| value == UNKNOWN), "{facts}");
+    assert!(
+        facts["facts"]
+            .as_object()
+            .unwrap()
+            .values()
+            .all(|value| value == UNKNOWN),
+        "{facts}"
+    );
 }
 
 #[test]
@@ -105,11 +151,21 @@ fn drift_refuses_what_would_act_on_this_machine() {
     place.script("real", "touch ran");
     let denied = include_str!("../../cassettes/tools/denied.jsonl");
     for (cassette, option) in [
-        (include_str!("../../cassettes/tools/bash.jsonl").to_owned(), "--allow=Bash"),
-        (denied.replace("note.txt", "../note.txt"), "--allow=Write"),
-        (denied.replace("note.txt", ".claude/settings.json"), "--allow=Write"),
         (
-            denied.replacen("\"-p\",", "\"--settings\",\"{}\",\"--plugin-dir=p\",\"-p\",", 1),
+            include_str!("../../cassettes/tools/bash.jsonl").to_owned(),
+            "--allow=Bash",
+        ),
+        (denied.replace("note.txt", "../note.txt"), "--allow=Write"),
+        (
+            denied.replace("note.txt", ".claude/settings.json"),
+            "--allow=Write",
+        ),
+        (
+            denied.replacen(
+                "\"-p\",",
+                "\"--settings\",\"{}\",\"--plugin-dir=p\",\"-p\",",
+                1,
+            ),
             "--allow=--plugin-dir --allow=--settings",
         ),
         (
@@ -121,7 +177,11 @@ fn drift_refuses_what_would_act_on_this_machine() {
             "--allow=plugins",
         ),
     ] {
-        place.write("c", cassette).cli("drift c --claude real").exits(2).says(option);
+        place
+            .write("c", cassette)
+            .cli("drift c --claude real")
+            .exits(2)
+            .says(option);
     }
     assert!(!place.path("ran").exists());
 }

@@ -19,17 +19,33 @@ fn the_wrong_content_in_a_file() {
         (replay, b"\x1f\x8b\x08\xff\n", "compressed"),
         (replay, b"[\n  {}\n]\n", "one JSON array"),
         (conform, b"```toml\n", "code fence"),
-        (conform, "[a]\nwhy\u{a0}= 'a'\n".as_bytes(), "no-break space"),
+        (
+            conform,
+            "[a]\nwhy\u{a0}= 'a'\n".as_bytes(),
+            "no-break space",
+        ),
         (replay, b"Hello!\n", "not a JSON object"),
         (replay, b"[{\"type\":\"system\"}]\n", "the CLI's own output"),
-        (record, b"[reply]\ntext = 'a'\n", "file:1: each reply begins with `[[reply]]`"),
-        (record, b"[[reply]]\n[reply.tools]\nname = 'a'\n", "`[[reply.tools]]`"),
+        (
+            record,
+            b"[reply]\ntext = 'a'\n",
+            "file:1: each reply begins with `[[reply]]`",
+        ),
+        (
+            record,
+            b"[[reply]]\n[reply.tools]\nname = 'a'\n",
+            "`[[reply.tools]]`",
+        ),
         (record, hello.as_bytes(), "this is a cassette"),
         (record, b"\xff\xfe[\0", "save it as UTF-8"),
         (conform, b"[a]\n<<<<<<< HEAD\n", "file:2: a merge conflict"),
     ];
     for (command, content, cause) in cases {
-        let said = Place::new().write("file", content).cli(command).exits(2).stderr;
+        let said = Place::new()
+            .write("file", content)
+            .cli(command)
+            .exits(2)
+            .stderr;
         assert!(said.contains(cause), "{command}: no `{cause}` in {said}");
     }
 }
@@ -37,24 +53,60 @@ fn the_wrong_content_in_a_file() {
 #[test]
 fn the_wrong_argument_or_variable() {
     for (line, cause) in [
-        ("TMPDIR=/nonexistent claude-cassette replay -- true", "check TMPDIR"),
-        ("claude-cassette replay --as-version latest -- true", "such as 2."),
+        (
+            "TMPDIR=/nonexistent claude-cassette replay -- true",
+            "check TMPDIR",
+        ),
+        (
+            "claude-cassette replay --as-version latest -- true",
+            "such as 2.",
+        ),
         ("claude-cassette replay home -- true", "this is a folder"),
         ("claude-cassette fetch 2.1", "such as 2."),
         ("claude-cassette conform --as-version v2.1.0", "such as 2."),
         ("claude-cassette replay hello claude -p hi", "go after `--`"),
-        ("claude-cassette replay -- 'claude -p hi'", "take the quotes off"),
+        (
+            "claude-cassette replay -- 'claude -p hi'",
+            "take the quotes off",
+        ),
         ("claude-cassette replay -- A=1 claude", "with `env`"),
         (": > host; claude-cassette replay -- ./host", "chmod +x"),
-        (": > my-host; claude-cassette replay -- my-host", "`./my-host`"),
-        (r"printf '#!/bin/sh\r\n' > h; chmod +x h; claude-cassette replay -- ./h", "CRLF"),
-        (": > c.jsonl; claude-cassette show c", "did you mean `c.jsonl`?"),
-        (": > c.jsonl; claude-cassette shim c.jsonl", "folder comes first"),
-        (": > claude; claude-cassette verify claude", "name the shim's folder"),
-        ("claude-cassette replay --structured a.json -- true", "must be JSON text"),
-        ("claude-cassette replay --fault cut,crlf -- true", "give each by itself"),
-        ("claude-cassette replay --fault exit=KILL -- true", "such as SIGKILL"),
-        ("claude-cassette replay --fault stall=5 -- true", "EVENT is a type"),
+        (
+            ": > my-host; claude-cassette replay -- my-host",
+            "`./my-host`",
+        ),
+        (
+            r"printf '#!/bin/sh\r\n' > h; chmod +x h; claude-cassette replay -- ./h",
+            "CRLF",
+        ),
+        (
+            ": > c.jsonl; claude-cassette show c",
+            "did you mean `c.jsonl`?",
+        ),
+        (
+            ": > c.jsonl; claude-cassette shim c.jsonl",
+            "folder comes first",
+        ),
+        (
+            ": > claude; claude-cassette verify claude",
+            "name the shim's folder",
+        ),
+        (
+            "claude-cassette replay --structured a.json -- true",
+            "must be JSON text",
+        ),
+        (
+            "claude-cassette replay --fault cut,crlf -- true",
+            "give each by itself",
+        ),
+        (
+            "claude-cassette replay --fault exit=KILL -- true",
+            "such as SIGKILL",
+        ),
+        (
+            "claude-cassette replay --fault stall=5 -- true",
+            "EVENT is a type",
+        ),
     ] {
         let said = Place::new().sh(line).exits(2).stderr;
         assert!(said.contains(cause), "{line}: no `{cause}` in {said}");

@@ -15,8 +15,17 @@ fn with_cli(body: &str) -> Place {
 
 fn assert_pinned(settings: &Value) {
     let env = &settings["env"];
-    assert!(env["ANTHROPIC_BASE_URL"].as_str().unwrap().starts_with("http://127.0.0.1:"), "{env}");
-    assert_eq!([&env["CLAUDE_CODE_USE_VERTEX"], &env["ANTHROPIC_AUTH_TOKEN"]], ["", ""]);
+    assert!(
+        env["ANTHROPIC_BASE_URL"]
+            .as_str()
+            .unwrap()
+            .starts_with("http://127.0.0.1:"),
+        "{env}"
+    );
+    assert_eq!(
+        [&env["CLAUDE_CODE_USE_VERTEX"], &env["ANTHROPIC_AUTH_TOKEN"]],
+        ["", ""]
+    );
     assert!(!settings.to_string().contains("paid"), "{settings}");
 }
 
@@ -26,9 +35,15 @@ fn the_cli_gets_all_of_the_hosts_variables_but_those_that_bill() {
     let kept = "GIT_AUTHOR_NAME=Tester ANTHROPIC_DEFAULT_FABLE_MODEL=m CLAUDE_CODE_SIMPLE=1 \
                 CLAUDE_CODE_USE_POWERSHELL_TOOL=1 VIRTUAL_ENV=/v";
     let dropped = "ANTHROPIC_API_KEY=paid ANTHROPIC_UNIX_SOCKET=paid CLAUDE_CODE_USE_BEDROCK=paid";
-    place.sh(&format!("{RECORD} env {kept} {dropped} claude -p x")).ok();
+    place
+        .sh(&format!("{RECORD} env {kept} {dropped} claude -p x"))
+        .ok();
     let seen = place.read("seen");
-    assert!(kept.split_whitespace().all(|line| seen.lines().any(|own| own == line)), "{seen}");
+    assert!(
+        kept.split_whitespace()
+            .all(|line| seen.lines().any(|own| own == line)),
+        "{seen}"
+    );
     assert!(!seen.contains("paid") && seen.contains("ANTHROPIC_API_KEY=sk-ant-api03-made-up"));
 }
 
@@ -37,7 +52,9 @@ fn the_host_and_the_cli_share_a_config_folder_that_is_not_the_users() {
     let place = with_cli(
         r#"cat ~/.gitconfig >&2; echo $0 > "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/session""#,
     );
-    place.write("home/.gitconfig", "identity").write("home/.claude/mine", "");
+    place
+        .write("home/.gitconfig", "identity")
+        .write("home/.claude/mine", "");
     let users_home = place.path("home").display().to_string();
     for host in [
         "claude -p x; test -s ~/.claude/session".to_owned(),
@@ -45,8 +62,15 @@ fn the_host_and_the_cli_share_a_config_folder_that_is_not_the_users() {
         format!("HOME={users_home} CLAUDE_CONFIG_DIR={users_home}/.claude claude -p x"),
         "mkdir own; CLAUDE_CONFIG_DIR=$PWD/own claude -p x; test -s own/session".into(),
     ] {
-        let recorded = place.script("host", &host).sh(&format!("{RECORD} ./host")).exits(0);
-        assert!(recorded.stderr.starts_with("identity"), "{}", recorded.stderr);
+        let recorded = place
+            .script("host", &host)
+            .sh(&format!("{RECORD} ./host"))
+            .exits(0);
+        assert!(
+            recorded.stderr.starts_with("identity"),
+            "{}",
+            recorded.stderr
+        );
         assert!(!place.path("home/.claude/session").exists());
     }
 }
@@ -71,14 +95,23 @@ fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
     };
     seen("");
     let inline = seen(&format!("--settings='{own}'"));
-    assert_eq!([&inline["model"], &inline["env"]["MODE"]], ["haiku", "test"]);
-    let anchored =
-        format!("Edit(/{}/src/**)", place.path("conf").canonicalize().unwrap().display());
+    assert_eq!(
+        [&inline["model"], &inline["env"]["MODE"]],
+        ["haiku", "test"]
+    );
+    let anchored = format!(
+        "Edit(/{}/src/**)",
+        place.path("conf").canonicalize().unwrap().display()
+    );
     assert_eq!(
         seen("--settings conf/own.json")["permissions"]["deny"],
         json!([anchored, "Edit(//etc/**)", "Bash(/bin/rm:*)"])
     );
-    assert!(place.read("c").contains(r#"["-p","x","--settings","conf/own.json"]"#));
+    assert!(
+        place
+            .read("c")
+            .contains(r#"["-p","x","--settings","conf/own.json"]"#)
+    );
 }
 
 #[test]
@@ -95,15 +128,31 @@ fn a_control_request_cannot_undo_the_pin() {
         json!({"type": "update_environment_variables", "variables": env}),
         json!({"type": "user", "message": {"role": "user", "content": "settings"}}),
     ];
-    place.write("input", input.iter().map(|line| format!("{line}\n")).collect::<String>());
-    place.sh(&format!("{RECORD} claude {STREAM} --input-format stream-json < input")).ok();
+    place.write(
+        "input",
+        input
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect::<String>(),
+    );
+    place
+        .sh(&format!(
+            "{RECORD} claude {STREAM} --input-format stream-json < input"
+        ))
+        .ok();
     let seen = lines(&place.read("seen"));
     assert_pinned(&seen[0]["request"]["settings"]);
     assert_pinned(&seen[1]["request"]["settings"]);
-    assert_eq!(seen[0]["request"]["managedSettings"], json!({"env": {"MODE": "test"}}));
+    assert_eq!(
+        seen[0]["request"]["managedSettings"],
+        json!({"env": {"MODE": "test"}})
+    );
     assert_eq!(seen[2]["variables"], json!({"MODE": "test"}));
     assert_eq!(seen[3], input[3]);
-    assert!(!place.read("c").contains("127.0.0.1"), "the pin was recorded");
+    assert!(
+        !place.read("c").contains("127.0.0.1"),
+        "the pin was recorded"
+    );
 }
 
 #[test]
@@ -112,13 +161,22 @@ fn model_output_that_the_script_did_not_serve_stops_the_run_and_is_not_saved() {
     let result = r#"{"type":"result","result":"Paid.","usage":{"output_tokens":5}}"#;
     for (format, output) in [
         (STREAM, format!("echo '{assistant}'; exec sleep 600")),
-        ("--output-format json --verbose", format!("echo '[{assistant}]'")),
+        (
+            "--output-format json --verbose",
+            format!("echo '[{assistant}]'"),
+        ),
         ("--output-format json", format!("echo '{result}'")),
         ("", "echo Paid.".into()),
     ] {
         let place = with_cli(&output);
-        let stopped = place.sh(&format!("{RECORD} sh -c 'claude -p x {format}; true'")).exits(125);
-        assert!(stopped.stderr.contains("the script did not serve"), "{}", stopped.stderr);
+        let stopped = place
+            .sh(&format!("{RECORD} sh -c 'claude -p x {format}; true'"))
+            .exits(125);
+        assert!(
+            stopped.stderr.contains("the script did not serve"),
+            "{}",
+            stopped.stderr
+        );
         assert_eq!(place.sh("ls c c.* 2>/dev/null").stdout, "");
     }
 }
@@ -132,6 +190,8 @@ fn what_the_cli_says_by_itself_is_no_model_output() {
         ("-p x".into(), "UserPromptSubmit operation blocked by hook:"),
         ("mcp list".into(), "No MCP servers configured."),
     ] {
-        with_cli(&format!("echo '{output}'")).sh(&format!("{RECORD} claude {call}")).ok();
+        with_cli(&format!("echo '{output}'"))
+            .sh(&format!("{RECORD} claude {call}"))
+            .ok();
     }
 }

@@ -18,15 +18,23 @@ use serde_json::{Value, json};
 use crate::decode::stdout_of;
 
 fn decoded(stdout: &[u8]) -> Value {
-    json!(decode::verdicts(stdout, Options::default(), &Ending::default()))
+    json!(decode::verdicts(
+        stdout,
+        Options::default(),
+        &Ending::default()
+    ))
 }
 
 /// Without line numbers and excerpts, which say where a problem was and not what it means.
 fn meaning(stdout: &[u8]) -> Value {
     let mut verdicts = decoded(stdout);
-    verdicts.as_array_mut().unwrap().iter_mut().for_each(|verdict| {
-        verdict["problems"] = verdict["problems"].as_array().unwrap().len().into()
-    });
+    verdicts
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|verdict| {
+            verdict["problems"] = verdict["problems"].as_array().unwrap().len().into()
+        });
     verdicts
 }
 
@@ -36,7 +44,11 @@ fn any_builtin() -> impl Strategy<Value = Vec<u8>> {
 
 fn each_event(stdout: &[u8], mut change: impl FnMut(Value) -> String) -> Vec<u8> {
     let edit = |line: &str| serde_json::from_str(line).map_or(line.to_owned(), &mut change) + "\n";
-    String::from_utf8_lossy(stdout).lines().map(edit).collect::<String>().into()
+    String::from_utf8_lossy(stdout)
+        .lines()
+        .map(edit)
+        .collect::<String>()
+        .into()
 }
 
 fn shuffled(value: &Value, random: &mut fastrand::Rng) -> String {
@@ -51,7 +63,11 @@ fn shuffled(value: &Value, random: &mut fastrand::Rng) -> String {
         }
         Value::Array(items) => format!(
             "[{}]",
-            items.iter().map(|item| shuffled(item, random)).collect::<Vec<_>>().join(",")
+            items
+                .iter()
+                .map(|item| shuffled(item, random))
+                .collect::<Vec<_>>()
+                .join(",")
         ),
         other => other.to_string(),
     }
@@ -63,7 +79,9 @@ fn numeric_paths(value: &Value, path: &str) -> Vec<String> {
         .into_iter()
         .flatten()
         .flat_map(|(key, member)| numeric_paths(member, &format!("{path}.{key}")));
-    members.chain(value.is_number().then(|| path.to_owned())).collect()
+    members
+        .chain(value.is_number().then(|| path.to_owned()))
+        .collect()
 }
 
 fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::FileError> {
@@ -82,7 +100,10 @@ fn any_frame() -> impl Strategy<Value = Frame> {
         ".*\n?".prop_map(String::into_bytes),
         r#" ?\{"a": ?"\PC*"\}\r?\n"#.prop_map(String::into_bytes)
     ];
-    let data = (select(vec![Stream::Stdin, Stream::Stdout, Stream::Stderr]), line)
+    let data = (
+        select(vec![Stream::Stdin, Stream::Stdout, Stream::Stderr]),
+        line,
+    )
         .prop_map(|(stream, bytes)| Frame::Data(stream, bytes));
     prop_oneof![8 => data, 1 => Just(Frame::Eof), 1 => Just(Frame::Signal("SIGINT".into()))]
 }
@@ -97,8 +118,10 @@ fn a_cassette_cut_at_any_byte_is_valid_up_to_its_last_whole_line() {
     );
     let line = r#"{"run":1,"ms":10,"stdout":{"a":[-1.5e-7,2E+3,true,false,null,"é\n\u00e9\ud83d\ude00"]}}"#;
     for length in 0..=line.len() {
-        let frames =
-            &read([start.as_bytes(), &line.as_bytes()[..length]].concat()).unwrap().runs[0].frames;
+        let frames = &read([start.as_bytes(), &line.as_bytes()[..length]].concat())
+            .unwrap()
+            .runs[0]
+            .frames;
         assert_eq!(frames.len(), usize::from(length == line.len()));
     }
 }

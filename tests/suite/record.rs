@@ -26,7 +26,9 @@ fn start(place: &Place, host: &str) -> Child {
     // A killed recorder leaves its folder behind.
     command.env("TMPDIR", place.path("home"));
     command
-        .args(["record", "-o", "c", "--claude", "real", "--", "sh", "-c", host])
+        .args([
+            "record", "-o", "c", "--claude", "real", "--", "sh", "-c", host,
+        ])
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
@@ -37,7 +39,10 @@ fn start(place: &Place, host: &str) -> Child {
 fn everything_passes_through_and_plays_back() {
     let place = with_cli(r"cat; printf 'bad \377 no newline'; echo warning >&2; exit 3");
     let host = "sh -c 'printf \"a\\r\\nb\" | claude -p x > out 2> err'";
-    place.cli(&format!("record -o c --claude real -- {host}")).exits(3).says("your own login");
+    place
+        .cli(&format!("record -o c --claude real -- {host}"))
+        .exits(3)
+        .says("your own login");
     let recorded = std::fs::read(place.path("out")).unwrap();
     assert_eq!(recorded, b"a\r\nbbad \xff no newline");
     assert_eq!(load(&place, "c").header.cli.as_deref(), Some("2.1.1"));
@@ -75,7 +80,10 @@ fn concurrent_spawns_each_get_a_run() {
     let cassette = load(&place, "c");
     assert_eq!(cassette.runs.len(), 24);
     for run in cassette.runs {
-        assert_eq!(run.bytes(Stream::Stdout), format!("{0}\n{0}\n", run.start.argv[1]).as_bytes());
+        assert_eq!(
+            run.bytes(Stream::Stdout),
+            format!("{0}\n{0}\n", run.start.argv[1]).as_bytes()
+        );
     }
 }
 
@@ -97,7 +105,10 @@ fn signals_pass_through_and_are_recorded() {
     );
     if cfg!(target_os = "linux") {
         place.sh(&host("KILL")).exits(137);
-        assert_eq!(load(&place, "c").runs[0].exit(), Some(&Exit::Signal("SIGKILL".into())));
+        assert_eq!(
+            load(&place, "c").runs[0].exit(),
+            Some(&Exit::Signal("SIGKILL".into()))
+        );
         eventually(|| !is_running(&place.read("pid")));
     }
 }
@@ -105,7 +116,9 @@ fn signals_pass_through_and_are_recorded() {
 #[test]
 fn a_death_by_signal_stays_one() {
     let place = with_cli("kill -SEGV $$");
-    place.cli("record -o c --claude real -- claude -p x").exits(139);
+    place
+        .cli("record -o c --claude real -- claude -p x")
+        .exits(139);
     place.cli("replay c -- claude -p x").exits(139);
 }
 
@@ -118,11 +131,22 @@ fn a_failed_recording_leaves_the_old_cassette() {
         .cli("record -o c --claude real -- sh -c 'claude -p new; exit 1'")
         .exits(1)
         .says("c.1.partial");
-    place.cli("record -o c --claude real -- true").exits(125).says("nothing was recorded");
-    place.cli("record -o c --claude real -- no-such-program").exits(2).says("no-such-program");
+    place
+        .cli("record -o c --claude real -- true")
+        .exits(125)
+        .says("nothing was recorded");
+    place
+        .cli("record -o c --claude real -- no-such-program")
+        .exits(2)
+        .says("no-such-program");
     assert_eq!(place.read("c"), old);
-    assert_eq!(load(&place, "c.1.partial").runs[0].bytes(Stream::Stdout), b"new\n");
-    place.cli("record -o c --claude real -- claude -p newer").ok();
+    assert_eq!(
+        load(&place, "c.1.partial").runs[0].bytes(Stream::Stdout),
+        b"new\n"
+    );
+    place
+        .cli("record -o c --claude real -- claude -p newer")
+        .ok();
     assert!(place.read("c").contains("newer"));
 }
 
@@ -136,9 +160,19 @@ fn a_killed_recorder_leaves_a_valid_part_and_the_run_goes_on() {
     recorder.kill().and_then(|()| recorder.wait()).unwrap();
     place.write("go", "");
     eventually(|| place.path("done").exists());
-    assert_eq!((place.read("c"), place.read("out")), (OLD.into(), "first\nsecond\n".into()));
-    place.cli("check c.1.partial").exits(1).says("the recording was cut");
-    place.cli("replay c.1.partial -- claude -p x").exits(125).says("first").says("was cut here");
+    assert_eq!(
+        (place.read("c"), place.read("out")),
+        (OLD.into(), "first\nsecond\n".into())
+    );
+    place
+        .cli("check c.1.partial")
+        .exits(1)
+        .says("the recording was cut");
+    place
+        .cli("replay c.1.partial -- claude -p x")
+        .exits(125)
+        .says("first")
+        .says("was cut here");
 }
 
 #[test]
@@ -177,7 +211,9 @@ fn the_account_the_paths_and_the_prose_are_redacted() {
     let file = place.read("c");
     assert!(file.contains("<cassette:email> of <cassette:organization> in <cassette:cwd> and <cassette:home>, <cassette:cwd-dashed>"), "{file}");
     assert!(
-        ["ada@", "Analytical", "private words", ".tmp"].iter().all(|gone| !file.contains(gone))
+        ["ada@", "Analytical", "private words", ".tmp"]
+            .iter()
+            .all(|gone| !file.contains(gone))
             && file.contains("deploy"),
         "{file}"
     );
@@ -186,10 +222,18 @@ fn the_account_the_paths_and_the_prose_are_redacted() {
 #[test]
 fn account_lines_are_redacted_only_where_auth_prints_them() {
     let place = with_cli(r#"echo "Email: $1@example.org"; echo "  \"orgName\": \"$1 and Sons\",""#);
-    place.cli("record -o c --claude real -- sh -c 'claude auth status; claude answer'").ok();
+    place
+        .cli("record -o c --claude real -- sh -c 'claude auth status; claude answer'")
+        .ok();
     let file = place.read("c");
-    assert!(!file.contains("auth@") && !file.contains("auth and Sons"), "{file}");
-    assert!(file.contains("answer@example.org") && file.contains("answer and Sons"), "{file}");
+    assert!(
+        !file.contains("auth@") && !file.contains("auth and Sons"),
+        "{file}"
+    );
+    assert!(
+        file.contains("answer@example.org") && file.contains("answer and Sons"),
+        "{file}"
+    );
 }
 
 #[test]
@@ -200,7 +244,12 @@ fn a_redacted_cassette_matches_a_call_with_other_tokens_and_paths() {
             r#"claude -p "read $PWD/a with sk-ant-{token}" --mcp-config '{{"mcpServers":{{"s":{{"type":"http","url":"http://127.0.0.1:1/{token}","headers":{{"Authorization":"Bearer {token}"}}}}}}}}'"#
         )
     };
-    place.cli(&format!("record -o c --claude real -- {}", call("first-token-0001"))).ok();
+    place
+        .cli(&format!(
+            "record -o c --claude real -- {}",
+            call("first-token-0001")
+        ))
+        .ok();
     assert!(!place.read("c").contains("first-token"));
     let played = place
         .sh(&format!(
@@ -210,7 +259,10 @@ fn a_redacted_cassette_matches_a_call_with_other_tokens_and_paths() {
         .ok();
     assert_eq!(
         played,
-        format!("read {}/a\n", place.path("other").canonicalize().unwrap().display())
+        format!(
+            "read {}/a\n",
+            place.path("other").canonicalize().unwrap().display()
+        )
     );
 }
 

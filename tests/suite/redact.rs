@@ -20,7 +20,11 @@ fn redactor() -> Redactor {
 /// What the redactor lets out for this line.
 fn push(redactor: &mut Redactor, line: impl std::fmt::Display) -> String {
     let frames = redactor.push(0, Frame::Data(Stream::Stdout, format!("{line}\n").into()));
-    Run { frames, ..Run::default() }.text(Stream::Stdout)
+    Run {
+        frames,
+        ..Run::default()
+    }
+    .text(Stream::Stdout)
 }
 
 #[test]
@@ -36,7 +40,10 @@ fn a_secret_in_any_spelling_is_found_early_and_late_in_a_run() {
         r#"["\u0073k-ant-api03-0123456789"]"#.into(),
         inner("postgres://me:hunter2@db"),
         format!("plain {PASSWORD}"),
-        inner(&format!("1→-----BEGIN PRIVATE KEY-----\n2→{}\n", "MIIE".repeat(16))),
+        inner(&format!(
+            "1→-----BEGIN PRIVATE KEY-----\n2→{}\n",
+            "MIIE".repeat(16)
+        )),
     ];
     let mut late = redactor();
     (0..2000).for_each(|_| assert_eq!(push(&mut late, "{}"), "{}\n"));
@@ -81,8 +88,10 @@ fn a_private_key_in_plain_lines_is_taken_out() {
             mark("END")
         )
     };
-    let written: String =
-        text(&body, "Qw==").split_terminator('\n').map(|line| push(&mut redactor, line)).collect();
+    let written: String = text(&body, "Qw==")
+        .split_terminator('\n')
+        .map(|line| push(&mut redactor, line))
+        .collect();
     assert_eq!(written, text("<cassette:secret>", "<cassette:secret>"));
     let other = "QUJD+/1".repeat(9);
     assert_eq!(push(&mut redactor, &other), other + "\n");
@@ -96,11 +105,17 @@ fn a_stalled_block_holds_nothing_up_and_its_secret_is_not_completed() {
     let mut redactor = redactor();
     let mut written = push(&mut redactor, delta("it is sk-an"));
     for _ in 0..20 {
-        written += &push(&mut redactor, json!({"type": "user", "text": "x".repeat(1 << 20)}));
+        written += &push(
+            &mut redactor,
+            json!({"type": "user", "text": "x".repeat(1 << 20)}),
+        );
     }
     assert!(written.lines().count() > 12);
     written += &push(&mut redactor, delta("t-api03-0123456789 indeed"));
-    written += &push(&mut redactor, event(json!({"type": "content_block_stop", "index": 0})));
+    written += &push(
+        &mut redactor,
+        event(json!({"type": "content_block_stop", "index": 0})),
+    );
     assert_eq!(written.lines().count(), 23);
     assert!(written.contains(r#""text":" indeed""#) && !written.contains("0123456789"));
 }

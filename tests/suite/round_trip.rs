@@ -18,9 +18,16 @@ fn with_echo() -> Place {
 
 /// A cassette with one call in the text format, written out as an earlier recorder left it.
 fn write_cassette(place: &Place, prompt: &str, answer: &str) {
-    place.sh("claude-cassette record -o c --claude ./real -- claude -p PROMPT").ok();
+    place
+        .sh("claude-cassette record -o c --claude ./real -- claude -p PROMPT")
+        .ok();
     let recorded = place.read("c");
-    place.write("c", recorded.replacen("PROMPT", prompt, 1).replacen("PROMPT", answer, 1));
+    place.write(
+        "c",
+        recorded
+            .replacen("PROMPT", prompt, 1)
+            .replacen("PROMPT", answer, 1),
+    );
 }
 
 #[test]
@@ -49,20 +56,33 @@ fn a_folder_is_taken_out_only_where_the_text_names_it() {
 fn a_prompt_with_the_home_folder_inside_a_word_replays() {
     let place = with_echo();
     let call = "claude -p 'Fix src/route.tsx'";
-    place.sh(&format!("HOME=/route claude-cassette record -o c --claude ./real -- {call}")).ok();
-    let played = place.sh(&format!("HOME=/route claude-cassette replay c -- {call}")).ok();
+    place
+        .sh(&format!(
+            "HOME=/route claude-cassette record -o c --claude ./real -- {call}"
+        ))
+        .ok();
+    let played = place
+        .sh(&format!("HOME=/route claude-cassette replay c -- {call}"))
+        .ok();
     assert_eq!(played, "Fix src/route.tsx\n");
 }
 
 #[test]
 fn a_folders_placeholder_matches_that_folder_only() {
     let place = with_echo();
-    place.sh(r#"claude-cassette record -o c --claude ./real -- claude -p "delete $PWD/a""#).ok();
+    place
+        .sh(r#"claude-cassette record -o c --claude ./real -- claude -p "delete $PWD/a""#)
+        .ok();
     for wrong in ["/etc/a", "$HOME/a", "$PWD/b/a"] {
         let replay = format!(r#"claude-cassette replay c -- claude -p "delete {wrong}""#);
-        assert!(place.sh(&replay).stderr.contains("no recording matches"), "{wrong}");
+        assert!(
+            place.sh(&replay).stderr.contains("no recording matches"),
+            "{wrong}"
+        );
     }
-    place.sh(r#"mkdir b; cd b; claude-cassette replay ../c -- claude -p "delete $PWD/a""#).ok();
+    place
+        .sh(r#"mkdir b; cd b; claude-cassette replay ../c -- claude -p "delete $PWD/a""#)
+        .ok();
 }
 
 #[test]
@@ -74,23 +94,37 @@ fn a_path_that_was_no_folder_of_the_recording_matches_where_it_is_one() {
             "mkdir a other; cd a; claude-cassette record -o ../c --claude ../real -- {call}"
         ))
         .ok();
-    place.sh(&format!("cd other; claude-cassette replay ../c -- {call}")).ok();
+    place
+        .sh(&format!("cd other; claude-cassette replay ../c -- {call}"))
+        .ok();
 }
 
 #[test]
 fn a_recording_made_in_the_home_folder_matches_either_folder() {
     let place = with_echo();
     let call = r#"claude -p "$PWD/a $HOME/.claude/b""#;
-    place.sh(&format!("cd; claude-cassette record -o ../c --claude ../real -- {call}")).ok();
-    let played = place.sh(&format!("claude-cassette replay c -- {call}")).ok();
-    assert!(played.starts_with(&format!("{} ", place.path("a").display())), "{played}");
+    place
+        .sh(&format!(
+            "cd; claude-cassette record -o ../c --claude ../real -- {call}"
+        ))
+        .ok();
+    let played = place
+        .sh(&format!("claude-cassette replay c -- {call}"))
+        .ok();
+    assert!(
+        played.starts_with(&format!("{} ", place.path("a").display())),
+        "{played}"
+    );
 }
 
 #[test]
 fn a_folder_that_an_older_recorder_took_out_of_a_word_still_matches() {
     let place = with_echo();
     write_cassette(&place, "flask -<cassette:cwd-dashed> main", "ok");
-    assert_eq!(place.cli("replay c -- claude -p 'flask --app main'").ok(), "ok\n");
+    assert_eq!(
+        place.cli("replay c -- claude -p 'flask --app main'").ok(),
+        "ok\n"
+    );
 }
 
 #[test]
@@ -101,8 +135,13 @@ fn under_a_scratch_home_the_users_own_is_played_but_for_the_clis_files() {
     place.cli("shim fake c --repeat").ok();
     let [user, scratch] = ["home", "fake/home"].map(|name| place.path(name).display().to_string());
     for named in [&user, &scratch] {
-        let played = place.sh(&format!("HOME={scratch} fake/claude -p 'read {named}/a'")).ok();
-        assert_eq!(played, format!("{user}/a {scratch}/.claude/b {scratch}/.claude.json\n"));
+        let played = place
+            .sh(&format!("HOME={scratch} fake/claude -p 'read {named}/a'"))
+            .ok();
+        assert_eq!(
+            played,
+            format!("{user}/a {scratch}/.claude/b {scratch}/.claude.json\n")
+        );
     }
 }
 
@@ -114,9 +153,13 @@ fn an_answer_that_quotes_the_session_or_the_model_stays_as_recorded() {
         "type": "result", "subtype": "success", "session_id": ID,
         "result": "opus", "structured_output": {"model": "opus", "id": ID},
     });
-    place.write("out", format!("{init}\n{result}\n")).script("real", "cat out");
+    place
+        .write("out", format!("{init}\n{result}\n"))
+        .script("real", "cat out");
     let call = "claude -p x --output-format stream-json --verbose";
-    place.cli(&format!("record -o c --claude ./real -- {call}")).ok();
+    place
+        .cli(&format!("record -o c --claude ./real -- {call}"))
+        .ok();
     let other = ID.replace('1', "2");
     let replay = format!("replay c --ignore model -- {call} --model haiku --session-id {other}");
     let played = lines(&place.cli(&replay).ok());
@@ -129,15 +172,23 @@ fn an_answer_that_quotes_the_session_or_the_model_stays_as_recorded() {
 fn a_variables_value_is_put_back_from_the_live_variable_or_prompt() {
     let place = with_echo();
     let record = r#"claude-cassette record -o c --claude ./real -- claude -p "use $MY_TOKEN""#;
-    place.sh(&format!("export MY_TOKEN=k3Jx9QmZ71pA; {record}")).ok();
+    place
+        .sh(&format!("export MY_TOKEN=k3Jx9QmZ71pA; {record}"))
+        .ok();
     assert!(!place.read("c").contains("k3Jx9"));
     let replay =
         r#"claude-cassette replay c -- sh -c 'env -i $(command -v claude) -p "use $MY_TOKEN"'"#;
-    assert_eq!(place.sh(&format!("MY_TOKEN=dummy {replay}")).ok(), "use dummy\n");
+    assert_eq!(
+        place.sh(&format!("MY_TOKEN=dummy {replay}")).ok(),
+        "use dummy\n"
+    );
 
     write_cassette(&place, "x", "it is <cassette:env:MY_TOKEN>");
     let replay = "claude-cassette replay c -- claude -p x";
-    assert_eq!(place.sh(&format!("MY_TOKEN='a b' {replay}")).ok(), "it is a b\n");
+    assert_eq!(
+        place.sh(&format!("MY_TOKEN='a b' {replay}")).ok(),
+        "it is a b\n"
+    );
     assert_eq!(place.sh(replay).ok(), "it is <cassette:env:MY_TOKEN>\n");
 }
 
@@ -148,12 +199,21 @@ fn words_that_variables_hold_replay_without_the_variables() {
         "type": "result", "subtype": "success", "session_id": ID, "total_cost_usd": 0,
         "result": "Use postgres in us-east-1, elephant, and order by created_at.",
     });
-    place.write("out", format!("{result}\n")).script("real", "cat out");
+    place
+        .write("out", format!("{result}\n"))
+        .script("real", "cat out");
     let variables = "POSTGRES_PASSWORD=postgres DB_PASSWORD=elephant PARTITION_KEY=created_at \
         SORT_KEY=session_id A_TOKEN=total_cost_usd B_TOKEN=us-east-1 A_SECRET=success";
     let call = "claude -p x --output-format json";
-    place.sh(&format!("{variables} claude-cassette record -o c --claude ./real -- {call}")).ok();
-    assert_eq!(lines(&place.cli(&format!("replay c -- {call}")).ok()), [result]);
+    place
+        .sh(&format!(
+            "{variables} claude-cassette record -o c --claude ./real -- {call}"
+        ))
+        .ok();
+    assert_eq!(
+        lines(&place.cli(&format!("replay c -- {call}")).ok()),
+        [result]
+    );
 }
 
 /// Words that have been taken for folders, secrets, placeholders or parts of the protocol.
@@ -186,7 +246,14 @@ const WORDS: &[&str] = &[
     ID,
 ];
 
-const NAMES: &[&str] = &["DB_PASSWORD", "SORT_KEY", "MY_TOKEN", "APP_SECRET", "STRIPE_KEY", "MODE"];
+const NAMES: &[&str] = &[
+    "DB_PASSWORD",
+    "SORT_KEY",
+    "MY_TOKEN",
+    "APP_SECRET",
+    "STRIPE_KEY",
+    "MODE",
+];
 
 /// A working folder and a HOME, which may be the same or lie in one another.
 fn folders(place: &Place, side: &str, random: &mut Rng) -> [String; 2] {
@@ -221,7 +288,10 @@ fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
         let mut random = Rng::with_seed(seed);
         let place = Place::new();
         place.script("real", r#"cat "${0%/*}/out""#);
-        let env: Vec<_> = NAMES.iter().map(|name| (name, random.choice(WORDS).unwrap())).collect();
+        let env: Vec<_> = NAMES
+            .iter()
+            .map(|name| (name, random.choice(WORDS).unwrap()))
+            .collect();
         let mut sentence = || {
             let mut words: Vec<&str> = (0..8).map(|_| *random.choice(WORDS).unwrap()).collect();
             words.extend(["CWD/a.txt", "HOME_FOLDER/.claude/b"]);
@@ -241,7 +311,10 @@ fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
             let (expected, flags) = output(format, &fill(&answer), &cwd);
             place.write("out", &expected);
             let mut command = place.command(PROGRAM);
-            command.current_dir(&cwd).env("HOME", &home).envs(env.clone());
+            command
+                .current_dir(&cwd)
+                .env("HOME", &home)
+                .envs(env.clone());
             command.args(words).args([
                 "--",
                 "sh",

@@ -63,14 +63,26 @@ impl Place {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(self.0.path()).env_clear().env("HOME", self.path("home"));
-        command.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
-        command.env("CLAUDE_CASSETTE_CACHE", self.path("cache")).stdin(std::process::Stdio::null());
+        command
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("HOME", self.path("home"));
+        command.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", self.path("bin").display()),
+        );
+        command
+            .env("CLAUDE_CASSETTE_CACHE", self.path("cache"))
+            .stdin(std::process::Stdio::null());
         command
     }
 
     pub fn sh(&self, line: &str) -> Output {
-        self.command("/bin/sh").args(["-c", line]).output().unwrap().into()
+        self.command("/bin/sh")
+            .args(["-c", line])
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// Runs `claude-cassette` with these shell words.
@@ -81,7 +93,10 @@ impl Place {
     /// Plays `moves` to the shim in `fake/`, with stream input.
     pub fn converse(&self, args: &[&str], moves: &[&str]) -> Run {
         let mut command = self.command(self.path("fake/claude"));
-        command.args(STREAM.split(' ')).args(["--input-format", "stream-json"]).args(args);
+        command
+            .args(STREAM.split(' '))
+            .args(["--input-format", "stream-json"])
+            .args(args);
         let moves: Vec<Move> = moves.iter().map(|step| step.parse().unwrap()).collect();
         drive(&mut command, &moves, Duration::from_secs(30)).unwrap()
     }
@@ -98,7 +113,9 @@ impl From<std::process::Output> for Output {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Output {
-            code: claude_cassette::cassette::Exit::from(output.status).shell_code().into(),
+            code: claude_cassette::cassette::Exit::from(output.status)
+                .shell_code()
+                .into(),
             stdout,
             stderr,
         }
@@ -113,7 +130,11 @@ impl Output {
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "stdout: {}\nstderr: {}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -130,7 +151,9 @@ impl Output {
 }
 
 pub fn lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 pub fn events(run: &Run) -> Vec<Value> {
@@ -143,7 +166,10 @@ pub fn stderr(run: &Run) -> String {
 
 #[track_caller]
 pub fn of_type<'a>(events: &'a [Value], kind: &str) -> Vec<&'a Value> {
-    events.iter().filter(|event| event["type"] == kind || event["subtype"] == kind).collect()
+    events
+        .iter()
+        .filter(|event| event["type"] == kind || event["subtype"] == kind)
+        .collect()
 }
 
 #[track_caller]

@@ -28,7 +28,10 @@ fn transport(claude: &Running) -> Transport {
 }
 
 fn runtime() -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
 }
 
 #[test]
@@ -37,12 +40,18 @@ fn events_are_streamed_and_retries_are_paid_for() {
     let mut conversation = transport(&claude).conversation(Options::default());
     let mut events = conversation.events();
     let runtime = runtime();
-    let verdict =
-        runtime.block_on(runtime.spawn(async move { conversation.turn("hi").await })).unwrap();
-    assert_eq!((verdict.outcome, verdict.tokens.total), (Outcome::Completed, 15 + 21));
+    let verdict = runtime
+        .block_on(runtime.spawn(async move { conversation.turn("hi").await }))
+        .unwrap();
+    assert_eq!(
+        (verdict.outcome, verdict.tokens.total),
+        (Outcome::Completed, 15 + 21)
+    );
     let lines = std::iter::from_fn(|| events.try_recv().ok());
     assert_eq!(
-        lines.filter(|line| matches!(line.event().unwrap().kind, Kind::Result(_))).count(),
+        lines
+            .filter(|line| matches!(line.event().unwrap().kind, Kind::Result(_)))
+            .count(),
         2
     );
 }
@@ -64,28 +73,46 @@ fn the_group_is_ended_even_when_the_runtime_goes_too() {
     });
     drop(runtime);
     let call = claude.calls().pop().unwrap();
-    eventually(|| [call.pid, call.children[0]].iter().all(|pid| !is_running(&pid.to_string())));
+    eventually(|| {
+        [call.pid, call.children[0]]
+            .iter()
+            .all(|pid| !is_running(&pid.to_string()))
+    });
 }
 
 #[test]
 fn a_missing_program_and_a_missing_folder_are_told_apart() {
     let claude = Fake::playing([""; 0]).start();
-    let in_nowhere = runtime().block_on(
-        transport(&claude)
-            .ask(Options { cwd: Some("/nowhere".into()), ..Options::default() }, "hi"),
-    );
+    let in_nowhere = runtime().block_on(transport(&claude).ask(
+        Options {
+            cwd: Some("/nowhere".into()),
+            ..Options::default()
+        },
+        "hi",
+    ));
     assert!(in_nowhere.error.unwrap().contains("in the folder /nowhere"));
     let no_program = runtime().block_on(
-        Transport::new(Config { program: "/no/claude".into(), ..Config::default() })
-            .ask(Options::default(), "hi"),
+        Transport::new(Config {
+            program: "/no/claude".into(),
+            ..Config::default()
+        })
+        .ask(Options::default(), "hi"),
     );
-    assert!(no_program.error.unwrap().contains("cannot start /no/claude"));
+    assert!(
+        no_program
+            .error
+            .unwrap()
+            .contains("cannot start /no/claude")
+    );
 }
 
 #[test]
 fn an_interrupt_during_a_backoff_keeps_the_spending_and_the_session() {
     let claude = Fake::playing(["api/connection-lost"]).start();
-    let config = Config { backoff: Duration::from_secs(600), ..config(&claude) };
+    let config = Config {
+        backoff: Duration::from_secs(600),
+        ..config(&claude)
+    };
     let mut conversation = Transport::new(config).conversation(Options::default());
     let mut events = conversation.events();
     let interrupter = conversation.interrupter();
@@ -98,16 +125,27 @@ fn an_interrupt_during_a_backoff_keeps_the_spending_and_the_session() {
         }
     });
     let verdict = runtime.block_on(conversation.turn("hi"));
-    assert_eq!((verdict.outcome, verdict.tokens.total), (Outcome::Interrupted, 15));
+    assert_eq!(
+        (verdict.outcome, verdict.tokens.total),
+        (Outcome::Interrupted, 15)
+    );
     assert!(verdict.cost_usd > Some(0.0));
     assert!(verdict.session_id.is_some());
 }
 
 /// What the transport tells the CLI when it asks `handler` for permission.
 fn permission_reply(handler: PermissionHandler) -> Value {
-    let claude = Fake::playing(["sdk/permission-deny"]).ignoring("replies").start();
-    let config = Config { total_timeout: Duration::from_secs(20), ..config(&claude) };
-    let options = Options { permissions: Some(handler), ..Options::default() };
+    let claude = Fake::playing(["sdk/permission-deny"])
+        .ignoring("replies")
+        .start();
+    let config = Config {
+        total_timeout: Duration::from_secs(20),
+        ..config(&claude)
+    };
+    let options = Options {
+        permissions: Some(handler),
+        ..Options::default()
+    };
     let verdict = runtime().block_on(Transport::new(config).ask(options, "hi"));
     assert_eq!(verdict.outcome, Outcome::Completed);
     sent(&claude, "control_response")["response"]["response"].take()
@@ -116,7 +154,10 @@ fn permission_reply(handler: PermissionHandler) -> Value {
 /// The first line of this type that the last call got on stdin.
 fn sent(claude: &Running, kind: &str) -> Value {
     let stdin = claude.calls().pop().unwrap().stdin;
-    lines(&stdin).into_iter().find(|line| line["type"] == kind).unwrap()
+    lines(&stdin)
+        .into_iter()
+        .find(|line| line["type"] == kind)
+        .unwrap()
 }
 
 #[test]
@@ -124,7 +165,10 @@ fn a_permission_handler_can_change_the_input() {
     let reply = permission_reply(Arc::new(|request| {
         Box::pin(async move { Decision::AllowWith(json!({"was": request.tool})) })
     }));
-    assert_eq!(reply, json!({"behavior": "allow", "updatedInput": {"was": "Write"}}));
+    assert_eq!(
+        reply,
+        json!({"behavior": "allow", "updatedInput": {"was": "Write"}})
+    );
 }
 
 #[test]
@@ -157,7 +201,10 @@ fn cache_control_reaches_the_cli() {
 #[test]
 fn an_unknown_title_is_not_tried_as_a_session_id() {
     let claude = Fake::playing(["session/not-found"]).start();
-    let options = Options { session: Session::Resume("tides".into()), ..Options::default() };
+    let options = Options {
+        session: Session::Resume("tides".into()),
+        ..Options::default()
+    };
     let verdict = runtime().block_on(transport(&claude).ask(options, "hi"));
     assert_eq!(verdict.outcome, Outcome::SessionNotFound);
 }
@@ -165,8 +212,16 @@ fn an_unknown_title_is_not_tried_as_a_session_id() {
 #[test]
 fn the_preflight_says_what_an_old_release_lacks() {
     let claude = Fake::playing([""; 0]).as_version("2.1.100").start();
-    let error = runtime().block_on(transport(&claude).preflight()).unwrap_err();
-    let PreflightError::Unsupported { version, lacking, oldest_suitable, .. } = &error else {
+    let error = runtime()
+        .block_on(transport(&claude).preflight())
+        .unwrap_err();
+    let PreflightError::Unsupported {
+        version,
+        lacking,
+        oldest_suitable,
+        ..
+    } = &error
+    else {
         panic!("{error}");
     };
     assert_eq!(version.to_string(), "2.1.100");
@@ -184,7 +239,10 @@ fn only_from_env_reads_the_test_variable() {
         return;
     }
     let output = std::process::Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", "transport::only_from_env_reads_the_test_variable"])
+        .args([
+            "--exact",
+            "transport::only_from_env_reads_the_test_variable",
+        ])
         .env("CLAUDE_CASSETTE_BIN", PROGRAM)
         .output()
         .unwrap();

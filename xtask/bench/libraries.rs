@@ -16,15 +16,25 @@ fn main() -> Result<()> {
     let stream = std::fs::read(std::env::args().nth(1).context("name a captured stream")?)?;
     let decoding = median_ms(11, || {
         let mut decoder = Decoder::new(Default::default());
-        stream.chunks(64 << 10).for_each(|chunk| decoder.push(chunk, |item| drop(black_box(item))));
+        stream
+            .chunks(64 << 10)
+            .for_each(|chunk| decoder.push(chunk, |item| drop(black_box(item))));
         true
     })?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let fake = Fake::playing(["hello"]).repeating().start();
-    let claude = Transport::new(Config { program: fake.path().into(), ..Config::default() });
+    let claude = Transport::new(Config {
+        program: fake.path().into(),
+        ..Config::default()
+    });
     let ask = median_ms(200, || {
-        runtime.block_on(claude.ask(Options::default(), "Hi.")).outcome == Outcome::Completed
+        runtime
+            .block_on(claude.ask(Options::default(), "Hi."))
+            .outcome
+            == Outcome::Completed
     })?;
     let mut conversation = claude.conversation(Options::default());
     let further = median_ms(200, || {
@@ -33,8 +43,18 @@ fn main() -> Result<()> {
     runtime.block_on(conversation.close());
 
     // The one problem is that nothing called the fake.
-    let helper = median_ms(200, || Fake::playing(["hello"]).start().problems().len() == 1)?;
-    println!("{:?}", [stream.len() as f64 / 1000.0 / decoding, ask, further, helper]);
+    let helper = median_ms(200, || {
+        Fake::playing(["hello"]).start().problems().len() == 1
+    })?;
+    println!(
+        "{:?}",
+        [
+            stream.len() as f64 / 1000.0 / decoding,
+            ask,
+            further,
+            helper
+        ]
+    );
     Ok(())
 }
 

@@ -15,7 +15,9 @@ use claude_cassette::redact::{Redactor, Scrubber};
 use claude_cassette::splice;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((parser, bytes)) = input.split_first() else { return };
+    let Some((parser, bytes)) = input.split_first() else {
+        return;
+    };
     let text = String::from_utf8_lossy(bytes);
     match parser {
         b'd' => stream(bytes),
@@ -34,25 +36,39 @@ fn stream(bytes: &[u8]) {
         assert!(is_json || decode::Event::parse(text).is_none());
     }
     let whole = decode::verdicts(bytes, Options::default(), &Ending::default());
-    assert!(
-        whole
-            .iter()
-            .all(|verdict| verdict.cost_usd.is_none_or(|cost| cost.is_finite() && cost >= 0.0))
-    );
+    assert!(whole.iter().all(|verdict| {
+        verdict
+            .cost_usd
+            .is_none_or(|cost| cost.is_finite() && cost >= 0.0)
+    }));
     let (mut decoder, mut pieces) = (Decoder::new(Options::default()), Vec::new());
     let mut keep = |item: Item<'_>| {
-        pieces.extend(if let Item::Verdict(verdict) = item { Some(verdict) } else { None })
+        pieces.extend(if let Item::Verdict(verdict) = item {
+            Some(verdict)
+        } else {
+            None
+        })
     };
-    bytes.chunks(7).for_each(|chunk| decoder.push(chunk, &mut keep));
+    bytes
+        .chunks(7)
+        .for_each(|chunk| decoder.push(chunk, &mut keep));
     decoder.finish(&Ending::default(), &mut keep);
-    let [whole, pieces] =
-        [serde_json::to_string(&whole), serde_json::to_string(&pieces)].map(Result::unwrap);
+    let [whole, pieces] = [
+        serde_json::to_string(&whole),
+        serde_json::to_string(&pieces),
+    ]
+    .map(Result::unwrap);
     assert!(whole == pieces && !whole.contains(['\n', '\r']));
 }
 
 fn open(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Opened> {
     let reader = Reader::new("cassette", Cursor::new(bytes)).ok()?;
-    Some(Opened { header: reader.header.clone(), faults, builtin_faults: 0, reader })
+    Some(Opened {
+        header: reader.header.clone(),
+        faults,
+        builtin_faults: 0,
+        reader,
+    })
 }
 
 fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {
@@ -62,8 +78,19 @@ fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {
 /// Whatever can be read and has a run must compile.
 fn compile(cassette: Opened) {
     let dir = tempfile::tempdir_in(".").unwrap();
-    let track = Track { name: "cassette".into(), cassette, faults: Vec::new(), optional: false };
-    deck::build(dir.path(), vec![track], Play::default(), &env::current_exe().unwrap()).unwrap();
+    let track = Track {
+        name: "cassette".into(),
+        cassette,
+        faults: Vec::new(),
+        optional: false,
+    };
+    deck::build(
+        dir.path(),
+        vec![track],
+        Play::default(),
+        &env::current_exe().unwrap(),
+    )
+    .unwrap();
 }
 
 fn cassette(bytes: &[u8]) {
@@ -90,18 +117,30 @@ fn cassette(bytes: &[u8]) {
         );
         let is_json = |(_, frame): &(u64, Frame)| matches!(frame, Frame::Data(_, bytes) if bytes.starts_with(b"{") && str::from_utf8(bytes).ok().and_then(Json::parse).is_some());
         let before: Vec<_> = run.frames.iter().map(is_json).collect();
-        let mut released: Vec<_> =
-            run.frames.into_iter().flat_map(|(ms, frame)| redactor.push(ms, frame)).collect();
+        let mut released: Vec<_> = run
+            .frames
+            .into_iter()
+            .flat_map(|(ms, frame)| redactor.push(ms, frame))
+            .collect();
         released.extend(redactor.finish());
         assert_eq!(released.len(), before.len());
-        assert!(released.iter().zip(before).all(|(frame, was_json)| !was_json || is_json(frame)));
+        assert!(
+            released
+                .iter()
+                .zip(before)
+                .all(|(frame, was_json)| !was_json || is_json(frame))
+        );
     }
 }
 
 fn arguments(text: &str) {
     let words: Vec<String> = text.split(' ').map(Into::into).collect();
     if let Ok(Request::Turns(call)) = invocation::parse(&Flags::pinned(), &words) {
-        drop((call.options(None), call.late_refusal(Some("")), call.warning()));
+        drop((
+            call.options(None),
+            call.late_refusal(Some("")),
+            call.warning(),
+        ));
     }
 }
 
@@ -111,10 +150,14 @@ fn fault(text: &str) {
         assert!(Json::parse(&splice::remove(line, fault)).is_some());
     }
     // These allocate what they are told to.
-    let asks_for_bulk =
-        ["huge-line", "flood-stderr", "repeat"].iter().any(|name| fault.starts_with(name));
+    let asks_for_bulk = ["huge-line", "flood-stderr", "repeat"]
+        .iter()
+        .any(|name| fault.starts_with(name));
     if let Some(fault) = fault.parse().ok().filter(|_| !asks_for_bulk) {
-        read(include_bytes!("../../cassettes/api/overloaded-no-status.jsonl").into(), vec![fault])
-            .unwrap();
+        read(
+            include_bytes!("../../cassettes/api/overloaded-no-status.jsonl").into(),
+            vec![fault],
+        )
+        .unwrap();
     }
 }

@@ -26,7 +26,11 @@ enum Kind {
 }
 
 pub const CLIENTS: &[Client] = &[
-    Client { name: "claude-agent-sdk 0.2.205", kind: Kind::Python, is_stream_library: true },
+    Client {
+        name: "claude-agent-sdk 0.2.205",
+        kind: Kind::Python,
+        is_stream_library: true,
+    },
     Client {
         name: "@anthropic-ai/claude-agent-sdk 0.3.358",
         kind: Kind::Node("typescript-sdk"),
@@ -66,7 +70,10 @@ pub const CLIENTS: &[Client] = &[
 
 /// The client whose name ends in `version`.
 pub fn named(version: &str) -> &'static Client {
-    CLIENTS.iter().find(|client| client.name.ends_with(version)).expect("a listed version")
+    CLIENTS
+        .iter()
+        .find(|client| client.name.ends_with(version))
+        .expect("a listed version")
 }
 
 impl Client {
@@ -93,10 +100,16 @@ impl Client {
         Ok(match self.kind {
             Kind::Python => vec![python_tool("python")?, script],
             Kind::OldPython(_) => {
-                vec![workspace::target(&format!("clients/{}/bin/python", self.folder()))?, script]
+                vec![
+                    workspace::target(&format!("clients/{}/bin/python", self.folder()))?,
+                    script,
+                ]
             }
             Kind::Node(name) => {
-                vec!["node".into(), workspace::path(format!("adapters/dist/{name}.js"))]
+                vec![
+                    "node".into(),
+                    workspace::path(format!("adapters/dist/{name}.js")),
+                ]
             }
             Kind::Rust(name) => vec![workspace::target(&format!("debug/examples/{name}"))?],
         })
@@ -117,7 +130,9 @@ fn once(name: &str, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<
 fn environment(name: &str, pip_args: &[&str], pins: &str) -> Result<()> {
     once(name, &format!("{pip_args:?}{pins}"), || {
         let folder = workspace::target(&format!("clients/{name}"))?;
-        run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
+        run(Command::new("python3")
+            .args(["-m", "venv", "--clear"])
+            .arg(&folder))?;
         run(Command::new(folder.join("bin/pip"))
             .args(["install", "--quiet"])
             .args(pip_args)
@@ -128,7 +143,11 @@ fn environment(name: &str, pip_args: &[&str], pins: &str) -> Result<()> {
 /// The current Python SDK, the linters and maturin.
 pub fn install_python() -> Result<()> {
     const PINS: &str = "xtask/clients/requirements.txt";
-    environment("python", &["-r", PINS], &fs::read_to_string(workspace::path(PINS))?)
+    environment(
+        "python",
+        &["-r", PINS],
+        &fs::read_to_string(workspace::path(PINS))?,
+    )
 }
 
 pub fn python_tool(name: &str) -> Result<PathBuf> {
@@ -146,7 +165,9 @@ pub fn install_node() -> Result<()> {
             .args(["ci", "--silent", "--ignore-scripts"])
             .current_dir(workspace::path("")))
     })?;
-    run(Command::new(node_tool("tsc")).arg("-p").arg(workspace::path("adapters")))
+    run(Command::new(node_tool("tsc"))
+        .arg("-p")
+        .arg(workspace::path("adapters")))
 }
 
 pub fn node_tool(name: &str) -> PathBuf {

@@ -35,14 +35,19 @@ impl FuzzParsers {
             "--example",
             "fuzz-parsers",
         ]);
-        run(build.env("RUSTC_WORKSPACE_WRAPPER", workspace::path("xtask/fuzz/instrument.sh")))?;
+        run(build.env(
+            "RUSTC_WORKSPACE_WRAPPER",
+            workspace::path("xtask/fuzz/instrument.sh"),
+        ))?;
         let mut fuzzer = Command::new(workspace::target("debug/examples/fuzz-parsers")?);
-        fuzzer.args([format!("-max_total_time={}", self.seconds)]).args([
-            "-max_len=6000",
-            "-timeout=5",
-            "-verbosity=0",
-            "-print_final_stats=1",
-        ]);
+        fuzzer
+            .args([format!("-max_total_time={}", self.seconds)])
+            .args([
+                "-max_len=6000",
+                "-timeout=5",
+                "-verbosity=0",
+                "-print_final_stats=1",
+            ]);
         run(fuzzer.arg(corpus).current_dir(workspace::target("")?))
     }
 }
@@ -52,7 +57,12 @@ fn short_cassettes(name: &str) -> Vec<Vec<u8>> {
     let file = fs::read_to_string(workspace::path(format!("cassettes/{name}.jsonl")));
     let lines: Vec<_> = file.iter().flat_map(|file| file.lines()).collect();
     let with_start = |few: &[&str]| format!("c{}\n", [&lines[..2], few].concat().join("\n")).into();
-    lines.get(2..).unwrap_or_default().chunks(3).map(with_start).collect()
+    lines
+        .get(2..)
+        .unwrap_or_default()
+        .chunks(3)
+        .map(with_start)
+        .collect()
 }
 
 /// Each starts with the letter of its parser.
@@ -77,7 +87,9 @@ fn seeds() -> Result<Vec<Vec<u8>>> {
         }
     }
     seeds.extend(
-        CATALOGUE.iter().map(|(name, ..)| format!("f{name}=result:usage.input_tokens=1").into()),
+        CATALOGUE
+            .iter()
+            .map(|(name, ..)| format!("f{name}=result:usage.input_tokens=1").into()),
     );
     seeds.push(
         br#"fa.*.b

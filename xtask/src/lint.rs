@@ -11,10 +11,15 @@ pub fn run_all() -> Result<()> {
     clients::install_python()?;
     clients::install_node()?;
     let in_checkout = |program, args: &[&str]| {
-        run(Command::new(program).args(args).current_dir(workspace::path("")))
+        run(Command::new(program)
+            .args(args)
+            .current_dir(workspace::path("")))
     };
     in_checkout(python_tool("ruff")?, &["check", "--no-cache"])?;
-    in_checkout(python_tool("ruff")?, &["format", "--check", "--no-cache", "--exclude", "*.md"])?;
+    in_checkout(
+        python_tool("ruff")?,
+        &["format", "--check", "--no-cache", "--exclude", "*.md"],
+    )?;
     in_checkout(
         python_tool("mypy")?,
         &[
@@ -30,7 +35,13 @@ pub fn run_all() -> Result<()> {
         let manifest = format!("--manifest-path={package}/Cargo.toml");
         run(cargo().args(["fmt", "--check", &manifest]))?;
         run(cargo()
-            .args(["clippy", "--quiet", "--all-targets", &manifest, "--target-dir"])
+            .args([
+                "clippy",
+                "--quiet",
+                "--all-targets",
+                &manifest,
+                "--target-dir",
+            ])
             .arg(workspace::target("")?)
             .args(["--", "-D", "warnings"]))?;
     }

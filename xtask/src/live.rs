@@ -21,9 +21,15 @@ pub fn record(
     into: &Path,
 ) -> Result<()> {
     if API_KEYS.iter().any(|name| env::var_os(name).is_some()) {
-        println!("Leaving out {}, so that no turn is billed to a key.", API_KEYS.join(" and "));
+        println!(
+            "Leaving out {}, so that no turn is billed to a key.",
+            API_KEYS.join(" and ")
+        );
         let mut again = Command::new(env::current_exe()?);
-        again.args(env::args_os().skip(1)).env_remove(API_KEYS[0]).env_remove(API_KEYS[1]);
+        again
+            .args(env::args_os().skip(1))
+            .env_remove(API_KEYS[0])
+            .env_remove(API_KEYS[1]);
         std::process::exit(again.status()?.code().unwrap_or(1));
     }
     scenarios.retain(|(_, scenario)| scenario.live);
@@ -44,13 +50,19 @@ pub fn record(
     );
     io::stdout().flush()?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was recorded");
+    ensure!(
+        matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
+        "nothing was recorded"
+    );
 
     for (name, scenario) in &scenarios {
         let cassette = record::take(name, scenario, Cli::Path(claude.clone()), None)?;
         let path = into.join(format!("{name}.jsonl"));
-        if let Some(error) =
-            cassette.runs.iter().flat_map(|run| run.verdicts()).find_map(|verdict| verdict.error)
+        if let Some(error) = cassette
+            .runs
+            .iter()
+            .flat_map(|run| run.verdicts())
+            .find_map(|verdict| verdict.error)
         {
             let kept = path.with_extension("failed.jsonl");
             record::save(&cassette, &kept)?;
@@ -60,7 +72,11 @@ pub fn record(
             );
         }
         record::save(&cassette, &path)?;
-        record::report(name, &workspace::path(format!("cassettes/{name}.jsonl")), &cassette);
+        record::report(
+            name,
+            &workspace::path(format!("cassettes/{name}.jsonl")),
+            &cassette,
+        );
     }
     println!("The recordings are in {}.", into.display());
     Ok(())
@@ -70,7 +86,10 @@ fn require_subscription(claude: &Path) -> Result<()> {
     let status = workspace::output(Command::new(claude).args(["auth", "status", "--json"]));
     let status = status.context("the CLI is not signed in: run `claude auth login`")?;
     let field = |name| Json::parse(&status)?.text_at(name);
-    let subscribed = matches!(field("authMethod").as_deref(), Some("claude.ai" | "oauth_token"));
+    let subscribed = matches!(
+        field("authMethod").as_deref(),
+        Some("claude.ai" | "oauth_token")
+    );
     let metered = field("apiKeySource").is_some_and(|source| source != "none")
         || field("apiProvider").is_some_and(|name| name != "firstParty");
     ensure!(

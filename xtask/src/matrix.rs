@@ -55,7 +55,10 @@ impl Matrix {
         if !self.no_build {
             workspace::build()?;
         }
-        let path = self.data.clone().unwrap_or(workspace::path("releases/facts.tsv"));
+        let path = self
+            .data
+            .clone()
+            .unwrap_or(workspace::path("releases/facts.tsv"));
         let mut table = Table::parse(&fs::read_to_string(&path).unwrap_or_default(), |_| true)?;
         for other in &self.merge {
             for (fact, values) in Table::parse(&fs::read_to_string(other)?, |_| true)?.facts {
@@ -85,19 +88,27 @@ impl Matrix {
                     facts.values().filter(|value| *value == UNKNOWN).count()
                 );
                 let mut table = lock();
-                only.iter().for_each(|fact| table.insert(fact, release.clone(), UNKNOWN));
-                facts.iter().for_each(|(fact, value)| table.insert(fact, release.clone(), value));
+                only.iter()
+                    .for_each(|fact| table.insert(fact, release.clone(), UNKNOWN));
+                facts
+                    .iter()
+                    .for_each(|(fact, value)| table.insert(fact, release.clone(), value));
                 save(&table)
             });
-            for ((release, _), error) in
-                round.iter().zip(outcomes).filter_map(|(job, outcome)| Some((job, outcome.err()?)))
+            for ((release, _), error) in round
+                .iter()
+                .zip(outcomes)
+                .filter_map(|(job, outcome)| Some((job, outcome.err()?)))
             {
                 println!("{release}: left for the next run: {error:#}");
                 failed.insert(release.clone());
             }
             round = bisections(
                 &lock(),
-                &slice.iter().filter(|release| !failed.contains(*release)).collect::<Vec<_>>(),
+                &slice
+                    .iter()
+                    .filter(|release| !failed.contains(*release))
+                    .collect::<Vec<_>>(),
             );
             if round.is_empty() {
                 return Ok(());
@@ -123,7 +134,10 @@ impl Matrix {
                     || NAMED.contains(&&*release.to_string()))
         };
         let done = |release: &Version| {
-            table.facts.get(FULL_PROBE_MARK).is_some_and(|values| values.contains_key(release))
+            table
+                .facts
+                .get(FULL_PROBE_MARK)
+                .is_some_and(|values| values.contains_key(release))
         };
         table
             .releases
@@ -146,7 +160,10 @@ fn bisections(table: &Table, releases: &[&Version]) -> Vec<(Version, Vec<String>
         };
         for pair in Vec::from_iter(values).windows(2).filter(changes) {
             let inside = |release: &&&Version| pair[0].0 < **release && **release < pair[1].0;
-            gaps.push((fact, releases.iter().filter(inside).copied().collect::<Vec<_>>()));
+            gaps.push((
+                fact,
+                releases.iter().filter(inside).copied().collect::<Vec<_>>(),
+            ));
         }
     }
     // Widest first, so that one download serves every gap that it lies in.
@@ -158,7 +175,10 @@ fn bisections(table: &Table, releases: &[&Version]) -> Vec<(Version, Vec<String>
             .find(|release| round.contains_key(**release))
             .or(inside.get(inside.len() / 2))
         {
-            round.entry((*release).clone()).or_default().push(fact.clone());
+            round
+                .entry((*release).clone())
+                .or_default()
+                .push(fact.clone());
         }
     }
     round.into_iter().collect()

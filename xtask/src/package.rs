@@ -22,13 +22,19 @@ pub struct Npm {
 }
 
 /// This machine, as Node names it. The tasks that ask run only on Linux.
-pub const PLATFORM: &str = if cfg!(target_arch = "aarch64") { "linux-arm64" } else { "linux-x64" };
+pub const PLATFORM: &str = if cfg!(target_arch = "aarch64") {
+    "linux-arm64"
+} else {
+    "linux-x64"
+};
 
 /// Compiles the main package, and returns its folder.
 pub fn compile() -> Result<PathBuf> {
     clients::install_node()?;
     let folder = workspace::path("packages/npm");
-    run(Command::new(clients::node_tool("tsc")).arg("-p").arg(&folder))?;
+    run(Command::new(clients::node_tool("tsc"))
+        .arg("-p")
+        .arg(&folder))?;
     Ok(folder)
 }
 
@@ -45,7 +51,10 @@ impl Npm {
         pack(&main)?;
 
         let manifest: Value = serde_json::from_slice(&fs::read(main.join("package.json"))?)?;
-        let (os, cpu) = self.platform.split_once('-').context("a platform is OS-CPU")?;
+        let (os, cpu) = self
+            .platform
+            .split_once('-')
+            .context("a platform is OS-CPU")?;
         let folder = claude_cassette::process::private_temp_dir()?;
         let own = json!({
             "name": format!("claude-cassette-{}", self.platform), "description": format!("The claude-cassette program for {}", self.platform),

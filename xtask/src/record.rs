@@ -42,7 +42,13 @@ pub struct Record {
 impl Record {
     pub fn run(self) -> Result<()> {
         let scenarios = Scenario::select(&self.names)?;
-        let build = || if self.no_build { Ok(()) } else { workspace::build() };
+        let build = || {
+            if self.no_build {
+                Ok(())
+            } else {
+                workspace::build()
+            }
+        };
         if self.live {
             build()?;
             return live::record(
@@ -88,13 +94,28 @@ pub fn offline(name: &str, scenario: &Scenario) -> Result<Cassette> {
 /// Records a scenario in a scratch folder.
 pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -> Result<Cassette> {
     let scratch = process::private_temp_dir()?;
-    let (output, project) = (scratch.path().join("take.jsonl"), scratch.path().join("project"));
+    let (output, project) = (
+        scratch.path().join("take.jsonl"),
+        scratch.path().join("project"),
+    );
     fs::create_dir(&project)?;
-    let command = [env::current_exe()?.into(), "host".into(), name.into(), project.into()];
-    let (exit, report) =
-        Recording { output: output.clone(), cli, script, keeps_failures_apart: false }
-            .run(&workspace::program()?, &command)?;
-    ensure!(exit == Exit::Code(0), "{name}: its host failed, so nothing is replaced");
+    let command = [
+        env::current_exe()?.into(),
+        "host".into(),
+        name.into(),
+        project.into(),
+    ];
+    let (exit, report) = Recording {
+        output: output.clone(),
+        cli,
+        script,
+        keeps_failures_apart: false,
+    }
+    .run(&workspace::program()?, &command)?;
+    ensure!(
+        exit == Exit::Code(0),
+        "{name}: its host failed, so nothing is replaced"
+    );
     if let Some(failure) = report.failure() {
         anyhow::bail!("{name}: {failure}");
     }

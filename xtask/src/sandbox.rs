@@ -18,8 +18,15 @@ pub fn enter(prepare: impl FnOnce() -> Result<()>) -> Result<()> {
         return Ok(());
     }
     prepare()?;
-    let status = command(env::current_exe()?)?.args(env::args_os().skip(1)).status();
-    std::process::exit(status.context("cannot start `unshare`")?.code().unwrap_or(1))
+    let status = command(env::current_exe()?)?
+        .args(env::args_os().skip(1))
+        .status();
+    std::process::exit(
+        status
+            .context("cannot start `unshare`")?
+            .code()
+            .unwrap_or(1),
+    )
 }
 
 /// A command that runs `program` in a new namespace, with a scratch HOME and no credentials.
@@ -42,14 +49,25 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
             path.push(dir);
             continue;
         }
-        for entry in
-            std::fs::read_dir(&dir)?.flatten().filter(|entry| entry.file_name() != "claude")
+        for entry in std::fs::read_dir(&dir)?
+            .flatten()
+            .filter(|entry| entry.file_name() != "claude")
         {
             let _ = std::os::unix::fs::symlink(entry.path(), tools.join(entry.file_name()));
         }
     }
     let mut command = Command::new("unshare");
-    command.args(["--user", "--map-root-user", "--net", "sh", "-c", ENTER, "sh"]).arg(program);
+    command
+        .args([
+            "--user",
+            "--map-root-user",
+            "--net",
+            "sh",
+            "-c",
+            ENTER,
+            "sh",
+        ])
+        .arg(program);
     command
         .env_clear()
         .env(INSIDE, "1")
@@ -57,7 +75,10 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
         .env("PATH", env::join_paths(path)?)
         .env("LANG", "C.UTF-8");
     command
-        .env("CLAUDE_CASSETTE_CACHE", claude_cassette::release::cache_dir()?)
+        .env(
+            "CLAUDE_CASSETTE_CACHE",
+            claude_cassette::release::cache_dir()?,
+        )
         .env("PYTHONDONTWRITEBYTECODE", "1");
     Ok(command)
 }

@@ -17,8 +17,12 @@ use serde::Deserialize;
 use crate::workspace;
 
 /// Every other format can be derived from this one.
-const FULLEST_OUTPUT: [&str; 4] =
-    ["--output-format", "stream-json", "--verbose", "--include-partial-messages"];
+const FULLEST_OUTPUT: [&str; 4] = [
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    "--include-partial-messages",
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +68,10 @@ impl Scenario {
         } else {
             names.into()
         };
-        names.into_iter().map(|name| Self::load(&name).map(|scenario| (name, scenario))).collect()
+        names
+            .into_iter()
+            .map(|name| Self::load(&name).map(|scenario| (name, scenario)))
+            .collect()
     }
 
     fn load(name: &str) -> Result<Self> {
@@ -99,10 +106,15 @@ impl Scenario {
         match &self.prompt {
             Some(prompt) => command.args(["-p", prompt]).args(FULLEST_OUTPUT),
             None if self.moves.is_empty() => &mut command,
-            None => command.args(["--input-format", "stream-json"]).args(FULLEST_OUTPUT),
+            None => command
+                .args(["--input-format", "stream-json"])
+                .args(FULLEST_OUTPUT),
         };
         let config = mcp_config(&env::var(BASE_URL).unwrap_or_default());
-        command.args(args.iter().map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &config)));
+        command.args(
+            args.iter()
+                .map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &config)),
+        );
         Ok(command)
     }
 }
@@ -119,7 +131,11 @@ impl Host {
     pub fn run(self) -> Result<()> {
         let scenario = Scenario::load(&self.name)?;
         for args in scenario.before.iter().chain([&scenario.args]) {
-            drive(scenario.command(args)?.current_dir(&self.dir), &scenario.moves, CALL_LIMIT * 4)?;
+            drive(
+                scenario.command(args)?.current_dir(&self.dir),
+                &scenario.moves,
+                CALL_LIMIT * 4,
+            )?;
         }
         Ok(())
     }

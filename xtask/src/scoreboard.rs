@@ -68,7 +68,10 @@ pub fn write() -> Result<()> {
     }
     report::save(&reports, &workspace::target("scoreboard.html")?)?;
     let table = Format::Markdown.render(&reports)?.replace("&#64;", "@");
-    Ok(fs::write(workspace::path("docs/scoreboard.md"), format!("{INTRODUCTION}{table}"))?)
+    Ok(fs::write(
+        workspace::path("docs/scoreboard.md"),
+        format!("{INTRODUCTION}{table}"),
+    )?)
 }
 
 /// Runs the cases that match `filters`, or all, on one client.

@@ -8,7 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 /// A path in the checkout.
 pub fn path(relative: impl AsRef<Path>) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("..")).join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap_or(Path::new(".."))
+        .join(relative)
 }
 
 /// A path in Cargo's target folder, in which this program is `PROFILE/examples/xtask`.
@@ -49,7 +52,11 @@ pub fn output(command: &mut Command) -> Result<String> {
         .with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    ensure!(output.status.success(), "{command:?} ended with {}\n{stdout}{stderr}", output.status);
+    ensure!(
+        output.status.success(),
+        "{command:?} ended with {}\n{stdout}{stderr}",
+        output.status
+    );
     Ok(stdout.into())
 }
 
@@ -71,7 +78,9 @@ pub fn names_in(dir: &Path, extension: &str) -> Result<Vec<String>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if path.is_dir() {
             names.extend(
-                names_in(&path, extension)?.into_iter().map(|inner| format!("{name}/{inner}")),
+                names_in(&path, extension)?
+                    .into_iter()
+                    .map(|inner| format!("{name}/{inner}")),
             );
         } else {
             names.extend(name.strip_suffix(extension).map(str::to_owned));

@@ -10,10 +10,18 @@ impl Judge<'_> {
         if let Some(complaint) = &self.trial.guard_complaint {
             self.find("the fake to be the only CLI", complaint.clone());
         }
-        if let Some(failure) = self.trial.spawns.iter().find_map(|spawn| spawn.failure.as_ref()) {
+        if let Some(failure) = self
+            .trial
+            .spawns
+            .iter()
+            .find_map(|spawn| spawn.failure.as_ref())
+        {
             self.find(
                 "the host to keep to the protocol",
-                excerpt(failure.split("\nIf the change").next().unwrap_or_default(), 400),
+                excerpt(
+                    failure.split("\nIf the change").next().unwrap_or_default(),
+                    400,
+                ),
             );
         }
         self.tries();
@@ -29,7 +37,10 @@ impl Judge<'_> {
     fn tries(&mut self) {
         let (conduct, turns) = (&self.trial.case.conduct, self.trial.turns());
         if let Some(most) = conduct.most_turns.filter(|most| turns.len() > *most) {
-            self.find(format!("at most {}", counted(most, "turn")), counted(turns.len(), "turn"));
+            self.find(
+                format!("at most {}", counted(most, "turn")),
+                counted(turns.len(), "turn"),
+            );
         }
         if let (Some(least), [first, second, ..]) = (conduct.backs_off_ms, &*turns)
             && second.at_ms - first.at_ms < least + self.start_up_ms(second.at_ms)
@@ -44,9 +55,9 @@ impl Judge<'_> {
             .iter()
             .filter(|words| !turns.iter().any(|turn| turn.prompt.contains(*words)))
         {
-            let sent = turns
-                .first()
-                .map_or("no prompt".into(), |turn| format!("\"{}\"", excerpt(&turn.prompt, 200)));
+            let sent = turns.first().map_or("no prompt".into(), |turn| {
+                format!("\"{}\"", excerpt(&turn.prompt, 200))
+            });
             self.find(format!("a prompt with \"{}\"", excerpt(words, 120)), sent);
         }
         if conduct.promptly && self.trial.ran.time > self.trial.timeout.mul_f64(0.8) {
@@ -70,7 +81,8 @@ impl Judge<'_> {
     fn call(&mut self, spawn: &Spawn) {
         let conduct = &self.trial.case.conduct;
         let passes = |text: &str| {
-            text.split('|').any(|text| spawn.argv.iter().any(|arg| arg.contains(text)))
+            text.split('|')
+                .any(|text| spawn.argv.iter().any(|arg| arg.contains(text)))
         };
         let argv = || format!("claude {}", excerpt(&command_line(&spawn.argv), 300));
         for text in conduct.passes.iter().filter(|text| !passes(text)) {
@@ -89,8 +101,10 @@ impl Judge<'_> {
                 counted(spawn.stdin.matches(text).count(), "time"),
             );
         }
-        for (name, value) in
-            conduct.sets.iter().filter(|(name, value)| spawn.settings.get(*name) != Some(value))
+        for (name, value) in conduct
+            .sets
+            .iter()
+            .filter(|(name, value)| spawn.settings.get(*name) != Some(value))
         {
             self.find(
                 format!("{name}={value} for the CLI"),
@@ -100,10 +114,18 @@ impl Judge<'_> {
                     .map_or("it was not set".into(), |own| format!("{name}={own}")),
             );
         }
-        for name in conduct.keeps.iter().filter(|name| !spawn.env.contains(name)) {
+        for name in conduct
+            .keeps
+            .iter()
+            .filter(|name| !spawn.env.contains(name))
+        {
             self.find(format!("{name} for the CLI"), "it was left out");
         }
-        for name in conduct.unsets.iter().filter(|name| spawn.env.contains(name)) {
+        for name in conduct
+            .unsets
+            .iter()
+            .filter(|name| spawn.env.contains(name))
+        {
             self.find(format!("no {name} for the CLI"), "it was passed on");
         }
         if conduct.closes_stdin && spawn.waited_on_stdin() {
@@ -117,7 +139,10 @@ impl Judge<'_> {
                 "the CLI to be left a moment to save its session",
                 format!(
                     "it got {}",
-                    spawn.signals.first().map_or("SIGKILL", |signal| &signal.name)
+                    spawn
+                        .signals
+                        .first()
+                        .map_or("SIGKILL", |signal| &signal.name)
                 ),
             );
         }
@@ -141,10 +166,16 @@ impl Judge<'_> {
             .max()
             .map_or(0, |peers| peers + 1);
         if let Some(most) = conduct.most_alive.filter(|most| peak > *most) {
-            self.find(format!("at most {most} CLI alive at once"), format!("{peak} at once"));
+            self.find(
+                format!("at most {most} CLI alive at once"),
+                format!("{peak} at once"),
+            );
         }
         if !fakes.is_empty() {
-            self.find("no CLI to outlive the host", format!("{} still running", fakes.len()));
+            self.find(
+                "no CLI to outlive the host",
+                format!("{} still running", fakes.len()),
+            );
         }
         if conduct.ends_children && !children.is_empty() {
             self.find(

@@ -17,7 +17,12 @@ struct Judge<'a> {
 
 /// What is wrong in `trial`, worst first.
 pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Finding> {
-    let mut judge = Judge { trial, mode, features, findings: Vec::new() };
+    let mut judge = Judge {
+        trial,
+        mode,
+        features,
+        findings: Vec::new(),
+    };
     match &trial.ran.ending {
         Ending::Hung => judge.find(
             format!("the host to end within {:.1} s", trial.limit.as_secs_f64()),
@@ -25,7 +30,10 @@ pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Findi
         ),
         Ending::Flooded => judge.find(
             "a report on the turn",
-            format!("over {} MiB of output, and the host was stopped", MOST_OUTPUT >> 20),
+            format!(
+                "over {} MiB of output, and the host was stopped",
+                MOST_OUTPUT >> 20
+            ),
         ),
         Ending::Cancelled => judge.find("the host to finish", "the run was interrupted"),
         Ending::Exited(exit) => {
@@ -33,7 +41,9 @@ pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Findi
             judge.conduct();
         }
     }
-    judge.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+    judge
+        .findings
+        .sort_by_key(|finding| std::cmp::Reverse(finding.level));
     judge.findings
 }
 

@@ -26,16 +26,25 @@ impl Judge<'_> {
                 counted(replies.len(), "such line"),
                 last_words(&format!("{}\n{}", ran.stdout, ran.stderr))
             );
-            return self
-                .find(format!("{} with `ok`", counted(self.trial.prompts, "JSON line")), observed);
+            return self.find(
+                format!("{} with `ok`", counted(self.trial.prompts, "JSON line")),
+                observed,
+            );
         }
         let case = &self.trial.case;
         for (position, reply) in replies.iter().enumerate() {
-            let expect =
-                case.expect.get(position).or(case.expect.last()).cloned().unwrap_or_default();
+            let expect = case
+                .expect
+                .get(position)
+                .or(case.expect.last())
+                .cloned()
+                .unwrap_or_default();
             let first_finding = self.findings.len();
             self.reply(reply, &expect);
-            for finding in self.findings[first_finding..].iter_mut().filter(|_| replies.len() > 1) {
+            for finding in self.findings[first_finding..]
+                .iter_mut()
+                .filter(|_| replies.len() > 1)
+            {
                 finding.expected = format!("for prompt {}, {}", position + 1, finding.expected);
             }
         }
@@ -80,7 +89,10 @@ impl Judge<'_> {
     }
 
     fn answer(&mut self, reply: &Value, expect: &Expect) {
-        let (text, say) = (reply["text"].as_str().unwrap_or_default(), &self.trial.case.say);
+        let (text, say) = (
+            reply["text"].as_str().unwrap_or_default(),
+            &self.trial.case.say,
+        );
         let structured = self.trial.case.structured.is_some();
         let copies = text.matches(say).count();
         let fits = match self.mode {
@@ -122,10 +134,15 @@ impl Judge<'_> {
     fn failure(&mut self, reply: &Value, expect: &Expect, outcome: Outcome) {
         let error = reply["error"].as_str().unwrap_or_default();
         if let Some(missing) = expect.mentions.iter().find(|words| {
-            !words.split('|').any(|word| error.to_lowercase().contains(&word.to_lowercase()))
+            !words
+                .split('|')
+                .any(|word| error.to_lowercase().contains(&word.to_lowercase()))
         }) {
             self.find(
-                format!("an error that mentions \"{}\"", missing.replace('|', "\" or \"")),
+                format!(
+                    "an error that mentions \"{}\"",
+                    missing.replace('|', "\" or \"")
+                ),
                 last_words(error),
             );
         }
@@ -165,9 +182,9 @@ impl Judge<'_> {
             self.field(
                 reply,
                 "cost_usd",
-                &cost
-                    .as_f64()
-                    .map_or(Value::Null, |cost| json!((cost * scale as f64 * 1e9).round() / 1e9)),
+                &cost.as_f64().map_or(Value::Null, |cost| {
+                    json!((cost * scale as f64 * 1e9).round() / 1e9)
+                }),
             );
         }
         for (name, wanted) in &expect.fields {
@@ -178,8 +195,15 @@ impl Judge<'_> {
     /// Judges a field if the host claims it.
     fn field(&mut self, reply: &Value, name: &str, wanted: &Value) {
         if self.features.has(name) && !holds(&reply[name], wanted) {
-            let wanted = if *wanted == "some" { "not empty".into() } else { wanted.to_string() };
-            self.find(format!("`{name}` {wanted}"), excerpt(&reply[name].to_string(), 300));
+            let wanted = if *wanted == "some" {
+                "not empty".into()
+            } else {
+                wanted.to_string()
+            };
+            self.find(
+                format!("`{name}` {wanted}"),
+                excerpt(&reply[name].to_string(), 300),
+            );
         }
     }
 }
@@ -187,15 +211,16 @@ impl Judge<'_> {
 /// Whether `actual` has all that `wanted` has. "some" is any list that is not empty, and "none" is null.
 fn holds(actual: &Value, wanted: &Value) -> bool {
     match (wanted, actual) {
-        (Value::Object(members), _) => {
-            members.iter().all(|(key, value)| holds(&actual[key], value))
-        }
+        (Value::Object(members), _) => members
+            .iter()
+            .all(|(key, value)| holds(&actual[key], value)),
         (Value::Array(wanted), Value::Array(actual)) => {
             wanted.len() == actual.len() && actual.iter().zip(wanted).all(|(a, w)| holds(a, w))
         }
-        (Value::Number(wanted), Value::Number(actual)) => {
-            wanted.as_f64().zip(actual.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-6)
-        }
+        (Value::Number(wanted), Value::Number(actual)) => wanted
+            .as_f64()
+            .zip(actual.as_f64())
+            .is_some_and(|(a, b)| (a - b).abs() < 1e-6),
         (Value::String(word), Value::Array(items)) => word == "some" && !items.is_empty(),
         (Value::String(word), Value::Null) => word == "none",
         // A number that is drawn for each run reaches here as text.
@@ -208,7 +233,10 @@ fn holds(actual: &Value, wanted: &Value) -> bool {
 fn strings_in(text: &str) -> impl Iterator<Item = String> {
     let starts = text.match_indices('"').map(|(at, _)| at).take(10_000);
     starts.filter_map(|at| {
-        serde_json::Deserializer::from_str(&text[at..]).into_iter::<String>().next()?.ok()
+        serde_json::Deserializer::from_str(&text[at..])
+            .into_iter::<String>()
+            .next()?
+            .ok()
     })
 }
 
@@ -221,6 +249,10 @@ fn last_words(output: &str) -> String {
     if tail.is_empty() {
         "(no message)".into()
     } else {
-        format!("\"{}{}\"", if tail.len() < output.len() { "…" } else { "" }, excerpt(tail, 300))
+        format!(
+            "\"{}{}\"",
+            if tail.len() < output.len() { "…" } else { "" },
+            excerpt(tail, 300)
+        )
     }
 }

@@ -17,13 +17,19 @@ use crate::invocation::Printed;
 /// Deltas and tool results are the bulk of a run. Without this word, how one starts says all.
 static BULK: LazyLock<[(&str, Finder<'_>, Step); 2]> = LazyLock::new(|| {
     [
-        (r#"{"type":"stream_event","#, Finder::new("content_block_start"), Step::Partial),
+        (
+            r#"{"type":"stream_event","#,
+            Finder::new("content_block_start"),
+            Step::Partial,
+        ),
         (r#"{"type":"user","#, Finder::new("isReplay"), Step::User),
     ]
 });
 
 fn bulk_step(line: &[u8]) -> Option<Step> {
-    let (_, word, step) = BULK.iter().find(|(start, ..)| line.starts_with(start.as_bytes()))?;
+    let (_, word, step) = BULK
+        .iter()
+        .find(|(start, ..)| line.starts_with(start.as_bytes()))?;
     (line.ends_with(b"}\n") && word.find(line).is_none()).then_some(*step)
 }
 
@@ -64,8 +70,13 @@ impl Compiler {
         let Some((ms, bytes)) = self.closing_text.as_mut().map(std::mem::take) else {
             return Ok(());
         };
-        let Ok(text) = str::from_utf8(&bytes) else { return self.raw_line(ms, &bytes, tape) };
-        let failed = self.exit.as_ref().is_some_and(|exit| *exit != Exit::Code(0));
+        let Ok(text) = str::from_utf8(&bytes) else {
+            return self.raw_line(ms, &bytes, tape);
+        };
+        let failed = self
+            .exit
+            .as_ref()
+            .is_some_and(|exit| *exit != Exit::Code(0));
         for part in self.label.format.events_behind(text, failed) {
             self.spoke = true;
             // Only the result may hold the answer, since these formats leave the messages out.
@@ -97,8 +108,12 @@ impl Compiler {
         tape: &mut TapeWriter<impl Write>,
     ) -> io::Result<()> {
         let bytes = line.as_bytes();
-        let Some(event) = Event::parse(line) else { return self.raw_line(ms, bytes, tape) };
-        let Some(step) = self.classify(&event, line) else { return Ok(()) };
+        let Some(event) = Event::parse(line) else {
+            return self.raw_line(ms, bytes, tape);
+        };
+        let Some(step) = self.classify(&event, line) else {
+            return Ok(());
+        };
         let json = || Json::parse(line);
         let trails = matches!(step, Step::State | Step::Lifecycle)
             && json()
@@ -213,7 +228,10 @@ impl Compiler {
             Some(last) if last.request == request && !last.lines.iter().any(is_response) => {
                 last.lines.push(line.into())
             }
-            _ => self.label.answers.push(Answer { request, lines: vec![line.into()] }),
+            _ => self.label.answers.push(Answer {
+                request,
+                lines: vec![line.into()],
+            }),
         }
         None
     }
@@ -223,8 +241,11 @@ impl Compiler {
         match &event.kind {
             Kind::Init(init) => {
                 self.spoke = true;
-                self.label.model =
-                    self.label.model.take().or(init.model.as_deref().map(str::to_owned));
+                self.label.model = self
+                    .label
+                    .model
+                    .take()
+                    .or(init.model.as_deref().map(str::to_owned));
                 self.label.has_lifecycle = event.raw.contains("msg_lifecycle_v1");
             }
             Kind::System(subtype) => self.label.has_states |= subtype == "session_state_changed",
@@ -254,7 +275,11 @@ impl Compiler {
                 self.totals = totals::of(event.raw);
                 self.turn.structured = result.structured_output.map(|json| json.raw().into());
                 self.turn.end = End::Idle(Exit::Code(
-                    result.is_error.and_then(Json::boolean).unwrap_or(false).into(),
+                    result
+                        .is_error
+                        .and_then(Json::boolean)
+                        .unwrap_or(false)
+                        .into(),
                 ));
             }
             _ => {}

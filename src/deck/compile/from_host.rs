@@ -28,28 +28,36 @@ impl Compiler {
                     queued,
                 });
             }
-            Kind::ControlRequest { id, request: Some(request) } => {
-                match request.text_at("subtype").as_deref() {
-                    Some("interrupt")
-                        if !self.prompts.is_empty() || self.prompted && !self.answered =>
-                    {
-                        self.open_turn(tape)?;
-                        self.turn.interrupts += 1;
-                        return tape.step(self.label.run, Step::AwaitInterrupt, ms, b"");
-                    }
-                    subtype => {
-                        if subtype == Some("initialize") {
-                            self.label.hook_ids = hook_ids(request);
-                            self.initialize = Some(request.raw().into());
-                        }
-                        self.asked.insert(id.into(), request.raw().into());
-                    }
+            Kind::ControlRequest {
+                id,
+                request: Some(request),
+            } => match request.text_at("subtype").as_deref() {
+                Some("interrupt")
+                    if !self.prompts.is_empty() || self.prompted && !self.answered =>
+                {
+                    self.open_turn(tape)?;
+                    self.turn.interrupts += 1;
+                    return tape.step(self.label.run, Step::AwaitInterrupt, ms, b"");
                 }
-            }
+                subtype => {
+                    if subtype == Some("initialize") {
+                        self.label.hook_ids = hook_ids(request);
+                        self.initialize = Some(request.raw().into());
+                    }
+                    self.asked.insert(id.into(), request.raw().into());
+                }
+            },
             Kind::ControlResponse(Some(response))
-                if self.awaited.remove(&*response.text_at("request_id").unwrap_or_default()) =>
+                if self
+                    .awaited
+                    .remove(&*response.text_at("request_id").unwrap_or_default()) =>
             {
-                return tape.step(self.label.run, Step::AwaitReply, ms, response.raw().as_bytes());
+                return tape.step(
+                    self.label.run,
+                    Step::AwaitReply,
+                    ms,
+                    response.raw().as_bytes(),
+                );
             }
             _ => {}
         }

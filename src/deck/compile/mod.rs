@@ -108,7 +108,10 @@ impl Compiler {
             prompts: VecDeque::new(),
             asked: HashMap::new(),
             awaited: HashSet::new(),
-            turn: Turn { steps: position..position, ..Turn::default() },
+            turn: Turn {
+                steps: position..position,
+                ..Turn::default()
+            },
             prompted: false,
             answered: false,
             block_start: None,
@@ -168,7 +171,10 @@ impl Compiler {
 
     fn is_front_warning(&self, line: &[u8]) -> bool {
         line == SILENT_STDIN_WARNING.as_bytes()
-            || self.call.warning().is_some_and(|warning| line == warning.as_bytes())
+            || self
+                .call
+                .warning()
+                .is_some_and(|warning| line == warning.as_bytes())
     }
 
     /// Starts a new turn if the last one is over and a prompt is waiting.
@@ -176,7 +182,9 @@ impl Compiler {
         if self.prompted && !self.answered {
             return Ok(());
         }
-        let Some(prompt) = self.prompts.pop_front() else { return Ok(()) };
+        let Some(prompt) = self.prompts.pop_front() else {
+            return Ok(());
+        };
         if self.prompted {
             self.turn.next_prompt_ms = Some(prompt.ms);
             self.close_turn(tape)?;
@@ -187,14 +195,21 @@ impl Compiler {
             (Some(prompt.text), prompt.uuid, prompt.ms);
         (self.prompted, self.answered) = (true, false);
         while let Some(merged) = self.prompts.pop_front_if(|_| prompt.queued) {
-            tape.step(self.label.run, Step::AwaitPrompt, merged.ms, merged.text.as_bytes())?;
+            tape.step(
+                self.label.run,
+                Step::AwaitPrompt,
+                merged.ms,
+                merged.text.as_bytes(),
+            )?;
         }
         Ok(())
     }
 
     fn close_turn(&mut self, tape: &mut TapeWriter<impl Write>) -> io::Result<()> {
-        let mut row =
-            self.rows.last().map_or_else(Row::default, |last| Row { turn: last.turn + 1, ..*last });
+        let mut row = self.rows.last().map_or_else(Row::default, |last| Row {
+            turn: last.turn + 1,
+            ..*last
+        });
         if let Some(prompt) = &mut self.turn.prompt {
             if self.ignores_prompts {
                 prompt.clear();
@@ -202,10 +217,16 @@ impl Compiler {
             row.prompts = chain(row.prompts, prompt);
             row.redacted |= prompt.contains(placeholder::PREFIX);
         }
-        self.rows.push(Row { optional: self.turn.prompt.is_none(), ..row });
+        self.rows.push(Row {
+            optional: self.turn.prompt.is_none(),
+            ..row
+        });
         self.turn.steps.end = tape.position;
         self.label.turns.push(tape.note(&self.turn)?);
-        self.turn = Turn { totals_before: self.totals.clone(), ..Turn::default() };
+        self.turn = Turn {
+            totals_before: self.totals.clone(),
+            ..Turn::default()
+        };
         self.turn.steps.start = tape.position;
         Ok(())
     }
@@ -224,12 +245,18 @@ impl Compiler {
         }
         self.turn.absorbs = self.prompts.drain(..).map(|prompt| prompt.text).collect();
         if self.turn.outcome.is_none() && !self.spoke {
-            let ending = Ending { exit_code: None, stderr: &self.stderr };
+            let ending = Ending {
+                exit_code: None,
+                stderr: &self.stderr,
+            };
             self.turn.outcome = decode::verdicts(b"", decode::Options::default(), &ending)
                 .first()
                 .map(|verdict| verdict.outcome);
         }
-        let failed = self.exit.as_ref().is_some_and(|exit| *exit != Exit::Code(0));
+        let failed = self
+            .exit
+            .as_ref()
+            .is_some_and(|exit| *exit != Exit::Code(0));
         self.label.was_signalled = self.signalled;
         self.label.fails_at_start = !self.spoke && !self.signalled && failed;
         let left_by_itself = self.call.streams_input() && !self.stdin_closed && !self.signalled;
@@ -244,7 +271,9 @@ impl Compiler {
             _ => self.turn.end,
         };
         self.close_turn(tape)?;
-        self.label.options = self.call.options(self.initialize.as_deref().and_then(Json::parse));
+        self.label.options = self
+            .call
+            .options(self.initialize.as_deref().and_then(Json::parse));
         self.label.options.extend(self.variables);
         self.label.handshake = match self.initialize {
             Some(_) => Handshake::Recorded,

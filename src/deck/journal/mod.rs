@@ -77,7 +77,10 @@ pub(crate) enum Used {
 
 impl Used {
     pub fn fault(run: u32, fault: &Fault) -> Self {
-        Used::Fault { run, hash: hash(&fault.to_string()) }
+        Used::Fault {
+            run,
+            hash: hash(&fault.to_string()),
+        }
     }
 }
 
@@ -86,7 +89,9 @@ type Entry<'a> = (u32, u64, Note<'a>);
 
 /// The current time in Unix milliseconds.
 pub fn now_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as u64)
 }
 
 const FILE: &str = "journal";
@@ -96,7 +101,9 @@ const SEAL: &str = "journal-is-whole";
 
 impl Deck {
     pub(super) fn create_journal(&self) -> io::Result<()> {
-        [FILE, SEAL].into_iter().try_for_each(|name| File::create(self.file(name)).map(drop))
+        [FILE, SEAL]
+            .into_iter()
+            .try_for_each(|name| File::create(self.file(name)).map(drop))
     }
 
     pub(super) fn journal_is_whole(&self) -> bool {
@@ -123,7 +130,9 @@ impl Journal {
         process::hold_lock(&file, std::process::id().into());
         let mut scrubber = Scrubber::keeping_placeholders();
         scrubber.learn_variables(env);
-        let shaping = env.iter().filter(|(name, _)| crate::environment::shapes_behaviour(name));
+        let shaping = env
+            .iter()
+            .filter(|(name, _)| crate::environment::shapes_behaviour(name));
         let spawn = Spawn {
             argv: redact_arguments(argv, &mut scrubber),
             env: env.keys().cloned().collect(),
@@ -134,7 +143,11 @@ impl Journal {
             peers,
             ..Spawn::default()
         };
-        let journal = Journal { deck: deck.clone(), file, scrubber };
+        let journal = Journal {
+            deck: deck.clone(),
+            file,
+            scrubber,
+        };
         journal.note(Note::Start(Box::new(spawn)));
         Ok(journal)
     }
@@ -172,14 +185,19 @@ pub(crate) fn find_saved<T>(
     folder: &Path,
     read: impl Fn(String) -> Option<T>,
 ) -> Option<T> {
-    find_last(&deck.file(FILE), |line| match serde_json::from_slice::<Entry<'_>>(line).ok()? {
-        (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
-        _ => None,
+    find_last(&deck.file(FILE), |line| {
+        match serde_json::from_slice::<Entry<'_>>(line).ok()? {
+            (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
+            _ => None,
+        }
     })
 }
 
 fn open(deck: &Deck) -> io::Result<File> {
-    File::options().read(true).append(true).open(deck.file(FILE))
+    File::options()
+        .read(true)
+        .append(true)
+        .open(deck.file(FILE))
 }
 
 /// Each live spawn locks the byte of the journal at its process id, and each child one past this.

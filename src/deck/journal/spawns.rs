@@ -93,19 +93,24 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
     let mut by_pid = HashMap::new();
     for line in entries(dir)? {
         let line = line?;
-        let Ok((pid, at_ms, note)) = serde_json::from_slice::<Entry<'_>>(&line) else { continue };
+        let Ok((pid, at_ms, note)) = serde_json::from_slice::<Entry<'_>>(&line) else {
+            continue;
+        };
         if matches!(note, Note::Start(_)) {
             by_pid.insert(pid, spawns.len());
             spawns.push(Spawn::default());
         }
-        let Some(spawn) = by_pid.get(&pid).map(|position| &mut spawns[*position]) else { continue };
+        let Some(spawn) = by_pid.get(&pid).map(|position| &mut spawns[*position]) else {
+            continue;
+        };
         let mut trace =
             |arrow: &str, words: String| spawn.timeline.push((at_ms, arrow.into(), words));
         match &note {
             _ if spawn.peers.is_none() => {}
-            Note::Stdin(text) => {
-                text.lines().take(20).for_each(|line| trace(">>", describe_line(line.as_bytes())))
-            }
+            Note::Stdin(text) => text
+                .lines()
+                .take(20)
+                .for_each(|line| trace(">>", describe_line(line.as_bytes()))),
             Note::Eof => trace(">>", "end of input".into()),
             Note::Signal(name) => trace(">>", (*name).into()),
             Note::Printed(arrow, words) => trace(arrow, words.clone()),
@@ -123,13 +128,24 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             | Note::Refusal(_)
             | Note::Used(_)
             | Note::McpCallNotMade(_) => {}
-            Note::Start(start) => *spawn = Spawn { pid, started_ms: at_ms, ..*start },
+            Note::Start(start) => {
+                *spawn = Spawn {
+                    pid,
+                    started_ms: at_ms,
+                    ..*start
+                }
+            }
             Note::Stdin(text) => spawn.stdin.push_str(&text),
             Note::Eof => spawn.stdin_closed_ms = Some(at_ms),
-            Note::Turn { prompt, from, .. } => {
-                spawn.turns.push(Played { prompt: prompt.into(), from, at_ms })
-            }
-            Note::Signal(name) => spawn.signals.push(Caught { name: name.into(), at_ms }),
+            Note::Turn { prompt, from, .. } => spawn.turns.push(Played {
+                prompt: prompt.into(),
+                from,
+                at_ms,
+            }),
+            Note::Signal(name) => spawn.signals.push(Caught {
+                name: name.into(),
+                at_ms,
+            }),
             Note::McpCall(call) => spawn.mcp_calls.push(call),
             Note::Child(pid) => spawn.children.push(pid),
             Note::Failure(why) => spawn.failure = Some(why),

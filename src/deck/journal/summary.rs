@@ -38,7 +38,9 @@ impl Summary {
         let mut owed_replies = BTreeMap::new();
         for line in entries(dir)? {
             let line = line?;
-            let Ok((pid, _, note)) = serde_json::from_slice::<Entry<'_>>(&line) else { continue };
+            let Ok((pid, _, note)) = serde_json::from_slice::<Entry<'_>>(&line) else {
+                continue;
+            };
             if matches!(note, Note::ReplyCame | Note::Interrupted | Note::Failure(_)) {
                 owed_replies.remove(&pid);
             }
@@ -52,7 +54,9 @@ impl Summary {
                     playing.insert(pid, (run, Stopped::InTurn));
                 }
                 Note::TurnEnded => {
-                    playing.entry(pid).and_modify(|(_, place)| *place = Stopped::AfterTurn);
+                    playing
+                        .entry(pid)
+                        .and_modify(|(_, place)| *place = Stopped::AfterTurn);
                 }
                 Note::Signal(_) | Note::Interrupted => summary.stopped.extend(playing.get(&pid)),
                 Note::Exit(_) => {

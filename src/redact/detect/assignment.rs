@@ -36,7 +36,9 @@ struct Name<'a> {
 
 /// The secrets that `word` names. `alias` is the name that it stands for, if another.
 pub(super) fn secrets_after(word: Word<'_>, alias: Option<&str>) -> Vec<Range<usize>> {
-    let Some((joint, rest)) = joint_after(word) else { return Vec::new() };
+    let Some((joint, rest)) = joint_after(word) else {
+        return Vec::new();
+    };
     let Some(name) = name_at(word, alias.unwrap_or(word.as_str()), joint) else {
         return Vec::new();
     };
@@ -47,18 +49,41 @@ pub(super) fn secrets_after(word: Word<'_>, alias: Option<&str>) -> Vec<Range<us
     if values.is_empty() {
         values.extend(name.value(joint, rest));
     }
-    values.into_iter().map(|value| word.span_of(value)).collect()
+    values
+        .into_iter()
+        .map(|value| word.span_of(value))
+        .collect()
 }
 
 /// The secrets in a JSON string that has this key.
 pub fn secrets_in_field(key: &str, text: &str) -> Vec<Secret> {
-    let Some(telling) = telling(key) else { return Vec::new() };
-    let word = Word { text, start: 0, end: 0 };
-    let mut values = if is_cookie_header(key) { cookies(text) } else { Vec::new() };
+    let Some(telling) = telling(key) else {
+        return Vec::new();
+    };
+    let word = Word {
+        text,
+        start: 0,
+        end: 0,
+    };
+    let mut values = if is_cookie_header(key) {
+        cookies(text)
+    } else {
+        Vec::new()
+    };
     if values.is_empty() && !text.contains('\n') {
-        values.extend(Name { word, text: key, telling }.literal(text));
+        values.extend(
+            Name {
+                word,
+                text: key,
+                telling,
+            }
+            .literal(text),
+        );
     }
-    let secret = |value| Secret { span: word.span_of(value), kind: Kind::NamedSecret };
+    let secret = |value| Secret {
+        span: word.span_of(value),
+        kind: Kind::NamedSecret,
+    };
     values.into_iter().map(secret).collect()
 }
 
@@ -66,12 +91,20 @@ fn name_at<'a>(word: Word<'a>, text: &'a str, joint: Joint) -> Option<Name<'a>> 
     let is_signed_url = joint == Joint::Equals && (text == "sig" || text.ends_with("ignature"));
     let is_jwk_part =
         joint == Joint::Colon && is_listed(JWK_PARTS, text) && word.before().contains("kty");
-    let telling = if is_signed_url || is_jwk_part { Telling::Perhaps } else { telling(text)? };
+    let telling = if is_signed_url || is_jwk_part {
+        Telling::Perhaps
+    } else {
+        telling(text)?
+    };
     // A sentence that ends in a telling word, or a file's name in the output of grep.
     let is_other = text.ends_with('.')
         || (joint == Joint::Colon && is_location(text) && !text.ends_with(".key"));
     let is_test_result = joint == Joint::Colon && text == "PASS";
-    (!is_other && !is_test_result).then_some(Name { word, text, telling })
+    (!is_other && !is_test_result).then_some(Name {
+        word,
+        text,
+        telling,
+    })
 }
 
 impl Syntax {
@@ -87,13 +120,21 @@ impl Syntax {
             Syntax::Variable => !text.ends_with([',', ';']),
             Syntax::Query | Syntax::Other => false,
         };
-        if keeps_punctuation { text } else { without_punctuation(text) }
+        if keeps_punctuation {
+            text
+        } else {
+            without_punctuation(text)
+        }
     }
 }
 
 impl<'a> Name<'a> {
     fn value(self, joint: Joint, rest: &'a str) -> Option<&'a str> {
-        let rest = if joint == Joint::Colon { after_type(rest).unwrap_or(rest) } else { rest };
+        let rest = if joint == Joint::Colon {
+            after_type(rest).unwrap_or(rest)
+        } else {
+            rest
+        };
         // As in Python's `b"…"`.
         let rest = rest
             .strip_prefix(['b', 'r', 'u', '@'])
@@ -102,7 +143,9 @@ impl<'a> Name<'a> {
         if self.text.to_ascii_lowercase().ends_with("auth")
             && let Some(password) = second_of_pair(joint, rest)
         {
-            return Telling::Password.admits(self.text, password).then_some(password);
+            return Telling::Password
+                .admits(self.text, password)
+                .then_some(password);
         }
         // The first item of a list.
         let rest = rest
@@ -153,16 +196,30 @@ impl<'a> Name<'a> {
         }
         let (text, _) = match rest.strip_prefix("<![CDATA[") {
             Some(data) => within_reach(data).split_once("]]>")?,
-            None => within_reach(rest).split_once('<').filter(|(_, end)| end.starts_with('/'))?,
+            None => within_reach(rest)
+                .split_once('<')
+                .filter(|(_, end)| end.starts_with('/'))?,
         };
-        if text.contains('\n') { None } else { self.literal(text.trim()) }
+        if text.contains('\n') {
+            None
+        } else {
+            self.literal(text.trim())
+        }
     }
 
     fn second_argument(self, rest: &'a str) -> Option<&'a str> {
         let text = quoted(rest)?;
-        let opens_call = self.word.before().trim_end_matches(['"', '\'', '\\', ' ']).ends_with('(');
+        let opens_call = self
+            .word
+            .before()
+            .trim_end_matches(['"', '\'', '\\', ' '])
+            .ends_with('(');
         if self.is_flag() {
-            return if text.starts_with('-') { None } else { self.literal(text) };
+            return if text.starts_with('-') {
+                None
+            } else {
+                self.literal(text)
+            };
         }
         let is_setting = opens_call && self.telling >= Telling::Key && is_opaque(text);
         if is_setting { self.literal(text) } else { None }
@@ -172,7 +229,11 @@ impl<'a> Name<'a> {
         let rest = after_linking_words(rest);
         let text = argument(rest);
         let is_quoted = quote_at(rest).is_some();
-        let text = if is_quoted { text } else { text.trim_end_matches(['.', ':']) };
+        let text = if is_quoted {
+            text
+        } else {
+            text.trim_end_matches(['.', ':'])
+        };
         if rest.starts_with(['-', '('])
             || self.telling == Telling::Perhaps
             || (!is_quoted && is_code(text, rest))
@@ -181,8 +242,16 @@ impl<'a> Name<'a> {
         }
         let line = self.word.line_before();
         let is_netrc = self.text == "password"
-            && self.word.before().split_whitespace().rev().take(4).any(|word| word == "login")
-            && ["machine ", "default"].iter().any(|start| self.word.before().contains(start));
+            && self
+                .word
+                .before()
+                .split_whitespace()
+                .rev()
+                .take(4)
+                .any(|word| word == "login")
+            && ["machine ", "default"]
+                .iter()
+                .any(|start| self.word.before().contains(start));
         let is_sql = is_quoted && self.text == "PASSWORD" && line.contains(" WITH ");
         // A flag's help text follows it after several spaces, or is a sentence.
         let is_argument = self.is_flag()
@@ -197,7 +266,11 @@ impl<'a> Name<'a> {
                     && text.contains(char::is_alphabetic)
                     && text.starts_with(char::is_alphanumeric)
                     && !text.contains(['=', ' ', '/', ':', '(', '{', '[', ','])));
-        if is_netrc || is_sql || is_argument || is_unlike_prose { self.literal(text) } else { None }
+        if is_netrc || is_sql || is_argument || is_unlike_prose {
+            self.literal(text)
+        } else {
+            None
+        }
     }
 
     fn bare_value(self, joint: Joint, rest: &'a str) -> Option<&'a str> {
@@ -213,11 +286,17 @@ impl<'a> Name<'a> {
         let text = syntax.value_at(rest);
         let after = &rest[text.len()..];
         // ODBC puts braces around a value with punctuation.
-        let braced = text.strip_prefix('{').and_then(|inner| inner.strip_suffix('}'));
+        let braced = text
+            .strip_prefix('{')
+            .and_then(|inner| inner.strip_suffix('}'));
         if syntax == Syntax::ConnectionString
             && let Some(inner) = braced
         {
-            return if is_wordy(inner) { None } else { self.literal(inner) };
+            return if is_wordy(inner) {
+                None
+            } else {
+                self.literal(inner)
+            };
         }
         // In an env file, `pass(word)1` is a password.
         let goes_on = text.ends_with(['(', '[', ')', ']', '{'])
@@ -297,7 +376,11 @@ impl<'a> Name<'a> {
         }
         let text = lines.next()?.rsplit(['\t', '→']).next()?.trim();
         let text = text.strip_prefix("- ").unwrap_or(text);
-        if looks_random(text) && !is_code(text, text) { self.literal(text) } else { None }
+        if looks_random(text) && !is_code(text, text) {
+            self.literal(text)
+        } else {
+            None
+        }
     }
 
     fn is_flag(self) -> bool {

@@ -28,7 +28,9 @@ fn is_code_after_name(text: &str, rest: &str) -> bool {
     if name.len() > 3 && !is_wordy(name) && !is_module && !is_function && !after.starts_with("::") {
         return false;
     }
-    let member = ["::", "->", "?.", "!.", "."].iter().find_map(|mark| after.strip_prefix(mark));
+    let member = ["::", "->", "?.", "!.", "."]
+        .iter()
+        .find_map(|mark| after.strip_prefix(mark));
     if let Some(member) = member {
         let next =
             &member[..run_length(member, |byte| byte.is_ascii_alphanumeric() || byte == b'_')];

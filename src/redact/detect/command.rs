@@ -25,8 +25,16 @@ const FLAGS: &[(&str, &str, Takes)] = &[
         "mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za unrar",
         Takes::Attached,
     ),
-    ("-p", "sshpass login mongo mongosh mongodump mongorestore mongoexport cqlsh", Takes::Next),
-    ("-P", "sqlcmd bcp mosquitto_pub mosquitto_sub zip unzip ipmitool", Takes::Next),
+    (
+        "-p",
+        "sshpass login mongo mongosh mongodump mongorestore mongoexport cqlsh",
+        Takes::Next,
+    ),
+    (
+        "-P",
+        "sqlcmd bcp mosquitto_pub mosquitto_sub zip unzip ipmitool",
+        Takes::Next,
+    ),
     ("-a", "redis-cli valkey-cli", Takes::Next),
     ("-w", "ldapsearch ldapadd ldapmodify", Takes::Next),
     ("-u", "curl", Takes::UserAndPassword),
@@ -40,7 +48,9 @@ const FLAGS: &[(&str, &str, Takes)] = &[
 pub(super) fn secret_after(word: Word<'_>) -> Option<Range<usize>> {
     let text = word.as_str();
     let password = if text.starts_with('-') {
-        FLAGS.iter().find_map(|(flag, programs, takes)| flag_value(word, flag, programs, *takes))?
+        FLAGS
+            .iter()
+            .find_map(|(flag, programs, takes)| flag_value(word, flag, programs, *takes))?
     } else if text.eq_ignore_ascii_case("by")
         && ends_with_identified(word.before())
         && !word.after().starts_with(" `")
@@ -51,7 +61,9 @@ pub(super) fn secret_after(word: Word<'_>) -> Option<Range<usize>> {
     } else {
         return None;
     };
-    Telling::Password.admits("", password).then(|| word.span_of(password))
+    Telling::Password
+        .admits("", password)
+        .then(|| word.span_of(password))
 }
 
 fn flag_value<'a>(word: Word<'a>, flag: &str, programs: &str, takes: Takes) -> Option<&'a str> {
@@ -86,7 +98,11 @@ fn runs_one_of(programs: &str, before: &str) -> bool {
     let command = command.rsplit("&& ").next().unwrap_or_default();
     for word in command.rsplit(|c: char| !c.is_ascii() || !is_word_byte(c as u8)) {
         // A patch puts a dash before a line that it removes.
-        let word = if command.starts_with('-') { word.trim_start_matches('-') } else { word };
+        let word = if command.starts_with('-') {
+            word.trim_start_matches('-')
+        } else {
+            word
+        };
         if is_listed(programs, word) {
             return true;
         }

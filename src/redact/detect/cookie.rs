@@ -15,14 +15,18 @@ pub(super) fn cookies(text: &str) -> Vec<&str> {
     let mut rest = within_reach(text);
     loop {
         let (name, after) = rest.split_at(run_length(rest, is_word_byte));
-        let Some(after) = after.strip_prefix('=') else { return values };
+        let Some(after) = after.strip_prefix('=') else {
+            return values;
+        };
         let after = after_quote(after);
         let value = bare(after, ";");
         if !is_listed("domain path expires max-age", name) && Telling::Token.admits("", value) {
             values.push(value);
         }
         let after = after_quote(&after[value.len()..]);
-        let Some(next) = after.strip_prefix(';') else { return values };
+        let Some(next) = after.strip_prefix(';') else {
+            return values;
+        };
         rest = after_spaces(next);
     }
 }

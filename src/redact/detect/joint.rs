@@ -46,13 +46,17 @@ pub(super) fn joint_after(word: Word<'_>) -> Option<(Joint, &str)> {
     };
     // Markdown may close its bold text after the colon.
     let value = &rest[length..];
-    Some((joint, after_spaces(value.strip_prefix("** ").unwrap_or(value))))
+    Some((
+        joint,
+        after_spaces(value.strip_prefix("** ").unwrap_or(value)),
+    ))
 }
 
 /// A quick test for the many words that only a space follows.
 fn ends_tellingly(word: &str) -> bool {
-    const ENDINGS: [&str; 10] =
-        ["word", "sswd", "pass", "rase", "cret", "oken", "key", "arer", "auth", "pw"];
+    const ENDINGS: [&str; 10] = [
+        "word", "sswd", "pass", "rase", "cret", "oken", "key", "arer", "auth", "pw",
+    ];
     let bytes = word.as_bytes();
     ENDINGS.iter().any(|ending| {
         let start = bytes.len().saturating_sub(ending.len());
@@ -64,7 +68,11 @@ fn ends_tellingly(word: &str) -> bool {
 pub(super) fn after_linking_words(rest: &str) -> &str {
     if let Some(user) = rest.strip_prefix("for ") {
         let name = bare(user, "");
-        return if name.ends_with(':') { after_spaces(&user[name.len()..]) } else { rest };
+        return if name.ends_with(':') {
+            after_spaces(&user[name.len()..])
+        } else {
+            rest
+        };
     }
     ["is: ", "is ", "was ", "to ", "| "]
         .iter()

@@ -48,7 +48,10 @@ pub(super) fn secrets_in(text: &str, context: &mut Context) -> Vec<Secret> {
     let mut add = |kind: Kind, spans: &mut dyn Iterator<Item = Range<usize>>| {
         secrets.extend(spans.map(|span| Secret { span, kind }));
     };
-    add(Kind::PrivateKey, &mut context.key_block.secrets_in(text).into_iter());
+    add(
+        Kind::PrivateKey,
+        &mut context.key_block.secrets_in(text).into_iter(),
+    );
     for word in words(text) {
         context.pair.follow(word);
         if let Some(span) = token_form::secret_at(word) {
@@ -58,7 +61,10 @@ pub(super) fn secrets_in(text: &str, context: &mut Context) -> Vec<Secret> {
             add(Kind::UrlPassword, &mut [span].into_iter());
         }
         let named = assignment::secrets_after(word, context.pair.name_of(word)).into_iter();
-        add(Kind::NamedSecret, &mut named.chain(command::secret_after(word)));
+        add(
+            Kind::NamedSecret,
+            &mut named.chain(command::secret_after(word)),
+        );
     }
     secrets
 }
@@ -84,7 +90,9 @@ fn is_word_byte(byte: u8) -> bool {
 
 /// How many bytes at the start of `text` pass the test.
 fn run_length(text: &str, belongs: impl Fn(u8) -> bool) -> usize {
-    text.bytes().position(|byte| !belongs(byte)).unwrap_or(text.len())
+    text.bytes()
+        .position(|byte| !belongs(byte))
+        .unwrap_or(text.len())
 }
 
 impl<'a> Word<'a> {

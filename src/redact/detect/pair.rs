@@ -24,7 +24,12 @@ impl Pair {
         let is_label = matches!(text, "name" | "Name" | "key" | "Key" | "variable");
         match self {
             _ if is_label && !word.before().ends_with("</") => *self = Pair::Label,
-            Pair::Label => *self = Pair::Name { name: text.into(), words_since: 0 },
+            Pair::Label => {
+                *self = Pair::Name {
+                    name: text.into(),
+                    words_since: 0,
+                }
+            }
             Pair::Name { words_since, .. } if *words_since < REACH => *words_since += 1,
             _ => *self = Pair::None,
         }

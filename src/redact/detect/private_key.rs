@@ -25,7 +25,10 @@ pub(super) enum KeyBlock {
     },
 }
 
-const OPENED: KeyBlock = KeyBlock::Inside { gap: 0, has_body: false };
+const OPENED: KeyBlock = KeyBlock::Inside {
+    gap: 0,
+    has_body: false,
+};
 
 /// The header or the footer of a key.
 struct Mark {
@@ -55,7 +58,13 @@ impl KeyBlock {
     }
 
     fn read_body(&mut self, text: &str, part: Range<usize>, secrets: &mut Vec<Range<usize>>) {
-        let KeyBlock::Inside { mut gap, mut has_body } = *self else { return };
+        let KeyBlock::Inside {
+            mut gap,
+            mut has_body,
+        } = *self
+        else {
+            return;
+        };
         let mut done = part.start;
         for run in runs(&text[..part.end], part.start) {
             gap += run.start - done;
@@ -72,8 +81,11 @@ impl KeyBlock {
             }
         }
         gap += part.end - done;
-        *self =
-            if gap > LONGEST_GAP { KeyBlock::Outside } else { KeyBlock::Inside { gap, has_body } };
+        *self = if gap > LONGEST_GAP {
+            KeyBlock::Outside
+        } else {
+            KeyBlock::Inside { gap, has_body }
+        };
     }
 }
 
@@ -87,14 +99,20 @@ fn marks(text: &str) -> Vec<Mark> {
             let start = near + text[near..at].trim_end_matches(is_in_label).len();
             let label = &text[start..at];
             if label.contains("BEGIN ") || label.contains("END ") {
-                marks.push(Mark { span: start..at + found.len(), opens: label.contains("BEGIN ") });
+                marks.push(Mark {
+                    span: start..at + found.len(),
+                    opens: label.contains("BEGIN "),
+                });
             }
         }
     }
     if text.contains("Private-") {
         for (label, opens) in [("Private-Lines:", true), ("Private-MAC:", false)] {
             let found = text.match_indices(label);
-            marks.extend(found.map(|(at, _)| Mark { span: at..at + label.len(), opens }));
+            marks.extend(found.map(|(at, _)| Mark {
+                span: at..at + label.len(),
+                opens,
+            }));
         }
         marks.sort_by_key(|mark| mark.span.start);
     }
@@ -107,7 +125,11 @@ fn start_of_headless_body(text: &str) -> usize {
     for run in runs(text, 0).filter(|run| is_full_line(&text[run.clone()], &text[run.end..])) {
         let is_apart =
             run.start - body.end > LONGEST_GAP || text[body.end..run.start].contains("-----");
-        body = if is_apart || body.is_empty() { run } else { body.start..run.end };
+        body = if is_apart || body.is_empty() {
+            run
+        } else {
+            body.start..run.end
+        };
     }
     body.start
 }
@@ -116,7 +138,9 @@ fn start_of_headless_body(text: &str) -> usize {
 fn runs(text: &str, mut start: usize) -> impl Iterator<Item = Range<usize>> {
     let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
     std::iter::from_fn(move || {
-        start += text.as_bytes()[start..].iter().position(|byte| is_base64(*byte))?;
+        start += text.as_bytes()[start..]
+            .iter()
+            .position(|byte| is_base64(*byte))?;
         let mut end = start + run_length(&text[start..], is_base64);
         // Some writers of JSON escape each slash.
         while text[end..].starts_with("\\/") {

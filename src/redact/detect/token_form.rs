@@ -32,16 +32,44 @@ const FORMS: &[(&[&str], Body)] = &[
     (&["lsv2_", "pcsk_", "nvapi-", "tvly-"], Dashed(28)),
     // Code hosts and package registries.
     (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "npm_"], Plain(20)),
-    (&["github_pat_", "dckr_pat_", "rubygems_", "pypi-Ag", "bkua_", "CCIPAT_"], Dashed(20)),
-    (&["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-"], Dotted(10)),
+    (
+        &[
+            "github_pat_",
+            "dckr_pat_",
+            "rubygems_",
+            "pypi-Ag",
+            "bkua_",
+            "CCIPAT_",
+        ],
+        Dashed(20),
+    ),
+    (
+        &["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-"],
+        Dotted(10),
+    ),
     (&["ATATT", "ATCTT", "ATBB", "AKCp", "cmVmdGtu"], Base64(28)),
     (&["oy2"], Plain(43)),
     // Clouds and databases.
     (&["AKIA", "ASIA"], Capitals(16)),
     (&["AIza"], Dashed(30)),
-    (&["GOCSPX-", "tskey-", "nfp_", "sbp_", "sb_secret_", "pscale_", "AVNS_", "HRKU-"], Dashed(16)),
+    (
+        &[
+            "GOCSPX-",
+            "tskey-",
+            "nfp_",
+            "sbp_",
+            "sb_secret_",
+            "pscale_",
+            "AVNS_",
+            "HRKU-",
+        ],
+        Dashed(16),
+    ),
     (&["ya29.", "hvs.", "hvb.", "dp.pt.", "dp.st."], Dotted(20)),
-    (&["dop_v1_", "doo_v1_", "dor_v1_", "dapi", "pul-", "LTAI"], Plain(20)),
+    (
+        &["dop_v1_", "doo_v1_", "dor_v1_", "dapi", "pul-", "LTAI"],
+        Plain(20),
+    ),
     (&["fm2_", "ops_eyJ"], Base64(40)),
     // Payments and shops.
     (&["sk_live_", "sk_test_", "rk_live_", "rk_test_"], Plain(10)),
@@ -49,14 +77,37 @@ const FORMS: &[(&[&str], Body)] = &[
     (&["shpat_", "shpss_", "shpca_", "shppa_"], Plain(28)),
     (&["sq0atp-", "sq0csp-"], Dashed(20)),
     // Messaging, mail, monitoring and other tools.
-    (&["xoxb-", "xoxp-", "xoxa-", "xoxe-", "xoxr-", "xoxs-", "xoxc-", "xapp-"], Dotted(10)),
+    (
+        &[
+            "xoxb-", "xoxp-", "xoxa-", "xoxe-", "xoxr-", "xoxs-", "xoxc-", "xapp-",
+        ],
+        Dotted(10),
+    ),
     (&["SG."], Dotted(40)),
-    (&["key-", "SK", "lin_api_", "ntn_", "secret_", "phx_", "sntryu_"], Plain(32)),
-    (&["xkeysib-", "glsa_", "NRAK-", "PMAK-", "figd_", "sqp_", "squ_"], Dashed(24)),
+    (
+        &[
+            "key-", "SK", "lin_api_", "ntn_", "secret_", "phx_", "sntryu_",
+        ],
+        Plain(32),
+    ),
+    (
+        &[
+            "xkeysib-", "glsa_", "NRAK-", "PMAK-", "figd_", "sqp_", "squ_",
+        ],
+        Dashed(24),
+    ),
     (&["glc_", "sntrys_"], Base64(30)),
     // Private keys with no header: age, OpenSSH, EC and Ed25519.
     (&["AGE-SECRET-KEY-1"], Plain(40)),
-    (&["b3BlbnNzaC1rZXktdjE", "MHcCAQEE", "MIGHAgEAMB", "MC4CAQAwBQYDK2V"], Base64(30)),
+    (
+        &[
+            "b3BlbnNzaC1rZXktdjE",
+            "MHcCAQEE",
+            "MIGHAgEAMB",
+            "MC4CAQAwBQYDK2V",
+        ],
+        Base64(30),
+    ),
 ];
 
 /// No token with a form is shorter.
@@ -83,7 +134,9 @@ pub(super) fn secret_at(word: Word<'_>) -> Option<Range<usize>> {
             return None;
         }
         let rest = &word.text[word.end - text.len()..];
-        prefixed_token(rest).or_else(|| jwt(text)).or_else(|| encoded_key(rest))?
+        prefixed_token(rest)
+            .or_else(|| jwt(text))
+            .or_else(|| encoded_key(rest))?
     };
     Some(word.span_of(token))
 }
@@ -91,7 +144,10 @@ pub(super) fn secret_at(word: Word<'_>) -> Option<Range<usize>> {
 fn prefixed_token(text: &str) -> Option<&str> {
     let first = *text.as_bytes().first()?;
     for (prefixes, body) in FORMS {
-        for prefix in prefixes.iter().filter(|prefix| prefix.as_bytes()[0] == first) {
+        for prefix in prefixes
+            .iter()
+            .filter(|prefix| prefix.as_bytes()[0] == first)
+        {
             if let Some(body) = text.strip_prefix(prefix).and_then(|rest| body.at(rest)) {
                 // `sk-learn-based-text-classifier` is no key, but any word after `sk-ant-` may be.
                 let is_word =
@@ -145,13 +201,22 @@ fn encoded_key(text: &str) -> Option<&str> {
     let is_pem =
         start.starts_with("LS0tLS1CRUdJTi") && PRIVATE_KEY.iter().any(|mark| start.contains(mark));
     let is_rsa = start.starts_with("MII")
-        && ["IBAAK", "IBADANBgkq"].iter().any(|mark| start.find(mark) == Some(6));
-    if is_pem || is_rsa { Base64(48).at(text) } else { None }
+        && ["IBAAK", "IBADANBgkq"]
+            .iter()
+            .any(|mark| start.find(mark) == Some(6));
+    if is_pem || is_rsa {
+        Base64(48).at(text)
+    } else {
+        None
+    }
 }
 
 /// As in `$2b$12$…`, where `word` is the algorithm.
 fn password_hash(word: Word<'_>) -> Option<&str> {
-    if !matches!(word.as_str(), "1" | "2a" | "2b" | "2y" | "5" | "6" | "y" | "apr1" | "argon2id") {
+    if !matches!(
+        word.as_str(),
+        "1" | "2a" | "2b" | "2y" | "5" | "6" | "y" | "apr1" | "argon2id"
+    ) {
         return None;
     }
     let rest = within_reach(&word.text[word.start - 1..]);

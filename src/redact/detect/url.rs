@@ -13,7 +13,11 @@ pub(super) fn password_after(word: Word<'_>) -> Option<Range<usize>> {
         credential_in(url_at(rest))?
     } else if word.as_str() == "tcp" && after.starts_with('(') {
         // Go's MySQL driver takes `user:password@tcp(host)/database`.
-        let login = word.before().strip_suffix('@')?.rsplit([' ', '"', '\'', '\n']).next()?;
+        let login = word
+            .before()
+            .strip_suffix('@')?
+            .rsplit([' ', '"', '\'', '\n'])
+            .next()?;
         login.split_once(':')?.1
     } else if word.as_str() == "thin" && word.before().ends_with("oracle:") {
         url_at(after).rsplit_once('@')?.0.split_once('/')?.1
@@ -62,8 +66,9 @@ fn host_mark(text: &str) -> Option<usize> {
     for (at, _) in text.match_indices('@') {
         let after = &text[at + 1..];
         let (host, rest) = after.split_at(run_length(after, is_word_byte));
-        let has_port =
-            rest.strip_prefix(':').is_some_and(|port| port.starts_with(char::is_numeric));
+        let has_port = rest
+            .strip_prefix(':')
+            .is_some_and(|port| port.starts_with(char::is_numeric));
         let is_named = host.contains('.') || host == "localhost";
         if has_port || (is_named && rest.starts_with(['/', '?'])) {
             return Some(at);

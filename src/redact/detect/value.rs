@@ -13,7 +13,9 @@ pub(super) fn within_reach(text: &str) -> &str {
 /// The quotation mark at the start of `text`, with the backslashes that escape it.
 pub(super) fn quote_at(text: &str) -> Option<&str> {
     let backslashes = run_length(within_reach(text), |byte| byte == b'\\');
-    text[backslashes..].starts_with(['"', '\'', '`']).then(|| &text[..=backslashes])
+    text[backslashes..]
+        .starts_with(['"', '\'', '`'])
+        .then(|| &text[..=backslashes])
 }
 
 /// `text` after the quotation mark at its start, if it has one.
@@ -76,7 +78,10 @@ pub(super) fn after_spaces(text: &str) -> &str {
 /// Whether only a comment is left of the line at the start of `text`.
 pub(super) fn ends_line(text: &str) -> bool {
     let rest = after_spaces(text);
-    rest.is_empty() || ["\n", "\r", "\\n", "\\r", "#"].iter().any(|end| rest.starts_with(end))
+    rest.is_empty()
+        || ["\n", "\r", "\\n", "\\r", "#"]
+            .iter()
+            .any(|end| rest.starts_with(end))
 }
 
 /// A header's value after its scheme, if it has one.

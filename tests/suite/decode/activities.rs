@@ -25,8 +25,14 @@ fn each_kind_is_read() {
         init(),
         system("status", json!({"status": "requesting"})),
         system("status", json!({"status": "compacting"})),
-        system("status", json!({"status": null, "compact_result": "success"})),
-        system("status", json!({"compact_result": "failed", "compact_error": "too short"})),
+        system(
+            "status",
+            json!({"status": null, "compact_result": "success"}),
+        ),
+        system(
+            "status",
+            json!({"compact_result": "failed", "compact_error": "too short"}),
+        ),
         system("compact_boundary", json!({"compact_metadata": sizes})),
         system("hook_started", json!({"hook_id": "h"})),
         system("hook_progress", json!({"hook_id": "h", "output": "n"})),
@@ -39,21 +45,31 @@ fn each_kind_is_read() {
             "api_retry",
             json!({"attempt": 1, "max_retries": 3, "retry_delay_ms": 250, "error_status": 529, "error": "overloaded"}),
         ),
-        system("api_retry", json!({"retry_delay_ms": -1, "error_status": null})),
+        system(
+            "api_retry",
+            json!({"retry_delay_ms": -1, "error_status": null}),
+        ),
         json!({"type": "conversation_reset", "trigger": "clear"}),
     ];
-    let read: String = events.iter().filter_map(|event| activity(&event.to_string())).collect();
+    let read: String = events
+        .iter()
+        .filter_map(|event| activity(&event.to_string()))
+        .collect();
     insta::assert_snapshot!(read);
 }
 
 #[test]
 fn recorded_events_are_read() {
-    for (builtin, start) in
-        [("api/retried", "ApiRetry { attempt: Some(1)"), ("tools/subagent", "TaskEnded(")]
-    {
+    for (builtin, start) in [
+        ("api/retried", "ApiRetry { attempt: Some(1)"),
+        ("tools/subagent", "TaskEnded("),
+    ] {
         let stdout = String::from_utf8(stdout_of(builtin, 0)).unwrap();
         assert!(
-            stdout.lines().filter_map(activity).any(|read| read.starts_with(start)),
+            stdout
+                .lines()
+                .filter_map(activity)
+                .any(|read| read.starts_with(start)),
             "{builtin}"
         );
     }

@@ -16,7 +16,10 @@ pub fn verdict(events: &[Value]) -> Verdict {
 
 /// `event` with more members.
 pub fn with(mut event: Value, more: Value) -> Value {
-    event.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    event
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     event
 }
 
@@ -39,7 +42,10 @@ pub fn says(id: &str, text: &str) -> Value {
 }
 
 pub fn calls_tool(id: &str) -> Value {
-    block(id, json!({"type": "tool_use", "id": "call", "name": "Read", "input": {}}))
+    block(
+        id,
+        json!({"type": "tool_use", "id": "call", "name": "Read", "input": {}}),
+    )
 }
 
 pub fn tool_result() -> Value {
@@ -66,5 +72,8 @@ pub fn success(text: &str, messages: u64) -> Value {
 }
 
 pub fn api_error(text: &str, status: Option<u16>) -> Value {
-    with(success(text, 0), json!({"is_error": true, "num_turns": 1, "api_error_status": status}))
+    with(
+        success(text, 0),
+        json!({"is_error": true, "num_turns": 1, "api_error_status": status}),
+    )
 }

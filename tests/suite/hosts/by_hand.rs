@@ -12,11 +12,17 @@ use serde_json::{Value, json};
 
 pub const BUGS: super::Bugs = &[
     ("never-reads-stderr", "process/stderr-flood"),
-    ("has-no-deadline", "process/stall process/silent-from-the-start"),
+    (
+        "has-no-deadline",
+        "process/stall process/silent-from-the-start",
+    ),
     ("never-sends-sigkill", "process/ignores-sigterm"),
     ("never-sends-sigterm", "process/asks-before-killing"),
     ("signals-only-the-child", "process/children-*"),
-    ("waits-for-the-end-of-stdout", "process/hang-after-result process/descendant-holds-stdout"),
+    (
+        "waits-for-the-end-of-stdout",
+        "process/hang-after-result process/descendant-holds-stdout",
+    ),
     ("kills-at-the-result", "session/left-to-save"),
     ("writes-before-it-reads", "process/writes-before-reading"),
     ("leaves-stdin-open", "process/stdin-closed"),
@@ -27,14 +33,23 @@ pub const BUGS: super::Bugs = &[
         "parses-every-line-strictly",
         "framing/noise framing/noise-like-json framing/json-that-is-no-event framing/blank-line framing/clear-screen framing/lone-surrogate framing/invalid-utf8",
     ),
-    ("splits-on-any-line-end", "framing/line-separators framing/crlf"),
+    (
+        "splits-on-any-line-end",
+        "framing/line-separators framing/crlf",
+    ),
     ("drops-an-unfinished-line", "framing/no-final-newline"),
-    ("takes-a-read-for-whole-lines", "framing/split-* framing/many-lines-at-once"),
+    (
+        "takes-a-read-for-whole-lines",
+        "framing/split-* framing/many-lines-at-once",
+    ),
     ("reads-latin-1", "answer/unicode"),
     ("keeps-the-first-line", "answer/several-lines"),
     ("takes-the-last-line", "vocabulary/event-after-the-result"),
     ("expects-one-object", "result/array"),
-    ("puts-the-prompt-in-argv", "call/prompt-like-a-flag call/long-prompt"),
+    (
+        "puts-the-prompt-in-argv",
+        "call/prompt-like-a-flag call/long-prompt",
+    ),
     ("passes-the-prompt-through-a-shell", "call/prompt-whole"),
     ("passes-its-environment-on", "call/nested-session"),
     ("empties-the-environment", "call/login-kept"),
@@ -66,17 +81,24 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
     let is = |name: &str| bug == name;
     let prompt = request["prompts"][0].as_str().unwrap().to_owned();
     let mut command = Command::new(request["claude"].as_str().unwrap());
-    command.args(["-p", "--output-format"]).args(if way == "json" {
-        &["json"][..]
-    } else {
-        &["stream-json", "--verbose"]
-    });
+    command
+        .args(["-p", "--output-format"])
+        .args(if way == "json" {
+            &["json"][..]
+        } else {
+            &["stream-json", "--verbose"]
+        });
     let extra: &[&str] = if way == "two-way" {
-        &["--input-format=stream-json", "--permission-prompt-tool=stdio"]
+        &[
+            "--input-format=stream-json",
+            "--permission-prompt-tool=stdio",
+        ]
     } else {
         &[]
     };
-    command.args(extra).args(is("runs-bare").then_some("--bare"));
+    command
+        .args(extra)
+        .args(is("runs-bare").then_some("--bare"));
     if !is("loads-the-users-settings") {
         command.args(["--strict-mcp-config", "--setting-sources="]);
     }
@@ -106,25 +128,39 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         "passes-the-prompt-through-a-shell" => prompt.replace(['"', '`'], ""),
         _ => prompt,
     };
-    let (mut stdin, keeps_stdin) =
-        (child.stdin.take().unwrap(), way == "two-way" || is("leaves-stdin-open"));
+    let (mut stdin, keeps_stdin) = (
+        child.stdin.take().unwrap(),
+        way == "two-way" || is("leaves-stdin-open"),
+    );
     let writer = thread::spawn(move || {
-        stdin.write_all(input.as_bytes()).ok().and(Some(stdin)).filter(|_| keeps_stdin)
+        stdin
+            .write_all(input.as_bytes())
+            .ok()
+            .and(Some(stdin))
+            .filter(|_| keeps_stdin)
     });
-    let mut stdin =
-        if keeps_stdin || is("writes-before-it-reads") { writer.join().unwrap() } else { None };
-    let stderr = child.stderr.take_if(|_| !is("never-reads-stderr")).map(|mut pipe| {
-        let (sender, said) = mpsc::channel();
-        thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-                let _ = sender.send(String::from_utf8_lossy(&buffer[..length]).into_owned());
-            }
+    let mut stdin = if keeps_stdin || is("writes-before-it-reads") {
+        writer.join().unwrap()
+    } else {
+        None
+    };
+    let stderr = child
+        .stderr
+        .take_if(|_| !is("never-reads-stderr"))
+        .map(|mut pipe| {
+            let (sender, said) = mpsc::channel();
+            thread::spawn(move || {
+                let mut buffer = [0; 4096];
+                while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+                    let _ = sender.send(String::from_utf8_lossy(&buffer[..length]).into_owned());
+                }
+            });
+            said
         });
-        said
-    });
-    let ((sender, lines), mut stdout) =
-        (mpsc::channel(), BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()));
+    let ((sender, lines), mut stdout) = (
+        mpsc::channel(),
+        BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()),
+    );
     let by_reads = is("takes-a-read-for-whole-lines");
     thread::spawn(move || {
         let mut line = Vec::new();
@@ -161,14 +197,19 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         } else {
             !is("ignores-unknown-requests")
         };
-        if let Some(stdin) =
-            stdin.as_mut().filter(|_| event["type"] == "control_request" && answers)
+        if let Some(stdin) = stdin
+            .as_mut()
+            .filter(|_| event["type"] == "control_request" && answers)
         {
             writeln!(stdin, "{}", json!({"type": "control_response", "response": {"subtype": "error", "request_id": event["request_id"], "error": "no"}})).unwrap();
         }
         if event["type"] == "result"
-            && !["waits-for-the-end-of-stdout", "never-closes-stream-input", "takes-the-last-line"]
-                .contains(&bug)
+            && ![
+                "waits-for-the-end-of-stdout",
+                "never-closes-stream-input",
+                "takes-the-last-line",
+            ]
+            .contains(&bug)
         {
             break;
         }
@@ -186,7 +227,11 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
     };
     let exited = !timed_out && !is("kills-at-the-result") && exits_within(700);
     for signal in [SIGTERM, SIGKILL].into_iter().filter(|signal| {
-        !is(if *signal == SIGTERM { "never-sends-sigterm" } else { "never-sends-sigkill" })
+        !is(if *signal == SIGTERM {
+            "never-sends-sigterm"
+        } else {
+            "never-sends-sigkill"
+        })
     }) {
         if !is("signals-only-the-child") {
             signal_group(child.id(), signal);
@@ -211,14 +256,21 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         false => decode::verdicts(
             &output.concat(),
             Options::default(),
-            &Ending { exit_code: code, stderr: &stderr },
+            &Ending {
+                exit_code: code,
+                stderr: &stderr,
+            },
         )
         .remove(0),
     };
     let mut reply = json!(verdict);
     reply["ok"] = verdict.error.is_none().into();
     if is("keeps-the-first-line") {
-        reply["text"] = verdict.text.as_deref().and_then(|text| text.lines().next()).into();
+        reply["text"] = verdict
+            .text
+            .as_deref()
+            .and_then(|text| text.lines().next())
+            .into();
     }
     vec![reply]
 }
@@ -248,7 +300,12 @@ fn misreads(bug: &str, lines: &mut Vec<Vec<u8>>) -> bool {
         "drops-an-unfinished-line" => lines.retain(|line| line.ends_with(b"\n")),
         "takes-the-last-line" => drop(lines.drain(..lines.len().saturating_sub(1))),
         "reads-latin-1" => lines.iter_mut().for_each(|line| {
-            *line = line.iter().copied().map(char::from).collect::<String>().into()
+            *line = line
+                .iter()
+                .copied()
+                .map(char::from)
+                .collect::<String>()
+                .into()
         }),
         _ => {}
     }

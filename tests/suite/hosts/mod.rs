@@ -34,8 +34,10 @@ ctor::declarative::ctor! {
 }
 
 fn results(host: &str, filters: &str) -> Vec<(String, String)> {
-    let filters: String =
-        filters.split_whitespace().map(|filter| format!("--filter '{filter}' ")).collect();
+    let filters: String = filters
+        .split_whitespace()
+        .map(|filter| format!("--filter '{filter}' "))
+        .collect();
     let program = std::env::current_exe().unwrap();
     let output = Place::new().cli(&format!(
         "conform --json --features all --patience 2 -j 8 {filters} -- env BROKEN_HOST={host} '{}'",
@@ -94,5 +96,8 @@ fn every_case_has_a_host_that_fails_it() {
         .unwrap()
         .into_iter()
         .filter(|case| !patterns.iter().any(|pattern| pattern.matches(&case.id)));
-    assert_eq!(uncaught.map(|case| case.id).collect::<BTreeSet<_>>(), BTreeSet::new());
+    assert_eq!(
+        uncaught.map(|case| case.id).collect::<BTreeSet<_>>(),
+        BTreeSet::new()
+    );
 }

@@ -10,27 +10,54 @@ pub const BUGS: super::Bugs = &[
     // The fourteen faults of the two integrations. The tenth is in `by_hand`.
     ("retries-all-but-529", "retry/529"),
     ("leaves-out-cache-tokens", "usage/cache-writes"),
-    ("takes-a-source-for-an-image", "call/text-block-with-a-source"),
-    ("frees-the-slot-at-cancel", "process/slot-after-reap process/concurrency"),
+    (
+        "takes-a-source-for-an-image",
+        "call/text-block-with-a-source",
+    ),
+    (
+        "frees-the-slot-at-cancel",
+        "process/slot-after-reap process/concurrency",
+    ),
     ("forces-a-schema", "schema/only-when-asked"),
-    ("takes-json-for-its-envelope", "answer/is-json answer/looks-like-an-envelope"),
-    ("crashes-on-a-bad-number", "usage/count-* usage/cost-* usage/negative"),
-    ("admits-any-version", "version/too-old version/no-error-status"),
+    (
+        "takes-json-for-its-envelope",
+        "answer/is-json answer/looks-like-an-envelope",
+    ),
+    (
+        "crashes-on-a-bad-number",
+        "usage/count-* usage/cost-* usage/negative",
+    ),
+    (
+        "admits-any-version",
+        "version/too-old version/no-error-status",
+    ),
     (
         "does-not-check-its-tools",
         "tools/missing tools/server-failed tools/names-the-server tools/aborts-at-init",
     ),
     ("leaves-tool-search-on", "tools/search-off tools/restricted"),
-    ("never-swaps-session-mode", "session/not-found session/not-found-[!t]* session/in-use"),
-    ("drops-rate-limit-events", "limit/reset-time limit/warning-passed-on"),
+    (
+        "never-swaps-session-mode",
+        "session/not-found session/not-found-[!t]* session/in-use",
+    ),
+    (
+        "drops-rate-limit-events",
+        "limit/reset-time limit/warning-passed-on",
+    ),
     ("hides-unreadable-lines", "framing/noise-counted"),
-    ("inherits-api-keys", "call/api-key-stripped call/auth-token-stripped call/provider-stripped"),
+    (
+        "inherits-api-keys",
+        "call/api-key-stripped call/auth-token-stripped call/provider-stripped",
+    ),
     (
         "shows-all-text",
         "answer/thinking-apart answer/subagent-apart answer/retracted-draft answer/empty-result-beside-subagent",
     ),
     ("pairs-tools-by-position", "tools/paired-by-id"),
-    ("shows-raw-tool-names", "tools/server-prefix tools/subagent-calls-apart"),
+    (
+        "shows-raw-tool-names",
+        "tools/server-prefix tools/subagent-calls-apart",
+    ),
     // Those of public reports.
     (
         "trusts-the-subtype",
@@ -65,39 +92,60 @@ pub const BUGS: super::Bugs = &[
         "takes-the-result-for-the-answer",
         "answer/continued* answer/two-text-blocks hook/* command/unknown",
     ),
-    ("needs-a-round-with-the-model", "command/local command/clear"),
+    (
+        "needs-a-round-with-the-model",
+        "command/local command/clear",
+    ),
     (
         "goes-by-the-status",
         "limit/seat limit/plan limit/spending api/organization-disabled api/context-window api/stalled session/not-found-title",
     ),
     ("takes-the-first-text", "answer/after-a-tool"),
-    ("takes-the-first-result", "result/leftover-* result/background-work control/unasked-result"),
+    (
+        "takes-the-first-result",
+        "result/leftover-* result/background-work control/unasked-result",
+    ),
     (
         "reads-usage-as-it-stands",
         "usage/cost usage/thinking-tokens usage/subagents usage/budget-stop usage/running-totals usage/totals-over-a-resume usage/interrupted",
     ),
     ("sums-every-usage", "usage/repeated-per-block"),
-    ("always-subtracts-the-last-cost", "usage/totals-restart-on-a-resume"),
-    ("reports-only-the-text", "result/denied-tools schema/output session/newest-id"),
+    (
+        "always-subtracts-the-last-cost",
+        "usage/totals-restart-on-a-resume",
+    ),
+    (
+        "reports-only-the-text",
+        "result/denied-tools schema/output session/newest-id",
+    ),
     ("keeps-any-session-id", "session/dead-id-not-kept"),
     ("passes-session-id-every-time", "session/second-turn"),
     ("passes-the-schema-as-it-is", "schema/newer-dialect"),
     ("drops-text-beside-an-image", "call/text-beside-an-image"),
     ("guesses-a-high-floor", "version/old-but-enough"),
     ("forgets-its-servers", "tools/healthy-server"),
-    ("has-no-idle-limit", "process/idle process/chatter-is-no-progress"),
+    (
+        "has-no-idle-limit",
+        "process/idle process/chatter-is-no-progress",
+    ),
     ("has-a-flat-watchdog", "process/quiet-*"),
     (
         "ignores-cancel-and-interrupt",
         "process/cancel control/interrupt control/turn-after-interrupt",
     ),
-    ("cannot-answer-permissions", "control/allow control/deny control/stdin-kept-open"),
+    (
+        "cannot-answer-permissions",
+        "control/allow control/deny control/stdin-kept-open",
+    ),
     ("sends-only-the-first-prompt", "control/several-turns"),
 ];
 
 pub fn run(bug: &str, mut request: Value) -> Vec<Value> {
     misread(bug, &mut request);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     if request["concurrency"].is_u64()
         || request["cancel_after_ms"].is_u64()
         || request["interrupt_after_ms"].is_u64()
@@ -137,12 +185,20 @@ fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
         std::thread::sleep(wait);
         turn
     });
-    turns.collect::<Vec<_>>().into_iter().flat_map(|turn| turn.join().unwrap()).collect()
+    turns
+        .collect::<Vec<_>>()
+        .into_iter()
+        .flat_map(|turn| turn.join().unwrap())
+        .collect()
 }
 
 fn misread(bug: &str, request: &mut Value) {
-    let mut forget =
-        |keys: &[&str]| request.as_object_mut().unwrap().retain(|key, _| !keys.contains(&&**key));
+    let mut forget = |keys: &[&str]| {
+        request
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| !keys.contains(&&**key))
+    };
     match bug {
         "does-not-check-its-tools" => forget(&["require_tools"]),
         "leaves-tool-search-on" => forget(&["tools"]),
@@ -173,7 +229,12 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
         serde_json::from_value(value.clone()).unwrap_or_default()
     }
     let ms = |key: &str| {
-        Duration::from_millis(request[key].as_u64().or(request["timeout_ms"].as_u64()).unwrap())
+        Duration::from_millis(
+            request[key]
+                .as_u64()
+                .or(request["timeout_ms"].as_u64())
+                .unwrap(),
+        )
     };
     let own_retries = [
         "retries-all-but-529",
@@ -206,25 +267,39 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
         partial_messages: true,
         ..Options::default()
     };
-    if let Some(allows) = request["permission"].as_str().map(|answer| answer == "allow") {
+    if let Some(allows) = request["permission"]
+        .as_str()
+        .map(|answer| answer == "allow")
+    {
         options.permissions = Some(Arc::new(move |_| {
-            Box::pin(
-                async move { if allows { Decision::Allow } else { Decision::Deny("no".into()) } },
-            )
+            Box::pin(async move {
+                if allows {
+                    Decision::Allow
+                } else {
+                    Decision::Deny("no".into())
+                }
+            })
         }));
     }
     match (bug, request["session"]["id"].as_str()) {
         ("never-swaps-session-mode" | "passes-session-id-every-time", Some(id)) => {
             options.extra_args = vec![
-                if request["session"]["mode"] == "new" { "--session-id" } else { "--resume" }
-                    .into(),
+                if request["session"]["mode"] == "new" {
+                    "--session-id"
+                } else {
+                    "--resume"
+                }
+                .into(),
                 id.into(),
             ];
             options.session = Default::default();
         }
-        ("passes-the-schema-as-it-is", _) => options
-            .extra_args
-            .extend(options.json_schema.take().map(|schema| format!("--json-schema={schema}"))),
+        ("passes-the-schema-as-it-is", _) => options.extra_args.extend(
+            options
+                .json_schema
+                .take()
+                .map(|schema| format!("--json-schema={schema}")),
+        ),
         // An empty value lets the plain turn pass without `--structured`.
         ("forces-a-schema", _) => options.extra_args.push("--json-schema=".into()),
         _ => {}
@@ -300,7 +375,12 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
         "searches-for-error-words"
             if ["429", "\"overloaded\"", "rejected", "warning\""]
                 .iter()
-                .any(|word| events.iter().skip(1).any(|event| words_of(event).contains(word))) =>
+                .any(|word| {
+                    events
+                        .iter()
+                        .skip(1)
+                        .any(|event| words_of(event).contains(word))
+                }) =>
         {
             crash
         }
@@ -351,7 +431,10 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
         "keeps-any-session-id" => json!({"session_id": result["session_id"]}),
         _ => json!({}),
     };
-    reply.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    reply
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
 }
 
 /// The parts of an event that hold words, without its ids and numbers.
@@ -359,7 +442,11 @@ fn words_of(event: &Value) -> String {
     let answer = event["message"]["content"].to_string().replace("-429", "");
     format!(
         "{} {} {}",
-        if answer.contains(": 429") || answer.contains(" 429:") { "429" } else { "" },
+        if answer.contains(": 429") || answer.contains(" 429:") {
+            "429"
+        } else {
+            ""
+        },
         event["error"],
         event["rate_limit_info"]
     )
@@ -371,8 +458,12 @@ fn lacks_a_usual_field(result: &Value, events: &[Value]) -> bool {
     result["total_cost_usd"].is_null()
         || result["result"] == ""
         || result["usage"].is_null()
-        || models.into_iter().any(|(_, usage)| usage["cacheReadInputTokens"].is_null())
-        || events.iter().any(|event| event["type"] == "assistant" && first_block(event).is_null())
+        || models
+            .into_iter()
+            .any(|(_, usage)| usage["cacheReadInputTokens"].is_null())
+        || events
+            .iter()
+            .any(|event| event["type"] == "assistant" && first_block(event).is_null())
         || events
             .iter()
             .any(|event| event["type"] == "user" && !first_block(event)["content"].is_string())

@@ -19,7 +19,10 @@ fn the_account_is_known_before_the_run_names_it() {
     for (folder, variable) in [("home", ""), ("config", "CLAUDE_CONFIG_DIR=$PWD/config")] {
         let place = Place::new();
         place.write(&format!("{folder}/.claude.json"), account.to_string());
-        place.script("real", "echo 'Will ann@example.org of Example Works agree?'");
+        place.script(
+            "real",
+            "echo 'Will ann@example.org of Example Works agree?'",
+        );
         place.sh(&format!("{variable} {RECORD}")).ok();
         let cassette = place.read("c");
         assert!(
@@ -28,7 +31,10 @@ fn the_account_is_known_before_the_run_names_it() {
         );
 
         place.write("c", cassette.replace("<cassette:email>", "ann@example.org"));
-        place.sh(&format!("{variable} claude-cassette check c")).exits(1).says("e-mail");
+        place
+            .sh(&format!("{variable} claude-cassette check c"))
+            .exits(1)
+            .says("e-mail");
     }
 }
 
@@ -39,7 +45,10 @@ fn check_finds_a_secret_under_a_telling_name_or_from_a_variable() {
     let cassette = place.read("c");
     for planted in ["DB_PASSWORD=Tr0ub4dor", "it is k3Jx9QmZ71pA"] {
         place.write("c", cassette.replace("ANSWER", planted));
-        place.sh("MY_TOKEN=k3Jx9QmZ71pA claude-cassette check c").exits(1).says("a secret is left");
+        place
+            .sh("MY_TOKEN=k3Jx9QmZ71pA claude-cassette check c")
+            .exits(1)
+            .says("a secret is left");
     }
 }
 
@@ -52,7 +61,9 @@ fn no_report_holds_the_hosts_secrets_or_half_of_one() {
         "MY_TOKEN=k3Jx9QmZ71pAw5Lc08Rt claude-cassette conform --black-box --filter api/overloaded \
          --report r.html --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN",
     );
-    let mut texts = ["r.html", "r.json", "r.xml", "r.md"].map(|name| place.read(name)).to_vec();
+    let mut texts = ["r.html", "r.json", "r.xml", "r.md"]
+        .map(|name| place.read(name))
+        .to_vec();
     texts.push(shown.exits(1).stdout);
     for text in texts {
         assert!(
@@ -60,7 +71,11 @@ fn no_report_holds_the_hosts_secrets_or_half_of_one() {
             "{text}"
         );
     }
-    assert!(place.read("r.json").contains("using <cassette:env:MY_TOKEN>"));
+    assert!(
+        place
+            .read("r.json")
+            .contains("using <cassette:env:MY_TOKEN>")
+    );
 }
 
 #[test]

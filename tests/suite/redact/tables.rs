@@ -11,14 +11,18 @@ use serde_json::{Value, json};
 use crate::support::lines;
 
 fn rows(table: &str) -> Vec<String> {
-    let rows = table.lines().filter(|row| !row.is_empty() && !row.starts_with("# "));
+    let rows = table
+        .lines()
+        .filter(|row| !row.is_empty() && !row.starts_with("# "));
     rows.map(|row| row.replace('⏎', "\n")).collect()
 }
 
 /// The row with made-up secrets in it, and those secrets.
 fn plant(row: &str, random: &mut Rng) -> (String, Vec<String>) {
     let mark = |word: &str| format!("-----{word} RSA PRIVATE KEY-----");
-    let row = row.replace("‹begin›", &mark("BEGIN")).replace("‹end›", &mark("END"));
+    let row = row
+        .replace("‹begin›", &mark("BEGIN"))
+        .replace("‹end›", &mark("END"));
     let row = row.replace("‹key›", "‹b64›");
     let mut parts = row.split('‹');
     let mut text = parts.next().unwrap().to_owned();
@@ -36,12 +40,22 @@ fn made_up(shape: &str, random: &mut Rng) -> String {
     const PLAIN: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
     let mut draw = |alphabet: &str, length: &str| -> String {
         (0..length.parse().unwrap())
-            .map(|_| random.choice(alphabet.as_bytes()).map(|byte| char::from(*byte)).unwrap())
+            .map(|_| {
+                random
+                    .choice(alphabet.as_bytes())
+                    .map(|byte| char::from(*byte))
+                    .unwrap()
+            })
             .collect()
     };
     match shape.split_at(1) {
         ("=", text) => text.into(),
-        ("p", _) => format!("{}7!{}#{}$", draw(PLAIN, "5"), draw(PLAIN, "3"), draw(PLAIN, "3")),
+        ("p", _) => format!(
+            "{}7!{}#{}$",
+            draw(PLAIN, "5"),
+            draw(PLAIN, "3"),
+            draw(PLAIN, "3")
+        ),
         ("h", length) => draw("0123456789abcdef", length),
         ("c", length) => draw("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", length),
         ("b", length) => draw(&format!("{PLAIN}+/"), length),
@@ -54,7 +68,10 @@ fn framings(text: &str) -> Vec<(&'static str, String)> {
     let result =
         |content: Value| json!({"type": "user", "tool_use_result": content}).to_string() + "\n";
     let each_line = |prefix: &dyn Fn(usize) -> String| -> Vec<String> {
-        text.lines().enumerate().map(|(index, line)| prefix(index + 1) + line).collect()
+        text.lines()
+            .enumerate()
+            .map(|(index, line)| prefix(index + 1) + line)
+            .collect()
     };
     let event = |event: Value| json!({"type": "stream_event", "event": event}).to_string() + "\n";
     let characters: Vec<char> = text.chars().collect();
@@ -65,10 +82,28 @@ fn framings(text: &str) -> Vec<(&'static str, String)> {
     vec![
         ("plain lines", format!("{text}\n")),
         ("a tool's result", result(json!(text))),
-        ("a listing", result(json!(each_line(&|number| format!("{number:>6}\t")).join("\n")))),
-        ("grep", result(json!(each_line(&|number| format!("conf/a.txt:{number}:")).join("\n")))),
-        ("a patch", result(json!({"structuredPatch": [{"lines": each_line(&|_| "+".into())}]}))),
-        ("nested JSON", result(json!(json!({"file": format!("first\n{text}\n")}).to_string()))),
+        (
+            "a listing",
+            result(json!(
+                each_line(&|number| format!("{number:>6}\t")).join("\n")
+            )),
+        ),
+        (
+            "grep",
+            result(json!(
+                each_line(&|number| format!("conf/a.txt:{number}:")).join("\n")
+            )),
+        ),
+        (
+            "a patch",
+            result(json!({"structuredPatch": [{"lines": each_line(&|_| "+".into())}]})),
+        ),
+        (
+            "nested JSON",
+            result(json!(
+                json!({"file": format!("first\n{text}\n")}).to_string()
+            )),
+        ),
         ("deltas", deltas.collect()),
     ]
 }
@@ -80,7 +115,11 @@ fn redacted(output: &str, scrubber: Scrubber) -> String {
         frames.extend(redactor.push(0, Frame::Data(Stream::Stdout, line.into())));
     }
     frames.extend(redactor.finish());
-    Run { frames, ..Run::default() }.text(Stream::Stdout)
+    Run {
+        frames,
+        ..Run::default()
+    }
+    .text(Stream::Stdout)
 }
 
 /// Whether `text` still has the secret, or any eight characters in a row of a random one.
@@ -141,24 +180,65 @@ fn every_harmless_line_stays_in_every_framing() {
 #[test]
 fn only_the_secret_is_taken_out() {
     for (text, clean) in [
-        ("A=1\nDB_PASSWORD=Tr0ub4dor # prod\nB=2", "A=1\nDB_PASSWORD=§ # prod\nB=2"),
-        ("Server=db;Password=Tr0ub4dor;Encrypt=true", "Server=db;Password=§;Encrypt=true"),
-        ("see db://ann:a@b/c9@db.example.org/a?to=b@c.", "see db://ann:§@db.example.org/a?to=b@c."),
-        ("Cookie: theme=dark; sid=a1b2c3d4e5; x=1", "Cookie: theme=dark; sid=§; x=1"),
-        (r#"say "{\"token\":\"a1b2c3d4e5\",\"n\":1}""#, r#"say "{\"token\":\"§\",\"n\":1}""#),
-        ("PASSWORD=sunshine\nWhat sunshine!", "PASSWORD=§\nWhat sunshine!"),
-        ("PASSWORD=Tr0ub4dor\nSo it is Tr0ub4dor.", "PASSWORD=§\nSo it is §."),
+        (
+            "A=1\nDB_PASSWORD=Tr0ub4dor # prod\nB=2",
+            "A=1\nDB_PASSWORD=§ # prod\nB=2",
+        ),
+        (
+            "Server=db;Password=Tr0ub4dor;Encrypt=true",
+            "Server=db;Password=§;Encrypt=true",
+        ),
+        (
+            "see db://ann:a@b/c9@db.example.org/a?to=b@c.",
+            "see db://ann:§@db.example.org/a?to=b@c.",
+        ),
+        (
+            "Cookie: theme=dark; sid=a1b2c3d4e5; x=1",
+            "Cookie: theme=dark; sid=§; x=1",
+        ),
+        (
+            r#"say "{\"token\":\"a1b2c3d4e5\",\"n\":1}""#,
+            r#"say "{\"token\":\"§\",\"n\":1}""#,
+        ),
+        (
+            "PASSWORD=sunshine\nWhat sunshine!",
+            "PASSWORD=§\nWhat sunshine!",
+        ),
+        (
+            "PASSWORD=Tr0ub4dor\nSo it is Tr0ub4dor.",
+            "PASSWORD=§\nSo it is §.",
+        ),
     ] {
-        assert_eq!(redacted(text, Scrubber::default()), clean.replace('§', "<cassette:secret>"));
+        assert_eq!(
+            redacted(text, Scrubber::default()),
+            clean.replace('§', "<cassette:secret>")
+        );
     }
 }
 
 #[test]
 fn rows_that_are_cut_and_spliced_leave_json_valid() {
     let mut random = Rng::with_seed(2);
-    let rows = [rows(include_str!("planted.txt")), rows(include_str!("harmless.txt"))].concat();
-    let marks =
-        ["", "é", "→", "\\", "\"", "'", "`", "\\n", "\n", "=", "@", "{", "<cassette:secret>"];
+    let rows = [
+        rows(include_str!("planted.txt")),
+        rows(include_str!("harmless.txt")),
+    ]
+    .concat();
+    let marks = [
+        "",
+        "é",
+        "→",
+        "\\",
+        "\"",
+        "'",
+        "`",
+        "\\n",
+        "\n",
+        "=",
+        "@",
+        "{",
+        "<cassette:secret>",
+    ];
     for _ in 0..20_000 {
         let (text, _) = plant(random.choice(&rows).unwrap(), &mut random);
         let mut pieces: Vec<String> = text.chars().map(String::from).collect();
@@ -168,6 +248,9 @@ fn rows_that_are_cut_and_spliced_leave_json_valid() {
         }
         pieces.truncate(random.usize(1..2 * pieces.len()));
         let clean = redacted(&json!([pieces.concat()]).to_string(), Scrubber::default());
-        assert!(serde_json::from_str::<[String; 1]>(&clean).is_ok(), "{clean}");
+        assert!(
+            serde_json::from_str::<[String; 1]>(&clean).is_ok(),
+            "{clean}"
+        );
     }
 }

@@ -35,10 +35,20 @@ fn ask_stub(variables: &[(&str, &str)]) -> (Verdict, bool) {
         .status();
     assert!(written.unwrap().success());
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
-    let env = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
-    let transport =
-        Transport::new(Config { program, env, subscription: true, ..Config::default() });
-    let options = Options { cwd: Some(dir.path().into()), ..Options::default() };
+    let env = variables
+        .iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
+    let transport = Transport::new(Config {
+        program,
+        env,
+        subscription: true,
+        ..Config::default()
+    });
+    let options = Options {
+        cwd: Some(dir.path().into()),
+        ..Options::default()
+    };
     let verdict = runtime().block_on(transport.ask(options, "hi"));
     (verdict, dir.path().join("prompted").exists())
 }
@@ -52,15 +62,31 @@ fn ask_as(account: &Value) -> (Verdict, bool) {
 fn no_prompt_goes_to_another_payer() {
     for (account, named) in [
         (json!({"apiProvider": "foundry"}), "the provider foundry"),
-        (json!({"tokenSource": "claude.ai", "apiKeySource": "ANTHROPIC_API_KEY"}), "_API_KEY"),
-        (json!({"tokenSource": "ANTHROPIC_AUTH_TOKEN"}), "ANTHROPIC_AUTH_TOKEN"),
+        (
+            json!({"tokenSource": "claude.ai", "apiKeySource": "ANTHROPIC_API_KEY"}),
+            "_API_KEY",
+        ),
+        (
+            json!({"tokenSource": "ANTHROPIC_AUTH_TOKEN"}),
+            "ANTHROPIC_AUTH_TOKEN",
+        ),
         (json!({"tokenSource": "apiKeyHelper"}), "from apiKeyHelper"),
-        (json!({"tokenSource": "none", "apiKeySource": "/login managed key"}), "Console"),
+        (
+            json!({"tokenSource": "none", "apiKeySource": "/login managed key"}),
+            "Console",
+        ),
         (Value::Null, "names no subscription"),
     ] {
         let (verdict, prompted) = ask_as(&account);
-        assert_eq!((verdict.outcome, prompted), (Outcome::Auth, false), "{account}");
-        assert!(verdict.error.as_ref().unwrap().contains(named), "{verdict:?}");
+        assert_eq!(
+            (verdict.outcome, prompted),
+            (Outcome::Auth, false),
+            "{account}"
+        );
+        assert!(
+            verdict.error.as_ref().unwrap().contains(named),
+            "{verdict:?}"
+        );
     }
 }
 
@@ -98,13 +124,24 @@ fn variables_that_choose_another_payer_are_removed() {
     ];
     let kept = ["CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_POWERSHELL_TOOL"];
     let claude = Fake::playing(["hello"]).start();
-    let env =
-        removed.iter().chain(&kept).map(|name| (name.into(), "X-Api-Key: 1".into())).collect();
-    let transport = Transport::new(Config { env, subscription: true, ..config(&claude) });
+    let env = removed
+        .iter()
+        .chain(&kept)
+        .map(|name| (name.into(), "X-Api-Key: 1".into()))
+        .collect();
+    let transport = Transport::new(Config {
+        env,
+        subscription: true,
+        ..config(&claude)
+    });
     let verdict = runtime().block_on(transport.ask(Options::default(), "hi"));
     assert_eq!(verdict.outcome, Outcome::Completed);
     for call in claude.calls() {
         let passed = |name: &&str| call.env.iter().any(|own| own == name);
-        assert!(kept.iter().all(passed) && !removed.iter().any(passed), "{:?}", call.env);
+        assert!(
+            kept.iter().all(passed) && !removed.iter().any(passed),
+            "{:?}",
+            call.env
+        );
     }
 }

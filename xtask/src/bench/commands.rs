@@ -16,8 +16,16 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             &mut || bench.tool(&["matrix"]),
         ],
     )?;
-    list("`list`, `show`, `check`, `matrix`", &times, "ms", "at most 20 ms");
-    let turn = bench.command(bench.shim("usual", &["hello"])?, &TURN).output()?.stdout;
+    list(
+        "`list`, `show`, `check`, `matrix`",
+        &times,
+        "ms",
+        "at most 20 ms",
+    );
+    let turn = bench
+        .command(bench.shim("usual", &["hello"])?, &TURN)
+        .output()?
+        .stdout;
     std::fs::write(bench.path("usual-turn"), turn)?;
     let times = interleaved(
         50,
@@ -29,9 +37,19 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             &mut || bench.tool(&["diff", "hello", "hello"]),
         ],
     )?;
-    list("`replay`, `shim`, `verify`, `decode`, `diff` of one turn", &times, "ms", "");
+    list(
+        "`replay`, `shim`, `verify`, `decode`, `diff` of one turn",
+        &times,
+        "ms",
+        "",
+    );
     let seconds = |args| time(&mut bench.tool(args)).map(|ms| [ms / 1000.0]);
-    list("`conform`, reference transport", &seconds(&["conform"])?, "s", "at most 15 s");
+    list(
+        "`conform`, reference transport",
+        &seconds(&["conform"])?,
+        "s",
+        "at most 15 s",
+    );
     list(
         "`fuzz --cases 200`, reference transport",
         &seconds(&["fuzz", "--cases", "200", "--seed", "1"])?,

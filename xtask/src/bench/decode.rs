@@ -19,9 +19,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         fs::write(bench.path("stream"), &stream)?;
         let times = interleaved(
             11,
-            [&mut || bench.reading("stream", bench.tool(&["decode", "--json"])), &mut || {
-                bench.reading("stream", bench.command(&peer, &[]))
-            }],
+            [
+                &mut || bench.reading("stream", bench.tool(&["decode", "--json"])),
+                &mut || bench.reading("stream", bench.command(&peer, &[])),
+            ],
         )?;
         let [own, peer] = times.map(|ms| stream.len() as f64 / 1000.0 / ms);
         rate(&format!("`decode`, 50 MB of {name}"), own).beside(
@@ -37,7 +38,10 @@ fn long_line(bench: &Bench) -> Result<()> {
     for megabytes in [10, 100] {
         fs::write(
             bench.path(&format!("line-{megabytes}")),
-            format!("{{\"type\":\"user\",\"text\":\"{}\"}}\n", "x".repeat(megabytes * 1_000_000)),
+            format!(
+                "{{\"type\":\"user\",\"text\":\"{}\"}}\n",
+                "x".repeat(megabytes * 1_000_000)
+            ),
         )?;
     }
     let in_small_reads = |file| {
@@ -45,8 +49,12 @@ fn long_line(bench: &Bench) -> Result<()> {
         command.arg(&bench.program).arg(file);
         command
     };
-    let [short, long] =
-        interleaved(5, [&mut || in_small_reads("line-10"), &mut || in_small_reads("line-100")])?;
+    let [short, long] = interleaved(
+        5,
+        [&mut || in_small_reads("line-10"), &mut || {
+            in_small_reads("line-100")
+        }],
+    )?;
     ms("`decode`, one 100 MB line in 1 KB writes", long).beside("10 MB", short, "about 10×");
     Ok(())
 }

@@ -39,8 +39,10 @@ fn turns(megabytes: usize, calls: usize, files: &[String], places: &[&str]) -> R
     let lines = lines_of("tools/bash")?;
     let first = |kind| lines.iter().find(is(kind)).map_or("", String::as_str);
     let said: Vec<_> = lines.iter().filter(is("assistant")).collect();
-    let (mut files, mut stream) =
-        (files.iter().map(|file| quote(file)).cycle().enumerate(), String::new());
+    let (mut files, mut stream) = (
+        files.iter().map(|file| quote(file)).cycle().enumerate(),
+        String::new(),
+    );
     while stream.len() < megabytes * 1_000_000 {
         stream += first("system");
         for (number, file) in files.by_ref().take(calls) {
@@ -48,7 +50,9 @@ fn turns(megabytes: usize, calls: usize, files: &[String], places: &[&str]) -> R
                 let line = line.replace("_001", &format!("_{number}"));
                 stream += &places
                     .iter()
-                    .fold(&mut Splice::new(&line), |line, place| line.replace(place, &file))
+                    .fold(&mut Splice::new(&line), |line, place| {
+                        line.replace(place, &file)
+                    })
                     .finish();
             }
             if stream.len() > megabytes * 1_000_000 {
@@ -74,16 +78,31 @@ pub fn one_long_turn(megabytes: usize) -> Result<String> {
 
 pub fn one_long_line(megabytes: usize) -> Result<String> {
     let source = texts("src", ".rs")?.concat();
-    turns(1, 1, &[source.repeat(megabytes * 1_000_000 / quote(&source).len())], &READS[..1])
+    turns(
+        1,
+        1,
+        &[source.repeat(megabytes * 1_000_000 / quote(&source).len())],
+        &READS[..1],
+    )
 }
 
 /// [`deltas`] as one turn.
 pub fn one_long_answer(megabytes: usize) -> Result<String> {
     let stream = deltas(megabytes)?;
     let lines = Vec::from_iter(stream.split_inclusive('\n').map(String::from));
-    let (init, result) = (lines.iter().find(is("system")), lines.iter().find(is("result")));
-    let middle = lines.iter().filter(|line| is("stream_event")(line) || is("assistant")(line));
-    Ok(init.into_iter().chain(middle).chain(result).map(String::as_str).collect())
+    let (init, result) = (
+        lines.iter().find(is("system")),
+        lines.iter().find(is("result")),
+    );
+    let middle = lines
+        .iter()
+        .filter(|line| is("stream_event")(line) || is("assistant")(line));
+    Ok(init
+        .into_iter()
+        .chain(middle)
+        .chain(result)
+        .map(String::as_str)
+        .collect())
 }
 
 /// The stdin of an SDK that sends that many prompts.
@@ -104,9 +123,11 @@ pub fn deltas(megabytes: usize) -> Result<String> {
     let is_delta = |line: &&String| line.contains("content_block_delta");
     let delta = lines.iter().find(is_delta).map_or("", String::as_str);
     for page in pages.iter().cycle() {
-        let mut words = page
-            .split_inclusive(' ')
-            .map(|word| Splice::new(delta).replace("event.delta.text", &quote(word)).finish());
+        let mut words = page.split_inclusive(' ').map(|word| {
+            Splice::new(delta)
+                .replace("event.delta.text", &quote(word))
+                .finish()
+        });
         for line in &lines {
             if is_delta(&line) {
                 stream.extend(&mut words);

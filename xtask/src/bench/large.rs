@@ -29,9 +29,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         );
         anyhow::Ok(())
     };
-    for (name, stream) in
-        [("tool calls", inputs::one_long_turn(100)?), ("deltas", inputs::one_long_answer(100)?)]
-    {
+    for (name, stream) in [
+        ("tool calls", inputs::one_long_turn(100)?),
+        ("deltas", inputs::one_long_answer(100)?),
+    ] {
         fs::write(bench.path("large"), &stream)?;
         peaks(&format!("100 MB of {name}"))?;
         let in_rate = |ms| stream.len() as f64 / 1000.0 / ms;

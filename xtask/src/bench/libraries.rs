@@ -16,28 +16,45 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let timer = workspace::target("release/examples/time-libraries")?;
     let [decoder, ask, further, rust]: [f64; 4] =
         serde_json::from_str(&output(&mut bench.command(timer, &["stream"]))?)?;
-    list("`Decoder::push`, 50 MB of agent turns", &[decoder], "MB/s", "");
-    list("`Transport::ask`, and a further `Conversation::turn`", &[ask, further], "ms", "");
+    list(
+        "`Decoder::push`, 50 MB of agent turns",
+        &[decoder],
+        "MB/s",
+        "",
+    );
+    list(
+        "`Transport::ask`, and a further `Conversation::turn`",
+        &[ask, further],
+        "ms",
+        "",
+    );
     transports(bench)?;
     let times = [python(bench)?, node(bench)?, rust];
-    list("Setting up and verifying a fake: Python, Node, Rust", &times, "ms", "at most 15 ms");
+    list(
+        "Setting up and verifying a fake: Python, Node, Rust",
+        &times,
+        "ms",
+        "at most 15 ms",
+    );
     Ok(())
 }
 
 /// Each client as a whole process, through its adapter.
 fn transports(bench: &Bench) -> Result<()> {
     let peer = workspace::target("release/examples/claude-codes")?;
-    for (name, fault, rounds) in
-        [("one turn", "say=Hello", 50), ("a turn with a 50 MB line", "huge-line=50000000", 5)]
-    {
+    for (name, fault, rounds) in [
+        ("one turn", "say=Hello", 50),
+        ("a turn with a 50 MB line", "huge-line=50000000", 5),
+    ] {
         let fake = bench.shim("transported", &["hello", "--repeat", "--fault", fault])?;
         let request = json!({"claude": fake, "prompts": ["Say hello."], "timeout_ms": 60_000});
         fs::write(bench.path("request"), request.to_string())?;
         let [own, peer] = interleaved(
             rounds,
-            [&mut || bench.reading("request", bench.tool(&["adapter"])), &mut || {
-                bench.reading("request", bench.command(&peer, &[]))
-            }],
+            [
+                &mut || bench.reading("request", bench.tool(&["adapter"])),
+                &mut || bench.reading("request", bench.command(&peer, &[])),
+            ],
         )?;
         ms(&format!("The transport as a process, {name}"), own).beside(
             "claude-codes 2.1.316",
@@ -64,7 +81,10 @@ print((time.perf_counter() - start) * 5)";
 }
 
 fn node(bench: &Bench) -> Result<f64> {
-    let modules = bench.path(&format!("node_modules/claude-cassette-{}", package::PLATFORM));
+    let modules = bench.path(&format!(
+        "node_modules/claude-cassette-{}",
+        package::PLATFORM
+    ));
     fs::create_dir_all(&modules)?;
     fs::copy(&bench.program, modules.join("claude-cassette"))?;
     workspace::run(

@@ -50,7 +50,10 @@ struct Bench {
 impl Options {
     pub fn run(self) -> Result<()> {
         let is_wanted = |(name, _): &&Section| self.section.as_ref().is_none_or(|own| own == name);
-        ensure!(SECTIONS.iter().any(|section| is_wanted(&section)), "`--help` lists the sections");
+        ensure!(
+            SECTIONS.iter().any(|section| is_wanted(&section)),
+            "`--help` lists the sections"
+        );
         sandbox::enter(|| {
             run(cargo().args(["build", "--quiet", "--release", "--bin", "claude-cassette"]))?;
             run(cargo().args([
@@ -74,14 +77,21 @@ impl Options {
             program: workspace::target("release/claude-cassette")?,
         };
         table::print_head();
-        SECTIONS.iter().filter(is_wanted).try_for_each(|(_, section)| section(&bench))
+        SECTIONS
+            .iter()
+            .filter(is_wanted)
+            .try_for_each(|(_, section)| section(&bench))
     }
 }
 
 impl Bench {
     fn command(&self, program: impl AsRef<Path>, args: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(args).current_dir(&self.dir).stdin(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(args)
+            .current_dir(&self.dir)
+            .stdin(Stdio::null())
+            .stderr(Stdio::null());
         command
     }
 
@@ -104,8 +114,12 @@ impl Bench {
     }
 
     fn real_turn(&self, rig: &Rig) -> Command {
-        let mut command =
-            self.command(release::cached_folder(&PINNED).unwrap_or_default().join("claude"), &[]);
+        let mut command = self.command(
+            release::cached_folder(&PINNED)
+                .unwrap_or_default()
+                .join("claude"),
+            &[],
+        );
         rig.offline
             .prepare(&mut command, &TURN.map(Into::into), [])
             .expect("the turn brings no settings");

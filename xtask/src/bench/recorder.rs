@@ -19,8 +19,19 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let launcher = release::fetch(&PINNED)?;
     let recorded = || {
         bench.tool(
-            &[&["record", "-o", "turn.jsonl", "--script", "api.toml", "--", "claude"], &TURN[..]]
-                .concat(),
+            &[
+                &[
+                    "record",
+                    "-o",
+                    "turn.jsonl",
+                    "--script",
+                    "api.toml",
+                    "--",
+                    "claude",
+                ],
+                &TURN[..],
+            ]
+            .concat(),
         )
     };
     // Each side gets a new HOME for each turn, as `record` makes one.
@@ -30,7 +41,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let mut rigs = rigs.iter().cycle();
     let [bare, with] = interleaved(
         41,
-        [&mut || bench.real_turn(rigs.next().expect("a cycle does not end")), &mut { recorded }],
+        [
+            &mut || bench.real_turn(rigs.next().expect("a cycle does not end")),
+            &mut { recorded },
+        ],
     )?;
     ms("A real turn under `record`", with).beside("alone", bare, "at most 1.05×");
 
@@ -44,18 +58,33 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         "--",
         "claude",
     ]))?;
-    list("Added by the recorder to a line", &[(tapped - direct) / 2.0], "ms", "at most 1 ms");
+    list(
+        "Added by the recorder to a line",
+        &[(tapped - direct) / 2.0],
+        "ms",
+        "at most 1 ms",
+    );
     Ok(())
 }
 
 /// The mean time for a line to go into `command` and come back.
 fn round_trip_ms(command: &mut Command) -> Result<f64> {
     const LINES: u32 = 3000;
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let (mut stdin, stdout) = child
+        .stdin
+        .take()
+        .zip(child.stdout.take())
+        .context("no pipes")?;
     let (mut echoes, line) = (
         BufReader::new(stdout).lines(),
-        format!("{{\"type\":\"user\",\"text\":\"{}\"}}\n", "word ".repeat(100)),
+        format!(
+            "{{\"type\":\"user\",\"text\":\"{}\"}}\n",
+            "word ".repeat(100)
+        ),
     );
     let started = Instant::now();
     for _ in 0..LINES {

@@ -29,14 +29,22 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         let [time] = interleaved(3, [&mut record])?;
         times.push(time);
     }
-    list("`record` of 3,000, 30,000 and 300,000 different secrets", &times, "ms", "linear");
+    list(
+        "`record` of 3,000, 30,000 and 300,000 different secrets",
+        &times,
+        "ms",
+        "linear",
+    );
     Ok(())
 }
 
 /// Events that each name a new secret. All the secrets start alike, which is the hardest case.
 fn tool_results(count: u64) -> String {
     let event = |number: u64| {
-        let text = format!("API_TOKEN=made-up-{:016x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let text = format!(
+            "API_TOKEN=made-up-{:016x}",
+            number.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        );
         json!({"type": "user", "tool_use_result": text}).to_string() + "\n"
     };
     (1..=count).map(event).collect()

@@ -12,11 +12,19 @@ pub fn print_head() {
 }
 
 pub fn ms(path: &str, own: f64) -> Row<'_> {
-    Row { path, unit: "ms", own }
+    Row {
+        path,
+        unit: "ms",
+        own,
+    }
 }
 
 pub fn rate(path: &str, own: f64) -> Row<'_> {
-    Row { path, unit: "MB/s", own }
+    Row {
+        path,
+        unit: "MB/s",
+        own,
+    }
 }
 
 /// Several figures, with nothing to compare.
@@ -28,12 +36,22 @@ pub fn list(path: &str, figures: &[f64], unit: &str, target: &str) {
 impl Row<'_> {
     /// The ratio is this over the other.
     pub fn beside(&self, name: &str, other: f64, target: &str) {
-        self.print(name, other, format!("{}×", figure(self.own / other)), target);
+        self.print(
+            name,
+            other,
+            format!("{}×", figure(self.own / other)),
+            target,
+        );
     }
 
     /// For times: the ratio is the other over this.
     pub fn faster_than(&self, name: &str, other: f64, target: &str) {
-        self.print(name, other, format!("{}× faster", figure(other / self.own)), target);
+        self.print(
+            name,
+            other,
+            format!("{}× faster", figure(other / self.own)),
+            target,
+        );
     }
 
     fn print(&self, name: &str, other: f64, ratio: String, target: &str) {
@@ -43,6 +61,9 @@ impl Row<'_> {
 }
 
 fn figure(number: f64) -> String {
-    let decimals = [100.0, 10.0, 0.1].iter().filter(|limit| number < **limit).count();
+    let decimals = [100.0, 10.0, 0.1]
+        .iter()
+        .filter(|limit| number < **limit)
+        .count();
     format!("{number:.decimals$}")
 }

@@ -14,7 +14,10 @@ use crate::workspace::{self, output};
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let fresh = bench.shim("fresh", &["hello", "--repeat"])?;
-    fs::write(bench.path("turn"), output(&mut bench.command(&fresh, &TURN))?)?;
+    fs::write(
+        bench.path("turn"),
+        output(&mut bench.command(&fresh, &TURN))?,
+    )?;
     let worn = bench.shim("worn", &["hello", "--repeat"])?;
     let continuing = [&TURN[..], &["--continue"]].concat();
     for args in [&TURN[..], &continuing] {
@@ -31,7 +34,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             &mut || bench.command(&fresh, &TURN),
             &mut || {
                 let mut command = bench.command(&claudeless, &TURN);
-                command.env("CLAUDELESS_RESPONSE_DELAY_MS", "0").env("TMPDIR", bench.dir.path());
+                command
+                    .env("CLAUDELESS_RESPONSE_DELAY_MS", "0")
+                    .env("TMPDIR", bench.dir.path());
                 command
             },
             &mut || bench.command(&worn, &TURN),
@@ -60,14 +65,21 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 fn sessions(bench: &Bench) -> Result<()> {
     let fake = bench.shim("session", &["hello", "--repeat"])?;
     for turns in [1, 1000, 10_000] {
-        fs::write(bench.path(&format!("prompts-{turns}")), inputs::session(turns))?;
+        fs::write(
+            bench.path(&format!("prompts-{turns}")),
+            inputs::session(turns),
+        )?;
     }
     let session = |turns: u32| {
         let args = [&TURN[2..], &["--input-format", "stream-json"]].concat();
         bench.reading(&format!("prompts-{turns}"), bench.command(&fake, &args))
     };
-    let [cat, one] =
-        interleaved(300, [&mut || bench.command("/bin/cat", &["turn"]), &mut || session(1)])?;
+    let [cat, one] = interleaved(
+        300,
+        [&mut || bench.command("/bin/cat", &["turn"]), &mut || {
+            session(1)
+        }],
+    )?;
     ms("One turn after an SDK's handshake", one).beside("`cat`", cat, "");
     let [short, long] = interleaved(3, [&mut || session(1000), &mut || session(10_000)])?;
     ms("10,000 turns in one process", long).beside("1,000 turns", short, "about 10×");

@@ -23,33 +23,47 @@ const PYTHON_SDKS: [(&str, [Status; 2]); 4] = [
 const OTHERS: [&str; 4] = ["2.1.316", "0.3.358", "4.1.0", "0.14.9"];
 
 pub fn prepare(quick: bool) -> Result<()> {
-    let versions = some(&PYTHON_SDKS, quick, 2).iter().map(|(version, _)| *version).chain(OTHERS);
+    let versions = some(&PYTHON_SDKS, quick, 2)
+        .iter()
+        .map(|(version, _)| *version)
+        .chain(OTHERS);
     versions.map(clients::named).try_for_each(Client::install)
 }
 
 pub fn checks(quick: bool) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for &(version, expected) in some(&PYTHON_SDKS, quick, 2) {
-        checks.push(check(format!("the known bugs in the Python SDK {version}"), move || {
-            statuses(version, &KNOWN_BUGS, &expected)
-        }));
+        checks.push(check(
+            format!("the known bugs in the Python SDK {version}"),
+            move || statuses(version, &KNOWN_BUGS, &expected),
+        ));
     }
     for version in OTHERS {
-        checks.push(check(format!("the adapter of {}", clients::named(version).name), move || {
-            statuses(version, &["answer/unicode", "api/no-credit"], &[Pass, Pass])
-        }));
+        checks.push(check(
+            format!("the adapter of {}", clients::named(version).name),
+            move || statuses(version, &["answer/unicode", "api/no-credit"], &[Pass, Pass]),
+        ));
     }
     checks.push(check("fuzz finds and shrinks a bug of 0.1.37", fuzz));
-    checks.push(check("claude-codes parses the healthy built-ins", strict_parser));
+    checks.push(check(
+        "claude-codes parses the healthy built-ins",
+        strict_parser,
+    ));
     checks.push(check("the built-ins satisfy the JSON Schema", schema));
     Ok(checks)
 }
 
 fn statuses(version: &str, cases: &[&str], expected: &[Status]) -> Result<()> {
     let report = scoreboard::conform(clients::named(version), cases)?;
-    let found: Vec<_> =
-        report.cases.iter().map(|case| (&case.id, case.status, &case.reason)).collect();
-    ensure!(found.iter().map(|(_, status, _)| status).eq(expected), "{found:#?}");
+    let found: Vec<_> = report
+        .cases
+        .iter()
+        .map(|case| (&case.id, case.status, &case.reason))
+        .collect();
+    ensure!(
+        found.iter().map(|(_, status, _)| status).eq(expected),
+        "{found:#?}"
+    );
     Ok(())
 }
 
@@ -63,8 +77,11 @@ fn fuzz() -> Result<()> {
         &["saved as found"],
     )?;
     let found = Cassette::load(&dir.path().join("found").to_string_lossy())?;
-    let is_limit_event =
-        found.header.base.as_deref().is_some_and(|base| base.starts_with("limit/"));
+    let is_limit_event = found
+        .header
+        .base
+        .as_deref()
+        .is_some_and(|base| base.starts_with("limit/"));
     // One is the answer.
     ensure!(
         found.faults.len() == if is_limit_event { 1 } else { 2 },
@@ -76,11 +93,21 @@ fn fuzz() -> Result<()> {
 
 fn strict_parser() -> Result<()> {
     let is_healthy = |name: &&str| {
-        let Ok(cassette) = Cassette::load(name) else { return false };
-        let verdicts: Vec<_> = cassette.runs.iter().flat_map(|run| run.verdicts()).collect();
+        let Ok(cassette) = Cassette::load(name) else {
+            return false;
+        };
+        let verdicts: Vec<_> = cassette
+            .runs
+            .iter()
+            .flat_map(|run| run.verdicts())
+            .collect();
         // A local command has too few lines, and none from the model.
-        verdicts.first().is_some_and(|verdict| !verdict.local_command)
-            && verdicts.iter().all(|verdict| verdict.text.is_some() && verdict.problems.is_empty())
+        verdicts
+            .first()
+            .is_some_and(|verdict| !verdict.local_command)
+            && verdicts
+                .iter()
+                .all(|verdict| verdict.text.is_some() && verdict.problems.is_empty())
     };
     let healthy: Vec<_> = builtin_names().into_iter().filter(is_healthy).collect();
     ensure!(healthy.len() > 15, "only {healthy:?}");

@@ -80,7 +80,8 @@ enum Words {
 impl Words {
     fn split(&self) -> Vec<String> {
         let expand = |line: &str| {
-            line.replace("STREAM", "--output-format stream-json --verbose").replace("UUID", ID)
+            line.replace("STREAM", "--output-format stream-json --verbose")
+                .replace("UUID", ID)
         };
         match self {
             Words::Line(line) => expand(line)
@@ -105,24 +106,45 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
     let file: File = toml::from_str(include_str!("differential.toml"))?;
     let mut random = fastrand::Rng::with_seed(2027);
     let generated = std::iter::repeat_with(|| {
-        let pieces: Vec<_> =
-            (0..random.usize(2..6)).flat_map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-        Words::List(["-p"].iter().chain(pieces).map(|word| (*word).into()).collect())
+        let pieces: Vec<_> = (0..random.usize(2..6))
+            .flat_map(|_| PIECES[random.usize(..PIECES.len())])
+            .collect();
+        Words::List(
+            ["-p"]
+                .iter()
+                .chain(pieces)
+                .map(|word| (*word).into())
+                .collect(),
+        )
     });
-    let alone = |words: Words| Sequence { calls: vec![words], ..Sequence::default() };
+    let alone = |words: Words| Sequence {
+        calls: vec![words],
+        ..Sequence::default()
+    };
     let mut sets = vec![
         (
             "written calls".to_owned(),
             NEWEST,
-            file.alone.into_iter().map(alone).chain(file.sequence.clone()).collect::<Vec<_>>(),
+            file.alone
+                .into_iter()
+                .map(alone)
+                .chain(file.sequence.clone())
+                .collect::<Vec<_>>(),
         ),
         (
             "generated calls".into(),
             NEWEST,
-            generated.take(if quick { 20 } else { 120 }).map(alone).collect(),
+            generated
+                .take(if quick { 20 } else { 120 })
+                .map(alone)
+                .collect(),
         ),
     ];
-    let older: Vec<_> = file.sequence.into_iter().filter(|sequence| sequence.older).collect();
+    let older: Vec<_> = file
+        .sequence
+        .into_iter()
+        .filter(|sequence| sequence.older)
+        .collect();
     sets.extend(
         some(&OTHERS, quick, 1)
             .iter()
@@ -151,21 +173,36 @@ fn compare(version: &str, sequence: &Sequence) -> Result<Vec<String>> {
     let name = sequence.play.as_deref().unwrap_or("hello");
     let rig = Rig::new(
         &launcher(version)?,
-        &Script { env: Default::default(), ..Scenario::script(name)? },
+        &Script {
+            env: Default::default(),
+            ..Scenario::script(name)?
+        },
     )?;
     let shim = rig.offline.temp.join("fake");
-    let era = (version != NEWEST).then_some(["--as-version", version]).into_iter().flatten();
+    let era = (version != NEWEST)
+        .then_some(["--as-version", version])
+        .into_iter()
+        .flatten();
     expect(
-        cassette_tool(&rig.cwd)?.arg("shim").arg(&shim).args([name, "--repeat"]).args(era),
+        cassette_tool(&rig.cwd)?
+            .arg("shim")
+            .arg(&shim)
+            .args([name, "--repeat"])
+            .args(era),
         0,
         &[],
     )?;
     let mut differences = Vec::new();
     for args in sequence.calls.iter().map(Words::split) {
-        let real = rig.call(&args, &Vec::from_iter(sequence.env.clone()), &sequence.moves)?;
+        let real = rig.call(
+            &args,
+            &Vec::from_iter(sequence.env.clone()),
+            &sequence.moves,
+        )?;
         let mut command = Command::new(shim.join("claude"));
         command.args(
-            args.iter().map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &mcp_config(&rig.api.url()))),
+            args.iter()
+                .map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &mcp_config(&rig.api.url()))),
         );
         command
             .current_dir(&rig.cwd)
@@ -188,7 +225,10 @@ fn compare(version: &str, sequence: &Sequence) -> Result<Vec<String>> {
 fn differences_of(real: &Run, fake: &Run, is_older: bool) -> Vec<String> {
     let mut differences = Shape::of(real).differences(&Shape::of(fake));
     differences.retain(|line| {
-        match line.split_once(" field ").and_then(|(_, rest)| rest.split_once(" .")) {
+        match line
+            .split_once(" field ")
+            .and_then(|(_, rest)| rest.split_once(" ."))
+        {
             // Shapes are compared at the top level of each event: below it, a built-in has the lists of its own call.
             Some((_, path)) if path.contains(['.', '[']) => false,
             // Times of the real CLI's own work come and go with its options.

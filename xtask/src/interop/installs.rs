@@ -14,13 +14,20 @@ use crate::package::{Npm, PLATFORM};
 use crate::workspace::{self, cargo, run};
 
 const SDK: &str = "claude-agent-sdk==0.2.205";
-const NODE_PACKAGES: [&str; 3] =
-    ["vitest@3.2.4", "@anthropic-ai/claude-agent-sdk@0.3.358", "zod@4.6.7"];
+const NODE_PACKAGES: [&str; 3] = [
+    "vitest@3.2.4",
+    "@anthropic-ai/claude-agent-sdk@0.3.358",
+    "zod@4.6.7",
+];
 
 /// Each route, where it puts the program, and whether `--quick` takes it.
 const ROUTES: [(&str, &str, bool); 5] = [
     ("the wheel", "wheel/bin/claude-cassette", true),
-    ("the npm tarballs", "examples/node/node_modules/.bin/claude-cassette", true),
+    (
+        "the npm tarballs",
+        "examples/node/node_modules/.bin/claude-cassette",
+        true,
+    ),
     ("cargo install --git", "git/bin/claude-cassette", false),
     ("the packaged crate", "crate/bin/claude-cassette", false),
     ("pip install from git", "pip/bin/claude-cassette", false),
@@ -45,20 +52,35 @@ pub fn prepare(quick: bool) -> Result<()> {
     super::fetch_all(&[super::NEWEST])?;
     let dir = claude_cassette::process::private_temp_dir()?.keep();
     fs::write(pointer()?, dir.as_os_str().as_encoded_bytes())?;
-    run(Command::new("cp").arg("-R").arg(workspace::path("examples")).arg(&dir))?;
+    run(Command::new("cp")
+        .arg("-R")
+        .arg(workspace::path("examples"))
+        .arg(&dir))?;
     // These builds replace the binaries in it, which are built again before the checks.
     let target = workspace::target("")?;
     let checkout = workspace::path("").canonicalize()?;
 
     let mut maturin = Command::new(clients::python_tool("maturin")?);
     run(maturin
-        .args(["build", "--quiet", "--profile=dev", "--compatibility=linux", "--out"])
+        .args([
+            "build",
+            "--quiet",
+            "--profile=dev",
+            "--compatibility=linux",
+            "--out",
+        ])
         .arg(dir.join("out"))
         .env("CARGO_TARGET_DIR", &target)
         .current_dir(&checkout))?;
     let wheel = only_file(&dir.join("out"), ".whl")?;
     run(pip(&dir.join("wheel"))?
-        .args(["pytest", "pytest-xdist", "--no-binary", "claude-agent-sdk", SDK])
+        .args([
+            "pytest",
+            "pytest-xdist",
+            "--no-binary",
+            "claude-agent-sdk",
+            SDK,
+        ])
         .arg(wheel))?;
 
     Npm {
@@ -67,8 +89,10 @@ pub fn prepare(quick: bool) -> Result<()> {
         out: dir.join("out"),
     }
     .run()?;
-    let tarballs =
-        [only_file(&dir.join("out"), "-cassette-0")?, only_file(&dir.join("out"), PLATFORM)?];
+    let tarballs = [
+        only_file(&dir.join("out"), "-cassette-0")?,
+        only_file(&dir.join("out"), PLATFORM)?,
+    ];
     run(Command::new("npm")
         .args(["install", "--silent", "--legacy-peer-deps"])
         .args(NODE_PACKAGES)
@@ -80,7 +104,10 @@ pub fn prepare(quick: bool) -> Result<()> {
         &manifest,
         fs::read_to_string(&manifest)?.replace("../..", &checkout.to_string_lossy()) + PROFILE,
     )?;
-    fs::copy(workspace::path("Cargo.lock"), manifest.with_file_name("Cargo.lock"))?;
+    fs::copy(
+        workspace::path("Cargo.lock"),
+        manifest.with_file_name("Cargo.lock"),
+    )?;
     build_rust_example(&dir, "as-it-is", &target)?;
     change_prompt(&dir.join("examples/rust/src/lib.rs"))?;
     build_rust_example(&dir, "changed", &target)?;
@@ -149,7 +176,9 @@ fn build_rust_example(dir: &Path, name: &str, target: &Path) -> Result<()> {
 }
 
 fn pip(environment: &Path) -> Result<Command> {
-    run(Command::new("python3").args(["-m", "venv"]).arg(environment))?;
+    run(Command::new("python3")
+        .args(["-m", "venv"])
+        .arg(environment))?;
     let mut command = Command::new(environment.join("bin/pip"));
     command.args(["install", "--quiet"]);
     Ok(command)
@@ -159,11 +188,16 @@ fn only_file(dir: &Path, part: &str) -> Result<PathBuf> {
     let found = fs::read_dir(dir)?
         .flatten()
         .find(|entry| entry.file_name().to_string_lossy().contains(part));
-    Ok(found.with_context(|| format!("no {part} in {}", dir.display()))?.path())
+    Ok(found
+        .with_context(|| format!("no {part} in {}", dir.display()))?
+        .path())
 }
 
 fn change_prompt(file: &Path) -> Result<()> {
-    Ok(fs::write(file, fs::read_to_string(file)?.replace("Summarize: ", "Shorten: "))?)
+    Ok(fs::write(
+        file,
+        fs::read_to_string(file)?.replace("Summarize: ", "Shorten: "),
+    )?)
 }
 
 /// A command in a folder of the installs, with no Rust on PATH.
@@ -195,8 +229,11 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
             .map(drop)
         })
     };
-    let mut checks: Vec<_> =
-        ROUTES.iter().filter(|(.., is_quick)| *is_quick || !quick).map(route).collect();
+    let mut checks: Vec<_> = ROUTES
+        .iter()
+        .filter(|(.., is_quick)| *is_quick || !quick)
+        .map(route)
+        .collect();
     checks.extend([
         check("the pytest plugin", plugin),
         check("the Python example", python),
@@ -206,22 +243,34 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-const READABLE: [&str; 3] =
-    ["recorded: \"Summarize: The quick", "live:     \"Shorten: The quick", "--ignore prompt"];
+const READABLE: [&str; 3] = [
+    "recorded: \"Summarize: The quick",
+    "live:     \"Shorten: The quick",
+    "--ignore prompt",
+];
 
 fn plugin() -> Result<()> {
     let mut pytest = without_rust("wheel/bin/pytest", "")?;
-    pytest.args(["-q", "-p", "no:cacheprovider"]).arg(workspace::path("packages/python/tests"));
+    pytest
+        .args(["-q", "-p", "no:cacheprovider"])
+        .arg(workspace::path("packages/python/tests"));
     expect(&mut pytest, 0, &[" passed"]).map(drop)
 }
 
 fn python() -> Result<()> {
     let pytest = |args: &[&str], code, words: &[&str]| {
-        expect(without_rust("wheel/bin/pytest", "examples/python")?.args(args), code, words)
+        expect(
+            without_rust("wheel/bin/pytest", "examples/python")?.args(args),
+            code,
+            words,
+        )
     };
     let cassette =
         folder()?.join("examples/python/cassettes/test_summarize/test_a_recorded_answer.jsonl");
-    ensure!(folder()?.join("wheel/bin/fake-claude").exists(), "the wheel lacks fake-claude");
+    ensure!(
+        folder()?.join("wheel/bin/fake-claude").exists(),
+        "the wheel lacks fake-claude"
+    );
     pytest(&["-n2"], 0, &["3 passed"])?;
     fs::remove_file(&cassette)?;
     pytest(&[], 1, &["--claude-record-mode=once"])?;
@@ -262,6 +311,15 @@ fn node() -> Result<()> {
 }
 
 fn rust() -> Result<()> {
-    expect(&mut without_rust("as-it-is", "examples/rust")?, 0, &["2 passed"])?;
-    expect(&mut without_rust("changed", "examples/rust")?, 101, &READABLE).map(drop)
+    expect(
+        &mut without_rust("as-it-is", "examples/rust")?,
+        0,
+        &["2 passed"],
+    )?;
+    expect(
+        &mut without_rust("changed", "examples/rust")?,
+        101,
+        &READABLE,
+    )
+    .map(drop)
 }

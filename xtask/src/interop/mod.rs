@@ -39,7 +39,11 @@ const NEWEST: &str = "2.1.358";
 type Check = (String, Box<dyn Fn() -> Result<()> + Sync>);
 
 /// What a group installs, and its checks. Each takes `quick`.
-type Group = (&'static str, fn(bool) -> Result<()>, fn(bool) -> Result<Vec<Check>>);
+type Group = (
+    &'static str,
+    fn(bool) -> Result<()>,
+    fn(bool) -> Result<Vec<Check>>,
+);
 
 const GROUPS: [Group; 8] = [
     ("releases", releases::prepare, releases::checks),
@@ -55,9 +59,11 @@ const GROUPS: [Group; 8] = [
 impl Interop {
     pub fn run(self) -> Result<()> {
         let groups = || {
-            GROUPS
-                .iter()
-                .filter(|(name, ..)| self.group.as_ref().is_none_or(|wanted| name.contains(wanted)))
+            GROUPS.iter().filter(|(name, ..)| {
+                self.group
+                    .as_ref()
+                    .is_none_or(|wanted| name.contains(wanted))
+            })
         };
         ensure!(
             groups().count() > 0,
@@ -90,7 +96,10 @@ impl Interop {
         }
         installs::clean_up();
         let failed = outcomes.iter().filter(|passed| !**passed).count();
-        println!("interop: {} passed, {failed} failed", outcomes.len() - failed);
+        println!(
+            "interop: {} passed, {failed} failed",
+            outcomes.len() - failed
+        );
         std::process::exit(i32::from(failed > 0));
     }
 }
@@ -101,7 +110,11 @@ fn check(name: impl Into<String>, test: impl Fn() -> Result<()> + Sync + 'static
 
 /// All of `items`, or with `quick` the first few.
 fn some<T>(items: &[T], quick: bool, few: usize) -> &[T] {
-    if quick { &items[..few.min(items.len())] } else { items }
+    if quick {
+        &items[..few.min(items.len())]
+    } else {
+        items
+    }
 }
 
 fn launcher(version: &str) -> Result<release::Launcher> {
@@ -109,7 +122,9 @@ fn launcher(version: &str) -> Result<release::Launcher> {
 }
 
 fn fetch_all(versions: &[&str]) -> Result<()> {
-    versions.iter().try_for_each(|version| launcher(version).map(drop))
+    versions
+        .iter()
+        .try_for_each(|version| launcher(version).map(drop))
 }
 
 fn scratch() -> Result<TempDir> {

@@ -30,7 +30,10 @@ pub fn prepare(_quick: bool) -> Result<()> {
 }
 
 pub fn checks(_quick: bool) -> Result<Vec<Check>> {
-    Ok(vec![check("two hosts side by side, and markup stays text", side_by_side)])
+    Ok(vec![check(
+        "two hosts side by side, and markup stays text",
+        side_by_side,
+    )])
 }
 
 fn side_by_side() -> Result<()> {
@@ -49,7 +52,11 @@ fn side_by_side() -> Result<()> {
         1,
         &[],
     )?;
-    expect(cassette_tool(dir.path())?.args(conform).arg("b.json"), 0, &[])?;
+    expect(
+        cassette_tool(dir.path())?.args(conform).arg("b.json"),
+        0,
+        &[],
+    )?;
     expect(
         cassette_tool(dir.path())?.args(["report", "a.json", "b.json", "-o", "both.html"]),
         0,
@@ -60,7 +67,12 @@ fn side_by_side() -> Result<()> {
     let mut command = Command::new(browser()?);
     command
         .args(QUIET_BROWSER)
-        .args(["--no-sandbox", "--user-data-dir=profile", "--dump-dom", "both.html"])
+        .args([
+            "--no-sandbox",
+            "--user-data-dir=profile",
+            "--dump-dom",
+            "both.html",
+        ])
         .current_dir(&dir);
     let dom = expect(
         &mut command,
@@ -73,6 +85,9 @@ fn side_by_side() -> Result<()> {
             "host → CLI",
         ],
     )?;
-    ensure!(!dom.contains("<img") && !dom.contains("<script"), "the host's output became markup");
+    ensure!(
+        !dom.contains("<img") && !dom.contains("<script"),
+        "the host's output became markup"
+    );
     Ok(())
 }

@@ -66,39 +66,55 @@ pub fn prepare(quick: bool) -> Result<()> {
 pub fn checks(quick: bool) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for &version in some(&[NEWEST, "2.1.163", "2.1.239"], quick, 1) {
-        checks.push(check(format!("probing {version} gives the committed data"), move || {
-            probe_agrees(version)
-        }));
+        checks.push(check(
+            format!("probing {version} gives the committed data"),
+            move || probe_agrees(version),
+        ));
     }
     for &version in some(&SPREAD, quick, 2) {
-        checks.push(check(format!("the decoder agrees with the script on {version}"), move || {
-            some(&SCRIPTS, quick, 3).iter().try_for_each(|script| decoder_agrees(version, *script))
-        }));
-        checks.push(check(format!("a recording of {version} replays the same"), move || {
-            replays_the_same(version)
-        }));
+        checks.push(check(
+            format!("the decoder agrees with the script on {version}"),
+            move || {
+                some(&SCRIPTS, quick, 3)
+                    .iter()
+                    .try_for_each(|script| decoder_agrees(version, *script))
+            },
+        ));
+        checks.push(check(
+            format!("a recording of {version} replays the same"),
+            move || replays_the_same(version),
+        ));
     }
     let mut scenarios = Scenario::select(&[])?;
     scenarios.retain(|(name, _)| !quick || ["hello", "sdk/permission-allow"].contains(&&**name));
     for (name, scenario) in scenarios {
-        checks.push(check(format!("{name} records with the same structure"), move || {
-            let differences =
-                cassette::diff(&Cassette::load(&name)?, &record::offline(&name, &scenario)?);
-            ensure!(differences.is_empty(), "{}", differences.join("\n"));
-            Ok(())
-        }));
+        checks.push(check(
+            format!("{name} records with the same structure"),
+            move || {
+                let differences =
+                    cassette::diff(&Cassette::load(&name)?, &record::offline(&name, &scenario)?);
+                ensure!(differences.is_empty(), "{}", differences.join("\n"));
+                Ok(())
+            },
+        ));
     }
-    checks.push(check("drift finds nothing on a cassette's own release", move || {
-        expect(
-            cassette_tool(scratch()?.path())?
-                .args(["drift", "--release", NEWEST])
-                .args(some(&DRIFTLESS, quick, 3)),
-            0,
-            &[],
-        )
-        .map(drop)
-    }));
-    checks.push(check("drift finds api_error_status, and updates", drift_across_the_boundary));
+    checks.push(check(
+        "drift finds nothing on a cassette's own release",
+        move || {
+            expect(
+                cassette_tool(scratch()?.path())?
+                    .args(["drift", "--release", NEWEST])
+                    .args(some(&DRIFTLESS, quick, 3)),
+                0,
+                &[],
+            )
+            .map(drop)
+        },
+    ));
+    checks.push(check(
+        "drift finds api_error_status, and updates",
+        drift_across_the_boundary,
+    ));
     checks.push(check("record --live, with a made-up token", live_recording));
     checks.push(check("the transport on a real release", transport));
     Ok(checks)
@@ -113,16 +129,25 @@ fn probe_agrees(version: &str) -> Result<()> {
             table.cell(fact, &release).value().unwrap_or(probe::UNKNOWN) != *value
         })
         .collect();
-    ensure!(facts.len() > 100 && differing.is_empty(), "measured now: {differing:?}");
+    ensure!(
+        facts.len() > 100 && differing.is_empty(),
+        "measured now: {differing:?}"
+    );
     Ok(())
 }
 
 fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()> {
     let rig = Rig::new(&launcher(version)?, &Scenario::script(name)?)?;
     let verdicts = rig
-        .call(&[&probe::USUAL_ARGUMENTS[..], &["--allowedTools", "Bash"]].concat(), &[], &[])?
+        .call(
+            &[&probe::USUAL_ARGUMENTS[..], &["--allowedTools", "Bash"]].concat(),
+            &[],
+            &[],
+        )?
         .verdicts();
-    let [verdict] = &*verdicts else { anyhow::bail!("{name}: {verdicts:?}") };
+    let [verdict] = &*verdicts else {
+        anyhow::bail!("{name}: {verdicts:?}")
+    };
     ensure!(verdict.outcome == outcome, "{name}: {verdict:?}");
     if outcome == Outcome::Completed {
         let served = rig.api.served().replies();
@@ -189,24 +214,47 @@ fn replays_the_same(version: &str) -> Result<()> {
 
 fn drift_across_the_boundary() -> Result<()> {
     let dir = scratch()?;
-    fs::copy(workspace::path("cassettes/api/overloaded-no-status.jsonl"), dir.path().join("c"))?;
+    fs::copy(
+        workspace::path("cassettes/api/overloaded-no-status.jsonl"),
+        dir.path().join("c"),
+    )?;
     let drift = |args: &[&str], code, words: &[&str]| {
-        expect(cassette_tool(dir.path())?.args(["drift", "c", "--release"]).args(args), code, words)
+        expect(
+            cassette_tool(dir.path())?
+                .args(["drift", "c", "--release"])
+                .args(args),
+            code,
+            words,
+        )
     };
     drift(&["2.1.100"], 0, &["no drift"])?;
-    drift(&[NEWEST], 1, &["+ field result/success .api_error_status: number"])?;
+    drift(
+        &[NEWEST],
+        1,
+        &["+ field result/success .api_error_status: number"],
+    )?;
     drift(&[NEWEST, "--update"], 0, &[])?;
     drift(&[NEWEST], 0, &["no drift"])?;
     expect(cassette_tool(dir.path())?.args(["check", "c"]), 0, &[]).map(drop)
 }
 
 fn live_recording() -> Result<()> {
-    let (dir, api) = (scratch()?, StandIn::start(&Script::saying("Hello from the stand-in."))?);
+    let (dir, api) = (
+        scratch()?,
+        StandIn::start(&Script::saying("Hello from the stand-in."))?,
+    );
     let run = |token: Option<&str>, answer: &str, code, words: &[&str]| {
         fs::write(dir.path().join("answer"), answer)?;
         let mut command = Command::new(env::current_exe()?);
         command
-            .args(["record", "--live", "--no-build", "hello", "api/overloaded", "--claude"])
+            .args([
+                "record",
+                "--live",
+                "--no-build",
+                "hello",
+                "api/overloaded",
+                "--claude",
+            ])
             .args(launcher(NEWEST)?)
             .arg("--into")
             .arg(dir.path().join("live"));
@@ -229,10 +277,21 @@ fn live_recording() -> Result<()> {
         Some(MADE_UP_TOKEN),
         "\n",
         1,
-        &["This spends 1 turn of your subscription", "nothing was recorded"],
+        &[
+            "This spends 1 turn of your subscription",
+            "nothing was recorded",
+        ],
     )?;
-    ensure!(api.served().replies().is_empty(), "a turn was spent without consent");
-    run(Some(MADE_UP_TOKEN), "y\n", 0, &["Leaving out ANTHROPIC_API_KEY", "hello: "])?;
+    ensure!(
+        api.served().replies().is_empty(),
+        "a turn was spent without consent"
+    );
+    run(
+        Some(MADE_UP_TOKEN),
+        "y\n",
+        0,
+        &["Leaving out ANTHROPIC_API_KEY", "hello: "],
+    )?;
     let recorded = fs::read_to_string(dir.path().join("live/hello.jsonl"))?;
     ensure!(
         recorded.contains(r#""apiKeySource":"none""#)
@@ -247,15 +306,25 @@ fn transport() -> Result<()> {
     let replies = "reply = [{ status = 529 }, { tools = [{ name = 'Write', input = { file_path = 'a.txt', content = 'hi' } }] }, { text = 'One.' }, { text = 'Two.' }]";
     let (dir, script) = (
         scratch()?,
-        Script { login: Login::Subscription, ..Script::parse("script", replies.into())? },
+        Script {
+            login: Login::Subscription,
+            ..Script::parse("script", replies.into())?
+        },
     );
     let rig = Rig::new(&launcher(NEWEST)?, &script)?;
     let mut command = cassette_tool(dir.path())?;
     rig.offline.prepare(&mut command, &["adapter".into()], [])?;
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     let session = json!({"mode": "resume", "id": "7d1c1b0e-5a3f-4c6b-9e2d-0f8a4b6c1d3e"});
     let request = json!({"claude": launcher(NEWEST)?[0].to_str(), "prompts": ["a", "b"], "timeout_ms": 60_000, "session": session, "permission": "allow"});
-    child.stdin.take().context("no stdin")?.write_all(request.to_string().as_bytes())?;
+    child
+        .stdin
+        .take()
+        .context("no stdin")?
+        .write_all(request.to_string().as_bytes())?;
     let printed = String::from_utf8(child.wait_with_output()?.stdout)?;
     let replies: Vec<_> = printed
         .lines()

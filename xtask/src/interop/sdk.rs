@@ -10,8 +10,12 @@ use anyhow::{Result, ensure};
 use super::{Check, NEWEST, cassette_tool, check, fetch_all, scratch};
 use crate::{clients, workspace};
 
-const QUICK: [&str; 4] =
-    ["mcp-parallel", "permission-deny", "interrupt-permission", "prompt-uuids"];
+const QUICK: [&str; 4] = [
+    "mcp-parallel",
+    "permission-deny",
+    "interrupt-permission",
+    "prompt-uuids",
+];
 
 /// The SDKs close stdin at different times, and the real CLI then orders its results differently.
 const WITHIN_ONE_SDK: &str = "subagent-background";
@@ -46,28 +50,44 @@ fn scenario(name: &str, script: &toml::Table) -> Result<()> {
         ),
         (
             "node",
-            ["node".into(), workspace::path("xtask/clients/scenarios.mjs").into(), name.into()],
+            [
+                "node".into(),
+                workspace::path("xtask/clients/scenarios.mjs").into(),
+                name.into(),
+            ],
         ),
     ];
     let mut live = Vec::new();
     for (sdk, host) in &hosts {
         live.push(run(
             dir.path(),
-            &["record", "--script", "../script.toml", "-o", &format!("../{sdk}.jsonl")],
+            &[
+                "record",
+                "--script",
+                "../script.toml",
+                "-o",
+                &format!("../{sdk}.jsonl"),
+            ],
             host,
         )?);
     }
     for ((sdk, host), live) in hosts.iter().zip(live) {
-        let expects_callbacks =
-            ["mcp-", "hook-", "permission-"].iter().any(|kind| name.starts_with(kind));
+        let expects_callbacks = ["mcp-", "hook-", "permission-"]
+            .iter()
+            .any(|kind| name.starts_with(kind));
         ensure!(
             live.contains("\"result\"") && live.contains("\"callbacks\": []") != expects_callbacks,
             "{sdk} saw, live:\n{live}"
         );
-        for (recorder, _) in
-            hosts.iter().filter(|(recorder, _)| name != WITHIN_ONE_SDK || recorder == sdk)
+        for (recorder, _) in hosts
+            .iter()
+            .filter(|(recorder, _)| name != WITHIN_ONE_SDK || recorder == sdk)
         {
-            let replayed = run(dir.path(), &["replay", &format!("../{recorder}.jsonl")], host)?;
+            let replayed = run(
+                dir.path(),
+                &["replay", &format!("../{recorder}.jsonl")],
+                host,
+            )?;
             ensure!(
                 replayed == live,
                 "recorded through {recorder}, {sdk} sees\n{replayed}\nand live it saw\n{live}"
@@ -80,10 +100,15 @@ fn scenario(name: &str, script: &toml::Table) -> Result<()> {
 /// What the host saw. Each run has a new folder and new prompt ids.
 fn run(dir: &Path, args: &[&str], host: &[OsString]) -> Result<String> {
     let project = claude_cassette::process::private_temp_dir_in(dir)?;
-    let uuids =
-        [1, 2].map(|_| format!("{:08x}-1111-4111-8111-111111111111", fastrand::u32(..))).join(" ");
+    let uuids = [1, 2]
+        .map(|_| format!("{:08x}-1111-4111-8111-111111111111", fastrand::u32(..)))
+        .join(" ");
     let seen = workspace::output(
-        cassette_tool(project.path())?.args(args).arg("--").args(host).env("PROMPT_UUIDS", uuids),
+        cassette_tool(project.path())?
+            .args(args)
+            .arg("--")
+            .args(host)
+            .env("PROMPT_UUIDS", uuids),
     )?;
     // An API error names the stand-in's port.
     Ok(seen

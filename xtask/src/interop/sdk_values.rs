@@ -27,14 +27,23 @@ pub fn prepare(_quick: bool) -> Result<()> {
 
 pub fn checks(_quick: bool) -> Result<Vec<Check>> {
     let checks = DECLARATIONS.map(|(declaration, table)| {
-        check(format!("every value of `{declaration}` has an outcome"), move || {
-            let types = fs::read_to_string(workspace::path(TYPES)).context(TYPES)?;
-            let mut values = string_literals(&types, declaration);
-            ensure!(!values.is_empty(), "{TYPES} declares no values for `{declaration}`");
-            values.retain(|value| table.iter().all(|(known, _)| known != value));
-            ensure!(values.is_empty(), "src/decode/sdk_values.rs has no outcome for {values:?}");
-            Ok(())
-        })
+        check(
+            format!("every value of `{declaration}` has an outcome"),
+            move || {
+                let types = fs::read_to_string(workspace::path(TYPES)).context(TYPES)?;
+                let mut values = string_literals(&types, declaration);
+                ensure!(
+                    !values.is_empty(),
+                    "{TYPES} declares no values for `{declaration}`"
+                );
+                values.retain(|value| table.iter().all(|(known, _)| known != value));
+                ensure!(
+                    values.is_empty(),
+                    "src/decode/sdk_values.rs has no outcome for {values:?}"
+                );
+                Ok(())
+            },
+        )
     });
     Ok(checks.into())
 }
@@ -51,7 +60,9 @@ fn string_literals<'a>(types: &'a str, declaration: &str) -> Vec<&'a str> {
         if mark == ";" {
             break;
         }
-        let Some((literal, after)) = rest[at + 1..].split_once(mark) else { break };
+        let Some((literal, after)) = rest[at + 1..].split_once(mark) else {
+            break;
+        };
         literals.push(literal);
         rest = after;
     }

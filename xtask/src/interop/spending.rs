@@ -24,15 +24,26 @@ pub fn prepare(quick: bool) -> Result<()> {
 pub fn checks(quick: bool) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for &version in some(&RELEASES, quick, 2) {
-        checks.push(check(format!("record --script stays offline on {version}"), move || {
-            stays_offline(version)
+        checks.push(check(
+            format!("record --script stays offline on {version}"),
+            move || stays_offline(version),
+        ));
+        checks.push(check(format!("the guard stops {version}"), move || {
+            guard_stops(version)
         }));
-        checks.push(check(format!("the guard stops {version}"), move || guard_stops(version)));
     }
-    checks.push(check("a scripted run that leaves the mock is not saved", backstop));
-    checks
-        .push(check("record --script is the CLI as the host would meet it", as_the_host_meets_it));
-    checks.push(check("drift --update keeps the host's own input", drift_keeps_the_input));
+    checks.push(check(
+        "a scripted run that leaves the mock is not saved",
+        backstop,
+    ));
+    checks.push(check(
+        "record --script is the CLI as the host would meet it",
+        as_the_host_meets_it,
+    ));
+    checks.push(check(
+        "drift --update keeps the host's own input",
+        drift_keeps_the_input,
+    ));
     Ok(checks)
 }
 
@@ -44,13 +55,25 @@ struct Project {
 
 impl Project {
     fn new() -> Result<Self> {
-        let project = Project { dir: scratch()?, paid: StandIn::start(&Script::saying("Paid."))? };
+        let project = Project {
+            dir: scratch()?,
+            paid: StandIn::start(&Script::saying("Paid."))?,
+        };
         let login = json!({"claudeAiOauth": {"accessToken": "sk-ant-oat01-made-up", "scopes": ["user:inference"]}});
         project.write("home/.claude/.credentials.json", &login)?;
         project.write("home/.claude/settings.json", &project.gateway())?;
-        project.write("home/.gitconfig", &"[user]\nname = Tester\nemail = tester@example.test")?;
+        project.write(
+            "home/.gitconfig",
+            &"[user]\nname = Tester\nemail = tester@example.test",
+        )?;
         project.write("repo/sub/s.toml", &"[[reply]]\ntext = 'Scripted.'")?;
-        expect(Command::new("git").args(["init", "-q"]).arg(project.path("repo")), 0, &[])?;
+        expect(
+            Command::new("git")
+                .args(["init", "-q"])
+                .arg(project.path("repo")),
+            0,
+            &[],
+        )?;
         Ok(project)
     }
 
@@ -77,20 +100,41 @@ impl Project {
     /// Runs `claude-cassette` in a subfolder of the repository, around the shell code `host`.
     fn run(&self, args: &[&str], host: &str, code: i32, words: &[&str]) -> Result<String> {
         let mut command = cassette_tool(&self.path("repo/sub"))?;
-        command.env("HOME", self.path("home")).args(args).args(["--", "sh", "-c", host]);
+        command
+            .env("HOME", self.path("home"))
+            .args(args)
+            .args(["--", "sh", "-c", host]);
         let printed = expect(&mut command, code, words)?;
-        ensure!(self.paid.served().replies().is_empty(), "{host} reached the paid API");
+        ensure!(
+            self.paid.served().replies().is_empty(),
+            "{host} reached the paid API"
+        );
         Ok(printed)
     }
 
     fn record(&self, version: &str, host: &str, words: &[&str]) -> Result<String> {
         let _ = fs::remove_file(self.path("repo/sub/c"));
-        self.run(&["record", "-o", "c", "--script", "s.toml", "--release", version], host, 0, words)
+        self.run(
+            &[
+                "record",
+                "-o",
+                "c",
+                "--script",
+                "s.toml",
+                "--release",
+                version,
+            ],
+            host,
+            0,
+            words,
+        )
     }
 }
 
 fn shell_words(version: &str) -> Result<String> {
-    Ok(command_line(launcher(version)?.iter().map(|word| word.to_string_lossy())))
+    Ok(command_line(
+        launcher(version)?.iter().map(|word| word.to_string_lossy()),
+    ))
 }
 
 /// Shell code that sends these control requests and then a prompt.
@@ -102,7 +146,10 @@ fn conversation(requests: &[Value]) -> String {
         lines.push(format!("echo '{line}'; sleep 1"));
     }
     let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
-    format!("{{ {}; echo '{prompt}'; }} | claude {STREAMS}", lines.join("; "))
+    format!(
+        "{{ {}; echo '{prompt}'; }} | claude {STREAMS}",
+        lines.join("; ")
+    )
 }
 
 fn stays_offline(version: &str) -> Result<()> {
@@ -133,7 +180,13 @@ fn stays_offline(version: &str) -> Result<()> {
     }
     // Some releases drop all of `--settings`, the pin included, if one value is not valid.
     project.write("repo/sub/.claude/settings.local.json", &gateway)?;
-    project.record(version, r#"claude -p hi --settings '{"model":3}'; true"#, &[]).map(drop)
+    project
+        .record(
+            version,
+            r#"claude -p hi --settings '{"model":3}'; true"#,
+            &[],
+        )
+        .map(drop)
 }
 
 fn guard_stops(version: &str) -> Result<()> {
@@ -163,13 +216,26 @@ fn guard_stops(version: &str) -> Result<()> {
     }
     // Under an offline recording too, a CLI that bypasses the recorder gets nowhere.
     project.write("repo/sub/.claude/settings.local.json", &project.gateway())?;
-    let record = ["record", "-o", "c", "--script", "s.toml", "--release", NEWEST];
+    let record = [
+        "record",
+        "-o",
+        "c",
+        "--script",
+        "s.toml",
+        "--release",
+        NEWEST,
+    ];
     for host in &hosts[..2] {
         project.run(&record, &format!("{host}; true"), 125, &[])?;
     }
     project.write("repo/sub/.claude/settings.local.json", &json!({}))?;
     for host in &hosts[..2] {
-        project.run(&record, &format!("claude -p hi; {host}; true"), 125, &["was blocked"])?;
+        project.run(
+            &record,
+            &format!("claude -p hi; {host}; true"),
+            125,
+            &["was blocked"],
+        )?;
     }
     Ok(())
 }
@@ -183,13 +249,28 @@ fn backstop() -> Result<()> {
         shell_words(NEWEST)?
     );
     project.write("repo/sub/wrapper", &wrapper)?;
-    expect(Command::new("chmod").arg("+x").arg(project.path("repo/sub/wrapper")), 0, &[])?;
+    expect(
+        Command::new("chmod")
+            .arg("+x")
+            .arg(project.path("repo/sub/wrapper")),
+        0,
+        &[],
+    )?;
     for format in ["text", "json", "stream-json --verbose"] {
         let mut command = cassette_tool(&project.path("repo/sub"))?;
-        command.args(["record", "-o", "c", "--script", "s.toml", "--claude", "wrapper", "--"]);
-        command.args(["sh", "-c", &format!("claude -p hi --output-format {format}; true")]);
+        command.args([
+            "record", "-o", "c", "--script", "s.toml", "--claude", "wrapper", "--",
+        ]);
+        command.args([
+            "sh",
+            "-c",
+            &format!("claude -p hi --output-format {format}; true"),
+        ]);
         expect(&mut command, 125, &["the script did not serve"])?;
-        ensure!(!project.path("repo/sub/c").exists(), "the {format} run was saved");
+        ensure!(
+            !project.path("repo/sub/c").exists(),
+            "the {format} run was saved"
+        );
     }
     Ok(())
 }
@@ -227,7 +308,10 @@ fn as_the_host_meets_it() -> Result<()> {
         "No rm.",
     ];
     project.record(NEWEST, &host, &words)?;
-    ensure!(!project.path("home/.claude/projects").exists(), "the user's own folder was used");
+    ensure!(
+        !project.path("home/.claude/projects").exists(),
+        "the user's own folder was used"
+    );
     Ok(())
 }
 
@@ -237,6 +321,12 @@ fn drift_keeps_the_input() -> Result<()> {
     let host = conversation(&[json!({"subtype": "initialize", "mcpServers": servers})]);
     project.record("2.1.100", &host, &[])?;
     let mut drift = cassette_tool(&project.path("repo/sub"))?;
-    expect(drift.args(["drift", "c", "--update", "--release", NEWEST]), 0, &["drifts"])?;
-    project.run(&["replay", "c"], &host, 0, &["Scripted."]).map(drop)
+    expect(
+        drift.args(["drift", "c", "--update", "--release", NEWEST]),
+        0,
+        &["drifts"],
+    )?;
+    project
+        .run(&["replay", "c"], &host, 0, &["Scripted."])
+        .map(drop)
 }
