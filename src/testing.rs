@@ -20,15 +20,18 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 
-pub use crate::deck::Auth;
-pub use crate::deck::journal::Spawn;
-use crate::deck::{Play, Track, journal};
-use crate::stage::Stage;
-use crate::text::printable;
+use crate::harness::fixture::Stage;
+pub use crate::protocol::Auth;
+use crate::replay::compile::Track;
+use crate::replay::journal;
+pub use crate::replay::journal::Spawn;
+use crate::replay::store::Play;
+use crate::util::text::printable;
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
 
@@ -54,7 +57,7 @@ pub use ctor::declarative::ctor as __ctor;
 #[doc(hidden)]
 pub fn __before_main() {
     ENABLED.store(true, Relaxed);
-    crate::shim::take_over_if_called_as_claude();
+    crate::entry::take_over_if_called_as_claude();
 }
 
 /// What a fake will play.

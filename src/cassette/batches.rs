@@ -11,7 +11,7 @@ use super::syntax::FileLine;
 use super::unknown_keys::UnknownKeys;
 use super::{Entry, Stream};
 use crate::decode::MAX_LINE_BYTES;
-use crate::parallel::joined;
+use crate::util::parallel::joined;
 
 const BLOCK_BYTES: usize = 512 << 10;
 

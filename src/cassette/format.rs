@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
+use crate::sys::Exit;
 
 /// The version that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -92,25 +93,6 @@ pub struct Start {
     /// The variables that shape the CLI's behaviour, and placeholders for credentials.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
-}
-
-/// How a process ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Exit {
-    /// It exited with this code. Windows has codes of 32 bits, which may be written with a sign.
-    Code(i64),
-    /// This signal killed it, such as `SIGKILL`.
-    Signal(String),
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Exit::Code(code) => write!(f, "exit {code}"),
-            Exit::Signal(name) => write!(f, "killed by {name}"),
-        }
-    }
 }
 
 /// One of the process's three streams.

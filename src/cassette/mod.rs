@@ -2,14 +2,10 @@
 
 mod batches;
 mod builtin;
-mod check;
-mod diff;
 mod format;
 mod line;
 mod open;
 mod reader;
-mod show;
-mod signal;
 mod syntax;
 mod unknown_keys;
 mod writer;
@@ -19,27 +15,24 @@ use std::io::{self, BufWriter, Write};
 
 use builtin::builtin_file;
 pub use builtin::builtin_names;
-pub use check::check;
-pub use diff::{Shape, diff};
-pub use format::{Entry, Exit, FORMAT_VERSION, Frame, Header, Source, Start, Stream};
+pub use format::{Entry, FORMAT_VERSION, Frame, Header, Source, Start, Stream};
 pub use line::json_schema;
 pub use open::Opened;
 pub use reader::Reader;
-pub(crate) use show::describe_line;
-pub use show::show;
-pub(crate) use signal::is_signal_name;
 pub use writer::Writer;
 
-use crate::FileError;
-use crate::decode::{self, Ending, Options, Verdict};
-use crate::fault::{self, Bender, Fault};
+use crate::decode;
+use crate::decode::{Ending, Options, Verdict};
+use crate::fault::Fault;
+use crate::sys::{Exit, is_signal_name};
+use crate::util::FileError;
 
-/// A whole cassette in memory, with a derived one's edits made.
+/// A whole cassette in memory.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Cassette {
     /// The provenance.
     pub header: Header,
-    /// The edits that were made to the base.
+    /// The faults of a derived cassette.
     pub faults: Vec<Fault>,
     /// The runs, in the order of their numbers.
     pub runs: Vec<Run>,
@@ -57,12 +50,7 @@ pub struct Run {
 }
 
 impl Cassette {
-    /// Loads the file at `name`, or else the built-in of that name.
-    pub fn load(name: &str) -> Result<Self, FileError> {
-        Self::read(Opened::find(name)?)
-    }
-
-    /// Reads the rest of an opened cassette.
+    /// Reads the rest of an opened cassette. Its faults are not applied.
     pub fn read(
         Opened {
             header,
@@ -93,10 +81,7 @@ impl Cassette {
                 Entry::Fault(_) => {}
             }
         }
-        cassette.runs = runs
-            .into_values()
-            .map(|run| fault::edited(run, &mut Bender::new(cassette.faults.clone())))
-            .collect();
+        cassette.runs = runs.into_values().collect();
         Ok(cassette)
     }
 

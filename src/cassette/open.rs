@@ -5,9 +5,9 @@ use std::io::BufReader;
 use std::path::Path;
 
 use super::{Entry, Header, Reader, builtin_file, builtin_names};
-use crate::FileError;
 use crate::fault::Fault;
-use crate::text::suggestion;
+use crate::util::FileError;
+use crate::util::text::suggestion;
 
 const MOST_BASES: usize = 16;
 

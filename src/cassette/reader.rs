@@ -7,7 +7,7 @@ use std::io::BufRead;
 use super::batches::{Batches, finish_line};
 use super::syntax::FileLine;
 use super::{Entry, Frame, Header};
-use crate::FileError;
+use crate::util::FileError;
 
 /// Yields the entries of one file. It does not follow `base`: [`Opened`](super::Opened) does.
 pub struct Reader {
@@ -58,7 +58,7 @@ impl Reader {
     }
 
     /// The runs so far, and whether each has exited.
-    pub(super) fn runs(&self) -> &BTreeMap<u32, bool> {
+    pub(crate) fn runs(&self) -> &BTreeMap<u32, bool> {
         &self.runs
     }
 

@@ -132,7 +132,7 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
 
 /// Names the ordinary mistake that left this line in a cassette.
 fn usual_cause(line: &str) -> Option<&'static str> {
-    if let Some(cause) = crate::file_error::foreign_line(line) {
+    if let Some(cause) = crate::util::file_error::foreign_line(line) {
         Some(cause)
     } else if line == "[" {
         Some("this is one JSON array: `jq -c '.[]'` puts each entry on a line of its own")

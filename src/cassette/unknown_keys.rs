@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use super::line::Line;
 use super::{Header, Start};
 use crate::decode::{Json, entries};
-use crate::splice::remove;
+use crate::util::splice::remove;
 
 type Keys = BTreeSet<String>;
 

@@ -9,13 +9,13 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 
 use super::features;
-use crate::FileError;
 use crate::cassette::Opened;
-use crate::deck::Auth;
 use crate::decode::{Outcome, Tokens};
 use crate::fault::Fault;
-use crate::file_error::{parse_toml, read_text};
-use crate::splice::escape;
+use crate::protocol::Auth;
+use crate::util::FileError;
+use crate::util::file_error::{parse_toml, read_text};
+use crate::util::splice::escape;
 
 static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Mode;
-use crate::deck::journal::Spawn;
-use crate::invocation::{self, Flags, Format, Request};
-use crate::text::suggestion;
+use crate::protocol::args;
+use crate::protocol::args::{Flags, Format, Request};
+use crate::replay::journal::Spawn;
+use crate::util::text::suggestion;
 
 /// Each feature that a host can claim, and what the claim means.
 pub const CLAIMABLE: &[(&str, &str)] = &[
@@ -125,7 +126,7 @@ impl Features {
     /// Learns from the spawns of a plain turn.
     pub(super) fn observe(&mut self, spawns: &[Spawn]) {
         for spawn in spawns {
-            let Ok(Request::Turns(call)) = invocation::parse(&Flags::pinned(), &spawn.argv) else {
+            let Ok(Request::Turns(call)) = args::parse(&Flags::pinned(), &spawn.argv) else {
                 continue;
             };
             let has_schema = call.has("--json-schema") || spawn.stdin.contains(r#""jsonSchema""#);

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use crate::cassette::Exit;
-use crate::process::{self, Group};
+use crate::sys;
+use crate::sys::{Exit, Group};
 
 /// A host that prints more than this on one stream is stopped.
 pub(super) const MOST_OUTPUT: usize = 64 << 20;
@@ -116,7 +117,7 @@ pub(super) fn run<T: Send + Default + 'static>(
             },
             exited.as_fd(),
         ];
-        let ready = process::readable(fds, Some(TICK))?;
+        let ready = sys::readable(fds, Some(TICK))?;
         let mut idle = true;
         for (index, pipe) in [&mut stdout as &mut dyn Read, &mut stderr]
             .into_iter()

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Case;
-use crate::FileError;
-use crate::file_error::read_text;
-use crate::report::{CaseResult, Status};
-use crate::text::suggestion;
+use crate::conform::report::{CaseResult, Status};
+use crate::util::FileError;
+use crate::util::file_error::read_text;
+use crate::util::text::suggestion;
 
 /// The ids in the list, and its text.
 #[derive(Debug, Default)]

@@ -2,10 +2,13 @@
 
 mod case;
 mod features;
+pub mod fuzz;
 mod host;
 mod judge;
 mod known;
 mod reference;
+pub mod report;
+pub mod shard;
 mod suite;
 mod trial;
 

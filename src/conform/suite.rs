@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,12 +13,12 @@ use tempfile::TempDir;
 use super::judge::judge;
 use super::trial::Trial;
 use super::{Case, Features, Host, Level, Mode};
-use crate::deck::journal::Spawn;
-use crate::deck::{Reason, UnusedFault};
-use crate::guard::HOW_TO_POINT_AN_SDK;
-use crate::report::excerpt;
-use crate::report::{CaseResult, Status, TraceLine};
-use crate::{parallel, process};
+use crate::conform::report::{CaseResult, Status, TraceLine, excerpt};
+use crate::replay::HOW_TO_POINT_AN_SDK;
+use crate::replay::journal::Spawn;
+use crate::replay::verify::{Reason, UnusedFault};
+use crate::sys;
+use crate::util::parallel;
 
 /// Beyond its deadline, a host gets this long to end its CLI. Some wait twice 5 s.
 const USUAL_PATIENCE: Duration = Duration::from_secs(12);
@@ -73,9 +74,9 @@ impl Suite {
     pub fn new(host: Host, mut features: Features, program: &Path) -> Result<Self> {
         features.add("deadline", host.has_placeholder("{timeout_ms}"));
         // On the same file system as the shims, so that each of them is a link and not a copy.
-        let scratch = process::private_temp_dir()?;
+        let scratch = sys::private_temp_dir()?;
         let local = scratch.path().join("program");
-        process::install_program(program, &local)?;
+        sys::install_program(program, &local)?;
         Ok(Suite {
             host,
             features,
@@ -284,7 +285,7 @@ fn trace(trial: &Trial) -> Vec<TraceLine> {
             ">>",
             format!(
                 "claude {}",
-                excerpt(&crate::text::command_line(&spawn.argv), 300)
+                excerpt(&crate::util::text::command_line(&spawn.argv), 300)
             ),
         ));
         let events = spawn

@@ -8,10 +8,14 @@ use serde_json::{Value, json};
 
 use super::host::{self, Ran};
 use super::{Case, Mode, Suite};
-use crate::deck::journal::{self, Spawn};
-use crate::deck::{self, Play, Track, UnusedFault};
-use crate::stage::Stage;
-use crate::{launch, process, release};
+use crate::harness::fixture::Stage;
+use crate::harness::launch;
+use crate::replay::compile::Track;
+use crate::replay::journal;
+use crate::replay::journal::Spawn;
+use crate::replay::store::Play;
+use crate::replay::verify::UnusedFault;
+use crate::sys;
 
 /// A fake whose host has exited gets EOF, and needs this long at most to go.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(1000);
@@ -55,7 +59,7 @@ impl Suite {
         let mut values: Vec<_> = ["answer", "question", "aside"]
             .map(|name| (name, word()))
             .into();
-        values.push(("uuid", crate::uuid::new_uuid()));
+        values.push(("uuid", crate::util::uuid::new_uuid()));
         values.push((
             "reset",
             random.u64(2_000_000_000..2_100_000_000).to_string(),
@@ -97,8 +101,8 @@ impl Suite {
         let ran =
             ran.with_context(|| format!("cannot start `{}`", self.host.command[0].display()))?;
         let (fakes, children) = journal::survivors(stage.dir())?;
-        fakes.into_iter().chain(children).for_each(process::kill);
-        let mut unused_faults = deck::unused_faults(stage.dir())?;
+        fakes.into_iter().chain(children).for_each(sys::kill);
+        let mut unused_faults = crate::replay::verify::unused_faults(stage.dir())?;
         unused_faults.retain(|unused| unused.given.fault.to_string() != scale_fault(scale));
         Ok(Trial {
             unused_faults,
@@ -140,14 +144,14 @@ impl Suite {
             auth: case.auth,
             as_version: case.as_version.clone().or(self.as_version.clone()),
             // A host with a minimum version must still be shown what an older release sent.
-            claims_version: Some(release::PINNED),
+            claims_version: Some(crate::versions::PINNED),
             ignore: vec!["prompt".into()],
             await_prompts: true,
             trace: true,
             ..Play::default()
         };
         Stage::set_in(
-            process::private_temp_dir_in(self.scratch.path())?,
+            sys::private_temp_dir_in(self.scratch.path())?,
             &self.program,
             tracks,
             play,

@@ -2,8 +2,9 @@
 //!
 //! `cargo xtask interop sdk-values` fails when the pinned SDK names a value that is missing here.
 
-use super::Outcome::{self, *};
 use Meaning::{Always, ByDefault};
+
+use super::Outcome::{self, *};
 
 /// What a value says about the turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

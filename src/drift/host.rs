@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{McpTools, mcp_server};
 use crate::cassette::{Frame, Run, Stream};
 use crate::decode::{Event, Json, Kind, Outcome};
-use crate::drive::Move;
 use crate::fault::Selector;
-use crate::invocation::{self, Call, Flags, Request, tool_prefix};
-use crate::splice::Splice;
+use crate::protocol::args;
+use crate::protocol::args::{Call, Flags, Request, tool_prefix};
+use crate::real::mock_api::{McpTools, mcp_server};
+use crate::real::scripted_host::Move;
+use crate::util::splice::Splice;
 
 pub(super) fn call_of(run: &Run) -> anyhow::Result<Option<Call>> {
     Ok(
-        match invocation::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
+        match args::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
             Request::Turns(call) => Some(call),
             _ => None,
         },
@@ -78,7 +79,7 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
         }
         match (frame, kind) {
             (Frame::Signal(name), _) => {
-                moves.extend(crate::process::signal_number(name).map(Move::Signal))
+                moves.extend(crate::sys::signal_number(name).map(Move::Signal))
             }
             (Frame::Eof, _) => moves.push(Move::Close),
             (_, Some(Kind::ControlResponse(Some(response)))) if streams => {

@@ -10,13 +10,13 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 pub use permit::Permit;
 
-use crate::api::{Login, Script};
 use crate::cassette::{Cassette, Frame, Header, Run, Source, Start, Stream};
 use crate::decode::Outcome;
-use crate::drive::Move;
-use crate::environment::{API_KEYS, OAUTH_TOKEN};
+use crate::protocol::environment::{API_KEYS, OAUTH_TOKEN};
+use crate::protocol::script::{Login, Script};
+use crate::real::offline_cli::Rig;
+use crate::real::scripted_host::Move;
 use crate::redact::{Redactor, Scrubber, placeholder};
-use crate::rig::Rig;
 
 /// Records `cassette` again on the CLI that `launcher` starts, offline and in a scratch folder.
 ///
@@ -168,7 +168,7 @@ fn redacted(fresh: Run, recorded: &Start, rig: &Rig) -> Run {
     frames.extend(redactor.finish());
     let mut start = recorded.clone();
     for (arg, used) in start.argv.iter_mut().zip(&fresh.start.argv) {
-        if crate::uuid::is_uuid(arg.rsplit('=').next().unwrap_or_default()) {
+        if crate::util::uuid::is_uuid(arg.rsplit('=').next().unwrap_or_default()) {
             arg.clone_from(used);
         }
     }

@@ -2,11 +2,12 @@
 
 use axum::http::HeaderMap;
 
-use crate::api::{Reply, ToolUse};
 use crate::cassette::{Run, Stream};
+use crate::decode;
 use crate::decode::{
-    self, Block, Decoder, Ending, Event, Item, Json, Kind, Message, Outcome, RateLimit, Verdict,
+    Block, Decoder, Ending, Event, Item, Json, Kind, Message, Outcome, RateLimit, Verdict,
 };
+use crate::protocol::script::{Reply, ToolUse};
 
 /// Slow enough that the host's interrupt lands in the middle, as it did.
 const INTERRUPTED_DELTA_MS: u64 = 1000;

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 
 use super::host::call_of;
-use crate::api::Script;
 use crate::cassette::{Run, Stream};
 use crate::decode::{Json, entries, items};
-use crate::invocation::prompt_of;
+use crate::protocol::args::prompt_of;
+use crate::protocol::script::Script;
 use crate::redact::placeholder;
 
 /// Tools that act only on the conversation. MCP tools are served by the stand-in.
@@ -105,7 +105,7 @@ impl Permit {
                 for (flag, value) in call.given() {
                     let harmless = match flag {
                         "--mcp-config" => value.and_then(Json::parse).is_some(),
-                        "--resume" => value.is_some_and(crate::uuid::is_uuid),
+                        "--resume" => value.is_some_and(crate::util::uuid::is_uuid),
                         _ => HARMLESS_FLAGS.contains(&flag),
                     };
                     needs.extend((!harmless).then(|| flag.to_owned()));

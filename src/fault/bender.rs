@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::edit::{self, Edit};
 use super::{Change, Effect, Fault};
-use crate::cassette::Exit;
 use crate::decode::Json;
-use crate::invocation::Format;
-use crate::splice::{Splice, quote};
+use crate::protocol::args::Format;
+use crate::sys::Exit;
+use crate::util::splice::{Splice, quote};
 
 /// Stands for [`Change::OddText`] until the line is bytes.
 const ODD_MARK: &str = "<cassette:odd-text>";

@@ -1,8 +1,9 @@
 //! The faults that change a field.
 
 use crate::decode::Json;
-use crate::fake::totals::figures;
-use crate::splice::{self, Splice, quote};
+use crate::protocol::totals::figures;
+use crate::util::splice;
+use crate::util::splice::{Splice, quote};
 
 const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
 

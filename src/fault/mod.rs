@@ -5,7 +5,6 @@
 
 mod bender;
 mod edit;
-mod preview;
 mod selector;
 
 use std::fmt;
@@ -14,12 +13,11 @@ use std::time::Duration;
 
 pub(crate) use bender::{Act, Bender};
 use edit::Edit;
-pub(crate) use preview::edited;
 pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 
-use crate::cassette::{Exit, is_signal_name};
-use crate::text::suggestion;
+use crate::sys::{Exit, is_signal_name};
+use crate::util::text::suggestion;
 
 /// Each fault's name, the form of its value, and what it does.
 pub const CATALOGUE: &[(&str, &str, &str)] = &[

@@ -6,10 +6,10 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, ensure};
 
 use super::{Facts, NO, UNKNOWN};
-use crate::api::Script;
 use crate::cassette::Stream;
-use crate::invocation::{Arity, Flag, Flags};
-use crate::rig::Rig;
+use crate::protocol::args::{Arity, Flag, Flags};
+use crate::protocol::script::Script;
+use crate::real::offline_cli::Rig;
 
 const MADE_UP_FLAG: &str = "--zz-made-up";
 const MADE_UP_VALUE: &str = "zz";

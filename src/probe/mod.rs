@@ -14,16 +14,11 @@ pub use flags::flag_table;
 use observe::Observation;
 use serde::Deserialize;
 
-use crate::api::{Login, Reply, Script};
 use crate::cassette::{Frame, Run, Stream};
-use crate::drive::{Move, Overran};
-use crate::rig::Rig;
-
-/// The value of a fact that could not be measured. It is never taken for "no".
-pub const UNKNOWN: &str = "unknown";
-
-/// The value of a fact that does not hold.
-pub const NO: &str = "no";
+use crate::protocol::script::{Login, Reply, Script};
+use crate::real::offline_cli::Rig;
+use crate::real::scripted_host::{Move, Overran};
+use crate::versions::{NO, UNKNOWN};
 
 /// Values by fact.
 pub type Facts = BTreeMap<String, String>;
@@ -37,12 +32,9 @@ pub const USUAL_ARGUMENTS: [&str; 5] = [
     "--verbose",
 ];
 
-/// The probes, and the names for sets of facts.
+/// The probes. The file also holds the groups of facts, which `versions` reads.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Catalogue {
-    /// Names that stand for several facts. `default` is the default contract.
-    pub groups: BTreeMap<String, Vec<String>>,
+struct Catalogue {
     probe: Vec<Probe>,
 }
 
@@ -73,20 +65,8 @@ struct Probe {
 
 impl Catalogue {
     /// The catalogue that is compiled into the program.
-    pub fn embedded() -> Result<Self> {
+    fn embedded() -> Result<Self> {
         Ok(toml::from_str(include_str!("../../releases/probes.toml"))?)
-    }
-
-    /// `names` with each group replaced by its facts.
-    pub fn expand(&self, names: &[String]) -> Vec<String> {
-        names
-            .iter()
-            .flat_map(|name| {
-                self.groups
-                    .get(name)
-                    .map_or_else(|| vec![name.clone()], |facts| self.expand(facts))
-            })
-            .collect()
     }
 }
 

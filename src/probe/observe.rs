@@ -8,7 +8,7 @@ use super::NO;
 use crate::cassette::{Run, Stream};
 use crate::decode::Json;
 use crate::fault::Selector;
-use crate::splice::Splice;
+use crate::util::splice::Splice;
 
 /// `VERB[ ARGUMENT]`. A place is `EVENT[:PATH]`, as in a fault.
 #[derive(Deserialize)]
@@ -95,7 +95,7 @@ impl Observation {
                 let error = said
                     .lines()
                     .find(|line| failed && line.starts_with("Error"));
-                return error.map_or(NO.into(), |line| crate::text::excerpt(line, 240));
+                return error.map_or(NO.into(), |line| crate::util::text::excerpt(line, 240));
             }
             Observation::Exit => return run.exit().map_or(0, |exit| exit.shell_code()).to_string(),
         };

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle, Scope};
 use std::time::{Duration, Instant};
 
 use super::run::{self, Shared};
-use crate::process;
+use crate::sys;
 
 /// How long runs may go on after the host has ended. An SDK closes stdin and does not wait.
 const GRACE: Duration = Duration::from_secs(5);
@@ -62,7 +62,7 @@ impl Collector {
     /// Waits for the runs.
     pub fn finish(self) -> Shared {
         drop(self.stop);
-        crate::parallel::joined(self.thread.join())
+        crate::util::parallel::joined(self.thread.join())
     }
 }
 
@@ -75,8 +75,7 @@ fn accept_until_stopped<'scope>(
 ) -> Vec<Weak<UnixStream>> {
     let mut taps: Vec<Weak<UnixStream>> = Vec::new();
     let mut stopped_at = None;
-    while let Ok([true, is_stopped]) = process::readable([listener.as_fd(), stopped.as_fd()], None)
-    {
+    while let Ok([true, is_stopped]) = sys::readable([listener.as_fd(), stopped.as_fd()], None) {
         let socket = match listener.accept() {
             Ok((socket, _)) => Arc::new(socket),
             Err(error) => {
@@ -86,7 +85,7 @@ fn accept_until_stopped<'scope>(
                 }
                 // The tap stays in the socket's queue until a file descriptor is free. The limit is
                 // raised only now, so that the host does not inherit the change.
-                process::raise_open_file_limit();
+                sys::raise_open_file_limit();
                 thread::sleep(Duration::from_millis(2));
                 continue;
             }

@@ -11,7 +11,8 @@ use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cassette::{Exit, Stream};
+use crate::cassette::Stream;
+use crate::sys::Exit;
 
 const STREAMS: [Stream; 3] = [Stream::Stdin, Stream::Stdout, Stream::Stderr];
 const NOTE: u8 = STREAMS.len() as u8;

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::AddAssign;
 
-use crate::cassette::{Cassette, Entry, Exit, Frame, Stream};
+use crate::cassette::{Cassette, Entry, Frame, Stream};
 use crate::decode::{Block, Decoder, Ending, Item, Json, Kind, Options, Outcome};
-use crate::invocation::{self, Call, Format, is_own_notice, prompt_of};
+use crate::protocol::args;
+use crate::protocol::args::{Call, Format, is_own_notice, prompt_of};
+use crate::sys::Exit;
 
 /// What a new recording would lose.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -173,7 +175,7 @@ struct RunReader {
 impl RunReader {
     /// `None` for a call that runs no turn, such as `--version`.
     fn new(argv: &[String]) -> Option<Self> {
-        let call = invocation::turn_call(argv)?;
+        let call = args::turn_call(argv)?;
         let mut prompts = DefaultHasher::new();
         call.prompt.hash(&mut prompts);
         let decoder = Decoder::new(Options::default());

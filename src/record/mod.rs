@@ -22,23 +22,28 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use semver::Version;
-
-use crate::api::{Script, StandIn};
-use crate::cassette::{Entry, Exit, Header, Source};
-use crate::environment::MAX_RETRIES;
-use crate::guard::Guard;
-use crate::launch::{self, Ended, SHIM_NAME};
-use crate::offline::{Escaped, Offline};
-use crate::redact::{Scrubber, placeholder};
-use crate::{process, release};
 use collector::{Collector, Listening};
 pub use loss::{Loss, Results};
 use marks::Marks;
 use output::Output;
 pub use report::{Flaw, Report, Saved};
 use run::{Collected, Shared};
+use semver::Version;
 use tap::Settings;
+
+use crate::cassette::{Entry, Header, Source};
+use crate::harness::guard::Guard;
+use crate::harness::launch;
+use crate::harness::launch::Ended;
+use crate::protocol::environment::MAX_RETRIES;
+use crate::protocol::script::Script;
+use crate::real::download;
+use crate::real::mock_api::StandIn;
+use crate::real::offline::{Escaped, Offline};
+use crate::redact::{Scrubber, placeholder};
+use crate::replay::SHIM_NAME;
+use crate::sys;
+use crate::sys::Exit;
 
 /// Which real CLI to record.
 #[derive(Debug, Clone)]
@@ -83,12 +88,12 @@ struct Scripted {
 
 impl Cli {
     /// How to start it. Downloads a release that is not in the cache.
-    pub fn launcher(&self) -> Result<release::Launcher> {
+    pub fn launcher(&self) -> Result<download::Launcher> {
         match self {
-            Cli::Release(version) => release::fetch(version),
+            Cli::Release(version) => download::fetch(version),
             Cli::Path(path) => {
                 ensure!(
-                    launch::is_runnable(path),
+                    crate::sys::is_runnable(path),
                     "{} is not an executable file",
                     path.display()
                 );
@@ -118,7 +123,7 @@ impl Recording {
     /// Starts to record, for hosts that the caller starts.
     pub fn start(&self, program: &Path) -> Result<Recorder> {
         let launcher = self.cli.launcher()?;
-        let dir = process::private_temp_dir()?;
+        let dir = sys::private_temp_dir()?;
         let mut scripted = None;
         let mut offline = None;
         if let Some(script) = &self.script {
@@ -135,7 +140,7 @@ impl Recording {
         // A socket's path holds only about 100 bytes.
         let is_long = dir.path().as_os_str().len() > 90;
         let socket_dir = is_long
-            .then(|| process::private_temp_dir_in(Path::new("/tmp")))
+            .then(|| sys::private_temp_dir_in(Path::new("/tmp")))
             .transpose()?;
         let socket = socket_dir.as_ref().unwrap_or(&dir).path().join("socket");
         let settings = Settings {
@@ -147,7 +152,7 @@ impl Recording {
             dir.path().join(tap::SETTINGS_FILE),
             serde_json::to_vec(&settings)?,
         )?;
-        process::install_program(program, &dir.path().join(SHIM_NAME))?;
+        sys::install_program(program, &dir.path().join(SHIM_NAME))?;
         let header = self.header();
         let listening =
             Listening::bind(&settings.socket).context("cannot listen in the temporary folder")?;
@@ -260,7 +265,7 @@ fn known_paths(settings: &Settings) -> Scrubber {
         scrubber.learn_path(&home, placeholder::HOME);
     }
     // The guard keeps these from the host, but a prompt or a file may still hold them.
-    scrubber.learn_environment(&crate::environment::current());
+    scrubber.learn_environment(&crate::protocol::environment::current());
     scrubber
 }
 
@@ -274,7 +279,7 @@ fn ask_version(settings: &Settings) -> Result<String> {
         .spawn()?;
     let mut stdout = child.stdout.take().context("no stdout")?;
     let mut line = [0; 256];
-    let ready = process::readable([stdout.as_fd()], Some(Duration::from_secs(5)));
+    let ready = sys::readable([stdout.as_fd()], Some(Duration::from_secs(5)));
     let length = if matches!(ready, Ok([true])) {
         stdout.read(&mut line).unwrap_or(0)
     } else {

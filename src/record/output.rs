@@ -9,8 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::loss::Results;
 use super::report::{Flaw, Saved};
-use crate::cassette::{Entry, Exit, Frame, Header, Opened, Start, Writer};
-use crate::launch::Ended;
+use crate::cassette::{Entry, Frame, Header, Opened, Start, Writer};
+use crate::harness::launch::Ended;
+use crate::sys::Exit;
 
 pub(super) struct Output {
     target: PathBuf,

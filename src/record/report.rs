@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::loss::Loss;
-use crate::api::FailedCall;
-use crate::guard::HOW_TO_POINT_AN_SDK;
-use crate::offline::Escaped;
+use crate::real::mock_api::FailedCall;
+use crate::real::offline::Escaped;
 use crate::redact::Removed;
-use crate::text::{counted, excerpt};
+use crate::replay::HOW_TO_POINT_AN_SDK;
+use crate::util::text::{counted, excerpt};
 
 const MOST_FAILED_CALLS: usize = 10;
 

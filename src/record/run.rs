@@ -3,17 +3,19 @@
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::link::{self, Message, Note};
 use super::marks::Marks;
 use super::output::Output;
-use crate::api::Served;
-use crate::cassette::{Entry, Exit, Frame, Stream};
+use crate::cassette::{Entry, Frame, Stream};
 use crate::decode::{Event, Kind, Line, Lines, MAX_LINE_BYTES};
-use crate::offline::Backstop;
+use crate::real::mock_api::Served;
+use crate::real::offline::Backstop;
 use crate::redact::{Redactor, Removed, Scrubber};
+use crate::sys::Exit;
 
 /// What the runs of one recording have in common.
 pub(super) struct Shared {

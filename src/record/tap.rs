@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use super::link::{Note, Sender};
 use super::marks::Marks;
-use crate::cassette::{Exit, Stream};
-use crate::environment;
-use crate::invocation::flag_values;
-use crate::launch::search_path;
-use crate::offline::{Escaped, Offline, Pin};
-use crate::process::{self, Blocking, Forwarder};
-use crate::release::Launcher;
+use crate::cassette::Stream;
+use crate::protocol::args::flag_values;
+use crate::protocol::environment;
+use crate::real::download::Launcher;
+use crate::real::offline::{Escaped, Offline, Pin};
+use crate::sys;
+use crate::sys::{Blocking, Exit, Forwarder, search_path};
 
 /// Beside the shim, this file makes it a tap and not a fake.
 pub(crate) const SETTINGS_FILE: &str = "record.json";
@@ -110,7 +110,7 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
     });
     let signals = Forwarder::listen()?;
     let started = SystemTime::now();
-    let mut child = process::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
+    let mut child = sys::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .spawn()
         .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
     link.note(&Note::Call {
@@ -120,7 +120,7 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         started,
     });
     let cli = child.id();
-    link.on_stop_request(move || process::kill(cli))?;
+    link.on_stop_request(move || sys::kill(cli))?;
 
     if let Some(stdin) = child.stdin.take() {
         // Never joined: the host may keep stdin open for good.
@@ -140,7 +140,7 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         scope.spawn(|| pass_output(stdout, io::stdout(), Stream::Stdout, &exited, &link));
         scope.spawn(|| pass_output(stderr, io::stderr(), Stream::Stderr, &exited, &link));
         let exit = signals.wait(&mut child, |signal| {
-            link.note(&Note::Signal(process::signal_name(signal)))
+            link.note(&Note::Signal(sys::signal_name(signal)))
         });
         drop(alive);
         exit
@@ -194,7 +194,7 @@ fn pass_output(
     // A descendant may hold the pipe open. After the exit, only what is in it already is passed on.
     let mut left = None;
     while left != Some(0) {
-        if left.is_none() && process::readable([cli.as_fd(), exited.as_fd()], None)?[1] {
+        if left.is_none() && sys::readable([cli.as_fd(), exited.as_fd()], None)?[1] {
             left = Some(rustix::io::ioctl_fionread(&cli)? as usize);
             continue;
         }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::Path;
 
 use super::{Redactor, Scrubber, placeholder};
-use crate::FileError;
 use crate::cassette::{Entry, Frame, Reader};
+use crate::util::FileError;
 
 /// Reads the rest of a recording. Returns one finding per line, and never the secret itself.
 pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
@@ -13,7 +13,7 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
     if let Some(home) = std::env::home_dir() {
         known.learn_path(&home, placeholder::HOME);
     }
-    known.learn_environment(&crate::environment::current());
+    known.learn_environment(&crate::protocol::environment::current());
     let mut runs = HashMap::<u32, RunAudit>::new();
     let mut findings = Vec::new();
     while let Some(entry) = reader.next() {

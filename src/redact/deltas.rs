@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::scrubber::{Found, Scrubber};
 use crate::cassette::{Frame, Stream};
 use crate::decode::{Delta, Event, Json, Kind};
-use crate::splice::{quote, span_in, without_line_separators};
+use crate::util::splice::{quote, span_in, without_line_separators};
 
 /// How much text must follow a delta before it is released. No secret is longer.
 const WINDOW: usize = 8 << 10;

@@ -3,7 +3,7 @@
 use super::account;
 use super::tokens::DATA;
 use super::words::{is_listed, is_wordy};
-use crate::uuid::is_uuid;
+use crate::util::uuid::is_uuid;
 
 /// The lists in which the CLI describes what is installed, the user's own additions included.
 const CATALOGUES: &[&str] = &[

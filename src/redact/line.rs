@@ -12,7 +12,7 @@ use super::scrubber::{Found, Scrubber, credential_in};
 use super::tokens::{Token, tokens};
 use super::words::{has_digit, is_listed, is_location, looks_random};
 use crate::decode::Json;
-use crate::splice::{escape, span_in, without_line_separators};
+use crate::util::splice::{escape, span_in, without_line_separators};
 
 /// Redacts an argument, a prompt or any other text, and learns the secrets that it names.
 pub(crate) fn redact<'a>(text: &'a str, scrubber: &mut Scrubber) -> Cow<'a, str> {

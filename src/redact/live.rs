@@ -13,7 +13,7 @@ use super::placeholder::{
 };
 use super::scrubber::logical_cwd;
 use super::{Scrubber, redact};
-use crate::splice::escape;
+use crate::util::splice::escape;
 
 /// The longest text that a secret's placeholder matches.
 const LONGEST_SECRET: usize = 8 << 10;

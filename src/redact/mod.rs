@@ -20,6 +20,10 @@ mod tokens;
 mod variables;
 mod words;
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+
 pub(crate) use arguments::redact_arguments;
 pub use audit::leftovers;
 pub(crate) use line::redact;
@@ -28,14 +32,10 @@ pub use removed::{Kind, Removed};
 pub use scrubber::Scrubber;
 pub(crate) use tokens::content_spans;
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use self::deltas::Released;
 use self::detect::Context;
 use crate::cassette::{Frame, Start, Stream};
-use crate::environment::{API_KEYS, OAUTH_TOKEN, shapes_behaviour};
+use crate::protocol::environment::{API_KEYS, OAUTH_TOKEN, shapes_behaviour};
 
 /// Redacts the frames of one run.
 pub struct Redactor {

@@ -4,7 +4,7 @@ use super::words::{
     has_digit, is_listed, is_location, is_number, is_sentence, is_stand_in, is_wordy, looks_random,
     parts,
 };
-use crate::uuid::is_uuid;
+use crate::util::uuid::is_uuid;
 
 /// What a name announces. The later ones ask less of the value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

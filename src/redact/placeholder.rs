@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::splice::escape;
+use crate::util::splice::escape;
 
 /// Every placeholder starts with this.
 pub const PREFIX: &str = "<cassette:";

@@ -13,7 +13,7 @@ use super::known::{Known, Reach, Value};
 use super::placeholder::{self, Folder, Spelling, placeholders_in};
 use super::words::{has_digit, is_number, is_stand_in, is_wordy, parts};
 use super::{Kind, Removed, account, variables};
-use crate::splice::with_changes;
+use crate::util::splice::with_changes;
 
 /// Knows which values to replace, and with what.
 ///

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::decode::{Cursor, Json};
-use crate::splice::span_in;
+use crate::util::splice::span_in;
 
 /// The keys under which all, at any depth, is the user's, the model's or a tool's own.
 pub(super) const DATA: &[&str] = &[

@@ -12,7 +12,8 @@ use super::conversation::after;
 use super::process::{Process, Slot};
 use super::turn::{Duty, INITIALIZE_ID, Signs, Turn};
 use super::{Conversation, EventLine, Session, permission};
-use crate::decode::{self, Decoder, Ending, Item, Outcome, Verdict};
+use crate::decode;
+use crate::decode::{Decoder, Ending, Item, Outcome, Verdict};
 
 /// Why reading stopped before the turn was done.
 enum Cut {
@@ -224,7 +225,7 @@ impl Conversation {
                     if turn.held_prompt.is_some() {
                         return stop(Outcome::Interrupted, "the turn was interrupted".into());
                     }
-                    process.send(&json!({"type": "control_request", "request_id": crate::uuid::new_uuid(), "request": {"subtype": "interrupt"}}));
+                    process.send(&json!({"type": "control_request", "request_id": crate::util::uuid::new_uuid(), "request": {"subtype": "interrupt"}}));
                     interrupting = true;
                     deadline = deadline.min(after(config.grace));
                 }

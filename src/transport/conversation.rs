@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::process::{Process, Slot};
 use super::{Options, Prompt, Session, Transport};
 use crate::decode::{Decoder, Event, Outcome, Problem, Retry, Totals, Verdict};
-use crate::uuid::is_uuid;
+use crate::util::uuid::is_uuid;
 
 /// Stands in for a limit that is too long to add to the clock.
 const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::process::{Process, Slot};
 use super::{Transport, subscription};
 use crate::decode::{Json, Outcome, Verdict};
-use crate::matrix::Contract;
+use crate::versions::Contract;
 
 const LONGEST_ANSWER: usize = 1 << 20;
 

@@ -10,8 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::cassette::Exit;
-use crate::process::Group;
+use crate::sys::{Exit, Group};
 
 /// After the exit, how long a pipe may be silent before it counts as ended. A descendant may hold it.
 const DRAIN: Duration = Duration::from_millis(200);

@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use crate::decode::{Json, Outcome, Verdict};
-use crate::environment::API_KEYS;
+use crate::protocol::environment::API_KEYS;
 
 /// The starts of the names of variables that choose another credential or provider.
 const OTHER_PAYERS: [&str; 8] = [

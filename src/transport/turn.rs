@@ -6,9 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::subscription;
-use crate::decode::{
-    self, Activity, Block, Event, Init, Json, Kind, Outcome, Tokens, Verdict, items,
-};
+use crate::decode;
+use crate::decode::{Activity, Block, Event, Init, Json, Kind, Outcome, Tokens, Verdict, items};
 
 /// Work that brings a further result. A background shell may run for good, and is not waited for.
 const AWAITED_TASKS: [&str; 2] = ["local_agent", "local_workflow"];
@@ -58,7 +57,7 @@ pub(super) struct Turn {
 impl Turn {
     pub fn new(subscription: bool) -> Self {
         Turn {
-            prompt_uuid: crate::uuid::new_uuid(),
+            prompt_uuid: crate::util::uuid::new_uuid(),
             subscription,
             ..Turn::default()
         }

@@ -1,7 +1,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use claude_cassette::api::{Script, StandIn};
+use claude_cassette::protocol::script::Script;
+use claude_cassette::real::mock_api::StandIn;
 use serde_json::{Value, json};
 
 use crate::support::Place;

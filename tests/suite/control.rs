@@ -1,7 +1,9 @@
 //! The two-way protocol.
 
-use claude_cassette::api::{Script, StandIn, mcp_config};
-use claude_cassette::cassette::{Exit, Frame};
+use claude_cassette::cassette::Frame;
+use claude_cassette::protocol::script::Script;
+use claude_cassette::real::mock_api::{StandIn, mcp_config};
+use claude_cassette::sys::Exit;
 use serde_json::json;
 
 use crate::support::{ID, Place, STREAM, events, lines, of_type, stderr};

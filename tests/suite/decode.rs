@@ -4,14 +4,15 @@ mod endings;
 mod failures;
 mod streams;
 
-use claude_cassette::cassette::{Cassette, Stream, builtin_names};
-use claude_cassette::decode::{self, Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
+use claude_cassette::cassette::{Stream, builtin_names};
+use claude_cassette::decode;
+use claude_cassette::decode::{Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
 use serde_json::json;
 
 use crate::support::{ID, Place, STREAM, lines};
 
 fn verdicts_of(name: &str) -> Vec<Verdict> {
-    Cassette::load(name)
+    claude_cassette::inspect::load(name)
         .unwrap()
         .runs
         .iter()
@@ -20,7 +21,7 @@ fn verdicts_of(name: &str) -> Vec<Verdict> {
 }
 
 pub fn stdout_of(name: &str, run: usize) -> Vec<u8> {
-    Cassette::load(name).unwrap().runs[run].bytes(Stream::Stdout)
+    claude_cassette::inspect::load(name).unwrap().runs[run].bytes(Stream::Stdout)
 }
 
 pub fn only(stdout: impl AsRef<[u8]>) -> Verdict {

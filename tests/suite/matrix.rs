@@ -1,5 +1,4 @@
-use claude_cassette::matrix::{Cell, Table};
-use claude_cassette::probe::UNKNOWN;
+use claude_cassette::versions::{Cell, Table, UNKNOWN};
 use serde_json::json;
 
 use crate::support::{Place, STREAM, lines};

@@ -3,13 +3,16 @@ use std::io::Cursor;
 use std::path::Path;
 
 use claude_cassette::cassette::{
-    Cassette, Exit, Frame, Header, Opened, Reader, Run, Source, Start, Stream, builtin_names,
+    Cassette, Frame, Header, Opened, Reader, Run, Source, Start, Stream, builtin_names,
 };
-use claude_cassette::decode::{self, Decoder, Ending, Item, Options, Outcome};
-use claude_cassette::fuzz::{JUNK, Specimen};
-use claude_cassette::invocation::{self, Flags, Request, UsageError};
+use claude_cassette::conform::fuzz::{JUNK, Specimen};
+use claude_cassette::decode;
+use claude_cassette::decode::{Decoder, Ending, Item, Options, Outcome};
+use claude_cassette::protocol::args;
+use claude_cassette::protocol::args::{Flags, Request, UsageError};
 use claude_cassette::redact::{Redactor, Scrubber};
-use claude_cassette::splice::Splice;
+use claude_cassette::sys::Exit;
+use claude_cassette::util::splice::Splice;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -84,7 +87,7 @@ fn numeric_paths(value: &Value, path: &str) -> Vec<String> {
         .collect()
 }
 
-fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::FileError> {
+fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::util::FileError> {
     let reader = Reader::new("test", Cursor::new(bytes))?;
     Cassette::read(Opened {
         header: reader.header.clone(),
@@ -190,7 +193,7 @@ proptest! {
     fn a_specimen_gets_the_verdict_it_was_built_for(seed: u64) {
         let (specimen, mut file) = (Specimen::generate(seed), tempfile::NamedTempFile::new().unwrap());
         specimen.write("core", String::new(), &mut file).unwrap();
-        let stdout = Cassette::load(file.path().to_str().unwrap()).unwrap().runs[0].bytes(Stream::Stdout);
+        let stdout = claude_cassette::inspect::load(file.path().to_str().unwrap()).unwrap().runs[0].bytes(Stream::Stdout);
         let verdict = decode::verdicts(&stdout, Options::default(), &Ending::default()).remove(0);
         prop_assert_eq!(verdict.outcome, specimen.outcome(), "{:?}", specimen);
         prop_assert_eq!(verdict.text, (verdict.outcome == Outcome::Completed).then(|| specimen.answer("core")));
@@ -226,7 +229,7 @@ proptest! {
         let is_unknown = |word: &String| {
             word.starts_with("--") && word != "--" && flags.find(word.split('=').next().unwrap()).is_none()
         };
-        match invocation::parse(&flags, &words) {
+        match args::parse(&flags, &words) {
             Ok(Request::Turns(call)) => {
                 prop_assert!(!words.first().is_some_and(is_unknown));
                 prop_assert!(call.given().all(|(flag, _)| flags.find(flag).is_some()));

@@ -2,7 +2,8 @@
 
 use std::process::{Child, Stdio};
 
-use claude_cassette::cassette::{Cassette, Exit, Frame, Stream};
+use claude_cassette::cassette::{Cassette, Frame, Stream};
+use claude_cassette::sys::Exit;
 
 use crate::support::{PROGRAM, Place, eventually, is_running};
 
@@ -18,7 +19,7 @@ fn with_cli(body: &str) -> Place {
 }
 
 fn load(place: &Place, name: &str) -> Cassette {
-    Cassette::load(place.path(name).to_str().unwrap()).unwrap()
+    claude_cassette::inspect::load(place.path(name).to_str().unwrap()).unwrap()
 }
 
 fn start(place: &Place, host: &str) -> Child {

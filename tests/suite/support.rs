@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use claude_cassette::cassette::{Run, Stream};
-use claude_cassette::drive::{Move, drive};
+use claude_cassette::real::scripted_host::{Move, drive};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -113,7 +113,7 @@ impl From<std::process::Output> for Output {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Output {
-            code: claude_cassette::cassette::Exit::from(output.status)
+            code: claude_cassette::sys::Exit::from(output.status)
                 .shell_code()
                 .into(),
             stdout,

@@ -5,14 +5,17 @@
 use std::env;
 use std::io::Cursor;
 
-use claude_cassette::api::Script;
-use claude_cassette::cassette::{self, Cassette, Frame, Opened, Reader};
-use claude_cassette::deck::{self, Play, Track};
-use claude_cassette::decode::{self, Decoder, Ending, Item, Json, Options};
+use claude_cassette::cassette::{Cassette, Frame, Opened, Reader};
+use claude_cassette::decode;
+use claude_cassette::decode::{Decoder, Ending, Item, Json, Options};
 use claude_cassette::fault::Fault;
-use claude_cassette::invocation::{self, Flags, Request};
+use claude_cassette::protocol::args;
+use claude_cassette::protocol::args::{Flags, Request};
+use claude_cassette::protocol::script::Script;
 use claude_cassette::redact::{Redactor, Scrubber};
-use claude_cassette::splice;
+use claude_cassette::replay::compile::Track;
+use claude_cassette::replay::store::Play;
+use claude_cassette::util::splice;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((parser, bytes)) = input.split_first() else {
@@ -84,7 +87,7 @@ fn compile(cassette: Opened) {
         faults: Vec::new(),
         optional: false,
     };
-    deck::build(
+    claude_cassette::replay::install::build(
         dir.path(),
         vec![track],
         Play::default(),
@@ -99,8 +102,8 @@ fn cassette(bytes: &[u8]) {
     else {
         return;
     };
-    assert!(!cassette::show("cassette", &cassette).contains('\x1b'));
-    assert!(cassette::diff(&cassette, &cassette).is_empty());
+    assert!(!claude_cassette::inspect::show("cassette", &cassette).contains('\x1b'));
+    assert!(claude_cassette::inspect::diff(&cassette, &cassette).is_empty());
     open(bytes.into(), Vec::new())
         .filter(|_| !cassette.runs.is_empty())
         .into_iter()
@@ -135,7 +138,7 @@ fn cassette(bytes: &[u8]) {
 
 fn arguments(text: &str) {
     let words: Vec<String> = text.split(' ').map(Into::into).collect();
-    if let Ok(Request::Turns(call)) = invocation::parse(&Flags::pinned(), &words) {
+    if let Ok(Request::Turns(call)) = args::parse(&Flags::pinned(), &words) {
         drop((
             call.options(None),
             call.late_refusal(Some("")),

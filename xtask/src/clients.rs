@@ -6,7 +6,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::workspace::{self, run};
+use crate::workspace;
+use crate::workspace::run;
 
 /// A client that has an adapter.
 pub struct Client {

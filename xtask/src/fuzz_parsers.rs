@@ -4,10 +4,11 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
-use claude_cassette::cassette::{Cassette, Stream, builtin_names};
+use claude_cassette::cassette::{Stream, builtin_names};
 use claude_cassette::fault::CATALOGUE;
 
-use crate::workspace::{self, cargo, run};
+use crate::workspace;
+use crate::workspace::{cargo, run};
 
 /// Fuzz the decoder, the cassette reader and compiler, redaction, the argument grammar, scripts and faults with libFuzzer
 #[derive(clap::Args)]
@@ -69,7 +70,7 @@ fn short_cassettes(name: &str) -> Vec<Vec<u8>> {
 fn seeds() -> Result<Vec<Vec<u8>>> {
     let mut seeds = Vec::new();
     for name in builtin_names() {
-        let run = Cassette::load(name)?.runs.swap_remove(0);
+        let run = claude_cassette::inspect::load(name)?.runs.swap_remove(0);
         seeds.extend(
             run.bytes(Stream::Stdout)
                 .split_inclusive(|byte| *byte == b'\n')

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::clients::{self, node_tool, python_tool};
-use crate::workspace::{self, cargo, run};
+use crate::clients::{node_tool, python_tool};
+use crate::workspace::{cargo, run};
+use crate::{clients, workspace};
 
 pub fn run_all() -> Result<()> {
     clients::install_python()?;

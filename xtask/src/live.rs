@@ -7,10 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use claude_cassette::decode::Json;
-use claude_cassette::environment::API_KEYS;
-use claude_cassette::launch::find_program;
+use claude_cassette::protocol::environment::API_KEYS;
 use claude_cassette::record::Cli;
-use claude_cassette::text::counted;
+use claude_cassette::sys::find_program;
+use claude_cassette::util::text::counted;
 
 use crate::scenario::Scenario;
 use crate::{record, workspace};

@@ -7,10 +7,11 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use claude_cassette::matrix::Table;
-use claude_cassette::probe::{Facts, UNKNOWN};
-use claude_cassette::shard::Shard;
-use claude_cassette::{parallel, release};
+use claude_cassette::conform::shard::Shard;
+use claude_cassette::probe::Facts;
+use claude_cassette::real::download;
+use claude_cassette::util::parallel;
+use claude_cassette::versions::{Table, UNKNOWN};
 use semver::Version;
 
 use crate::{sandbox, workspace};
@@ -199,15 +200,15 @@ fn published() -> Result<Vec<Version>> {
 
 /// Fetches a release and probes it in a namespace. It stays in the cache only if it was there.
 fn probe(version: &Version, only: &[String]) -> Result<Facts> {
-    let was_cached = release::cached_folder(version)?.exists();
-    release::fetch(version)?;
+    let was_cached = download::cached_folder(version)?.exists();
+    download::fetch(version)?;
     let mut command = sandbox::command(workspace::program()?)?;
     command
         .args(["probe", "--json", "--release", &version.to_string()])
         .args(only.iter().map(|fact| format!("--only={fact}")));
     let printed = workspace::output(&mut command);
     if !was_cached {
-        fs::remove_dir_all(release::cached_folder(version)?)?;
+        fs::remove_dir_all(download::cached_folder(version)?)?;
     }
     Ok(serde_json::from_value(
         serde_json::from_str::<serde_json::Value>(&printed?)?["facts"].take(),

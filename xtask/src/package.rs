@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::clients;
-use crate::workspace::{self, run};
+use crate::workspace::run;
+use crate::{clients, workspace};
 
 /// Make the main npm package, and the package of one platform
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ impl Npm {
             .platform
             .split_once('-')
             .context("a platform is OS-CPU")?;
-        let folder = claude_cassette::process::private_temp_dir()?;
+        let folder = claude_cassette::sys::private_temp_dir()?;
         let own = json!({
             "name": format!("claude-cassette-{}", self.platform), "description": format!("The claude-cassette program for {}", self.platform),
             "version": manifest["version"], "license": manifest["license"], "os": [os], "cpu": [cpu],

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use claude_cassette::api::Script;
-use claude_cassette::cassette::{self, Cassette, Exit, Frame, Stream};
+use claude_cassette::cassette::{Cassette, Frame, Stream};
+use claude_cassette::protocol::script::Script;
+use claude_cassette::real::download;
 use claude_cassette::record::{Cli, Recording};
-use claude_cassette::splice::{Splice, quote};
-use claude_cassette::{process, release};
+use claude_cassette::sys;
+use claude_cassette::sys::Exit;
+use claude_cassette::util::splice::{Splice, quote};
 
 use crate::scenario::Scenario;
 use crate::{live, sandbox, workspace};
@@ -61,7 +63,7 @@ impl Record {
             build().and_then(|()| {
                 scenarios
                     .iter()
-                    .try_for_each(|(_, scenario)| release::fetch(&scenario.release).map(drop))
+                    .try_for_each(|(_, scenario)| download::fetch(&scenario.release).map(drop))
             })
         })?;
         for (name, scenario) in &scenarios {
@@ -93,7 +95,7 @@ pub fn offline(name: &str, scenario: &Scenario) -> Result<Cassette> {
 
 /// Records a scenario in a scratch folder.
 pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -> Result<Cassette> {
-    let scratch = process::private_temp_dir()?;
+    let scratch = sys::private_temp_dir()?;
     let (output, project) = (
         scratch.path().join("take.jsonl"),
         scratch.path().join("project"),
@@ -119,7 +121,7 @@ pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -
     if let Some(failure) = report.failure() {
         anyhow::bail!("{name}: {failure}");
     }
-    let mut cassette = Cassette::load(&output.to_string_lossy())?;
+    let mut cassette = claude_cassette::inspect::load(&output.to_string_lossy())?;
     if !scenario.keep_before {
         cassette.runs.drain(..cassette.runs.len() - 1);
     }
@@ -155,7 +157,9 @@ fn without_vendor_prose(line: &str) -> String {
 
 /// Prints how `cassette` differs from the one at `path`.
 pub fn report(name: &str, path: &Path, cassette: &Cassette) {
-    match Cassette::load(&path.to_string_lossy()).map(|old| cassette::diff(&old, cassette)) {
+    match claude_cassette::inspect::load(&path.to_string_lossy())
+        .map(|old| claude_cassette::inspect::diff(&old, cassette))
+    {
         Ok(differences) if differences.is_empty() => println!("{name}: same structure"),
         Ok(differences) => println!("{name}: differs\n  {}", differences.join("\n  ")),
         Err(_) => println!("{name}: new"),

@@ -4,7 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use claude_cassette::report::{self, Format, Report, Status};
+use claude_cassette::conform::report;
+use claude_cassette::conform::report::{Format, Report, Status};
 
 use crate::clients::{CLIENTS, Client};
 use crate::{sandbox, workspace};

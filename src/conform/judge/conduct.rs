@@ -1,9 +1,9 @@
 //! Judges what the host did, from the fake's journal.
 
 use super::Judge;
-use crate::deck::journal::Spawn;
-use crate::report::excerpt;
-use crate::text::{command_line, counted};
+use crate::conform::report::excerpt;
+use crate::replay::journal::Spawn;
+use crate::util::text::{command_line, counted};
 
 impl Judge<'_> {
     pub(super) fn conduct(&mut self) {

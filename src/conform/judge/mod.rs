@@ -6,7 +6,7 @@ mod reply;
 use super::host::{Ending, MOST_OUTPUT};
 use super::trial::Trial;
 use super::{Features, Level, Mode};
-use crate::report::Finding;
+use crate::conform::report::Finding;
 
 struct Judge<'a> {
     trial: &'a Trial,

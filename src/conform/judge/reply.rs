@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::Judge;
-use crate::cassette::Exit;
 use crate::conform::Mode;
 use crate::conform::case::Expect;
+use crate::conform::report::{excerpt, without_secrets};
 use crate::decode::{Outcome, Retry};
-use crate::report::{excerpt, without_secrets};
-use crate::splice::escape;
-use crate::text::counted;
+use crate::sys::Exit;
+use crate::util::splice::escape;
+use crate::util::text::counted;
 
 impl Judge<'_> {
     pub(super) fn replies(&mut self, exit: &Exit) {

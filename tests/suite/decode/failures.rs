@@ -1,9 +1,11 @@
 //! The outcome, the advice and the spending of turns that fail.
 
+use claude_cassette::decode;
+use claude_cassette::decode::Outcome::*;
 use claude_cassette::decode::sdk_values::{
     ERROR_KINDS, LIMIT_PREFIXES, Meaning, STARTUP_FAILURES, TERMINAL_REASONS,
 };
-use claude_cassette::decode::{self, Ending, Options, Outcome::*, Retry};
+use claude_cassette::decode::{Ending, Options, Retry};
 use serde_json::{Value, json};
 
 use super::streams::*;

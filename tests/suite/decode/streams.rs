@@ -1,6 +1,7 @@
 //! Builds streams in the shapes that real releases print.
 
-use claude_cassette::decode::{self, Ending, Options, Verdict};
+use claude_cassette::decode;
+use claude_cassette::decode::{Ending, Options, Verdict};
 use serde_json::{Value, json};
 
 pub fn all(events: &[Value]) -> Vec<Verdict> {

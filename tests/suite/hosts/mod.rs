@@ -54,7 +54,7 @@ fn check(family: &str, bugs: &[(&str, &str)]) {
         .filter(|(_, status)| status != "pass")
         .map(|result| (NO_BUG, result))
         .collect();
-    let missed = claude_cassette::parallel::map(bugs, 3, |(bug, cases)| {
+    let missed = claude_cassette::util::parallel::map(bugs, 3, |(bug, cases)| {
         let results = results(&format!("{family}:{bug}"), cases).into_iter();
         results
             .filter(|(_, status)| !matches!(&**status, "fail" | "warn"))

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::table::{list, ms};
 use super::timing::interleaved;
 use super::{Bench, inputs};
-use crate::package;
-use crate::workspace::{self, output};
+use crate::workspace::output;
+use crate::{package, workspace};
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     fs::write(bench.path("stream"), inputs::agent_turns(50)?)?;

@@ -17,11 +17,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use claude_cassette::probe::USUAL_ARGUMENTS as TURN;
-use claude_cassette::release::{self, PINNED};
-use claude_cassette::rig::Rig;
+use claude_cassette::real::download;
+use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::versions::PINNED;
 
-use crate::workspace::{self, cargo, output, run};
-use crate::{clients, package, sandbox};
+use crate::workspace::{cargo, output, run};
+use crate::{clients, package, sandbox, workspace};
 
 type Section = (&'static str, fn(&Bench) -> Result<()>);
 
@@ -70,10 +71,10 @@ impl Options {
                 .arg(workspace::target("clients/claudeless")?))?;
             clients::build_rust(&["--release", "--examples"])?;
             package::compile()?;
-            release::fetch(&PINNED).map(drop)
+            download::fetch(&PINNED).map(drop)
         })?;
         let bench = Bench {
-            dir: claude_cassette::process::private_temp_dir()?,
+            dir: claude_cassette::sys::private_temp_dir()?,
             program: workspace::target("release/claude-cassette")?,
         };
         table::print_head();
@@ -115,7 +116,7 @@ impl Bench {
 
     fn real_turn(&self, rig: &Rig) -> Command {
         let mut command = self.command(
-            release::cached_folder(&PINNED)
+            download::cached_folder(&PINNED)
                 .unwrap_or_default()
                 .join("claude"),
             &[],

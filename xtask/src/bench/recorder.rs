@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use claude_cassette::api::Script;
-use claude_cassette::release::{self, PINNED};
-use claude_cassette::rig::Rig;
+use claude_cassette::protocol::script::Script;
+use claude_cassette::real::download;
+use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::versions::PINNED;
 
 use super::table::{list, ms};
 use super::timing::interleaved;
@@ -16,7 +17,7 @@ use super::{Bench, TURN};
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     fs::write(bench.path("api.toml"), "[[reply]]\ntext = 'Hello.'")?;
-    let launcher = release::fetch(&PINNED)?;
+    let launcher = download::fetch(&PINNED)?;
     let recorded = || {
         bench.tool(
             &[

@@ -3,14 +3,16 @@
 use std::fs;
 
 use anyhow::Result;
-use claude_cassette::api::Script;
-use claude_cassette::release::{self, PINNED};
-use claude_cassette::rig::Rig;
+use claude_cassette::protocol::script::Script;
+use claude_cassette::real::download;
+use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::versions::PINNED;
 
 use super::table::ms;
 use super::timing::{interleaved, time};
 use super::{Bench, TURN, inputs};
-use crate::workspace::{self, output};
+use crate::workspace;
+use crate::workspace::output;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let fresh = bench.shim("fresh", &["hello", "--repeat"])?;
@@ -49,7 +51,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             },
         ],
     )?;
-    let rig = Rig::new(&release::fetch(&PINNED)?, &Script::saying("Hello."))?;
+    let rig = Rig::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
     let [real] = interleaved(9, [&mut || bench.real_turn(&rig)])?;
     let turn = ms("One replayed turn, spawn to exit", fake);
     turn.beside("`cat`", cat, "at most 2×");

@@ -3,12 +3,13 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use claude_cassette::cassette::{Cassette, builtin_names};
-use claude_cassette::report::Status::{self, Fail, Pass};
+use claude_cassette::cassette::builtin_names;
+use claude_cassette::conform::report::Status;
+use claude_cassette::conform::report::Status::{Fail, Pass};
 
 use super::{Check, cassette_tool, check, expect, scratch, some};
-use crate::clients::{self, Client};
-use crate::{scoreboard, workspace};
+use crate::clients::Client;
+use crate::{clients, scoreboard, workspace};
 
 const KNOWN_BUGS: [&str; 2] = ["framing/noise", "vocabulary/rate-limit-event"];
 
@@ -76,7 +77,7 @@ fn fuzz() -> Result<()> {
         1,
         &["saved as found"],
     )?;
-    let found = Cassette::load(&dir.path().join("found").to_string_lossy())?;
+    let found = claude_cassette::inspect::load(&dir.path().join("found").to_string_lossy())?;
     let is_limit_event = found
         .header
         .base
@@ -93,7 +94,7 @@ fn fuzz() -> Result<()> {
 
 fn strict_parser() -> Result<()> {
     let is_healthy = |name: &&str| {
-        let Ok(cassette) = Cassette::load(name) else {
+        let Ok(cassette) = claude_cassette::inspect::load(name) else {
             return false;
         };
         let verdicts: Vec<_> = cassette

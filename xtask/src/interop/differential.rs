@@ -3,12 +3,14 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use claude_cassette::api::{Script, mcp_config};
-use claude_cassette::cassette::{Frame, Run, Shape, Stream};
-use claude_cassette::drive::{Move, drive};
-use claude_cassette::environment::API_KEYS;
-use claude_cassette::offline::MADE_UP_KEY;
-use claude_cassette::rig::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, Rig};
+use claude_cassette::cassette::{Frame, Run, Stream};
+use claude_cassette::inspect::Shape;
+use claude_cassette::protocol::environment::API_KEYS;
+use claude_cassette::protocol::script::Script;
+use claude_cassette::real::mock_api::mcp_config;
+use claude_cassette::real::offline::MADE_UP_KEY;
+use claude_cassette::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, Rig};
+use claude_cassette::real::scripted_host::{Move, drive};
 use serde::Deserialize;
 
 use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, some};

@@ -16,7 +16,9 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use claude_cassette::{parallel, process, release};
+use claude_cassette::real::download;
+use claude_cassette::sys;
+use claude_cassette::util::parallel;
 use semver::Version;
 use tempfile::TempDir;
 
@@ -117,8 +119,8 @@ fn some<T>(items: &[T], quick: bool, few: usize) -> &[T] {
     }
 }
 
-fn launcher(version: &str) -> Result<release::Launcher> {
-    release::fetch(&Version::parse(version)?)
+fn launcher(version: &str) -> Result<download::Launcher> {
+    download::fetch(&Version::parse(version)?)
 }
 
 fn fetch_all(versions: &[&str]) -> Result<()> {
@@ -128,7 +130,7 @@ fn fetch_all(versions: &[&str]) -> Result<()> {
 }
 
 fn scratch() -> Result<TempDir> {
-    Ok(process::private_temp_dir()?)
+    Ok(sys::private_temp_dir()?)
 }
 
 /// `claude-cassette`, to be run in `dir`.

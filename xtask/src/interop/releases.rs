@@ -5,14 +5,14 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use claude_cassette::api::{Login, Script, StandIn};
-use claude_cassette::cassette::{self, Cassette};
 use claude_cassette::decode::{Json, Outcome};
-use claude_cassette::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
-use claude_cassette::matrix::Table;
-use claude_cassette::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
 use claude_cassette::probe;
-use claude_cassette::rig::Rig;
+use claude_cassette::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
+use claude_cassette::protocol::script::{Login, Script};
+use claude_cassette::real::mock_api::StandIn;
+use claude_cassette::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
+use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::versions::Table;
 use serde_json::json;
 
 use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, scratch, some};
@@ -91,8 +91,10 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
         checks.push(check(
             format!("{name} records with the same structure"),
             move || {
-                let differences =
-                    cassette::diff(&Cassette::load(&name)?, &record::offline(&name, &scenario)?);
+                let differences = claude_cassette::inspect::diff(
+                    &claude_cassette::inspect::load(&name)?,
+                    &record::offline(&name, &scenario)?,
+                );
                 ensure!(differences.is_empty(), "{}", differences.join("\n"));
                 Ok(())
             },
@@ -126,7 +128,11 @@ fn probe_agrees(version: &str) -> Result<()> {
     let differing: Vec<_> = facts
         .iter()
         .filter(|(fact, value)| {
-            table.cell(fact, &release).value().unwrap_or(probe::UNKNOWN) != *value
+            table
+                .cell(fact, &release)
+                .value()
+                .unwrap_or(claude_cassette::versions::UNKNOWN)
+                != *value
         })
         .collect();
     ensure!(

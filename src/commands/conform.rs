@@ -1,0 +1,188 @@
+//! `conform`.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use semver::Version;
+
+use super::host::{HostOptions, has_colour, progress_bar};
+use super::tell;
+use crate::conform::report::{CaseResult, Format, Report, Status, terminal};
+use crate::conform::shard::Shard;
+use crate::conform::{Case, KnownFailing, report};
+use crate::util::exit_code;
+use crate::util::exit_code::INTERRUPTED;
+use crate::util::text::suggestion;
+
+/// Judge a host against the known failures of programs that spawn the CLI
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claude-cassette conform
+  claude-cassette conform --black-box -- my-app {prompt}
+  claude-cassette conform --features tokens,cost_usd --report report.html -- python adapter.py")]
+pub struct Conform {
+    #[command(flatten)]
+    host: HostOptions,
+    /// Run the cases whose id or topic matches
+    #[arg(long, value_name = "GLOB")]
+    filter: Vec<glob::Pattern>,
+    /// Run one part of the cases
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Also run your own cases
+    #[arg(long, value_name = "FILE")]
+    cases: Vec<PathBuf>,
+    /// Write a report: .json, .xml (JUnit), .md or .html
+    #[arg(long, value_name = "FILE")]
+    report: Vec<PathBuf>,
+    /// The host's name in reports [default: its command]
+    #[arg(long)]
+    name: Option<String>,
+    /// A list of cases that may fail. A listed case that passes fails the run
+    #[arg(long, value_name = "FILE")]
+    known_failing: Option<PathBuf>,
+    /// Bring that list up to date with this run
+    #[arg(long, requires = "known_failing")]
+    write_known_failing: bool,
+    /// Run the host on this release, or on each of several
+    #[arg(long, value_name = "V", value_delimiter = ',')]
+    as_version: Vec<Version>,
+    /// Print the JSON report in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+impl Conform {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        self.report
+            .iter()
+            .try_for_each(|path| Format::of(path).map(drop))?;
+        self.as_version
+            .iter()
+            .try_for_each(|version| crate::versions::Era::of(version).map(drop))?;
+        let mut all = Case::builtin()?;
+        for path in &self.cases {
+            all.extend(Case::load(path)?);
+        }
+        let known = self
+            .known_failing
+            .as_deref()
+            .filter(|path| !self.write_known_failing || path.exists());
+        let mut known = known
+            .map(|path| KnownFailing::load(path, &all))
+            .transpose()?
+            .unwrap_or_default();
+        let cases = self.select(all)?;
+
+        let mut report = Report {
+            host: self.name.clone().unwrap_or_else(|| self.host.name()),
+            seed: self.host.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
+            cases: Vec::new(),
+        };
+        for version in self
+            .as_version
+            .iter()
+            .map(Some)
+            .chain(self.as_version.is_empty().then_some(None))
+        {
+            let Some(results) = self.run_on(version, &cases, report.seed)? else {
+                return Ok(INTERRUPTED);
+            };
+            report.cases.extend(results);
+        }
+        if let Some(path) = self
+            .known_failing
+            .as_ref()
+            .filter(|_| self.write_known_failing)
+        {
+            known = known.updated(&report.cases);
+            fs::write(path, known.text())
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        report
+            .cases
+            .iter_mut()
+            .for_each(|result| known.apply(result));
+        let reports = [report];
+        match &*reports[0].cases {
+            _ if self.json => write!(out, "{}", Format::Json.render(&reports)?)?,
+            [only] if only.id == PLAIN_TURN => tell(&only.reason),
+            _ => write!(out, "{}", terminal::render(&reports[0], has_colour()))?,
+        }
+        self.report
+            .iter()
+            .try_for_each(|path| report::save(&reports, path))?;
+        Ok(if reports[0].failed() {
+            exit_code::FOUND_FAILURES
+        } else {
+            exit_code::FINE
+        })
+    }
+
+    fn select(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
+        let picks = |pattern: &glob::Pattern, case: &Case| {
+            pattern.matches(&case.id) || case.id.split('/').next() == Some(pattern.as_str())
+        };
+        for pattern in &self.filter {
+            let hint = || suggestion(pattern.as_str(), cases.iter().map(|case| &case.id));
+            ensure!(
+                cases.iter().any(|case| picks(pattern, case)),
+                "no case matches `{pattern}`{}",
+                hint()
+            );
+        }
+        cases.retain(|case| {
+            self.filter.is_empty() || self.filter.iter().any(|pattern| picks(pattern, case))
+        });
+        let Shard { index, count } = self.shard.unwrap_or_default();
+        Ok(cases.into_iter().skip(index).step_by(count).collect())
+    }
+
+    /// The results on one release. `None` if the run was interrupted.
+    fn run_on(
+        &self,
+        version: Option<&Version>,
+        cases: &[Case],
+        seed: u64,
+    ) -> Result<Option<Vec<CaseResult>>> {
+        let (_sweeper, mut suite) = self.host.suite()?;
+        (suite.seed, suite.as_version) = (seed, version.cloned());
+        let mut results = match suite.warm_up()? {
+            Some(reason) => vec![CaseResult {
+                id: PLAIN_TURN.into(),
+                status: Status::Error,
+                reason,
+                ..CaseResult::default()
+            }],
+            None => {
+                let progress = progress_bar(cases.len() as u64)?;
+                let results = suite.run(cases, |result| {
+                    progress.set_message(result.id.clone());
+                    progress.inc(1);
+                });
+                progress.finish_and_clear();
+                results
+            }
+        };
+        for result in &mut results {
+            let mut options = vec![format!("--seed={seed}")];
+            options.extend((result.id != PLAIN_TURN).then(|| format!("--filter={}", result.id)));
+            options.extend(version.map(|version| format!("--as-version={version}")));
+            options.extend(
+                self.cases
+                    .iter()
+                    .map(|path| format!("--cases={}", path.display())),
+            );
+            result.rerun = self.host.again("conform", &options);
+            if let Some(version) = version.filter(|_| self.as_version.len() > 1) {
+                result.id = format!("{}@{version}", result.id);
+            }
+        }
+        Ok((!suite.is_cancelled()).then_some(results))
+    }
+}
+
+/// The id of the one result of a host that cannot do a plain turn.
+const PLAIN_TURN: &str = "plain-turn";

@@ -1,0 +1,128 @@
+//! The options that name a host, which `conform` and `fuzz` share.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::replay::{compact_json, positive};
+use crate::conform::{Features, Host, Mode, Suite};
+use crate::sys;
+use crate::util::text::command_line;
+
+#[derive(clap::Args)]
+pub(super) struct HostOptions {
+    /// The command takes `{prompt}`, or a prompt on stdin, and prints the answer. Without this it is an adapter
+    #[arg(long, requires = "command")]
+    black_box: bool,
+    /// What the host claims to do, or `all`. `list` shows the features
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    features: Vec<String>,
+    /// For a host that sends its own schema: a healthy answer, with "{answer}" in it
+    #[arg(long, value_name = "JSON", value_parser = compact_json)]
+    structured: Option<String>,
+    /// Repeat the answers and figures of an earlier run
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How many cases to run at once [default: three per core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// How long past its deadline the host may run before it counts as hung [default: 12]
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
+    patience: Option<f64>,
+    /// The host [default: the reference transport]
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+/// Ends whatever a host left behind, on every way out.
+pub(super) struct Sweeper;
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        sys::kill_adopted();
+    }
+}
+
+impl HostOptions {
+    pub fn suite(&self) -> Result<(Sweeper, Suite)> {
+        let program = env::current_exe()?;
+        let mode = if self.black_box {
+            Mode::BlackBox
+        } else {
+            Mode::Adapter
+        };
+        let (command, claimed) = match &*self.command {
+            [] => (
+                vec![program.clone().into(), "adapter".into()],
+                &["all".into()][..],
+            ),
+            command => (command.into(), &*self.features),
+        };
+        let features = Features::claimed(claimed, mode).map_err(anyhow::Error::msg)?;
+        let mut suite = Suite::new(
+            Host {
+                command,
+                mode,
+                structured: self.structured.clone(),
+            },
+            features,
+            &program,
+        )?;
+        suite.seed = self.seed.unwrap_or(suite.seed);
+        suite.jobs = self.jobs.map_or(suite.jobs, Into::into);
+        suite.patience = self
+            .patience
+            .map_or(suite.patience, Duration::from_secs_f64);
+        sys::adopt_orphans();
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register(signal, suite.cancelled.clone())?;
+        }
+        Ok((Sweeper, suite))
+    }
+
+    pub fn name(&self) -> String {
+        if self.command.is_empty() {
+            "reference transport".into()
+        } else {
+            command_line(self.command.iter().map(|word| word.to_string_lossy()))
+        }
+    }
+
+    /// The command line that runs this host again with `options`.
+    pub fn again(&self, verb: &str, options: &[String]) -> String {
+        let mut words: Vec<String> = ["claude-cassette", verb].map(Into::into).into();
+        words.extend(self.black_box.then(|| "--black-box".into()));
+        words.extend(
+            (!self.features.is_empty()).then(|| format!("--features={}", self.features.join(","))),
+        );
+        words.extend(
+            self.structured
+                .iter()
+                .flat_map(|json| ["--structured".into(), json.clone()])
+                .chain(options.iter().cloned()),
+        );
+        let host = if self.command.is_empty() {
+            String::new()
+        } else {
+            format!(" -- {}", self.name())
+        };
+        command_line(words) + &host
+    }
+}
+
+pub(super) fn progress_bar(length: u64) -> Result<ProgressBar> {
+    Ok(
+        ProgressBar::new(length).with_style(ProgressStyle::with_template(
+            "{bar:30} {pos}/{len} {wide_msg}",
+        )?),
+    )
+}
+
+pub(super) fn has_colour() -> bool {
+    io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}

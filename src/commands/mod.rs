@@ -1,0 +1,148 @@
+//! The command line. Related commands share a file.
+
+mod advice;
+mod conform;
+mod decode;
+mod drift;
+mod fixture;
+mod fuzz;
+mod host;
+mod inspect;
+mod matrix;
+mod probe;
+mod record;
+mod replay;
+mod report;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::util::exit_code;
+use crate::util::text::printable;
+
+/// Record, replay and conformance-test programs that spawn the Claude Code CLI.
+#[derive(Parser)]
+#[command(name = "claude-cassette", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Conform(conform::Conform),
+    Replay(replay::Replay),
+    Shim(replay::Shim),
+    Verify(replay::Verify),
+    Record(record::Record),
+    Decode(decode::Decode),
+    List(inspect::List),
+    Show(inspect::Show),
+    Check(inspect::Check),
+    Diff(inspect::Diff),
+    Fuzz(fuzz::Fuzz),
+    Report(report::Merge),
+    Matrix(matrix::Matrix),
+    Probe(probe::Probe),
+    Drift(drift::Drift),
+    Fetch(record::Fetch),
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// The reference transport as a host of `conform`: one JSON request on stdin
+    #[command(hide = true)]
+    Adapter,
+    /// The engine of the pytest and Node helpers
+    #[command(hide = true, subcommand)]
+    Fixture(fixture::Fixture),
+}
+
+/// Runs the command that this process was called with.
+pub fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(error) => {
+            let Some(advice) = advice::on_usage(&error, &args) else {
+                error.exit()
+            };
+            let _ = error.print();
+            tell(&advice);
+            return exit_code::BAD_INPUT.into();
+        }
+    };
+    let mut out = BufWriter::with_capacity(1 << 16, QuietWhenClosed(io::stdout()));
+    let code = run(command, &mut out);
+    let flushed = out.flush();
+    ExitCode::from(
+        code.and_then(|code| Ok(flushed.map(|()| code)?))
+            .unwrap_or_else(|error| {
+                tell(&format!("{error:#}"));
+                if let Some(advice) = advice::on_host(&args) {
+                    tell(&advice);
+                }
+                exit_code::BAD_INPUT
+            }),
+    )
+}
+
+fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
+    match command {
+        Command::Conform(command) => command.run(out),
+        Command::Fixture(command) => command.run(out),
+        Command::Fuzz(command) => command.run(out),
+        Command::Report(command) => command.run(out),
+        Command::Adapter => {
+            crate::conform::serve_reference(&mut io::stdin(), out).map(|()| exit_code::FINE)
+        }
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Arguments::command(), "claude-cassette", out);
+            Ok(exit_code::FINE)
+        }
+        Command::Replay(command) => command.run(),
+        Command::Shim(command) => command.run(out),
+        Command::Verify(command) => command.run(out),
+        Command::Record(command) => command.run(),
+        Command::Decode(command) => command.run(out),
+        Command::List(command) => command.run(out),
+        Command::Show(command) => command.run(out),
+        Command::Check(command) => command.run(out),
+        Command::Diff(command) => command.run(out),
+        Command::Matrix(command) => command.run(out),
+        Command::Drift(command) => command.run(out),
+        Command::Probe(command) => command.run(out),
+        Command::Fetch(command) => command.run(out),
+    }
+}
+
+/// Says something on stderr, where it cannot be taken for the host's output.
+pub(crate) fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "claude-cassette: {}", printable(message));
+}
+
+/// A reader that has had enough, such as `head`, is no error, and leaves the exit code as it is.
+struct QuietWhenClosed<W>(W);
+
+fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(instead)
+        } else {
+            Err(error)
+        }
+    })
+}
+
+impl<W: Write> Write for QuietWhenClosed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}

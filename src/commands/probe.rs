@@ -1,0 +1,73 @@
+//! `probe`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use semver::Version;
+
+use crate::probe;
+use crate::record::Cli;
+use crate::util::exit_code;
+use crate::util::text::printable;
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Which {
+    /// The real CLI
+    #[arg(long, value_name = "PATH")]
+    claude: Option<PathBuf>,
+    /// A published release to fetch through npm
+    #[arg(long, value_name = "V")]
+    release: Option<Version>,
+}
+
+impl Which {
+    pub fn cli(self) -> Cli {
+        self.release
+            .map_or_else(|| Cli::Path(self.claude.unwrap_or_default()), Cli::Release)
+    }
+}
+
+/// Measure the flags and behaviour of one CLI, offline
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  claude-cassette probe --release 2.1.100 --only api_error_status.529"
+)]
+pub struct Probe {
+    #[command(flatten)]
+    which: Which,
+    /// Measure just this fact
+    #[arg(long, value_name = "FACT", allow_hyphen_values = true)]
+    only: Vec<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Probe {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        let launcher = self.which.cli().launcher()?;
+        let progress = indicatif::ProgressBar::new_spinner().with_message("probing the flags");
+        progress.enable_steady_tick(std::time::Duration::from_millis(120));
+        let facts = probe::measure(
+            &launcher,
+            &crate::versions::Groups::embedded()?.expand(&self.only),
+            |known| progress.set_message(format!("probing: {known} facts so far")),
+        );
+        progress.finish_and_clear();
+        let facts = facts?;
+        ensure!(
+            !facts.is_empty(),
+            "there is no such fact: `claude-cassette matrix --list` names them"
+        );
+        if self.json {
+            writeln!(out, "{}", serde_json::json!({"facts": facts}))?;
+        } else {
+            facts.iter().try_for_each(|(fact, value)| {
+                writeln!(out, "{}", printable(&format!("{fact:<46} {value}")))
+            })?;
+        }
+        Ok(exit_code::FINE)
+    }
+}

@@ -1,0 +1,109 @@
+//! `record` and `fetch`.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use semver::Version;
+
+use super::tell;
+use crate::protocol::script::Script;
+use crate::real::download;
+use crate::record::{Cli, Recording};
+use crate::replay::SHIM_NAME;
+use crate::sys::find_program;
+use crate::util::exit_code;
+
+const LIVE_WARNING: &str = "recording live: the real CLI runs on your own login and environment, \
+and its turns are billed as usual";
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// The cassette to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The real CLI [default: `claude` on PATH, or with --script the pinned release]
+    #[arg(long, value_name = "PATH", conflicts_with = "release")]
+    claude: Option<PathBuf>,
+    /// A published release to fetch through npm
+    #[arg(long, value_name = "V")]
+    release: Option<Version>,
+    /// Run offline against the stand-in API. Without this, the CLI uses your login
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn recording(self) -> Result<Recording> {
+        let script = self.script.as_deref().map(Script::load).transpose()?;
+        let cli = match (self.claude, self.release) {
+            (Some(path), _) => Cli::Path(path),
+            (None, Some(version)) => Cli::Release(version),
+            (None, None) if script.is_some() => Cli::Release(crate::versions::PINNED),
+            (None, None) => Cli::Path(
+                find_program(SHIM_NAME)
+                    .context("there is no `claude` on PATH: give --claude or --release")?,
+            ),
+        };
+        Ok(Recording {
+            output: self.output,
+            cli,
+            script,
+            keeps_failures_apart: false,
+        })
+    }
+}
+
+/// Run a command with a recorder as `claude`
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claude-cassette record -o summary.jsonl -- python app.py
+  claude-cassette record -o busy.jsonl --release 2.1.358 --script busy.toml -- python app.py")]
+pub struct Record {
+    #[command(flatten)]
+    source: Source,
+    /// The host and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Record {
+    pub fn run(self) -> Result<u8> {
+        let recording = self.source.recording()?;
+        if recording.script.is_none() {
+            tell(LIVE_WARNING);
+        }
+        let (exit, report) = recording.run(&env::current_exe()?, &self.command)?;
+        report.notes().iter().for_each(|note| tell(note));
+        let Some(failure) = report.failure() else {
+            return Ok(exit.shell_code());
+        };
+        tell(&failure);
+        Ok(if exit.shell_code() == 0 {
+            exit_code::UNMATCHED
+        } else {
+            exit.shell_code()
+        })
+    }
+}
+
+/// Download releases into the cache, for use without a network, and print their paths
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claude-cassette fetch 2.1.358 2.0.0")]
+pub struct Fetch {
+    /// The releases
+    #[arg(required = true, value_name = "V")]
+    releases: Vec<Version>,
+}
+
+impl Fetch {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        for version in &self.releases {
+            let program = download::fetch(version)?.pop().unwrap_or_default();
+            writeln!(out, "{}", program.display())?;
+        }
+        Ok(exit_code::FINE)
+    }
+}

@@ -1,0 +1,57 @@
+//! `report`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::conform::report;
+use crate::conform::report::Report;
+use crate::util::exit_code;
+
+/// Join JSON reports: the shards of one host, or several hosts side by side
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claude-cassette report python.json node.json -o both.html")]
+pub struct Merge {
+    /// JSON reports of `conform`
+    #[arg(required = true, value_name = "FILE")]
+    reports: Vec<PathBuf>,
+    /// The report to write: .json, .xml (JUnit), .md or .html
+    #[arg(long, short, required = true, value_name = "FILE")]
+    output: Vec<PathBuf>,
+}
+
+impl Merge {
+    pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        let mut hosts: Vec<Report> = Vec::new();
+        for path in &self.reports {
+            let text = crate::util::file_error::read_text(path)?;
+            let report: Report = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+                .with_context(|| format!("{} is not a JSON report", path.display()))?;
+            let is_shard = |host: &&mut Report| {
+                host.host == report.host
+                    && host
+                        .cases
+                        .iter()
+                        .all(|own| report.cases.iter().all(|case| case.id != own.id))
+            };
+            match hosts.iter_mut().find(is_shard) {
+                Some(host) => host.cases.extend(report.cases),
+                None => hosts.push(report),
+            }
+        }
+        for host in &mut hosts {
+            host.cases.sort_by(|a, b| a.id.cmp(&b.id));
+            writeln!(
+                out,
+                "{}: {}",
+                report::excerpt(&host.host, 80),
+                host.summary()
+            )?;
+        }
+        self.output
+            .iter()
+            .try_for_each(|path| report::save(&hosts, path))?;
+        Ok(exit_code::FINE)
+    }
+}

@@ -1,0 +1,70 @@
+//! A fake in a temporary folder, with its spending guard. Every launcher sets one up.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::harness::guard::Guard;
+use crate::harness::launch;
+use crate::replay::compile::Track;
+use crate::replay::store;
+use crate::replay::store::Play;
+use crate::replay::verify::Verified;
+use crate::sys;
+
+/// The folder is removed when this is dropped.
+pub(crate) struct Stage {
+    /// Before `dir`, so that its HOME is dropped while the folder is still there.
+    pub guard: Guard,
+    dir: TempDir,
+    /// After `dir`, so that it is dropped later.
+    _ownership: File,
+}
+
+impl Stage {
+    /// This program becomes the fake.
+    pub fn set(tracks: Vec<Track>, play: Play) -> Result<Self> {
+        Self::set_in(
+            sys::private_temp_dir()?,
+            &std::env::current_exe()?,
+            tracks,
+            play,
+        )
+    }
+
+    pub fn set_in(dir: TempDir, program: &Path, tracks: Vec<Track>, play: Play) -> Result<Self> {
+        crate::replay::install::build(dir.path(), tracks, play, program)?;
+        Ok(Stage {
+            _ownership: store::own(dir.path())?,
+            guard: Guard::start(dir.path())?,
+            dir,
+        })
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn claude(&self) -> PathBuf {
+        self.dir().join(crate::replay::SHIM_NAME)
+    }
+
+    /// Puts the fake first on the command's PATH, and the command behind the guard.
+    pub fn cover(&self, command: &mut Command) -> Result<()> {
+        self.guard.cover(command);
+        launch::put_shim_first(command, self.dir())
+    }
+
+    pub fn verify(&self) -> Result<Verified> {
+        let mut report = crate::replay::verify::verify(self.dir())?;
+        if let Some(complaint) = self.guard.complaint() {
+            // With no call at all, the complaint says the same and more.
+            report.problems.retain(|_| report.calls > 0);
+            report.problems.insert(0, complaint);
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,146 @@
+//! The spending guard: keeps a real CLI that a host starts by mistake away from any paid endpoint.
+//!
+//! It has two layers. The host's environment sends the CLI to a server that refuses every request.
+//! The config file in a scratch HOME does the same for a host that passes on only PATH and HOME.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::{env, fs, io};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::http::{Method, StatusCode, Uri, header};
+use serde_json::json;
+
+use crate::protocol::environment::{
+    API_KEYS, BASE_URL, CONFIG_DIR, IGNORE_SETTINGS_ENDPOINT, MAX_RETRIES, OAUTH_TOKEN,
+    steers_spending,
+};
+use crate::real::mock_api::LoopbackServer;
+use crate::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN, proxy};
+use crate::replay::HOW_TO_POINT_AN_SDK;
+use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, ScratchHome};
+
+/// A loopback server that refuses every request, and a HOME that sends the CLI there.
+pub struct Guard {
+    server: LoopbackServer,
+    home: ScratchHome,
+    first_request: Arc<Mutex<Option<String>>>,
+}
+
+impl Guard {
+    /// Starts the server, and makes the scratch HOME in `dir`, which must outlive the guard.
+    pub fn start(dir: &Path) -> io::Result<Self> {
+        let first_request = Arc::default();
+        let server = LoopbackServer::start(refuse_everything(Arc::clone(&first_request)))?;
+        let home = ScratchHome::create(dir)?;
+        let config = json!({ "env": variables_for_a_stray_cli(&server) }).to_string();
+        fs::write(home.path().join(CONFIG_FILE), &config)?;
+        fs::write(home.path().join(CONFIG_FOLDER).join(CONFIG_FILE), &config)?;
+        Ok(Guard {
+            server,
+            home,
+            first_request,
+        })
+    }
+
+    /// The scratch HOME.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// Where the server listens.
+    pub fn address(&self) -> SocketAddr {
+        self.server.address()
+    }
+
+    /// Puts `command` behind the guard, with no real credential, cloud provider or stored login.
+    pub fn cover(&self, command: &mut Command) {
+        let variables = environment_of(command);
+        for name in variables.keys() {
+            if API_KEYS.contains(&name.as_str()) {
+                // A host that checks for its key must still run.
+                command.env(name, MADE_UP_KEY);
+            } else if steers_spending(name) {
+                command.env_remove(name);
+            }
+        }
+        command.envs(proxy::bypass_for_loopback(&variables));
+        // A real CLI with no login at all would fail without a request, and so without being noticed.
+        command.env(OAUTH_TOKEN, MADE_UP_TOKEN);
+        command.env(BASE_URL, self.server.url());
+        command.env(IGNORE_SETTINGS_ENDPOINT, "1");
+        command.env("HOME", self.home());
+        command.env(CONFIG_DIR, self.home().join(CONFIG_FOLDER));
+    }
+
+    /// What to tell the user, if any request has arrived.
+    pub fn complaint(&self) -> Option<String> {
+        let request = self.first_request.lock().ok()?.clone()?;
+        Some(format!(
+            "a real CLI or API client tried to reach the API ({request}), and was blocked.\n\
+             {HOW_TO_POINT_AN_SDK}"
+        ))
+    }
+
+    /// From now on, only a later request is a reason to complain.
+    pub fn forget_requests(&self) {
+        if let Ok(mut first) = self.first_request.lock() {
+            *first = None;
+        }
+    }
+}
+
+fn refuse_everything(first_request: Arc<Mutex<Option<String>>>) -> Router {
+    // The body is read, so that a client which is still sending it gets the refusal.
+    Router::new().fallback(move |method: Method, uri: Uri, _body: Bytes| async move {
+        let host = uri.host().unwrap_or_default();
+        if let Ok(mut first) = first_request.lock() {
+            first.get_or_insert_with(|| format!("{method} {host}{}", uri.path()));
+        }
+        let message = format!("claude-cassette blocked this request. {HOW_TO_POINT_AN_SDK}");
+        let error = json!({"type": "invalid_request_error", "message": message});
+        let body = json!({"type": "error", "error": error}).to_string();
+        (
+            StatusCode::BAD_REQUEST,
+            [(header::CONTENT_TYPE, "application/json")],
+            body,
+        )
+    })
+}
+
+/// The `env` of the CLI's config file, which it applies whatever its environment and flags are.
+///
+/// A project's settings can replace any one of these variables, so there are three separate ways to
+/// the guard: a cloud provider, which outranks a base URL; the base URL; and a proxy.
+fn variables_for_a_stray_cli(server: &LoopbackServer) -> BTreeMap<&'static str, String> {
+    let mut variables = proxy::send_everything_to(server.address(), None);
+    variables.extend([
+        // With a key of its own, this provider makes the CLI look for no cloud credentials.
+        ("CLAUDE_CODE_USE_FOUNDRY", "1".to_owned()),
+        ("CLAUDE_CODE_SKIP_FOUNDRY_AUTH", "1".to_owned()),
+        ("ANTHROPIC_FOUNDRY_API_KEY", MADE_UP_KEY.to_owned()),
+        ("ANTHROPIC_FOUNDRY_BASE_URL", server.url()),
+        (BASE_URL, server.url()),
+        (OAUTH_TOKEN, MADE_UP_TOKEN.to_owned()),
+        // The CLI would otherwise retry a refused proxy connection for minutes.
+        (MAX_RETRIES, "0".to_owned()),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned()),
+    ]);
+    variables
+}
+
+/// This process's variables, and those that were set on `command`.
+fn environment_of(command: &Command) -> BTreeMap<String, String> {
+    let mut variables: BTreeMap<_, _> = env::vars_os().collect();
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => variables.insert(name.into(), value.into()),
+            None => variables.remove(name),
+        };
+    }
+    crate::protocol::environment::as_text(variables)
+}

@@ -1,0 +1,58 @@
+//! Starts a host so that it finds our `claude`.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::replay::SHIM_NAME;
+use crate::sys::{Exit, Forwarder, search_path};
+
+/// The variable that holds the absolute path of the fake or the recorder.
+pub const BIN_VARIABLE: &str = "CLAUDE_CASSETTE_BIN";
+
+/// The command that `words` spell.
+pub fn host_command(words: &[OsString]) -> Result<Command> {
+    let (program, args) = words
+        .split_first()
+        .context("no command was given after `--`")?;
+    let mut command = Command::new(program);
+    command.args(args);
+    Ok(command)
+}
+
+/// Puts the shim in `dir` first on the command's PATH, and names it in [`BIN_VARIABLE`].
+pub fn put_shim_first(command: &mut Command, dir: &Path) -> Result<()> {
+    let own = command
+        .get_envs()
+        .find_map(|(name, value)| value.filter(|_| name == "PATH"));
+    let rest = own.map_or_else(search_path, |path| env::split_paths(path).collect());
+    let path = env::join_paths([dir.to_owned()].into_iter().chain(rest));
+    command.env(
+        "PATH",
+        path.with_context(|| format!("{} cannot go on PATH", dir.display()))?,
+    );
+    command.env(BIN_VARIABLE, dir.join(SHIM_NAME));
+    Ok(())
+}
+
+/// How a host ended.
+pub struct Ended {
+    /// Its exit.
+    pub exit: Exit,
+    /// Whether a signal to the launcher asked for that.
+    pub interrupted: bool,
+}
+
+/// Runs a host on this process's stdio, and passes signals on to it.
+pub fn run_host(command: &mut Command) -> Result<Ended> {
+    let signals = Forwarder::listen()?;
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
+    let mut interrupted = false;
+    let exit = signals.wait(&mut child, |_| interrupted = true)?;
+    Ok(Ended { exit, interrupted })
+}

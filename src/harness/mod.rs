@@ -1,0 +1,5 @@
+//! Starts a host so that it finds our `claude`, behind the spending guard.
+
+pub(crate) mod fixture;
+pub mod guard;
+pub mod launch;

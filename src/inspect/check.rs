@@ -1,0 +1,51 @@
+//! What is wrong with a cassette that can be read.
+
+use crate::cassette::{Cassette, Opened};
+use crate::fault::{Bender, Fault};
+use crate::redact;
+use crate::util::FileError;
+
+/// The number of runs, and the findings: secrets, cuts, and faults that do nothing.
+pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
+    let Opened {
+        faults, mut reader, ..
+    } = Opened::find(name)?;
+    let mut findings = redact::leftovers(&mut reader)?;
+    if reader.ends_mid_line() {
+        findings.push(reader.error("the file ends in the middle of this line, which is left out"));
+    }
+    let mut find = |cause: String| findings.push(FileError::new(name, None, cause));
+    let runs = reader.runs();
+    if runs.is_empty() {
+        find("the cassette holds no run".into());
+    }
+    for (number, _) in runs.iter().filter(|(_, exited)| !**exited) {
+        find(format!("run {number} has no exit: the recording was cut"));
+    }
+    for fault in unused(name, &faults)? {
+        find(format!("the fault `{fault}` changes nothing in the base"));
+    }
+    for fault in faults.iter().map(ToString::to_string) {
+        if redact::Scrubber::keeping_placeholders().text(&fault) != fault {
+            find("a secret is left in a fault".into());
+        }
+    }
+    Ok((runs.len(), findings))
+}
+
+fn unused(name: &str, faults: &[Fault]) -> Result<Vec<Fault>, FileError> {
+    let mut unused = faults.to_vec();
+    if !unused.is_empty() {
+        for run in Cassette::read(Opened {
+            faults: Vec::new(),
+            ..Opened::find(name)?
+        })?
+        .runs
+        {
+            let mut bender = Bender::new(faults.to_vec());
+            super::edited(run, &mut bender);
+            unused.retain(|fault| bender.unused().any(|idle| idle == fault));
+        }
+    }
+    Ok(unused)
+}

@@ -1,0 +1,31 @@
+//! Cassettes for a reader: `show`, `check` and `diff`.
+
+mod check;
+mod diff;
+mod edited;
+mod show;
+
+pub use check::check;
+pub use diff::{Shape, diff};
+use edited::edited;
+pub use show::show;
+
+use crate::cassette::{Cassette, Opened};
+use crate::fault::Bender;
+use crate::util::FileError;
+
+/// Loads the file at `name`, or else the built-in of that name, with its faults applied.
+pub fn load(name: &str) -> Result<Cassette, FileError> {
+    with_faults_applied(Cassette::read(Opened::find(name)?)?)
+}
+
+/// The cassette as it would be recorded under its faults.
+pub fn with_faults_applied(mut cassette: Cassette) -> Result<Cassette, FileError> {
+    for run in &mut cassette.runs {
+        *run = edited(
+            std::mem::take(run),
+            &mut Bender::new(cassette.faults.clone()),
+        );
+    }
+    Ok(cassette)
+}

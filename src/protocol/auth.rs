@@ -1,0 +1,15 @@
+//! The kinds of login.
+
+use serde::{Deserialize, Serialize};
+
+/// How the fake is signed in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Auth {
+    /// By a subscription.
+    Subscription,
+    /// By an API key.
+    ApiKey,
+    /// Not at all.
+    SignedOut,
+}

@@ -1,0 +1,16 @@
+//! The stand-in for the Messages API: a loopback server that answers from a [`Script`].
+
+mod http;
+mod mcp;
+mod message;
+mod replies;
+mod request;
+mod server;
+
+pub(crate) use http::LoopbackServer;
+pub use mcp::{McpTools, mcp_config, mcp_server};
+pub use replies::Served;
+pub use request::FailedCall;
+pub use server::StandIn;
+
+use crate::protocol::script::{Reply, Script};

@@ -1,0 +1,108 @@
+//! A real CLI with a stand-in API and scratch folders of its own, for any number of calls.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::cassette::Run;
+use crate::protocol::environment::shapes_behaviour;
+use crate::protocol::script::Script;
+use crate::real::mock_api::{StandIn, mcp_config};
+use crate::real::offline::{Backstop, Offline, Pin};
+use crate::real::scripted_host::{Move, drive};
+use crate::sys;
+
+/// Far more than any offline call takes, also on a busy machine.
+pub const CALL_LIMIT: Duration = Duration::from_secs(90);
+
+/// An argument that stands for the configuration of the stand-in's MCP server.
+pub const MCP_CONFIG_ARGUMENT: &str = "{mcp-config}";
+
+/// The calls of one rig share a HOME and a script.
+pub struct Rig {
+    launcher: Vec<OsString>,
+    /// The stand-in, which knows what it served.
+    pub api: StandIn,
+    /// The CLI's environment.
+    pub offline: Offline,
+    /// The working folder.
+    pub cwd: PathBuf,
+    /// How long a call may take.
+    pub limit: Duration,
+    scratch: TempDir,
+}
+
+impl Rig {
+    /// Starts the stand-in for the CLI that `launcher` starts.
+    pub fn new(launcher: &[OsString], script: &Script) -> Result<Self> {
+        let (scratch, api) = (sys::private_temp_dir()?, StandIn::start(script)?);
+        let cwd = scratch.path().canonicalize()?.join("project");
+        std::fs::create_dir(&cwd)?;
+        Ok(Rig {
+            launcher: launcher.into(),
+            offline: Offline::new(scratch.path(), script, &api, None)?,
+            api,
+            cwd,
+            limit: CALL_LIMIT,
+            scratch,
+        })
+    }
+
+    /// Goes on with another script, and the same folders.
+    pub fn rescript(&mut self, script: &Script) -> Result<()> {
+        self.api = StandIn::start(script)?;
+        self.offline = Offline::new(self.scratch.path(), script, &self.api, None)?;
+        Ok(())
+    }
+
+    /// Makes one call. Of `env`, only the variables that shape behaviour are passed on.
+    pub fn call(
+        &self,
+        args: &[impl AsRef<str>],
+        env: &[(String, String)],
+        moves: &[Move],
+    ) -> Result<Run> {
+        let (program, first_args) = self
+            .launcher
+            .split_first()
+            .context("there is no CLI to run")?;
+        let mut command = Command::new(program);
+        command.args(first_args).current_dir(&self.cwd);
+        let args: Vec<String> = args
+            .iter()
+            .map(|arg| {
+                arg.as_ref()
+                    .replace(MCP_CONFIG_ARGUMENT, &mcp_config(&self.api.url()))
+            })
+            .collect();
+        let env = env
+            .iter()
+            .filter(|(name, _)| shapes_behaviour(name))
+            .map(|(name, value)| (name.into(), value.into()))
+            .chain([("PATH".into(), "/usr/bin:/bin".into())]);
+        let words: Vec<OsString> = args.iter().map(Into::into).collect();
+        let pin = self.offline.prepare(&mut command, &words, env)?;
+        let moves: Vec<Move> = moves.iter().map(|step| pinned(step, &pin)).collect();
+        let mut backstop = Backstop::new(self.api.served().clone(), &args, SystemTime::now());
+        let mut run = drive(&mut command, &moves, self.limit)?;
+        run.frames
+            .iter()
+            .try_for_each(|(_, frame)| backstop.check(frame))?;
+        run.start.argv = args;
+        Ok(run)
+    }
+}
+
+fn pinned(step: &Move, pin: &Pin) -> Move {
+    let Move::Write(text) = step else {
+        return step.clone();
+    };
+    let lines = text
+        .split_inclusive('\n')
+        .map(|line| pin.input_line(line.as_bytes()));
+    Move::Write(String::from_utf8_lossy(&lines.collect::<Vec<_>>().concat()).into())
+}

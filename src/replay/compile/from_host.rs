@@ -1,0 +1,66 @@
+//! What the host sent: prompts, requests, and the replies that a tape waits for.
+
+use std::io::{self, Write};
+
+use super::{Compiler, Prompt};
+use crate::decode::{Event, Json, Kind};
+use crate::protocol::args::{hook_ids, prompt_of};
+use crate::replay::store::tape::{Step, TapeWriter};
+
+impl Compiler {
+    pub(super) fn host_line(
+        &mut self,
+        ms: u64,
+        bytes: &[u8],
+        tape: &mut TapeWriter<impl Write>,
+    ) -> io::Result<()> {
+        let text = String::from_utf8_lossy(bytes);
+        let Some((event, line)) = Event::parse(text.trim()).zip(Json::parse(&text)) else {
+            return Ok(());
+        };
+        match event.kind {
+            Kind::User(_) => {
+                let queued = self.prompted && !self.answered || !self.prompts.is_empty();
+                self.prompts.push_back(Prompt {
+                    text: prompt_of(line),
+                    uuid: line.text_at("uuid").map(Into::into),
+                    ms,
+                    queued,
+                });
+            }
+            Kind::ControlRequest {
+                id,
+                request: Some(request),
+            } => match request.text_at("subtype").as_deref() {
+                Some("interrupt")
+                    if !self.prompts.is_empty() || self.prompted && !self.answered =>
+                {
+                    self.open_turn(tape)?;
+                    self.turn.interrupts += 1;
+                    return tape.step(self.label.run, Step::AwaitInterrupt, ms, b"");
+                }
+                subtype => {
+                    if subtype == Some("initialize") {
+                        self.label.hook_ids = hook_ids(request);
+                        self.initialize = Some(request.raw().into());
+                    }
+                    self.asked.insert(id.into(), request.raw().into());
+                }
+            },
+            Kind::ControlResponse(Some(response))
+                if self
+                    .awaited
+                    .remove(&*response.text_at("request_id").unwrap_or_default()) =>
+            {
+                return tape.step(
+                    self.label.run,
+                    Step::AwaitReply,
+                    ms,
+                    response.raw().as_bytes(),
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

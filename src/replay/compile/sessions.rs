@@ -1,0 +1,71 @@
+//! Follows the sessions of one cassette, so that a run knows which one it resumes.
+
+use std::collections::HashMap;
+
+use crate::replay::store::label::Label;
+
+/// The sessions of the runs that have ended.
+#[derive(Default)]
+pub(super) struct Sessions {
+    /// The last totals of each. The empty id stands for the latest, which `--continue` takes.
+    totals: HashMap<String, Option<String>>,
+    /// The [`Label::session_name`] of each.
+    names: HashMap<String, String>,
+    /// The latest session that each call began, by a hash of the call.
+    openings: HashMap<u64, Opening>,
+}
+
+struct Opening {
+    name: String,
+    /// The last run that had started when the call ended.
+    overlaps_up_to: u32,
+}
+
+impl Sessions {
+    /// Fills in what the run knows of the session that it resumes.
+    pub fn describe_resumed(&self, label: &mut Label) {
+        let Some(resumed) = &label.resumes else {
+            return;
+        };
+        label.resumes_outside = !self.totals.contains_key(resumed);
+        label.resumed_totals = self.totals.get(resumed).cloned().flatten();
+        if let Some(value) = label.options.get_mut("resume") {
+            value.clone_from(self.names.get(resumed).unwrap_or(resumed));
+        }
+    }
+
+    /// Takes a run that has ended, and returns the name of its session.
+    ///
+    /// Equal calls that ran at the same time get one name, because a replay may hand them each
+    /// other's run. `call` is a hash of the options and the first prompt.
+    pub fn add(
+        &mut self,
+        label: &Label,
+        totals: Option<String>,
+        call: u64,
+        last_started: u32,
+    ) -> Option<String> {
+        if !label.fails_at_start {
+            self.totals
+                .insert(label.session_id.clone().unwrap_or_default(), totals.clone());
+            self.totals.insert(String::new(), totals);
+        }
+        let id = label.session_id.as_ref()?;
+        if let Some(name) = self.names.get(id) {
+            return Some(name.clone());
+        }
+        let name = match self.openings.get(&call) {
+            Some(twin) if label.run <= twin.overlaps_up_to => twin.name.clone(),
+            _ => id.clone(),
+        };
+        self.openings.insert(
+            call,
+            Opening {
+                name: name.clone(),
+                overlaps_up_to: last_started,
+            },
+        );
+        self.names.insert(id.clone(), name.clone());
+        Some(name)
+    }
+}

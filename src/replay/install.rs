@@ -1,0 +1,87 @@
+//! Makes a shim: a state folder, and `claude` beside it.
+//!
+//! Both are built aside and then put in place in one step each. So an earlier shim keeps working if
+//! a cassette has a mistake, or if this process is killed.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::compile::fill;
+use crate::replay::SHIM_NAME;
+use crate::replay::compile::Track;
+use crate::replay::store::{Deck, Play};
+use crate::sys;
+
+/// Makes `dir/claude`, which plays `tracks`, and returns its path.
+///
+/// `program` is a binary of this package. An earlier shim in `dir` is replaced, and nothing else is.
+pub fn build(dir: &Path, tracks: Vec<Track>, play: Play, program: &Path) -> Result<PathBuf> {
+    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    // Several processes that make the same shim take turns.
+    let folder = File::open(dir)?;
+    folder
+        .lock()
+        .with_context(|| format!("cannot lock {}", dir.display()))?;
+
+    let shim = dir.join(SHIM_NAME);
+    let deck = Deck::in_folder(dir);
+    let is_ours = deck.0.is_dir() || aside(&deck).0.is_dir();
+    ensure!(
+        is_ours || fs::symlink_metadata(&shim).is_err(),
+        "{} exists and is not a shim: choose another folder",
+        shim.display()
+    );
+
+    let new_program = deck.0.with_extension("program");
+    let _ = fs::remove_file(&new_program);
+    let installed = install(dir, tracks, play, program, &new_program);
+    // Renaming one link of a file onto another leaves both.
+    let _ = fs::remove_file(&new_program);
+    installed?;
+    Ok(std::path::absolute(shim)?)
+}
+
+fn install(
+    dir: &Path,
+    tracks: Vec<Track>,
+    play: Play,
+    program: &Path,
+    new_program: &Path,
+) -> Result<()> {
+    let shim = dir.join(SHIM_NAME);
+    let cannot_create = || format!("cannot create {}", shim.display());
+    sys::install_program(program, new_program).with_context(cannot_create)?;
+    compile_into(dir, tracks, play)?;
+    fs::rename(new_program, &shim).with_context(cannot_create)
+}
+
+/// Makes the state folder in `dir`, which must exist.
+pub(crate) fn compile_into(dir: &Path, tracks: Vec<Track>, play: Play) -> Result<()> {
+    let deck = Deck::in_folder(dir);
+    let new = aside(&deck);
+    let _ = fs::remove_dir_all(&new.0);
+    let cannot_write = || format!("cannot write in {}", dir.display());
+    DirBuilder::new()
+        .mode(0o700)
+        .create(&new.0)
+        .with_context(cannot_write)?;
+    if let Err(error) = fill(&new, tracks, play) {
+        let _ = fs::remove_dir_all(&new.0);
+        // A mistake in a cassette names its file. A failure to write does not.
+        let is_ours = error.is::<std::io::Error>();
+        return Err(if is_ours {
+            error.context(cannot_write())
+        } else {
+            error
+        });
+    }
+    sys::replace_folder(&new.0, &deck.0).with_context(cannot_write)
+}
+
+/// Where the next state folder is built.
+fn aside(deck: &Deck) -> Deck {
+    Deck(deck.0.with_extension("new"))
+}

@@ -1,0 +1,227 @@
+//! What each spawn of the fake was given and did. Secrets are taken out before it is written.
+//!
+//! Every entry is one appended write, so concurrent and killed spawns need no lock.
+
+mod spawns;
+mod summary;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+pub use spawns::{Caught, Played, Spawn, spawns};
+pub(super) use summary::{Stopped, Summary};
+
+use crate::fault::Fault;
+use crate::redact::{Scrubber, redact, redact_arguments};
+use crate::replay::store::Deck;
+use crate::replay::store::index::hash;
+use crate::replay::store::tail::find_last;
+use crate::sys;
+use crate::sys::Exit;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Note<'a> {
+    Start(Box<Spawn>),
+    Stdin(Cow<'a, str>),
+    Eof,
+    /// `run` is `None` for a command such as `mcp list`.
+    Turn {
+        prompt: Cow<'a, str>,
+        from: String,
+        run: Option<u32>,
+    },
+    /// Noted only under faults.
+    TurnEnded,
+    /// The host interrupted a turn where the recorded host did not.
+    Interrupted,
+    /// The fake waits for a reply that the recorded host gave. This is the problem if it ends first.
+    ReplyOwed(String),
+    ReplyCame,
+    /// The fake refused the call, as the real CLI would.
+    Refusal(String),
+    Used(Used),
+    Signal(&'a str),
+    Saved {
+        session: String,
+        cwd: PathBuf,
+    },
+    McpCall(String),
+    /// A recorded call of this tool went to no live server.
+    McpCallNotMade(String),
+    Child(u32),
+    Printed(&'a str, String),
+    Failure(String),
+    Exit(Exit),
+}
+
+/// An option of the replay that had an effect.
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Used {
+    /// The fault is given by its hash, since its text may be long or hold a secret.
+    Fault {
+        run: u32,
+        hash: u64,
+    },
+    Say,
+    Structured,
+    /// A call went to a live MCP server.
+    McpCall,
+    /// `init` showed the host the state of a live MCP server.
+    McpStatus,
+}
+
+impl Used {
+    pub fn fault(run: u32, fault: &Fault) -> Self {
+        Used::Fault {
+            run,
+            hash: hash(&fault.to_string()),
+        }
+    }
+}
+
+/// The process id, the time, and the note.
+type Entry<'a> = (u32, u64, Note<'a>);
+
+/// The current time in Unix milliseconds.
+pub fn now_ms() -> u64 {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as u64)
+}
+
+const FILE: &str = "journal";
+
+/// This file exists until an entry is lost. Removing a file works on a full disk.
+const SEAL: &str = "journal-is-whole";
+
+impl Deck {
+    pub(super) fn create_journal(&self) -> io::Result<()> {
+        [FILE, SEAL]
+            .into_iter()
+            .try_for_each(|name| File::create(self.file(name)).map(drop))
+    }
+
+    pub(super) fn journal_is_whole(&self) -> bool {
+        self.file(SEAL).exists()
+    }
+}
+
+pub(crate) struct Journal {
+    deck: Deck,
+    file: File,
+    scrubber: Scrubber,
+}
+
+impl Journal {
+    pub fn begin(
+        deck: &Deck,
+        argv: &[String],
+        env: &BTreeMap<String, String>,
+        cwd: &Path,
+        counts_peers: bool,
+    ) -> io::Result<Self> {
+        let file = open(deck)?;
+        let peers = counts_peers.then(|| sys::lock_holders(&file, 0..CHILDREN).len());
+        sys::hold_lock(&file, std::process::id().into());
+        let mut scrubber = Scrubber::keeping_placeholders();
+        scrubber.learn_variables(env);
+        let shaping = env
+            .iter()
+            .filter(|(name, _)| crate::protocol::environment::shapes_behaviour(name));
+        let spawn = Spawn {
+            argv: redact_arguments(argv, &mut scrubber),
+            env: env.keys().cloned().collect(),
+            settings: shaping
+                .map(|(name, value)| (name.clone(), scrubber.text(value).into_owned()))
+                .collect(),
+            cwd: cwd.to_string_lossy().into(),
+            peers,
+            ..Spawn::default()
+        };
+        let journal = Journal {
+            deck: deck.clone(),
+            file,
+            scrubber,
+        };
+        journal.note(Note::Start(Box::new(spawn)));
+        Ok(journal)
+    }
+
+    /// Makes a fault's child show among the [`survivors`] while the file stays open.
+    pub fn attend_as_child(deck: &Deck) -> io::Result<File> {
+        open(deck).inspect(|file| sys::hold_lock(file, CHILDREN + i64::from(std::process::id())))
+    }
+
+    /// A failure to write does not stop the host's run. It is left for `verify` to report.
+    pub fn note(&self, note: Note<'_>) {
+        // The leading LF keeps an entry apart from one that a killed writer left unfinished.
+        let mut line = b"\n".to_vec();
+        if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_err()
+            || (&self.file).write_all(&line).is_err()
+        {
+            let _ = fs::remove_file(self.deck.file(SEAL));
+        }
+    }
+
+    pub fn without_secrets<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        redact(text, &mut self.scrubber)
+    }
+
+    /// A handle for [`note_signal`].
+    pub fn file(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+}
+
+/// What `read` makes of the latest session that was saved in `folder` and of which it makes anything.
+pub(crate) fn find_saved<T>(
+    deck: &Deck,
+    folder: &Path,
+    read: impl Fn(String) -> Option<T>,
+) -> Option<T> {
+    find_last(&deck.file(FILE), |line| {
+        match serde_json::from_slice::<Entry<'_>>(line).ok()? {
+            (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
+            _ => None,
+        }
+    })
+}
+
+fn open(deck: &Deck) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .append(true)
+        .open(deck.file(FILE))
+}
+
+/// Each live spawn locks the byte of the journal at its process id, and each child one past this.
+/// The kernel drops a lock with its holder, so a lock never names a process that is not ours.
+const CHILDREN: i64 = 1 << 32;
+
+/// The process ids of the spawns of the shim in `dir` that are alive, and those of their children.
+pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
+    let file = open(&Deck::in_folder(dir))?;
+    Ok((
+        sys::lock_holders(&file, 0..CHILDREN),
+        sys::lock_holders(&file, CHILDREN..2 * CHILDREN),
+    ))
+}
+
+/// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.
+pub(crate) fn note_signal(mut journal: &File, name: &'static str, exit_code: Option<u8>) {
+    for note in [Note::Signal(name)]
+        .into_iter()
+        .chain(exit_code.map(|code| Note::Exit(Exit::Code(code.into()))))
+    {
+        let mut line = io::Cursor::new([b'\n'; 128]);
+        line.set_position(1);
+        if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_ok() {
+            let _ = journal.write(&line.get_ref()[..line.position() as usize]);
+        }
+    }
+}

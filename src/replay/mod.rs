@@ -1,0 +1,18 @@
+//! The fake `claude`: compiles cassettes into a state folder, plays them, and verifies the calls.
+
+pub mod compile;
+pub mod install;
+pub(crate) mod io;
+pub mod journal;
+pub mod store;
+pub mod verify;
+
+/// The name that makes this program the fake or the recorder.
+pub const SHIM_NAME: &str = "claude";
+
+/// For messages about a host that passed the fake by.
+pub const HOW_TO_POINT_AN_SDK: &str =
+    "The fake is `claude` on PATH, and its path is in CLAUDE_CASSETTE_BIN. \
+The SDKs start their own bundled CLI unless they are given that path:
+  Python:     ClaudeAgentOptions(cli_path=os.environ.get(\"CLAUDE_CASSETTE_BIN\"))
+  TypeScript: { pathToClaudeCodeExecutable: process.env.CLAUDE_CASSETTE_BIN }";

@@ -1,0 +1,110 @@
+//! What the player knows of a run and its turns before it plays their steps.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::leniency::Leniency;
+use crate::decode::Outcome;
+use crate::fault::Fault;
+use crate::protocol::args::{Format, Options};
+use crate::sys::Exit;
+
+/// What is known about a run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Label {
+    /// The cassette's name and the run's number, for messages.
+    pub name: String,
+    /// The run's number in the deck.
+    pub run: u32,
+    pub any_call: bool,
+    /// A question such as `auth status`, which is matched by these arguments and never used up.
+    pub aside: Option<Vec<String>>,
+    pub options: Options,
+    /// The options in which a live call may differ.
+    pub lenient: BTreeMap<String, Leniency>,
+    pub handshake: Handshake,
+    pub format: Format,
+    pub faults: Vec<Fault>,
+    pub session_id: Option<String>,
+    /// What a later run that resumes this session has in its option `resume`.
+    pub session_name: Option<String>,
+    /// The session that it resumes, if it does.
+    pub resumes: Option<String>,
+    /// Whether that session began before the recording did.
+    pub resumes_outside: bool,
+    pub model: Option<String>,
+    pub hook_ids: Options,
+    pub has_states: bool,
+    /// Whether the release reports on prompts that have a uuid.
+    pub has_lifecycle: bool,
+    /// Whether the recorded host sent a signal.
+    pub was_signalled: bool,
+    /// Whether the CLI ended before it took any message.
+    pub fails_at_start: bool,
+    /// The running totals of the session that it resumes.
+    pub resumed_totals: Option<String>,
+    /// Where its turns are on the tape.
+    pub turns: Vec<u64>,
+    pub answers: Vec<Answer>,
+}
+
+/// Whether a run holds the host's `initialize` request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Handshake {
+    /// The call has text input.
+    #[default]
+    Impossible,
+    Missing,
+    Recorded,
+}
+
+/// From a prompt to the next one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Turn {
+    pub steps: Range<u64>,
+    /// The first prompt. `None` if the run had none.
+    pub prompt: Option<String>,
+    pub prompt_ms: u64,
+    /// When the host sent the next turn's.
+    pub next_prompt_ms: Option<u64>,
+    pub prompt_uuid: Option<String>,
+    /// Prompts that came while the turn ran, and got no result of their own.
+    pub absorbs: Vec<String>,
+    /// The steps of the content block that holds the answer.
+    pub answer: Option<Range<u64>>,
+    pub outcome: Option<Outcome>,
+    pub structured: Option<String>,
+    /// The id of the session that this turn started by a conversation reset, such as `/clear`.
+    pub new_session: Option<String>,
+    pub has_echo: bool,
+    pub interrupts: u32,
+    /// The running totals that this turn's went on from.
+    pub totals_before: Option<String>,
+    pub end: End,
+}
+
+/// What follows a turn.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum End {
+    /// The CLI takes more input, and ends this way when there is none.
+    Idle(Exit),
+    /// The CLI ends by itself.
+    Exit(Exit),
+    /// The recording stops here.
+    Cut,
+}
+
+impl Default for End {
+    fn default() -> Self {
+        End::Idle(Exit::Code(0))
+    }
+}
+
+/// What the CLI sent in answer to a request of the host's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Answer {
+    pub request: String,
+    pub lines: Vec<String>,
+}

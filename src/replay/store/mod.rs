@@ -1,0 +1,144 @@
+//! The deck: cassettes compiled into the state folder beside a shim.
+//!
+//! Compiling happens once, so that a spawn only reads a small index and its part of the tape. The layout is
+//! private to one build: the shim is a link to, or a copy of, the program that wrote it.
+
+pub(crate) mod index;
+pub(crate) mod label;
+pub(crate) mod leniency;
+mod owner;
+pub(crate) mod tail;
+pub(crate) mod tape;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+pub(crate) use owner::own;
+use serde::{Deserialize, Serialize};
+
+use crate::fault::Fault;
+use crate::protocol::Auth;
+use crate::protocol::args::MCP_COMMAND;
+use crate::protocol::environment::is_compared;
+use crate::versions::Era;
+
+/// The state folder's name, inside the shim's folder.
+const STATE: &str = ".claude-cassette";
+
+/// The plan's file has the build's stamp in its name, so that no other build finds it.
+pub(crate) const PLAN_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BUILD"));
+
+/// How the cassettes of a deck are played.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Play {
+    /// Applied to every run.
+    pub faults: Vec<Fault>,
+    /// Once all that match a call are played, play the last of them again.
+    pub repeat: bool,
+    /// Keep the recorded pauses, divided by this. Without it there are none.
+    pub speed: Option<f64>,
+    /// Fields that need not match: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name
+    /// of a flag or a variable.
+    pub ignore: Vec<String>,
+    /// The answer of every turn that completes.
+    pub say: Option<String>,
+    /// The same, as JSON, for a call with `--json-schema`.
+    pub structured: Option<String>,
+    /// Connect to the call's MCP servers, and make the recorded calls.
+    pub live_mcp: bool,
+    /// The login. Without it, an API key in the call's environment decides.
+    pub auth: Option<Auth>,
+    /// Seconds to wait for a reply or a signal, where not the default.
+    pub patience: Option<f64>,
+    /// Wait for a prompt as long as the real CLI does: for good.
+    pub await_prompts: bool,
+    /// Be this release: its version line, flags, refusals and measured differences.
+    pub as_version: Option<semver::Version>,
+    /// Give this version line, and change nothing else.
+    pub claims_version: Option<semver::Version>,
+    /// Also note in the journal what is printed, and how many other spawns are alive.
+    pub trace: bool,
+}
+
+/// All that a spawn needs before it has chosen a run.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub play: Play,
+    /// The release that the fake says it is.
+    pub version: String,
+    /// Specs of flags that the recordings use and the flag table lacks.
+    pub extra_flags: Vec<String>,
+    /// Whether any run has faults, of which some act before the run is chosen.
+    pub has_faults: bool,
+    /// Whether any run decides how a call starts, so that the index is needed before the first turn.
+    pub has_odd_starts: bool,
+    /// The longest that a recorded host took to send its first prompt.
+    pub first_prompt_ms: u64,
+    /// How the release of `--as-version` differs from the pinned one.
+    pub era: Era,
+    /// The HOME of the process that compiled the deck.
+    pub user_home: Option<PathBuf>,
+    /// Whether any cassette was recorded from a script.
+    pub has_scripted: bool,
+}
+
+impl Plan {
+    /// The command for a hint. It must not suggest a billed recording in place of a scripted one.
+    pub fn record_command(&self) -> &'static str {
+        if self.has_scripted {
+            "`claude-cassette record -o FILE --script SCRIPT -- COMMAND`"
+        } else {
+            "`claude-cassette record -o FILE -- COMMAND`"
+        }
+    }
+}
+
+impl Play {
+    pub(crate) fn ignores(&self, field: &str) -> bool {
+        self.ignore.iter().any(|ignored| match ignored.as_str() {
+            "env" => is_compared(field),
+            "mcp-config" => field == ignored || field == MCP_COMMAND,
+            _ => field == ignored,
+        })
+    }
+}
+
+/// The state folder of one shim.
+#[derive(Debug, Clone)]
+pub(crate) struct Deck(pub PathBuf);
+
+impl Deck {
+    pub fn in_folder(shim_dir: &Path) -> Self {
+        Deck(shim_dir.join(STATE))
+    }
+
+    pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn plan(&self) -> io::Result<Plan> {
+        match fs::read(self.file(PLAN_FILE)) {
+            Ok(bytes) => Ok(serde_json::from_slice(&bytes)?),
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound && self.file("index").exists() =>
+            {
+                Err(io::Error::other(
+                    "its state is from another build of claude-cassette",
+                ))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Holds the [`GivenFault`]s. Only verification reads it.
+pub(crate) const FAULTS_FILE: &str = "faults";
+
+/// A fault that must have an effect in at least one of its runs.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct GivenFault {
+    pub fault: Fault,
+    /// The cassette that it belongs to, or `None` if it is for all of them.
+    pub cassette: Option<String>,
+    pub runs: std::ops::Range<u32>,
+}

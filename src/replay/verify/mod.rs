@@ -1,0 +1,120 @@
+//! Checks that a host made the calls that its cassettes hold, and no others.
+
+mod unused;
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde::Serialize;
+use unused::unused_options;
+pub(crate) use unused::{Reason, UnusedFault, unused_faults};
+
+use crate::replay::HOW_TO_POINT_AN_SDK;
+use crate::replay::journal::{self, Spawn, Summary};
+use crate::replay::store::Deck;
+use crate::util::text::{counted, excerpt};
+
+const MOST_LISTED: usize = 10;
+
+/// What was wrong with the calls of a shim.
+#[derive(Debug)]
+pub struct Verified {
+    /// One message each.
+    pub problems: Vec<String>,
+    /// How many calls there were.
+    pub calls: usize,
+}
+
+impl Verified {
+    /// The same, with all that the journal in `dir` has on each call.
+    pub fn in_full(self, dir: &Path) -> Result<Report> {
+        let calls = journal::spawns(dir)?;
+        Ok(Report {
+            ok: self.problems.is_empty(),
+            problems: self.problems,
+            calls,
+        })
+    }
+}
+
+/// The calls of a shim, and what was wrong with them.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether there are no problems.
+    pub ok: bool,
+    /// One message each.
+    pub problems: Vec<String>,
+    /// Every spawn, in order.
+    pub calls: Vec<Spawn>,
+}
+
+/// Fails on an unmatched call, an unplayed turn, no call at all, only refused calls, an option
+/// that had no effect, or a journal with gaps.
+pub fn verify(dir: &Path) -> Result<Verified> {
+    let deck = Deck::in_folder(dir);
+    let plan = deck.plan().map_err(|error| {
+        if dir.is_file() {
+            anyhow!("{} is a file: name the shim's folder", dir.display())
+        } else {
+            anyhow!(
+                "{} holds no shim ({error}): `claude-cassette shim` makes one",
+                dir.display()
+            )
+        }
+    })?;
+    let index = deck.index()?;
+    let unplayed: Vec<_> = index
+        .rows()
+        .map(|(_, row)| row)
+        .filter(|row| !row.played && !row.optional)
+        .collect();
+    drop(index);
+    let summary = Summary::read(dir)?;
+    let calls = summary.calls;
+    let mut problems = summary.failures.clone();
+    if let Some(refusal) = summary.refusals.first()
+        && summary.turns == 0
+    {
+        problems.push(format!(
+            "no call got as far as a turn. The fake refused, as the real CLI would: {}",
+            excerpt(refusal.lines().next().unwrap_or_default(), 300)
+        ));
+    }
+    if !deck.journal_is_whole() {
+        problems.push("the fake could not write down all its calls: the disk may be full".into());
+    } else if calls == 0 {
+        problems.push(format!(
+            "the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"
+        ));
+    } else {
+        for row in unplayed.iter().take(MOST_LISTED) {
+            let mut tape = deck.tape()?;
+            let label = tape.label(row)?;
+            let turn = if label.turns.len() > 1 {
+                format!(" turn {}", row.turn + 1)
+            } else {
+                String::new()
+            };
+            let prompt = tape
+                .turn(&label, row.turn)?
+                .prompt
+                .filter(|_| !label.any_call);
+            let prompt = prompt
+                .map(|prompt| format!(": the host never sent \"{}\"", excerpt(&prompt, 80)))
+                .unwrap_or_default();
+            problems.push(format!("{}{turn} was not played{prompt}", label.name));
+        }
+        if unplayed.len() > MOST_LISTED {
+            problems.push(format!(
+                "nor were {} after those",
+                counted(unplayed.len() - MOST_LISTED, "turn")
+            ));
+        }
+    }
+    // After another problem, an option that did nothing is only its consequence.
+    if problems.is_empty() {
+        problems = unused_options(&deck, &plan.play, &summary)?;
+    }
+    Ok(Verified { problems, calls })
+}

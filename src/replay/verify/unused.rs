@@ -1,0 +1,166 @@
+//! Finds the options of a replay that had no effect, so that no test passes without them.
+
+use std::path::Path;
+use std::{fmt, fs, io};
+
+use crate::fault::Bender;
+use crate::replay::journal::{Stopped, Summary, Used};
+use crate::replay::store::label::Label;
+use crate::replay::store::tape::{Step, Tape};
+use crate::replay::store::{Deck, FAULTS_FILE, GivenFault, Play};
+use crate::util::text::excerpt;
+
+/// A fault that had no effect.
+#[derive(Debug)]
+pub(crate) struct UnusedFault {
+    pub given: GivenFault,
+    pub reason: Reason,
+}
+
+/// Why a fault had no effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// It could have none for any host, since no recorded event is one that it changes.
+    NotInRecording,
+    /// This host's calls gave it no occasion, as when their output format hides the event.
+    NotReached,
+}
+
+impl fmt::Display for UnusedFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the fault `{}`",
+            excerpt(&self.given.fault.to_string(), 120)
+        )?;
+        if let Some(cassette) = &self.given.cassette {
+            write!(f, " of {cassette}")?;
+        }
+        f.write_str(match self.reason {
+            Reason::NotInRecording => {
+                " did nothing: it changes no event of the recording. `claude-cassette show` lists them"
+            }
+            Reason::NotReached => {
+                " did nothing: the host's calls and output format gave the same with it as without it"
+            }
+        })
+    }
+}
+
+/// The faults of the shim in `dir` that have had no effect so far.
+pub(crate) fn unused_faults(dir: &Path) -> io::Result<Vec<UnusedFault>> {
+    find_faults(&Deck::in_folder(dir), &Summary::read(dir)?)
+}
+
+/// One message for each option that had no effect.
+pub(super) fn unused_options(
+    deck: &Deck,
+    play: &Play,
+    summary: &Summary,
+) -> io::Result<Vec<String>> {
+    let mut messages: Vec<_> = find_faults(deck, summary)?
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    if play.say.is_some() && !summary.used.contains(&Used::Say) {
+        messages.push(
+            "--say did nothing: no turn completed with it as its answer. A call with --json-schema needs --structured"
+                .into(),
+        );
+    }
+    if play.structured.is_some() && !summary.used.contains(&Used::Structured) {
+        messages
+            .push("--structured did nothing: no call with --json-schema completed a turn".into());
+    }
+    if play.live_mcp && !summary.used.contains(&Used::McpCall) {
+        if let Some(tool) = summary.mcp_calls_not_made.first() {
+            messages.push(format!(
+                "--live-mcp made no call: the recording calls {tool}, and the host's call has no stdio or http server of that name"
+            ));
+        } else if !summary.used.contains(&Used::McpStatus) {
+            messages.push(
+                "--live-mcp did nothing: it needs a call with a stdio or http server, and a recorded tool call or an `init` to show it in"
+                    .into(),
+            );
+        }
+    }
+    Ok(messages)
+}
+
+fn find_faults(deck: &Deck, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
+    let faults: Vec<GivenFault> = serde_json::from_slice(&fs::read(deck.file(FAULTS_FILE))?)?;
+    let mut unused = Vec::new();
+    for given in faults {
+        if given
+            .runs
+            .clone()
+            .any(|run| summary.used.contains(&Used::fault(run, &given.fault)))
+        {
+            continue;
+        }
+        let possible = runs_that_it_changes(deck, &given)?;
+        // A host that stops the CLI, as a test of a timeout does, takes away the rest of the run.
+        let was_stopped_before = |run: &u32| {
+            summary.stopped.contains(&(*run, Stopped::InTurn))
+                || given.fault.acts_at_exit()
+                    && summary.stopped.contains(&(*run, Stopped::AfterTurn))
+        };
+        if possible.is_empty() {
+            unused.push(UnusedFault {
+                given,
+                reason: Reason::NotInRecording,
+            });
+        } else if !possible.iter().any(was_stopped_before) {
+            unused.push(UnusedFault {
+                given,
+                reason: Reason::NotReached,
+            });
+        }
+    }
+    Ok(unused)
+}
+
+/// The runs in which the fault would have an effect for a host that is shown everything.
+fn runs_that_it_changes(deck: &Deck, given: &GivenFault) -> io::Result<Vec<u32>> {
+    let rows: Vec<_> = deck.index()?.rows().map(|(_, row)| row).collect();
+    let mut tape = deck.tape()?;
+    let mut runs = Vec::new();
+    for row in rows
+        .iter()
+        .filter(|row| row.turn == 0 && given.runs.contains(&row.run))
+    {
+        let label = tape.label(row)?;
+        if !rehearse(&label, &mut tape)?
+            .unused()
+            .any(|fault| *fault == given.fault)
+        {
+            runs.push(row.run);
+        }
+    }
+    Ok(runs)
+}
+
+/// Shows every recorded event of a run to its faults.
+fn rehearse(label: &Label, tape: &mut Tape) -> io::Result<Bender> {
+    let mut bender = Bender::new(label.faults.iter().cloned());
+    for line in label.answers.iter().flat_map(|answer| &answer.lines) {
+        bender.event(line);
+    }
+    let mut bytes = Vec::new();
+    for number in 0..label.turns.len() as u32 {
+        let steps = tape.turn(label, number)?.steps;
+        tape.seek(steps.start)?;
+        while tape.position < steps.end {
+            let Some((step, _)) = tape.read(label.run, &mut bytes)? else {
+                continue;
+            };
+            if !matches!(
+                step,
+                Step::Raw | Step::Stderr | Step::AwaitReply | Step::AwaitPrompt
+            ) {
+                bender.event(&String::from_utf8_lossy(&bytes));
+            }
+        }
+    }
+    Ok(bender)
+}

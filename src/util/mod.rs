@@ -1,0 +1,11 @@
+//! Small parts that know nothing of cassettes.
+
+pub mod exit_code;
+pub(crate) mod file_error;
+pub mod home;
+pub mod parallel;
+pub mod splice;
+pub mod text;
+pub(crate) mod uuid;
+
+pub use file_error::FileError;

@@ -1,0 +1,21 @@
+//! The version matrix: which releases have which flags and behaviours, as measured.
+
+mod contract;
+mod era;
+mod groups;
+pub mod render;
+mod table;
+
+pub use contract::{Contract, Coverage, Requirement, Span};
+pub use era::Era;
+pub use groups::Groups;
+pub use table::{Cell, Table};
+
+/// The release that most built-ins are recorded on.
+pub const PINNED: semver::Version = semver::Version::new(2, 1, 358);
+
+/// The value of a fact that could not be measured. It is never taken for "no".
+pub const UNKNOWN: &str = "unknown";
+
+/// The value of a fact that does not hold.
+pub const NO: &str = "no";
