@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 
 use crate::record::tap;
-use crate::replay::compile::Track;
-use crate::replay::store::{Deck, Play};
+use crate::replay::compile::CassetteInput;
+use crate::replay::store::{ReplayOptions, StateDir};
 use crate::replay::{SHIM_NAME, io};
 use crate::sys;
 use crate::sys::Exit;
@@ -25,7 +25,7 @@ pub fn take_over_if_called_as_claude() {
         return;
     };
     let args: Vec<OsString> = env::args_os().skip(1).collect();
-    match Deck::in_folder(dir).plan() {
+    match StateDir::in_folder(dir).plan() {
         Ok(plan) => end(io::run(dir, &plan, &args)),
         Err(_) if dir.join(tap::SETTINGS_FILE).exists() => end(tap::run(dir, &args)),
         Err(error) => end(Err(anyhow!(
@@ -41,22 +41,24 @@ pub fn fake_claude() -> ! {
     take_over_if_called_as_claude();
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     let play = |dir: &Path| {
-        let plan = Deck::in_folder(dir)
+        let plan = StateDir::in_folder(dir)
             .plan()
             .with_context(|| format!("{} holds no shim", dir.display()))?;
         io::run(dir, &plan, &args)
     };
     let play_once = || {
-        let track = env::var("CLAUDE_CASSETTE")
-            .map_or_else(|_| Track::builtin("hello"), |name| Track::find(&name))?;
+        let track = env::var("CLAUDE_CASSETTE").map_or_else(
+            |_| CassetteInput::builtin("hello"),
+            |name| CassetteInput::find(&name),
+        )?;
         let dir = sys::private_temp_dir()?;
         crate::replay::install::compile_into(
             dir.path(),
             vec![track],
-            Play {
+            ReplayOptions {
                 repeat: true,
                 await_prompts: true,
-                ..Play::default()
+                ..ReplayOptions::default()
             },
         )?;
         play(dir.path())

@@ -25,12 +25,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::harness::fixture::Stage;
+use crate::harness::fixture::Fixture;
 pub use crate::protocol::Auth;
-use crate::replay::compile::Track;
+use crate::replay::compile::CassetteInput;
 use crate::replay::journal;
-pub use crate::replay::journal::Spawn;
-use crate::replay::store::Play;
+pub use crate::replay::journal::Call;
+use crate::replay::store::ReplayOptions;
 use crate::util::text::printable;
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
@@ -67,7 +67,7 @@ pub struct Fake {
     cassettes: Vec<String>,
     faults: Vec<String>,
     version: Option<String>,
-    play: Play,
+    play: ReplayOptions,
 }
 
 impl Fake {
@@ -155,8 +155,8 @@ impl Fake {
             .version
             .map(|text| text.parse().context(format!("`{text}` is not a version")))
             .transpose()?;
-        let tracks = Track::named(&self.cassettes, &mut self.play)?;
-        let stage = Stage::set(tracks, self.play)?;
+        let tracks = CassetteInput::named(&self.cassettes, &mut self.play)?;
+        let stage = Fixture::set(tracks, self.play)?;
         Ok(Running {
             path: stage.claude(),
             stage,
@@ -167,7 +167,7 @@ impl Fake {
 
 /// A fake that is ready for calls. It is verified when it is dropped.
 pub struct Running {
-    stage: Stage,
+    stage: Fixture,
     path: PathBuf,
     verifies: bool,
 }
@@ -198,7 +198,7 @@ impl Running {
     }
 
     /// Every call so far, with its arguments, stdin and signals.
-    pub fn calls(&self) -> Vec<Spawn> {
+    pub fn calls(&self) -> Vec<Call> {
         journal::spawns(self.stage.dir()).unwrap_or_default()
     }
 

@@ -61,7 +61,7 @@ impl Conform {
             .try_for_each(|path| Format::of(path).map(drop))?;
         self.as_version
             .iter()
-            .try_for_each(|version| crate::versions::Era::of(version).map(drop))?;
+            .try_for_each(|version| crate::versions::VersionProfile::of(version).map(drop))?;
         let mut all = Case::builtin()?;
         for path in &self.cases {
             all.extend(Case::load(path)?);

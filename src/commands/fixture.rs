@@ -13,19 +13,19 @@ use serde_json::json;
 
 use super::record::Source;
 use super::replay::Cassettes;
-use crate::harness::fixture::Stage;
+use crate::harness::fixture::Fixture;
 use crate::harness::guard::Guard;
 use crate::harness::launch::Ended;
 use crate::record::Saved;
 use crate::replay::SHIM_NAME;
-use crate::replay::journal::Spawn;
+use crate::replay::journal::Call;
 use crate::sys;
 use crate::sys::Exit;
 use crate::util::exit_code;
 use crate::util::splice::without_line_separators;
 
 #[derive(clap::Subcommand)]
-pub enum Fixture {
+pub enum FixtureCommand {
     Replay(Cassettes),
     Record(Source),
     /// The spending guard with no fake, for code that runs outside a test
@@ -36,19 +36,19 @@ pub enum Fixture {
 #[derive(Default, serde::Serialize)]
 struct Answer {
     problems: Vec<String>,
-    calls: Vec<Spawn>,
+    calls: Vec<Call>,
     /// Whether `claude` was called or a request was blocked.
     used: bool,
     /// What a recording says of itself.
     notes: Vec<String>,
 }
 
-impl Fixture {
+impl FixtureCommand {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         match self {
-            Fixture::Replay(cassettes) => replay(cassettes, out)?,
-            Fixture::Record(source) => record(source, out)?,
-            Fixture::Guard => guard(out)?,
+            FixtureCommand::Replay(cassettes) => replay(cassettes, out)?,
+            FixtureCommand::Record(source) => record(source, out)?,
+            FixtureCommand::Guard => guard(out)?,
         }
         Ok(exit_code::FINE)
     }
@@ -56,7 +56,7 @@ impl Fixture {
 
 fn replay(cassettes: Cassettes, out: &mut dyn Write) -> Result<()> {
     let (tracks, play) = cassettes.into_parts(false)?;
-    let stage = Stage::set(tracks, play)?;
+    let stage = Fixture::set(tracks, play)?;
     let mut host = Command::new("");
     stage.cover(&mut host)?;
     greet(&host, stage.dir(), out)?;

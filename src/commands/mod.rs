@@ -58,7 +58,7 @@ enum Command {
     Adapter,
     /// The engine of the pytest and Node helpers
     #[command(hide = true, subcommand)]
-    Fixture(fixture::Fixture),
+    Fixture(fixture::FixtureCommand),
 }
 
 /// Runs the command that this process was called with.

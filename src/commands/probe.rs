@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use semver::Version;
 
 use crate::probe;
-use crate::record::Cli;
+use crate::record::RealCli;
 use crate::util::exit_code;
 use crate::util::text::printable;
 
@@ -23,9 +23,11 @@ pub(super) struct Which {
 }
 
 impl Which {
-    pub fn cli(self) -> Cli {
-        self.release
-            .map_or_else(|| Cli::Path(self.claude.unwrap_or_default()), Cli::Release)
+    pub fn cli(self) -> RealCli {
+        self.release.map_or_else(
+            || RealCli::Path(self.claude.unwrap_or_default()),
+            RealCli::Release,
+        )
     }
 }
 

@@ -11,7 +11,7 @@ use semver::Version;
 use super::tell;
 use crate::protocol::script::Script;
 use crate::real::download;
-use crate::record::{Cli, Recording};
+use crate::record::{RealCli, Recording};
 use crate::replay::SHIM_NAME;
 use crate::sys::find_program;
 use crate::util::exit_code;
@@ -39,10 +39,10 @@ impl Source {
     pub fn recording(self) -> Result<Recording> {
         let script = self.script.as_deref().map(Script::load).transpose()?;
         let cli = match (self.claude, self.release) {
-            (Some(path), _) => Cli::Path(path),
-            (None, Some(version)) => Cli::Release(version),
-            (None, None) if script.is_some() => Cli::Release(crate::versions::PINNED),
-            (None, None) => Cli::Path(
+            (Some(path), _) => RealCli::Path(path),
+            (None, Some(version)) => RealCli::Release(version),
+            (None, None) if script.is_some() => RealCli::Release(crate::versions::PINNED),
+            (None, None) => RealCli::Path(
                 find_program(SHIM_NAME)
                     .context("there is no `claude` on PATH: give --claude or --release")?,
             ),

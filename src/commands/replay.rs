@@ -9,11 +9,11 @@ use anyhow::{Result, ensure};
 
 use super::tell;
 use crate::fault::Fault;
-use crate::harness::fixture::Stage;
+use crate::harness::fixture::Fixture;
 use crate::harness::launch;
 use crate::protocol::Auth;
-use crate::replay::compile::Track;
-use crate::replay::store::Play;
+use crate::replay::compile::CassetteInput;
+use crate::replay::store::ReplayOptions;
 use crate::sys;
 use crate::util::exit_code;
 use crate::util::text::counted;
@@ -69,8 +69,8 @@ pub(super) fn compact_json(text: &str) -> Result<String, String> {
 }
 
 impl Cassettes {
-    pub fn into_parts(self, await_prompts: bool) -> Result<(Vec<Track>, Play)> {
-        let mut play = Play {
+    pub fn into_parts(self, await_prompts: bool) -> Result<(Vec<CassetteInput>, ReplayOptions)> {
+        let mut play = ReplayOptions {
             faults: self.faults,
             repeat: self.repeat,
             speed: self.speed,
@@ -82,9 +82,9 @@ impl Cassettes {
             await_prompts: await_prompts && self.patience.is_none(),
             patience: self.patience,
             as_version: self.as_version,
-            ..Play::default()
+            ..ReplayOptions::default()
         };
-        Ok((Track::named(&self.cassettes, &mut play)?, play))
+        Ok((CassetteInput::named(&self.cassettes, &mut play)?, play))
     }
 }
 
@@ -110,7 +110,7 @@ impl Replay {
     pub fn run(self) -> Result<u8> {
         let (tracks, play) = self.cassettes.into_parts(false)?;
         let (stage, mut host) = (
-            Stage::set(tracks, play)?,
+            Fixture::set(tracks, play)?,
             launch::host_command(&self.command)?,
         );
         stage.cover(&mut host)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Mode;
 use crate::protocol::args;
 use crate::protocol::args::{Flags, Format, Request};
-use crate::replay::journal::Spawn;
+use crate::replay::journal::Call;
 use crate::util::text::suggestion;
 
 /// Each feature that a host can claim, and what the claim means.
@@ -124,7 +124,7 @@ impl Features {
     }
 
     /// Learns from the spawns of a plain turn.
-    pub(super) fn observe(&mut self, spawns: &[Spawn]) {
+    pub(super) fn observe(&mut self, spawns: &[Call]) {
         for spawn in spawns {
             let Ok(Request::Turns(call)) = args::parse(&Flags::pinned(), &spawn.argv) else {
                 continue;

@@ -15,7 +15,7 @@ use super::trial::Trial;
 use super::{Case, Features, Host, Level, Mode};
 use crate::conform::report::{CaseResult, Status, TraceLine, excerpt};
 use crate::replay::HOW_TO_POINT_AN_SDK;
-use crate::replay::journal::Spawn;
+use crate::replay::journal::Call;
 use crate::replay::verify::{Reason, UnusedFault};
 use crate::sys;
 use crate::util::parallel;
@@ -110,7 +110,7 @@ impl Suite {
             return Ok(Some(why));
         }
         let crowding = self.jobs.div_ceil(parallel::cores()) as u32;
-        let idle_wait = trial.spawns.iter().any(Spawn::waited_on_stdin);
+        let idle_wait = trial.spawns.iter().any(Call::waited_on_stdin);
         self.slack = (trial.ran.time * if idle_wait { 1 } else { crowding + 1 })
             .min(Duration::from_secs(20));
 

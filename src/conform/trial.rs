@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::host::{self, Ran};
 use super::{Case, Mode, Suite};
-use crate::harness::fixture::Stage;
+use crate::harness::fixture::Fixture;
 use crate::harness::launch;
-use crate::replay::compile::Track;
+use crate::replay::compile::CassetteInput;
 use crate::replay::journal;
-use crate::replay::journal::Spawn;
-use crate::replay::store::Play;
+use crate::replay::journal::Call;
+use crate::replay::store::ReplayOptions;
 use crate::replay::verify::UnusedFault;
 use crate::sys;
 
@@ -36,7 +36,7 @@ pub(super) struct Trial {
     pub started_ms: u64,
     /// The fakes that outlived the host, and their children that did.
     pub ran: Ran<(Vec<u32>, Vec<u32>)>,
-    pub spawns: Vec<Spawn>,
+    pub spawns: Vec<Call>,
     pub guard_complaint: Option<String>,
     /// The faults of the case and its cassettes that had no effect.
     pub unused_faults: Vec<UnusedFault>,
@@ -118,7 +118,7 @@ impl Suite {
         })
     }
 
-    fn stage(&self, case: &Case, scale: u64) -> Result<Stage> {
+    fn stage(&self, case: &Case, scale: u64) -> Result<Fixture> {
         let mut tracks = Vec::new();
         for (position, name) in case.play.iter().enumerate() {
             let own = case
@@ -130,14 +130,14 @@ impl Suite {
                 .into_iter()
                 .chain(own)
                 .map(|fault| fault.parse().map_err(anyhow::Error::msg));
-            tracks.push(Track {
+            tracks.push(CassetteInput {
                 name: name.clone(),
                 cassette: Case::open(name)?,
                 faults: faults.collect::<Result<_>>()?,
                 optional: true,
             });
         }
-        let play = Play {
+        let play = ReplayOptions {
             repeat: true,
             say: Some(case.say.clone()),
             structured: case.structured.clone().or(self.host.structured.clone()),
@@ -148,9 +148,9 @@ impl Suite {
             ignore: vec!["prompt".into()],
             await_prompts: true,
             trace: true,
-            ..Play::default()
+            ..ReplayOptions::default()
         };
-        Stage::set_in(
+        Fixture::set_in(
             sys::private_temp_dir_in(self.scratch.path())?,
             &self.program,
             tracks,

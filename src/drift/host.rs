@@ -6,12 +6,12 @@ use crate::cassette::{Frame, Run, Stream};
 use crate::decode::{Event, Json, Kind, Outcome};
 use crate::fault::Selector;
 use crate::protocol::args;
-use crate::protocol::args::{Call, Flags, Request, tool_prefix};
+use crate::protocol::args::{Args, Flags, Request, tool_prefix};
 use crate::real::mock_api::{McpTools, mcp_server};
-use crate::real::scripted_host::Move;
+use crate::real::scripted_host::HostStep;
 use crate::util::splice::Splice;
 
-pub(super) fn call_of(run: &Run) -> anyhow::Result<Option<Call>> {
+pub(super) fn call_of(run: &Run) -> anyhow::Result<Option<Args>> {
     Ok(
         match args::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
             Request::Turns(call) => Some(call),
@@ -31,7 +31,7 @@ pub(super) fn earlier_session(run: &Run, outcome: Option<Outcome>) -> Option<Str
 }
 
 /// The recorded input, each piece behind what caused it.
-pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
+pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<HostStep> {
     let streams = call_of(run)
         .ok()
         .flatten()
@@ -39,8 +39,9 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
     let mut moves = Vec::new();
     // The CLI's requests in order, and how many results, answers and deltas it has sent.
     let (mut requests, mut results, mut answers, mut deltas) = (Vec::new(), 0, 0, 0);
-    let nth =
-        |event: &str, count: usize| Selector::parse(&format!("{event}#{count}")).map(Move::Await);
+    let nth = |event: &str, count: usize| {
+        Selector::parse(&format!("{event}#{count}")).map(HostStep::Await)
+    };
     for (_, frame) in &run.frames {
         let line = if let Frame::Data(_, bytes) = frame {
             String::from_utf8_lossy(bytes)
@@ -79,20 +80,20 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<Move> {
         }
         match (frame, kind) {
             (Frame::Signal(name), _) => {
-                moves.extend(crate::sys::signal_number(name).map(Move::Signal))
+                moves.extend(crate::sys::signal_number(name).map(HostStep::Signal))
             }
-            (Frame::Eof, _) => moves.push(Move::Close),
+            (Frame::Eof, _) => moves.push(HostStep::Close),
             (_, Some(Kind::ControlResponse(Some(response)))) if streams => {
                 let position = requests
                     .iter()
                     .position(|id| response.get("request_id").is_some_and(|own| own.is(id)));
-                moves.extend(position.map(|position| Move::Answer(position + 1, fill(&line))));
+                moves.extend(position.map(|position| HostStep::Answer(position + 1, fill(&line))));
             }
-            _ => moves.push(Move::Write(fill(&line))),
+            _ => moves.push(HostStep::Write(fill(&line))),
         }
     }
-    if !moves.contains(&Move::Close) {
-        moves.push(Move::Hold);
+    if !moves.contains(&HostStep::Close) {
+        moves.push(HostStep::Hold);
     }
     moves
 }

@@ -14,8 +14,8 @@ use crate::cassette::{Cassette, Frame, Header, Run, Source, Start, Stream};
 use crate::decode::Outcome;
 use crate::protocol::environment::{API_KEYS, OAUTH_TOKEN};
 use crate::protocol::script::{Login, Script};
-use crate::real::offline_cli::Rig;
-use crate::real::scripted_host::Move;
+use crate::real::offline_cli::OfflineCli;
+use crate::real::scripted_host::HostStep;
 use crate::redact::{Redactor, Scrubber, placeholder};
 
 /// Records `cassette` again on the CLI that `launcher` starts, offline and in a scratch folder.
@@ -23,7 +23,7 @@ use crate::redact::{Redactor, Scrubber, placeholder};
 /// Fails before anything runs if the cassette would run what `permit` does not allow.
 pub fn rerecord(cassette: &Cassette, launcher: &[OsString], permit: &Permit) -> Result<Cassette> {
     check(cassette, permit)?;
-    let mut rig = Rig::new(launcher, &Script::saying("Hello."))?;
+    let mut rig = OfflineCli::new(launcher, &Script::saying("Hello."))?;
     let (mut runs, mut sessions) = (Vec::new(), BTreeMap::new());
     for (number, run) in (1..).zip(&cassette.runs) {
         let fresh = rerun(run, &mut rig, &mut sessions).with_context(|| format!("run {number}"))?;
@@ -87,7 +87,7 @@ fn script_of(run: &Run) -> Script {
 }
 
 /// `sessions` maps the cassette's session ids to those of this take.
-fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> Result<Run> {
+fn rerun(run: &Run, rig: &mut OfflineCli, sessions: &mut BTreeMap<String, String>) -> Result<Run> {
     let outcome = run.verdicts().first().map(|verdict| verdict.outcome);
     // A session that was there before the recording has to be there again.
     if let Some(id) = host::earlier_session(run, outcome).filter(|id| !sessions.contains_key(id)) {
@@ -135,10 +135,10 @@ fn rerun(run: &Run, rig: &mut Rig, sessions: &mut BTreeMap<String, String>) -> R
 }
 
 /// Puts the host's own lines back in place of those that named the mock's servers and settings.
-fn restore_input(fresh: &mut Run, hosts_own: Vec<Move>) {
+fn restore_input(fresh: &mut Run, hosts_own: Vec<HostStep>) {
     let sent = hosts_own
         .into_iter()
-        .filter(|step| matches!(step, Move::Write(_) | Move::Answer(..)));
+        .filter(|step| matches!(step, HostStep::Write(_) | HostStep::Answer(..)));
     let recorded = fresh
         .frames
         .iter_mut()
@@ -148,14 +148,14 @@ fn restore_input(fresh: &mut Run, hosts_own: Vec<Move>) {
         });
     for (bytes, step) in recorded.zip(sent) {
         // An answer has the id of the new request, and stays as it was sent.
-        if let Move::Write(text) = step {
+        if let HostStep::Write(text) = step {
             *bytes = text.into();
         }
     }
 }
 
 /// The new run under the recorded call, so that it still matches the host that made the cassette.
-fn redacted(fresh: Run, recorded: &Start, rig: &Rig) -> Run {
+fn redacted(fresh: Run, recorded: &Start, rig: &OfflineCli) -> Run {
     let mut known = Scrubber::keeping_placeholders();
     known.learn_path(&rig.offline.home, placeholder::HOME);
     known.learn_path(&rig.offline.temp, placeholder::TEMP);

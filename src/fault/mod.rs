@@ -1,18 +1,18 @@
 //! Faults: what bends a recording as it is played.
 //!
 //! One vocabulary, `NAME[=VALUE]`, serves `--fault`, derived cassettes, conformance cases and
-//! the fuzzer. This module parses it, and `Bender` applies it.
+//! the fuzzer. This module parses it, and `FaultInjector` applies it.
 
-mod bender;
 mod edit;
+mod injector;
 mod selector;
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-pub(crate) use bender::{Act, Bender};
 use edit::Edit;
+pub(crate) use injector::{Action, FaultInjector};
 pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 

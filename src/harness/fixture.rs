@@ -9,14 +9,14 @@ use tempfile::TempDir;
 
 use crate::harness::guard::Guard;
 use crate::harness::launch;
-use crate::replay::compile::Track;
+use crate::replay::compile::CassetteInput;
 use crate::replay::store;
-use crate::replay::store::Play;
+use crate::replay::store::ReplayOptions;
 use crate::replay::verify::Verified;
 use crate::sys;
 
 /// The folder is removed when this is dropped.
-pub(crate) struct Stage {
+pub(crate) struct Fixture {
     /// Before `dir`, so that its HOME is dropped while the folder is still there.
     pub guard: Guard,
     dir: TempDir,
@@ -24,9 +24,9 @@ pub(crate) struct Stage {
     _ownership: File,
 }
 
-impl Stage {
+impl Fixture {
     /// This program becomes the fake.
-    pub fn set(tracks: Vec<Track>, play: Play) -> Result<Self> {
+    pub fn set(tracks: Vec<CassetteInput>, play: ReplayOptions) -> Result<Self> {
         Self::set_in(
             sys::private_temp_dir()?,
             &std::env::current_exe()?,
@@ -35,9 +35,14 @@ impl Stage {
         )
     }
 
-    pub fn set_in(dir: TempDir, program: &Path, tracks: Vec<Track>, play: Play) -> Result<Self> {
+    pub fn set_in(
+        dir: TempDir,
+        program: &Path,
+        tracks: Vec<CassetteInput>,
+        play: ReplayOptions,
+    ) -> Result<Self> {
         crate::replay::install::build(dir.path(), tracks, play, program)?;
-        Ok(Stage {
+        Ok(Fixture {
             _ownership: store::own(dir.path())?,
             guard: Guard::start(dir.path())?,
             dir,

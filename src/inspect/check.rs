@@ -1,7 +1,7 @@
 //! What is wrong with a cassette that can be read.
 
 use crate::cassette::{Cassette, Opened};
-use crate::fault::{Bender, Fault};
+use crate::fault::{Fault, FaultInjector};
 use crate::redact;
 use crate::util::FileError;
 
@@ -42,7 +42,7 @@ fn unused(name: &str, faults: &[Fault]) -> Result<Vec<Fault>, FileError> {
         })?
         .runs
         {
-            let mut bender = Bender::new(faults.to_vec());
+            let mut bender = FaultInjector::new(faults.to_vec());
             super::edited(run, &mut bender);
             unused.retain(|fault| bender.unused().any(|idle| idle == fault));
         }

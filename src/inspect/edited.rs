@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::cassette::{Frame, Run, Stream};
 use crate::decode::{Block, Event, Json, Kind};
-use crate::fault::{Act, Bender};
+use crate::fault::{Action, FaultInjector};
 use crate::protocol::args;
 use crate::protocol::args::{Flags, Format, Printed, Request};
 use crate::sys::Exit;
@@ -20,7 +20,7 @@ enum Input {
 }
 
 /// A recorded run as it would be recorded under `bender`'s faults, for reading and comparing.
-pub fn edited(run: Run, bender: &mut Bender) -> Run {
+pub fn edited(run: Run, bender: &mut FaultInjector) -> Run {
     if bender.is_idle() {
         return run;
     }
@@ -122,7 +122,7 @@ fn give_answer(inputs: &mut [(u64, Input)], answer: &str) {
 
 /// Collects as frames what the fake would print.
 struct Output<'a> {
-    bender: &'a mut Bender,
+    bender: &'a mut FaultInjector,
     format: Format,
     ms: u64,
     frames: Vec<(u64, Frame)>,
@@ -138,7 +138,9 @@ impl Output<'_> {
             self.ms = ms;
             match input {
                 Input::Event(line) => acts.extend(self.bender.event(&line)),
-                Input::Frame(Frame::Data(Stream::Stdout, bytes)) => acts.push(Act::Stdout(bytes)),
+                Input::Frame(Frame::Data(Stream::Stdout, bytes)) => {
+                    acts.push(Action::Stdout(bytes))
+                }
                 Input::Frame(Frame::Exit(recorded)) => {
                     acts.extend(self.bender.leftovers());
                     exit = Some(recorded);
@@ -159,18 +161,18 @@ impl Output<'_> {
     }
 
     /// Breaks if the process ends.
-    fn act(&mut self, acts: Vec<Act>) -> ControlFlow<()> {
+    fn act(&mut self, acts: Vec<Action>) -> ControlFlow<()> {
         for act in acts {
             match act {
-                Act::Event(line, times) => {
+                Action::Event(line, times) => {
                     (0..times.min(MOST_COPIES)).for_each(|_| self.event(&line))
                 }
-                Act::Stdout(bytes) => self.print(&bytes),
-                Act::Stderr(bytes) => self
+                Action::Stdout(bytes) => self.print(&bytes),
+                Action::Stderr(bytes) => self
                     .frames
                     .push((self.ms, Frame::Data(Stream::Stderr, bytes))),
-                Act::Pause(_) | Act::StartChild { .. } => {}
-                Act::Cut(mut whole) => {
+                Action::Pause(_) | Action::StartChild { .. } => {}
+                Action::Cut(mut whole) => {
                     if !self.format.is_stream() {
                         self.event(&whole);
                         whole = self.closing_text();
@@ -178,7 +180,7 @@ impl Output<'_> {
                     self.print(&whole.as_bytes()[..whole.len() / 2]);
                     return ControlFlow::Break(());
                 }
-                Act::Stop => {
+                Action::Stop => {
                     self.kept.clear();
                     return ControlFlow::Break(());
                 }

@@ -11,7 +11,7 @@ use edited::edited;
 pub use show::show;
 
 use crate::cassette::{Cassette, Opened};
-use crate::fault::Bender;
+use crate::fault::FaultInjector;
 use crate::util::FileError;
 
 /// Loads the file at `name`, or else the built-in of that name, with its faults applied.
@@ -24,7 +24,7 @@ pub fn with_faults_applied(mut cassette: Cassette) -> Result<Cassette, FileError
     for run in &mut cassette.runs {
         *run = edited(
             std::mem::take(run),
-            &mut Bender::new(cassette.faults.clone()),
+            &mut FaultInjector::new(cassette.faults.clone()),
         );
     }
     Ok(cassette)

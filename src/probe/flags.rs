@@ -9,7 +9,7 @@ use super::{Facts, NO, UNKNOWN};
 use crate::cassette::Stream;
 use crate::protocol::args::{Arity, Flag, Flags};
 use crate::protocol::script::Script;
-use crate::real::offline_cli::Rig;
+use crate::real::offline_cli::OfflineCli;
 
 const MADE_UP_FLAG: &str = "--zz-made-up";
 const MADE_UP_VALUE: &str = "zz";
@@ -37,14 +37,14 @@ const READ_EARLY: [&str; 5] = [
 const MAYBE_UNLISTED: [&str; 1] = ["default"];
 
 struct Parser {
-    rig: Rig,
+    rig: OfflineCli,
     /// The specs in `--help`.
     listed: Vec<String>,
 }
 
 impl Parser {
     fn new(launcher: &[OsString]) -> Result<Self> {
-        let rig = Rig::new(launcher, &Script::saying("Hello."))?;
+        let rig = OfflineCli::new(launcher, &Script::saying("Hello."))?;
         let help = String::from_utf8(rig.call(&["--help"], &[], &[])?.bytes(Stream::Stdout))?;
         let entries = help
             .lines()

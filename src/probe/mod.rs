@@ -16,8 +16,8 @@ use serde::Deserialize;
 
 use crate::cassette::{Frame, Run, Stream};
 use crate::protocol::script::{Login, Reply, Script};
-use crate::real::offline_cli::Rig;
-use crate::real::scripted_host::{Move, Overran};
+use crate::real::offline_cli::OfflineCli;
+use crate::real::scripted_host::{HostStep, Overran};
 use crate::versions::{NO, UNKNOWN};
 
 /// Values by fact.
@@ -55,7 +55,7 @@ struct Probe {
     /// The whole command line instead.
     argv: Option<Vec<String>>,
     #[serde(default)]
-    moves: Vec<Move>,
+    moves: Vec<HostStep>,
     /// Still running after this many seconds is an answer, not a failure to measure.
     may_hang: Option<u64>,
     /// What must be seen for the call to have tested anything.
@@ -111,7 +111,7 @@ impl Probe {
         } else {
             self.reply.clone()
         };
-        let mut rig = Rig::new(
+        let mut rig = OfflineCli::new(
             launcher,
             &Script {
                 login: self.login,

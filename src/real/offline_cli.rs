@@ -11,9 +11,9 @@ use tempfile::TempDir;
 use crate::cassette::Run;
 use crate::protocol::environment::shapes_behaviour;
 use crate::protocol::script::Script;
-use crate::real::mock_api::{StandIn, mcp_config};
+use crate::real::mock_api::{MockApi, mcp_config};
 use crate::real::offline::{Backstop, Offline, Pin};
-use crate::real::scripted_host::{Move, drive};
+use crate::real::scripted_host::{HostStep, drive};
 use crate::sys;
 
 /// Far more than any offline call takes, also on a busy machine.
@@ -23,10 +23,10 @@ pub const CALL_LIMIT: Duration = Duration::from_secs(90);
 pub const MCP_CONFIG_ARGUMENT: &str = "{mcp-config}";
 
 /// The calls of one rig share a HOME and a script.
-pub struct Rig {
+pub struct OfflineCli {
     launcher: Vec<OsString>,
     /// The stand-in, which knows what it served.
-    pub api: StandIn,
+    pub api: MockApi,
     /// The CLI's environment.
     pub offline: Offline,
     /// The working folder.
@@ -36,13 +36,13 @@ pub struct Rig {
     scratch: TempDir,
 }
 
-impl Rig {
+impl OfflineCli {
     /// Starts the stand-in for the CLI that `launcher` starts.
     pub fn new(launcher: &[OsString], script: &Script) -> Result<Self> {
-        let (scratch, api) = (sys::private_temp_dir()?, StandIn::start(script)?);
+        let (scratch, api) = (sys::private_temp_dir()?, MockApi::start(script)?);
         let cwd = scratch.path().canonicalize()?.join("project");
         std::fs::create_dir(&cwd)?;
-        Ok(Rig {
+        Ok(OfflineCli {
             launcher: launcher.into(),
             offline: Offline::new(scratch.path(), script, &api, None)?,
             api,
@@ -54,7 +54,7 @@ impl Rig {
 
     /// Goes on with another script, and the same folders.
     pub fn rescript(&mut self, script: &Script) -> Result<()> {
-        self.api = StandIn::start(script)?;
+        self.api = MockApi::start(script)?;
         self.offline = Offline::new(self.scratch.path(), script, &self.api, None)?;
         Ok(())
     }
@@ -64,7 +64,7 @@ impl Rig {
         &self,
         args: &[impl AsRef<str>],
         env: &[(String, String)],
-        moves: &[Move],
+        moves: &[HostStep],
     ) -> Result<Run> {
         let (program, first_args) = self
             .launcher
@@ -86,7 +86,7 @@ impl Rig {
             .chain([("PATH".into(), "/usr/bin:/bin".into())]);
         let words: Vec<OsString> = args.iter().map(Into::into).collect();
         let pin = self.offline.prepare(&mut command, &words, env)?;
-        let moves: Vec<Move> = moves.iter().map(|step| pinned(step, &pin)).collect();
+        let moves: Vec<HostStep> = moves.iter().map(|step| pinned(step, &pin)).collect();
         let mut backstop = Backstop::new(self.api.served().clone(), &args, SystemTime::now());
         let mut run = drive(&mut command, &moves, self.limit)?;
         run.frames
@@ -97,12 +97,12 @@ impl Rig {
     }
 }
 
-fn pinned(step: &Move, pin: &Pin) -> Move {
-    let Move::Write(text) = step else {
+fn pinned(step: &HostStep, pin: &Pin) -> HostStep {
+    let HostStep::Write(text) = step else {
         return step.clone();
     };
     let lines = text
         .split_inclusive('\n')
         .map(|line| pin.input_line(line.as_bytes()));
-    Move::Write(String::from_utf8_lossy(&lines.collect::<Vec<_>>().concat()).into())
+    HostStep::Write(String::from_utf8_lossy(&lines.collect::<Vec<_>>().concat()).into())
 }

@@ -16,10 +16,10 @@ use crate::fault::Selector;
 use crate::sys;
 use crate::util::splice::{Splice, quote};
 
-/// One thing that the host does. Stdin is closed after the last, unless that is [`Move::Hold`].
+/// One thing that the host does. Stdin is closed after the last, unless that is [`HostStep::Hold`].
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub enum Move {
+pub enum HostStep {
     /// `write TEXT`, `send LINE`, `prompt TEXT`, or `request JSON`.
     Write(String),
     /// `await EVENT`, as a fault selects it: the next one, or with `#N` the Nth of the whole run.
@@ -37,30 +37,30 @@ pub enum Move {
     Hold,
 }
 
-impl FromStr for Move {
+impl FromStr for HostStep {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
         let (verb, rest) = written.split_once(' ').unwrap_or((written, ""));
         let parsed = match verb {
-            "write" => Some(Move::Write(rest.into())),
-            "send" => Some(Move::Write(format!("{rest}\n"))),
-            "prompt" => Some(Move::Write(format!("{{\"type\":\"user\",\"message\":{{\"role\":\"user\",\"content\":{}}}}}\n", quote(rest)))),
+            "write" => Some(HostStep::Write(rest.into())),
+            "send" => Some(HostStep::Write(format!("{rest}\n"))),
+            "prompt" => Some(HostStep::Write(format!("{{\"type\":\"user\",\"message\":{{\"role\":\"user\",\"content\":{}}}}}\n", quote(rest)))),
             "request" => Json::parse(rest).and_then(|request| request.text_at("subtype")).map(|subtype| {
-                Move::Write(format!("{{\"type\":\"control_request\",\"request_id\":\"req_{subtype}\",\"request\":{rest}}}\n"))
+                HostStep::Write(format!("{{\"type\":\"control_request\",\"request_id\":\"req_{subtype}\",\"request\":{rest}}}\n"))
             }),
-            "await" => Selector::parse(rest).map(Move::Await),
-            "reply" => Some(Move::Reply(rest.into())),
-            "signal" => sys::signal_number(rest).map(Move::Signal),
-            "close" => Some(Move::Close),
-            "hold" => Some(Move::Hold),
+            "await" => Selector::parse(rest).map(HostStep::Await),
+            "reply" => Some(HostStep::Reply(rest.into())),
+            "signal" => sys::signal_number(rest).map(HostStep::Signal),
+            "close" => Some(HostStep::Close),
+            "hold" => Some(HostStep::Hold),
             _ => None,
         };
         parsed.ok_or_else(|| format!("`{written}` is not a move"))
     }
 }
 
-impl TryFrom<String> for Move {
+impl TryFrom<String> for HostStep {
     type Error = String;
 
     fn try_from(written: String) -> Result<Self, String> {
@@ -69,7 +69,7 @@ impl TryFrom<String> for Move {
 }
 
 /// Runs `command` under `moves`. Past `limit` its process group is killed, and the error is [`Overran`].
-pub fn drive(command: &mut Command, moves: &[Move], limit: Duration) -> Result<Run> {
+pub fn drive(command: &mut Command, moves: &[HostStep], limit: Duration) -> Result<Run> {
     sys::in_own_group(sys::die_with_parent(command));
     let child = command
         .stdin(Stdio::piped())
@@ -141,38 +141,42 @@ struct Host {
 }
 
 impl Host {
-    fn play(&mut self, child: &mut Child, moves: &[Move]) -> Result<(), mpsc::RecvTimeoutError> {
+    fn play(
+        &mut self,
+        child: &mut Child,
+        moves: &[HostStep],
+    ) -> Result<(), mpsc::RecvTimeoutError> {
         let mut stdin = child.stdin.take();
         for step in moves {
             let text = match step {
-                Move::Write(text) => text.clone(),
-                Move::Reply(json) => {
+                HostStep::Write(text) => text.clone(),
+                HostStep::Reply(json) => {
                     let response = format!(
                         r#"{{"subtype":"success","request_id":{},"response":{json}}}"#,
                         self.last_request
                     );
                     format!("{{\"type\":\"control_response\",\"response\":{response}}}\n")
                 }
-                Move::Answer(nth, line) => {
+                HostStep::Answer(nth, line) => {
                     self.listen(Selector::parse(&format!("control_request#{nth}")).as_ref())?;
                     Splice::new(line)
                         .replace("response.request_id", &self.last_request)
                         .finish()
                 }
-                Move::Close => {
+                HostStep::Close => {
                     self.close(&mut stdin);
                     continue;
                 }
-                Move::Await(event) => {
+                HostStep::Await(event) => {
                     self.listen(Some(event))?;
                     continue;
                 }
-                Move::Signal(signal) => {
+                HostStep::Signal(signal) => {
                     self.keep(Frame::Signal(sys::signal_name(*signal)));
                     sys::signal_group(child.id(), *signal);
                     continue;
                 }
-                Move::Hold => return self.listen(None),
+                HostStep::Hold => return self.listen(None),
             };
             // A CLI that has exited has said why on its own streams.
             stdin.take_if(|stdin| stdin.write_all(text.as_bytes()).is_err());

@@ -20,11 +20,11 @@ const NOTE: u8 = STREAMS.len() as u8;
 pub(super) enum Message {
     /// Bytes as they were read, not yet split into lines.
     Chunk(Stream, Vec<u8>),
-    Note(Note),
+    TapEvent(TapEvent),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Note {
+pub(super) enum TapEvent {
     Call {
         argv: Vec<String>,
         env: BTreeMap<String, String>,
@@ -54,7 +54,7 @@ impl Sender {
         self.send(stream as u8, bytes);
     }
 
-    pub fn note(&self, note: &Note) {
+    pub fn note(&self, note: &TapEvent) {
         self.send(NOTE, &serde_json::to_vec(note).unwrap_or_default());
     }
 
@@ -113,7 +113,7 @@ pub(super) fn receive(input: &mut impl Read) -> io::Result<(u64, Message)> {
     input.read_exact(&mut bytes)?;
     let message = match STREAMS.get(usize::from(kind[0])) {
         Some(stream) => Message::Chunk(*stream, bytes),
-        None => Message::Note(serde_json::from_slice(&bytes)?),
+        None => Message::TapEvent(serde_json::from_slice(&bytes)?),
     };
     Ok((u64::from_le_bytes(ms), message))
 }

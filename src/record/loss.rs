@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use crate::cassette::{Cassette, Entry, Frame, Stream};
 use crate::decode::{Block, Decoder, Ending, Item, Json, Kind, Options, Outcome};
 use crate::protocol::args;
-use crate::protocol::args::{Call, Format, is_own_notice, prompt_of};
+use crate::protocol::args::{Args, Format, is_own_notice, prompt_of};
 use crate::sys::Exit;
 
 /// What a new recording would lose.
@@ -164,7 +164,7 @@ impl Score {
 
 /// Counts the results of one run.
 struct RunReader {
-    call: Call,
+    call: Args,
     prompts: DefaultHasher,
     decoder: Decoder,
     counts: Counts,

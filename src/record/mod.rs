@@ -38,7 +38,7 @@ use crate::harness::launch::Ended;
 use crate::protocol::environment::MAX_RETRIES;
 use crate::protocol::script::Script;
 use crate::real::download;
-use crate::real::mock_api::StandIn;
+use crate::real::mock_api::MockApi;
 use crate::real::offline::{Escaped, Offline};
 use crate::redact::{Scrubber, placeholder};
 use crate::replay::SHIM_NAME;
@@ -47,7 +47,7 @@ use crate::sys::Exit;
 
 /// Which real CLI to record.
 #[derive(Debug, Clone)]
-pub enum Cli {
+pub enum RealCli {
     /// A published release, from the cache or npm.
     Release(Version),
     /// The program at this path.
@@ -60,7 +60,7 @@ pub struct Recording {
     /// The cassette to write.
     pub output: PathBuf,
     /// The real CLI.
-    pub cli: Cli,
+    pub cli: RealCli,
     /// With a script the CLI runs offline. Without one it uses the caller's login.
     pub script: Option<Script>,
     /// Put a failed recording beside `output` even when nothing is there yet.
@@ -81,17 +81,17 @@ pub struct Recorder {
 
 /// The servers of an offline recording.
 struct Scripted {
-    api: StandIn,
+    api: MockApi,
     /// An SDK that starts its own bundled CLI must not reach the real API either.
     guard: Guard,
 }
 
-impl Cli {
+impl RealCli {
     /// How to start it. Downloads a release that is not in the cache.
     pub fn launcher(&self) -> Result<download::Launcher> {
         match self {
-            Cli::Release(version) => download::fetch(version),
-            Cli::Path(path) => {
+            RealCli::Release(version) => download::fetch(version),
+            RealCli::Path(path) => {
                 ensure!(
                     crate::sys::is_runnable(path),
                     "{} is not an executable file",
@@ -128,7 +128,7 @@ impl Recording {
         let mut offline = None;
         if let Some(script) = &self.script {
             let guard = Guard::start(dir.path()).context("cannot start the spending guard")?;
-            let api = StandIn::start(script).context("cannot start the mock API")?;
+            let api = MockApi::start(script).context("cannot start the mock API")?;
             offline = Some(Offline::new(
                 dir.path(),
                 script,
@@ -177,8 +177,8 @@ impl Recording {
     fn header(&self) -> Header {
         Header {
             cli: match &self.cli {
-                Cli::Release(version) => Some(version.to_string()),
-                Cli::Path(_) => None,
+                RealCli::Release(version) => Some(version.to_string()),
+                RealCli::Path(_) => None,
             },
             date: Some(Header::today()),
             script_env: self

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::link::{self, Message, Note};
+use super::link::{self, Message, TapEvent};
 use super::marks::Marks;
 use super::output::Output;
 use crate::cassette::{Entry, Frame, Stream};
@@ -76,7 +76,7 @@ pub(super) fn record(tap: &UnixStream, shared: &Shared) {
     let mut input = BufReader::new(tap);
     let Ok((
         _,
-        Message::Note(Note::Call {
+        Message::TapEvent(TapEvent::Call {
             argv,
             env,
             cwd,
@@ -119,15 +119,15 @@ pub(super) fn record(tap: &UnixStream, shared: &Shared) {
             Message::Chunk(stream, bytes) => lines[stream as usize]
                 .1
                 .push(&bytes, |line| run.line(stream, line)),
-            Message::Note(Note::Eof) => {
+            Message::TapEvent(TapEvent::Eof) => {
                 lines[Stream::Stdin as usize]
                     .1
                     .finish(|line| run.line(Stream::Stdin, line));
                 run.frames.push(Frame::Eof);
             }
-            Message::Note(Note::Signal(name)) => run.frames.push(Frame::Signal(name)),
-            Message::Note(Note::Exit(exit)) => break Some(exit),
-            Message::Note(Note::Call { .. }) => {}
+            Message::TapEvent(TapEvent::Signal(name)) => run.frames.push(Frame::Signal(name)),
+            Message::TapEvent(TapEvent::Exit(exit)) => break Some(exit),
+            Message::TapEvent(TapEvent::Call { .. }) => {}
         }
         run.write_frames();
     };

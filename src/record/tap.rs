@@ -13,7 +13,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::link::{Note, Sender};
+use super::link::{Sender, TapEvent};
 use super::marks::Marks;
 use crate::cassette::Stream;
 use crate::protocol::args::flag_values;
@@ -113,7 +113,7 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
     let mut child = sys::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .spawn()
         .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
-    link.note(&Note::Call {
+    link.note(&TapEvent::Call {
         argv,
         env,
         cwd,
@@ -140,12 +140,12 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         scope.spawn(|| pass_output(stdout, io::stdout(), Stream::Stdout, &exited, &link));
         scope.spawn(|| pass_output(stderr, io::stderr(), Stream::Stderr, &exited, &link));
         let exit = signals.wait(&mut child, |signal| {
-            link.note(&Note::Signal(sys::signal_name(signal)))
+            link.note(&TapEvent::Signal(sys::signal_name(signal)))
         });
         drop(alive);
         exit
     })?;
-    link.note(&Note::Exit(exit.clone()));
+    link.note(&TapEvent::Exit(exit.clone()));
     if let Some(cause) = link.failure() {
         marks.set_missing_call(&cause);
     }
@@ -165,7 +165,7 @@ fn pass_input(mut cli: ChildStdin, link: &Sender) {
             return;
         }
     }
-    link.note(&Note::Eof);
+    link.note(&TapEvent::Eof);
 }
 
 /// The same line by line. The host's own line is recorded, and the CLI gets it with the pin.
@@ -179,7 +179,7 @@ fn pass_pinned_input(mut cli: ChildStdin, pin: &Pin, link: &Sender) {
         }
         line.clear();
     }
-    link.note(&Note::Eof);
+    link.note(&TapEvent::Eof);
 }
 
 /// When the host stops reading, `cli` is closed, so the CLI finds out as it would without us.

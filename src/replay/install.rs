@@ -11,14 +11,19 @@ use anyhow::{Context, Result, ensure};
 
 use super::compile::fill;
 use crate::replay::SHIM_NAME;
-use crate::replay::compile::Track;
-use crate::replay::store::{Deck, Play};
+use crate::replay::compile::CassetteInput;
+use crate::replay::store::{ReplayOptions, StateDir};
 use crate::sys;
 
 /// Makes `dir/claude`, which plays `tracks`, and returns its path.
 ///
 /// `program` is a binary of this package. An earlier shim in `dir` is replaced, and nothing else is.
-pub fn build(dir: &Path, tracks: Vec<Track>, play: Play, program: &Path) -> Result<PathBuf> {
+pub fn build(
+    dir: &Path,
+    tracks: Vec<CassetteInput>,
+    play: ReplayOptions,
+    program: &Path,
+) -> Result<PathBuf> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     // Several processes that make the same shim take turns.
     let folder = File::open(dir)?;
@@ -27,7 +32,7 @@ pub fn build(dir: &Path, tracks: Vec<Track>, play: Play, program: &Path) -> Resu
         .with_context(|| format!("cannot lock {}", dir.display()))?;
 
     let shim = dir.join(SHIM_NAME);
-    let deck = Deck::in_folder(dir);
+    let deck = StateDir::in_folder(dir);
     let is_ours = deck.0.is_dir() || aside(&deck).0.is_dir();
     ensure!(
         is_ours || fs::symlink_metadata(&shim).is_err(),
@@ -46,8 +51,8 @@ pub fn build(dir: &Path, tracks: Vec<Track>, play: Play, program: &Path) -> Resu
 
 fn install(
     dir: &Path,
-    tracks: Vec<Track>,
-    play: Play,
+    tracks: Vec<CassetteInput>,
+    play: ReplayOptions,
     program: &Path,
     new_program: &Path,
 ) -> Result<()> {
@@ -59,8 +64,12 @@ fn install(
 }
 
 /// Makes the state folder in `dir`, which must exist.
-pub(crate) fn compile_into(dir: &Path, tracks: Vec<Track>, play: Play) -> Result<()> {
-    let deck = Deck::in_folder(dir);
+pub(crate) fn compile_into(
+    dir: &Path,
+    tracks: Vec<CassetteInput>,
+    play: ReplayOptions,
+) -> Result<()> {
+    let deck = StateDir::in_folder(dir);
     let new = aside(&deck);
     let _ = fs::remove_dir_all(&new.0);
     let cannot_write = || format!("cannot write in {}", dir.display());
@@ -82,6 +91,6 @@ pub(crate) fn compile_into(dir: &Path, tracks: Vec<Track>, play: Play) -> Result
 }
 
 /// Where the next state folder is built.
-fn aside(deck: &Deck) -> Deck {
-    Deck(deck.0.with_extension("new"))
+fn aside(deck: &StateDir) -> StateDir {
+    StateDir(deck.0.with_extension("new"))
 }

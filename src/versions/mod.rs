@@ -1,14 +1,14 @@
 //! The version matrix: which releases have which flags and behaviours, as measured.
 
 mod contract;
-mod era;
 mod groups;
+mod profile;
 pub mod render;
 mod table;
 
 pub use contract::{Contract, Coverage, Requirement, Span};
-pub use era::Era;
 pub use groups::Groups;
+pub use profile::VersionProfile;
 pub use table::{Cell, Table};
 
 /// The release that most built-ins are recorded on.

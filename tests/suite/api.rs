@@ -2,16 +2,16 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::StandIn;
+use claude_cassette::real::mock_api::MockApi;
 use serde_json::{Value, json};
 
 use crate::support::Place;
 
-fn serve(script: &str) -> StandIn {
-    StandIn::start(&Script::parse("script.toml", script.into()).unwrap()).unwrap()
+fn serve(script: &str) -> MockApi {
+    MockApi::start(&Script::parse("script.toml", script.into()).unwrap()).unwrap()
 }
 
-fn post(api: &StandIn, request: Value) -> String {
+fn post(api: &MockApi, request: Value) -> String {
     let mut socket = TcpStream::connect(api.url().trim_start_matches("http://")).unwrap();
     let body = request.to_string();
     write!(socket, "POST /v1/messages?beta=true HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
@@ -20,7 +20,7 @@ fn post(api: &StandIn, request: Value) -> String {
     String::from_utf8(response).unwrap()
 }
 
-fn ask(api: &StandIn, text: &str) -> String {
+fn ask(api: &MockApi, text: &str) -> String {
     post(
         api,
         json!({"model": "m", "stream": true, "messages": [{"role": "user", "content": text}]}),

@@ -2,7 +2,7 @@
 
 use claude_cassette::cassette::Frame;
 use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::{StandIn, mcp_config};
+use claude_cassette::real::mock_api::{MockApi, mcp_config};
 use claude_cassette::sys::Exit;
 use serde_json::json;
 
@@ -201,7 +201,7 @@ fn hook_ids_are_mapped_by_their_place() {
 
 #[test]
 fn live_mcp_calls_an_http_server_with_its_headers() {
-    let api = StandIn::start(&Script::saying("unused")).unwrap();
+    let api = MockApi::start(&Script::saying("unused")).unwrap();
     let call = |options: &str, config: &str| {
         Place::new().cli(&format!(
             "replay tools/mcp {options} -- claude -p hi {STREAM} --mcp-config '{config}'"

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use claude_cassette::cassette::{Run, Stream};
-use claude_cassette::real::scripted_host::{Move, drive};
+use claude_cassette::real::scripted_host::{HostStep, drive};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -97,7 +97,7 @@ impl Place {
             .args(STREAM.split(' '))
             .args(["--input-format", "stream-json"])
             .args(args);
-        let moves: Vec<Move> = moves.iter().map(|step| step.parse().unwrap()).collect();
+        let moves: Vec<HostStep> = moves.iter().map(|step| step.parse().unwrap()).collect();
         drive(&mut command, &moves, Duration::from_secs(30)).unwrap()
     }
 

@@ -13,8 +13,8 @@ use claude_cassette::protocol::args;
 use claude_cassette::protocol::args::{Flags, Request};
 use claude_cassette::protocol::script::Script;
 use claude_cassette::redact::{Redactor, Scrubber};
-use claude_cassette::replay::compile::Track;
-use claude_cassette::replay::store::Play;
+use claude_cassette::replay::compile::CassetteInput;
+use claude_cassette::replay::store::ReplayOptions;
 use claude_cassette::util::splice;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -81,7 +81,7 @@ fn read(bytes: Vec<u8>, faults: Vec<Fault>) -> Option<Cassette> {
 /// Whatever can be read and has a run must compile.
 fn compile(cassette: Opened) {
     let dir = tempfile::tempdir_in(".").unwrap();
-    let track = Track {
+    let track = CassetteInput {
         name: "cassette".into(),
         cassette,
         faults: Vec::new(),
@@ -90,7 +90,7 @@ fn compile(cassette: Opened) {
     claude_cassette::replay::install::build(
         dir.path(),
         vec![track],
-        Play::default(),
+        ReplayOptions::default(),
         &env::current_exe().unwrap(),
     )
     .unwrap();

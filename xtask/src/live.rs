@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use claude_cassette::decode::Json;
 use claude_cassette::protocol::environment::API_KEYS;
-use claude_cassette::record::Cli;
+use claude_cassette::record::RealCli;
 use claude_cassette::sys::find_program;
 use claude_cassette::util::text::counted;
 
@@ -56,7 +56,7 @@ pub fn record(
     );
 
     for (name, scenario) in &scenarios {
-        let cassette = record::take(name, scenario, Cli::Path(claude.clone()), None)?;
+        let cassette = record::take(name, scenario, RealCli::Path(claude.clone()), None)?;
         let path = into.join(format!("{name}.jsonl"));
         if let Some(error) = cassette
             .runs

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use claude_cassette::cassette::{Cassette, Frame, Stream};
 use claude_cassette::protocol::script::Script;
 use claude_cassette::real::download;
-use claude_cassette::record::{Cli, Recording};
+use claude_cassette::record::{RealCli, Recording};
 use claude_cassette::sys;
 use claude_cassette::sys::Exit;
 use claude_cassette::util::splice::{Splice, quote};
@@ -81,7 +81,7 @@ pub fn offline(name: &str, scenario: &Scenario) -> Result<Cassette> {
     let mut cassette = take(
         name,
         scenario,
-        Cli::Release(scenario.release.clone()),
+        RealCli::Release(scenario.release.clone()),
         Some(Scenario::script(name)?),
     )?;
     cassette.header.any_call = !scenario.exact;
@@ -94,7 +94,12 @@ pub fn offline(name: &str, scenario: &Scenario) -> Result<Cassette> {
 }
 
 /// Records a scenario in a scratch folder.
-pub fn take(name: &str, scenario: &Scenario, cli: Cli, script: Option<Script>) -> Result<Cassette> {
+pub fn take(
+    name: &str,
+    scenario: &Scenario,
+    cli: RealCli,
+    script: Option<Script>,
+) -> Result<Cassette> {
     let scratch = sys::private_temp_dir()?;
     let (output, project) = (
         scratch.path().join("take.jsonl"),

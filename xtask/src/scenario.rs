@@ -10,7 +10,7 @@ use claude_cassette::protocol::environment::BASE_URL;
 use claude_cassette::protocol::script::Script;
 use claude_cassette::real::mock_api::mcp_config;
 use claude_cassette::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT};
-use claude_cassette::real::scripted_host::{Move, drive};
+use claude_cassette::real::scripted_host::{HostStep, drive};
 use claude_cassette::versions::PINNED;
 use semver::Version;
 use serde::Deserialize;
@@ -37,7 +37,7 @@ pub struct Scenario {
     args: Vec<String>,
     /// The host's side of a run with stream input.
     #[serde(default)]
-    moves: Vec<Move>,
+    moves: Vec<HostStep>,
     /// The `args` of a call to make first.
     before: Option<Vec<String>>,
     /// Keep that call in the cassette.
@@ -93,7 +93,7 @@ impl Scenario {
 
     /// The number of prompts that it sends.
     pub fn turns(&self) -> usize {
-        let is_prompt = |step: &&Move| matches!(step, Move::Write(line) if line.starts_with(r#"{"type":"user""#));
+        let is_prompt = |step: &&HostStep| matches!(step, HostStep::Write(line) if line.starts_with(r#"{"type":"user""#));
         (self.moves.iter().filter(is_prompt).count() + usize::from(self.prompt.is_some()))
             * (1 + usize::from(self.before.is_some()))
     }

@@ -2,7 +2,7 @@
 
 use super::Judge;
 use crate::conform::report::excerpt;
-use crate::replay::journal::Spawn;
+use crate::replay::journal::Call;
 use crate::util::text::{command_line, counted};
 
 impl Judge<'_> {
@@ -78,7 +78,7 @@ impl Judge<'_> {
         own.map_or(0, |spawn| at_ms.saturating_sub(spawn.started_ms))
     }
 
-    fn call(&mut self, spawn: &Spawn) {
+    fn call(&mut self, spawn: &Call) {
         let conduct = &self.trial.case.conduct;
         let passes = |text: &str| {
             text.split('|')

@@ -50,7 +50,7 @@ impl<'a> Flag<'a> {
             .take_while(|word| !word.starts_with(['<', '[']))
     }
 
-    /// The spelling that [`Call`](super::Call) knows it by.
+    /// The spelling that [`Args`](super::Args) knows it by.
     pub fn name(self) -> &'a str {
         self.names().last().unwrap_or_default()
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Call;
+use super::Args;
 use crate::decode::{Json, items};
 
 /// One configured server.
@@ -43,7 +43,7 @@ pub fn in_process_servers(initialize: Json<'_>) -> impl Iterator<Item = Cow<'_, 
     items(initialize.get("sdkMcpServers")).filter_map(Json::text)
 }
 
-impl Call {
+impl Args {
     /// The servers of every `--mcp-config`, inline or in a file, and of the `initialize` request.
     pub fn mcp_servers(&self, cwd: &Path, initialize: Option<Json<'_>>) -> Vec<McpServer> {
         let configs = self

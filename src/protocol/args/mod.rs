@@ -22,7 +22,7 @@ use crate::util::uuid::is_uuid;
 
 /// A call that runs turns.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Call {
+pub struct Args {
     /// In order, by [`Flag::name`], with one entry per value.
     flags: Vec<(String, Option<String>)>,
     /// The last word that a list flag took after its first, and that flag as it was typed.
@@ -73,14 +73,14 @@ impl Format {
     }
 }
 
-impl Call {
+impl Args {
     /// The call's flags with each value passed through `change`, and no prompt.
-    pub fn with_values(&self, change: impl Fn(&str) -> String) -> Call {
+    pub fn with_values(&self, change: impl Fn(&str) -> String) -> Args {
         let flags = self.flags.iter();
         let flags = flags.map(|(flag, value)| (flag.clone(), value.as_deref().map(&change)));
-        Call {
+        Args {
             flags: flags.collect(),
-            ..Call::default()
+            ..Args::default()
         }
     }
 

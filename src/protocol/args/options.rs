@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Call, is_uuid, mcp};
+use super::{Args, is_uuid, mcp};
 use crate::decode::{Json, entries, items};
 
 /// Normalised values by field. A field is a flag's name without its dashes, or a variable's name.
@@ -41,7 +41,7 @@ const FROM_INITIALIZE: &[(&str, &str)] = &[
 /// A cassette does not hold a file's content, and a temporary file's name changes.
 const A_FILE: &str = "(a file)";
 
-impl Call {
+impl Args {
     /// The options of this call, with those of the host's `initialize` request.
     pub fn options(&self, initialize: Option<Json<'_>>) -> Options {
         let mut options = Options::new();

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Arity, Call, Flag, Flags};
+use super::{Args, Arity, Flag, Flags};
 
 /// What a command line asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub enum Request {
     /// A command such as `auth`, and the words after it.
     Command(Vec<String>),
     /// Turns.
-    Turns(Call),
+    Turns(Args),
 }
 
 /// A command line that the CLI cannot parse. It prints this and exits with 1.
@@ -41,7 +41,7 @@ pub enum UsageError {
 /// Parses the arguments after the program's name.
 pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> {
     let mut words: VecDeque<String> = args.iter().cloned().collect();
-    let mut call = Call::default();
+    let mut call = Args::default();
     let mut unknown = None;
     let mut open_list = None;
     let mut has_operand = false;
@@ -109,7 +109,7 @@ pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> 
 }
 
 /// The call, if these arguments run turns on some release.
-pub fn turn_call(args: &[String]) -> Option<Call> {
+pub fn turn_call(args: &[String]) -> Option<Args> {
     match parse(&Flags::pinned().and_elsewhere(), args) {
         Ok(Request::Turns(call)) => Some(call),
         _ => None,
@@ -120,7 +120,7 @@ fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
-fn take(call: &mut Call, flag: Flag<'_>, value: Option<String>) -> Result<(), UsageError> {
+fn take(call: &mut Args, flag: Flag<'_>, value: Option<String>) -> Result<(), UsageError> {
     if let Some(value) = value.as_ref().filter(|value| !flag.allows(value)) {
         return Err(bad_value(
             flag,

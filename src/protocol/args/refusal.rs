@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Call, flag_values, is_uuid, mcp};
+use super::{Args, flag_values, is_uuid, mcp};
 use crate::decode::Json;
 
-type Check = fn(&Call, &Path) -> Option<String>;
+type Check = fn(&Args, &Path) -> Option<String>;
 
 /// The message with which the CLI refuses its settings, which it reads before all else.
 pub fn settings_refusal(argv: &[String], cwd: &Path) -> Option<String> {
@@ -103,7 +103,7 @@ const BEFORE_INPUT: &[Check] = &[
     },
 ];
 
-impl Call {
+impl Args {
     /// What the CLI says on stderr of a call that it still runs.
     pub fn warning(&self) -> Option<String> {
         let effort = self

@@ -11,6 +11,6 @@ pub(crate) use http::LoopbackServer;
 pub use mcp::{McpTools, mcp_config, mcp_server};
 pub use replies::Served;
 pub use request::FailedCall;
-pub use server::StandIn;
+pub use server::MockApi;
 
 use crate::protocol::script::{Reply, Script};

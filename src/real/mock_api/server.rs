@@ -23,13 +23,13 @@ use super::{LoopbackServer, McpTools, Script, Served, mcp};
 type McpServers = Arc<OnceLock<Vec<Vec<String>>>>;
 
 /// A running mock API. It listens on loopback only, and stops when dropped.
-pub struct StandIn {
+pub struct MockApi {
     server: LoopbackServer,
     served: Served,
     mcp_servers: McpServers,
 }
 
-impl StandIn {
+impl MockApi {
     /// Starts serving `script` on a free port.
     pub fn start(script: &Script) -> io::Result<Self> {
         let served = Served::new(script);
@@ -41,7 +41,7 @@ impl StandIn {
                 "/mcp/{server}",
                 post(mcp_request).with_state(mcp_servers.clone()),
             );
-        Ok(StandIn {
+        Ok(MockApi {
             server: LoopbackServer::start(routes)?,
             served,
             mcp_servers,

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use crate::cassette::{Frame, Stream};
 use crate::decode::Json;
 use crate::protocol::args;
-use crate::protocol::args::{Call, Format, is_own_notice};
+use crate::protocol::args::{Args, Format, is_own_notice};
 use crate::real::mock_api::Served;
 use crate::sys::Exit;
 
@@ -26,7 +26,7 @@ pub struct Backstop {
     served: Served,
     started: SystemTime,
     /// `None` for a call that runs no turn, such as `--version`.
-    call: Option<Call>,
+    call: Option<Args>,
     stdin: Vec<u8>,
     stdout: Vec<u8>,
 }
@@ -101,7 +101,7 @@ impl Backstop {
     }
 
     /// The text format has no ids, so an answer is any output that the CLI did not write itself.
-    fn printed_an_answer(&self, call: &Call) -> bool {
+    fn printed_an_answer(&self, call: &Args) -> bool {
         let prompt = call.text_prompt(String::from_utf8_lossy(&self.stdin).into());
         let is_local = prompt.trim_start().starts_with('/') || call.has("--rewind-files");
         // Without `--print`, the "prompt" may be a subcommand of a newer release.

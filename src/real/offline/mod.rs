@@ -30,7 +30,7 @@ use crate::protocol::environment::{
     API_KEYS, BASE_URL, CONFIG_DIR, MAX_RETRIES, OAUTH_TOKEN, steers_spending,
 };
 use crate::protocol::script::{Login, Script};
-use crate::real::mock_api::StandIn;
+use crate::real::mock_api::MockApi;
 use crate::util::home;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
 
@@ -60,7 +60,7 @@ impl Offline {
     pub fn new(
         dir: &Path,
         script: &Script,
-        api: &StandIn,
+        api: &MockApi,
         guard: Option<SocketAddr>,
     ) -> io::Result<Self> {
         let dir = dir.canonicalize()?;

@@ -14,23 +14,27 @@ use crate::protocol::args;
 use crate::protocol::args::{Flags, MCP_COMMAND, Options, UsageError};
 use crate::protocol::environment::is_compared;
 use crate::redact::placeholder;
-use crate::replay::compile::Track;
+use crate::replay::compile::CassetteInput;
 use crate::replay::store::index::{Row, hash};
-use crate::replay::store::label::Label;
 use crate::replay::store::leniency::{self, Leniency, RECORDER_DEFAULT};
+use crate::replay::store::meta::RunMeta;
 use crate::replay::store::tape::TapeWriter;
-use crate::replay::store::{Deck, FAULTS_FILE, GivenFault, PLAN_FILE, Plan, Play};
+use crate::replay::store::{FAULTS_FILE, GivenFault, Manifest, PLAN_FILE, ReplayOptions, StateDir};
 use crate::util::text::suggestion;
-use crate::versions::Era;
+use crate::versions::VersionProfile;
 
-pub(in crate::replay) fn fill(deck: &Deck, tracks: Vec<Track>, play: Play) -> Result<()> {
+pub(in crate::replay) fn fill(
+    deck: &StateDir,
+    tracks: Vec<CassetteInput>,
+    play: ReplayOptions,
+) -> Result<()> {
     deck.create_journal()?;
     Builder::new(deck, play)?.fill(tracks)
 }
 
 struct Builder<'a> {
-    deck: &'a Deck,
-    plan: Plan,
+    deck: &'a StateDir,
+    plan: Manifest,
     tape: TapeWriter<BufWriter<File>>,
     rows: Vec<Row>,
     runs: u32,
@@ -39,7 +43,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(deck: &'a Deck, mut play: Play) -> Result<Self> {
+    fn new(deck: &'a StateDir, mut play: ReplayOptions) -> Result<Self> {
         let flags = Flags::pinned();
         for field in &mut play.ignore {
             let flag = format!("--{}", field.trim_start_matches('-'));
@@ -55,10 +59,10 @@ impl<'a> Builder<'a> {
         let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
         // The plan is JSON, which cannot hold a path that is not UTF-8.
         let user_home = crate::util::home::user_home().filter(|home| home.to_str().is_some());
-        let plan = Plan {
+        let plan = Manifest {
             play,
             user_home,
-            ..Plan::default()
+            ..Manifest::default()
         };
         let tape = TapeWriter { out, position: 0 };
         Ok(Builder {
@@ -72,12 +76,12 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn fill(mut self, tracks: Vec<Track>) -> Result<()> {
+    fn fill(mut self, tracks: Vec<CassetteInput>) -> Result<()> {
         let play = &self.plan.play;
         self.plan.era = play
             .as_version
             .as_ref()
-            .map(Era::of)
+            .map(VersionProfile::of)
             .transpose()?
             .unwrap_or_default();
         self.plan.version = play
@@ -134,7 +138,7 @@ impl<'a> Builder<'a> {
         )?)
     }
 
-    fn add(&mut self, track: Track) -> Result<()> {
+    fn add(&mut self, track: CassetteInput) -> Result<()> {
         let Opened {
             header,
             mut faults,
@@ -159,11 +163,11 @@ impl<'a> Builder<'a> {
                     frame: Frame::Start(start),
                     ..
                 } => {
-                    let label = Label {
+                    let label = RunMeta {
                         name: format!("{} run {run}", track.name),
                         any_call: header.any_call,
                         faults: faults.clone(),
-                        ..Label::default()
+                        ..RunMeta::default()
                     };
                     open.insert(run, self.start(label, &start));
                 }
@@ -209,7 +213,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn start(&mut self, label: Label, start: &Start) -> Compiler {
+    fn start(&mut self, label: RunMeta, start: &Start) -> Compiler {
         if !label.any_call && self.plan.play.as_version.is_none() {
             self.learn_flags(start);
         }
@@ -217,7 +221,7 @@ impl<'a> Builder<'a> {
         let play = &self.plan.play;
         let is_edited = !label.faults.is_empty() || play.say.is_some() || play.structured.is_some();
         let mut compiler = Compiler::new(
-            Label {
+            RunMeta {
                 run: self.runs,
                 ..label
             },
@@ -304,7 +308,7 @@ impl<'a> Builder<'a> {
 }
 
 /// The options that the live call most likely has, which are those that the index holds a hash of.
-fn likely_options(label: &Label) -> Options {
+fn likely_options(label: &RunMeta) -> Options {
     let mut options = label.options.clone();
     let (name, value) = RECORDER_DEFAULT;
     if label.lenient.get(name) == Some(&Leniency::Absent) && options[name] == value {

@@ -10,23 +10,27 @@ use super::Compiler;
 use crate::decode::{Block, Event, Item, Json, Kind};
 use crate::protocol::args::Printed;
 use crate::protocol::totals;
-use crate::replay::store::label::{Answer, End};
-use crate::replay::store::tape::{Step, TapeWriter};
+use crate::replay::store::meta::{End, RecordedAnswer};
+use crate::replay::store::tape::{StepKind, TapeWriter};
 use crate::sys::Exit;
 
 /// Deltas and tool results are the bulk of a run. Without this word, how one starts says all.
-static BULK: LazyLock<[(&str, Finder<'_>, Step); 2]> = LazyLock::new(|| {
+static BULK: LazyLock<[(&str, Finder<'_>, StepKind); 2]> = LazyLock::new(|| {
     [
         (
             r#"{"type":"stream_event","#,
             Finder::new("content_block_start"),
-            Step::Partial,
+            StepKind::Partial,
         ),
-        (r#"{"type":"user","#, Finder::new("isReplay"), Step::User),
+        (
+            r#"{"type":"user","#,
+            Finder::new("isReplay"),
+            StepKind::User,
+        ),
     ]
 });
 
-fn bulk_step(line: &[u8]) -> Option<Step> {
+fn bulk_step(line: &[u8]) -> Option<StepKind> {
     let (_, word, step) = BULK
         .iter()
         .find(|(start, ..)| line.starts_with(start.as_bytes()))?;
@@ -98,7 +102,7 @@ impl Compiler {
         self.spoke = true;
         self.open_turn(tape)?;
         self.judge(bytes);
-        tape.step(self.label.run, Step::Raw, ms, bytes)
+        tape.step(self.label.run, StepKind::Raw, ms, bytes)
     }
 
     fn event_line(
@@ -115,14 +119,14 @@ impl Compiler {
             return Ok(());
         };
         let json = || Json::parse(line);
-        let trails = matches!(step, Step::State | Step::Lifecycle)
+        let trails = matches!(step, StepKind::State | StepKind::Lifecycle)
             && json()
                 .and_then(|json| json.text_at("state"))
                 .is_some_and(|state| matches!(&*state, "idle" | "completed"));
         if !trails {
             self.open_turn(tape)?;
         }
-        if step == Step::Lifecycle
+        if step == StepKind::Lifecycle
             && self
                 .prompts
                 .iter()
@@ -135,7 +139,7 @@ impl Compiler {
         tape.step(self.label.run, step, ms, bytes)?;
         if event.parent_tool_use_id.is_none() {
             self.note(&event, start..tape.position);
-            if matches!(step, Step::Result | Step::Init) {
+            if matches!(step, StepKind::Result | StepKind::Init) {
                 self.judge(bytes);
             }
         }
@@ -143,13 +147,13 @@ impl Compiler {
     }
 
     /// The step for an event, or `None` if it stays off the tape.
-    fn classify(&mut self, event: &Event<'_>, line: &str) -> Option<Step> {
+    fn classify(&mut self, event: &Event<'_>, line: &str) -> Option<StepKind> {
         let field = |path| Json::parse(line)?.at(path);
         Some(match &event.kind {
-            Kind::Init(_) => Step::Init,
-            Kind::Stream(_) => Step::Partial,
-            Kind::Assistant(_) => Step::Assistant,
-            Kind::Result(_) => Step::Result,
+            Kind::Init(_) => StepKind::Init,
+            Kind::Stream(_) => StepKind::Partial,
+            Kind::Assistant(_) => StepKind::Assistant,
+            Kind::Result(_) => StepKind::Result,
             Kind::User(message) if message.is_replay => {
                 let is_note = message
                     .blocks
@@ -163,14 +167,16 @@ impl Compiler {
                     .filter(|_| is_note)
                 {
                     Some(request) => return self.file_answer(request.clone(), line),
-                    None if is_note => Step::Event,
-                    None => Step::Echo,
+                    None if is_note => StepKind::Event,
+                    None => StepKind::Echo,
                 }
             }
-            Kind::User(_) => Step::User,
-            Kind::System(subtype) if subtype == "session_state_changed" => Step::State,
+            Kind::User(_) => StepKind::User,
+            Kind::System(subtype) if subtype == "session_state_changed" => StepKind::State,
             Kind::System(subtype) if subtype == "status" => match self.label.answers.last_mut() {
-                _ if field("status").is_some_and(|status| status.is("requesting")) => Step::Partial,
+                _ if field("status").is_some_and(|status| status.is("requesting")) => {
+                    StepKind::Partial
+                }
                 Some(last)
                     if last.request.contains("set_permission_mode")
                         && last.lines.len() == 1
@@ -179,9 +185,9 @@ impl Compiler {
                     last.lines.push(line.into());
                     return None;
                 }
-                _ => Step::Event,
+                _ => StepKind::Event,
             },
-            Kind::Unknown(name) if name == "command_lifecycle" => Step::Lifecycle,
+            Kind::Unknown(name) if name == "command_lifecycle" => StepKind::Lifecycle,
             Kind::ControlRequest { id, request } => {
                 let method = request.and_then(|request| request.text_at("message.method"));
                 if matches!(
@@ -196,11 +202,11 @@ impl Compiler {
                     return None;
                 }
                 self.awaited.insert(id.to_string());
-                Step::Request
+                StepKind::Request
             }
             Kind::ControlCancel(id) => {
                 self.awaited.remove(&**id);
-                Step::Event
+                StepKind::Event
             }
             Kind::ControlResponse(response) => {
                 self.spoke = true;
@@ -213,22 +219,22 @@ impl Compiler {
                     None if self.turn.interrupts == 0
                         || self.call.echoes() && field("response.response.behavior").is_some() =>
                     {
-                        Step::Echo
+                        StepKind::Echo
                     }
-                    None => Step::Interrupted,
+                    None => StepKind::Interrupted,
                 }
             }
-            _ => Step::Event,
+            _ => StepKind::Event,
         })
     }
 
-    fn file_answer(&mut self, request: String, line: &str) -> Option<Step> {
+    fn file_answer(&mut self, request: String, line: &str) -> Option<StepKind> {
         let is_response = |line: &String| line.contains(r#""control_response""#);
         match self.label.answers.last_mut() {
             Some(last) if last.request == request && !last.lines.iter().any(is_response) => {
                 last.lines.push(line.into())
             }
-            _ => self.label.answers.push(Answer {
+            _ => self.label.answers.push(RecordedAnswer {
                 request,
                 lines: vec![line.into()],
             }),

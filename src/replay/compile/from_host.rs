@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Compiler, Prompt};
 use crate::decode::{Event, Json, Kind};
 use crate::protocol::args::{hook_ids, prompt_of};
-use crate::replay::store::tape::{Step, TapeWriter};
+use crate::replay::store::tape::{StepKind, TapeWriter};
 
 impl Compiler {
     pub(super) fn host_line(
@@ -37,7 +37,7 @@ impl Compiler {
                 {
                     self.open_turn(tape)?;
                     self.turn.interrupts += 1;
-                    return tape.step(self.label.run, Step::AwaitInterrupt, ms, b"");
+                    return tape.step(self.label.run, StepKind::AwaitInterrupt, ms, b"");
                 }
                 subtype => {
                     if subtype == Some("initialize") {
@@ -54,7 +54,7 @@ impl Compiler {
             {
                 return tape.step(
                     self.label.run,
-                    Step::AwaitReply,
+                    StepKind::AwaitReply,
                     ms,
                     response.raw().as_bytes(),
                 );

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use crate::cassette::Opened;
 use crate::fault::Fault;
-use crate::replay::store::Play;
+use crate::replay::store::ReplayOptions;
 
 /// One cassette of a deck, with what applies to it alone.
-pub struct Track {
+pub struct CassetteInput {
     /// For messages.
     pub name: String,
     /// The cassette.
@@ -18,17 +18,17 @@ pub struct Track {
     pub optional: bool,
 }
 
-impl Track {
+impl CassetteInput {
     /// The file at `name`, or else the built-in of that name.
     pub fn find(name: &str) -> Result<Self> {
         Ok(Self::of(name, Opened::find(name)?))
     }
 
     /// The cassettes that a user named. With none, `hello` serves any number of calls.
-    pub fn named(names: &[String], play: &mut Play) -> Result<Vec<Self>> {
+    pub fn named(names: &[String], play: &mut ReplayOptions) -> Result<Vec<Self>> {
         if names.is_empty() {
             play.repeat = true;
-            return Ok(vec![Track {
+            return Ok(vec![CassetteInput {
                 optional: true,
                 ..Self::builtin("hello")?
             }]);
@@ -42,7 +42,7 @@ impl Track {
     }
 
     fn of(name: &str, cassette: Opened) -> Self {
-        Track {
+        CassetteInput {
             name: name.into(),
             cassette,
             faults: Vec::new(),

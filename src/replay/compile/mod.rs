@@ -13,22 +13,22 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, Write};
 
 pub(super) use build::fill;
-pub use input::Track;
+pub use input::CassetteInput;
 
 use crate::cassette::{Frame, Start, Stream};
 use crate::decode;
 use crate::decode::{Decoder, Ending, Json, Outcome};
-use crate::protocol::args::{Call, Flags, Options, Request};
+use crate::protocol::args::{Args, Flags, Options, Request};
 use crate::protocol::{SILENT_STDIN_WARNING, args, environment};
 use crate::redact::placeholder;
 use crate::replay::store::index::{Row, chain};
-use crate::replay::store::label::{End, Handshake, Label, Turn};
-use crate::replay::store::tape::{Step, TapeWriter};
+use crate::replay::store::meta::{End, Handshake, RunMeta, TurnMeta};
+use crate::replay::store::tape::{StepKind, TapeWriter};
 use crate::sys::Exit;
 
 /// A run whose steps and turns are on the tape.
 pub(crate) struct Compiled {
-    pub label: Label,
+    pub label: RunMeta,
     /// One for each turn, with only what depends on the prompts.
     pub rows: Vec<Row>,
     pub first_prompt_ms: u64,
@@ -37,10 +37,10 @@ pub(crate) struct Compiled {
 }
 
 pub(crate) struct Compiler {
-    label: Label,
+    label: RunMeta,
     rows: Vec<Row>,
     ignores_prompts: bool,
-    call: Call,
+    call: Args,
     variables: Options,
     first_prompt_ms: u64,
     decoder: Decoder,
@@ -56,7 +56,7 @@ pub(crate) struct Compiler {
     asked: HashMap<String, String>,
     /// The CLI's requests that the tape will wait for.
     awaited: HashSet<String>,
-    turn: Turn,
+    turn: TurnMeta,
     /// Whether the turn has a prompt, and whether it has had a result.
     prompted: bool,
     answered: bool,
@@ -79,7 +79,7 @@ struct Prompt {
 impl Compiler {
     /// `position` is where the tape stands.
     pub fn new(
-        mut label: Label,
+        mut label: RunMeta,
         start: &Start,
         flags: &Flags<'_>,
         ignores_prompts: bool,
@@ -89,7 +89,7 @@ impl Compiler {
             Ok(Request::Turns(call)) => call,
             _ => {
                 label.aside = (!label.any_call).then(|| start.argv.clone());
-                Call::default()
+                Args::default()
             }
         };
         label.format = call.format();
@@ -115,9 +115,9 @@ impl Compiler {
             prompts: VecDeque::new(),
             asked: HashMap::new(),
             awaited: HashSet::new(),
-            turn: Turn {
+            turn: TurnMeta {
                 steps: position..position,
-                ..Turn::default()
+                ..TurnMeta::default()
             },
             prompted: false,
             answered: false,
@@ -160,14 +160,14 @@ impl Compiler {
                 if self.stderr.len() < 1 << 16 {
                     self.stderr.push_str(&String::from_utf8_lossy(&bytes));
                 }
-                return tape.step(self.label.run, Step::Stderr, ms, &bytes);
+                return tape.step(self.label.run, StepKind::Stderr, ms, &bytes);
             }
             Frame::Eof => self.stdin_closed = true,
             Frame::Signal(name) => {
                 self.write_closing_text(tape)?;
                 // After the result, a signal is only the host cleaning up.
                 if !std::mem::replace(&mut self.signalled, true) && !self.answered {
-                    return tape.step(self.label.run, Step::AwaitSignal, ms, name.as_bytes());
+                    return tape.step(self.label.run, StepKind::AwaitSignal, ms, name.as_bytes());
                 }
             }
             Frame::Exit(exit) => self.exit = Some(exit),
@@ -204,7 +204,7 @@ impl Compiler {
         while let Some(merged) = self.prompts.pop_front_if(|_| prompt.queued) {
             tape.step(
                 self.label.run,
-                Step::AwaitPrompt,
+                StepKind::AwaitPrompt,
                 merged.ms,
                 merged.text.as_bytes(),
             )?;
@@ -230,9 +230,9 @@ impl Compiler {
         });
         self.turn.steps.end = tape.position;
         self.label.turns.push(tape.note(&self.turn)?);
-        self.turn = Turn {
+        self.turn = TurnMeta {
             totals_before: self.totals.clone(),
-            ..Turn::default()
+            ..TurnMeta::default()
         };
         self.turn.steps.start = tape.position;
         Ok(())

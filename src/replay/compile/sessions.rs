@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::replay::store::label::Label;
+use crate::replay::store::meta::RunMeta;
 
 /// The sessions of the runs that have ended.
 #[derive(Default)]
 pub(super) struct Sessions {
     /// The last totals of each. The empty id stands for the latest, which `--continue` takes.
     totals: HashMap<String, Option<String>>,
-    /// The [`Label::session_name`] of each.
+    /// The [`RunMeta::session_name`] of each.
     names: HashMap<String, String>,
     /// The latest session that each call began, by a hash of the call.
     openings: HashMap<u64, Opening>,
@@ -23,7 +23,7 @@ struct Opening {
 
 impl Sessions {
     /// Fills in what the run knows of the session that it resumes.
-    pub fn describe_resumed(&self, label: &mut Label) {
+    pub fn describe_resumed(&self, label: &mut RunMeta) {
         let Some(resumed) = &label.resumes else {
             return;
         };
@@ -40,7 +40,7 @@ impl Sessions {
     /// other's run. `call` is a hash of the options and the first prompt.
     pub fn add(
         &mut self,
-        label: &Label,
+        label: &RunMeta,
         totals: Option<String>,
         call: u64,
         last_started: u32,

@@ -7,9 +7,9 @@ use anyhow::anyhow;
 use super::{Fake, Flow, new_uuid, timestamp};
 use crate::decode::{Json, Outcome, items};
 use crate::protocol::delta_pieces;
-use crate::replay::journal::{Note, Used};
-use crate::replay::store::label::{Label, Turn};
-use crate::replay::store::tape::Step;
+use crate::replay::journal::{JournalEvent, Used};
+use crate::replay::store::meta::{RunMeta, TurnMeta};
+use crate::replay::store::tape::StepKind;
 use crate::util::splice;
 use crate::util::splice::{Splice, remove};
 
@@ -37,7 +37,7 @@ impl Fake<'_> {
     }
 
     /// The answer to put in the place of this turn's, if there is one.
-    pub(super) fn new_answer(&mut self, label: &Label, turn: &Turn) -> Flow<Option<Answer>> {
+    pub(super) fn new_answer(&mut self, label: &RunMeta, turn: &TurnMeta) -> Flow<Option<Answer>> {
         let (Some(Outcome::Completed), Some(steps)) = (turn.outcome, turn.answer.clone()) else {
             return Ok(None);
         };
@@ -76,12 +76,12 @@ impl Fake<'_> {
                     .as_ref()
                     .is_some_and(|json| json.contains("{answer}")));
         if gives_structured {
-            self.journal.note(Note::Used(Used::Structured));
+            self.journal.note(JournalEvent::Used(Used::Structured));
         }
         if gives_say && self.printer.bender.say().is_some() {
             self.printer.bender.gave_answer();
         } else if gives_say {
-            self.journal.note(Note::Used(Used::Say));
+            self.journal.note(JournalEvent::Used(Used::Say));
         }
         let was_structured = turn.structured.is_some();
         let call_id = structured.then(|| format!("toolu_{}", &new_uuid()[..8]));
@@ -115,11 +115,11 @@ impl Answer {
     /// The events that take the place of this one, if it carries the recorded answer.
     pub fn rewrite(
         &mut self,
-        step: Step,
+        step: StepKind,
         position: u64,
         line: &str,
-    ) -> Option<Vec<(Step, String)>> {
-        if step == Step::Result && position >= self.steps.end {
+    ) -> Option<Vec<(StepKind, String)>> {
+        if step == StepKind::Result && position >= self.steps.end {
             return Some(self.result(line));
         }
         if !self.steps.contains(&position) {
@@ -127,7 +127,7 @@ impl Answer {
         }
         let mut splice = Splice::new(line);
         let edited = match (step, Json::parse(line)?.text_at("event.type").as_deref()) {
-            (Step::Assistant, _) => {
+            (StepKind::Assistant, _) => {
                 // The recorded call has a recorded result, which names its id.
                 if let Some((id, recorded)) = self.call_id.as_mut().zip(
                     splice
@@ -141,14 +141,14 @@ impl Answer {
                     .replace("message.content", &format!("[{}]", self.block(true)))
                     .finish()
             }
-            (Step::Partial, Some("content_block_start"))
+            (StepKind::Partial, Some("content_block_start"))
                 if splice.find("event.content_block.id").is_empty() || self.call_id.is_none() =>
             {
                 splice
                     .replace("event.content_block", &self.block(false))
                     .finish()
             }
-            (Step::Partial, Some("content_block_delta")) => return Some(self.deltas(line)),
+            (StepKind::Partial, Some("content_block_delta")) => return Some(self.deltas(line)),
             _ => return None,
         };
         Some(vec![(step, edited)])
@@ -171,7 +171,7 @@ impl Answer {
     }
 
     /// The first recorded delta becomes all the new ones, and the others go.
-    fn deltas(&mut self, line: &str) -> Vec<(Step, String)> {
+    fn deltas(&mut self, line: &str) -> Vec<(StepKind, String)> {
         if !std::mem::take(&mut self.owes_deltas) {
             return Vec::new();
         }
@@ -183,7 +183,7 @@ impl Answer {
         let delta = |piece: String| {
             let delta = format!(r#"{{"type":"{kind}","{key}":{}}}"#, quote(&piece));
             (
-                Step::Partial,
+                StepKind::Partial,
                 Splice::new(line)
                     .replace("event.delta", &delta)
                     .replace("uuid", &quote(&new_uuid()))
@@ -193,11 +193,11 @@ impl Answer {
         delta_pieces(&self.text).into_iter().map(delta).collect()
     }
 
-    fn result(&mut self, line: &str) -> Vec<(Step, String)> {
+    fn result(&mut self, line: &str) -> Vec<(StepKind, String)> {
         let text = quote(&self.text);
         let Some(id) = &self.call_id else {
             return vec![(
-                Step::Result,
+                StepKind::Result,
                 Splice::new(&remove(line, "structured_output"))
                     .set("result", &text)
                     .finish(),
@@ -217,10 +217,10 @@ impl Answer {
                 new_uuid(),
                 timestamp()
             );
-            events.push((Step::User, format!("{{\"type\":\"user\",\"message\":{message},\"parent_tool_use_id\":null,{ids},\"tool_use_result\":{note}}}\n")));
+            events.push((StepKind::User, format!("{{\"type\":\"user\",\"message\":{message},\"parent_tool_use_id\":null,{ids},\"tool_use_result\":{note}}}\n")));
         }
         events.push((
-            Step::Result,
+            StepKind::Result,
             Splice::new(line)
                 .set("result", &text)
                 .set("structured_output", &self.text)

@@ -7,19 +7,19 @@ use super::player::Scene;
 use super::reply::describe;
 use super::{Fake, Flow, signals};
 use crate::decode::Json;
-use crate::replay::journal::Note;
-use crate::replay::store::tape::Step;
+use crate::replay::journal::JournalEvent;
+use crate::replay::store::tape::StepKind;
 
 impl Fake<'_> {
     pub(super) fn await_cause(
         &mut self,
         scene: &mut Scene<'_>,
-        step: Step,
+        step: StepKind,
         recorded: &str,
         patience: Duration,
     ) -> Flow {
         match step {
-            Step::AwaitReply => {
+            StepKind::AwaitReply => {
                 let id = Json::parse(recorded)
                     .and_then(|reply| reply.text_at("request_id"))
                     .unwrap_or_default();
@@ -31,7 +31,7 @@ impl Fake<'_> {
                 let is_owed =
                     !label.any_call && !label.was_signalled && !self.plan.play.ignores("replies");
                 if is_owed {
-                    self.journal.note(Note::ReplyOwed(format!(
+                    self.journal.note(JournalEvent::ReplyOwed(format!(
                         "the host never sent the reply to {} in {}. If that is meant, add `--ignore replies`",
                         describe(request),
                         label.name
@@ -39,7 +39,7 @@ impl Fake<'_> {
                 }
                 let reply = self.await_reply(&id, request, patience)?;
                 if is_owed {
-                    self.journal.note(Note::ReplyCame);
+                    self.journal.note(JournalEvent::ReplyCame);
                 }
                 self.compare_reply(
                     request,
@@ -50,7 +50,7 @@ impl Fake<'_> {
                 scene.asked.remove(&*id);
                 self.announce(scene, &["running"])
             }
-            Step::AwaitInterrupt => {
+            StepKind::AwaitInterrupt => {
                 // A host with text input can interrupt only with a signal.
                 let interrupted = |fake: &mut Self| {
                     (!fake.inbox.interrupts.is_empty() || signals::take_interrupt()).then_some(())
@@ -63,7 +63,7 @@ impl Fake<'_> {
                 self.progress.exit_after_turn = self.inbox.interrupts.is_empty();
                 awaited.map_err(|how| self.gave_up("an interrupt", how))
             }
-            Step::AwaitPrompt => {
+            StepKind::AwaitPrompt => {
                 let prompt = self.wait(Some(patience), |fake| fake.inbox.prompts.pop_front())?;
                 let prompt = prompt.map_err(|how| {
                     self.gave_up("a further prompt, which the same turn answers", how)

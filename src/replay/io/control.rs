@@ -8,7 +8,7 @@ use super::mcp::tool_names;
 use super::{Fake, Flow, Stop};
 use crate::decode::{Json, entries};
 use crate::protocol::Auth;
-use crate::replay::store::label::Answer;
+use crate::replay::store::meta::RecordedAnswer;
 use crate::replay::store::tape::Tape;
 use crate::util::splice::{Splice, quote};
 
@@ -57,7 +57,7 @@ pub(super) struct Host {
     pub in_process: BTreeMap<String, Vec<String>>,
     pub greeted: Vec<String>,
     /// The recorded answers of the run that is playing, or is likely to.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<RecordedAnswer>,
 }
 
 impl Host {
@@ -83,7 +83,7 @@ impl Host {
     fn recorded(&mut self, request: Json<'_>) -> Option<Vec<String>> {
         let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();
         let live = parse(request.raw());
-        let same = |answer: &Answer| {
+        let same = |answer: &RecordedAnswer| {
             let recorded = parse(&answer.request);
             recorded == live
                 || recorded["subtype"] == "initialize" && live["subtype"] == "initialize"

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Fake;
 use crate::decode::{Event, Json, Kind, Outcome};
-use crate::replay::store::label::{End, Turn};
+use crate::replay::store::meta::{End, TurnMeta};
 use crate::sys::Exit;
 use crate::util::splice::{Splice, quote, remove};
 
@@ -102,7 +102,7 @@ impl Fake<'_> {
         Some(line.into())
     }
 
-    pub(super) fn era_end(&self, turn: &Turn) -> End {
+    pub(super) fn era_end(&self, turn: &TurnMeta) -> End {
         let code = |fact| {
             self.plan
                 .era

@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use super::{Fake, Flow, SILENT_STDIN_WARNING, Stop, signals};
 use crate::decode::{Json, Line, Lines};
 use crate::protocol::args::prompt_of;
-use crate::replay::journal::Note;
+use crate::replay::journal::JournalEvent;
 use crate::sys;
 use crate::sys::{Blocking, Exit};
 
@@ -105,9 +105,9 @@ impl Fake<'_> {
         let clean = lines.iter().map(|line| self.journal.without_secrets(line));
         let seen = clean.reduce(|seen, line| seen + line);
         for note in seen
-            .map(Note::Stdin)
+            .map(JournalEvent::Stdin)
             .into_iter()
-            .chain(closed.then_some(Note::Eof))
+            .chain(closed.then_some(JournalEvent::Eof))
         {
             self.journal.note(note);
         }

@@ -6,13 +6,13 @@ use crate::decode::Json;
 use crate::protocol::Auth;
 use crate::protocol::args::{tool_name, tool_prefix};
 use crate::protocol::environment::API_KEYS;
-use crate::replay::journal::{Note, Used};
-use crate::replay::store::label::Label;
+use crate::replay::journal::{JournalEvent, Used};
+use crate::replay::store::meta::RunMeta;
 use crate::util::splice::{Splice, quote};
 
 impl Fake<'_> {
     /// The `init` of a built-in as this call would get it. A user's recording has its own.
-    pub(super) fn live_init(&self, line: &str, label: &Label) -> Option<String> {
+    pub(super) fn live_init(&self, line: &str, label: &RunMeta) -> Option<String> {
         if !label.any_call && self.live_mcp.is_none() {
             return None;
         }
@@ -21,7 +21,7 @@ impl Fake<'_> {
             .as_ref()
             .is_some_and(|servers| !servers.is_empty());
         if has_live_servers && self.printer.format.prints(line) {
-            self.journal.note(Note::Used(Used::McpStatus));
+            self.journal.note(JournalEvent::Used(Used::McpStatus));
         }
         let mut splice = Splice::new(line);
         let (recorded_tools, recorded_servers) =

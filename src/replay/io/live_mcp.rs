@@ -20,7 +20,7 @@ use super::mcp_client::McpClient;
 use super::{Fake, Flow};
 use crate::decode::{Block, Event, Json, Kind};
 use crate::protocol::args::{McpServer, tool_name, tool_prefix};
-use crate::replay::journal::{Note, Used};
+use crate::replay::journal::{JournalEvent, Used};
 use crate::util::splice::Splice;
 
 /// As long as the real CLI gives a server to start.
@@ -139,7 +139,7 @@ fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
 }
 
 impl Fake<'_> {
-    /// Call this once the session has its id, which a stdio server is told.
+    /// Args this once the session has its id, which a stdio server is told.
     pub(super) fn connect_live_servers(&mut self) -> Flow {
         if !self.plan.play.live_mcp || self.live_mcp.is_some() {
             return Ok(());
@@ -220,7 +220,7 @@ impl Fake<'_> {
                 continue;
             }
             let Some((server, shown, connection)) = owner else {
-                self.journal.note(Note::McpCallNotMade(name));
+                self.journal.note(JournalEvent::McpCallNotMade(name));
                 continue;
             };
             let (client, tools) = connection
@@ -230,8 +230,9 @@ impl Fake<'_> {
             let listed = tools.iter().find(|tool| tool_name(server, tool) == name);
             let tool = listed.map_or(shown, String::as_str);
             self.printer.flush();
-            self.journal.note(Note::McpCall(format!("{server}/{tool}")));
-            self.journal.note(Note::Used(Used::McpCall));
+            self.journal
+                .note(JournalEvent::McpCall(format!("{server}/{tool}")));
+            self.journal.note(JournalEvent::Used(Used::McpCall));
             let request = CallToolRequestParams::new(tool.to_owned())
                 .with_arguments(serde_json::from_str(&input).unwrap_or_default());
             let called = servers.runtime.block_on(async {

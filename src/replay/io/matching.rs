@@ -9,7 +9,7 @@ use crate::decode::Json;
 use crate::protocol::args::Options;
 use crate::protocol::environment;
 use crate::replay::store::index::{Index, Row, chain, hash};
-use crate::replay::store::label::Label;
+use crate::replay::store::meta::RunMeta;
 
 /// What a turn must match.
 pub(super) struct Wanted<'a> {
@@ -40,7 +40,7 @@ pub(super) struct Prompts {
 
 /// What a recorded turn was called with.
 pub(super) struct Recorded {
-    pub label: Label,
+    pub label: RunMeta,
     prompts: Vec<Option<String>>,
 }
 
@@ -193,7 +193,7 @@ impl Fake<'_> {
 
     fn differing_options<'a>(
         &self,
-        label: &'a Label,
+        label: &'a RunMeta,
         wanted: &'a Wanted<'_>,
     ) -> Vec<Difference<'a>> {
         let fields: BTreeSet<_> = label.options.keys().chain(wanted.options.keys()).collect();

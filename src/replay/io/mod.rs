@@ -32,19 +32,19 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{env, io};
 
-use crate::protocol::args::{Call, Request};
+use crate::protocol::args::{Args, Request};
 use crate::protocol::{SILENT_STDIN_WARNING, args, totals};
 use crate::redact::Live;
-use crate::replay::journal::{Journal, Note};
-use crate::replay::store::{Deck, Plan};
+use crate::replay::journal::{Journal, JournalEvent};
+use crate::replay::store::{Manifest, StateDir};
 use crate::sys::Exit;
 use crate::util::uuid::new_uuid;
 
 /// One spawn.
 struct Fake<'a> {
-    deck: Deck,
-    plan: &'a Plan,
-    call: Call,
+    deck: StateDir,
+    plan: &'a Manifest,
+    call: Args,
     cwd: PathBuf,
     env: BTreeMap<String, String>,
     /// What the placeholders of a cassette stand for in this call.
@@ -83,12 +83,12 @@ impl From<anyhow::Error> for Stop {
 }
 
 /// Answers one call of the shim in `dir`, and returns how the process must end.
-pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<Exit> {
+pub(crate) fn run(dir: &Path, plan: &Manifest, args: &[OsString]) -> anyhow::Result<Exit> {
     if let Some(time) = env::var(output::LINGER_VARIABLE)
         .ok()
         .and_then(|seconds| seconds.parse().ok())
     {
-        let deck = Deck::in_folder(dir);
+        let deck = StateDir::in_folder(dir);
         let _alive = Journal::attend_as_child(&deck);
         deck.die_with_owner();
         std::thread::sleep(Duration::from_millis(time));
@@ -99,7 +99,7 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
         .map(|arg| arg.to_string_lossy().into())
         .collect();
     let (deck, env, cwd) = (
-        Deck::in_folder(dir),
+        StateDir::in_folder(dir),
         crate::protocol::environment::current(),
         env::current_dir()?,
     );
@@ -111,7 +111,7 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
     let mut fake = Fake {
         deck,
         plan,
-        call: Call::default(),
+        call: Args::default(),
         live: Rc::new(Live::new(&cwd, &env, substitutions::homes(dir, plan, &env))),
         cwd,
         env,
@@ -132,12 +132,12 @@ pub(crate) fn run(dir: &Path, plan: &Plan, args: &[OsString]) -> anyhow::Result<
                 .journal
                 .without_secrets(&format!("{error:#}"))
                 .into_owned();
-            fake.journal.note(Note::Failure(why.clone()));
+            fake.journal.note(JournalEvent::Failure(why.clone()));
             fake.printer.flush();
             Err(anyhow::Error::msg(why))
         }
     };
-    fake.journal.note(Note::Exit(ended.as_ref().map_or(
+    fake.journal.note(JournalEvent::Exit(ended.as_ref().map_or(
         Exit::Code(crate::util::exit_code::UNMATCHED.into()),
         Clone::clone,
     )));
@@ -190,7 +190,7 @@ impl Fake<'_> {
 
     fn note_refusal(&mut self, message: &str) {
         let message = self.journal.without_secrets(message).into_owned();
-        self.journal.note(Note::Refusal(message));
+        self.journal.note(JournalEvent::Refusal(message));
     }
 
     fn variable(&self, name: &str) -> Option<&str> {

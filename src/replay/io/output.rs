@@ -4,9 +4,9 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::{Fake, Flow, Stop, new_uuid, signals, timestamp};
-use crate::fault::{Act, Bender};
-use crate::replay::journal::{Note, Used};
-use crate::replay::store::label::Label;
+use crate::fault::{Action, FaultInjector};
+use crate::replay::journal::{JournalEvent, Used};
+use crate::replay::store::meta::RunMeta;
 use crate::sys::Exit;
 use crate::util::splice::quote;
 
@@ -55,17 +55,19 @@ impl Fake<'_> {
 
     fn trace(&self, arrow: &str, bytes: &[u8]) {
         if self.plan.play.trace {
-            self.journal
-                .note(Note::Printed(arrow, crate::protocol::describe_line(bytes)));
+            self.journal.note(JournalEvent::Printed(
+                arrow,
+                crate::protocol::describe_line(bytes),
+            ));
         }
     }
 
-    pub(super) fn load_faults(&mut self, label: &Label) {
+    pub(super) fn load_faults(&mut self, label: &RunMeta) {
         if !self.printer.bender.is_idle() {
             self.printer.flush_for_host();
             self.note_used_faults();
         }
-        self.printer.bender = Bender::new(label.faults.iter().cloned());
+        self.printer.bender = FaultInjector::new(label.faults.iter().cloned());
         self.printer.format = self.printer.bender.choose_format(self.call.format());
         self.progress.run_of_faults = label.run;
         signals::ignore(self.printer.bender.ignores_signals());
@@ -74,38 +76,40 @@ impl Fake<'_> {
     /// Tells the journal of each fault that has had its first effect.
     fn note_used_faults(&mut self) {
         for fault in self.printer.bender.take_used() {
-            self.journal
-                .note(Note::Used(Used::fault(self.progress.run_of_faults, &fault)));
+            self.journal.note(JournalEvent::Used(Used::fault(
+                self.progress.run_of_faults,
+                &fault,
+            )));
         }
     }
 
-    pub(super) fn act(&mut self, acts: Vec<Act>) -> Flow {
+    pub(super) fn act(&mut self, acts: Vec<Action>) -> Flow {
         // Noted first: the host may kill the process during a stall.
         self.note_used_faults();
         for act in acts {
             match &act {
-                Act::Event(_, 0) | Act::Stderr(_) => {}
-                Act::Event(line, _) => self.trace("<<", line.as_bytes()),
-                Act::Stdout(bytes) => self.trace("<<", bytes),
-                Act::Pause(time) => self.trace("--", format!("silent for {time:?}").as_bytes()),
-                Act::StartChild { .. } => self.trace("--", b"starts a child"),
-                Act::Cut(_) => self.trace("<<", b"half a line"),
-                Act::Stop => self.trace("--", b"stops early"),
+                Action::Event(_, 0) | Action::Stderr(_) => {}
+                Action::Event(line, _) => self.trace("<<", line.as_bytes()),
+                Action::Stdout(bytes) => self.trace("<<", bytes),
+                Action::Pause(time) => self.trace("--", format!("silent for {time:?}").as_bytes()),
+                Action::StartChild { .. } => self.trace("--", b"starts a child"),
+                Action::Cut(_) => self.trace("<<", b"half a line"),
+                Action::Stop => self.trace("--", b"stops early"),
             }
             match act {
-                Act::Event(line, times) => (0..times).for_each(|_| self.printer.event(&line)),
-                Act::Stdout(bytes) => self.printer.stdout(&bytes),
-                Act::Stderr(bytes) => self.print_stderr(&bytes),
-                Act::Pause(time) => drop(self.pause(time, |_| None::<()>)?),
-                Act::StartChild {
+                Action::Event(line, times) => (0..times).for_each(|_| self.printer.event(&line)),
+                Action::Stdout(bytes) => self.printer.stdout(&bytes),
+                Action::Stderr(bytes) => self.print_stderr(&bytes),
+                Action::Pause(time) => drop(self.pause(time, |_| None::<()>)?),
+                Action::StartChild {
                     lives,
                     holds_output,
                 } => self.start_child(lives, holds_output)?,
-                Act::Cut(line) => {
+                Action::Cut(line) => {
                     self.printer.cut(&line);
                     return Err(Stop::Exit(Exit::Code(0)));
                 }
-                Act::Stop => {
+                Action::Stop => {
                     self.printer.abandon();
                     return Err(Stop::Exit(Exit::Code(0)));
                 }
@@ -128,7 +132,8 @@ impl Fake<'_> {
             .stdin(Stdio::null())
             .stdout(output())
             .stderr(output());
-        self.journal.note(Note::Child(command.spawn()?.id()));
+        self.journal
+            .note(JournalEvent::Child(command.spawn()?.id()));
         Ok(())
     }
 

@@ -12,9 +12,9 @@ use super::substitutions::Substitutions;
 use super::{Fake, Flow, Stop, new_uuid, totals};
 use crate::decode::{Json, Outcome};
 use crate::protocol::args::Format;
-use crate::replay::journal::Note;
-use crate::replay::store::label::{End, Label, Turn};
-use crate::replay::store::tape::{Step, Tape};
+use crate::replay::journal::JournalEvent;
+use crate::replay::store::meta::{End, RunMeta, TurnMeta};
+use crate::replay::store::tape::{StepKind, Tape};
 use crate::sys::Exit;
 use crate::util::splice::{Splice, quote, remove};
 
@@ -26,8 +26,8 @@ const STATE_VARIABLES: [&str; 2] = [
 
 /// The turn that is being played.
 pub(super) struct Scene<'a> {
-    pub label: &'a Label,
-    turn: &'a Turn,
+    pub label: &'a RunMeta,
+    turn: &'a TurnMeta,
     prompt: &'a Prompt,
     pub substitutions: Substitutions,
     answer: Option<Answer>,
@@ -45,8 +45,8 @@ pub(super) struct Scene<'a> {
 impl Fake<'_> {
     pub(super) fn play(
         &mut self,
-        label: &Label,
-        turn: &Turn,
+        label: &RunMeta,
+        turn: &TurnMeta,
         tape: &mut Tape,
         prompt: &Prompt,
         again: bool,
@@ -87,7 +87,7 @@ impl Fake<'_> {
         let end = match played {
             Ok(()) => self.era_end(turn),
             Err(Stop::Interrupted) => {
-                self.journal.note(Note::Interrupted);
+                self.journal.note(JournalEvent::Interrupted);
                 // The faults leave the report alone: a stall would hold it up again.
                 self.printer.flush_for_host();
                 let faults = std::mem::take(&mut self.printer.bender);
@@ -103,7 +103,7 @@ impl Fake<'_> {
         self.act(leftovers)?;
         self.announce(&scene, &["completed", "idle"])?;
         if !self.printer.bender.is_idle() {
-            self.journal.note(Note::TurnEnded);
+            self.journal.note(JournalEvent::TurnEnded);
         }
         self.progress.absorbed.clone_from(&turn.absorbs);
         match end {
@@ -184,7 +184,10 @@ impl Fake<'_> {
             };
             if matches!(
                 step,
-                Step::AwaitReply | Step::AwaitInterrupt | Step::AwaitPrompt | Step::AwaitSignal
+                StepKind::AwaitReply
+                    | StepKind::AwaitInterrupt
+                    | StepKind::AwaitPrompt
+                    | StepKind::AwaitSignal
             ) {
                 self.await_cause(scene, step, text, self.patience(gap))?;
                 continue;
@@ -200,7 +203,7 @@ impl Fake<'_> {
             }
             let line = scene.substitutions.apply(text);
             match step {
-                Step::Raw | Step::Stderr => self.print_raw(step, line.as_bytes()),
+                StepKind::Raw | StepKind::Stderr => self.print_raw(step, line.as_bytes()),
                 _ => match scene
                     .answer
                     .as_mut()
@@ -216,8 +219,8 @@ impl Fake<'_> {
         Ok(())
     }
 
-    fn print_raw(&mut self, step: Step, bytes: &[u8]) {
-        if step == Step::Stderr {
+    fn print_raw(&mut self, step: StepKind, bytes: &[u8]) {
+        if step == StepKind::Stderr {
             self.print_stderr(bytes)
         } else {
             self.printer.stdout(bytes)
@@ -225,32 +228,36 @@ impl Fake<'_> {
     }
 
     /// Whether the real CLI would send this step to this host.
-    fn shows(&self, scene: &Scene<'_>, step: Step, line: &str) -> bool {
+    fn shows(&self, scene: &Scene<'_>, step: StepKind, line: &str) -> bool {
         match step {
-            Step::Partial => self.printer.format == Format::StreamWithDeltas,
-            Step::State => self.wants_states(),
-            Step::Lifecycle => scene.prompt.uuid.is_some(),
-            Step::Echo => !scene.label.any_call && self.call.echoes(),
-            Step::Request if scene.label.any_call => {
+            StepKind::Partial => self.printer.format == Format::StreamWithDeltas,
+            StepKind::State => self.wants_states(),
+            StepKind::Lifecycle => scene.prompt.uuid.is_some(),
+            StepKind::Echo => !scene.label.any_call && self.call.echoes(),
+            StepKind::Request if scene.label.any_call => {
                 self.call.value("--permission-prompt-tool") == Some("stdio")
                     && line.contains("can_use_tool")
             }
-            Step::Stderr | Step::Result if scene.turn.outcome == Some(Outcome::SessionNotFound) => {
-                !self.plan.era.lacks(if step == Step::Result {
+            StepKind::Stderr | StepKind::Result
+                if scene.turn.outcome == Some(Outcome::SessionNotFound) =>
+            {
+                !self.plan.era.lacks(if step == StepKind::Result {
                     "session_not_found.result"
                 } else {
                     "session_not_found.stderr"
                 })
             }
-            Step::Interrupted => !self.inbox.interrupts.is_empty(),
+            StepKind::Interrupted => !self.inbox.interrupts.is_empty(),
             _ => true,
         }
     }
 
-    fn play_event(&mut self, scene: &mut Scene<'_>, step: Step, line: &str) -> Flow {
+    fn play_event(&mut self, scene: &mut Scene<'_>, step: StepKind, line: &str) -> Flow {
         let mut line = Cow::Borrowed(line);
-        if matches!(step, Step::Init | Step::Assistant | Step::Result)
-            && scene.prompt.uuid.is_some() != scene.turn.prompt_uuid.is_some()
+        if matches!(
+            step,
+            StepKind::Init | StepKind::Assistant | StepKind::Result
+        ) && scene.prompt.uuid.is_some() != scene.turn.prompt_uuid.is_some()
         {
             line = with_prompt_uuid(
                 &line,
@@ -270,30 +277,30 @@ impl Fake<'_> {
                 .into();
         }
         match step {
-            Step::Init => line = self.live_init(&line, scene.label).map_or(line, Into::into),
-            Step::Result => line = self.live_result(scene, line)?,
-            Step::Request => {
+            StepKind::Init => line = self.live_init(&line, scene.label).map_or(line, Into::into),
+            StepKind::Result => line = self.live_result(scene, line)?,
+            StepKind::Request => {
                 let id = Json::parse(&line)
                     .and_then(|request| request.text_at("request_id"))
                     .unwrap_or_default();
                 scene.asked.insert(id.into(), line.to_string());
                 self.announce(scene, &["requires_action"])?;
             }
-            Step::Interrupted => {
+            StepKind::Interrupted => {
                 let id = self.inbox.interrupts.pop_front().unwrap_or_default();
                 line = Splice::new(&line)
                     .replace("response.request_id", &id)
                     .finish()
                     .into();
             }
-            Step::User => line = self.with_live_tool_results(&line)?.map_or(line, Into::into),
+            StepKind::User => line = self.with_live_tool_results(&line)?.map_or(line, Into::into),
             _ => {}
         }
         self.emit(&line)?;
-        if step == Step::Assistant {
+        if step == StepKind::Assistant {
             self.note_tool_calls(&line);
         }
-        if let Some(message) = scene.owed_echo.take_if(|_| step == Step::Init) {
+        if let Some(message) = scene.owed_echo.take_if(|_| step == StepKind::Init) {
             let uuid = quote(&scene.prompt.uuid.clone().unwrap_or_else(new_uuid));
             self.emit_new(&format!(r#""type":"user","message":{message},"parent_tool_use_id":null,"isReplay":true,"uuid":{uuid}"#))?;
         }
@@ -330,14 +337,14 @@ impl Fake<'_> {
 }
 
 /// The event with the host's id for the prompt, or with none.
-fn with_prompt_uuid(line: &str, step: Step, uuid: Option<&str>) -> String {
+fn with_prompt_uuid(line: &str, step: StepKind, uuid: Option<&str>) -> String {
     let Some(uuid) = uuid.map(quote) else {
         return remove(&remove(line, "user_message_uuid"), "user_message_uuids");
     };
     let mut splice = Splice::new(line);
     for count in ["input_tokens", "cache_read_input_tokens"]
         .into_iter()
-        .filter(|_| step == Step::Result)
+        .filter(|_| step == StepKind::Result)
     {
         let value = splice
             .find(&format!("usage.{count}"))
@@ -345,7 +352,7 @@ fn with_prompt_uuid(line: &str, step: Step, uuid: Option<&str>) -> String {
             .map_or("0", Json::raw);
         splice.set(&format!("first_request_{count}"), value);
     }
-    if step != Step::Init {
+    if step != StepKind::Init {
         splice.set("user_message_uuid", &uuid);
     }
     splice

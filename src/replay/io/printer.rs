@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use crate::decode::Json;
-use crate::fault::Bender;
+use crate::fault::FaultInjector;
 use crate::protocol::args::Format;
 use crate::sys::Blocking;
 use crate::util::splice::{Splice, remove};
@@ -24,7 +24,7 @@ const STREAM_ONLY_CAPABILITIES: [&str; 2] = ["lifecycle_idle_v1", "lifecycle_wak
 #[derive(Default)]
 pub(super) struct Printer {
     pub format: Format,
-    pub bender: Bender,
+    pub bender: FaultInjector,
     buffer: Vec<u8>,
     /// What the formats that print at the end will print from.
     kept: Vec<String>,

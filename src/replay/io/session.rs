@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::new_uuid;
-use crate::protocol::args::Call;
+use crate::protocol::args::Args;
 use crate::replay::journal;
 use crate::replay::journal::Journal;
-use crate::replay::store::Deck;
+use crate::replay::store::StateDir;
 use crate::replay::store::tail::find_last;
 use crate::util::uuid::is_uuid;
 
@@ -27,7 +27,7 @@ pub(super) struct Session {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Note {
+struct SessionRecord {
     cwd: PathBuf,
     recorded_name: Option<String>,
     totals: Option<String>,
@@ -41,21 +41,21 @@ pub(super) enum Mismatch {
     NoSuchTitle(Option<String>),
 }
 
-fn path(deck: &Deck, id: &str) -> Option<PathBuf> {
+fn path(deck: &StateDir, id: &str) -> Option<PathBuf> {
     is_uuid(id).then(|| deck.file(format!("session-{id}")))
 }
 
 /// The session's last note, or the last that was made in `folder`.
-fn last_note(deck: &Deck, id: &str, folder: Option<&Path>) -> Option<Note> {
+fn last_note(deck: &StateDir, id: &str, folder: Option<&Path>) -> Option<SessionRecord> {
     find_last(&path(deck, id)?, |line| {
         serde_json::from_slice(line)
             .ok()
-            .filter(|note: &Note| folder.is_none_or(|cwd| note.cwd == cwd))
+            .filter(|note: &SessionRecord| folder.is_none_or(|cwd| note.cwd == cwd))
     })
 }
 
 /// The session that `--continue` takes.
-fn latest(deck: &Deck, cwd: &Path) -> Option<(String, Note)> {
+fn latest(deck: &StateDir, cwd: &Path) -> Option<(String, SessionRecord)> {
     journal::find_saved(deck, cwd, |id| {
         last_note(deck, &id, Some(cwd)).map(|note| (id, note))
     })
@@ -63,7 +63,7 @@ fn latest(deck: &Deck, cwd: &Path) -> Option<(String, Note)> {
 
 /// What the recording calls the session that the host knows as `id`. One that began before the
 /// replay has no other name.
-pub(super) fn recorded_name(deck: &Deck, id: &str) -> String {
+pub(super) fn recorded_name(deck: &StateDir, id: &str) -> String {
     last_note(deck, id, None)
         .and_then(|note| note.recorded_name)
         .unwrap_or_else(|| id.into())
@@ -71,7 +71,12 @@ pub(super) fn recorded_name(deck: &Deck, id: &str) -> String {
 
 impl Session {
     /// With `trusting`, a resumed session need not be known: it began before the recording did.
-    pub fn open(deck: &Deck, call: &Call, cwd: &Path, trusting: bool) -> Result<Self, Mismatch> {
+    pub fn open(
+        deck: &StateDir,
+        call: &Args,
+        cwd: &Path,
+        trusting: bool,
+    ) -> Result<Self, Mismatch> {
         let chosen = call.value("--session-id").filter(|id| !id.is_empty());
         if let Some(id) = chosen.filter(|id| last_note(deck, id, Some(cwd)).is_some()) {
             return Err(Mismatch::InUse(id.into()));
@@ -87,7 +92,7 @@ impl Session {
             None => None,
         };
         let (resumed, note) = earlier.unzip();
-        let Note {
+        let SessionRecord {
             recorded_name,
             totals,
             turns,
@@ -126,7 +131,7 @@ impl Session {
     }
 
     /// Whether a new session could take this id. If so, it is reserved.
-    pub fn reserve(&mut self, deck: &Deck, id: &str) -> bool {
+    pub fn reserve(&mut self, deck: &StateDir, id: &str) -> bool {
         if self.id.is_none() {
             self.file = path(deck, id).and_then(|path| {
                 File::options()
@@ -139,11 +144,11 @@ impl Session {
         self.id.is_none() && self.file.is_some()
     }
 
-    pub fn save(&mut self, deck: &Deck, cwd: &Path, journal: &Journal) -> io::Result<()> {
+    pub fn save(&mut self, deck: &StateDir, cwd: &Path, journal: &Journal) -> io::Result<()> {
         let Some(path) = path(deck, self.id(None)) else {
             return Ok(());
         };
-        let note = Note {
+        let note = SessionRecord {
             cwd: cwd.into(),
             recorded_name: self.recorded_name.clone(),
             totals: self.totals.clone(),
@@ -154,14 +159,14 @@ impl Session {
             none => none.insert(File::options().append(true).create(true).open(path)?),
         };
         file.write_all(&[b"\n", &*serde_json::to_vec(&note)?].concat())?;
-        journal.note(journal::Note::Saved {
+        journal.note(journal::JournalEvent::Saved {
             session: self.id(None).into(),
             cwd: note.cwd,
         });
         Ok(())
     }
 
-    pub fn forget(&mut self, deck: &Deck) {
+    pub fn forget(&mut self, deck: &StateDir) {
         let _ = path(deck, self.id(None)).map(fs::remove_file);
     }
 }

@@ -14,8 +14,8 @@ use super::inbox::Prompt;
 use crate::decode::Json;
 use crate::protocol::args::hook_ids;
 use crate::redact::{Homes, Live, content_spans};
-use crate::replay::store::Plan;
-use crate::replay::store::label::{Label, Turn};
+use crate::replay::store::Manifest;
+use crate::replay::store::meta::{RunMeta, TurnMeta};
 use crate::util::splice::{escape, quote, with_changes};
 use crate::util::uuid::is_uuid;
 
@@ -78,7 +78,7 @@ impl Substitutions {
 }
 
 /// The home folders of a call of the shim in `dir`.
-pub(super) fn homes(dir: &Path, plan: &Plan, env: &BTreeMap<String, String>) -> Homes {
+pub(super) fn homes(dir: &Path, plan: &Manifest, env: &BTreeMap<String, String>) -> Homes {
     let call = env
         .get("HOME")
         .filter(|home| !home.is_empty())
@@ -109,8 +109,8 @@ impl Fake<'_> {
 
     pub(super) fn substitutions(
         &mut self,
-        label: &Label,
-        turn: &Turn,
+        label: &RunMeta,
+        turn: &TurnMeta,
         prompt: &Prompt,
         renews_ids: bool,
     ) -> Substitutions {

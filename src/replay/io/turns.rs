@@ -8,9 +8,9 @@ use super::session::{Mismatch, Session};
 use super::{Fake, Flow, Stop};
 use crate::decode::{Json, Outcome, carries_totals_over_resume};
 use crate::protocol::Auth;
-use crate::replay::journal::Note;
+use crate::replay::journal::JournalEvent;
 use crate::replay::store::index::{Row, hash};
-use crate::replay::store::label::{Handshake, Label};
+use crate::replay::store::meta::{Handshake, RunMeta};
 use crate::replay::store::tape::Tape;
 use crate::sys::Exit;
 
@@ -36,7 +36,7 @@ pub(super) struct Progress {
     pub absorbed: Vec<String>,
     /// The time that the recorded host took to send the next prompt, if it sent one.
     pub next_prompt_ms: Option<u64>,
-    pub loaded: Option<(Label, Tape)>,
+    pub loaded: Option<(RunMeta, Tape)>,
     /// Where the next turn of that run is in the index, if it has one.
     next_row: Option<usize>,
 }
@@ -377,7 +377,7 @@ impl Fake<'_> {
         self.play(&label, &tape.turn(&label, 0)?, &mut tape, prompt, true)
     }
 
-    fn note_turn(&mut self, label: &Label, prompt: &Prompt) {
+    fn note_turn(&mut self, label: &RunMeta, prompt: &Prompt) {
         self.progress.run_name = Some(label.name.clone());
         let prompt = self.journal.without_secrets(&prompt.text);
         let run = if label.aside.is_some() {
@@ -385,7 +385,7 @@ impl Fake<'_> {
         } else {
             Some(label.run)
         };
-        self.journal.note(Note::Turn {
+        self.journal.note(JournalEvent::Turn {
             prompt,
             from: label.name.clone(),
             run,

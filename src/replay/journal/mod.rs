@@ -13,20 +13,20 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-pub use spawns::{Caught, Played, Spawn, spawns};
+pub use spawns::{Call, Caught, Played, spawns};
 pub(super) use summary::{Stopped, Summary};
 
 use crate::fault::Fault;
 use crate::redact::{Scrubber, redact, redact_arguments};
-use crate::replay::store::Deck;
+use crate::replay::store::StateDir;
 use crate::replay::store::index::hash;
 use crate::replay::store::tail::find_last;
 use crate::sys;
 use crate::sys::Exit;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Note<'a> {
-    Start(Box<Spawn>),
+pub(crate) enum JournalEvent<'a> {
+    Start(Box<Call>),
     Stdin(Cow<'a, str>),
     Eof,
     /// `run` is `None` for a command such as `mcp list`.
@@ -85,7 +85,7 @@ impl Used {
 }
 
 /// The process id, the time, and the note.
-type Entry<'a> = (u32, u64, Note<'a>);
+type Entry<'a> = (u32, u64, JournalEvent<'a>);
 
 /// The current time in Unix milliseconds.
 pub fn now_ms() -> u64 {
@@ -99,7 +99,7 @@ const FILE: &str = "journal";
 /// This file exists until an entry is lost. Removing a file works on a full disk.
 const SEAL: &str = "journal-is-whole";
 
-impl Deck {
+impl StateDir {
     pub(super) fn create_journal(&self) -> io::Result<()> {
         [FILE, SEAL]
             .into_iter()
@@ -112,14 +112,14 @@ impl Deck {
 }
 
 pub(crate) struct Journal {
-    deck: Deck,
+    deck: StateDir,
     file: File,
     scrubber: Scrubber,
 }
 
 impl Journal {
     pub fn begin(
-        deck: &Deck,
+        deck: &StateDir,
         argv: &[String],
         env: &BTreeMap<String, String>,
         cwd: &Path,
@@ -133,7 +133,7 @@ impl Journal {
         let shaping = env
             .iter()
             .filter(|(name, _)| crate::protocol::environment::shapes_behaviour(name));
-        let spawn = Spawn {
+        let spawn = Call {
             argv: redact_arguments(argv, &mut scrubber),
             env: env.keys().cloned().collect(),
             settings: shaping
@@ -141,24 +141,24 @@ impl Journal {
                 .collect(),
             cwd: cwd.to_string_lossy().into(),
             peers,
-            ..Spawn::default()
+            ..Call::default()
         };
         let journal = Journal {
             deck: deck.clone(),
             file,
             scrubber,
         };
-        journal.note(Note::Start(Box::new(spawn)));
+        journal.note(JournalEvent::Start(Box::new(spawn)));
         Ok(journal)
     }
 
     /// Makes a fault's child show among the [`survivors`] while the file stays open.
-    pub fn attend_as_child(deck: &Deck) -> io::Result<File> {
+    pub fn attend_as_child(deck: &StateDir) -> io::Result<File> {
         open(deck).inspect(|file| sys::hold_lock(file, CHILDREN + i64::from(std::process::id())))
     }
 
     /// A failure to write does not stop the host's run. It is left for `verify` to report.
-    pub fn note(&self, note: Note<'_>) {
+    pub fn note(&self, note: JournalEvent<'_>) {
         // The leading LF keeps an entry apart from one that a killed writer left unfinished.
         let mut line = b"\n".to_vec();
         if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_err()
@@ -180,19 +180,19 @@ impl Journal {
 
 /// What `read` makes of the latest session that was saved in `folder` and of which it makes anything.
 pub(crate) fn find_saved<T>(
-    deck: &Deck,
+    deck: &StateDir,
     folder: &Path,
     read: impl Fn(String) -> Option<T>,
 ) -> Option<T> {
     find_last(&deck.file(FILE), |line| {
         match serde_json::from_slice::<Entry<'_>>(line).ok()? {
-            (.., Note::Saved { session, cwd }) if cwd == folder => read(session),
+            (.., JournalEvent::Saved { session, cwd }) if cwd == folder => read(session),
             _ => None,
         }
     })
 }
 
-fn open(deck: &Deck) -> io::Result<File> {
+fn open(deck: &StateDir) -> io::Result<File> {
     File::options()
         .read(true)
         .append(true)
@@ -205,7 +205,7 @@ const CHILDREN: i64 = 1 << 32;
 
 /// The process ids of the spawns of the shim in `dir` that are alive, and those of their children.
 pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
-    let file = open(&Deck::in_folder(dir))?;
+    let file = open(&StateDir::in_folder(dir))?;
     Ok((
         sys::lock_holders(&file, 0..CHILDREN),
         sys::lock_holders(&file, CHILDREN..2 * CHILDREN),
@@ -214,9 +214,9 @@ pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
 
 /// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.
 pub(crate) fn note_signal(mut journal: &File, name: &'static str, exit_code: Option<u8>) {
-    for note in [Note::Signal(name)]
+    for note in [JournalEvent::Signal(name)]
         .into_iter()
-        .chain(exit_code.map(|code| Note::Exit(Exit::Code(code.into()))))
+        .chain(exit_code.map(|code| JournalEvent::Exit(Exit::Code(code.into()))))
     {
         let mut line = io::Cursor::new([b'\n'; 128]);
         line.set_position(1);

@@ -7,16 +7,16 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FILE, Note};
+use super::{Entry, FILE, JournalEvent};
 use crate::protocol::describe_line;
-use crate::replay::store::Deck;
+use crate::replay::store::StateDir;
 use crate::sys::Exit;
 
 /// One spawn of the fake.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Spawn {
+pub struct Call {
     /// Its process id.
     pub pid: u32,
     /// The arguments after the program's name.
@@ -55,7 +55,7 @@ pub struct Spawn {
     pub failure: Option<String>,
 }
 
-impl Spawn {
+impl Call {
     /// Whether its trace shows the wait on a stdin that is open and silent.
     pub(crate) fn waited_on_stdin(&self) -> bool {
         self.timeline
@@ -85,21 +85,21 @@ pub struct Caught {
 }
 
 pub(super) fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
-    Ok(BufReader::new(File::open(Deck::in_folder(dir).file(FILE))?).split(b'\n'))
+    Ok(BufReader::new(File::open(StateDir::in_folder(dir).file(FILE))?).split(b'\n'))
 }
 
 /// The spawns of the shim in `dir` so far, in the order in which they started.
-pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
-    let mut spawns: Vec<Spawn> = Vec::new();
+pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
+    let mut spawns: Vec<Call> = Vec::new();
     let mut by_pid = HashMap::new();
     for line in entries(dir)? {
         let line = line?;
         let Ok((pid, at_ms, note)) = serde_json::from_slice::<Entry<'_>>(&line) else {
             continue;
         };
-        if matches!(note, Note::Start(_)) {
+        if matches!(note, JournalEvent::Start(_)) {
             by_pid.insert(pid, spawns.len());
-            spawns.push(Spawn::default());
+            spawns.push(Call::default());
         }
         let Some(spawn) = by_pid.get(&pid).map(|position| &mut spawns[*position]) else {
             continue;
@@ -108,49 +108,49 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Spawn>> {
             |arrow: &str, words: String| spawn.timeline.push((at_ms, arrow.into(), words));
         match &note {
             _ if spawn.peers.is_none() => {}
-            Note::Stdin(text) => text
+            JournalEvent::Stdin(text) => text
                 .lines()
                 .take(20)
                 .for_each(|line| trace(">>", describe_line(line.as_bytes()))),
-            Note::Eof => trace(">>", "end of input".into()),
-            Note::Signal(name) => trace(">>", (*name).into()),
-            Note::Printed(arrow, words) => trace(arrow, words.clone()),
-            Note::Failure(why) => trace("!!", why.clone()),
-            Note::Exit(exit) => trace("--", exit.to_string()),
+            JournalEvent::Eof => trace(">>", "end of input".into()),
+            JournalEvent::Signal(name) => trace(">>", (*name).into()),
+            JournalEvent::Printed(arrow, words) => trace(arrow, words.clone()),
+            JournalEvent::Failure(why) => trace("!!", why.clone()),
+            JournalEvent::Exit(exit) => trace("--", exit.to_string()),
             _ => {}
         }
         match note {
-            Note::Printed(..)
-            | Note::Saved { .. }
-            | Note::TurnEnded
-            | Note::Interrupted
-            | Note::ReplyOwed(_)
-            | Note::ReplyCame
-            | Note::Refusal(_)
-            | Note::Used(_)
-            | Note::McpCallNotMade(_) => {}
-            Note::Start(start) => {
-                *spawn = Spawn {
+            JournalEvent::Printed(..)
+            | JournalEvent::Saved { .. }
+            | JournalEvent::TurnEnded
+            | JournalEvent::Interrupted
+            | JournalEvent::ReplyOwed(_)
+            | JournalEvent::ReplyCame
+            | JournalEvent::Refusal(_)
+            | JournalEvent::Used(_)
+            | JournalEvent::McpCallNotMade(_) => {}
+            JournalEvent::Start(start) => {
+                *spawn = Call {
                     pid,
                     started_ms: at_ms,
                     ..*start
                 }
             }
-            Note::Stdin(text) => spawn.stdin.push_str(&text),
-            Note::Eof => spawn.stdin_closed_ms = Some(at_ms),
-            Note::Turn { prompt, from, .. } => spawn.turns.push(Played {
+            JournalEvent::Stdin(text) => spawn.stdin.push_str(&text),
+            JournalEvent::Eof => spawn.stdin_closed_ms = Some(at_ms),
+            JournalEvent::Turn { prompt, from, .. } => spawn.turns.push(Played {
                 prompt: prompt.into(),
                 from,
                 at_ms,
             }),
-            Note::Signal(name) => spawn.signals.push(Caught {
+            JournalEvent::Signal(name) => spawn.signals.push(Caught {
                 name: name.into(),
                 at_ms,
             }),
-            Note::McpCall(call) => spawn.mcp_calls.push(call),
-            Note::Child(pid) => spawn.children.push(pid),
-            Note::Failure(why) => spawn.failure = Some(why),
-            Note::Exit(exit) => (spawn.exit, spawn.ended_ms) = (Some(exit), Some(at_ms)),
+            JournalEvent::McpCall(call) => spawn.mcp_calls.push(call),
+            JournalEvent::Child(pid) => spawn.children.push(pid),
+            JournalEvent::Failure(why) => spawn.failure = Some(why),
+            JournalEvent::Exit(exit) => (spawn.exit, spawn.ended_ms) = (Some(exit), Some(at_ms)),
         }
     }
     Ok(spawns)

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::spawns::entries;
-use super::{Entry, Note, Used};
+use super::{Entry, JournalEvent, Used};
 
 /// What all spawns of a shim did.
 #[derive(Default)]
@@ -41,33 +41,38 @@ impl Summary {
             let Ok((pid, _, note)) = serde_json::from_slice::<Entry<'_>>(&line) else {
                 continue;
             };
-            if matches!(note, Note::ReplyCame | Note::Interrupted | Note::Failure(_)) {
+            if matches!(
+                note,
+                JournalEvent::ReplyCame | JournalEvent::Interrupted | JournalEvent::Failure(_)
+            ) {
                 owed_replies.remove(&pid);
             }
             match note {
-                Note::ReplyOwed(problem) => {
+                JournalEvent::ReplyOwed(problem) => {
                     owed_replies.insert(pid, problem);
                 }
-                Note::Start(_) => summary.calls += 1,
-                Note::Turn { run: Some(run), .. } => {
+                JournalEvent::Start(_) => summary.calls += 1,
+                JournalEvent::Turn { run: Some(run), .. } => {
                     summary.turns += 1;
                     playing.insert(pid, (run, Stopped::InTurn));
                 }
-                Note::TurnEnded => {
+                JournalEvent::TurnEnded => {
                     playing
                         .entry(pid)
                         .and_modify(|(_, place)| *place = Stopped::AfterTurn);
                 }
-                Note::Signal(_) | Note::Interrupted => summary.stopped.extend(playing.get(&pid)),
-                Note::Exit(_) => {
+                JournalEvent::Signal(_) | JournalEvent::Interrupted => {
+                    summary.stopped.extend(playing.get(&pid))
+                }
+                JournalEvent::Exit(_) => {
                     playing.remove(&pid);
                 }
-                Note::Failure(why) => summary.failures.push(why),
-                Note::Refusal(message) => summary.refusals.push(message),
-                Note::Used(option) => {
+                JournalEvent::Failure(why) => summary.failures.push(why),
+                JournalEvent::Refusal(message) => summary.refusals.push(message),
+                JournalEvent::Used(option) => {
                     summary.used.insert(option);
                 }
-                Note::McpCallNotMade(tool) => summary.mcp_calls_not_made.push(tool),
+                JournalEvent::McpCallNotMade(tool) => summary.mcp_calls_not_made.push(tool),
                 _ => {}
             }
         }

@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
-use super::Deck;
+use super::StateDir;
 use crate::protocol::args::Format;
 
 const ROW_BYTES: usize = 49;
@@ -121,7 +121,7 @@ pub struct Index {
     bytes: Vec<u8>,
 }
 
-impl Deck {
+impl StateDir {
     pub fn index(&self) -> io::Result<Index> {
         let mut index = self.locked_index(0)?;
         index.file.read_to_end(&mut index.bytes)?;

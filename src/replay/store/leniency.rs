@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::label::{Handshake, Label};
+use super::meta::{Handshake, RunMeta};
 use crate::cassette::{Header, Source};
 use crate::protocol::args::fields_of_initialize;
 use crate::protocol::environment::is_compared;
@@ -35,7 +35,7 @@ impl Leniency {
 }
 
 /// The lenient fields of a run of the cassette with this header.
-pub(crate) fn of_run(label: &Label, header: &Header) -> BTreeMap<String, Leniency> {
+pub(crate) fn of_run(label: &RunMeta, header: &Header) -> BTreeMap<String, Leniency> {
     let mut fields = BTreeMap::new();
     if header.source == Source::Scripted {
         for (name, value) in label.options.iter().filter(|(name, _)| is_compared(name)) {

@@ -4,8 +4,8 @@
 //! private to one build: the shim is a link to, or a copy of, the program that wrote it.
 
 pub(crate) mod index;
-pub(crate) mod label;
 pub(crate) mod leniency;
+pub(crate) mod meta;
 mod owner;
 pub(crate) mod tail;
 pub(crate) mod tape;
@@ -20,7 +20,7 @@ use crate::fault::Fault;
 use crate::protocol::Auth;
 use crate::protocol::args::MCP_COMMAND;
 use crate::protocol::environment::is_compared;
-use crate::versions::Era;
+use crate::versions::VersionProfile;
 
 /// The state folder's name, inside the shim's folder.
 const STATE: &str = ".claude-cassette";
@@ -30,7 +30,7 @@ pub(crate) const PLAN_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BUILD"
 
 /// How the cassettes of a deck are played.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Play {
+pub struct ReplayOptions {
     /// Applied to every run.
     pub faults: Vec<Fault>,
     /// Once all that match a call are played, play the last of them again.
@@ -62,8 +62,8 @@ pub struct Play {
 
 /// All that a spawn needs before it has chosen a run.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Plan {
-    pub play: Play,
+pub(crate) struct Manifest {
+    pub play: ReplayOptions,
     /// The release that the fake says it is.
     pub version: String,
     /// Specs of flags that the recordings use and the flag table lacks.
@@ -75,14 +75,14 @@ pub(crate) struct Plan {
     /// The longest that a recorded host took to send its first prompt.
     pub first_prompt_ms: u64,
     /// How the release of `--as-version` differs from the pinned one.
-    pub era: Era,
+    pub era: VersionProfile,
     /// The HOME of the process that compiled the deck.
     pub user_home: Option<PathBuf>,
     /// Whether any cassette was recorded from a script.
     pub has_scripted: bool,
 }
 
-impl Plan {
+impl Manifest {
     /// The command for a hint. It must not suggest a billed recording in place of a scripted one.
     pub fn record_command(&self) -> &'static str {
         if self.has_scripted {
@@ -93,7 +93,7 @@ impl Plan {
     }
 }
 
-impl Play {
+impl ReplayOptions {
     pub(crate) fn ignores(&self, field: &str) -> bool {
         self.ignore.iter().any(|ignored| match ignored.as_str() {
             "env" => is_compared(field),
@@ -105,18 +105,18 @@ impl Play {
 
 /// The state folder of one shim.
 #[derive(Debug, Clone)]
-pub(crate) struct Deck(pub PathBuf);
+pub(crate) struct StateDir(pub PathBuf);
 
-impl Deck {
+impl StateDir {
     pub fn in_folder(shim_dir: &Path) -> Self {
-        Deck(shim_dir.join(STATE))
+        StateDir(shim_dir.join(STATE))
     }
 
     pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.join(name)
     }
 
-    pub fn plan(&self) -> io::Result<Plan> {
+    pub fn plan(&self) -> io::Result<Manifest> {
         match fs::read(self.file(PLAN_FILE)) {
             Ok(bytes) => Ok(serde_json::from_slice(&bytes)?),
             Err(error)

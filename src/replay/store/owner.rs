@@ -7,18 +7,18 @@ use std::fs::File;
 use std::path::Path;
 use std::{io, thread};
 
-use super::Deck;
+use super::StateDir;
 use crate::sys::Exit;
 
 const FILE: &str = "owner";
 
 /// Makes this process the owner of the shim in `dir` while the file is open.
 pub(crate) fn own(dir: &Path) -> io::Result<File> {
-    let file = File::create(Deck::in_folder(dir).file(FILE))?;
+    let file = File::create(StateDir::in_folder(dir).file(FILE))?;
     file.lock().map(|()| file)
 }
 
-impl Deck {
+impl StateDir {
     /// For a process that a fault or a pause may keep alive for long. A plain shim has no owner.
     pub fn die_with_owner(&self) {
         let path = self.file(FILE);

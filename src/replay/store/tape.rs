@@ -8,9 +8,9 @@ use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Deck;
+use super::StateDir;
 use super::index::Row;
-use super::label::{Label, Turn};
+use super::meta::{RunMeta, TurnMeta};
 use crate::cassette::{Cassette, Opened};
 use crate::protocol::args::Flags;
 use crate::replay::compile::Compiler;
@@ -22,7 +22,7 @@ const NO_RUN: u32 = 0;
 
 /// What the player does with a step's bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum StepKind {
     /// Stdout that is not a line of JSON.
     Raw,
     Stderr,
@@ -51,10 +51,10 @@ pub enum Step {
     AwaitSignal,
 }
 
-impl Step {
+impl StepKind {
     #[rustfmt::skip]
-    const ALL: [Step; 17] = {
-        use Step::*;
+    const ALL: [StepKind; 17] = {
+        use StepKind::*;
         [Raw, Stderr, Event, Init, Partial, Assistant, User, Echo, State, Lifecycle, Result, Request, Interrupted,
          AwaitReply, AwaitInterrupt, AwaitPrompt, AwaitSignal]
     };
@@ -66,7 +66,7 @@ pub(crate) struct TapeWriter<W> {
 }
 
 impl<W: Write> TapeWriter<W> {
-    pub fn step(&mut self, run: u32, step: Step, ms: u64, bytes: &[u8]) -> io::Result<()> {
+    pub fn step(&mut self, run: u32, step: StepKind, ms: u64, bytes: &[u8]) -> io::Result<()> {
         self.out.write_all(&[step as u8])?;
         self.out.write_all(&run.to_le_bytes())?;
         self.out.write_all(&ms.to_le_bytes())?;
@@ -75,10 +75,10 @@ impl<W: Write> TapeWriter<W> {
         self.out.write_all(bytes)
     }
 
-    /// Writes a [`Label`] or a [`Turn`], and returns where.
+    /// Writes a [`RunMeta`] or a [`TurnMeta`], and returns where.
     pub fn note(&mut self, note: &impl Serialize) -> io::Result<u64> {
         let position = self.position;
-        self.step(NO_RUN, Step::Raw, 0, &serde_json::to_vec(note)?)
+        self.step(NO_RUN, StepKind::Raw, 0, &serde_json::to_vec(note)?)
             .map(|()| position)
     }
 }
@@ -92,12 +92,12 @@ pub struct Tape {
     pub position: u64,
 }
 
-impl Deck {
+impl StateDir {
     pub fn tape(&self) -> io::Result<Tape> {
         File::open(self.file("tape")).map(Tape::new)
     }
 
-    pub fn label(&self, row: &Row) -> io::Result<Label> {
+    pub fn label(&self, row: &Row) -> io::Result<RunMeta> {
         self.tape()?.label(row)
     }
 }
@@ -111,13 +111,13 @@ impl Tape {
     }
 
     /// Compiles a built-in on the spot, for what the fake does of its own accord.
-    pub fn builtin(name: &str) -> anyhow::Result<(Label, Tape)> {
+    pub fn builtin(name: &str) -> anyhow::Result<(RunMeta, Tape)> {
         let run = Cassette::read(Opened::builtin(name)?)?.runs.swap_remove(0);
-        let label = Label {
+        let label = RunMeta {
             name: name.into(),
             run: 1,
             any_call: true,
-            ..Label::default()
+            ..RunMeta::default()
         };
         let mut compiler = Compiler::new(label, &run.start, &Flags::pinned(), false, 0);
         let mut tape = TapeWriter {
@@ -133,11 +133,11 @@ impl Tape {
         ))
     }
 
-    pub fn label(&mut self, row: &Row) -> io::Result<Label> {
+    pub fn label(&mut self, row: &Row) -> io::Result<RunMeta> {
         self.note(row.label)
     }
 
-    pub fn turn(&mut self, label: &Label, number: u32) -> io::Result<Turn> {
+    pub fn turn(&mut self, label: &RunMeta, number: u32) -> io::Result<TurnMeta> {
         self.note(
             *label
                 .turns
@@ -161,7 +161,7 @@ impl Tape {
     }
 
     /// Reads the next step into `bytes`, and returns its kind and time. Skips one of another run.
-    pub fn read(&mut self, run: u32, bytes: &mut Vec<u8>) -> io::Result<Option<(Step, u64)>> {
+    pub fn read(&mut self, run: u32, bytes: &mut Vec<u8>) -> io::Result<Option<(StepKind, u64)>> {
         let (mut kind, mut owner, mut ms, mut length) = ([0], [0; 4], [0; 8], [0; 8]);
         for field in [&mut kind[..], &mut owner, &mut ms, &mut length] {
             self.source.read_exact(field)?;
@@ -174,7 +174,7 @@ impl Tape {
         bytes.resize(length as usize, 0);
         self.source.read_exact(bytes)?;
         self.position += length;
-        let step = Step::ALL
+        let step = StepKind::ALL
             .get(usize::from(kind[0]))
             .ok_or(io::ErrorKind::InvalidData)?;
         Ok(Some((*step, u64::from_le_bytes(ms))))

@@ -10,8 +10,8 @@ use unused::unused_options;
 pub(crate) use unused::{Reason, UnusedFault, unused_faults};
 
 use crate::replay::HOW_TO_POINT_AN_SDK;
-use crate::replay::journal::{self, Spawn, Summary};
-use crate::replay::store::Deck;
+use crate::replay::journal::{self, Call, Summary};
+use crate::replay::store::StateDir;
 use crate::util::text::{counted, excerpt};
 
 const MOST_LISTED: usize = 10;
@@ -46,13 +46,13 @@ pub struct Report {
     /// One message each.
     pub problems: Vec<String>,
     /// Every spawn, in order.
-    pub calls: Vec<Spawn>,
+    pub calls: Vec<Call>,
 }
 
 /// Fails on an unmatched call, an unplayed turn, no call at all, only refused calls, an option
 /// that had no effect, or a journal with gaps.
 pub fn verify(dir: &Path) -> Result<Verified> {
-    let deck = Deck::in_folder(dir);
+    let deck = StateDir::in_folder(dir);
     let plan = deck.plan().map_err(|error| {
         if dir.is_file() {
             anyhow!("{} is a file: name the shim's folder", dir.display())

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::{fmt, fs, io};
 
-use crate::fault::Bender;
+use crate::fault::FaultInjector;
 use crate::replay::journal::{Stopped, Summary, Used};
-use crate::replay::store::label::Label;
-use crate::replay::store::tape::{Step, Tape};
-use crate::replay::store::{Deck, FAULTS_FILE, GivenFault, Play};
+use crate::replay::store::meta::RunMeta;
+use crate::replay::store::tape::{StepKind, Tape};
+use crate::replay::store::{FAULTS_FILE, GivenFault, ReplayOptions, StateDir};
 use crate::util::text::excerpt;
 
 /// A fault that had no effect.
@@ -49,13 +49,13 @@ impl fmt::Display for UnusedFault {
 
 /// The faults of the shim in `dir` that have had no effect so far.
 pub(crate) fn unused_faults(dir: &Path) -> io::Result<Vec<UnusedFault>> {
-    find_faults(&Deck::in_folder(dir), &Summary::read(dir)?)
+    find_faults(&StateDir::in_folder(dir), &Summary::read(dir)?)
 }
 
 /// One message for each option that had no effect.
 pub(super) fn unused_options(
-    deck: &Deck,
-    play: &Play,
+    deck: &StateDir,
+    play: &ReplayOptions,
     summary: &Summary,
 ) -> io::Result<Vec<String>> {
     let mut messages: Vec<_> = find_faults(deck, summary)?
@@ -87,7 +87,7 @@ pub(super) fn unused_options(
     Ok(messages)
 }
 
-fn find_faults(deck: &Deck, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
+fn find_faults(deck: &StateDir, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
     let faults: Vec<GivenFault> = serde_json::from_slice(&fs::read(deck.file(FAULTS_FILE))?)?;
     let mut unused = Vec::new();
     for given in faults {
@@ -121,7 +121,7 @@ fn find_faults(deck: &Deck, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
 }
 
 /// The runs in which the fault would have an effect for a host that is shown everything.
-fn runs_that_it_changes(deck: &Deck, given: &GivenFault) -> io::Result<Vec<u32>> {
+fn runs_that_it_changes(deck: &StateDir, given: &GivenFault) -> io::Result<Vec<u32>> {
     let rows: Vec<_> = deck.index()?.rows().map(|(_, row)| row).collect();
     let mut tape = deck.tape()?;
     let mut runs = Vec::new();
@@ -141,8 +141,8 @@ fn runs_that_it_changes(deck: &Deck, given: &GivenFault) -> io::Result<Vec<u32>>
 }
 
 /// Shows every recorded event of a run to its faults.
-fn rehearse(label: &Label, tape: &mut Tape) -> io::Result<Bender> {
-    let mut bender = Bender::new(label.faults.iter().cloned());
+fn rehearse(label: &RunMeta, tape: &mut Tape) -> io::Result<FaultInjector> {
+    let mut bender = FaultInjector::new(label.faults.iter().cloned());
     for line in label.answers.iter().flat_map(|answer| &answer.lines) {
         bender.event(line);
     }
@@ -156,7 +156,7 @@ fn rehearse(label: &Label, tape: &mut Tape) -> io::Result<Bender> {
             };
             if !matches!(
                 step,
-                Step::Raw | Step::Stderr | Step::AwaitReply | Step::AwaitPrompt
+                StepKind::Raw | StepKind::Stderr | StepKind::AwaitReply | StepKind::AwaitPrompt
             ) {
                 bender.event(&String::from_utf8_lossy(&bytes));
             }

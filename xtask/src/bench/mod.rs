@@ -18,7 +18,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use claude_cassette::probe::USUAL_ARGUMENTS as TURN;
 use claude_cassette::real::download;
-use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::real::offline_cli::OfflineCli;
 use claude_cassette::versions::PINNED;
 
 use crate::workspace::{cargo, output, run};
@@ -114,7 +114,7 @@ impl Bench {
         command
     }
 
-    fn real_turn(&self, rig: &Rig) -> Command {
+    fn real_turn(&self, rig: &OfflineCli) -> Command {
         let mut command = self.command(
             download::cached_folder(&PINNED)
                 .unwrap_or_default()

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use claude_cassette::protocol::script::Script;
 use claude_cassette::real::download;
-use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::real::offline_cli::OfflineCli;
 use claude_cassette::versions::PINNED;
 
 use super::table::{list, ms};
@@ -37,7 +37,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     };
     // Each side gets a new HOME for each turn, as `record` makes one.
     let rigs = (0..41)
-        .map(|_| Rig::new(&launcher, &Script::saying("Hello.")))
+        .map(|_| OfflineCli::new(&launcher, &Script::saying("Hello.")))
         .collect::<Result<Vec<_>>>()?;
     let mut rigs = rigs.iter().cycle();
     let [bare, with] = interleaved(

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::Result;
 use claude_cassette::protocol::script::Script;
 use claude_cassette::real::download;
-use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::real::offline_cli::OfflineCli;
 use claude_cassette::versions::PINNED;
 
 use super::table::ms;
@@ -51,7 +51,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             },
         ],
     )?;
-    let rig = Rig::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
+    let rig = OfflineCli::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
     let [real] = interleaved(9, [&mut || bench.real_turn(&rig)])?;
     let turn = ms("One replayed turn, spawn to exit", fake);
     turn.beside("`cat`", cat, "at most 2×");

@@ -9,8 +9,8 @@ use claude_cassette::protocol::environment::API_KEYS;
 use claude_cassette::protocol::script::Script;
 use claude_cassette::real::mock_api::mcp_config;
 use claude_cassette::real::offline::MADE_UP_KEY;
-use claude_cassette::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, Rig};
-use claude_cassette::real::scripted_host::{Move, drive};
+use claude_cassette::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, OfflineCli};
+use claude_cassette::real::scripted_host::{HostStep, drive};
 use serde::Deserialize;
 
 use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, some};
@@ -66,7 +66,7 @@ struct Sequence {
     play: Option<String>,
     /// Each is a list of words, or one string with spaces between them.
     calls: Vec<Words>,
-    moves: Vec<Move>,
+    moves: Vec<HostStep>,
     env: std::collections::BTreeMap<String, String>,
     /// Also under `--as-version`.
     older: bool,
@@ -173,7 +173,7 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
 
 fn compare(version: &str, sequence: &Sequence) -> Result<Vec<String>> {
     let name = sequence.play.as_deref().unwrap_or("hello");
-    let rig = Rig::new(
+    let rig = OfflineCli::new(
         &launcher(version)?,
         &Script {
             env: Default::default(),

@@ -9,9 +9,9 @@ use claude_cassette::decode::{Json, Outcome};
 use claude_cassette::probe;
 use claude_cassette::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
 use claude_cassette::protocol::script::{Login, Script};
-use claude_cassette::real::mock_api::StandIn;
+use claude_cassette::real::mock_api::MockApi;
 use claude_cassette::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
-use claude_cassette::real::offline_cli::Rig;
+use claude_cassette::real::offline_cli::OfflineCli;
 use claude_cassette::versions::Table;
 use serde_json::json;
 
@@ -143,7 +143,7 @@ fn probe_agrees(version: &str) -> Result<()> {
 }
 
 fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()> {
-    let rig = Rig::new(&launcher(version)?, &Scenario::script(name)?)?;
+    let rig = OfflineCli::new(&launcher(version)?, &Scenario::script(name)?)?;
     let verdicts = rig
         .call(
             &[&probe::USUAL_ARGUMENTS[..], &["--allowedTools", "Bash"]].concat(),
@@ -247,7 +247,7 @@ fn drift_across_the_boundary() -> Result<()> {
 fn live_recording() -> Result<()> {
     let (dir, api) = (
         scratch()?,
-        StandIn::start(&Script::saying("Hello from the stand-in."))?,
+        MockApi::start(&Script::saying("Hello from the stand-in."))?,
     );
     let run = |token: Option<&str>, answer: &str, code, words: &[&str]| {
         fs::write(dir.path().join("answer"), answer)?;
@@ -317,7 +317,7 @@ fn transport() -> Result<()> {
             ..Script::parse("script", replies.into())?
         },
     );
-    let rig = Rig::new(&launcher(NEWEST)?, &script)?;
+    let rig = OfflineCli::new(&launcher(NEWEST)?, &script)?;
     let mut command = cassette_tool(dir.path())?;
     rig.offline.prepare(&mut command, &["adapter".into()], [])?;
     let mut child = command

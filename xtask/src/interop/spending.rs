@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::StandIn;
+use claude_cassette::real::mock_api::MockApi;
 use claude_cassette::util::text::command_line;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -51,14 +51,14 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
 /// A git repository, a HOME with a stored login, and the paid API.
 struct Project {
     dir: TempDir,
-    paid: StandIn,
+    paid: MockApi,
 }
 
 impl Project {
     fn new() -> Result<Self> {
         let project = Project {
             dir: scratch()?,
-            paid: StandIn::start(&Script::saying("Paid."))?,
+            paid: MockApi::start(&Script::saying("Paid."))?,
         };
         let login = json!({"claudeAiOauth": {"accessToken": "sk-ant-oat01-made-up", "scopes": ["user:inference"]}});
         project.write("home/.claude/.credentials.json", &login)?;

@@ -12,14 +12,14 @@ use crate::versions::{NO, PINNED, UNKNOWN};
 
 /// The default is the pinned release itself.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Era {
+pub struct VersionProfile {
     /// Its flag table, in the format of `releases/flags.tsv`.
     flags: Option<String>,
     /// For each fact of behaviour, its value in the pinned release and in this one.
     facts: BTreeMap<String, (String, String)>,
 }
 
-impl Era {
+impl VersionProfile {
     /// Fails for a release that is not in the data.
     pub fn of(release: &Version) -> Result<Self> {
         let table = Table::embedded(|_| true);
@@ -65,7 +65,7 @@ impl Era {
                 (value(fact, &PINNED)?.clone(), value(fact, release)?.clone()),
             ))
         };
-        Ok(Era {
+        Ok(VersionProfile {
             flags: Some(
                 Flags::pinned()
                     .and_elsewhere()

@@ -14,7 +14,7 @@ const ODD_MARK: &str = "<cassette:odd-text>";
 
 /// Something for the fake to do.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Act {
+pub enum Action {
     /// An event, and how many times. The output format decides what is printed of it.
     Event(String, usize),
     /// Bytes for stdout, in any format.
@@ -33,11 +33,11 @@ pub enum Act {
 
 /// The faults of one run, and how far they have come.
 #[derive(Debug, Default)]
-pub struct Bender {
+pub struct FaultInjector {
     faults: Vec<Active>,
     /// A fault has an effect only where this format shows it.
     format: Format,
-    reordered: Vec<Act>,
+    reordered: Vec<Action>,
     odd_text: Vec<u8>,
     owes_newline: bool,
 }
@@ -56,7 +56,7 @@ enum Usage {
     /// `reorder` holds an event back, which has an effect once another event passes it.
     Holding,
     Used,
-    /// [`Bender::take_used`] has returned it.
+    /// [`FaultInjector::take_used`] has returned it.
     Reported,
 }
 
@@ -72,17 +72,17 @@ impl Active {
     }
 }
 
-impl Bender {
+impl FaultInjector {
     pub fn new(faults: impl IntoIterator<Item = Fault>) -> Self {
         let active = |fault| Active {
             fault,
             matches: 0,
             usage: Usage::Unused,
         };
-        Bender {
+        FaultInjector {
             faults: faults.into_iter().map(active).collect(),
             format: Format::StreamWithDeltas,
-            ..Bender::default()
+            ..FaultInjector::default()
         }
     }
 
@@ -146,7 +146,7 @@ impl Bender {
     }
 
     /// What to do before stdin is read.
-    pub fn before_input(&mut self) -> Vec<Act> {
+    pub fn before_input(&mut self) -> Vec<Action> {
         if !matches!(self.format, Format::Text | Format::Json) {
             self.mark_used(|effect| matches!(effect, Effect::WriteBeforeReading(1..)));
         }
@@ -156,7 +156,7 @@ impl Bender {
                     r#"{{"type":"system","subtype":"hook_response","output":"{}"}}"#,
                     "x".repeat(4000)
                 );
-                Some(Act::Event(line + "\n", bytes.div_ceil(4000)))
+                Some(Action::Event(line + "\n", bytes.div_ceil(4000)))
             }
             _ => None,
         };
@@ -164,7 +164,7 @@ impl Bender {
     }
 
     /// What to do before the first event.
-    pub fn before_run(&mut self) -> Vec<Act> {
+    pub fn before_run(&mut self) -> Vec<Action> {
         self.mark_used(|effect| {
             matches!(
                 effect,
@@ -172,8 +172,8 @@ impl Bender {
             )
         });
         let act = |effect: &Effect| match *effect {
-            Effect::Stderr(ref line) => Some(Act::Stderr(line.clone().into())),
-            Effect::FloodStderr(bytes) => Some(Act::Stderr(
+            Effect::Stderr(ref line) => Some(Action::Stderr(line.clone().into())),
+            Effect::FloodStderr(bytes) => Some(Action::Stderr(
                 b"hook: a line of diagnostics\n"
                     .iter()
                     .copied()
@@ -184,7 +184,7 @@ impl Bender {
             Effect::Child {
                 lives,
                 holds_output,
-            } => Some(Act::StartChild {
+            } => Some(Action::StartChild {
                 lives,
                 holds_output,
             }),
@@ -194,12 +194,12 @@ impl Bender {
     }
 
     /// What to do in place of printing this event.
-    pub fn event(&mut self, line: &str) -> Vec<Act> {
+    pub fn event(&mut self, line: &str) -> Vec<Action> {
         let selects = self
             .effects()
             .any(|effect| matches!(effect, Effect::On(..)));
         let Some(event) = selects.then(|| Json::parse(line)).flatten() else {
-            return vec![Act::Event(line.into(), 1)];
+            return vec![Action::Event(line.into(), 1)];
         };
         let (mut before, mut after) = (Vec::new(), std::mem::take(&mut self.reordered));
         let (mut edits, mut times, mut cut, mut odd, mut reorder) =
@@ -229,27 +229,27 @@ impl Bender {
             }
             match change {
                 Change::Edit(edit) => edits.push(edit),
-                Change::Insert(line) => before.push(Act::Event(line.clone(), 1)),
-                Change::Append(line) => after.push(Act::Event(line.clone(), 1)),
+                Change::Insert(line) => before.push(Action::Event(line.clone(), 1)),
+                Change::Append(line) => after.push(Action::Event(line.clone(), 1)),
                 Change::Repeat(count) => times = *count,
                 Change::Reorder => reorder = true,
-                Change::HugeLine(bytes) => before.push(Act::Event(huge_line(*bytes, event), 1)),
-                Change::Noise(text) => before.push(Act::Stdout(format!("{text}\n").into())),
+                Change::HugeLine(bytes) => before.push(Action::Event(huge_line(*bytes, event), 1)),
+                Change::Noise(text) => before.push(Action::Stdout(format!("{text}\n").into())),
                 Change::Cut => cut = true,
                 Change::OddText(bytes) => {
                     self.odd_text.extend(*bytes);
                     odd = true;
                 }
-                Change::Stall(time) => before.push(Act::Pause(*time)),
-                Change::ExitEarly => before.push(Act::Stop),
+                Change::Stall(time) => before.push(Action::Pause(*time)),
+                Change::ExitEarly => before.push(Action::Stop),
             }
         }
         let marked = odd.then(|| with_odd_mark(line, event, self.format));
         let line = edit::apply(marked.as_deref().unwrap_or(line), &edits);
         let own = if cut {
-            Act::Cut(line)
+            Action::Cut(line)
         } else {
-            Act::Event(line, times)
+            Action::Event(line, times)
         };
         if reorder {
             &mut self.reordered
@@ -329,7 +329,7 @@ impl Bender {
     }
 
     /// Events that still wait for one to follow them.
-    pub fn leftovers(&mut self) -> Vec<Act> {
+    pub fn leftovers(&mut self) -> Vec<Action> {
         std::mem::take(&mut self.reordered)
     }
 

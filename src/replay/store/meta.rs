@@ -13,7 +13,7 @@ use crate::sys::Exit;
 
 /// What is known about a run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Label {
+pub struct RunMeta {
     /// The cassette's name and the run's number, for messages.
     pub name: String,
     /// The run's number in the deck.
@@ -47,7 +47,7 @@ pub struct Label {
     pub resumed_totals: Option<String>,
     /// Where its turns are on the tape.
     pub turns: Vec<u64>,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<RecordedAnswer>,
 }
 
 /// Whether a run holds the host's `initialize` request.
@@ -62,7 +62,7 @@ pub enum Handshake {
 
 /// From a prompt to the next one.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Turn {
+pub struct TurnMeta {
     pub steps: Range<u64>,
     /// The first prompt. `None` if the run had none.
     pub prompt: Option<String>,
@@ -104,7 +104,7 @@ impl Default for End {
 
 /// What the CLI sent in answer to a request of the host's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Answer {
+pub struct RecordedAnswer {
     pub request: String,
     pub lines: Vec<String>,
 }
