@@ -13,40 +13,59 @@
 pub mod decode;
 
 #[cfg(feature = "harness")]
-pub mod cassette;
+mod cassette;
 #[cfg(feature = "harness")]
-pub mod commands;
+mod commands;
 #[cfg(feature = "harness")]
-pub mod conform;
+mod conform;
 #[cfg(feature = "harness")]
-pub mod drift;
+mod drift;
 #[cfg(feature = "harness")]
-pub mod entry;
+mod entry;
 #[cfg(feature = "harness")]
-pub mod fault;
+mod fault;
 #[cfg(feature = "harness")]
-pub mod harness;
+mod harness;
 #[cfg(feature = "harness")]
-pub mod inspect;
+mod inspect;
 #[cfg(feature = "harness")]
-pub mod probe;
+mod probe;
 #[cfg(feature = "harness")]
-pub mod protocol;
+mod protocol;
 #[cfg(feature = "harness")]
-pub mod real;
+mod real;
 #[cfg(feature = "harness")]
-pub mod record;
+mod record;
 #[cfg(feature = "harness")]
-pub mod redact;
+mod redact;
 #[cfg(feature = "harness")]
-pub mod replay;
+mod replay;
 #[cfg(feature = "harness")]
-pub mod sys;
+mod sys;
 #[cfg(feature = "harness")]
 pub mod testing;
 #[cfg(feature = "harness")]
 pub mod transport;
 #[cfg(feature = "harness")]
-pub mod util;
+mod util;
 #[cfg(feature = "harness")]
-pub mod versions;
+mod versions;
+
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod __internal {
+    //! What this package's own binaries, tests and xtask need. It may change in any release.
+
+    macro_rules! expose {
+        ($($layer:ident),*) => {
+            $(pub mod $layer {
+                pub use crate::$layer::*;
+            })*
+        };
+    }
+
+    expose!(
+        cassette, commands, conform, entry, fault, harness, inspect, probe, protocol, real, record,
+        redact, replay, sys, util, versions
+    );
+}

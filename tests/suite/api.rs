@@ -1,8 +1,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::MockApi;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::mock_api::MockApi;
 use serde_json::{Value, json};
 
 use crate::support::Place;

@@ -1,4 +1,4 @@
-use claude_cassette::cassette::{builtin_names, json_schema};
+use claude_cassette::__internal::cassette::{builtin_names, json_schema};
 
 use crate::support::Place;
 
@@ -30,8 +30,8 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         )
         .path("é 日本.jsonl");
     assert_eq!(
-        claude_cassette::inspect::load(saved.to_str().unwrap()).unwrap(),
-        claude_cassette::inspect::load("hello").unwrap()
+        claude_cassette::__internal::inspect::load(saved.to_str().unwrap()).unwrap(),
+        claude_cassette::__internal::inspect::load("hello").unwrap()
     );
 }
 

@@ -1,5 +1,5 @@
-use claude_cassette::cassette::builtin_names;
-use claude_cassette::conform::Case;
+use claude_cassette::__internal::cassette::builtin_names;
+use claude_cassette::__internal::conform::Case;
 use serde_json::Value;
 
 use crate::support::{Place, eventually, is_running};

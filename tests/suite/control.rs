@@ -1,9 +1,9 @@
 //! The two-way protocol.
 
-use claude_cassette::cassette::Frame;
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::{MockApi, mcp_config};
-use claude_cassette::sys::Exit;
+use claude_cassette::__internal::cassette::Frame;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::mock_api::{MockApi, mcp_config};
+use claude_cassette::__internal::sys::Exit;
 use serde_json::json;
 
 use crate::support::{ID, Place, STREAM, events, lines, of_type, stderr};

@@ -4,7 +4,7 @@ mod endings;
 mod failures;
 mod streams;
 
-use claude_cassette::cassette::{Stream, builtin_names};
+use claude_cassette::__internal::cassette::{Stream, builtin_names};
 use claude_cassette::decode;
 use claude_cassette::decode::{Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
 use serde_json::json;
@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::support::{ID, Place, STREAM, lines};
 
 fn verdicts_of(name: &str) -> Vec<Verdict> {
-    claude_cassette::inspect::load(name)
+    claude_cassette::__internal::inspect::load(name)
         .unwrap()
         .runs
         .iter()
@@ -21,7 +21,10 @@ fn verdicts_of(name: &str) -> Vec<Verdict> {
 }
 
 pub fn stdout_of(name: &str, run: usize) -> Vec<u8> {
-    claude_cassette::inspect::load(name).unwrap().runs[run].bytes(Stream::Stdout)
+    claude_cassette::__internal::inspect::load(name)
+        .unwrap()
+        .runs[run]
+        .bytes(Stream::Stdout)
 }
 
 pub fn only(stdout: impl AsRef<[u8]>) -> Verdict {

@@ -2,7 +2,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
-use claude_cassette::fault::CATALOGUE;
+use claude_cassette::__internal::fault::CATALOGUE;
 
 use crate::support::{PROGRAM, Place, STREAM, events, eventually, is_running, lines, of_type};
 

@@ -1,6 +1,6 @@
 //! Files of older and newer format versions, and of other platforms and builds.
 
-use claude_cassette::sys::Exit;
+use claude_cassette::__internal::sys::Exit;
 
 use crate::support::{Place, events, lines, of_type};
 
@@ -19,7 +19,7 @@ claude -p second --resume "$id" --output-format json"#;
 #[test]
 fn cassettes_of_format_1_open_whole() {
     for (name, runs) in [("text", 1), ("json", 2), ("control", 1), ("derived", 2)] {
-        let cassette = claude_cassette::inspect::load(&format_1(name)).unwrap();
+        let cassette = claude_cassette::__internal::inspect::load(&format_1(name)).unwrap();
         assert_eq!(cassette.runs.len(), runs, "{name}");
         assert_eq!(cassette.header.cli.as_deref(), Some("2.1.358"), "{name}");
         assert!(

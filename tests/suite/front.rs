@@ -1,6 +1,6 @@
 //! What the fake computes from the live call. `interop` compares the same with the real CLI.
 
-use claude_cassette::cassette::{Stream, builtin_names};
+use claude_cassette::__internal::cassette::{Stream, builtin_names};
 use serde_json::json;
 
 use crate::support::{ID, Place, STREAM, lines, of_type};
@@ -11,7 +11,10 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
         !name.starts_with("sdk/")
             && !["command/clear", "tools/background", "session/resumed"].contains(name)
     }) {
-        let run = claude_cassette::inspect::load(name).unwrap().runs.remove(0);
+        let run = claude_cassette::__internal::inspect::load(name)
+            .unwrap()
+            .runs
+            .remove(0);
         let place = Place::with_shim(name);
         let args = if name.starts_with("cli/") {
             vec!["-p".into(), "hi".into()]

@@ -142,8 +142,10 @@ fn what_a_host_writes_in_home_is_kept() {
 fn a_fake_that_cannot_be_run_is_an_error() {
     let place = Place::new();
     place.write("not-a-program", "");
-    let installed =
-        claude_cassette::sys::install_program(&place.path("not-a-program"), &place.path("claude"));
+    let installed = claude_cassette::__internal::sys::install_program(
+        &place.path("not-a-program"),
+        &place.path("claude"),
+    );
     assert!(
         installed
             .unwrap_err()

@@ -1,6 +1,6 @@
 //! Large input: the stated limits, and what must still hold below them.
 
-use claude_cassette::cassette::Stream;
+use claude_cassette::__internal::cassette::Stream;
 use claude_cassette::decode::Outcome;
 use serde_json::{Value, json};
 
@@ -139,7 +139,7 @@ fn a_large_cassette_of_concurrent_runs_plays_each_whole() {
     let (place, (file, [one, two])) = (Place::new(), interleaved_runs());
     place.write("c", file).cli("shim fake c").ok();
     assert!(
-        claude_cassette::inspect::load(place.path("c").to_str().unwrap())
+        claude_cassette::__internal::inspect::load(place.path("c").to_str().unwrap())
             .unwrap()
             .runs[1]
             .text(Stream::Stdout)

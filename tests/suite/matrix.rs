@@ -1,4 +1,4 @@
-use claude_cassette::versions::{Cell, Table, UNKNOWN};
+use claude_cassette::__internal::versions::{Cell, Table, UNKNOWN};
 use serde_json::json;
 
 use crate::support::{Place, STREAM, lines};

@@ -2,17 +2,17 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::path::Path;
 
-use claude_cassette::cassette::{
+use claude_cassette::__internal::cassette::{
     Cassette, Frame, Header, Opened, Reader, Run, Source, Start, Stream, builtin_names,
 };
-use claude_cassette::conform::fuzz::{JUNK, Specimen};
+use claude_cassette::__internal::conform::fuzz::{JUNK, Specimen};
+use claude_cassette::__internal::protocol::args;
+use claude_cassette::__internal::protocol::args::{Flags, Request, UsageError};
+use claude_cassette::__internal::redact::{Redactor, Scrubber};
+use claude_cassette::__internal::sys::Exit;
+use claude_cassette::__internal::util::splice::Splice;
 use claude_cassette::decode;
 use claude_cassette::decode::{Decoder, Ending, Item, Options, Outcome};
-use claude_cassette::protocol::args;
-use claude_cassette::protocol::args::{Flags, Request, UsageError};
-use claude_cassette::redact::{Redactor, Scrubber};
-use claude_cassette::sys::Exit;
-use claude_cassette::util::splice::Splice;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -87,7 +87,7 @@ fn numeric_paths(value: &Value, path: &str) -> Vec<String> {
         .collect()
 }
 
-fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::util::FileError> {
+fn read(bytes: Vec<u8>) -> Result<Cassette, claude_cassette::__internal::util::FileError> {
     let reader = Reader::new("test", Cursor::new(bytes))?;
     Cassette::read(Opened {
         header: reader.header.clone(),
@@ -193,7 +193,7 @@ proptest! {
     fn a_specimen_gets_the_verdict_it_was_built_for(seed: u64) {
         let (specimen, mut file) = (Specimen::generate(seed), tempfile::NamedTempFile::new().unwrap());
         specimen.write("core", String::new(), &mut file).unwrap();
-        let stdout = claude_cassette::inspect::load(file.path().to_str().unwrap()).unwrap().runs[0].bytes(Stream::Stdout);
+        let stdout = claude_cassette::__internal::inspect::load(file.path().to_str().unwrap()).unwrap().runs[0].bytes(Stream::Stdout);
         let verdict = decode::verdicts(&stdout, Options::default(), &Ending::default()).remove(0);
         prop_assert_eq!(verdict.outcome, specimen.outcome(), "{:?}", specimen);
         prop_assert_eq!(verdict.text, (verdict.outcome == Outcome::Completed).then(|| specimen.answer("core")));

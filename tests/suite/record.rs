@@ -2,8 +2,8 @@
 
 use std::process::{Child, Stdio};
 
-use claude_cassette::cassette::{Cassette, Frame, Stream};
-use claude_cassette::sys::Exit;
+use claude_cassette::__internal::cassette::{Cassette, Frame, Stream};
+use claude_cassette::__internal::sys::Exit;
 
 use crate::support::{PROGRAM, Place, eventually, is_running};
 
@@ -19,7 +19,7 @@ fn with_cli(body: &str) -> Place {
 }
 
 fn load(place: &Place, name: &str) -> Cassette {
-    claude_cassette::inspect::load(place.path(name).to_str().unwrap()).unwrap()
+    claude_cassette::__internal::inspect::load(place.path(name).to_str().unwrap()).unwrap()
 }
 
 fn start(place: &Place, host: &str) -> Child {

@@ -6,8 +6,8 @@ mod tables;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use claude_cassette::cassette::{Frame, Run, Stream};
-use claude_cassette::redact::{Redactor, Scrubber};
+use claude_cassette::__internal::cassette::{Frame, Run, Stream};
+use claude_cassette::__internal::redact::{Redactor, Scrubber};
 use serde_json::json;
 
 const PASSWORD: &str = "tab\tand \"quote\" é/9";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use claude_cassette::redact::{Redactor, Scrubber};
+use claude_cassette::__internal::redact::{Redactor, Scrubber};
 use fastrand::Rng;
 use serde_json::json;
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use claude_cassette::cassette::{Run, Stream};
-use claude_cassette::real::scripted_host::{HostStep, drive};
+use claude_cassette::__internal::cassette::{Run, Stream};
+use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -113,7 +113,7 @@ impl From<std::process::Output> for Output {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Output {
-            code: claude_cassette::sys::Exit::from(output.status)
+            code: claude_cassette::__internal::sys::Exit::from(output.status)
                 .shell_code()
                 .into(),
             stdout,

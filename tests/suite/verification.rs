@@ -222,8 +222,9 @@ fn faults_work_on_text_and_json_recordings_and_show_agrees() {
             printed,
             "{fault}"
         );
-        let shown = claude_cassette::inspect::load(place.path("c").to_str().unwrap());
-        let shown = shown.unwrap().runs[0].text(claude_cassette::cassette::Stream::Stdout);
+        let shown = claude_cassette::__internal::inspect::load(place.path("c").to_str().unwrap());
+        let shown =
+            shown.unwrap().runs[0].text(claude_cassette::__internal::cassette::Stream::Stdout);
         assert_eq!(shown, printed, "{fault}");
     }
     let shown = place

@@ -5,17 +5,17 @@
 use std::env;
 use std::io::Cursor;
 
-use claude_cassette::cassette::{Cassette, Frame, Opened, Reader};
+use claude_cassette::__internal::cassette::{Cassette, Frame, Opened, Reader};
+use claude_cassette::__internal::fault::Fault;
+use claude_cassette::__internal::protocol::args;
+use claude_cassette::__internal::protocol::args::{Flags, Request};
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::redact::{Redactor, Scrubber};
+use claude_cassette::__internal::replay::compile::CassetteInput;
+use claude_cassette::__internal::replay::store::ReplayOptions;
+use claude_cassette::__internal::util::splice;
 use claude_cassette::decode;
 use claude_cassette::decode::{Decoder, Ending, Item, Json, Options};
-use claude_cassette::fault::Fault;
-use claude_cassette::protocol::args;
-use claude_cassette::protocol::args::{Flags, Request};
-use claude_cassette::protocol::script::Script;
-use claude_cassette::redact::{Redactor, Scrubber};
-use claude_cassette::replay::compile::CassetteInput;
-use claude_cassette::replay::store::ReplayOptions;
-use claude_cassette::util::splice;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((parser, bytes)) = input.split_first() else {
@@ -87,7 +87,7 @@ fn compile(cassette: Opened) {
         faults: Vec::new(),
         optional: false,
     };
-    claude_cassette::replay::install::build(
+    claude_cassette::__internal::replay::install::build(
         dir.path(),
         vec![track],
         ReplayOptions::default(),
@@ -102,8 +102,8 @@ fn cassette(bytes: &[u8]) {
     else {
         return;
     };
-    assert!(!claude_cassette::inspect::show("cassette", &cassette).contains('\x1b'));
-    assert!(claude_cassette::inspect::diff(&cassette, &cassette).is_empty());
+    assert!(!claude_cassette::__internal::inspect::show("cassette", &cassette).contains('\x1b'));
+    assert!(claude_cassette::__internal::inspect::diff(&cassette, &cassette).is_empty());
     open(bytes.into(), Vec::new())
         .filter(|_| !cassette.runs.is_empty())
         .into_iter()

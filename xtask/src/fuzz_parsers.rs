@@ -4,8 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
-use claude_cassette::cassette::{Stream, builtin_names};
-use claude_cassette::fault::CATALOGUE;
+use claude_cassette::__internal::cassette::{Stream, builtin_names};
+use claude_cassette::__internal::fault::CATALOGUE;
 
 use crate::workspace;
 use crate::workspace::{cargo, run};
@@ -70,7 +70,9 @@ fn short_cassettes(name: &str) -> Vec<Vec<u8>> {
 fn seeds() -> Result<Vec<Vec<u8>>> {
     let mut seeds = Vec::new();
     for name in builtin_names() {
-        let run = claude_cassette::inspect::load(name)?.runs.swap_remove(0);
+        let run = claude_cassette::__internal::inspect::load(name)?
+            .runs
+            .swap_remove(0);
         seeds.extend(
             run.bytes(Stream::Stdout)
                 .split_inclusive(|byte| *byte == b'\n')

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use claude_cassette::__internal::protocol::environment::API_KEYS;
+use claude_cassette::__internal::record::RealCli;
+use claude_cassette::__internal::sys::find_program;
+use claude_cassette::__internal::util::text::counted;
 use claude_cassette::decode::Json;
-use claude_cassette::protocol::environment::API_KEYS;
-use claude_cassette::record::RealCli;
-use claude_cassette::sys::find_program;
-use claude_cassette::util::text::counted;
 
 use crate::scenario::Scenario;
 use crate::{record, workspace};

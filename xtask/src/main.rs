@@ -52,7 +52,7 @@ fn main() -> Result<()> {
         Task::Flags => flags::write(),
         Task::Schema => Ok(std::fs::write(
             workspace::path("docs/cassette.schema.json"),
-            claude_cassette::cassette::json_schema(),
+            claude_cassette::__internal::cassette::json_schema(),
         )?),
         Task::Host(task) => task.run(),
     }

@@ -7,11 +7,11 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use claude_cassette::conform::shard::Shard;
-use claude_cassette::probe::Facts;
-use claude_cassette::real::download;
-use claude_cassette::util::parallel;
-use claude_cassette::versions::{Table, UNKNOWN};
+use claude_cassette::__internal::conform::shard::Shard;
+use claude_cassette::__internal::probe::Facts;
+use claude_cassette::__internal::real::download;
+use claude_cassette::__internal::util::parallel;
+use claude_cassette::__internal::versions::{Table, UNKNOWN};
 use semver::Version;
 
 use crate::{sandbox, workspace};

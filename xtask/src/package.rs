@@ -55,7 +55,7 @@ impl Npm {
             .platform
             .split_once('-')
             .context("a platform is OS-CPU")?;
-        let folder = claude_cassette::sys::private_temp_dir()?;
+        let folder = claude_cassette::__internal::sys::private_temp_dir()?;
         let own = json!({
             "name": format!("claude-cassette-{}", self.platform), "description": format!("The claude-cassette program for {}", self.platform),
             "version": manifest["version"], "license": manifest["license"], "os": [os], "cpu": [cpu],

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use claude_cassette::cassette::{Cassette, Frame, Stream};
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::download;
-use claude_cassette::record::{RealCli, Recording};
-use claude_cassette::sys;
-use claude_cassette::sys::Exit;
-use claude_cassette::util::splice::{Splice, quote};
+use claude_cassette::__internal::cassette::{Cassette, Frame, Stream};
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::download;
+use claude_cassette::__internal::record::{RealCli, Recording};
+use claude_cassette::__internal::sys;
+use claude_cassette::__internal::sys::Exit;
+use claude_cassette::__internal::util::splice::{Splice, quote};
 
 use crate::scenario::Scenario;
 use crate::{live, sandbox, workspace};
@@ -126,7 +126,7 @@ pub fn take(
     if let Some(failure) = report.failure() {
         anyhow::bail!("{name}: {failure}");
     }
-    let mut cassette = claude_cassette::inspect::load(&output.to_string_lossy())?;
+    let mut cassette = claude_cassette::__internal::inspect::load(&output.to_string_lossy())?;
     if !scenario.keep_before {
         cassette.runs.drain(..cassette.runs.len() - 1);
     }
@@ -162,8 +162,8 @@ fn without_vendor_prose(line: &str) -> String {
 
 /// Prints how `cassette` differs from the one at `path`.
 pub fn report(name: &str, path: &Path, cassette: &Cassette) {
-    match claude_cassette::inspect::load(&path.to_string_lossy())
-        .map(|old| claude_cassette::inspect::diff(&old, cassette))
+    match claude_cassette::__internal::inspect::load(&path.to_string_lossy())
+        .map(|old| claude_cassette::__internal::inspect::diff(&old, cassette))
     {
         Ok(differences) if differences.is_empty() => println!("{name}: same structure"),
         Ok(differences) => println!("{name}: differs\n  {}", differences.join("\n  ")),

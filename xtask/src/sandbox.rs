@@ -41,7 +41,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
     let tools = crate::workspace::target("sandbox-bin")?;
     std::fs::create_dir_all(&tools)?;
     let mut path = vec![tools.clone()];
-    for dir in claude_cassette::sys::search_path()
+    for dir in claude_cassette::__internal::sys::search_path()
         .into_iter()
         .chain(["/usr/sbin".into(), "/sbin".into()])
     {
@@ -77,7 +77,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
     command
         .env(
             "CLAUDE_CASSETTE_CACHE",
-            claude_cassette::real::download::cache_dir()?,
+            claude_cassette::__internal::real::download::cache_dir()?,
         )
         .env("PYTHONDONTWRITEBYTECODE", "1");
     Ok(command)

@@ -5,13 +5,13 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use claude_cassette::harness::launch::BIN_VARIABLE;
-use claude_cassette::protocol::environment::BASE_URL;
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::mcp_config;
-use claude_cassette::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT};
-use claude_cassette::real::scripted_host::{HostStep, drive};
-use claude_cassette::versions::PINNED;
+use claude_cassette::__internal::harness::launch::BIN_VARIABLE;
+use claude_cassette::__internal::protocol::environment::BASE_URL;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::mock_api::mcp_config;
+use claude_cassette::__internal::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT};
+use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
+use claude_cassette::__internal::versions::PINNED;
 use semver::Version;
 use serde::Deserialize;
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use claude_cassette::conform::report;
-use claude_cassette::conform::report::{Format, Report, Status};
+use claude_cassette::__internal::conform::report;
+use claude_cassette::__internal::conform::report::{Format, Report, Status};
 
 use crate::clients::{CLIENTS, Client};
 use crate::{sandbox, workspace};

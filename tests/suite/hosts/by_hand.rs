@@ -6,9 +6,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use claude_cassette::__internal::sys::{in_own_group, signal_group};
 use claude_cassette::decode;
 use claude_cassette::decode::{Ending, Options, Outcome, Verdict};
-use claude_cassette::sys::{in_own_group, signal_group};
 use serde_json::{Value, json};
 
 pub const BUGS: super::Bugs = &[

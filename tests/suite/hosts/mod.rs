@@ -6,7 +6,7 @@ mod on_the_transport;
 
 use std::collections::BTreeSet;
 
-use claude_cassette::conform::Case;
+use claude_cassette::__internal::conform::Case;
 use serde_json::Value;
 
 use crate::conform::statuses;
@@ -54,7 +54,7 @@ fn check(family: &str, bugs: &[(&str, &str)]) {
         .filter(|(_, status)| status != "pass")
         .map(|result| (NO_BUG, result))
         .collect();
-    let missed = claude_cassette::util::parallel::map(bugs, 3, |(bug, cases)| {
+    let missed = claude_cassette::__internal::util::parallel::map(bugs, 3, |(bug, cases)| {
         let results = results(&format!("{family}:{bug}"), cases).into_iter();
         results
             .filter(|(_, status)| !matches!(&**status, "fail" | "warn"))

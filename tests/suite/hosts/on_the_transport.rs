@@ -158,7 +158,7 @@ pub fn run(bug: &str, mut request: Value) -> Vec<Value> {
 fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
     let serve = |request: &Value| {
         let mut printed = Vec::new();
-        claude_cassette::conform::serve_reference(
+        claude_cassette::__internal::conform::serve_reference(
             &mut request.to_string().as_bytes(),
             &mut printed,
         )

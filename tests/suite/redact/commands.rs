@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use claude_cassette::cassette::{Frame, Stream};
-use claude_cassette::redact::{Redactor, Removed, Scrubber};
+use claude_cassette::__internal::cassette::{Frame, Stream};
+use claude_cassette::__internal::redact::{Redactor, Removed, Scrubber};
 use serde_json::json;
 
 use crate::support::Place;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use claude_cassette::cassette::{Frame, Run, Stream};
-use claude_cassette::redact::{Redactor, Scrubber};
+use claude_cassette::__internal::cassette::{Frame, Run, Stream};
+use claude_cassette::__internal::redact::{Redactor, Scrubber};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -3,15 +3,16 @@
 use std::fs;
 
 use anyhow::Result;
-use claude_cassette::cassette::{Cassette, Stream};
-use claude_cassette::util::splice::{Splice, quote};
+use claude_cassette::__internal::cassette::{Cassette, Stream};
+use claude_cassette::__internal::util::splice::{Splice, quote};
 use serde_json::json;
 
 use crate::workspace;
 
 fn lines_of(builtin: &str) -> Result<Vec<String>> {
-    let stdout =
-        String::from_utf8(claude_cassette::inspect::load(builtin)?.runs[0].bytes(Stream::Stdout))?;
+    let stdout = String::from_utf8(
+        claude_cassette::__internal::inspect::load(builtin)?.runs[0].bytes(Stream::Stdout),
+    )?;
     Ok(stdout.split_inclusive('\n').map(Into::into).collect())
 }
 
@@ -148,7 +149,7 @@ pub fn deltas(megabytes: usize) -> Result<String> {
 
 /// `hello` that many times, each for its own prompt.
 pub fn many_runs(count: usize) -> Cassette {
-    let mut cassette = claude_cassette::inspect::load("hello").expect("a built-in");
+    let mut cassette = claude_cassette::__internal::inspect::load("hello").expect("a built-in");
     cassette.header.any_call = false;
     cassette.runs = vec![cassette.runs[0].clone(); count];
     for (number, run) in cassette.runs.iter_mut().enumerate() {

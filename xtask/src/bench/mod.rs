@@ -16,10 +16,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
-use claude_cassette::probe::USUAL_ARGUMENTS as TURN;
-use claude_cassette::real::download;
-use claude_cassette::real::offline_cli::OfflineCli;
-use claude_cassette::versions::PINNED;
+use claude_cassette::__internal::probe::USUAL_ARGUMENTS as TURN;
+use claude_cassette::__internal::real::download;
+use claude_cassette::__internal::real::offline_cli::OfflineCli;
+use claude_cassette::__internal::versions::PINNED;
 
 use crate::workspace::{cargo, output, run};
 use crate::{clients, package, sandbox, workspace};
@@ -74,7 +74,7 @@ impl Options {
             download::fetch(&PINNED).map(drop)
         })?;
         let bench = Bench {
-            dir: claude_cassette::sys::private_temp_dir()?,
+            dir: claude_cassette::__internal::sys::private_temp_dir()?,
             program: workspace::target("release/claude-cassette")?,
         };
         table::print_head();

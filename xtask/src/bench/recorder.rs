@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::download;
-use claude_cassette::real::offline_cli::OfflineCli;
-use claude_cassette::versions::PINNED;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::download;
+use claude_cassette::__internal::real::offline_cli::OfflineCli;
+use claude_cassette::__internal::versions::PINNED;
 
 use super::table::{list, ms};
 use super::timing::interleaved;

@@ -3,10 +3,10 @@
 use std::fs;
 
 use anyhow::Result;
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::download;
-use claude_cassette::real::offline_cli::OfflineCli;
-use claude_cassette::versions::PINNED;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::download;
+use claude_cassette::__internal::real::offline_cli::OfflineCli;
+use claude_cassette::__internal::versions::PINNED;
 
 use super::table::ms;
 use super::timing::{interleaved, time};

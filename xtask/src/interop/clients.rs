@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use claude_cassette::cassette::builtin_names;
-use claude_cassette::conform::report::Status;
-use claude_cassette::conform::report::Status::{Fail, Pass};
+use claude_cassette::__internal::cassette::builtin_names;
+use claude_cassette::__internal::conform::report::Status;
+use claude_cassette::__internal::conform::report::Status::{Fail, Pass};
 
 use super::{Check, cassette_tool, check, expect, scratch, some};
 use crate::clients::Client;
@@ -77,7 +77,8 @@ fn fuzz() -> Result<()> {
         1,
         &["saved as found"],
     )?;
-    let found = claude_cassette::inspect::load(&dir.path().join("found").to_string_lossy())?;
+    let found =
+        claude_cassette::__internal::inspect::load(&dir.path().join("found").to_string_lossy())?;
     let is_limit_event = found
         .header
         .base
@@ -94,7 +95,7 @@ fn fuzz() -> Result<()> {
 
 fn strict_parser() -> Result<()> {
     let is_healthy = |name: &&str| {
-        let Ok(cassette) = claude_cassette::inspect::load(name) else {
+        let Ok(cassette) = claude_cassette::__internal::inspect::load(name) else {
             return false;
         };
         let verdicts: Vec<_> = cassette

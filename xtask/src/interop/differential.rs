@@ -3,14 +3,14 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use claude_cassette::cassette::{Frame, Run, Stream};
-use claude_cassette::inspect::Shape;
-use claude_cassette::protocol::environment::API_KEYS;
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::mcp_config;
-use claude_cassette::real::offline::MADE_UP_KEY;
-use claude_cassette::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, OfflineCli};
-use claude_cassette::real::scripted_host::{HostStep, drive};
+use claude_cassette::__internal::cassette::{Frame, Run, Stream};
+use claude_cassette::__internal::inspect::Shape;
+use claude_cassette::__internal::protocol::environment::API_KEYS;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::mock_api::mcp_config;
+use claude_cassette::__internal::real::offline::MADE_UP_KEY;
+use claude_cassette::__internal::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, OfflineCli};
+use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
 use serde::Deserialize;
 
 use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, some};

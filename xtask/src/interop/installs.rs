@@ -50,7 +50,7 @@ pub fn prepare(quick: bool) -> Result<()> {
     clean_up();
     clients::install_python()?;
     super::fetch_all(&[super::NEWEST])?;
-    let dir = claude_cassette::sys::private_temp_dir()?.keep();
+    let dir = claude_cassette::__internal::sys::private_temp_dir()?.keep();
     fs::write(pointer()?, dir.as_os_str().as_encoded_bytes())?;
     run(Command::new("cp")
         .arg("-R")
@@ -202,7 +202,7 @@ fn change_prompt(file: &Path) -> Result<()> {
 
 /// A command in a folder of the installs, with no Rust on PATH.
 fn without_rust(program: impl AsRef<Path>, subfolder: &str) -> Result<Command> {
-    let path = claude_cassette::sys::search_path()
+    let path = claude_cassette::__internal::sys::search_path()
         .into_iter()
         .filter(|dir| !dir.join("cargo").exists() && !dir.join("rustc").exists());
     let mut command = Command::new(folder()?.join(program));
@@ -292,7 +292,7 @@ fn node() -> Result<()> {
             words,
         )
     };
-    let node = claude_cassette::sys::find_program("node").context("no node")?;
+    let node = claude_cassette::__internal::sys::find_program("node").context("no node")?;
     expect(
         without_rust(node, "examples/node")?.args(["--test", "retry.node-test.js"]),
         0,

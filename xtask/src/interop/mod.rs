@@ -16,9 +16,9 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use claude_cassette::real::download;
-use claude_cassette::sys;
-use claude_cassette::util::parallel;
+use claude_cassette::__internal::real::download;
+use claude_cassette::__internal::sys;
+use claude_cassette::__internal::util::parallel;
 use semver::Version;
 use tempfile::TempDir;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use claude_cassette::sys::find_program;
+use claude_cassette::__internal::sys::find_program;
 
 use super::{Check, cassette_tool, check, expect, scratch};
 

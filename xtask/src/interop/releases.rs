@@ -5,14 +5,14 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use claude_cassette::__internal::probe;
+use claude_cassette::__internal::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
+use claude_cassette::__internal::protocol::script::{Login, Script};
+use claude_cassette::__internal::real::mock_api::MockApi;
+use claude_cassette::__internal::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
+use claude_cassette::__internal::real::offline_cli::OfflineCli;
+use claude_cassette::__internal::versions::Table;
 use claude_cassette::decode::{Json, Outcome};
-use claude_cassette::probe;
-use claude_cassette::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
-use claude_cassette::protocol::script::{Login, Script};
-use claude_cassette::real::mock_api::MockApi;
-use claude_cassette::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
-use claude_cassette::real::offline_cli::OfflineCli;
-use claude_cassette::versions::Table;
 use serde_json::json;
 
 use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, scratch, some};
@@ -91,8 +91,8 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
         checks.push(check(
             format!("{name} records with the same structure"),
             move || {
-                let differences = claude_cassette::inspect::diff(
-                    &claude_cassette::inspect::load(&name)?,
+                let differences = claude_cassette::__internal::inspect::diff(
+                    &claude_cassette::__internal::inspect::load(&name)?,
                     &record::offline(&name, &scenario)?,
                 );
                 ensure!(differences.is_empty(), "{}", differences.join("\n"));
@@ -131,7 +131,7 @@ fn probe_agrees(version: &str) -> Result<()> {
             table
                 .cell(fact, &release)
                 .value()
-                .unwrap_or(claude_cassette::versions::UNKNOWN)
+                .unwrap_or(claude_cassette::__internal::versions::UNKNOWN)
                 != *value
         })
         .collect();

@@ -99,7 +99,7 @@ fn scenario(name: &str, script: &toml::Table) -> Result<()> {
 
 /// What the host saw. Each run has a new folder and new prompt ids.
 fn run(dir: &Path, args: &[&str], host: &[OsString]) -> Result<String> {
-    let project = claude_cassette::sys::private_temp_dir_in(dir)?;
+    let project = claude_cassette::__internal::sys::private_temp_dir_in(dir)?;
     let uuids = [1, 2]
         .map(|_| format!("{:08x}-1111-4111-8111-111111111111", fastrand::u32(..)))
         .join(" ");

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use claude_cassette::protocol::script::Script;
-use claude_cassette::real::mock_api::MockApi;
-use claude_cassette::util::text::command_line;
+use claude_cassette::__internal::protocol::script::Script;
+use claude_cassette::__internal::real::mock_api::MockApi;
+use claude_cassette::__internal::util::text::command_line;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
