@@ -3,9 +3,10 @@ use std::net::TcpStream;
 
 use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::MockApi;
+use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::support::Place;
+use crate::support::TestDir;
 
 fn serve(script: &str) -> MockApi {
     MockApi::start(&Script::parse("script.toml", script.into()).unwrap()).unwrap()
@@ -118,10 +119,10 @@ fn a_broken_script_names_its_line_and_cause() {
             "s.toml:2: ANTHROPIC_BASE_URL could take an offline run to a real API",
         ),
     ] {
-        Place::new()
+        TestDir::new()
             .write("s.toml", script)
             .cli("record -o a --claude /bin/true --script s.toml -- true")
-            .exits(2)
-            .says(message);
+            .code(2)
+            .stderr(contains(message));
     }
 }

@@ -1,6 +1,7 @@
 use claude_cassette::__internal::cassette::{builtin_names, json_schema};
+use predicates::str::contains;
 
-use crate::support::Place;
+use crate::support::{OutputText, TestDir};
 
 const HELLO: &str = include_str!("../../cassettes/hello.jsonl");
 const HEADER: &str = r#"{"claude_cassette":1,"source":"live"}"#;
@@ -15,15 +16,15 @@ fn the_schema_is_current() {
 
 #[test]
 fn every_builtin_is_valid_and_clean() {
-    Place::new()
+    TestDir::new()
         .cli(&format!("check {}", builtin_names().join(" ")))
-        .ok();
+        .success();
 }
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let place = Place::new();
-    let saved = place
+    let dir = TestDir::new();
+    let saved = dir
         .write(
             "é 日本.jsonl",
             format!("\u{feff}\r\n{}", HELLO.replace('\n', " \r\n\r\n")),
@@ -88,74 +89,69 @@ fn a_broken_file_names_its_line_and_cause() {
             "bad.jsonl:2: there is no fault `stal`; did you mean `stall`?",
         ),
     ] {
-        Place::new()
+        TestDir::new()
             .write("bad.jsonl", content)
             .cli("check bad.jsonl")
-            .exits(2)
-            .says(message);
+            .code(2)
+            .stderr(contains(message));
     }
 }
 
 #[test]
 fn check_finds_a_secret_a_cut_and_an_idle_fault() {
-    let place = Place::new();
-    let found = place
+    let dir = TestDir::new();
+    let found = dir
         .write(
             "a",
             HELLO.replace("today?", "sk-ant-api03-0123456789abcdef"),
         )
         .cli("check a")
-        .exits(1)
-        .says("a secret is left");
-    place
-        .cli("check a --json")
-        .exits(1)
-        .says(r#"{"cause":"a secret is left in this line","line":"#);
-    assert!(!found.stdout.contains("0123456789"));
-    place
-        .write("b", &HELLO[..HELLO.len() - 60])
+        .code(1)
+        .stdout(contains("a secret is left"));
+    dir.cli("check a --json").code(1).stdout(contains(
+        r#"{"cause":"a secret is left in this line","line":"#,
+    ));
+    assert!(!found.stdout_text().contains("0123456789"));
+    dir.write("b", &HELLO[..HELLO.len() - 60])
         .cli("check b")
-        .exits(1)
-        .says("the recording was cut");
-    place.write("c", "{\"claude_cassette\":1,\"source\":\"derived\",\"base\":\"hello\"}\n{\"fault\":\"remove=result:nothing\"}\n");
-    place.cli("check c").exits(1).says("changes nothing");
+        .code(1)
+        .stdout(contains("the recording was cut"));
+    dir.write("c", "{\"claude_cassette\":1,\"source\":\"derived\",\"base\":\"hello\"}\n{\"fault\":\"remove=result:nothing\"}\n");
+    dir.cli("check c")
+        .code(1)
+        .stdout(contains("changes nothing"));
 }
 
 #[test]
 fn diff_sees_structure_and_not_words() {
-    let place = Place::new();
-    assert_eq!(
-        place.cli("diff hello text/unicode --json").ok(),
-        "{\"differences\":[]}\n"
-    );
-    place
-        .cli("diff hello cost/string")
-        .exits(1)
-        .says("+ field result/success .total_cost_usd: string");
-    place
-        .cli("diff api/overloaded-no-status api/overloaded")
-        .exits(1)
-        .says("+ field result/success .api_error_status: number");
-    place
-        .cli("diff hello api/overloaded")
-        .exits(1)
-        .says("- exit 0")
-        .says("+ verdict overloaded");
+    let dir = TestDir::new();
+    dir.cli("diff hello text/unicode --json")
+        .success()
+        .stdout("{\"differences\":[]}\n");
+    dir.cli("diff hello cost/string")
+        .code(1)
+        .stdout(contains("+ field result/success .total_cost_usd: string"));
+    dir.cli("diff api/overloaded-no-status api/overloaded")
+        .code(1)
+        .stdout(contains("+ field result/success .api_error_status: number"));
+    dir.cli("diff hello api/overloaded")
+        .code(1)
+        .stdout(contains("- exit 0"))
+        .stdout(contains("+ verdict overloaded"));
 }
 
 #[test]
 fn show_and_list() {
-    let place = Place::new();
-    place
-        .cli("show sdk/permission-deny")
-        .exits(0)
-        .says("<< assistant: calls Write")
-        .says("not today")
-        .says("verdict: completed");
+    let dir = TestDir::new();
+    dir.cli("show sdk/permission-deny")
+        .success()
+        .stdout(contains("<< assistant: calls Write"))
+        .stdout(contains("not today"))
+        .stdout(contains("verdict: completed"));
     assert!(
-        place
-            .cli("list")
-            .ok()
+        dir.cli("list")
+            .success()
+            .stdout_text()
             .lines()
             .any(|line| line.starts_with("cost/nan") && line.contains("derived"))
     );
@@ -163,17 +159,21 @@ fn show_and_list() {
         .replace("A plain answer.", r"\u001b]0;title\u0007")
         .replace("today?", r"\u001b[2J");
     assert!(
-        !place
-            .write("a", hostile)
+        !dir.write("a", hostile)
             .cli("show a")
-            .ok()
+            .success()
+            .stdout_text()
             .contains(['\x1b', '\x07'])
     );
 }
 
 #[test]
 fn a_closed_pipe_is_quiet_and_completions_exist() {
-    let place = Place::new();
-    assert_eq!(place.cli("matrix --list --html | head -c 1").stderr, "");
-    place.cli("completions bash").exits(0).says("conform");
+    let dir = TestDir::new();
+    dir.shell("claude-cassette matrix --list --html | head -c 1")
+        .stdout("<")
+        .stderr("");
+    dir.cli("completions bash")
+        .success()
+        .stdout(contains("conform"));
 }

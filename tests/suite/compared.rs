@@ -1,8 +1,10 @@
 //! A call is compared in its session, its MCP commands and its variables, and in nothing incidental.
 
+use assert_cmd::assert::Assert;
+use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::support::{ID, Output, Place, STREAM};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir};
 
 const OTHER_ID: &str = "22222222-2222-4222-8222-222222222222";
 
@@ -28,69 +30,72 @@ fn text_run(run: u32, start: Value) -> [Value; 3] {
 
 /// The call must fail, and pass with the `--ignore` that the message names.
 #[track_caller]
-fn differs_in(field: &str, replay: impl Fn(&str) -> Output) {
+fn differs_in(field: &str, replay: impl Fn(&str) -> Assert) {
     let ignore = format!("--ignore {field}");
-    let said = replay("").exits(125).stderr;
+    let said = replay("").code(125).stderr_text();
     assert!(said.contains(&format!("`{ignore}`")), "{said}");
-    replay(&ignore).ok();
+    replay(&ignore).success();
 }
 
 #[test]
 fn the_session_that_is_resumed() {
     let opening =
         |run, prompt, id| text_run(run, json!({"argv": ["-p", prompt, "--session-id", id]}));
-    let again = text_run(3, json!({"argv": ["-p", "again", "--resume", ID]}));
-    let place = Place::new();
+    let again = text_run(3, json!({"argv": ["-p", "again", "--resume", SESSION_ID]}));
+    let dir = TestDir::new();
     // The host draws other ids than the recorded one did.
-    let (a, b) = (ID.replace('1', "a"), ID.replace('1', "b"));
+    let (a, b) = (SESSION_ID.replace('1', "a"), SESSION_ID.replace('1', "b"));
     let replay = |second: &str, resumed: &str, options: &str| {
         let host = format!(
             "claude -p first --session-id {a}; claude -p {second} --session-id {b}; claude -p again --resume {resumed}"
         );
-        place.cli(&format!("replay c {options} -- sh -c '{host}'"))
+        dir.cli(&format!("replay c {options} -- sh -c '{host}'"))
     };
     for second in ["second", "first"] {
         let runs = [
-            opening(1, "first", ID),
+            opening(1, "first", SESSION_ID),
             opening(2, second, OTHER_ID),
             again.clone(),
         ];
-        place.write("c", file(live(), runs.concat()));
-        replay(second, &a, "").ok();
+        dir.write("c", file(live(), runs.concat()));
+        replay(second, &a, "").success();
         differs_in("resume", |ignore| replay(second, &b, ignore));
     }
 
     // Equal calls that ran at once may get each other's run, so either session will do.
-    let ([start_1, rest_1 @ ..], twin) = (opening(1, "first", ID), opening(2, "first", OTHER_ID));
-    place.write(
+    let ([start_1, rest_1 @ ..], twin) = (
+        opening(1, "first", SESSION_ID),
+        opening(2, "first", OTHER_ID),
+    );
+    dir.write(
         "c",
         file(live(), [&[start_1][..], &twin, &rest_1, &again].concat()),
     );
-    replay("first", &a, "").ok();
-    replay("first", &b, "").ok();
+    replay("first", &a, "").success();
+    replay("first", &b, "").success();
 }
 
 #[test]
 fn a_session_from_before_the_recording() {
-    let place = Place::new();
+    let dir = TestDir::new();
     let replay = |id: &str, options: &str| {
-        place.cli(&format!(
+        dir.cli(&format!(
             "replay c {options} -- sh -c 'claude -p again --resume {id}; true'"
         ))
     };
-    let start = json!({"argv": ["-p", "again", "--resume", ID]});
-    place.write("c", file(live(), text_run(1, start.clone())));
-    replay(ID, "").ok();
+    let start = json!({"argv": ["-p", "again", "--resume", SESSION_ID]});
+    dir.write("c", file(live(), text_run(1, start.clone())));
+    replay(SESSION_ID, "").success();
     differs_in("resume", |ignore| replay(OTHER_ID, ignore));
 
     let not_found = [
         json!({"run": 1, "start": start}),
-        json!({"run": 1, "stderr": format!("No conversation found with session ID: {ID}\n")}),
+        json!({"run": 1, "stderr": format!("No conversation found with session ID: {SESSION_ID}\n")}),
         json!({"run": 1, "exit": {"code": 1}}),
     ];
-    place.write("c", file(live(), not_found));
-    replay(OTHER_ID, "").ok();
-    place.cli("replay c -- claude -p again").exits(125);
+    dir.write("c", file(live(), not_found));
+    replay(OTHER_ID, "").success();
+    dir.cli("replay c -- claude -p again").code(125);
 }
 
 #[test]
@@ -101,13 +106,11 @@ fn the_command_of_an_mcp_server() {
     };
     let replay = |recorded: &str, now: &str, options: &str| {
         let start = json!({"argv": ["-p", "hi", "--mcp-config", config(recorded)]});
-        let place = Place::new();
-        place.write("c", file(live(), text_run(1, start)));
-        let now = config(&now.replace(
-            "$PWD",
-            place.path("").to_str().unwrap().trim_end_matches('/'),
-        ));
-        place.cli(&format!(
+        let dir = TestDir::new();
+        dir.write("c", file(live(), text_run(1, start)));
+        let now =
+            config(&now.replace("$PWD", dir.path("").to_str().unwrap().trim_end_matches('/')));
+        dir.cli(&format!(
             "replay c {options} -- claude -p hi --mcp-config '{now}'"
         ))
     };
@@ -128,7 +131,7 @@ fn the_command_of_an_mcp_server() {
         ("db --file=/tmp/a1/x.db", "db --file=/var/folders/b2/x.db"),
         ("db --token <cassette:secret>", "db --token abc"),
     ] {
-        replay(recorded, now, "").ok();
+        replay(recorded, now, "").success();
     }
     for (recorded, now) in [
         ("db --read-only", "typo --read-only"),
@@ -140,14 +143,14 @@ fn the_command_of_an_mcp_server() {
     ] {
         differs_in("mcp-command", |ignore| replay(recorded, now, ignore));
     }
-    replay("db", "typo", "--ignore mcp-config").ok();
+    replay("db", "typo", "--ignore mcp-config").success();
 }
 
-fn with_variables(header: &Value, recorded: Value, now: &str, options: &str) -> Output {
+fn with_variables(header: &Value, recorded: Value, now: &str, options: &str) -> Assert {
     let start = json!({"argv": ["-p", "hi"], "env": recorded});
-    let place = Place::new();
-    place.write("c", file(header.clone(), text_run(1, start)));
-    place.cli(&format!("replay c {options} -- env {now} claude -p hi"))
+    let dir = TestDir::new();
+    dir.write("c", file(header.clone(), text_run(1, start)));
+    dir.cli(&format!("replay c {options} -- env {now} claude -p hi"))
 }
 
 #[test]
@@ -162,7 +165,7 @@ fn the_variables_that_shape_the_cli() {
             with_variables(&live(), recorded.clone(), now, ignore)
         });
     }
-    with_variables(&live(), haiku(), "MAX_THINKING_TOKENS=0", "--ignore env").ok();
+    with_variables(&live(), haiku(), "MAX_THINKING_TOKENS=0", "--ignore env").success();
 
     let recorded = json!({
         "ANTHROPIC_API_KEY": "<cassette:secret>",
@@ -173,7 +176,7 @@ fn the_variables_that_shape_the_cli() {
         "ENABLE_TOOL_SEARCH": "true",
     });
     let elsewhere = "ENABLE_TOOL_SEARCH=1 CLAUDECODE=1 CLAUDE_CODE_ENTRYPOINT=sdk-ts IS_SANDBOX=1 ANTHROPIC_MODEL=";
-    with_variables(&live(), recorded, elsewhere, "").ok();
+    with_variables(&live(), recorded, elsewhere, "").success();
 }
 
 #[test]
@@ -188,7 +191,7 @@ fn the_variables_that_a_script_or_the_offline_recorder_set() {
             &format!("ANTHROPIC_MODEL=haiku {now}"),
             "",
         )
-        .ok();
+        .success();
     }
     differs_in("ANTHROPIC_MODEL", |ignore| {
         with_variables(&header, recorded(), "", ignore)
@@ -199,8 +202,8 @@ fn the_variables_that_a_script_or_the_offline_recorder_set() {
     });
 
     let older = json!({"claude_cassette": 1, "source": "scripted"});
-    with_variables(&older, recorded(), "", "").ok();
-    with_variables(&older, recorded(), "ANTHROPIC_MODEL=opus", "").exits(125);
+    with_variables(&older, recorded(), "", "").success();
+    with_variables(&older, recorded(), "ANTHROPIC_MODEL=opus", "").code(125);
 }
 
 #[test]
@@ -208,13 +211,13 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
     let request = json!({"subtype": "initialize", "systemPrompt": "x".repeat(200_000)});
     let initialize = json!({"type": "control_request", "request_id": "i", "request": request});
     let prompt = json!({"type": "user", "message": {"role": "user", "content": "go"}});
-    let flags = format!("{STREAM} --input-format stream-json --resume {ID}");
+    let flags = format!("{STREAM_JSON} --input-format stream-json --resume {SESSION_ID}");
     let start = json!({"start": {"argv": flags.split(' ').collect::<Vec<_>>()}});
     let resumed = [
         start.clone(),
         json!({"stdin": initialize}),
         json!({"stdin": prompt}),
-        json!({"stdout": {"type": "system", "subtype": "init", "session_id": ID}}),
+        json!({"stdout": {"type": "system", "subtype": "init", "session_id": SESSION_ID}}),
         json!({"stdout": {"type": "result", "subtype": "success", "is_error": false, "result": "as recorded"}}),
         json!({"eof": true}),
         json!({"exit": {"code": 0}}),
@@ -226,14 +229,17 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
     let failed_after_it = [&resumed[..2], &failure].concat();
     let failed_before_it = [&resumed[..1], &failure].concat();
 
-    for lines in [resumed.to_vec(), failed_after_it, failed_before_it] {
-        let place = Place::new();
+    for (lines, stdout, stderr) in [
+        (resumed.to_vec(), "as recorded", ""),
+        (failed_after_it, "", "Failed as recorded\n"),
+        (failed_before_it, "", "Failed as recorded\n"),
+    ] {
+        let dir = TestDir::new();
         let numbered = lines.into_iter().map(|mut line| {
             line["run"] = 1.into();
             line
         });
-        place
-            .write("c", file(live(), numbered))
+        dir.write("c", file(live(), numbered))
             .write("in", format!("{initialize}\n{prompt}\n"));
         for writer in [
             "cat in",
@@ -241,10 +247,10 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
             "echo; head -c 9 in; sleep 0.7; tail -c +10 in",
         ] {
             let host = format!("({writer}) | claude {flags}; true");
-            place
-                .cli(&format!("replay c -- sh -c '{host}'"))
-                .exits(0)
-                .says("as recorded");
+            dir.cli(&format!("replay c -- sh -c '{host}'"))
+                .success()
+                .stdout(contains(stdout))
+                .stderr(stderr);
         }
     }
 }

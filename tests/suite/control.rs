@@ -4,15 +4,18 @@ use claude_cassette::__internal::cassette::Frame;
 use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::{MockApi, mcp_config};
 use claude_cassette::__internal::sys::Exit;
+use predicates::str::contains;
 use serde_json::json;
 
-use crate::support::{ID, Place, STREAM, events, lines, of_type, stderr};
+use crate::support::{
+    OutputText, SESSION_ID, STREAM_JSON, TestDir, events, json_lines, of_type, stderr,
+};
 
 const PERMISSIONS: [&str; 2] = ["--permission-prompt-tool", "stdio"];
 
 #[test]
 fn initialize_is_answered_before_any_prompt_and_acknowledged() {
-    let run = Place::with_shim("").converse(
+    let run = TestDir::with_shim("").run_scripted_host(
         &[],
         &[
             r#"request {"subtype":"initialize","settings":{},"mcpServers":{}}"#,
@@ -36,7 +39,7 @@ fn initialize_is_answered_before_any_prompt_and_acknowledged() {
 
 #[test]
 fn a_retry_in_the_same_process_and_totals_that_add_up() {
-    let run = Place::with_shim("api/overloaded hello --repeat").converse(
+    let run = TestDir::with_shim("api/overloaded hello --repeat").run_scripted_host(
         &[],
         &[
             "prompt a",
@@ -68,14 +71,14 @@ fn a_retry_in_the_same_process_and_totals_that_add_up() {
 
 #[test]
 fn no_request_meets_silence() {
-    let moves = [
+    let steps = [
         r#"request {"subtype":"set_model","model":"claude-x"}"#,
         r#"request {"subtype":"set_permission_mode","mode":"plan"}"#,
         r#"request {"subtype":"mcp_status"}"#,
         r#"request {"subtype":"zzz"}"#,
         "prompt a",
     ];
-    let events = events(&Place::with_shim("").converse(&[], &moves));
+    let events = events(&TestDir::with_shim("").run_scripted_host(&[], &steps));
     assert_eq!(
         of_type(&events, "control_response")
             .iter()
@@ -95,8 +98,8 @@ fn no_request_meets_silence() {
 #[test]
 fn the_tape_waits_for_the_reply_and_compares_it() {
     let ask = |options: &str, last: &str| {
-        Place::with_shim(&format!("sdk/permission-allow {options}"))
-            .converse(&PERMISSIONS, &["prompt a", "await control_request", last])
+        TestDir::with_shim(&format!("sdk/permission-allow {options}"))
+            .run_scripted_host(&PERMISSIONS, &["prompt a", "await control_request", last])
     };
     let allowed = ask("", r#"reply {"behavior":"allow"}"#);
     let replied = allowed.frames.iter().rposition(|(_, frame)| matches!(frame, Frame::Data(_, line) if line.starts_with(b"{\"type\":\"control_response")));
@@ -116,7 +119,7 @@ fn the_tape_waits_for_the_reply_and_compares_it() {
 
 #[test]
 fn an_interrupt_that_the_tape_lacks_cancels_the_pending_request() {
-    let run = Place::with_shim("sdk/permission-allow").converse(
+    let run = TestDir::with_shim("sdk/permission-allow").run_scripted_host(
         &PERMISSIONS,
         &[
             "prompt a",
@@ -132,7 +135,7 @@ fn an_interrupt_that_the_tape_lacks_cancels_the_pending_request() {
 #[test]
 fn signals_end_it_as_they_end_the_real_cli() {
     for (signal, code, results) in [("SIGTERM", 143, 0), ("SIGHUP", 129, 0), ("SIGINT", 0, 1)] {
-        let run = Place::with_shim("--fault stall").converse(
+        let run = TestDir::with_shim("--fault stall").run_scripted_host(
             &[],
             &[
                 "prompt a",
@@ -152,10 +155,11 @@ fn signals_end_it_as_they_end_the_real_cli() {
 #[test]
 fn a_prompt_with_a_uuid_is_reported_on_and_run_once() {
     let prompt = format!(
-        r#"send {{"type":"user","message":{{"role":"user","content":"a"}},"uuid":"{ID}"}}"#
+        r#"send {{"type":"user","message":{{"role":"user","content":"a"}},"uuid":"{SESSION_ID}"}}"#
     );
-    let events =
-        events(&Place::with_shim("").converse(&["--replay-user-messages"], &[&prompt, &prompt]));
+    let events = events(
+        &TestDir::with_shim("").run_scripted_host(&["--replay-user-messages"], &[&prompt, &prompt]),
+    );
     assert_eq!(
         of_type(&events, "command_lifecycle")
             .iter()
@@ -168,7 +172,7 @@ fn a_prompt_with_a_uuid_is_reported_on_and_run_once() {
             &of_type(&events, "result")[0]["user_message_uuid"],
             &of_type(&events, "user")[0]["uuid"]
         ],
-        [ID, ID]
+        [SESSION_ID, SESSION_ID]
     );
 }
 
@@ -184,12 +188,11 @@ fn hook_ids_are_mapped_by_their_place() {
         r#"{"run":1,"stdin":{"type":"user","message":{"role":"user","content":"go"}}}"#.into(),
         r#"{"run":1,"stdout":{"type":"control_request","request_id":"h","request":{"subtype":"hook_callback","callback_id":"a"}}}"#.into(),
     ];
-    let place = Place::new();
-    place
-        .write("c", cassette.join("\n"))
+    let dir = TestDir::new();
+    dir.write("c", cassette.join("\n"))
         .cli("shim fake c")
-        .ok();
-    let run = place.converse(
+        .success();
+    let run = dir.run_scripted_host(
         &[],
         &[&format!("request {}", hooks(r#""b","a""#)), "prompt go"],
     );
@@ -203,26 +206,30 @@ fn hook_ids_are_mapped_by_their_place() {
 fn live_mcp_calls_an_http_server_with_its_headers() {
     let api = MockApi::start(&Script::saying("unused")).unwrap();
     let call = |options: &str, config: &str| {
-        Place::new().cli(&format!(
-            "replay tools/mcp {options} -- claude -p hi {STREAM} --mcp-config '{config}'"
+        TestDir::new().cli(&format!(
+            "replay tools/mcp {options} -- claude -p hi {STREAM_JSON} --mcp-config '{config}'"
         ))
     };
-    let events = lines(&call("--live-mcp", &mcp_config(&api.url())).ok());
+    let events = json_lines(
+        &call("--live-mcp", &mcp_config(&api.url()))
+            .success()
+            .stdout_text(),
+    );
     assert_eq!(
         of_type(&events, "user")[1]["message"]["content"][0]["content"][0]["text"],
         r#"done: {"id":7}"#
     );
     let wrong_token = mcp_config(&api.url()).replace("made-up", "other");
     call("--live-mcp", &wrong_token)
-        .exits(125)
-        .says("cannot connect to the MCP server cms");
-    call("", &wrong_token).ok();
+        .code(125)
+        .stderr(contains("cannot connect to the MCP server cms"));
+    call("", &wrong_token).success();
 }
 
 #[test]
 fn live_mcp_starts_a_stdio_server_only_when_asked() {
-    let place = Place::new();
-    place.script("server", r#"while read -r line; do
+    let dir = TestDir::new();
+    dir.script("server", r#"while read -r line; do
   id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
   case "$line" in
     *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
@@ -233,17 +240,15 @@ fn live_mcp_starts_a_stdio_server_only_when_asked() {
   echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
 done"#);
     let call = format!(
-        r#"-- claude -p hi {STREAM} --mcp-config '{{"mcpServers":{{"cms":{{"command":"./server","env":{{"GREETING":"hi"}}}}}}}}'"#
+        r#"-- claude -p hi {STREAM_JSON} --mcp-config '{{"mcpServers":{{"cms":{{"command":"./server","env":{{"GREETING":"hi"}}}}}}}}'"#
     );
-    place.cli(&format!("replay tools/mcp {call}")).ok();
-    assert!(!place.path("calls").exists());
-    place
-        .cli(&format!("replay tools/mcp --live-mcp {call}"))
-        .exits(0)
-        .says("mcp__cms__only_live")
-        .says("from stdio");
+    dir.cli(&format!("replay tools/mcp {call}")).success();
+    assert!(!dir.path("calls").exists());
+    dir.cli(&format!("replay tools/mcp --live-mcp {call}"))
+        .success()
+        .stdout(contains("mcp__cms__only_live"))
+        .stdout(contains("from stdio"));
     assert!(
-        place.read("calls").starts_with("hi {")
-            && place.read("calls").contains(r#""query":"sheep""#)
+        dir.read("calls").starts_with("hi {") && dir.read("calls").contains(r#""query":"sheep""#)
     );
 }

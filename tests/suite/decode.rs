@@ -7,9 +7,10 @@ mod streams;
 use claude_cassette::__internal::cassette::{Stream, builtin_names};
 use claude_cassette::decode;
 use claude_cassette::decode::{Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
+use predicates::str::contains;
 use serde_json::json;
 
-use crate::support::{ID, Place, STREAM, lines};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines};
 
 fn verdicts_of(name: &str) -> Vec<Verdict> {
     claude_cassette::__internal::inspect::load(name)
@@ -93,9 +94,13 @@ fn each_turn_gets_what_its_script_served() {
 #[test]
 fn a_resumed_run_needs_the_earlier_total_only_where_totals_carry() {
     for version in ["2.1.358", "2.1.239"] {
-        let place = Place::with_shim(&format!("tools/bash hello --as-version {version}"));
-        place.sh(&format!("fake/claude -p a --output-format json --session-id {ID} > 1; fake/claude -p b --output-format json --resume {ID} > 2")).ok();
-        let verdict = &lines(&place.cli("decode 2 --after 1 --json").ok())[0];
+        let dir = TestDir::with_shim(&format!("tools/bash hello --as-version {version}"));
+        for (file, session_flag) in [("1", "--session-id"), ("2", "--resume")] {
+            let call =
+                format!("fake/claude -p {file} --output-format json {session_flag} {SESSION_ID}");
+            dir.write(file, dir.run(&call).success().stdout_text());
+        }
+        let verdict = &json_lines(&dir.cli("decode 2 --after 1 --json").success().stdout_text())[0];
         assert_eq!(
             (&verdict["tokens"]["total"], &verdict["cost_usd"]),
             (&json!(21), &json!(0.000228)),
@@ -119,19 +124,21 @@ fn independent_runs_in_one_file_each_count_whole() {
 
 #[test]
 fn every_format_gives_the_same_verdict() {
-    let place = Place::with_shim("api/overloaded --repeat");
+    let dir = TestDir::with_shim("api/overloaded --repeat");
     for format in [
         "--output-format json",
         "--output-format json --verbose",
-        STREAM,
+        STREAM_JSON,
     ] {
-        let verdict = &lines(
-            &place
-                .sh(&format!(
-                    "fake/claude -p hi {format} | claude-cassette decode --json"
-                ))
-                .ok(),
-        )[0];
+        let printed = dir
+            .run(&format!("fake/claude -p hi {format}"))
+            .code(1)
+            .stdout_text();
+        let decoded = dir
+            .command("claude-cassette decode --json")
+            .write_stdin(printed)
+            .assert();
+        let verdict = &json_lines(&decoded.success().stdout_text())[0];
         assert_eq!(
             (&verdict["outcome"], &verdict["retry"], &verdict["status"]),
             (&json!("overloaded"), &json!("backoff"), &json!(529))
@@ -142,11 +149,11 @@ fn every_format_gives_the_same_verdict() {
 #[test]
 fn captures_as_people_save_them() {
     let clean = String::from_utf8(stdout_of("tools/bash", 0)).unwrap();
-    let indented: String = lines(&clean)
+    let indented: String = json_lines(&clean)
         .iter()
         .map(|event| format!("{event:#}\n"))
         .collect();
-    let array = format!("{:#}", json!(lines(&clean)));
+    let array = format!("{:#}", json!(json_lines(&clean)));
     for saved in [
         format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")),
         clean.trim_end().into(),
@@ -159,30 +166,27 @@ fn captures_as_people_save_them() {
 
 #[test]
 fn what_the_caller_needs_is_enforced() {
-    let place = Place::new();
-    place
-        .write("missing", stdout_of("tools/missing", 0))
+    let dir = TestDir::new();
+    dir.write("missing", stdout_of("tools/missing", 0))
         .write("mcp", stdout_of("tools/mcp", 0))
         .write("talk", stdout_of("structured/missing", 0));
-    place
-        .cli("decode missing --require-tools mcp__cms__")
-        .exits(0)
-        .says("missing_tools")
-        .says("cms is pending");
-    place
-        .cli("decode mcp --require-tools mcp__cms__")
-        .exits(0)
-        .says("completed");
-    place
-        .cli("decode talk --expect-structured")
-        .exits(0)
-        .says("no_structured_output");
-    place
-        .write("err", "error: unknown option '--effort'\n")
+    dir.cli("decode missing --require-tools mcp__cms__")
+        .success()
+        .stdout(contains("missing_tools"))
+        .stdout(contains("cms is pending"));
+    dir.cli("decode mcp --require-tools mcp__cms__")
+        .success()
+        .stdout(contains("completed"));
+    dir.cli("decode talk --expect-structured")
+        .success()
+        .stdout(contains("no_structured_output"));
+    dir.write("err", "error: unknown option '--effort'\n")
         .cli("decode --stderr err --exit-code 1")
-        .exits(0)
-        .says("unsupported_cli");
-    place.cli("decode nowhere").exits(2).says("nowhere");
+        .success()
+        .stdout(contains("unsupported_cli"));
+    dir.cli("decode nowhere")
+        .code(2)
+        .stderr(contains("nowhere"));
 }
 
 #[test]
@@ -281,27 +285,37 @@ fn a_line_past_the_limit_is_skipped() {
 
 #[test]
 fn control_characters_do_not_reach_the_terminal() {
-    let place = Place::new();
-    let printed = place
+    let dir = TestDir::new();
+    let printed = dir
         .write(
             "out",
             r#"{"type":"result","is_error":false,"result":"\u001b[2Jhi\u009b"}"#,
         )
         .cli("decode out")
-        .ok();
+        .success()
+        .stdout_text();
     assert!(printed.contains(r"\u{1b}[2Jhi\u{9b}"), "{printed}");
 }
 
 #[test]
 fn a_replayed_clear_starts_a_session_that_can_be_resumed() {
-    let place = Place::with_shim("hello command/clear hello");
+    let dir = TestDir::with_shim("hello command/clear hello");
     let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
-    place.write("prompts", format!("{prompt}\n").repeat(4));
-    let call = format!("fake/claude -p --input-format stream-json {STREAM} --session-id {ID}");
-    let verdicts = lines(
-        &place
-            .sh(&format!("{call} < prompts | claude-cassette decode --json"))
-            .ok(),
+    let prompts = format!("{prompt}\n").repeat(4);
+    let call = format!(
+        "fake/claude -p --input-format stream-json {STREAM_JSON} --session-id {SESSION_ID}"
+    );
+    let printed = dir
+        .command(&call)
+        .write_stdin(prompts)
+        .assert()
+        .success()
+        .stdout_text();
+    let verdicts = json_lines(
+        &dir.write("out", printed)
+            .cli("decode out --json")
+            .success()
+            .stdout_text(),
     );
     let totals: Vec<_> = verdicts
         .iter()
@@ -312,9 +326,8 @@ fn a_replayed_clear_starts_a_session_that_can_be_resumed() {
         .iter()
         .map(|verdict| verdict["session_id"].as_str().unwrap())
         .collect();
-    assert_eq!(ids, [ID, ID, ids[2], ids[2]]);
-    assert_ne!(ids[2], ID);
-    place
-        .sh(&format!("fake/claude -p hi --resume {}", ids[2]))
-        .ok();
+    assert_eq!(ids, [SESSION_ID, SESSION_ID, ids[2], ids[2]]);
+    assert_ne!(ids[2], SESSION_ID);
+    dir.run(&format!("fake/claude -p hi --resume {}", ids[2]))
+        .success();
 }

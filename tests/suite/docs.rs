@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::Place;
+use crate::support::{OutputText, TestDir};
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -28,16 +28,16 @@ fn fits(pattern: &str, text: &str) -> bool {
 fn the_commands_in_the_docs_print_what_the_docs_say() {
     let mut commands = 0;
     for page in pages() {
-        let (text, place) = (fs::read_to_string(&page).unwrap(), Place::new());
+        let (text, dir) = (fs::read_to_string(&page).unwrap(), TestDir::new());
         std::os::unix::fs::symlink(
             Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"),
-            place.path("examples"),
+            dir.path("examples"),
         )
         .unwrap();
         for block in text.split("```").skip(1).step_by(2) {
             let (info, body) = block.split_once('\n').unwrap();
             if let Some((_, file)) = info.split_once(" title=") {
-                place.write(file, body);
+                dir.write(file, body);
             }
             for step in format!("\n{body}")
                 .split("\n$ ")
@@ -45,7 +45,7 @@ fn the_commands_in_the_docs_print_what_the_docs_say() {
                 .filter(|_| info == "console")
             {
                 let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
-                let printed = place.sh(&format!("exec 2>&1; {command}")).stdout;
+                let printed = dir.shell(&format!("exec 2>&1; {command}")).stdout_text();
                 let whole = |text: &str| text.trim_end().to_owned() + "\n";
                 assert!(
                     fits(&whole(expected), &whole(&printed)),

@@ -2,25 +2,30 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
+use assert_cmd::assert::Assert;
 use claude_cassette::__internal::fault::CATALOGUE;
+use predicates::str::contains;
 
-use crate::support::{PROGRAM, Place, STREAM, events, eventually, is_running, lines, of_type};
+use crate::support::{
+    OutputText, STREAM_JSON, TestDir, events, is_running, json_lines, of_type, send_signal,
+    wait_until,
+};
 
 fn played(faults: &[&str]) -> std::process::Output {
-    let place = Place::new();
-    let mut command = place.command(PROGRAM);
+    let dir = TestDir::new();
+    let mut command = dir.command("claude-cassette");
     command
         .args(["replay", "hello"])
         .args(faults.iter().map(|fault| format!("--fault={fault}")));
     command
         .args(["--", "claude", "-p", "hi"])
-        .args(STREAM.split(' '))
+        .args(STREAM_JSON.split(' '))
         .output()
         .unwrap()
 }
 
 fn kinds(faults: &[&str]) -> String {
-    lines(&String::from_utf8(played(faults).stdout).unwrap())
+    json_lines(&String::from_utf8(played(faults).stdout).unwrap())
         .iter()
         .map(|event| event["type"].as_str().unwrap())
         .collect::<Vec<_>>()
@@ -90,9 +95,9 @@ fn bytes_and_fields() {
 
 /// Each write of the fake. A datagram socket keeps them apart, which a pipe does not.
 fn writes(options: &str) -> Vec<Vec<u8>> {
-    let place = Place::with_shim(&format!("hello --say añb {options}"));
+    let dir = TestDir::with_shim(&format!("hello --say añb {options}"));
     let (reader, writer) = UnixDatagram::pair().unwrap();
-    let mut command = place.command(place.path("fake/claude"));
+    let mut command = dir.process(dir.path("fake/claude"));
     let mut fake = command
         .args(["-p", "hi"])
         .stdout(OwnedFd::from(writer))
@@ -123,14 +128,13 @@ fn split_writes_in_pieces() {
 
 #[test]
 fn faults_outlast_an_interrupt() {
-    let place = Place::new();
+    let dir = TestDir::new();
     let turns = include_str!("../../cassettes/sdk/three-turns.jsonl");
-    place.write("c", turns);
-    place
-        .cli("shim fake c --fault 'stall=assistant#1' --fault set=result:num_turns=77")
-        .ok();
+    dir.write("c", turns);
+    dir.cli("shim fake c --fault 'stall=assistant#1' --fault set=result:num_turns=77")
+        .success();
     let interrupt = r#"request {"subtype":"interrupt"}"#;
-    let run = place.converse(
+    let run = dir.run_scripted_host(
         &[],
         &[
             "prompt a",
@@ -156,12 +160,26 @@ fn the_process() {
 
 #[test]
 fn what_a_fault_starts_ends_by_itself() {
-    let place = Place::with_shim("--fault child=1 --fault ignore-sigterm --fault stall=result:0.3");
-    place.sh("fake/claude -p hi & until grep -qs Turn fake/.claude-cassette/journal; do sleep 0.01; done; kill $!; wait $!").exits(0).says("Hello!");
+    let dir = TestDir::with_shim("--fault child=1 --fault ignore-sigterm --fault stall=result:0.3");
+    let mut command = dir.process(dir.path("fake/claude"));
+    let fake = command
+        .args(["-p", "hi"])
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_until(|| {
+        dir.cli("verify fake --json")
+            .stdout_text()
+            .contains(r#""prompt":"hi""#)
+    });
+    send_signal(&fake, "TERM");
+    Assert::new(fake.wait_with_output().unwrap())
+        .success()
+        .stdout(contains("Hello!"));
     let child =
-        lines(&place.cli("verify fake --json").ok())[0]["calls"][0]["children"][0].to_string();
+        json_lines(&dir.cli("verify fake --json").success().stdout_text())[0]["calls"][0]["children"][0].to_string();
     assert!(child.parse::<u32>().is_ok());
-    eventually(|| !is_running(&child));
+    wait_until(|| !is_running(&child));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Files of older and newer format versions, and of other platforms and builds.
 
 use claude_cassette::__internal::sys::Exit;
+use predicates::str::contains;
 
-use crate::support::{Place, events, lines, of_type};
+use crate::support::{OutputText, TestDir, events, json_lines, of_type};
 
 /// The files in `format-1/` are as the first release wrote them. Never record them again.
 fn format_1(name: &str) -> String {
@@ -34,23 +35,28 @@ fn cassettes_of_format_1_open_whole() {
 
 #[test]
 fn cassettes_of_format_1_replay() {
-    let place = Place::new();
-    let text = place.cli(&format!(
+    let dir = TestDir::new();
+    let text = dir.cli(&format!(
         "replay '{}' -- claude -p 'Say a word.'",
         format_1("text")
     ));
-    assert_eq!(text.ok(), "Recorded.\n");
+    text.success().stdout("Recorded.\n");
 
-    place.script("host", RESUMING_HOST);
-    let json = place.cli(&format!("replay '{}' -- ./host", format_1("json")));
-    assert_eq!(lines(&json.ok())[0]["result"], "Two.");
-    let derived = place.cli(&format!("replay '{}' -- ./host", format_1("derived")));
-    assert_eq!(lines(&derived.ok())[0]["total_cost_usd"], 1);
+    dir.script("host", RESUMING_HOST);
+    let json = dir.cli(&format!("replay '{}' -- ./host", format_1("json")));
+    assert_eq!(
+        json_lines(&json.success().stdout_text())[0]["result"],
+        "Two."
+    );
+    let derived = dir.cli(&format!("replay '{}' -- ./host", format_1("derived")));
+    assert_eq!(
+        json_lines(&derived.success().stdout_text())[0]["total_cost_usd"],
+        1
+    );
 
-    place
-        .cli(&format!("shim fake '{}'", format_1("control")))
-        .ok();
-    let run = place.converse(
+    dir.cli(&format!("shim fake '{}'", format_1("control")))
+        .success();
+    let run = dir.run_scripted_host(
         &[
             "--permission-prompt-tool",
             "stdio",
@@ -70,7 +76,7 @@ fn cassettes_of_format_1_replay() {
         of_type(&events(&run), "result")[0]["result"],
         "It was denied."
     );
-    place.cli("verify fake").ok();
+    dir.cli("verify fake").success();
 }
 
 const WITH_NEW_KEYS: &str = r#"{"run":1,"pid":7,"start":{"argv":["-p","hi"],"shell":"zsh"}}
@@ -84,26 +90,25 @@ const WITH_NEW_KEYS: &str = r#"{"run":1,"pid":7,"start":{"argv":["-p","hi"],"she
 fn a_newer_version_is_read_only_if_it_says_that_it_may_be() {
     let replay = |header: &str| {
         let cassette = format!("{{{header},\"source\":\"live\"}}\n{WITH_NEW_KEYS}");
-        Place::new()
+        TestDir::new()
             .write("c", cassette)
             .cli("replay c -- claude -p hi")
     };
-    assert_eq!(
-        replay(r#""claude_cassette":2,"readable_as":1,"os":"x""#).ok(),
-        "Hi.\n"
-    );
+    replay(r#""claude_cassette":2,"readable_as":1,"os":"x""#)
+        .success()
+        .stdout("Hi.\n");
     replay(r#""claude_cassette":2"#)
-        .exits(2)
-        .says("upgrade claude-cassette");
+        .code(2)
+        .stderr(contains("upgrade claude-cassette"));
     replay(r#""claude_cassette":3,"readable_as":2"#)
-        .exits(2)
-        .says("upgrade claude-cassette");
+        .code(2)
+        .stderr(contains("upgrade claude-cassette"));
     replay(r#""claude_cassette":1,"readable_as":1"#)
-        .exits(2)
-        .says("c:2: unknown field `pid`");
+        .code(2)
+        .stderr(contains("c:2: unknown field `pid`"));
     replay(r#""claude_cassette":1,"any_cal":true"#)
-        .exits(2)
-        .says("unknown field `any_cal`");
+        .code(2)
+        .stderr(contains("unknown field `any_cal`"));
 }
 
 #[test]
@@ -114,26 +119,27 @@ fn exits_of_other_platforms_are_kept_and_played_as_failures() {
         (r#"{"code":256}"#, "exit 256", 1),
         (r#"{"signal":"SIGBREAK"}"#, "killed by SIGBREAK", 137),
     ] {
-        let place = Place::new();
+        let dir = TestDir::new();
         let cassette = crate::matching::cassette(&[(&["-p", "hi"], "Hi.")]);
-        place.write("c", cassette.replace(r#"{"code":0}"#, exit));
-        place.cli("show c").exits(0).says(shown);
-        assert_eq!(
-            place.cli("replay c -- claude -p hi").exits(played).stdout,
-            "Hi.\n"
-        );
+        dir.write("c", cassette.replace(r#"{"code":0}"#, exit));
+        dir.cli("show c").success().stdout(contains(shown));
+        dir.cli("replay c -- claude -p hi")
+            .code(played)
+            .stdout("Hi.\n");
     }
 }
 
 #[test]
 fn the_state_of_another_build_is_refused() {
-    let place = Place::with_shim("hello");
-    place
-        .sh("mv fake/.claude-cassette/plan-* fake/.claude-cassette/plan-0")
-        .ok();
-    place.cli("verify fake").exits(2).says("another build");
-    place
-        .sh("fake/claude -p hi")
-        .exits(125)
-        .says("another build");
+    let dir = TestDir::with_shim("hello");
+    let state = dir.path("fake/.claude-cassette");
+    let names = dir.list("fake/.claude-cassette");
+    let plan = names.iter().find(|name| name.starts_with("plan-")).unwrap();
+    std::fs::rename(state.join(plan), state.join("plan-0")).unwrap();
+    dir.cli("verify fake")
+        .code(2)
+        .stderr(contains("another build"));
+    dir.run("fake/claude -p hi")
+        .code(125)
+        .stderr(contains("another build"));
 }

@@ -1,9 +1,10 @@
 //! What the fake computes from the live call. `interop` compares the same with the real CLI.
 
 use claude_cassette::__internal::cassette::{Stream, builtin_names};
+use predicates::str::contains;
 use serde_json::json;
 
-use crate::support::{ID, Place, STREAM, lines, of_type};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, of_type};
 
 #[test]
 fn every_one_shot_builtin_plays_as_it_was_recorded() {
@@ -15,28 +16,19 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
             .unwrap()
             .runs
             .remove(0);
-        let place = Place::with_shim(name);
+        let dir = TestDir::with_shim(name);
         let args = if name.starts_with("cli/") {
             vec!["-p".into(), "hi".into()]
         } else {
             run.start.argv.clone()
         };
-        let played: crate::support::Output = place
-            .command(place.path("fake/claude"))
+        let played = dir
+            .command("fake/claude")
             .args(args)
-            .output()
-            .unwrap()
-            .into();
-        assert_eq!(
-            played.code,
-            i32::from(run.exit().unwrap().shell_code()),
-            "{name}"
-        );
-        assert_eq!(
-            played.stderr.as_bytes(),
-            run.bytes(Stream::Stderr),
-            "{name}"
-        );
+            .assert()
+            .append_context("cassette", name)
+            .code(i32::from(run.exit().unwrap().shell_code()))
+            .stderr(run.bytes(Stream::Stderr));
         let without_init = |text: &str| {
             text.lines()
                 .filter(|line| !line.contains(r#""subtype":"init""#) && !line.contains("/"))
@@ -45,7 +37,7 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
         };
         if !name.starts_with("auth/status") && !name.starts_with("cost/") {
             assert_eq!(
-                without_init(&played.stdout),
+                without_init(&played.stdout_text()),
                 without_init(&String::from_utf8_lossy(&run.bytes(Stream::Stdout))),
                 "{name}"
             );
@@ -55,9 +47,23 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
 
 #[test]
 fn all_four_prompt_routes() {
-    let place = Place::with_shim("");
-    place.sh(&format!(r#"fake/claude -p one; echo two | fake/claude -p; echo b | fake/claude -p a; echo '{{"type":"user","message":{{"role":"user","content":"four"}}}}' | fake/claude {STREAM} --input-format stream-json"#)).ok();
-    let report = &lines(&place.cli("verify fake --json").ok())[0];
+    let dir = TestDir::with_shim("");
+    let message = json!({"type": "user", "message": {"role": "user", "content": "four"}});
+    for (args, stdin) in [
+        ("-p one".to_owned(), String::new()),
+        ("-p".into(), "two\n".into()),
+        ("-p a".into(), "b\n".into()),
+        (
+            format!("{STREAM_JSON} --input-format stream-json"),
+            format!("{message}\n"),
+        ),
+    ] {
+        dir.command(&format!("fake/claude {args}"))
+            .write_stdin(stdin)
+            .assert()
+            .success();
+    }
+    let report = &json_lines(&dir.cli("verify fake --json").success().stdout_text())[0];
     assert_eq!(
         report["calls"]
             .as_array()
@@ -71,86 +77,101 @@ fn all_four_prompt_routes() {
 
 #[test]
 fn a_silent_stdin_is_waited_for_and_warned_of() {
-    Place::with_shim("")
-        .sh("sleep 3.5 | fake/claude -p hi")
-        .exits(0)
-        .says("no stdin data received in 3s")
-        .says("Hello!");
+    TestDir::with_shim("")
+        .shell("sleep 3.5 | fake/claude -p hi")
+        .success()
+        .stderr(contains("no stdin data received in 3s"))
+        .stdout(contains("Hello!"));
 }
 
 #[test]
 fn refusals_and_questions_use_no_run() {
-    let place = Place::with_shim("hello");
-    for (args, code, words) in [
-        ("--version", 0, "2.1.358 (Claude Code)\n"),
-        ("--help", 0, "--json-schema <schema>"),
-        ("auth status --json", 0, "\"loggedIn\": true"),
+    let dir = TestDir::with_shim("hello");
+    for (args, answer) in [
+        ("--version", "2.1.358 (Claude Code)\n"),
+        ("--help", "--json-schema <schema>"),
+        ("auth status --json", "\"loggedIn\": true"),
+    ] {
+        dir.run(&format!("fake/claude {args}"))
+            .success()
+            .stdout(contains(answer))
+            .stderr("");
+    }
+    for (args, error) in [
         (
             "-p hi --verbos",
-            1,
             "error: unknown option '--verbos'\n(Did you mean --verbose?)",
         ),
-        ("-p --tools Bash hi", 1, "Input must be provided"),
-        ("-p hi --output-format stream-json", 1, "requires --verbose"),
-        ("-p hi --session-id x", 1, "Must be a valid UUID"),
+        ("-p --tools Bash hi", "Input must be provided"),
+        ("-p hi --output-format stream-json", "requires --verbose"),
+        ("-p hi --session-id x", "Must be a valid UUID"),
     ] {
-        place
-            .sh(&format!("fake/claude {args}"))
-            .exits(code)
-            .says(words);
+        dir.run(&format!("fake/claude {args}"))
+            .code(1)
+            .stdout("")
+            .stderr(contains(error));
     }
-    place
-        .cli("verify fake")
-        .exits(125)
-        .says("hello run 1 was not played");
-    place
-        .sh("fake/claude -p --tools= --dangerously-skip-permissions -- --hi")
-        .exits(0)
-        .says("Hello!");
-    place.cli("verify fake").ok();
+    dir.cli("verify fake")
+        .code(125)
+        .stderr(contains("hello run 1 was not played"));
+    dir.run("fake/claude -p --tools= --dangerously-skip-permissions -- --hi")
+        .success()
+        .stdout(contains("Hello!"));
+    dir.cli("verify fake").success();
 }
 
 #[test]
 fn the_login_follows_the_key_and_the_auth_commands() {
-    let place = Place::with_shim("");
-    place
-        .sh("ANTHROPIC_API_KEY=k fake/claude auth status")
-        .exits(0)
-        .says("\"apiKeySource\": \"ANTHROPIC_API_KEY\"");
-    place
-        .sh("fake/claude auth logout; fake/claude auth status")
-        .exits(1)
-        .says("\"loggedIn\": false");
-    place.sh("fake/claude -p hi").exits(1).says("Not logged in");
-    place
-        .sh("fake/claude auth login; fake/claude auth status")
-        .exits(0)
-        .says("subscriptionType");
+    let dir = TestDir::with_shim("");
+    dir.command("fake/claude auth status")
+        .env("ANTHROPIC_API_KEY", "k")
+        .assert()
+        .success()
+        .stdout(contains("\"apiKeySource\": \"ANTHROPIC_API_KEY\""));
+    dir.run("fake/claude auth logout").success();
+    dir.run("fake/claude auth status")
+        .code(1)
+        .stdout(contains("\"loggedIn\": false"));
+    dir.run("fake/claude -p hi")
+        .code(1)
+        .stdout(contains("Not logged in"));
+    dir.run("fake/claude auth login").success();
+    dir.run("fake/claude auth status")
+        .success()
+        .stdout(contains("subscriptionType"));
 }
 
 #[test]
 fn sessions_last_between_spawns() {
-    let place = Place::with_shim("");
-    let call = |args: &str| place.sh(&format!("fake/claude -p hi --output-format json {args}"));
-    let result = |args: &str| lines(&call(args).ok()).remove(0);
-    call(&format!("--resume {ID}"))
-        .exits(1)
-        .says(&format!("No conversation found with session ID: {ID}"));
-    call(&format!("--session-id {ID} --no-session-persistence")).ok();
-    assert_eq!(result(&format!("--session-id {ID}"))["session_id"], ID);
-    call(&format!("--session-id {ID}"))
-        .exits(1)
-        .says("is already in use");
-    let resumed = result(&format!("--resume {ID}"));
+    let dir = TestDir::with_shim("");
+    let call = |args: &str| dir.run(&format!("fake/claude -p hi --output-format json {args}"));
+    let result = |args: &str| json_lines(&call(args).success().stdout_text()).remove(0);
+    call(&format!("--resume {SESSION_ID}"))
+        .code(1)
+        .stderr(contains(&format!(
+            "No conversation found with session ID: {SESSION_ID}"
+        )));
+    call(&format!(
+        "--session-id {SESSION_ID} --no-session-persistence"
+    ))
+    .success();
+    assert_eq!(
+        result(&format!("--session-id {SESSION_ID}"))["session_id"],
+        SESSION_ID
+    );
+    call(&format!("--session-id {SESSION_ID}"))
+        .code(1)
+        .stderr(contains("is already in use"));
+    let resumed = result(&format!("--resume {SESSION_ID}"));
     assert_eq!(
         (
             &resumed["session_id"],
             &resumed["modelUsage"]["claude-opus-5-6"]["inputTokens"]
         ),
-        (&json!(ID), &json!(24))
+        (&json!(SESSION_ID), &json!(24))
     );
-    let fork = result(&format!("--resume {ID} --fork-session"));
-    assert_ne!(fork["session_id"], ID);
+    let fork = result(&format!("--resume {SESSION_ID} --fork-session"));
+    assert_ne!(fork["session_id"], SESSION_ID);
     let continued = result("--continue");
     assert_eq!(
         (
@@ -159,21 +180,25 @@ fn sessions_last_between_spawns() {
         ),
         (&fork["session_id"], &json!(48))
     );
-    place
-        .sh(&format!(
-            "mkdir other && cd other && ../fake/claude -p hi --session-id {ID}"
-        ))
-        .ok();
+    dir.command(&format!("fake/claude -p hi --session-id {SESSION_ID}"))
+        .current_dir(dir.mkdir("other"))
+        .assert()
+        .success();
 }
 
 #[test]
 fn a_builtin_takes_the_live_model_folder_and_servers() {
-    let place = Place::with_shim("api/overloaded hello --say 'A long answer in several deltas'");
+    let dir = TestDir::with_shim("api/overloaded hello --say 'A long answer in several deltas'");
     let call = format!(
-        r#"fake/claude -p hi {STREAM} --include-partial-messages --model sonnet --tools "" --allowedTools mcp__cms --mcp-config '{{"mcpServers":{{"cms":{{"type":"http","url":"u"}}}}}}'"#
+        r#"fake/claude -p hi {STREAM_JSON} --include-partial-messages --model sonnet --tools "" --allowedTools mcp__cms --mcp-config '{{"mcpServers":{{"cms":{{"type":"http","url":"u"}}}}}}'"#
     );
-    place.sh(&format!("{call} --session-id {ID}")).exits(1);
-    let events = lines(&place.sh(&format!("{call} --resume {ID}")).ok());
+    dir.run(&format!("{call} --session-id {SESSION_ID}"))
+        .code(1);
+    let events = json_lines(
+        &dir.run(&format!("{call} --resume {SESSION_ID}"))
+            .success()
+            .stdout_text(),
+    );
     assert_eq!(
         (&events[0]["tools"], &events[0]["mcp_servers"][0]["status"]),
         (&json!(["mcp__cms__placeholder"]), &json!("connected"))
@@ -183,11 +208,11 @@ fn a_builtin_takes_the_live_model_folder_and_servers() {
             .as_str()
             .unwrap()
             .starts_with("claude-sonnet")
-            && events.iter().all(|event| event["session_id"] == ID)
+            && events.iter().all(|event| event["session_id"] == SESSION_ID)
     );
     assert_eq!(
         events[0]["cwd"],
-        json!(place.path("").canonicalize().unwrap())
+        json!(dir.path("").canonicalize().unwrap())
     );
     assert_eq!(
         events
@@ -205,18 +230,17 @@ fn a_builtin_takes_the_live_model_folder_and_servers() {
 #[test]
 fn a_schema_needs_structured() {
     let call = r#"claude -p hi --output-format json --json-schema '{"required":["n"]}'"#;
-    let place = Place::new();
+    let dir = TestDir::new();
     for cassette in ["hello", "structured/ok"] {
-        place
-            .cli(&format!("replay {cassette} -- {call}"))
-            .exits(125)
-            .says("--structured");
-        let result = &lines(
-            &place
-                .cli(&format!(
-                    r#"replay {cassette} --structured '{{"n":1}}' -- {call}"#
-                ))
-                .ok(),
+        dir.cli(&format!("replay {cassette} -- {call}"))
+            .code(125)
+            .stderr(contains("--structured"));
+        let result = &json_lines(
+            &dir.cli(&format!(
+                r#"replay {cassette} --structured '{{"n":1}}' -- {call}"#
+            ))
+            .success()
+            .stdout_text(),
         )[0];
         assert_eq!(
             (&result["structured_output"], &result["result"]),
@@ -227,42 +251,30 @@ fn a_schema_needs_structured() {
 
 #[test]
 fn the_text_format_of_errors() {
-    let place = Place::new();
-    assert_eq!(
-        place
-            .cli("replay cap/max-turns -- claude -p hi")
-            .exits(1)
-            .stdout,
-        "Error: Reached max turns (1)"
-    );
-    assert_eq!(
-        place
-            .cli("replay cap/max-budget -- claude -p hi")
-            .exits(1)
-            .stdout,
-        "Error: Exceeded USD budget (0.001)"
-    );
-    assert_eq!(
-        place
-            .cli("replay session/not-found -- claude -p hi --output-format json")
-            .exits(1)
-            .stdout,
-        ""
-    );
+    let dir = TestDir::new();
+    dir.cli("replay cap/max-turns -- claude -p hi")
+        .code(1)
+        .stdout("Error: Reached max turns (1)");
+    dir.cli("replay cap/max-budget -- claude -p hi")
+        .code(1)
+        .stdout("Error: Exceeded USD budget (0.001)");
+    dir.cli("replay session/not-found -- claude -p hi --output-format json")
+        .code(1)
+        .stdout("");
 }
 
 #[test]
 fn the_fake_by_itself() {
-    let place = Place::with_shim("--say shimmed");
+    let dir = TestDir::with_shim("--say shimmed");
     let fake = env!("CARGO_BIN_EXE_fake-claude");
-    place
-        .sh(&format!("CLAUDE_CASSETTE=api/overloaded '{fake}' -p hi"))
-        .exits(1)
-        .says("529");
-    assert_eq!(
-        place
-            .sh(&format!("CLAUDE_CASSETTE_DIR=fake '{fake}' -p hi"))
-            .ok(),
-        "shimmed\n"
-    );
+    dir.command(&format!("'{fake}' -p hi"))
+        .env("CLAUDE_CASSETTE", "api/overloaded")
+        .assert()
+        .code(1)
+        .stdout(contains("529"));
+    dir.command(&format!("'{fake}' -p hi"))
+        .env("CLAUDE_CASSETTE_DIR", "fake")
+        .assert()
+        .success()
+        .stdout("shimmed\n");
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use claude_cassette::testing::Fake;
 use serde_json::Value;
 
-use crate::support::Place;
+use crate::support::{OutputText, TestDir};
 
 fn variable(command: &Command, wanted: &str) -> String {
     let (_, value) = command
@@ -62,31 +62,32 @@ fn any_request_is_refused_and_fails_the_test() {
 
 #[test]
 fn home_has_the_users_files_but_not_those_of_the_cli() {
-    let place = Place::new();
-    place
-        .write("home/.gitconfig", "identity\n")
+    let dir = TestDir::new();
+    dir.write("home/.gitconfig", "identity\n")
         .write("home/.cache/a", "cached\n");
-    place
-        .write("home/.claude/.credentials.json", "login")
+    dir.write("home/.claude/.credentials.json", "login")
         .write("home/.claude.json", "login");
-    place.write("home/.claude.json.backup", "login");
-    place.script(
+    dir.write("home/.claude.json.backup", "login");
+    dir.script(
         "host",
         r#"claude -p hi >/dev/null; cat ~/.gitconfig ~/.cache/a
         cat ~/.claude/.credentials.json ~/.claude.json* 2>/dev/null | grep -c login
         [ "$CLAUDE_CONFIG_DIR" = ~/.claude ] && echo one folder"#,
     );
-    assert_eq!(
-        place.cli("replay -- ./host").ok(),
-        "identity\ncached\n0\none folder\n"
-    );
+    dir.cli("replay -- ./host")
+        .success()
+        .stdout("identity\ncached\n0\none folder\n");
 }
 
 #[test]
 fn a_cli_with_only_home_is_sent_to_the_guard() {
-    let place = Place::new();
+    let dir = TestDir::new();
     let host = "claude -p hi >/dev/null; echo $ANTHROPIC_BASE_URL; cat ~/.claude.json";
-    let printed = place.script("host", host).cli("replay -- ./host").ok();
+    let printed = dir
+        .script("host", host)
+        .cli("replay -- ./host")
+        .success()
+        .stdout_text();
     let (guard, config) = printed.split_once('\n').unwrap();
     let config: Value = serde_json::from_str(config).unwrap();
     for name in [
@@ -100,51 +101,50 @@ fn a_cli_with_only_home_is_sent_to_the_guard() {
 
 #[test]
 fn a_proxy_stays_for_the_host_but_not_for_the_guard() {
-    let place = Place::new();
-    place.script(
+    let dir = TestDir::new();
+    dir.script(
         "host",
         "claude -p hi >/dev/null; echo $HTTPS_PROXY $NO_PROXY $no_proxy",
     );
-    let replay = "HTTPS_PROXY=http://proxy.test NO_PROXY=a.test claude-cassette replay -- ./host";
-    assert_eq!(
-        place.sh(replay).ok(),
-        "http://proxy.test a.test,127.0.0.1 a.test,127.0.0.1\n"
-    );
+    let replay = dir
+        .command("claude-cassette replay -- ./host")
+        .env("HTTPS_PROXY", "http://proxy.test")
+        .env("NO_PROXY", "a.test")
+        .assert();
+    replay
+        .success()
+        .stdout("http://proxy.test a.test,127.0.0.1 a.test,127.0.0.1\n");
 }
 
 #[test]
 fn what_a_host_writes_in_home_is_kept() {
-    let place = Place::new();
-    place
-        .write("home/.rc", "old")
+    let dir = TestDir::new();
+    dir.write("home/.rc", "old")
         .write("home/notes/a", "a")
         .write("home/.claude/mine", "mine");
-    place.script(
+    dir.script(
         "host",
         "claude -p hi; cd; mkdir -p .app/deep; echo new > .app/deep/state; echo b > notes/b
         echo saved > .rc.new; mv .rc.new .rc; echo transcript > .claude/session",
     );
     // The inner harness stands for a test under a guarded module.
-    place
-        .cli("replay -- sh -c 'claude -p hi; claude-cassette replay -- ./host'")
-        .ok();
+    dir.cli("replay -- sh -c 'claude -p hi; claude-cassette replay -- ./host'")
+        .success();
     assert_eq!(
-        ["home/.app/deep/state", "home/notes/b", "home/.rc"].map(|name| place.read(name)),
+        ["home/.app/deep/state", "home/notes/b", "home/.rc"].map(|name| dir.read(name)),
         ["new\n", "b\n", "saved\n"]
     );
-    assert_eq!(
-        place.sh("ls -A home home/.claude").ok(),
-        "home:\n.app\n.claude\n.rc\nnotes\n\nhome/.claude:\nmine\n"
-    );
+    assert_eq!(dir.list("home"), [".app", ".claude", ".rc", "notes"]);
+    assert_eq!(dir.list("home/.claude"), ["mine"]);
 }
 
 #[test]
 fn a_fake_that_cannot_be_run_is_an_error() {
-    let place = Place::new();
-    place.write("not-a-program", "");
+    let dir = TestDir::new();
+    dir.write("not-a-program", "");
     let installed = claude_cassette::__internal::sys::install_program(
-        &place.path("not-a-program"),
-        &place.path("claude"),
+        &dir.path("not-a-program"),
+        &dir.path("claude"),
     );
     assert!(
         installed

@@ -2,10 +2,11 @@
 
 use claude_cassette::__internal::cassette::Stream;
 use claude_cassette::decode::Outcome;
+use predicates::str::contains;
 use serde_json::{Value, json};
 
 use crate::decode::only;
-use crate::support::{Place, STREAM};
+use crate::support::{OutputText, STREAM_JSON, TestDir};
 
 const HEADER: &str = r#"{"claude_cassette":1,"source":"live"}"#;
 const RESULT: &str = r#"{"type":"result","is_error":false,"result":"done"}"#;
@@ -113,7 +114,7 @@ fn a_long_answer_keeps_every_escape() {
 /// Two runs whose lines alternate, over several of the reader's blocks.
 fn interleaved_runs() -> (String, [String; 2]) {
     let argv = |prompt| {
-        format!("-p {prompt} {STREAM}")
+        format!("-p {prompt} {STREAM_JSON}")
             .split(' ')
             .map(String::from)
             .collect::<Vec<_>>()
@@ -136,17 +137,27 @@ fn interleaved_runs() -> (String, [String; 2]) {
 
 #[test]
 fn a_large_cassette_of_concurrent_runs_plays_each_whole() {
-    let (place, (file, [one, two])) = (Place::new(), interleaved_runs());
-    place.write("c", file).cli("shim fake c").ok();
+    let (dir, (file, [one, two])) = (TestDir::new(), interleaved_runs());
+    dir.write("c", file).cli("shim fake c").success();
     assert!(
-        claude_cassette::__internal::inspect::load(place.path("c").to_str().unwrap())
+        claude_cassette::__internal::inspect::load(dir.path("c").to_str().unwrap())
             .unwrap()
             .runs[1]
             .text(Stream::Stdout)
             == two
     );
-    assert!(place.sh(&format!("fake/claude -p two {STREAM}")).ok() == two);
-    assert!(place.sh(&format!("fake/claude -p one {STREAM}")).ok() == one);
+    assert!(
+        dir.run(&format!("fake/claude -p two {STREAM_JSON}"))
+            .success()
+            .stdout_text()
+            == two
+    );
+    assert!(
+        dir.run(&format!("fake/claude -p one {STREAM_JSON}"))
+            .success()
+            .stdout_text()
+            == one
+    );
 }
 
 #[test]
@@ -156,79 +167,70 @@ fn a_mistake_deep_in_a_large_cassette_has_its_line() {
         .replace('\n', "\r\n\n")
         .replace(r#""n":1400,"run":2,"#, r#""n":1400,,"#);
     let line = file.lines().position(|line| line.contains(",,")).unwrap() + 1;
-    Place::new()
+    TestDir::new()
         .write("c", file)
         .cli("replay c -- true")
-        .exits(2)
-        .says(&format!("c:{line}: key must be a string"));
+        .code(2)
+        .stderr(contains(&format!("c:{line}: key must be a string")));
 }
 
 #[test]
 fn deep_nesting_in_a_cassette_stops_no_command() {
-    let (place, deep) = (
-        Place::new(),
+    let (dir, deep) = (
+        TestDir::new(),
         format!("{}1{}", r#"{"a":"#.repeat(30_000), "}".repeat(30_000)),
     );
     let hello = include_str!("../../cassettes/hello.jsonl");
-    place.write(
+    dir.write(
         "c",
         hello.replace(
             r#""modelUsage":{"#,
             &format!(r#""modelUsage":{{"m":{deep},"#),
         ),
     );
-    place.cli("check c").ok();
-    place
-        .cli("diff c hello")
-        .exits(1)
-        .says(".modelUsage.*.a: object");
-    place
-        .cli("replay c --repeat -- sh -c 'claude -p a && claude -p b --continue'")
-        .exits(0)
-        .says("Hello!");
-    place
-        .cli(
-            "replay c --fault scale=2 -- claude -p a --output-format json | claude-cassette decode",
-        )
-        .says("42 tokens");
+    dir.cli("check c").success();
+    dir.cli("diff c hello")
+        .code(1)
+        .stdout(contains(".modelUsage.*.a: object"));
+    dir.cli("replay c --repeat -- sh -c 'claude -p a && claude -p b --continue'")
+        .success()
+        .stdout(contains("Hello!"));
+    dir
+        .shell("claude-cassette replay c --fault scale=2 -- claude -p a --output-format json | claude-cassette decode").success()
+        .stdout(contains("42 tokens"));
 }
 
 #[test]
 fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
-    let place = Place::with_shim("--say first");
-    let full = place
+    let dir = TestDir::with_shim("--say first");
+    let full = dir
         .write("c", interleaved_runs().0)
-        .sh("trap '' XFSZ; ulimit -f 64; claude-cassette shim fake c");
-    full.exits(2).says("cannot write in fake");
-    assert_eq!(
-        place.sh("fake/claude -p hi; ls -A fake").ok(),
-        "first\n.claude-cassette\nclaude\n"
-    );
+        .shell("trap '' XFSZ; ulimit -f 64; claude-cassette shim fake c");
+    full.code(2).stderr(contains("cannot write in fake"));
+    dir.run("fake/claude -p hi").success().stdout("first\n");
+    assert_eq!(dir.list("fake"), [".claude-cassette", "claude"]);
 }
 
 #[test]
 fn calls_that_could_not_be_written_down_do_not_pass() {
-    let place = Place::with_shim("hello");
-    place
-        .sh("fake/claude -p hi && claude-cassette verify fake")
-        .ok();
-    place
-        .sh("trap '' XFSZ; ulimit -f 0; fake/claude -p unmatched")
-        .exits(125);
-    place
-        .cli("verify fake")
-        .exits(125)
-        .says("the disk may be full");
+    let dir = TestDir::with_shim("hello");
+    dir.run("fake/claude -p hi").success();
+    dir.cli("verify fake").success();
+    dir.shell("trap '' XFSZ; ulimit -f 0; fake/claude -p unmatched")
+        .code(125);
+    dir.cli("verify fake")
+        .code(125)
+        .stderr(contains("the disk may be full"));
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_stream_passes_through_less_memory_than_its_length() {
-    let place = Place::new();
+    let dir = TestDir::new();
     // The block that never ends would make the recorder hold all that follows it.
     let stalled = json!({"type": "stream_event", "event": {"index": 0, "delta": {"text": "a"}}});
     let input = "x".repeat(200_000);
-    place.write(
+    dir.write(
         "out",
         stream(
             [stalled]
@@ -237,14 +239,13 @@ fn a_stream_passes_through_less_memory_than_its_length() {
         ) + RESULT
             + "\n",
     );
-    place.script("real", "exec cat out");
-    let host = format!("-- claude -p x {STREAM} --include-partial-messages | cmp - out");
+    dir.script("real", "exec cat out");
+    let host = format!("-- claude -p x {STREAM_JSON} --include-partial-messages | cmp - out");
     let steps = format!(
         "claude-cassette record -o c --claude real {host}; claude-cassette replay c {host}; claude-cassette decode out"
     );
-    place
-        .sh(&format!("set -e; ulimit -d 49152; {steps}"))
-        .exits(0)
-        .says("recorded 1 run")
-        .says("turn 1: completed");
+    dir.shell(&format!("set -e; ulimit -d 49152; {steps}"))
+        .success()
+        .stderr(contains("recorded 1 run"))
+        .stdout(contains("turn 1: completed"));
 }

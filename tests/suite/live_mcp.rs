@@ -1,6 +1,8 @@
 //! `--live-mcp` treats a server as the real CLI does, and must have something to do.
 
-use crate::support::{Place, STREAM, lines, of_type};
+use predicates::str::contains;
+
+use crate::support::{OutputText, STREAM_JSON, TestDir, json_lines, of_type};
 
 /// Asks for the roots before it lists its one tool, and logs its variables and all that it reads.
 const SERVER: &str = r#"env > variables
@@ -28,13 +30,12 @@ const RECORDING: &str = r#"{"claude_cassette":1,"source":"live","any_call":true}
 {"run":1,"exit":{"code":0}}
 "#;
 
-fn with_server() -> Place {
-    let place = Place::new();
-    place
-        .script("server", SERVER)
+fn with_server() -> TestDir {
+    let dir = TestDir::new();
+    dir.script("server", SERVER)
         .write("c", RECORDING)
         .write("a b/file", "");
-    place
+    dir
 }
 
 fn config(name: &str) -> String {
@@ -44,16 +45,20 @@ fn config(name: &str) -> String {
 /// The expected values were measured on 2.1.358.
 #[test]
 fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
-    let place = with_server();
-    let call = format!("claude -p hi {STREAM} --add-dir 'a b' {}", config("s"));
-    let events = lines(&place.cli(&format!("replay c --live-mcp -- {call}")).ok());
+    let dir = with_server();
+    let call = format!("claude -p hi {STREAM_JSON} --add-dir 'a b' {}", config("s"));
+    let events = json_lines(
+        &dir.cli(&format!("replay c --live-mcp -- {call}"))
+            .success()
+            .stdout_text(),
+    );
     assert_eq!(events[0]["tools"][0], "mcp__s__files_list");
     assert_eq!(
         of_type(&events, "user")[0]["message"]["content"][0]["content"][0]["text"],
         "live"
     );
 
-    let log = lines(&place.read("log"));
+    let log = json_lines(&dir.read("log"));
     assert_eq!(
         log[0]["params"]["capabilities"]["roots"]["listChanged"],
         true
@@ -61,12 +66,12 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
     assert_eq!(log[0]["params"]["clientInfo"]["name"], "claude-code");
     assert_eq!(log.last().unwrap()["params"]["name"], "files.list");
 
-    let cwd = place.path("").canonicalize().unwrap().display().to_string();
-    let roots = &lines(&place.read("roots"))[0]["result"]["roots"];
+    let cwd = dir.path("").canonicalize().unwrap().display().to_string();
+    let roots = &json_lines(&dir.read("roots"))[0]["result"]["roots"];
     assert_eq!(roots[0]["uri"], format!("file://{cwd}"));
     assert_eq!(roots[1]["uri"], format!("file://{cwd}/a%20b"));
 
-    let variables = place.read("variables");
+    let variables = dir.read("variables");
     for wanted in [
         "CLAUDECODE=1".to_owned(),
         format!("CLAUDE_PROJECT_DIR={cwd}"),
@@ -85,22 +90,22 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
 
 #[test]
 fn live_mcp_with_no_effect_fails() {
-    let place = with_server();
+    let dir = with_server();
     let replay = |cassette: &str, flags: &str| {
-        place.cli(&format!(
+        dir.cli(&format!(
             "replay {cassette} --live-mcp -- claude -p hi {flags}"
         ))
     };
-    replay("hello", STREAM)
-        .exits(125)
-        .says("--live-mcp did nothing");
+    replay("hello", STREAM_JSON)
+        .code(125)
+        .stderr(contains("--live-mcp did nothing"));
     replay("hello", &config("s"))
-        .exits(125)
-        .says("--live-mcp did nothing");
-    replay("c", &format!("{STREAM} {}", config("other")))
-        .exits(125)
-        .says("calls mcp__s__files_list");
-    replay("hello", &format!("{STREAM} {}", config("s")))
-        .exits(0)
-        .says("mcp__s__files_list");
+        .code(125)
+        .stderr(contains("--live-mcp did nothing"));
+    replay("c", &format!("{STREAM_JSON} {}", config("other")))
+        .code(125)
+        .stderr(contains("calls mcp__s__files_list"));
+    replay("hello", &format!("{STREAM_JSON} {}", config("s")))
+        .success()
+        .stdout(contains("mcp__s__files_list"));
 }

@@ -1,8 +1,9 @@
 //! Which recorded run a call gets, and what is said when there is none.
 
+use predicates::str::contains;
 use serde_json::json;
 
-use crate::support::{Place, events, lines, of_type, stderr};
+use crate::support::{OutputText, TestDir, events, json_lines, of_type, stderr};
 
 /// A cassette of text-format runs, each given as its arguments and its answer.
 pub fn cassette(runs: &[(&[&str], &str)]) -> String {
@@ -22,8 +23,8 @@ pub fn cassette(runs: &[(&[&str], &str)]) -> String {
 
 #[test]
 fn a_call_gets_its_own_run_and_a_retry_the_next() {
-    let place = Place::new();
-    place.write(
+    let dir = TestDir::new();
+    dir.write(
         "c",
         cassette(&[
             (&["-p", "a"], "a1"),
@@ -31,73 +32,69 @@ fn a_call_gets_its_own_run_and_a_retry_the_next() {
             (&["-p", "a"], "a2"),
         ]),
     );
-    assert_eq!(place.cli("replay c -- sh -c 'claude --allowed-tools=Y,X --print b; echo a | claude -p; claude -p a'").ok(), "b1\na1\na2\n");
+    dir.cli(
+        "replay c -- sh -c 'claude --allowed-tools=Y,X --print b; echo a | claude -p; claude -p a'",
+    )
+    .success()
+    .stdout("b1\na1\na2\n");
 }
 
 #[test]
 fn a_mismatch_shows_the_nearest_run_and_the_way_out() {
-    let place = Place::new();
-    place.write(
+    let dir = TestDir::new();
+    dir.write(
         "c",
         cassette(&[
             (&["-p", "Other"], "no"),
             (&["-p", "Summarise a.txt", "--model", "haiku"], "yes"),
         ]),
     );
-    let said = place
+    let said = dir
         .cli("replay c -- claude -p 'Summarise b.txt' --model haiku")
-        .exits(125)
-        .stderr;
+        .code(125)
+        .stderr_text();
     insta::assert_snapshot!(said);
-    place
-        .cli("replay c -- claude -p 'Summarise a.txt' --model opus")
-        .exits(125)
-        .says("--ignore model");
-    place
-        .cli("replay c --ignore --model -- sh -c \"claude -p Other; claude -p 'Summarise a.txt'\"")
-        .exits(0)
-        .says("yes");
-    place
-        .cli("replay c -- claude -p Other --output-format json")
-        .exits(125)
-        .says("output-format");
-    place
-        .cli("replay c --ignore promt -- true")
-        .exits(2)
-        .says("did you mean `prompt`?");
+    dir.cli("replay c -- claude -p 'Summarise a.txt' --model opus")
+        .code(125)
+        .stderr(contains("--ignore model"));
+    dir.cli("replay c --ignore --model -- sh -c \"claude -p Other; claude -p 'Summarise a.txt'\"")
+        .success()
+        .stdout(contains("yes"));
+    dir.cli("replay c -- claude -p Other --output-format json")
+        .code(125)
+        .stderr(contains("output-format"));
+    dir.cli("replay c --ignore promt -- true")
+        .code(2)
+        .stderr(contains("did you mean `prompt`?"));
 }
 
 #[test]
 fn verification_fails_whatever_the_host_makes_of_it() {
-    let place = Place::new();
-    place
-        .cli("replay hello -- sh -c 'claude -p a; claude -p b; true'")
-        .exits(125)
-        .says("add --repeat");
-    place
-        .cli("replay hello hello -- claude -p a")
-        .exits(125)
-        .says("was not played");
-    place
-        .cli("replay hello -- true")
-        .exits(125)
-        .says("never called the fake")
-        .says("cli_path");
-    place
-        .cli("replay hello -- sh -c 'claude -p a; exit 9'")
-        .exits(9);
+    let dir = TestDir::new();
+    dir.cli("replay hello -- sh -c 'claude -p a; claude -p b; true'")
+        .code(125)
+        .stderr(contains("add --repeat"));
+    dir.cli("replay hello hello -- claude -p a")
+        .code(125)
+        .stderr(contains("was not played"));
+    dir.cli("replay hello -- true")
+        .code(125)
+        .stderr(contains("never called the fake"))
+        .stderr(contains("cli_path"));
+    dir.cli("replay hello -- sh -c 'claude -p a; exit 9'")
+        .code(9);
 }
 
 #[test]
 fn a_recorded_conversation_is_followed_turn_by_turn() {
-    let place = Place::new();
-    place.write(
+    let dir = TestDir::new();
+    dir.write(
         "c",
         include_str!("../../cassettes/sdk/three-turns.jsonl").replace(r#","any_call":true"#, ""),
     );
-    let talk = |options: &str, moves: &[&str]| {
-        place.cli(&format!("shim fake c {options}")).ok();
-        place.converse(&[], moves)
+    let talk = |options: &str, steps: &[&str]| {
+        dir.cli(&format!("shim fake c {options}")).success();
+        dir.run_scripted_host(&[], steps)
     };
     let whole = talk(
         "",
@@ -119,32 +116,35 @@ fn a_recorded_conversation_is_followed_turn_by_turn() {
             .contains("gave up waiting for prompt 2")
     );
     talk("", &["prompt Say one."]);
-    place
-        .cli("verify fake")
-        .exits(125)
-        .says("turn 2 was not played");
+    dir.cli("verify fake")
+        .code(125)
+        .stderr(contains("turn 2 was not played"));
 }
 
 #[test]
 fn a_recording_may_use_a_flag_that_the_table_lacks() {
-    let place = Place::new();
-    place.write(
+    let dir = TestDir::new();
+    dir.write(
         "c",
         cassette(&[(&["-p", "a", "--from-the-future=1"], "ok")]),
     );
-    assert_eq!(
-        place
-            .cli("replay c -- claude -p a --from-the-future 1")
-            .ok(),
-        "ok\n"
-    );
+    dir.cli("replay c -- claude -p a --from-the-future 1")
+        .success()
+        .stdout("ok\n");
 }
 
 #[test]
 fn the_journal_holds_no_secret() {
-    let place = Place::with_shim("");
-    place.sh(r#"echo 'use hunter2hunter2' | DB_PASSWORD=hunter2hunter2 fake/claude -p --mcp-config '{"mcpServers":{"s":{"headers":{"Authorization":"Bearer abc123abc123"}}}}'"#).ok();
-    let call = &lines(&place.cli("verify fake --json").ok())[0]["calls"][0];
+    let dir = TestDir::with_shim("");
+    let config =
+        json!({"mcpServers": {"s": {"headers": {"Authorization": "Bearer abc123abc123"}}}});
+    dir.command("fake/claude -p --mcp-config")
+        .arg(config.to_string())
+        .env("DB_PASSWORD", "hunter2hunter2")
+        .write_stdin("use hunter2hunter2\n")
+        .assert()
+        .success();
+    let call = &json_lines(&dir.cli("verify fake --json").success().stdout_text())[0]["calls"][0];
     assert_eq!(
         (&call["stdin"], &call["exit"]),
         (
@@ -158,14 +158,21 @@ fn the_journal_holds_no_secret() {
             .unwrap()
             .contains(&json!("DB_PASSWORD"))
     );
-    place
-        .sh("grep -rl -e hunter2 -e abc123 fake/.claude-cassette")
-        .exits(1);
+    dir.run("grep -rl -e hunter2 -e abc123 fake/.claude-cassette")
+        .code(1);
 }
 
 #[test]
 fn the_guard_hides_credentials_and_cloud_switches() {
-    let seen = Place::new().sh("ANTHROPIC_API_KEY=real CLAUDE_CODE_OAUTH_TOKEN=real CLAUDE_CODE_USE_BEDROCK=1 ANTHROPIC_BASE_URL=real claude-cassette replay -- sh -c 'claude -v; env'").ok();
+    let seen = TestDir::new()
+        .command("claude-cassette replay -- sh -c 'claude -v; env'")
+        .env("ANTHROPIC_API_KEY", "real")
+        .env("CLAUDE_CODE_OAUTH_TOKEN", "real")
+        .env("CLAUDE_CODE_USE_BEDROCK", "1")
+        .env("ANTHROPIC_BASE_URL", "real")
+        .assert()
+        .success()
+        .stdout_text();
     assert!(
         !seen.contains("=real")
             && !seen.contains("BEDROCK")

@@ -1,7 +1,8 @@
 use claude_cassette::__internal::versions::{Cell, Table, UNKNOWN};
+use predicates::str::contains;
 use serde_json::json;
 
-use crate::support::{Place, STREAM, lines};
+use crate::support::{OutputText, STREAM_JSON, TestDir, json_lines};
 
 #[test]
 fn cells_are_measured_inferred_or_unknown() {
@@ -52,8 +53,15 @@ fn every_change_has_both_neighbours_measured() {
 
 #[test]
 fn floors_ranges_and_mistakes() {
-    let place = Place::new();
-    let floor = |args: &str| lines(&place.cli(&format!("matrix --json {args}")).ok()).remove(0);
+    let dir = TestDir::new();
+    let floor = |args: &str| {
+        json_lines(
+            &dir.cli(&format!("matrix --json {args}"))
+                .success()
+                .stdout_text(),
+        )
+        .remove(0)
+    };
     assert_eq!(floor("--require=--json-schema")["floor"], "2.0.45");
     assert_eq!(
         floor("-- claude -p --json-schema {} --allowedTools a")["floor"],
@@ -70,32 +78,29 @@ fn floors_ranges_and_mistakes() {
             .len(),
         1
     );
-    place
-        .cli("matrix --check-floor 2.0.0")
-        .exits(1)
-        .says("too low");
-    place
-        .cli("matrix --check-floor 2.1.220")
-        .exits(0)
-        .says("higher than it need be");
-    place
-        .cli("matrix --check-floor 3.0.0")
-        .exits(0)
-        .says("unmeasured");
-    place
-        .cli("matrix --require api_eror_status")
-        .exits(2)
-        .says("did you mean `api_error_status");
+    dir.cli("matrix --check-floor 2.0.0")
+        .code(1)
+        .stderr(contains("too low"));
+    dir.cli("matrix --check-floor 2.1.220")
+        .success()
+        .stderr(contains("higher than it need be"));
+    dir.cli("matrix --check-floor 3.0.0")
+        .success()
+        .stdout(contains("unmeasured"));
+    dir.cli("matrix --require api_eror_status")
+        .code(2)
+        .stderr(contains("did you mean `api_error_status"));
 }
 
 #[test]
 fn the_docs_hold_the_measured_floors() {
-    let place = Place::new();
+    let dir = TestDir::new();
     assert!(
-        include_str!("../../docs/versions.md").contains(&place.cli("matrix --markdown").ok()),
+        include_str!("../../docs/versions.md")
+            .contains(&dir.cli("matrix --markdown").success().stdout_text()),
         "paste `claude-cassette matrix --markdown`"
     );
-    let floor = lines(&place.cli("matrix --json").ok())[0]["floor"]
+    let floor = json_lines(&dir.cli("matrix --json").success().stdout_text())[0]["floor"]
         .as_str()
         .unwrap()
         .to_owned();
@@ -104,36 +109,45 @@ fn the_docs_hold_the_measured_floors() {
 
 #[test]
 fn the_fake_as_another_release() {
-    let run = |words: &str| Place::new().cli(&format!("replay {words}"));
+    let run = |words: &str| TestDir::new().cli(&format!("replay {words}"));
     run("--as-version 2.0.0 -- claude -p hi --json-schema {}")
-        .exits(125)
-        .says("unknown option '--json-schema'");
+        .code(125)
+        .stderr(contains("unknown option '--json-schema'"));
     run("--as-version 2.1.63 -- env CLAUDECODE=1 claude -p hi")
-        .exits(125)
-        .says("inside another Claude Code session");
+        .code(125)
+        .stderr(contains("inside another Claude Code session"));
     assert!(
         !run("api/overloaded --as-version 2.1.100 -- claude -p hi --output-format json")
-            .exits(1)
-            .stdout
+            .code(1)
+            .stdout_text()
             .contains("api_error_status")
     );
     run("--as-version 2.1.999 -- true")
-        .exits(2)
-        .says("unmeasured");
+        .code(2)
+        .stderr(contains("unmeasured"));
     for (search, tools) in [
         ("auto", json!([])),
         ("false", json!(["mcp__s__placeholder"])),
     ] {
         let call = format!(
-            r#"--as-version 2.1.163 -- env ENABLE_TOOL_SEARCH={search} claude -p hi {STREAM} --tools '' --mcp-config '{{"mcpServers":{{"s":{{}}}}}}'"#
+            r#"--as-version 2.1.163 -- env ENABLE_TOOL_SEARCH={search} claude -p hi {STREAM_JSON} --tools '' --mcp-config '{{"mcpServers":{{"s":{{}}}}}}'"#
         );
-        assert_eq!(lines(&run(&call).ok())[0]["tools"], tools);
+        assert_eq!(
+            json_lines(&run(&call).success().stdout_text())[0]["tools"],
+            tools
+        );
     }
 }
 
 #[test]
 fn a_probe_that_cannot_run_is_unknown() {
-    let facts = lines(&Place::new().cli("probe --claude /bin/false --json").ok()).remove(0);
+    let facts = json_lines(
+        &TestDir::new()
+            .cli("probe --claude /bin/false --json")
+            .success()
+            .stdout_text(),
+    )
+    .remove(0);
     assert!(
         facts["facts"]
             .as_object()
@@ -146,8 +160,8 @@ fn a_probe_that_cannot_run_is_unknown() {
 
 #[test]
 fn drift_refuses_what_would_act_on_this_machine() {
-    let place = Place::new();
-    place.script("real", "touch ran");
+    let dir = TestDir::new();
+    dir.script("real", "touch ran");
     let denied = include_str!("../../cassettes/tools/denied.jsonl");
     for (cassette, option) in [
         (
@@ -176,11 +190,10 @@ fn drift_refuses_what_would_act_on_this_machine() {
             "--allow=plugins",
         ),
     ] {
-        place
-            .write("c", cassette)
+        dir.write("c", cassette)
             .cli("drift c --claude real")
-            .exits(2)
-            .says(option);
+            .code(2)
+            .stderr(contains(option));
     }
-    assert!(!place.path("ran").exists());
+    assert!(!dir.path("ran").exists());
 }

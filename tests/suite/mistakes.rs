@@ -1,6 +1,8 @@
 //! An ordinary mistake gets a message that names its cause.
 
-use crate::support::Place;
+use predicates::str::contains;
+
+use crate::support::TestDir;
 
 const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1\n";
 
@@ -41,20 +43,26 @@ fn the_wrong_content_in_a_file() {
         (conform, b"[a]\n<<<<<<< HEAD\n", "file:2: a merge conflict"),
     ];
     for (command, content, cause) in cases {
-        let said = Place::new()
+        TestDir::new()
             .write("file", content)
             .cli(command)
-            .exits(2)
-            .stderr;
-        assert!(said.contains(cause), "{command}: no `{cause}` in {said}");
+            .code(2)
+            .stdout("")
+            .stderr(contains(*cause));
     }
 }
 
 #[test]
 fn the_wrong_argument_or_variable() {
+    let dir = TestDir::new();
+    for empty in ["host", "my-host", "c.jsonl", "claude"] {
+        dir.write(empty, "");
+    }
+    dir.write("crlf", "#!/bin/sh\r\n").script("h", "");
+    dir.run("cp crlf h").success();
     for (line, cause) in [
         (
-            "TMPDIR=/nonexistent claude-cassette replay -- true",
+            "env TMPDIR=/nonexistent claude-cassette replay -- true",
             "check TMPDIR",
         ),
         (
@@ -70,27 +78,12 @@ fn the_wrong_argument_or_variable() {
             "take the quotes off",
         ),
         ("claude-cassette replay -- A=1 claude", "with `env`"),
-        (": > host; claude-cassette replay -- ./host", "chmod +x"),
-        (
-            ": > my-host; claude-cassette replay -- my-host",
-            "`./my-host`",
-        ),
-        (
-            r"printf '#!/bin/sh\r\n' > h; chmod +x h; claude-cassette replay -- ./h",
-            "CRLF",
-        ),
-        (
-            ": > c.jsonl; claude-cassette show c",
-            "did you mean `c.jsonl`?",
-        ),
-        (
-            ": > c.jsonl; claude-cassette shim c.jsonl",
-            "folder comes first",
-        ),
-        (
-            ": > claude; claude-cassette verify claude",
-            "name the shim's folder",
-        ),
+        ("claude-cassette replay -- ./host", "chmod +x"),
+        ("claude-cassette replay -- my-host", "`./my-host`"),
+        ("claude-cassette replay -- ./h", "CRLF"),
+        ("claude-cassette show c", "did you mean `c.jsonl`?"),
+        ("claude-cassette shim c.jsonl", "folder comes first"),
+        ("claude-cassette verify claude", "name the shim's folder"),
         (
             "claude-cassette replay --structured a.json -- true",
             "must be JSON text",
@@ -108,7 +101,6 @@ fn the_wrong_argument_or_variable() {
             "EVENT is a type",
         ),
     ] {
-        let said = Place::new().sh(line).exits(2).stderr;
-        assert!(said.contains(cause), "{line}: no `{cause}` in {said}");
+        dir.run(line).code(2).stdout("").stderr(contains(cause));
     }
 }

@@ -1,16 +1,18 @@
 //! `record --script` around shell scripts that stand for the real CLI.
 
+use predicates::str::contains;
+use predicates::str::starts_with;
 use serde_json::{Value, json};
 
-use crate::support::{Place, STREAM, lines};
+use crate::support::{STREAM_JSON, TestDir, json_lines};
 
 const RECORD: &str = "claude-cassette record -o c --claude real --script api.toml --";
 
-fn with_cli(body: &str) -> Place {
-    let place = Place::new();
-    place.script("real", &format!("[ \"$1\" = --version ] && exit\n{body}"));
-    place.write("api.toml", "[[reply]]\ntext = 'hi'");
-    place
+fn with_cli(body: &str) -> TestDir {
+    let dir = TestDir::new();
+    dir.script("real", &format!("[ \"$1\" = --version ] && exit\n{body}"));
+    dir.write("api.toml", "[[reply]]\ntext = 'hi'");
+    dir
 }
 
 fn assert_pinned(settings: &Value) {
@@ -31,14 +33,13 @@ fn assert_pinned(settings: &Value) {
 
 #[test]
 fn the_cli_gets_all_of_the_hosts_variables_but_those_that_bill() {
-    let place = with_cli("env > seen");
+    let dir = with_cli("env > seen");
     let kept = "GIT_AUTHOR_NAME=Tester ANTHROPIC_DEFAULT_FABLE_MODEL=m CLAUDE_CODE_SIMPLE=1 \
                 CLAUDE_CODE_USE_POWERSHELL_TOOL=1 VIRTUAL_ENV=/v";
     let dropped = "ANTHROPIC_API_KEY=paid ANTHROPIC_UNIX_SOCKET=paid CLAUDE_CODE_USE_BEDROCK=paid";
-    place
-        .sh(&format!("{RECORD} env {kept} {dropped} claude -p x"))
-        .ok();
-    let seen = place.read("seen");
+    dir.run(&format!("{RECORD} env {kept} {dropped} claude -p x"))
+        .success();
+    let seen = dir.read("seen");
     assert!(
         kept.split_whitespace()
             .all(|line| seen.lines().any(|own| own == line)),
@@ -49,35 +50,29 @@ fn the_cli_gets_all_of_the_hosts_variables_but_those_that_bill() {
 
 #[test]
 fn the_host_and_the_cli_share_a_config_folder_that_is_not_the_users() {
-    let place = with_cli(
+    let dir = with_cli(
         r#"cat ~/.gitconfig >&2; echo $0 > "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/session""#,
     );
-    place
-        .write("home/.gitconfig", "identity")
+    dir.write("home/.gitconfig", "identity")
         .write("home/.claude/mine", "");
-    let users_home = place.path("home").display().to_string();
+    let users_home = dir.path("home").display().to_string();
     for host in [
         "claude -p x; test -s ~/.claude/session".to_owned(),
         "env -i PATH=$PATH HOME=$HOME claude -p x; test -s $CLAUDE_CONFIG_DIR/session".into(),
         format!("HOME={users_home} CLAUDE_CONFIG_DIR={users_home}/.claude claude -p x"),
         "mkdir own; CLAUDE_CONFIG_DIR=$PWD/own claude -p x; test -s own/session".into(),
     ] {
-        let recorded = place
-            .script("host", &host)
-            .sh(&format!("{RECORD} ./host"))
-            .exits(0);
-        assert!(
-            recorded.stderr.starts_with("identity"),
-            "{}",
-            recorded.stderr
-        );
-        assert!(!place.path("home/.claude/session").exists());
+        dir.script("host", &host)
+            .run(&format!("{RECORD} ./host"))
+            .success()
+            .stderr(starts_with("identity"));
+        assert!(!dir.path("home/.claude/session").exists());
     }
 }
 
 #[test]
 fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
-    let place = with_cli(
+    let dir = with_cli(
         r#"while [ "$1" != --settings ]; do shift; done; cat "$2" > seen 2>/dev/null || printf %s "$2" > seen"#,
     );
     let own = json!({
@@ -86,10 +81,10 @@ fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
         "env": {"ANTHROPIC_BASE_URL": "paid", "HTTPS_PROXY": "paid", "MODE": "test"},
         "permissions": {"deny": ["Edit(/src/**)", "Edit(//etc/**)", "Bash(/bin/rm:*)"]},
     });
-    place.write("conf/own.json", format!("\u{feff}{own}"));
+    dir.write("conf/own.json", format!("\u{feff}{own}"));
     let seen = |args: &str| -> Value {
-        place.sh(&format!("{RECORD} claude -p x {args}")).ok();
-        let settings = serde_json::from_str(&place.read("seen")).unwrap();
+        dir.run(&format!("{RECORD} claude -p x {args}")).success();
+        let settings = serde_json::from_str(&dir.read("seen")).unwrap();
         assert_pinned(&settings);
         settings
     };
@@ -101,22 +96,21 @@ fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
     );
     let anchored = format!(
         "Edit(/{}/src/**)",
-        place.path("conf").canonicalize().unwrap().display()
+        dir.path("conf").canonicalize().unwrap().display()
     );
     assert_eq!(
         seen("--settings conf/own.json")["permissions"]["deny"],
         json!([anchored, "Edit(//etc/**)", "Bash(/bin/rm:*)"])
     );
     assert!(
-        place
-            .read("c")
+        dir.read("c")
             .contains(r#"["-p","x","--settings","conf/own.json"]"#)
     );
 }
 
 #[test]
 fn a_control_request_cannot_undo_the_pin() {
-    let place = with_cli("cat > seen");
+    let dir = with_cli("cat > seen");
     let env = json!({"ANTHROPIC_BASE_URL": "paid", "https_proxy": "paid", "MODE": "test"});
     let request =
         |request| json!({"type": "control_request", "request_id": "r", "request": request});
@@ -128,19 +122,20 @@ fn a_control_request_cannot_undo_the_pin() {
         json!({"type": "update_environment_variables", "variables": env}),
         json!({"type": "user", "message": {"role": "user", "content": "settings"}}),
     ];
-    place.write(
+    dir.write(
         "input",
         input
             .iter()
             .map(|line| format!("{line}\n"))
             .collect::<String>(),
     );
-    place
-        .sh(&format!(
-            "{RECORD} claude {STREAM} --input-format stream-json < input"
-        ))
-        .ok();
-    let seen = lines(&place.read("seen"));
+    dir.command(&format!(
+        "{RECORD} claude {STREAM_JSON} --input-format stream-json"
+    ))
+    .write_stdin(dir.read("input"))
+    .assert()
+    .success();
+    let seen = json_lines(&dir.read("seen"));
     assert_pinned(&seen[0]["request"]["settings"]);
     assert_pinned(&seen[1]["request"]["settings"]);
     assert_eq!(
@@ -149,10 +144,7 @@ fn a_control_request_cannot_undo_the_pin() {
     );
     assert_eq!(seen[2]["variables"], json!({"MODE": "test"}));
     assert_eq!(seen[3], input[3]);
-    assert!(
-        !place.read("c").contains("127.0.0.1"),
-        "the pin was recorded"
-    );
+    assert!(!dir.read("c").contains("127.0.0.1"), "the pin was recorded");
 }
 
 #[test]
@@ -160,7 +152,7 @@ fn model_output_that_the_script_did_not_serve_stops_the_run_and_is_not_saved() {
     let assistant = r#"{"type":"assistant","message":{"id":"msg_001","model":"m","content":[]}}"#;
     let result = r#"{"type":"result","result":"Paid.","usage":{"output_tokens":5}}"#;
     for (format, output) in [
-        (STREAM, format!("echo '{assistant}'; exec sleep 600")),
+        (STREAM_JSON, format!("echo '{assistant}'; exec sleep 600")),
         (
             "--output-format json --verbose",
             format!("echo '[{assistant}]'"),
@@ -168,16 +160,17 @@ fn model_output_that_the_script_did_not_serve_stops_the_run_and_is_not_saved() {
         ("--output-format json", format!("echo '{result}'")),
         ("", "echo Paid.".into()),
     ] {
-        let place = with_cli(&output);
-        let stopped = place
-            .sh(&format!("{RECORD} sh -c 'claude -p x {format}; true'"))
-            .exits(125);
+        let dir = with_cli(&output);
+        dir.run(&format!("{RECORD} sh -c 'claude -p x {format}; true'"))
+            .code(125)
+            .stderr(contains("the script did not serve"));
+        let files = dir.list("");
         assert!(
-            stopped.stderr.contains("the script did not serve"),
-            "{}",
-            stopped.stderr
+            !files
+                .iter()
+                .any(|name| name == "c" || name.starts_with("c.")),
+            "{files:?}"
         );
-        assert_eq!(place.sh("ls c c.* 2>/dev/null").stdout, "");
     }
 }
 
@@ -185,13 +178,13 @@ fn model_output_that_the_script_did_not_serve_stops_the_run_and_is_not_saved() {
 fn what_the_cli_says_by_itself_is_no_model_output() {
     let synthetic = r#"{"type":"assistant","message":{"id":"1","model":"<synthetic>"}}"#;
     for (call, output) in [
-        (format!("-p x {STREAM}"), synthetic),
+        (format!("-p x {STREAM_JSON}"), synthetic),
         ("-p /cost".into(), "Total cost: 0"),
         ("-p x".into(), "UserPromptSubmit operation blocked by hook:"),
         ("mcp list".into(), "No MCP servers configured."),
     ] {
         with_cli(&format!("echo '{output}'"))
-            .sh(&format!("{RECORD} claude {call}"))
-            .ok();
+            .run(&format!("{RECORD} claude {call}"))
+            .success();
     }
 }

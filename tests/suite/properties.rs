@@ -272,7 +272,7 @@ proptest! {
         let run = Run { start, frames: frames.flat_map(|frame| redactor.push(0, frame)).collect() };
 
         let stdout = String::from_utf8(run.bytes(Stream::Stdout)).unwrap();
-        let joined: String = crate::support::lines(&stdout).iter().filter_map(|event| event["event"]["delta"]["text"].as_str()).collect();
+        let joined: String = crate::support::json_lines(&stdout).iter().filter_map(|event| event["event"]["delta"]["text"].as_str()).collect();
         let placeholder = if route == 4 { "<cassette:env:MY_SERVICE_TOKEN>" } else { "<cassette:secret>" };
         prop_assert_eq!(joined, text.replace(&secret, placeholder));
         let everything = format!("{:?} {stdout} {}", run.start, String::from_utf8_lossy(&run.bytes(Stream::Stderr)));

@@ -2,26 +2,28 @@
 
 use std::process::Stdio;
 
-use crate::support::{PROGRAM, Place, STREAM, eventually};
+use predicates::str::contains;
+
+use crate::support::{OutputText, PROGRAM, STREAM_JSON, TestDir, wait_until};
 
 const ANSWER: &str =
     r#"{"type":"result","subtype":"success","is_error":false,"result":"Yes.","num_turns":1}"#;
 const FAILURE: &str = r#"{"type":"result","subtype":"success","is_error":true,"api_error_status":529,"result":"API Error"}"#;
 
 /// The CLI runs the shell code in the variable that its prompt names.
-fn place() -> Place {
-    let place = Place::new();
-    place.script("real", r#"[ "$1" = --version ] || eval "$(printenv "$2")""#);
-    place
+fn with_cli() -> TestDir {
+    let dir = TestDir::new();
+    dir.script("real", r#"[ "$1" = --version ] || eval "$(printenv "$2")""#);
+    dir
 }
 
 /// Records one call for each of `outputs`, and returns the exit code. The host always succeeds.
-fn record(place: &Place, format: &str, outputs: &[(&str, &str)]) -> i32 {
+fn record(dir: &TestDir, format: &str, outputs: &[(&str, &str)]) -> i32 {
     let calls: String = outputs
         .iter()
         .map(|(name, _)| format!("claude -p {name} {format};"))
         .collect();
-    let mut command = place.command(PROGRAM);
+    let mut command = dir.command("claude-cassette");
     command.envs(outputs.iter().copied());
     command.args([
         "record",
@@ -39,22 +41,22 @@ fn record(place: &Place, format: &str, outputs: &[(&str, &str)]) -> i32 {
 
 #[track_caller]
 fn assert_kept(format: &str, old: &[(&str, &str)], new: &[(&str, &str)]) {
-    let place = place();
-    assert_eq!(record(&place, format, old), 0);
-    let cassette = place.read("c");
-    assert_eq!(record(&place, format, new), 125);
-    assert_eq!(place.read("c"), cassette);
-    assert!(place.path("c.1.partial").exists());
+    let dir = with_cli();
+    assert_eq!(record(&dir, format, old), 0);
+    let cassette = dir.read("c");
+    assert_eq!(record(&dir, format, new), 125);
+    assert_eq!(dir.read("c"), cassette);
+    assert!(dir.path("c.1.partial").exists());
 }
 
 #[track_caller]
 fn assert_replaced(format: &str, old: &[(&str, &str)], new: &[(&str, &str)]) {
-    let place = place();
+    let dir = with_cli();
     assert_eq!(
-        [record(&place, format, old), record(&place, format, new)],
+        [record(&dir, format, old), record(&dir, format, new)],
         [0, 0]
     );
-    assert_eq!(place.read("c").matches("\"start\"").count(), new.len());
+    assert_eq!(dir.read("c").matches("\"start\"").count(), new.len());
 }
 
 #[test]
@@ -72,9 +74,9 @@ fn a_failure_replaces_no_answer_in_any_format() {
         ),
         ("--output-format json", as_line.clone()),
         ("--output-format json --verbose", as_array),
-        (STREAM, as_line.clone()),
+        (STREAM_JSON, as_line.clone()),
         (
-            STREAM,
+            STREAM_JSON,
             [
                 as_line[0].clone(),
                 "echo 'error: unknown option' >&2; exit 1".into(),
@@ -105,8 +107,8 @@ fn a_failure_replaces_no_result_of_a_tool() {
         let block = format!(r#"{{"type":"tool_result","tool_use_id":"t","is_error":{is_error}}}"#);
         format!(r#"echo '{{"type":"user","message":{{"content":[{block}]}}}}'; echo '{ANSWER}'"#)
     });
-    assert_kept(STREAM, &[("A", &good)], &[("A", &bad)]);
-    assert_replaced(STREAM, &[("A", &bad)], &[("A", &good)]);
+    assert_kept(STREAM_JSON, &[("A", &good)], &[("A", &bad)]);
+    assert_replaced(STREAM_JSON, &[("A", &bad)], &[("A", &good)]);
 }
 
 #[test]
@@ -116,30 +118,26 @@ fn a_file_that_is_no_cassette_is_refused_before_the_command_runs() {
         "print('host')\n",
         "{\"name\":\"package\"}\n",
     ] {
-        let place = place();
-        let refused = place
+        let dir = with_cli();
+        let refused = dir
             .write("c", content)
             .cli("record -o c --claude real -- touch ran")
-            .exits(2);
-        assert!(
-            refused.stderr.contains("c is no cassette"),
-            "{}",
-            refused.stderr
-        );
-        assert!(place.read("c") == content && !place.path("ran").exists());
+            .code(2);
+        refused.stderr(contains("c is no cassette"));
+        assert!(dir.read("c") == content && !dir.path("ran").exists());
     }
-    let place = place();
-    assert_eq!(record(place.write("c", ""), "", &[("A", "echo Yes.")]), 0);
+    let dir = with_cli();
+    assert_eq!(record(dir.write("c", ""), "", &[("A", "echo Yes.")]), 0);
 }
 
 #[test]
 fn two_recordings_of_one_file_do_not_overwrite_each_other() {
     for is_new in [true, false] {
-        let place = place();
+        let dir = with_cli();
         if !is_new {
-            record(&place, "", &[("OLD", "echo Old.")]);
+            record(&dir, "", &[("OLD", "echo Old.")]);
         }
-        let mut slow = place.command(PROGRAM);
+        let mut slow = dir.process(PROGRAM);
         slow.env(
             "SLOW",
             "touch started; until [ -e go ]; do sleep 0.01; done; echo Slow.",
@@ -152,9 +150,9 @@ fn two_recordings_of_one_file_do_not_overwrite_each_other() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        eventually(|| place.path("started").exists());
-        let quick = record(&place, "", &[("QUICK", "echo Quick.")]);
-        place.write("go", "");
+        wait_until(|| dir.path("started").exists());
+        let quick = record(&dir, "", &[("QUICK", "echo Quick.")]);
+        dir.write("go", "");
         let codes = [slow.wait().unwrap().code().unwrap(), quick];
         let (expected, kept) = if is_new {
             ([0, 125], "Slow.")
@@ -162,59 +160,61 @@ fn two_recordings_of_one_file_do_not_overwrite_each_other() {
             ([125, 0], "Quick.")
         };
         assert_eq!(codes, expected);
-        assert!(place.read("c").contains(kept));
+        assert!(dir.read("c").contains(kept));
     }
 }
 
 #[test]
 fn no_run_is_dropped_at_the_limit_of_open_files() {
-    let place = place();
-    place.script("host", "for i in $(seq 40); do claude -p A & done; wait");
-    place.sh("ulimit -n 32; A='sleep 1; echo Yes.' claude-cassette record -o c --claude real -- ./host").ok();
-    assert_eq!(place.cli("check c").ok(), "c: ok, 40 runs\n");
+    let dir = with_cli();
+    dir.script("host", "for i in $(seq 40); do claude -p A & done; wait");
+    dir.shell(
+        "ulimit -n 32; A='sleep 1; echo Yes.' claude-cassette record -o c --claude real -- ./host",
+    )
+    .success();
+    dir.cli("check c").success().stdout("c: ok, 40 runs\n");
 }
 
 #[test]
 fn a_call_that_left_no_run_fails_the_recording() {
-    let place = place();
-    place.script(
+    let dir = with_cli();
+    dir.script(
         "host",
         "claude -p A; chmod -x real; claude -p A 2>/dev/null; true",
     );
-    let failed = place
-        .sh("A='echo Yes.' claude-cassette record -o c --claude real -- ./host")
-        .exits(125);
-    assert!(
-        failed
-            .stderr
-            .contains("a call was not recorded: cannot start"),
-        "{}",
-        failed.stderr
-    );
-    assert!(!place.path("c").exists() && place.read("c.1.partial").contains("Yes."));
+    dir.command("claude-cassette record -o c --claude real -- ./host")
+        .env("A", "echo Yes.")
+        .assert()
+        .code(125)
+        .stderr(contains("a call was not recorded: cannot start"));
+    assert!(!dir.path("c").exists() && dir.read("c.1.partial").contains("Yes."));
 }
 
 #[test]
 fn concurrent_shims_leave_a_working_one() {
-    let place = Place::new();
-    place.sh("for i in $(seq 12); do { claude-cassette shim fake --say $i || touch failed; } & done; wait").ok();
-    assert!(!place.path("failed").exists());
+    let dir = TestDir::new();
+    std::thread::scope(|scope| {
+        for answer in 1..=12 {
+            let dir = &dir;
+            scope.spawn(move || dir.cli(&format!("shim fake --say {answer}")).success());
+        }
+    });
     assert!(
-        place
-            .sh("fake/claude -p hi")
-            .ok()
+        dir.run("fake/claude -p hi")
+            .success()
+            .stdout_text()
             .trim()
             .parse::<u8>()
             .is_ok()
     );
-    assert_eq!(place.sh("ls -A fake").ok(), ".claude-cassette\nclaude\n");
+    assert_eq!(dir.list("fake"), [".claude-cassette", "claude"]);
 }
 
 #[test]
 fn a_shim_that_is_killed_at_any_moment_leaves_a_working_one() {
-    let place = Place::with_shim("--say Old.");
+    let dir = TestDir::with_shim("--say Old.");
     for step in 0..60 {
-        let mut shim = place.command(PROGRAM);
+        let mut shim = dir.process(PROGRAM);
         let mut shim = shim
             .args(["shim", "fake", "--say", "New."])
             .stdout(Stdio::null())
@@ -222,8 +222,8 @@ fn a_shim_that_is_killed_at_any_moment_leaves_a_working_one() {
             .unwrap();
         std::thread::sleep(std::time::Duration::from_micros(step * 400));
         shim.kill().and_then(|()| shim.wait()).unwrap();
-        let answer = place.sh("fake/claude -p hi").ok();
+        let answer = dir.run("fake/claude -p hi").success().stdout_text();
         assert!(answer == "Old.\n" || answer == "New.\n", "{answer}");
     }
-    place.cli("shim fake").ok();
+    dir.cli("shim fake").success();
 }

@@ -3,23 +3,28 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use crate::matching::cassette;
-use crate::support::{PROGRAM, Place, eventually, is_running};
+use predicates::prelude::*;
+use predicates::str::contains;
+
+use crate::support::{OutputText, PROGRAM, TestDir, is_running, wait_until};
 
 #[test]
 fn it_works_with_no_environment_from_elsewhere_and_with_spaces() {
-    let place = Place::new();
-    let shim = place.cli("shim 'a folder/é' hello --repeat").ok();
-    place
-        .sh(&format!("cd / && env -i '{}' -p hi", shim.trim()))
-        .exits(0)
-        .says("Hello!");
-    place
-        .sh("ln -s \"$PWD/a folder/é/claude\" link && ./link -p hi")
-        .exits(0)
-        .says("Hello!");
+    let dir = TestDir::new();
+    let shim = dir
+        .cli("shim 'a folder/é' hello --repeat")
+        .success()
+        .stdout_text();
+    dir.command(&format!("'{}' -p hi", shim.trim()))
+        .current_dir("/")
+        .env_clear()
+        .assert()
+        .success()
+        .stdout(contains("Hello!"));
+    std::os::unix::fs::symlink(dir.path("a folder/é/claude"), dir.path("link")).unwrap();
+    dir.run("./link -p hi").success().stdout(contains("Hello!"));
     assert_eq!(
-        place
-            .path("a folder/é/.claude-cassette")
+        dir.path("a folder/é/.claude-cassette")
             .metadata()
             .unwrap()
             .permissions()
@@ -31,38 +36,37 @@ fn it_works_with_no_environment_from_elsewhere_and_with_spaces() {
 
 #[test]
 fn it_replaces_only_a_shim_and_only_with_a_good_one() {
-    let place = Place::with_shim("--say first");
-    place.cli("shim bin hello").exits(2).says("is not a shim");
-    place
-        .write(
-            "bad",
-            "{\"claude_cassette\":1,\"source\":\"live\"}\nnonsense\n",
-        )
-        .cli("shim fake bad")
-        .exits(2)
-        .says("bad:2");
-    assert_eq!(place.sh("fake/claude -p hi").ok(), "first\n");
+    let dir = TestDir::with_shim("--say first");
+    dir.cli("shim bin hello")
+        .code(2)
+        .stderr(contains("is not a shim"));
+    dir.write(
+        "bad",
+        "{\"claude_cassette\":1,\"source\":\"live\"}\nnonsense\n",
+    )
+    .cli("shim fake bad")
+    .code(2)
+    .stderr(contains("bad:2"));
+    dir.run("fake/claude -p hi").success().stdout("first\n");
 }
 
 #[test]
 fn concurrent_and_killed_spawns_play_no_run_twice() {
     let answers: Vec<String> = (0..128).map(|number| number.to_string()).collect();
-    let place = Place::new();
-    place
-        .write(
-            "c",
-            cassette(
-                &answers
-                    .iter()
-                    .map(|answer| (&["-p", "go"][..], &**answer))
-                    .collect::<Vec<_>>(),
-            ),
-        )
-        .cli("shim fake c")
-        .ok();
+    let dir = TestDir::new();
+    dir.write(
+        "c",
+        cassette(
+            &answers
+                .iter()
+                .map(|answer| (&["-p", "go"][..], &**answer))
+                .collect::<Vec<_>>(),
+        ),
+    )
+    .cli("shim fake c")
+    .success();
     let spawn = || {
-        place
-            .command(place.path("fake/claude"))
+        dir.process(dir.path("fake/claude"))
             .args(["-p", "go"])
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -87,20 +91,16 @@ fn concurrent_and_killed_spawns_play_no_run_twice() {
             .map(|output| output.stdout),
     );
     assert_eq!(heard.iter().collect::<BTreeSet<_>>().len(), heard.len());
-    assert!(
-        !place
-            .cli("verify fake")
-            .exits(125)
-            .says("has been played")
-            .stderr
-            .contains("was not played")
-    );
+    dir.cli("verify fake")
+        .code(125)
+        .stderr(contains("has been played"))
+        .stderr(contains("was not played").not());
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_killed_replay_leaves_no_host_no_stalled_fake_and_no_child_of_it() {
-    let place = Place::new();
+    let dir = TestDir::new();
     let host =
         "claude -p hi & echo $$ > pid; dirname $CLAUDE_CASSETTE_BIN > dir; wait; exec sleep 600";
     let faults = [
@@ -111,38 +111,42 @@ fn a_killed_replay_leaves_no_host_no_stalled_fake_and_no_child_of_it() {
         "--fault",
         "ignore-sigterm",
     ];
-    let mut replay = place.command(PROGRAM);
+    let mut replay = dir.process(PROGRAM);
     replay
-        .env("TMPDIR", place.path("home"))
+        .env("TMPDIR", dir.path("home"))
         .args(["replay", "hello"])
         .args(faults);
     let mut replay = replay.args(["--", "sh", "-c", host]).spawn().unwrap();
     let call = || {
-        let report = place.cli("verify --json \"$(cat dir)\"").stdout;
+        let folder = std::fs::read_to_string(dir.path("dir")).unwrap_or_default();
+        let report = dir
+            .command("claude-cassette verify --json")
+            .arg(folder.trim())
+            .assert()
+            .stdout_text();
         serde_json::from_str::<serde_json::Value>(&report).unwrap_or_default()["calls"][0].clone()
     };
-    eventually(|| call()["children"][0].is_number());
+    wait_until(|| call()["children"][0].is_number());
     let pids = [
-        place.read("pid"),
+        dir.read("pid"),
         call()["pid"].to_string(),
         call()["children"][0].to_string(),
     ];
     assert!(pids.iter().all(|pid| is_running(pid)));
     replay.kill().and_then(|()| replay.wait()).unwrap();
-    eventually(|| !pids.iter().any(|pid| is_running(pid)));
+    wait_until(|| !pids.iter().any(|pid| is_running(pid)));
 }
 
 #[test]
 fn a_strangers_session_id_names_no_file_outside() {
-    let place = Place::new();
+    let dir = TestDir::new();
     let hello = include_str!("../../cassettes/hello.jsonl");
     let id = &hello.split("\"session_id\":\"").nth(1).unwrap()[..36];
-    place
-        .write("c", hello.replace(id, "/../../../escaped"))
+    dir.write("c", hello.replace(id, "/../../../escaped"))
         .cli("shim fake c")
-        .ok();
+        .success();
     // A session's file is `session-ID`. With this folder there, that path would lead out.
-    place.sh("mkdir fake/.claude-cassette/session-").ok();
-    place.sh("fake/claude -p hi").ok();
-    assert_eq!(place.sh("find . -name '*escaped*'").ok(), "");
+    dir.mkdir("fake/.claude-cassette/session-");
+    dir.run("fake/claude -p hi").success();
+    dir.run("find . -name '*escaped*'").success().stdout("");
 }

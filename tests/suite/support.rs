@@ -1,35 +1,44 @@
+//! Runs the command in a scratch folder, and reads what it printed.
+
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use assert_cmd::assert::Assert;
 use claude_cassette::__internal::cassette::{Run, Stream};
 use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_claude-cassette");
-pub const STREAM: &str = "--output-format stream-json --verbose";
-pub const ID: &str = "11111111-1111-4111-8111-111111111111";
+pub const STREAM_JSON: &str = "--output-format stream-json --verbose";
+pub const SESSION_ID: &str = "11111111-1111-4111-8111-111111111111";
 
 /// A scratch folder in which commands run with a bare environment.
-pub struct Place(TempDir);
+///
+/// ```ignore
+/// TestDir::new().cli("replay hello -- claude -p hi").success().stdout(contains("Hello!")).stderr("");
+/// ```
+pub struct TestDir(TempDir);
 
-pub struct Output {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Place {
+impl TestDir {
     pub fn new() -> Self {
-        let place = Place(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        let dir = TestDir(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
         // First on PATH, so that no test can fall through to a `claude` of the machine.
-        place.script("bin/claude", "echo 'fell through to PATH' >&2; exit 97");
-        std::os::unix::fs::symlink(PROGRAM, place.path("bin/claude-cassette")).unwrap();
-        fs::create_dir(place.path("home")).unwrap();
-        place
+        dir.script("bin/claude", "echo 'fell through to PATH' >&2; exit 97");
+        symlink(PROGRAM, dir.path("bin/claude-cassette")).unwrap();
+        fs::create_dir(dir.path("home")).unwrap();
+        dir
+    }
+
+    /// A folder with a shim in `fake/`, made with these arguments.
+    #[track_caller]
+    pub fn with_shim(args: &str) -> Self {
+        let dir = TestDir::new();
+        dir.cli(&format!("shim fake {args}")).success();
+        dir
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -42,129 +51,126 @@ impl Place {
         self
     }
 
+    pub fn mkdir(&self, name: &str) -> PathBuf {
+        fs::create_dir_all(self.path(name)).unwrap();
+        self.path(name)
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// Written by a child, so that no other test's fork can hold it open when it is run.
+    /// The sorted names in a folder.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let mut names: Vec<String> = fs::read_dir(self.path(folder))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// Writes an executable shell script.
     pub fn script(&self, name: &str, body: &str) -> &Self {
-        self.write(&format!("{name}.text"), format!("#!/bin/sh\n{body}\n"));
-        assert!(
-            Command::new("cp")
-                .arg(self.path(&format!("{name}.text")))
-                .arg(self.path(name))
-                .status()
-                .unwrap()
-                .success()
-        );
+        // A file that this process had open for writing may be open in another test's forked child,
+        // and then it cannot be run. So `cp` writes the script.
+        let source = format!("{name}.text");
+        self.write(&source, format!("#!/bin/sh\n{body}\n"));
+        assert_cmd::Command::new("cp")
+            .args([self.path(&source), self.path(name)])
+            .assert()
+            .success();
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
         self
     }
 
-    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+    /// Runs `claude-cassette` with these arguments. See [`TestDir::command`] for their syntax.
+    pub fn cli(&self, args: &str) -> Assert {
+        self.run(&format!("claude-cassette {args}"))
+    }
+
+    /// Runs a command line. See [`TestDir::command`] for its syntax.
+    pub fn run(&self, line: &str) -> Assert {
+        self.command(line).assert()
+    }
+
+    /// A command to which variables or stdin can be added. Quotes group the words of `line`, but no
+    /// shell reads it, so it has no pipes, redirections or expansions.
+    pub fn command(&self, line: &str) -> assert_cmd::Command {
+        let words = shlex::split(line).expect("a quote is not closed");
+        let (program, args) = words.split_first().unwrap();
+        let mut process = if program.contains('/') {
+            self.process(self.path(program))
+        } else {
+            self.process(program)
+        };
+        process.args(args);
+        process.into()
+    }
+
+    /// Runs a script in `sh`, for what only a shell does, such as `ulimit` or a pipeline.
+    pub fn shell(&self, script: &str) -> Assert {
+        self.command("sh -c").arg(script).assert()
+    }
+
+    /// A command for a test that spawns the process and acts while it runs.
+    pub fn process(&self, program: impl AsRef<Path>) -> Command {
+        let search_path = format!("{}:/usr/bin:/bin", self.path("bin").display());
         let mut command = Command::new(program.as_ref());
         command
             .current_dir(self.0.path())
             .env_clear()
-            .env("HOME", self.path("home"));
-        command.env(
-            "PATH",
-            format!("{}:/usr/bin:/bin", self.path("bin").display()),
-        );
-        command
+            .env("HOME", self.path("home"))
+            .env("PATH", search_path)
             .env("CLAUDE_CASSETTE_CACHE", self.path("cache"))
-            .stdin(std::process::Stdio::null());
+            .stdin(Stdio::null());
         command
     }
 
-    pub fn sh(&self, line: &str) -> Output {
-        self.command("/bin/sh")
-            .args(["-c", line])
-            .output()
-            .unwrap()
-            .into()
-    }
-
-    /// Runs `claude-cassette` with these shell words.
-    pub fn cli(&self, words: &str) -> Output {
-        self.sh(&format!("claude-cassette {words}"))
-    }
-
-    /// Plays `moves` to the shim in `fake/`, with stream input.
-    pub fn converse(&self, args: &[&str], moves: &[&str]) -> Run {
-        let mut command = self.command(self.path("fake/claude"));
+    /// Acts as a host that takes these steps with the shim in `fake/`, over stream input.
+    pub fn run_scripted_host(&self, args: &[&str], steps: &[&str]) -> Run {
+        let mut command = self.process(self.path("fake/claude"));
         command
-            .args(STREAM.split(' '))
+            .args(STREAM_JSON.split(' '))
             .args(["--input-format", "stream-json"])
             .args(args);
-        let moves: Vec<HostStep> = moves.iter().map(|step| step.parse().unwrap()).collect();
-        drive(&mut command, &moves, Duration::from_secs(30)).unwrap()
-    }
-
-    pub fn with_shim(words: &str) -> Self {
-        let place = Place::new();
-        place.cli(&format!("shim fake {words}")).ok();
-        place
+        let steps: Vec<HostStep> = steps.iter().map(|step| step.parse().unwrap()).collect();
+        drive(&mut command, &steps, Duration::from_secs(30)).unwrap()
     }
 }
 
-impl From<std::process::Output> for Output {
-    fn from(output: std::process::Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Output {
-            code: claude_cassette::__internal::sys::Exit::from(output.status)
-                .shell_code()
-                .into(),
-            stdout,
-            stderr,
-        }
+/// The output of a command, for the checks that a predicate cannot make.
+pub trait OutputText {
+    fn stdout_text(&self) -> String;
+    fn stderr_text(&self) -> String;
+}
+
+impl OutputText for Assert {
+    fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.get_output().stdout).into_owned()
+    }
+
+    fn stderr_text(&self) -> String {
+        String::from_utf8_lossy(&self.get_output().stderr).into_owned()
     }
 }
 
-impl Output {
-    #[track_caller]
-    pub fn ok(self) -> String {
-        self.exits(0).stdout
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(
-            self.code, code,
-            "stdout: {}\nstderr: {}",
-            self.stdout, self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, words: &str) -> Self {
-        assert!(
-            self.stderr.contains(words) || self.stdout.contains(words),
-            "no `{words}` in\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-}
-
-pub fn lines(text: &str) -> Vec<Value> {
+#[track_caller]
+pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
 pub fn events(run: &Run) -> Vec<Value> {
-    lines(&String::from_utf8(run.bytes(Stream::Stdout)).unwrap())
+    json_lines(&String::from_utf8(run.bytes(Stream::Stdout)).unwrap())
 }
 
 pub fn stderr(run: &Run) -> String {
     String::from_utf8(run.bytes(Stream::Stderr)).unwrap()
 }
 
-#[track_caller]
+/// The events with this type or subtype.
 pub fn of_type<'a>(events: &'a [Value], kind: &str) -> Vec<&'a Value> {
     events
         .iter()
@@ -173,26 +179,34 @@ pub fn of_type<'a>(events: &'a [Value], kind: &str) -> Vec<&'a Value> {
 }
 
 #[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(20);
-    while !holds() {
+    while !condition() {
         assert!(Instant::now() < deadline, "it did not happen in time");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
-/// A zombie has ended too: in a container, nobody may reap it.
-pub fn is_running(pid: &str) -> bool {
-    let state = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
-    let asked = || {
-        Command::new("kill")
-            .args(["-0", pid.trim()])
-            .output()
-            .is_ok_and(|output| output.status.success())
+/// Sends a signal, named as in `TERM`, to a process that the test started.
+pub fn send_signal(child: &std::process::Child, signal: &str) {
+    use rustix::process::{Pid, Signal, kill_process};
+    let signal = match signal {
+        "INT" => Signal::INT,
+        "TERM" => Signal::TERM,
+        "KILL" => Signal::KILL,
+        other => panic!("add the signal {other} here"),
     };
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+/// A zombie counts as ended, because a container may have no process that reaps it.
+pub fn is_running(pid: &str) -> bool {
+    let pid = pid.trim();
     if cfg!(target_os = "linux") {
+        let state = fs::read_to_string(format!("/proc/{pid}/stat"));
         state.is_ok_and(|state| !state.contains(") Z "))
     } else {
-        asked()
+        let asked = Command::new("kill").args(["-0", pid]).output();
+        asked.is_ok_and(|output| output.status.success())
     }
 }

@@ -12,7 +12,7 @@ use claude_cassette::transport::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{eventually, is_running, lines};
+use crate::support::{is_running, json_lines, wait_until};
 
 fn config(claude: &Running) -> Config {
     Config {
@@ -73,7 +73,7 @@ fn the_group_is_ended_even_when_the_runtime_goes_too() {
     });
     drop(runtime);
     let call = claude.calls().pop().unwrap();
-    eventually(|| {
+    wait_until(|| {
         [call.pid, call.children[0]]
             .iter()
             .all(|pid| !is_running(&pid.to_string()))
@@ -154,7 +154,7 @@ fn permission_reply(handler: PermissionHandler) -> Value {
 /// The first line of this type that the last call got on stdin.
 fn sent(claude: &Running, kind: &str) -> Value {
     let stdin = claude.calls().pop().unwrap().stdin;
-    lines(&stdin)
+    json_lines(&stdin)
         .into_iter()
         .find(|line| line["type"] == kind)
         .unwrap()

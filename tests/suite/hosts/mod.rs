@@ -10,7 +10,7 @@ use claude_cassette::__internal::conform::Case;
 use serde_json::Value;
 
 use crate::conform::statuses;
-use crate::support::Place;
+use crate::support::{OutputText, TestDir};
 
 /// The bug's name, and the cases that must catch it.
 type Bugs = &'static [(&'static str, &'static str)];
@@ -39,12 +39,11 @@ fn results(host: &str, filters: &str) -> Vec<(String, String)> {
         .map(|filter| format!("--filter '{filter}' "))
         .collect();
     let program = std::env::current_exe().unwrap();
-    let output = Place::new().cli(&format!(
+    let output = TestDir::new().cli(&format!(
         "conform --json --features all --patience 2 -j 8 {filters} -- env BROKEN_HOST={host} '{}'",
         program.display()
     ));
-    assert!(output.code <= 1, "{host}: {}", output.stderr);
-    statuses(&output.stdout)
+    statuses(&output.code(predicates::ord::le(1)).stdout_text())
 }
 
 fn check(family: &str, bugs: &[(&str, &str)]) {

@@ -163,7 +163,7 @@ fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
             &mut printed,
         )
         .unwrap();
-        crate::support::lines(&String::from_utf8(printed).unwrap())
+        crate::support::json_lines(&String::from_utf8(printed).unwrap())
     };
     if bug == "reads-usage-as-it-stands" {
         // The result of its one case with an interrupt has a `usage` of all zeros.

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use claude_cassette::__internal::cassette::{Frame, Stream};
 use claude_cassette::__internal::redact::{Redactor, Removed, Scrubber};
+use predicates::str::contains;
 use serde_json::json;
 
-use crate::support::Place;
+use crate::support::{OutputText, TestDir};
 
 const RECORD: &str = "claude-cassette record -o c --claude ./real -- claude -p x";
 
@@ -16,66 +17,65 @@ fn the_account_is_known_before_the_run_names_it() {
     let account = json!({"oauthAccount": {
         "emailAddress": "ann@example.org", "organizationName": "Example Works", "displayName": "Will",
     }});
-    for (folder, variable) in [("home", ""), ("config", "CLAUDE_CONFIG_DIR=$PWD/config")] {
-        let place = Place::new();
-        place.write(&format!("{folder}/.claude.json"), account.to_string());
-        place.script(
+    for (folder, variable) in [("home", "HOME"), ("config", "CLAUDE_CONFIG_DIR")] {
+        let dir = TestDir::new();
+        dir.write(&format!("{folder}/.claude.json"), account.to_string());
+        dir.script(
             "real",
             "echo 'Will ann@example.org of Example Works agree?'",
         );
-        place.sh(&format!("{variable} {RECORD}")).ok();
-        let cassette = place.read("c");
+        dir.command(RECORD)
+            .env(variable, dir.path(folder))
+            .assert()
+            .success();
+        let cassette = dir.read("c");
         assert!(
             cassette.contains("Will <cassette:email> of <cassette:organization> agree?"),
             "{cassette}"
         );
 
-        place.write("c", cassette.replace("<cassette:email>", "ann@example.org"));
-        place
-            .sh(&format!("{variable} claude-cassette check c"))
-            .exits(1)
-            .says("e-mail");
+        dir.write("c", cassette.replace("<cassette:email>", "ann@example.org"));
+        dir.command("claude-cassette check c")
+            .env(variable, dir.path(folder))
+            .assert()
+            .code(1)
+            .stdout(contains("e-mail"));
     }
 }
 
 #[test]
 fn check_finds_a_secret_under_a_telling_name_or_from_a_variable() {
-    let place = Place::new();
-    place.script("real", "echo ANSWER").sh(RECORD).ok();
-    let cassette = place.read("c");
+    let dir = TestDir::new();
+    dir.script("real", "echo ANSWER").run(RECORD).success();
+    let cassette = dir.read("c");
     for planted in ["DB_PASSWORD=Tr0ub4dor", "it is k3Jx9QmZ71pA"] {
-        place.write("c", cassette.replace("ANSWER", planted));
-        place
-            .sh("MY_TOKEN=k3Jx9QmZ71pA claude-cassette check c")
-            .exits(1)
-            .says("a secret is left");
+        dir.write("c", cassette.replace("ANSWER", planted));
+        dir.command("claude-cassette check c")
+            .env("MY_TOKEN", "k3Jx9QmZ71pA")
+            .assert()
+            .code(1)
+            .stdout(contains("a secret is left"));
     }
 }
 
 #[test]
 fn no_report_holds_the_hosts_secrets_or_half_of_one() {
-    let place = Place::new();
+    let dir = TestDir::new();
     // The padding puts the second value across the end of an excerpt.
     let host = r#"printf 'using %s %465s %s\n' $MY_TOKEN . $MY_TOKEN >&2; claude -p "$1" </dev/null; exit 0"#;
-    let shown = place.script("host", host).sh(
-        "MY_TOKEN=k3Jx9QmZ71pAw5Lc08Rt claude-cassette conform --black-box --filter api/overloaded \
-         --report r.html --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN",
-    );
+    let shown = dir.script("host", host).command("claude-cassette conform --black-box --filter api/overloaded \
+         --report r.html --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN").env("MY_TOKEN", "k3Jx9QmZ71pAw5Lc08Rt").assert();
     let mut texts = ["r.html", "r.json", "r.xml", "r.md"]
-        .map(|name| place.read(name))
+        .map(|name| dir.read(name))
         .to_vec();
-    texts.push(shown.exits(1).stdout);
+    texts.push(shown.code(1).stdout_text());
     for text in texts {
         assert!(
             text.contains("api-key") && !text.contains("k3Jx") && !text.contains("Zq81"),
             "{text}"
         );
     }
-    assert!(
-        place
-            .read("r.json")
-            .contains("using <cassette:env:MY_TOKEN>")
-    );
+    assert!(dir.read("r.json").contains("using <cassette:env:MY_TOKEN>"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use claude_cassette::__internal::redact::{Redactor, Scrubber};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::lines;
+use crate::support::json_lines;
 
 fn rows(table: &str) -> Vec<String> {
     let rows = table
@@ -147,7 +147,7 @@ fn every_planted_secret_is_taken_out_in_every_framing() {
                     faults.push(format!("not settled in {framing}: {clean}"));
                 }
                 if framing == "deltas" {
-                    let events = lines(&clean);
+                    let events = json_lines(&clean);
                     clean = events
                         .iter()
                         .filter_map(|line| line["event"]["delta"]["text"].as_str())
