@@ -1,0 +1,41 @@
+//! All that changes while one process of the fake talks to its host.
+
+use super::Session;
+use super::mcp::McpServers;
+use super::recorded_answers::RecordedAnswers;
+use super::settings::HostSettings;
+use crate::decode::Json;
+use crate::protocol::Auth;
+use crate::protocol::messages::Event;
+
+/// The state that the control requests and the turns of one process share.
+#[derive(Default)]
+pub struct Conversation {
+    pub auth: Auth,
+    pub settings: HostSettings,
+    pub servers: McpServers,
+    pub answers: RecordedAnswers,
+    pub session: Session,
+    /// How many results this process has sent.
+    pub results: u32,
+}
+
+impl Conversation {
+    /// Takes in the options of `request`, if it is the host's first `initialize`.
+    pub fn learn(&mut self, request: Json<'_>) {
+        if self.settings.learn(request) {
+            self.servers.add_from_initialize(request);
+        }
+    }
+
+    /// The line of an event in this session.
+    pub fn line(&mut self, event: &Event<'_>) -> String {
+        event.line(self.session.id())
+    }
+
+    /// The `result_index` of a result that is about to be sent.
+    pub fn next_result_index(&mut self) -> u32 {
+        self.results += 1;
+        self.results - 1
+    }
+}

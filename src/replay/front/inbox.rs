@@ -1,0 +1,120 @@
+//! The lines of a host's streamed input, sorted into prompts, replies and requests.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use serde_json::value::RawValue;
+
+use super::control::HostRequest;
+use crate::decode::Json;
+use crate::protocol::args::prompt_of;
+
+/// What the host has sent, and no turn has taken yet.
+#[derive(Default)]
+pub struct Inbox {
+    pub prompts: VecDeque<Prompt>,
+    /// The `response` objects, by the id of their request.
+    pub replies: HashMap<String, String>,
+    /// The CLI runs a prompt with the same `uuid` only once.
+    prompt_uuids: HashSet<String>,
+}
+
+/// A prompt from the host.
+#[derive(Debug, Default)]
+pub struct Prompt {
+    /// Its text, or its content blocks as JSON.
+    pub text: String,
+    pub uuid: Option<String>,
+    /// The `message` as the host wrote it, if the host wants it echoed.
+    pub echo: Option<Box<RawValue>>,
+}
+
+impl Prompt {
+    /// The prompt of a call with text input.
+    pub fn of_text(text: &str) -> Self {
+        Prompt {
+            text: text.trim().into(),
+            ..Prompt::default()
+        }
+    }
+}
+
+/// What a line of input calls for.
+#[derive(Debug)]
+pub enum Received {
+    /// Nothing: the line is in the inbox, or means nothing.
+    Stored,
+    /// An answer.
+    Request(HostRequest),
+    /// The CLI prints this and exits with 1.
+    Refusal(String),
+}
+
+impl Inbox {
+    /// Takes one line. `echoes` says whether the call has `--replay-user-messages`.
+    pub fn receive(&mut self, line: &str, echoes: bool) -> Received {
+        let line = line.trim_end_matches(['\r', '\n']);
+        if line.trim().is_empty() {
+            return Received::Stored;
+        }
+        let Some(message) = Json::parse(line) else {
+            let length = line.encode_utf16().count();
+            return Received::Refusal(format!(
+                "Error parsing streaming input line (type=unknown, {length} chars): SyntaxError"
+            ));
+        };
+        match message.text_at("type").as_deref() {
+            Some("user") => self.receive_prompt(message, echoes),
+            Some("control_request") => match HostRequest::parse(message) {
+                Some(request) => Received::Request(request),
+                None => Received::Refusal("Error: Missing request on control_request".into()),
+            },
+            Some("control_response") => {
+                if let Some(reply) = message.get("response")
+                    && let Some(id) = reply.text_at("request_id")
+                {
+                    self.replies.entry(id.into()).or_insert(reply.raw().into());
+                }
+                Received::Stored
+            }
+            _ => Received::Stored,
+        }
+    }
+
+    fn receive_prompt(&mut self, line: Json<'_>, echoes: bool) -> Received {
+        let role = line.text_at("message.role").unwrap_or("undefined".into());
+        if role != "user" {
+            return Received::Refusal(format!("Error: Expected message role 'user', got '{role}'"));
+        }
+        let uuid = line.text_at("uuid").map(String::from);
+        if let Some(uuid) = &uuid
+            && !self.prompt_uuids.insert(uuid.clone())
+        {
+            return Received::Stored;
+        }
+        let mut echo = None;
+        if echoes {
+            echo = line.get("message").map(Json::to_owned);
+        }
+        self.prompts.push_back(Prompt {
+            text: prompt_of(line),
+            uuid,
+            echo,
+        });
+        Received::Stored
+    }
+}
+
+/// A request of the CLI in a few words, such as `can_use_tool Write`.
+pub fn describe_request(line: &str) -> String {
+    let paths = [
+        "subtype",
+        "tool_name",
+        "input.hook_event_name",
+        "server_name",
+        "message.method",
+        "message.params.name",
+    ];
+    let request = Json::parse(line).and_then(|line| line.get("request"));
+    let words = paths.into_iter().filter_map(|path| request?.text_at(path));
+    words.collect::<Vec<_>>().join(" ")
+}

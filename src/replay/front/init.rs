@@ -1,0 +1,134 @@
+//! Fits a recorded `init` event to the live call: its servers, its tools and its options.
+
+use serde::Serialize;
+
+use super::Conversation;
+use super::mcp::PLACEHOLDER_TOOL;
+use crate::decode::Json;
+use crate::protocol::Auth;
+use crate::protocol::args::{tool_name, tool_prefix};
+use crate::protocol::environment::API_KEYS;
+use crate::protocol::messages::to_json;
+use crate::replay::context::Context;
+use crate::util::splice::{Splice, quote, remove};
+use crate::versions::Fact;
+
+const STRUCTURED_OUTPUT: &str = "StructuredOutput";
+
+#[derive(Serialize)]
+struct ServerEntry<'a> {
+    name: &'a str,
+    status: &'a str,
+    source: &'a str,
+}
+
+/// The event with the call's own MCP servers and their tools.
+pub fn with_live_servers(context: &Context<'_>, conversation: &Conversation, init: &str) -> String {
+    let mut splice = Splice::new(init);
+    let mut tools = tools_in(&splice);
+    // A built-in that shows a server's failure shows it for each of the live ones.
+    let recorded_statuses = splice.find("mcp_servers.*.status");
+    let mut trouble = recorded_statuses
+        .into_iter()
+        .filter_map(Json::text)
+        .find(|status| status != "connected");
+    if trouble.is_none() && has_zero_tools_fault(context) {
+        trouble = Some("pending".into());
+    }
+
+    let mut entries = Vec::new();
+    for (name, server) in conversation.servers.iter() {
+        let status = trouble.as_deref().unwrap_or(server.status());
+        entries.push(ServerEntry {
+            name,
+            status,
+            source: server.source(),
+        });
+        let prefix = tool_prefix(name);
+        if server.tools().is_some() || status != "connected" {
+            tools.retain(|tool| !tool.starts_with(&prefix));
+        }
+        if status == "connected" && !tools.iter().any(|tool| tool.starts_with(&prefix)) {
+            let own = server.tools().map(<[_]>::to_vec);
+            let own = own.unwrap_or_else(|| assumed_tools(context, &prefix));
+            tools.extend(own.iter().map(|tool| tool_name(name, tool)));
+        }
+    }
+    if entries.is_empty() {
+        return init.into();
+    }
+    splice
+        .replace("mcp_servers", &to_json(&entries))
+        .replace("tools", &to_json(&tools))
+        .finish()
+}
+
+/// The event with the call's own tool list, permission mode, login and folders.
+pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, init: &str) -> String {
+    let args = &context.args;
+    let mut splice = Splice::new(init);
+    let mut tools = tools_in(&splice);
+    tools.retain(|tool| tool != STRUCTURED_OUTPUT && is_offered(context, tool));
+    if conversation.settings.schema(context).is_some() {
+        tools.push(STRUCTURED_OUTPUT.into());
+    }
+    let key_source = match conversation.auth {
+        Auth::ApiKey => API_KEYS[0],
+        Auth::Subscription | Auth::SignedOut => "none",
+    };
+    let mode = conversation.settings.permission_mode(context);
+    splice
+        .replace("tools", &to_json(&tools))
+        .replace("permissionMode", &quote(mode))
+        .replace("apiKeySource", &quote(key_source));
+    if args.has("--add-dir") {
+        let folders = args
+            .values("--add-dir")
+            .map(|folder| context.cwd.join(folder));
+        splice.replace("additional_directories", &to_json(&Vec::from_iter(folders)));
+    }
+    if !args.has("--disable-slash-commands") {
+        return splice.finish();
+    }
+    splice
+        .replace("slash_commands", "[]")
+        .replace("skills", "[]");
+    remove(&splice.finish(), "terminal_slash_commands")
+}
+
+fn tools_in(init: &Splice<'_>) -> Vec<String> {
+    let tools = init.find("tools.*").into_iter().filter_map(Json::text);
+    tools.map(Into::into).collect()
+}
+
+/// Applies `--tools`, which leaves MCP tools alone, and `--disallowed-tools`.
+fn is_offered(context: &Context<'_>, tool: &str) -> bool {
+    let args = &context.args;
+    if args.tools("--disallowed-tools").any(|name| name == tool) {
+        return false;
+    }
+    let mut chosen = args.tools("--tools");
+    tool.starts_with("mcp__")
+        || !args.has("--tools")
+        || chosen.any(|name| name == tool || name == "default")
+}
+
+/// The tools of a server that has not listed its own: those that the host allows, and a placeholder.
+fn assumed_tools(context: &Context<'_>, prefix: &str) -> Vec<String> {
+    let allowed = context.args.tools("--allowed-tools");
+    let own = allowed
+        .filter_map(|tool| tool.strip_prefix(prefix))
+        .filter(|tool| *tool != "*");
+    own.chain([PLACEHOLDER_TOOL]).map(Into::into).collect()
+}
+
+/// Whether tool search leaves this call without its MCP tools. `ENABLE_TOOL_SEARCH=false` cures it.
+fn has_zero_tools_fault(context: &Context<'_>) -> bool {
+    let searches = !matches!(
+        context.variable("ENABLE_TOOL_SEARCH"),
+        None | Some("false" | "0")
+    );
+    searches
+        && context.args.value("--tools") == Some("")
+        && context.profile().has(Fact::ZeroToolsFault)
+}

@@ -1,0 +1,37 @@
+//! The front: all that the fake works out from the live call, as the real CLI does, and takes from
+//! no recording. It does no I/O. Each part takes what the host sent, and returns what to print.
+
+pub mod auth;
+pub mod control;
+mod conversation;
+pub mod endings;
+pub mod inbox;
+pub mod init;
+pub mod mcp;
+mod recorded_answers;
+pub mod route;
+mod session;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use conversation::Conversation;
+pub use session::Session;
+
+/// All that a call without turns prints, and how it exits.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Printed {
+    /// This goes to stdout, and the exit code is 0 or 1.
+    Stdout { text: String, success: bool },
+    /// This line goes to stderr, and the exit code is 1.
+    Refusal(String),
+}
+
+impl Printed {
+    pub fn success(text: impl Into<String>) -> Self {
+        Printed::Stdout {
+            text: text.into(),
+            success: true,
+        }
+    }
+}

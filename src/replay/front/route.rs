@@ -1,0 +1,63 @@
+//! What a command line asks for, and the refusals that depend on the release.
+
+use super::Printed;
+use crate::protocol::args::{self, Args, Flags, Request};
+use crate::replay::context::Context;
+use crate::replay::store::Manifest;
+use crate::versions::Fact;
+
+const NESTED_REFUSAL: &str =
+    "Error: Claude Code cannot be launched inside another Claude Code session.
+Nested sessions share runtime resources and will crash all active sessions.
+To bypass this check, unset the CLAUDECODE environment variable.";
+
+/// Where a call goes next.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Route {
+    /// It is answered.
+    Done(Printed),
+    /// A subcommand such as `auth`, and the words after it.
+    Subcommand(Vec<String>),
+    /// The grammar refuses it with this message, unless a recording holds the same call.
+    Invalid(String),
+    /// It runs turns.
+    Turns(Args),
+}
+
+pub fn route(manifest: &Manifest, argv: &[String]) -> Route {
+    let flags = manifest.profile.flags().and(&manifest.extra_flags);
+    match args::parse(&flags, argv) {
+        Ok(Request::Version) => Route::Done(Printed::success(format!(
+            "{} (Claude Code)\n",
+            manifest.version
+        ))),
+        Ok(Request::Help) => Route::Done(Printed::success(help(&flags))),
+        Ok(Request::Command(words)) => Route::Subcommand(words),
+        Ok(Request::Turns(args)) => Route::Turns(args),
+        Err(error) => Route::Invalid(error.to_string()),
+    }
+}
+
+/// Some releases refuse to run inside a session of their own.
+pub fn nested_refusal(context: &Context<'_>) -> Option<String> {
+    let is_nested = context.variable("CLAUDECODE") == Some("1");
+    let refuses = is_nested && context.profile().has(Fact::NestedSessionRefusal);
+    refuses.then(|| NESTED_REFUSAL.into())
+}
+
+/// The flags and commands, without the vendor's descriptions.
+fn help(flags: &Flags<'_>) -> String {
+    let mut options = String::new();
+    let mut commands = String::new();
+    for flag in flags.all().filter(|flag| flag.shown) {
+        let list = if flag.spec.starts_with('-') {
+            &mut options
+        } else {
+            &mut commands
+        };
+        list.push_str(&format!("  {}\n", flag.spec));
+    }
+    format!(
+        "Usage: claude [options] [command] [prompt]\n\nOptions:\n{options}\nCommands:\n{commands}"
+    )
+}

@@ -1,0 +1,91 @@
+//! The options that a host gives as flags or in control requests, as they stand now.
+
+use super::recorded_answers::standard_handshake;
+use crate::decode::Json;
+use crate::replay::context::Context;
+
+/// What the host's control requests have set. Where they are silent, the flags decide.
+#[derive(Default)]
+pub struct HostSettings {
+    initialize: Option<String>,
+    model: Option<String>,
+    permission_mode: Option<String>,
+}
+
+impl HostSettings {
+    /// The host's first `initialize` request.
+    pub fn initialize(&self) -> Option<Json<'_>> {
+        Json::parse(self.initialize.as_ref()?)
+    }
+
+    /// Keeps `request` if it is the first `initialize`, and returns whether it is.
+    pub fn learn(&mut self, request: Json<'_>) -> bool {
+        let is_initialize = request.text_at("subtype").as_deref() == Some("initialize");
+        if !is_initialize || self.initialize.is_some() {
+            return false;
+        }
+        self.initialize = Some(request.raw().into());
+        true
+    }
+
+    /// The full name of the model that the host chose, if it chose one.
+    pub fn model(&self, context: &Context<'_>) -> Option<String> {
+        if self.model.is_some() {
+            return self.model.clone();
+        }
+        let from_flag = context
+            .args
+            .value("--model")
+            .filter(|name| !name.is_empty());
+        from_flag
+            .or(context.variable("ANTHROPIC_MODEL"))
+            .map(resolve_model)
+    }
+
+    pub fn set_model(&mut self, name: &str) {
+        self.model = Some(resolve_model(name));
+    }
+
+    pub fn permission_mode<'a>(&'a self, context: &'a Context<'_>) -> &'a str {
+        if let Some(mode) = &self.permission_mode {
+            return mode;
+        }
+        if context.args.has("--dangerously-skip-permissions") {
+            return "bypassPermissions";
+        }
+        match context.args.value("--permission-mode") {
+            None | Some("manual") => "default",
+            Some(mode) => mode,
+        }
+    }
+
+    pub fn set_permission_mode(&mut self, mode: &str) {
+        self.permission_mode = Some(mode.into());
+    }
+
+    /// The schema for structured output, from its flag or from `initialize`.
+    pub fn schema<'a>(&'a self, context: &'a Context<'_>) -> Option<Json<'a>> {
+        if let Some(schema) = context.args.value("--json-schema").and_then(Json::parse) {
+            return Some(schema);
+        }
+        let schema = self.initialize()?.get("jsonSchema")?;
+        (!schema.is_null()).then_some(schema)
+    }
+}
+
+/// The full name of a model that the host may have given by its alias.
+fn resolve_model(name: &str) -> String {
+    if name.starts_with("claude-") {
+        return name.into();
+    }
+    listed_model(name).unwrap_or(name.into())
+}
+
+fn listed_model(alias: &str) -> Option<String> {
+    let handshake = standard_handshake();
+    let mut models = Json::parse(&handshake)?
+        .at("response.response.models")?
+        .items();
+    let model = models.find(|model| model.text_at("value").as_deref() == Some(alias))?;
+    model.text_at("resolvedModel").map(String::from)
+}
