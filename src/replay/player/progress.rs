@@ -1,0 +1,118 @@
+//! The reports on a turn's progress that the live host expects, and the tape lacks.
+
+use serde_json::value::RawValue;
+
+use super::{Action, Actions, Playback};
+use crate::protocol::messages::{Event, PromptState, SessionState, System, User};
+use crate::replay::front::Conversation;
+use crate::replay::store::tape::StepKind;
+use crate::util::uuid::new_uuid;
+use crate::versions::Fact;
+
+pub(super) struct Progress<'a> {
+    playback: Playback<'a>,
+    /// Whether `session_state_changed` events are made.
+    adds_states: bool,
+    /// The prompt's `message`, until it has been echoed.
+    owed_echo: Option<&'a RawValue>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(playback: Playback<'a>) -> Self {
+        let Playback {
+            run,
+            turn,
+            prompt,
+            strategy,
+            ..
+        } = playback;
+        let tape_echoes = strategy.plays_recorded_echoes() && turn.has_echo;
+        Progress {
+            playback,
+            adds_states: run.runs_turns() && strategy.adds_states() && !run.has_states,
+            owed_echo: if tape_echoes {
+                None
+            } else {
+                prompt.echo.as_deref()
+            },
+        }
+    }
+
+    pub fn turn_started(&self, conversation: &mut Conversation) -> Actions<'static> {
+        let mut actions = self.session(conversation, SessionState::Running);
+        actions.extend(self.prompt(conversation, PromptState::Queued));
+        actions.extend(self.prompt(conversation, PromptState::Started));
+        actions
+    }
+
+    pub fn host_asked<'s>(&self, conversation: &mut Conversation) -> Actions<'s> {
+        self.session(conversation, SessionState::RequiresAction)
+    }
+
+    pub fn host_replied<'s>(&self, conversation: &mut Conversation) -> Actions<'s> {
+        self.session(conversation, SessionState::Running)
+    }
+
+    pub fn turn_ended(&self, conversation: &mut Conversation) -> Actions<'static> {
+        let mut actions = Actions::from_iter(self.prompt(conversation, PromptState::Completed));
+        actions.extend(self.session(conversation, SessionState::Idle));
+        actions
+    }
+
+    /// An SDK that has seen one state waits for `idle`, so it is made if the tape is cut short.
+    pub fn recorded_states_will_not_come(&mut self) {
+        self.adds_states |= self.playback.run.has_states;
+    }
+
+    /// The prompt as `--replay-user-messages` shows it, once.
+    pub fn echo<'s>(&mut self, conversation: &mut Conversation) -> Option<Action<'s>> {
+        let event = Event::User(User {
+            is_replay: true,
+            ..User::new(self.owed_echo.take()?)
+        });
+        let uuid = self.playback.prompt.uuid.clone().unwrap_or_else(new_uuid);
+        let line = event.line_with_id(conversation.session.id(), &uuid);
+        Some(Action::Event(StepKind::Echo, line.into()))
+    }
+
+    fn session<'s>(&self, conversation: &mut Conversation, state: SessionState) -> Actions<'s> {
+        let mut actions = Actions::new();
+        if self.adds_states && self.playback.context.wants_states() {
+            let line = conversation.line(&Event::System(System::SessionStateChanged {
+                state,
+                sdk_host_only: true,
+            }));
+            actions.push(Action::Event(StepKind::State, line.into()));
+        }
+        actions
+    }
+
+    fn prompt(
+        &self,
+        conversation: &mut Conversation,
+        state: PromptState,
+    ) -> Option<Action<'static>> {
+        let line = conversation.line(&Event::CommandLifecycle {
+            command_uuid: added_prompt_uuid(self.playback)?,
+            state,
+        });
+        Some(Action::Event(StepKind::Lifecycle, line.into()))
+    }
+}
+
+/// The live prompt's `uuid`, if the recorded prompt had none and the release would report on one.
+pub(super) fn added_prompt_uuid(playback: Playback<'_>) -> Option<&str> {
+    let Playback {
+        context,
+        run,
+        turn,
+        prompt,
+        ..
+    } = playback;
+    let reports = run.has_lifecycle && !context.profile().lacks(Fact::PromptLifecycle);
+    if run.runs_turns() && reports && turn.prompt_uuid.is_none() {
+        prompt.uuid.as_deref()
+    } else {
+        None
+    }
+}

@@ -1,0 +1,152 @@
+//! Puts the live call's ids and folders in the place of the recorded ones.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::Playback;
+use crate::decode::Json;
+use crate::protocol::args::hook_ids;
+use crate::redact::{Live, content_spans};
+use crate::replay::front::Conversation;
+use crate::util::splice::{escape, quote, with_changes};
+use crate::util::uuid::is_uuid;
+
+const SESSION_KEY: &str = "\"session_id\":";
+
+/// How the ids of the mock API's messages and tool calls start.
+const NUMBERED_IDS: [&str; 2] = ["\"msg_0", "\"toolu_0"];
+
+/// Recorded text, and the live text that takes its place.
+pub(super) struct Substitutions<'a> {
+    ids: Vec<(Finder<'static>, String)>,
+    /// What the placeholders stand for. Without it they stay.
+    live: Option<&'a Live>,
+}
+
+impl<'a> Substitutions<'a> {
+    pub fn new(playback: Playback<'a>, conversation: &mut Conversation, renews_ids: bool) -> Self {
+        let live = &playback.context.live;
+        if let Some(recorded) = &playback.turn.prompt {
+            live.learn_variables(recorded, &playback.prompt.text);
+        }
+        let mut ids = Vec::new();
+        for (recorded, live) in id_pairs(playback, conversation, renews_ids) {
+            if recorded != live && !recorded.is_empty() {
+                ids.push((Finder::new(&recorded).into_owned(), live));
+            }
+        }
+        Substitutions {
+            ids,
+            live: Some(live),
+        }
+    }
+
+    pub fn none() -> Self {
+        Substitutions {
+            ids: Vec::new(),
+            live: None,
+        }
+    }
+
+    pub fn apply<'s>(&self, line: &'s str) -> Cow<'s, str> {
+        let mut changes = self.ids_in(line);
+        if let Some(live) = self.live {
+            changes.extend(live.values_in(line));
+        }
+        with_changes(line, changes)
+    }
+
+    /// For a line that is not UTF-8.
+    pub fn apply_to_bytes(&self, line: &[u8]) -> Vec<u8> {
+        let mut live = Vec::with_capacity(line.len());
+        for chunk in line.utf8_chunks() {
+            live.extend(self.apply(chunk.valid()).bytes());
+            live.extend(chunk.invalid());
+        }
+        live
+    }
+
+    pub fn apply_to_ids<'s>(&self, line: &'s str) -> Cow<'s, str> {
+        with_changes(line, self.ids_in(line))
+    }
+
+    /// The ids in the protocol's own fields and in paths. An answer that quotes one stays as it is.
+    fn ids_in(&self, line: &str) -> Vec<(Range<usize>, String)> {
+        let content = LazyCell::new(|| Json::parse(line).map(|event| content_spans(line, event)));
+        let is_protocol = |at: usize| match &*content {
+            Some(spans) => {
+                let next = spans.partition_point(|span| span.end <= at);
+                spans.get(next).is_none_or(|span| at < span.start)
+            }
+            // Of plain lines, only the CLI's own errors name a session.
+            None => line.starts_with("Error: ") || line.starts_with("No conversation found"),
+        };
+        let mut changes = Vec::new();
+        for (old, new) in &self.ids {
+            for at in old.find_iter(line.as_bytes()) {
+                let before = &line[..at];
+                // Nearly every hit is this field, which spares a walk through the line.
+                let is_session_field = before.trim_end_matches('"').ends_with(SESSION_KEY);
+                if is_session_field || before.ends_with('/') || is_protocol(at) {
+                    changes.push((at..at + old.needle().len(), new.clone()));
+                }
+            }
+        }
+        changes
+    }
+}
+
+/// Each recorded id as it stands in a line, and the live one.
+fn id_pairs(
+    playback: Playback<'_>,
+    conversation: &mut Conversation,
+    renews_ids: bool,
+) -> Vec<(String, String)> {
+    let Playback {
+        context,
+        run,
+        turn,
+        prompt,
+        strategy,
+        ..
+    } = playback;
+    let mut pairs = Vec::new();
+    if let Some(recorded) = &run.session_id {
+        let live = conversation.session.id();
+        // Only a UUID is sure to mean the session wherever it stands.
+        if is_uuid(recorded) {
+            pairs.push((recorded.clone(), escape(live)));
+        } else {
+            let field = |id: &str| SESSION_KEY.to_owned() + &quote(id);
+            pairs.push((field(recorded), field(live)));
+        }
+    }
+    if let (Some(recorded), Some(live)) = (&turn.prompt_uuid, &prompt.uuid) {
+        pairs.push((quote(recorded), quote(live)));
+    }
+    if strategy.follows_model(context)
+        && let Some(recorded) = &run.model
+        && let Some(live) = conversation.settings.model(context)
+    {
+        pairs.push((quote(recorded), quote(&live)));
+    }
+    if renews_ids {
+        let turns = conversation.session.record.turns;
+        pairs.extend(NUMBERED_IDS.map(|start| (start.to_owned(), format!("{start}t{turns}_"))));
+    }
+    let live_hooks = conversation
+        .settings
+        .initialize()
+        .map(hook_ids)
+        .unwrap_or_default();
+    let field = |id: &str| format!("\"callback_id\":{}", quote(id));
+    for (place, recorded) in &run.hook_ids {
+        if let Some(live) = live_hooks.get(place) {
+            pairs.push((field(recorded), field(live)));
+        }
+    }
+    pairs
+}
