@@ -1,0 +1,3 @@
+//! What the fake does outside its own process. Only the live call says what is started or dialled.
+
+pub mod mcp;
