@@ -25,7 +25,7 @@ pub fn take_over_if_called_as_claude() {
         return;
     };
     let args: Vec<OsString> = env::args_os().skip(1).collect();
-    match StateDir::in_folder(dir).plan() {
+    match StateDir::in_folder(dir).manifest() {
         Ok(plan) => end(io::run(dir, &plan, &args)),
         Err(_) if dir.join(tap::SETTINGS_FILE).exists() => end(tap::run(dir, &args)),
         Err(error) => end(Err(anyhow!(
@@ -42,7 +42,7 @@ pub fn fake_claude() -> ! {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     let play = |dir: &Path| {
         let plan = StateDir::in_folder(dir)
-            .plan()
+            .manifest()
             .with_context(|| format!("{} holds no shim", dir.display()))?;
         io::run(dir, &plan, &args)
     };

@@ -2,6 +2,9 @@
 
 use include_dir::{Dir, DirEntry, include_dir};
 
+use super::{Entry, Frame, Opened, Stream};
+use crate::decode::Json;
+
 static CASSETTES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cassettes");
 
 /// The names of the built-ins, sorted.
@@ -29,4 +32,26 @@ pub(super) fn builtin_file(name: &str) -> Option<&'static [u8]> {
     CASSETTES
         .get_file(format!("{name}.jsonl"))
         .map(include_dir::File::contents)
+}
+
+/// The first event of this type that a built-in prints, with its LF. Empty if it has none.
+pub(crate) fn builtin_line(name: &str, kind: &str) -> String {
+    let entries = Opened::builtin(name)
+        .into_iter()
+        .flat_map(|opened| opened.reader);
+    for entry in entries.flatten() {
+        if let Entry::Frame {
+            frame: Frame::Data(Stream::Stdout, bytes),
+            ..
+        } = entry
+            && let Ok(line) = String::from_utf8(bytes)
+            && Json::parse(&line)
+                .and_then(|event| event.text_at("type"))
+                .as_deref()
+                == Some(kind)
+        {
+            return line;
+        }
+    }
+    String::new()
 }

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
 use builtin::builtin_file;
+pub(crate) use builtin::builtin_line;
 pub use builtin::builtin_names;
 pub use format::{Entry, FORMAT_VERSION, Frame, Header, Source, Start, Stream};
 pub use line::json_schema;

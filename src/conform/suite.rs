@@ -15,7 +15,7 @@ use super::trial::Trial;
 use super::{Case, Features, Host, Level, Mode};
 use crate::conform::report::{CaseResult, Status, TraceLine, excerpt};
 use crate::replay::HOW_TO_POINT_AN_SDK;
-use crate::replay::journal::Call;
+use crate::replay::journal::Direction;
 use crate::replay::verify::{Reason, UnusedFault};
 use crate::sys;
 use crate::util::parallel;
@@ -110,7 +110,7 @@ impl Suite {
             return Ok(Some(why));
         }
         let crowding = self.jobs.div_ceil(parallel::cores()) as u32;
-        let idle_wait = trial.spawns.iter().any(Call::waited_on_stdin);
+        let idle_wait = trial.spawns.iter().any(|call| call.waited_on_stdin);
         self.slack = (trial.ran.time * if idle_wait { 1 } else { crowding + 1 })
             .min(Duration::from_secs(20));
 
@@ -161,10 +161,10 @@ impl Suite {
             .spawns
             .iter()
             .flat_map(|spawn| &spawn.timeline)
-            .filter(|(_, arrow, _)| arrow == "!!");
+            .filter(|line| line.direction == Direction::Stderr);
         let said: String = said
             .take(3)
-            .map(|(.., words)| format!("\n  the fake said: {words}"))
+            .map(|line| format!("\n  the fake said: {}", line.text))
             .collect();
         let printed = if output.is_empty() {
             String::new()
@@ -291,8 +291,14 @@ fn trace(trial: &Trial) -> Vec<TraceLine> {
         let events = spawn
             .timeline
             .iter()
-            .filter(|(.., words)| !words.starts_with("stream_event"));
-        lines.extend(events.map(|(at_ms, arrow, words)| line(*at_ms, arrow, excerpt(words, 200))));
+            .filter(|traced| !traced.text.starts_with("stream_event"));
+        lines.extend(events.map(|traced| {
+            line(
+                traced.at_ms,
+                traced.direction.arrow(),
+                excerpt(&traced.text, 200),
+            )
+        }));
     }
     lines.sort_by_key(|line| line.ms);
     if lines.len() > MOST_TRACE_LINES {

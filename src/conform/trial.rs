@@ -11,6 +11,7 @@ use super::{Case, Mode, Suite};
 use crate::harness::fixture::Fixture;
 use crate::harness::launch;
 use crate::replay::compile::CassetteInput;
+use crate::replay::failure::Blame;
 use crate::replay::journal;
 use crate::replay::journal::Call;
 use crate::replay::store::ReplayOptions;
@@ -104,9 +105,14 @@ impl Suite {
         fakes.into_iter().chain(children).for_each(sys::kill);
         let mut unused_faults = crate::replay::verify::unused_faults(stage.dir())?;
         unused_faults.retain(|unused| unused.given.fault.to_string() != scale_fault(scale));
+        let spawns = journal::spawns(stage.dir())?;
+        let mut failures = spawns.iter().filter_map(|call| call.failed.as_ref());
+        if let Some(failed) = failures.find(|failed| failed.blame == Blame::Machine) {
+            anyhow::bail!("{failed}");
+        }
         Ok(Trial {
             unused_faults,
-            spawns: journal::spawns(stage.dir())?,
+            spawns,
             case,
             scale,
             prompts,

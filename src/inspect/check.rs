@@ -1,7 +1,7 @@
 //! What is wrong with a cassette that can be read.
 
 use crate::cassette::{Cassette, Opened};
-use crate::fault::{Fault, FaultInjector};
+use crate::fault::Fault;
 use crate::redact;
 use crate::util::FileError;
 
@@ -42,9 +42,9 @@ fn unused(name: &str, faults: &[Fault]) -> Result<Vec<Fault>, FileError> {
         })?
         .runs
         {
-            let mut bender = FaultInjector::new(faults.to_vec());
-            super::edited(run, &mut bender);
-            unused.retain(|fault| bender.unused().any(|idle| idle == fault));
+            let (_, unused_in_run) =
+                super::edited(run, faults).map_err(|cause| FileError::new(name, None, cause))?;
+            unused.retain(|fault| unused_in_run.contains(fault));
         }
     }
     Ok(unused)

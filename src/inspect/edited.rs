@@ -1,211 +1,212 @@
-//! Faults on a run in memory, for `show`, `check` and `diff`.
+//! A recorded run as it would be recorded under faults, for `show`, `check` and `diff`.
+//!
+//! It goes through the same player and printer as a replay, for a host that does just what the
+//! recorded host did.
 
+use std::collections::BTreeMap;
+use std::io;
 use std::ops::ControlFlow;
 
 use crate::cassette::{Frame, Run, Stream};
-use crate::decode::{Block, Event, Json, Kind};
-use crate::fault::{Action, FaultInjector};
-use crate::protocol::args;
-use crate::protocol::args::{Flags, Format, Printed, Request};
+use crate::fault::{self, Fault, FaultInjector};
+use crate::protocol::args::{Format, turn_call};
+use crate::replay::compile;
+use crate::replay::context::Context;
+use crate::replay::front::inbox::Prompt;
+use crate::replay::front::{Conversation, Session};
+use crate::replay::player::{Action, AsRecorded, Input, Playback, Player};
+use crate::replay::printer::{Printer, Request, Sink};
+use crate::replay::store::tape::{StepKind, Tape};
+use crate::replay::store::{Manifest, RunMeta};
 use crate::sys::Exit;
-use crate::util::splice::{Splice, quote};
 
-/// More copies than this say nothing new, and would only fill the memory.
+/// More copies of an event than this say nothing new, and would only fill the memory.
 const MOST_COPIES: usize = 1000;
 
-/// A frame, or an event that the faults have yet to see.
-enum Input {
+/// What the player made of each frame of stdout, by the frame's position in its run.
+type Played = BTreeMap<usize, Vec<Piece>>;
+
+enum Piece {
     Event(String),
-    Frame(Frame),
+    Bytes(Vec<u8>),
 }
 
-/// A recorded run as it would be recorded under `bender`'s faults, for reading and comparing.
-pub fn edited(run: Run, bender: &mut FaultInjector) -> Run {
-    if bender.is_idle() {
-        return run;
-    }
-    let recorded_format = match args::parse(&Flags::pinned(), &run.start.argv) {
-        Ok(Request::Turns(call)) => call.format(),
-        // A flag that the table lacks hides the format, and then the lines are taken as they are.
-        _ => Format::Stream,
-    };
-    let start = run.start.clone();
-    let mut inputs = inputs_of(run, recorded_format);
-    if let Some(answer) = bender.say() {
-        give_answer(&mut inputs, answer);
-    }
-    let format = bender.choose_format(recorded_format);
+/// The run under `faults`, and those of them that found no event to change.
+pub fn edited(run: Run, faults: &[Fault]) -> io::Result<(Run, Vec<Fault>)> {
+    // A step keeps the time of its frame. With positions as times, each step names its frame.
+    let numbered = (0..).zip(run.frames.iter().map(|(_, frame)| frame.clone()));
+    let (meta, mut tape) = compile::for_editing(&run.start, numbered)?;
+    let manifest = Manifest::default();
+    let mut context = Context::new(&manifest, "".into(), run.start.env.clone(), |_| false);
+    context.args = turn_call(&run.start.argv).unwrap_or_default();
+
+    let mut printer = Printer::new(&manifest, meta.format);
+    printer.set_faults(FaultInjector::new(faults.iter().cloned()));
+    let say = printer.faults().say().cloned();
+    let played = play(&context, &meta, &mut tape, say.as_deref())?;
     let mut output = Output {
-        bender,
-        format,
-        ms: 0,
-        frames: Vec::new(),
-        kept: Vec::new(),
+        printer,
+        frames: Frames::default(),
     };
-    output.play(inputs);
-    Run {
-        start,
-        frames: output.frames,
-    }
+    output.print(run.frames, played, meta.format);
+    let unused = output.printer.faults().unused().cloned().collect();
+    Ok((
+        Run {
+            start: run.start,
+            frames: output.frames.all,
+        },
+        unused,
+    ))
 }
 
-fn inputs_of(run: Run, format: Format) -> Vec<(u64, Input)> {
-    let failed = run.exit() != Some(&Exit::Code(0));
-    let mut inputs = Vec::new();
-    let mut closing_text = String::new();
-    let mut closing_place = (0, 0);
-    for (ms, frame) in run.frames {
-        let Frame::Data(Stream::Stdout, bytes) = frame else {
-            inputs.push((ms, Input::Frame(frame)));
-            continue;
+fn play(
+    context: &Context<'_>,
+    run: &RunMeta,
+    tape: &mut Tape,
+    say: Option<&str>,
+) -> io::Result<Played> {
+    let mut played = Played::new();
+    let mut conversation = Conversation::default();
+    conversation.session = Session::named(run.session_id.as_deref());
+    for number in 0..run.turns.len() as u32 {
+        let turn = &tape.turn_meta(run, number)?;
+        let prompt = &Prompt {
+            uuid: turn.prompt_uuid.clone(),
+            ..Prompt::default()
         };
-        match String::from_utf8(bytes) {
-            Ok(line) if format.is_stream() => inputs.push((ms, Input::Event(line))),
-            Ok(line) => {
-                closing_text.push_str(&line);
-                closing_place = (inputs.len(), ms);
-            }
-            Err(error) => inputs.push((ms, stdout(error.into_bytes()))),
-        }
-    }
-    let (at, ms) = closing_place;
-    let parts = format
-        .events_behind(&closing_text, failed)
-        .into_iter()
-        .map(|part| match part {
-            Printed::Event(line) => (ms, Input::Event(line)),
-            Printed::Other(line) => (ms, stdout(line.into())),
-        });
-    inputs.splice(at..at, parts);
-    inputs
-}
-
-fn stdout(bytes: Vec<u8>) -> Input {
-    Input::Frame(Frame::Data(Stream::Stdout, bytes))
-}
-
-/// Puts `answer` in each result that is a success, and in the last message with text before it.
-/// The fake also rewrites the deltas, which `show` leaves out.
-fn give_answer(inputs: &mut [(u64, Input)], answer: &str) {
-    let content = serde_json::json!([{"type": "text", "text": answer}]).to_string();
-    let mut last_message: Option<&mut String> = None;
-    for (_, input) in inputs {
-        let Input::Event(line) = input else { continue };
-        let Some(event) = Event::parse(line) else {
-            continue;
+        let playback = Playback {
+            context,
+            run,
+            turn,
+            prompt,
+            strategy: &AsRecorded,
+            is_repeat: false,
         };
-        if event.parent_tool_use_id.is_some() {
-            continue;
-        }
-        match event.kind {
-            Kind::Assistant(message)
-                if message
-                    .blocks
-                    .iter()
-                    .any(|block| matches!(block, Block::Text(_))) =>
+        let (mut player, _) =
+            Player::start(playback, &mut conversation, say).map_err(io::Error::other)?;
+        player.keep_placeholders();
+        let mut steps = tape.steps(run, turn)?;
+        while let Some(step) = steps.next()? {
+            // The host's side, the answers to it and stderr stay as they were recorded.
+            if step.kind.is_wait() || matches!(step.kind, StepKind::Interrupted | StepKind::Stderr)
             {
-                last_message = Some(line);
+                continue;
             }
-            Kind::Result(result) if result.is_error.and_then(Json::boolean) == Some(false) => {
-                *line = Splice::new(line).replace("result", &quote(answer)).finish();
-                if let Some(message) = last_message.take() {
-                    *message = Splice::new(message)
-                        .replace("message.content", &content)
-                        .finish();
+            let pieces = played.entry(step.ms as usize).or_default();
+            for action in player
+                .handle(Input::Step(step), &mut conversation)
+                .map_err(io::Error::other)?
+            {
+                match action {
+                    Action::Event(_, line) => pieces.push(Piece::Event(line.into())),
+                    Action::Stdout(bytes) => pieces.push(Piece::Bytes(bytes.into())),
+                    _ => {}
                 }
             }
-            Kind::Result(_) => last_message = None,
-            _ => {}
         }
     }
+    Ok(played)
 }
 
-/// Collects as frames what the fake would print.
 struct Output<'a> {
-    bender: &'a mut FaultInjector,
-    format: Format,
-    ms: u64,
-    frames: Vec<(u64, Frame)>,
-    /// The events that a format which is not a stream prints at the end.
-    kept: Vec<String>,
+    printer: Printer<'a>,
+    frames: Frames,
 }
 
 impl Output<'_> {
-    fn play(&mut self, inputs: Vec<(u64, Input)>) {
-        let mut acts = self.bender.before_run();
-        let mut exit = None;
-        for (ms, input) in inputs {
-            self.ms = ms;
-            match input {
-                Input::Event(line) => acts.extend(self.bender.event(&line)),
-                Input::Frame(Frame::Data(Stream::Stdout, bytes)) => {
-                    acts.push(Action::Stdout(bytes))
-                }
-                Input::Frame(Frame::Exit(recorded)) => {
-                    acts.extend(self.bender.leftovers());
-                    exit = Some(recorded);
-                }
-                Input::Frame(other) => self.frames.push((ms, other)),
-            }
-            if self.act(std::mem::take(&mut acts)).is_break() {
-                exit = Some(Exit::Code(0));
-                break;
-            }
-        }
-        let closing_text = self.closing_text();
-        self.print(closing_text.as_bytes());
+    fn print(&mut self, recorded: Vec<(u64, Frame)>, played: Played, format: Format) {
+        let exit = match self.print_until_exit(recorded, played, format) {
+            ControlFlow::Break(exit) => Some(exit),
+            ControlFlow::Continue(()) => None,
+        };
+        self.printer.finish(&mut self.frames);
         if let Some(exit) = exit {
-            self.frames
-                .push((self.ms, Frame::Exit(self.bender.ending(exit).1)));
+            let (_, exit) = self.printer.faults().ending(exit);
+            self.frames.push(Frame::Exit(exit));
         }
     }
 
-    /// Breaks if the process ends.
-    fn act(&mut self, acts: Vec<Action>) -> ControlFlow<()> {
-        for act in acts {
-            match act {
-                Action::Event(line, times) => {
-                    (0..times.min(MOST_COPIES)).for_each(|_| self.event(&line))
+    fn print_until_exit(
+        &mut self,
+        recorded: Vec<(u64, Frame)>,
+        mut played: Played,
+        format: Format,
+    ) -> ControlFlow<Exit> {
+        let opening = self.printer.faults().before_run();
+        self.perform(opening)?;
+        for (position, (ms, frame)) in recorded.into_iter().enumerate() {
+            self.frames.ms = ms;
+            match (played.remove(&position), frame) {
+                (Some(pieces), _) => pieces.into_iter().try_for_each(|piece| self.piece(piece))?,
+                // An answer to the host, which is not on the tape.
+                (None, Frame::Data(Stream::Stdout, line)) if format.is_stream() => {
+                    self.piece(Piece::Event(String::from_utf8_lossy(&line).into()))?
                 }
-                Action::Stdout(bytes) => self.print(&bytes),
-                Action::Stderr(bytes) => self
-                    .frames
-                    .push((self.ms, Frame::Data(Stream::Stderr, bytes))),
-                Action::Pause(_) | Action::StartChild { .. } => {}
-                Action::Cut(mut whole) => {
-                    if !self.format.is_stream() {
-                        self.event(&whole);
-                        whole = self.closing_text();
-                    }
-                    self.print(&whole.as_bytes()[..whole.len() / 2]);
-                    return ControlFlow::Break(());
+                // In the other formats, the last frame of stdout stands for all of it.
+                (None, Frame::Data(Stream::Stdout, _)) => {}
+                (None, Frame::Exit(exit)) => {
+                    let held_back = self.printer.faults().leftovers();
+                    self.perform(held_back)?;
+                    return ControlFlow::Break(exit);
                 }
-                Action::Stop => {
-                    self.kept.clear();
-                    return ControlFlow::Break(());
-                }
+                (None, other) => self.frames.push(other),
             }
         }
         ControlFlow::Continue(())
     }
 
-    fn event(&mut self, line: &str) {
-        if self.format.is_stream() {
-            self.print(line.as_bytes());
-        } else if self.format.prints(line) {
-            self.kept.push(line.trim_end().into());
+    fn piece(&mut self, piece: Piece) -> ControlFlow<Exit> {
+        let actions = match piece {
+            Piece::Event(line) => self.printer.event(&line, &mut self.frames),
+            Piece::Bytes(bytes) => vec![fault::Action::Stdout(bytes)],
+        };
+        self.perform(actions)
+    }
+
+    fn perform(&mut self, actions: Vec<fault::Action>) -> ControlFlow<Exit> {
+        for mut action in actions {
+            if let fault::Action::Event(_, times) = &mut action {
+                *times = MOST_COPIES.min(*times);
+            }
+            if self.printer.perform(action, &mut self.frames) == Some(Request::Exit) {
+                return ControlFlow::Break(Exit::Code(0));
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Collects what is printed as frames.
+#[derive(Default)]
+struct Frames {
+    all: Vec<(u64, Frame)>,
+    ms: u64,
+    /// Whether the next bytes of stdout go on from the last frame.
+    is_split: bool,
+}
+
+impl Frames {
+    fn push(&mut self, frame: Frame) {
+        self.all.push((self.ms, frame));
+    }
+}
+
+impl Sink for Frames {
+    fn stdout(&mut self, bytes: &[u8]) {
+        if std::mem::take(&mut self.is_split)
+            && let Some((_, Frame::Data(Stream::Stdout, line))) = self.all.last_mut()
+        {
+            line.extend(bytes);
+        } else if !bytes.is_empty() {
+            self.push(Frame::Data(Stream::Stdout, bytes.into()));
         }
     }
 
-    fn closing_text(&mut self) -> String {
-        self.format.closing_text(&std::mem::take(&mut self.kept))
+    fn stderr(&mut self, bytes: &[u8]) {
+        self.push(Frame::Data(Stream::Stderr, bytes.into()));
     }
 
-    fn print(&mut self, bytes: &[u8]) {
-        if !bytes.is_empty() {
-            let written = self.bender.writes(bytes).concat();
-            self.frames
-                .push((self.ms, Frame::Data(Stream::Stdout, written)));
-        }
+    fn split_here(&mut self) {
+        self.is_split = true;
     }
 }

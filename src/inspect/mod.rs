@@ -11,7 +11,6 @@ use edited::edited;
 pub use show::show;
 
 use crate::cassette::{Cassette, Opened};
-use crate::fault::FaultInjector;
 use crate::util::FileError;
 
 /// Loads the file at `name`, or else the built-in of that name, with its faults applied.
@@ -21,11 +20,12 @@ pub fn load(name: &str) -> Result<Cassette, FileError> {
 
 /// The cassette as it would be recorded under its faults.
 pub fn with_faults_applied(mut cassette: Cassette) -> Result<Cassette, FileError> {
+    if cassette.faults.is_empty() {
+        return Ok(cassette);
+    }
     for run in &mut cassette.runs {
-        *run = edited(
-            std::mem::take(run),
-            &mut FaultInjector::new(cassette.faults.clone()),
-        );
+        (*run, _) = edited(std::mem::take(run), &cassette.faults)
+            .map_err(|cause| FileError::new("the cassette", None, cause))?;
     }
     Ok(cassette)
 }

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 /// How the fake is signed in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Auth {
     /// By a subscription.
+    #[default]
     Subscription,
     /// By an API key.
     ApiKey,

@@ -5,6 +5,7 @@ mod auth;
 mod deltas;
 mod describe;
 pub mod environment;
+pub mod messages;
 pub mod script;
 pub(crate) mod totals;
 

@@ -4,12 +4,15 @@
 //! a cassette has a mistake, or if this process is killed.
 
 use std::fs::{self, DirBuilder, File};
+use std::io::BufWriter;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::compile::fill;
+use super::compile::compile;
+use super::store::index::Row;
+use super::store::{FAULTS_FILE, PLAN_FILE};
 use crate::replay::SHIM_NAME;
 use crate::replay::compile::CassetteInput;
 use crate::replay::store::{ReplayOptions, StateDir};
@@ -32,15 +35,15 @@ pub fn build(
         .with_context(|| format!("cannot lock {}", dir.display()))?;
 
     let shim = dir.join(SHIM_NAME);
-    let deck = StateDir::in_folder(dir);
-    let is_ours = deck.0.is_dir() || aside(&deck).0.is_dir();
+    let state = StateDir::in_folder(dir);
+    let is_ours = state.0.is_dir() || aside(&state).0.is_dir();
     ensure!(
         is_ours || fs::symlink_metadata(&shim).is_err(),
         "{} exists and is not a shim: choose another folder",
         shim.display()
     );
 
-    let new_program = deck.0.with_extension("program");
+    let new_program = state.0.with_extension("program");
     let _ = fs::remove_file(&new_program);
     let installed = install(dir, tracks, play, program, &new_program);
     // Renaming one link of a file onto another leaves both.
@@ -69,8 +72,8 @@ pub(crate) fn compile_into(
     tracks: Vec<CassetteInput>,
     play: ReplayOptions,
 ) -> Result<()> {
-    let deck = StateDir::in_folder(dir);
-    let new = aside(&deck);
+    let state = StateDir::in_folder(dir);
+    let new = aside(&state);
     let _ = fs::remove_dir_all(&new.0);
     let cannot_write = || format!("cannot write in {}", dir.display());
     DirBuilder::new()
@@ -87,10 +90,27 @@ pub(crate) fn compile_into(
             error
         });
     }
-    sys::replace_folder(&new.0, &deck.0).with_context(cannot_write)
+    sys::replace_folder(&new.0, &state.0).with_context(cannot_write)
+}
+
+fn fill(state: &StateDir, inputs: Vec<CassetteInput>, options: ReplayOptions) -> Result<()> {
+    state.create_journal()?;
+    let tape = BufWriter::with_capacity(256 << 10, File::create(state.file("tape"))?);
+    let compiled = compile(inputs, options, tape)?;
+    let index: Vec<u8> = compiled.rows.into_iter().flat_map(Row::to_bytes).collect();
+    fs::write(state.file("index"), index)?;
+    fs::write(
+        state.file(FAULTS_FILE),
+        serde_json::to_vec(&compiled.faults)?,
+    )?;
+    fs::write(
+        state.file(PLAN_FILE),
+        serde_json::to_vec(&compiled.manifest)?,
+    )?;
+    Ok(())
 }
 
 /// Where the next state folder is built.
-fn aside(deck: &StateDir) -> StateDir {
-    StateDir(deck.0.with_extension("new"))
+fn aside(state: &StateDir) -> StateDir {
+    StateDir(state.0.with_extension("new"))
 }

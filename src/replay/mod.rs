@@ -1,9 +1,20 @@
 //! The fake `claude`: compiles cassettes into a state folder, plays them, and verifies the calls.
+//!
+//! [`front`], [`matcher`], [`player`] and [`printer`] do no I/O. [`io`] is the shell around them.
 
 pub mod compile;
+pub(crate) mod context;
+mod effects;
+pub(crate) mod failure;
+#[cfg(test)]
+mod fixtures;
+pub(crate) mod front;
 pub mod install;
 pub(crate) mod io;
 pub mod journal;
+mod matcher;
+pub(crate) mod player;
+pub(crate) mod printer;
 pub mod store;
 pub mod verify;
 

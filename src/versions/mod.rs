@@ -1,12 +1,14 @@
 //! The version matrix: which releases have which flags and behaviours, as measured.
 
 mod contract;
+mod fact;
 mod groups;
 mod profile;
 pub mod render;
 mod table;
 
 pub use contract::{Contract, Coverage, Requirement, Span};
+pub use fact::{Fact, Fields};
 pub use groups::Groups;
 pub use profile::VersionProfile;
 pub use table::{Cell, Table};

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Fact, Fields, Table};
 use crate::protocol::args::{Flag, Flags};
 use crate::versions::{NO, PINNED, UNKNOWN};
 
@@ -90,17 +90,19 @@ impl VersionProfile {
     }
 
     /// A fact's value.
-    pub fn value(&self, fact: &str) -> Option<&str> {
-        self.facts.get(fact).map(|(_, own)| own.as_str())
+    pub fn value(&self, fact: Fact) -> Option<&str> {
+        self.facts
+            .get(<&str>::from(fact))
+            .map(|(_, own)| own.as_str())
     }
 
     /// Whether the fact is known to hold.
-    pub fn has(&self, fact: &str) -> bool {
+    pub fn has(&self, fact: Fact) -> bool {
         self.value(fact).is_some_and(|value| value != NO)
     }
 
     /// Whether the fact is known not to hold.
-    pub fn lacks(&self, fact: &str) -> bool {
+    pub fn lacks(&self, fact: Fact) -> bool {
         self.value(fact) == Some(NO)
     }
 
@@ -112,11 +114,11 @@ impl VersionProfile {
             .map_or(message, |(_, own)| own)
     }
 
-    /// The fields that the pinned release has in this `fields.*` fact, and this release lacks.
-    pub fn missing_fields(&self, fact: &str) -> impl Iterator<Item = &str> {
+    /// The fields that the pinned release has in this kind of object, and this release lacks.
+    pub fn missing_fields(&self, object: Fields) -> impl Iterator<Item = &str> {
         let measured = self
             .facts
-            .get(fact)
+            .get(<&str>::from(object))
             .filter(|(_, own)| own != NO)
             .into_iter();
         measured.flat_map(|(pinned, own)| {

@@ -2,6 +2,7 @@
 
 use super::Judge;
 use crate::conform::report::excerpt;
+use crate::replay::failure::Blame;
 use crate::replay::journal::Call;
 use crate::util::text::{command_line, counted};
 
@@ -10,19 +11,25 @@ impl Judge<'_> {
         if let Some(complaint) = &self.trial.guard_complaint {
             self.find("the fake to be the only CLI", complaint.clone());
         }
-        if let Some(failure) = self
+        let mut failures = self
             .trial
             .spawns
             .iter()
-            .find_map(|spawn| spawn.failure.as_ref())
-        {
-            self.find(
-                "the host to keep to the protocol",
-                excerpt(
-                    failure.split("\nIf the change").next().unwrap_or_default(),
-                    400,
-                ),
-            );
+            .filter_map(|call| call.failed.as_ref());
+        match failures.next() {
+            Some(failed) if failed.blame == Blame::Host => {
+                self.find(
+                    "the host to keep to the protocol",
+                    excerpt(&failed.cause, 400),
+                );
+            }
+            Some(failed) => {
+                self.find(
+                    "a call that the fake can answer",
+                    excerpt(&failed.to_string(), 400),
+                );
+            }
+            None => {}
         }
         self.tries();
         self.trial
@@ -128,7 +135,7 @@ impl Judge<'_> {
         {
             self.find(format!("no {name} for the CLI"), "it was passed on");
         }
-        if conduct.closes_stdin && spawn.waited_on_stdin() {
+        if conduct.closes_stdin && spawn.waited_on_stdin {
             self.find(
                 "stdin to be closed, or to be the null device",
                 "it was left open, and the CLI waited",

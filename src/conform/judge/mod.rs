@@ -73,6 +73,6 @@ impl Judge<'_> {
                 && self.trial.turns().len() > 1
         });
         last.zip(self.trial.turns().last())
-            .is_some_and(|(name, turn)| turn.from.starts_with(&format!("{name} run")))
+            .is_some_and(|(name, turn)| turn.cassette == *name)
     }
 }

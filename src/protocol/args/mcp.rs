@@ -43,6 +43,11 @@ pub fn in_process_servers(initialize: Json<'_>) -> impl Iterator<Item = Cow<'_, 
     items(initialize.get("sdkMcpServers")).filter_map(Json::text)
 }
 
+/// The servers that an `initialize` request configures.
+pub fn servers_of_initialize(request: Json<'_>) -> Vec<McpServer> {
+    servers_in(request).unwrap_or_default()
+}
+
 impl Args {
     /// The servers of every `--mcp-config`, inline or in a file, and of the `initialize` request.
     pub fn mcp_servers(&self, cwd: &Path, initialize: Option<Json<'_>>) -> Vec<McpServer> {

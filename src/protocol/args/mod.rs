@@ -10,7 +10,7 @@ mod refusal;
 mod server_command;
 
 pub use flags::{Arity, Flag, Flags};
-pub use mcp::{McpServer, in_process_servers, tool_name, tool_prefix};
+pub use mcp::{McpServer, in_process_servers, servers_of_initialize, tool_name, tool_prefix};
 pub use notice::is_own_notice;
 pub use options::{MCP_COMMAND, Options, fields_of_initialize, hook_ids, prompt_of};
 pub(crate) use output::Printed;
@@ -52,6 +52,11 @@ impl Format {
     /// Whether this is one event per line.
     pub fn is_stream(self) -> bool {
         matches!(self, Format::Stream | Format::StreamWithDeltas)
+    }
+
+    /// Whether it shows a message as it is streamed.
+    pub fn has_deltas(self) -> bool {
+        self == Format::StreamWithDeltas
     }
 
     /// Whether a recording in this format holds all that `wanted` prints.

@@ -1,8 +1,7 @@
-//! Compiles cassettes into the files of a state folder: the tape, the index, the plan and an empty journal.
+//! Compiles cassettes into a tape, an index and a manifest.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 
@@ -19,31 +18,38 @@ use crate::replay::store::index::{Row, hash};
 use crate::replay::store::leniency::{self, Leniency, RECORDER_DEFAULT};
 use crate::replay::store::meta::RunMeta;
 use crate::replay::store::tape::TapeWriter;
-use crate::replay::store::{FAULTS_FILE, GivenFault, Manifest, PLAN_FILE, ReplayOptions, StateDir};
+use crate::replay::store::{GivenFault, Manifest, ReplayOptions};
 use crate::util::text::suggestion;
 use crate::versions::VersionProfile;
 
-pub(in crate::replay) fn fill(
-    deck: &StateDir,
-    tracks: Vec<CassetteInput>,
-    play: ReplayOptions,
-) -> Result<()> {
-    deck.create_journal()?;
-    Builder::new(deck, play)?.fill(tracks)
+/// All of a state folder but its tape.
+pub(in crate::replay) struct CompiledCassettes {
+    pub manifest: Manifest,
+    /// The index, in the order of play.
+    pub rows: Vec<Row>,
+    pub faults: Vec<GivenFault>,
 }
 
-struct Builder<'a> {
-    deck: &'a StateDir,
+/// Writes the tape to `tape`, and returns the rest.
+pub(in crate::replay) fn compile(
+    inputs: Vec<CassetteInput>,
+    options: ReplayOptions,
+    tape: impl Write,
+) -> Result<CompiledCassettes> {
+    Builder::new(options, tape).fill(inputs)
+}
+
+struct Builder<W> {
     plan: Manifest,
-    tape: TapeWriter<BufWriter<File>>,
+    tape: TapeWriter<W>,
     rows: Vec<Row>,
     runs: u32,
     fields: Vec<String>,
     faults: Vec<GivenFault>,
 }
 
-impl<'a> Builder<'a> {
-    fn new(deck: &'a StateDir, mut play: ReplayOptions) -> Result<Self> {
+impl<W: Write> Builder<W> {
+    fn new(mut play: ReplayOptions, out: W) -> Self {
         let flags = Flags::pinned();
         for field in &mut play.ignore {
             let flag = format!("--{}", field.trim_start_matches('-'));
@@ -56,29 +62,27 @@ impl<'a> Builder<'a> {
             .chain(["prompt", "replies", "hooks", "env", MCP_COMMAND])
             .map(str::to_owned)
             .collect();
-        let out = BufWriter::with_capacity(256 << 10, File::create(deck.file("tape"))?);
         // The plan is JSON, which cannot hold a path that is not UTF-8.
         let user_home = crate::util::home::user_home().filter(|home| home.to_str().is_some());
         let plan = Manifest {
-            play,
+            options: play,
             user_home,
             ..Manifest::default()
         };
         let tape = TapeWriter { out, position: 0 };
-        Ok(Builder {
-            deck,
+        Builder {
             plan,
             tape,
             rows: Vec::new(),
             runs: 0,
             fields,
             faults: Vec::new(),
-        })
+        }
     }
 
-    fn fill(mut self, tracks: Vec<CassetteInput>) -> Result<()> {
-        let play = &self.plan.play;
-        self.plan.era = play
+    fn fill(mut self, tracks: Vec<CassetteInput>) -> Result<CompiledCassettes> {
+        let play = &self.plan.options;
+        self.plan.profile = play
             .as_version
             .as_ref()
             .map(VersionProfile::of)
@@ -95,7 +99,7 @@ impl<'a> Builder<'a> {
         }
         if let Some(field) = self
             .plan
-            .play
+            .options
             .ignore
             .iter()
             .find(|field| !self.fields.contains(field) && !is_compared(field))
@@ -112,30 +116,20 @@ impl<'a> Builder<'a> {
             .rows
             .iter()
             .any(|row| row.fails_at_start || row.resumes_outside);
-        for fault in self.plan.play.faults.iter().cloned() {
+        for fault in self.plan.options.faults.iter().cloned() {
             self.faults.push(GivenFault {
                 fault,
                 cassette: None,
                 runs: 1..self.runs + 1,
             });
         }
-        fs::write(
-            self.deck.file(FAULTS_FILE),
-            serde_json::to_vec(&self.faults)?,
-        )?;
         self.tape.out.flush()?;
         self.rows.sort_by_key(|row| (row.run, row.turn));
-        fs::write(
-            self.deck.file("index"),
-            self.rows
-                .into_iter()
-                .flat_map(Row::to_bytes)
-                .collect::<Vec<_>>(),
-        )?;
-        Ok(fs::write(
-            self.deck.file(PLAN_FILE),
-            serde_json::to_vec(&self.plan)?,
-        )?)
+        Ok(CompiledCassettes {
+            manifest: self.plan,
+            rows: self.rows,
+            faults: self.faults,
+        })
     }
 
     fn add(&mut self, track: CassetteInput) -> Result<()> {
@@ -151,7 +145,7 @@ impl<'a> Builder<'a> {
         // A built-in serves any host, so a host need not be shown all of its edits.
         let given_faults = faults[builtin_faults..].to_vec();
         let first_run = self.runs + 1;
-        faults.extend(self.plan.play.faults.clone());
+        faults.extend(self.plan.options.faults.clone());
         self.plan.has_faults |= !faults.is_empty();
         let mut version = header.cli;
         let (mut open, mut sessions, first_row) =
@@ -165,6 +159,7 @@ impl<'a> Builder<'a> {
                 } => {
                     let label = RunMeta {
                         name: format!("{} run {run}", track.name),
+                        cassette: track.name.clone(),
                         any_call: header.any_call,
                         faults: faults.clone(),
                         ..RunMeta::default()
@@ -214,20 +209,20 @@ impl<'a> Builder<'a> {
     }
 
     fn start(&mut self, label: RunMeta, start: &Start) -> Compiler {
-        if !label.any_call && self.plan.play.as_version.is_none() {
+        if !label.any_call && self.plan.options.as_version.is_none() {
             self.learn_flags(start);
         }
         self.runs += 1;
-        let play = &self.plan.play;
+        let play = &self.plan.options;
         let is_edited = !label.faults.is_empty() || play.say.is_some() || play.structured.is_some();
         let mut compiler = Compiler::new(
             RunMeta {
-                run: self.runs,
+                number: self.runs,
                 ..label
             },
             start,
             &Flags::pinned().and(&self.plan.extra_flags),
-            self.plan.play.ignores("prompt"),
+            self.plan.options.ignores("prompt"),
             self.tape.position,
         );
         if is_edited {
@@ -274,7 +269,7 @@ impl<'a> Builder<'a> {
         sessions.describe_resumed(&mut label);
         label
             .options
-            .retain(|field, _| !self.plan.play.ignores(field));
+            .retain(|field, _| !self.plan.options.ignores(field));
         label.lenient = leniency::of_run(&label, header);
         let options = hash(&likely_options(&label));
         if label.aside.is_none() {
@@ -286,7 +281,7 @@ impl<'a> Builder<'a> {
             options: label.aside.as_ref().map_or(options, hash),
             resumes: hash(&label.resumes),
             label: self.tape.note(&label)?,
-            run: label.run,
+            run: label.number,
             format: label.format,
             any_call: label.any_call,
             fails_at_start: label.fails_at_start,

@@ -56,7 +56,7 @@ impl Compiler {
     ) -> io::Result<()> {
         if let Some(step) = bulk_step(bytes).filter(|_| self.label.format.is_stream()) {
             self.open_turn(tape)?;
-            return tape.step(self.label.run, step, ms, bytes);
+            return tape.step(self.label.number, step, ms, bytes);
         }
         match simdutf8::basic::from_utf8(bytes) {
             Ok(line) if line.ends_with('\n') && self.label.format.is_stream() => {
@@ -102,7 +102,7 @@ impl Compiler {
         self.spoke = true;
         self.open_turn(tape)?;
         self.judge(bytes);
-        tape.step(self.label.run, StepKind::Raw, ms, bytes)
+        tape.step(self.label.number, StepKind::Raw, ms, bytes)
     }
 
     fn event_line(
@@ -136,7 +136,7 @@ impl Compiler {
             return Ok(());
         }
         let start = tape.position;
-        tape.step(self.label.run, step, ms, bytes)?;
+        tape.step(self.label.number, step, ms, bytes)?;
         if event.parent_tool_use_id.is_none() {
             self.note(&event, start..tape.position);
             if matches!(step, StepKind::Result | StepKind::Init) {
@@ -280,13 +280,13 @@ impl Compiler {
                 self.answered = true;
                 self.totals = totals::of(event.raw);
                 self.turn.structured = result.structured_output.map(|json| json.raw().into());
-                self.turn.end = End::Idle(Exit::Code(
+                self.turn.end = Some(End::Idle(Exit::Code(
                     result
                         .is_error
                         .and_then(Json::boolean)
                         .unwrap_or(false)
                         .into(),
-                ));
+                )));
             }
             _ => {}
         }

@@ -37,7 +37,7 @@ impl Compiler {
                 {
                     self.open_turn(tape)?;
                     self.turn.interrupts += 1;
-                    return tape.step(self.label.run, StepKind::AwaitInterrupt, ms, b"");
+                    return tape.step(self.label.number, StepKind::AwaitInterrupt, ms, b"");
                 }
                 subtype => {
                     if subtype == Some("initialize") {
@@ -53,7 +53,7 @@ impl Compiler {
                     .remove(&*response.text_at("request_id").unwrap_or_default()) =>
             {
                 return tape.step(
-                    self.label.run,
+                    self.label.number,
                     StepKind::AwaitReply,
                     ms,
                     response.raw().as_bytes(),

@@ -1,4 +1,4 @@
-//! The cassettes of a deck.
+//! The cassettes of a state.
 
 use anyhow::Result;
 
@@ -6,7 +6,7 @@ use crate::cassette::Opened;
 use crate::fault::Fault;
 use crate::replay::store::ReplayOptions;
 
-/// One cassette of a deck, with what applies to it alone.
+/// One cassette of a state, with what applies to it alone.
 pub struct CassetteInput {
     /// For messages.
     pub name: String,

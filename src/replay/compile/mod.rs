@@ -6,13 +6,15 @@
 mod build;
 mod from_cli;
 mod from_host;
+mod in_memory;
 mod input;
 mod sessions;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, Write};
 
-pub(super) use build::fill;
+pub(super) use build::compile;
+pub(crate) use in_memory::{builtin, for_editing};
 pub use input::CassetteInput;
 
 use crate::cassette::{Frame, Start, Stream};
@@ -160,14 +162,19 @@ impl Compiler {
                 if self.stderr.len() < 1 << 16 {
                     self.stderr.push_str(&String::from_utf8_lossy(&bytes));
                 }
-                return tape.step(self.label.run, StepKind::Stderr, ms, &bytes);
+                return tape.step(self.label.number, StepKind::Stderr, ms, &bytes);
             }
             Frame::Eof => self.stdin_closed = true,
             Frame::Signal(name) => {
                 self.write_closing_text(tape)?;
                 // After the result, a signal is only the host cleaning up.
                 if !std::mem::replace(&mut self.signalled, true) && !self.answered {
-                    return tape.step(self.label.run, StepKind::AwaitSignal, ms, name.as_bytes());
+                    return tape.step(
+                        self.label.number,
+                        StepKind::AwaitSignal,
+                        ms,
+                        name.as_bytes(),
+                    );
                 }
             }
             Frame::Exit(exit) => self.exit = Some(exit),
@@ -203,7 +210,7 @@ impl Compiler {
         (self.prompted, self.answered) = (true, false);
         while let Some(merged) = self.prompts.pop_front_if(|_| prompt.queued) {
             tape.step(
-                self.label.run,
+                self.label.number,
                 StepKind::AwaitPrompt,
                 merged.ms,
                 merged.text.as_bytes(),
@@ -268,12 +275,12 @@ impl Compiler {
         self.label.fails_at_start = !self.spoke && !self.signalled && failed;
         let left_by_itself = self.call.streams_input() && !self.stdin_closed && !self.signalled;
         self.turn.end = match self.exit.take() {
-            None if !self.answered => End::Cut,
+            None if !self.answered => None,
             Some(exit) if !self.answered || left_by_itself || self.label.fails_at_start => {
-                End::Exit(exit)
+                Some(End::Exit(exit))
             }
             Some(exit) if !self.signalled || self.turn.outcome == Some(Outcome::Interrupted) => {
-                End::Idle(exit)
+                Some(End::Idle(exit))
             }
             _ => self.turn.end,
         };

@@ -55,7 +55,7 @@ impl Sessions {
             return Some(name.clone());
         }
         let name = match self.openings.get(&call) {
-            Some(twin) if label.run <= twin.overlaps_up_to => twin.name.clone(),
+            Some(twin) if label.number <= twin.overlaps_up_to => twin.name.clone(),
             _ => id.clone(),
         };
         self.openings.insert(

@@ -1,207 +1,119 @@
-//! The fake `claude`: a front, a tape and a fault layer.
+//! The shell of the fake `claude`: the only part that touches the pipes, the clock and the disk.
 //!
-//! The front computes what the real CLI computes from the live call. The tape is a recorded run,
-//! of which each step waits for its cause. The faults bend what is printed.
+//! It asks the front, the matcher and the player what to do, and does it. Read [`run`] first, then
+//! [`turns`], then [`playback`].
 
-mod abort;
-mod answer;
-mod cause;
-mod control;
-mod era;
-mod front;
-mod inbox;
-mod init;
+mod child;
+mod chooser;
+mod connection;
 mod live_mcp;
-mod matching;
-mod mcp;
-mod mcp_client;
-mod mismatch;
 mod output;
-mod player;
-mod printer;
-mod reply;
-mod session;
+mod playback;
+mod sessions;
 mod signals;
-mod substitutions;
+mod startup;
+mod stdin;
+mod subcommand;
 mod turns;
 
-use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::time::Duration;
-use std::{env, io};
+use std::path::Path;
 
-use crate::protocol::args::{Args, Request};
-use crate::protocol::{SILENT_STDIN_WARNING, args, totals};
-use crate::redact::Live;
-use crate::replay::journal::{Journal, JournalEvent};
-use crate::replay::store::{Manifest, StateDir};
+use connection::{Connection, Flow, Stop};
+use turns::Turns;
+
+use super::context::Context;
+use super::failure::Failure;
+use super::front::route::{Route, route};
+use super::journal::{Failed, Journal, JournalEvent};
+use super::store::{Manifest, StateDir};
+use crate::protocol::args::settings_refusal;
+use crate::protocol::environment;
 use crate::sys::Exit;
-use crate::util::uuid::new_uuid;
-
-/// One spawn.
-struct Fake<'a> {
-    deck: StateDir,
-    plan: &'a Manifest,
-    call: Args,
-    cwd: PathBuf,
-    env: BTreeMap<String, String>,
-    /// What the placeholders of a cassette stand for in this call.
-    live: Rc<Live>,
-    journal: Journal,
-    inbox: inbox::Inbox,
-    printer: printer::Printer,
-    host: control::Host,
-    session: session::Session,
-    progress: turns::Progress,
-    live_mcp: Option<live_mcp::Servers>,
-}
-
-/// Why the fake stops what it is doing.
-enum Stop {
-    /// The process ends this way.
-    Exit(Exit),
-    /// The host interrupted a turn whose tape has no interrupt.
-    Interrupted,
-    /// The host, the cassette or the machine does not let it go on.
-    Fail(anyhow::Error),
-}
-
-type Flow<T = ()> = Result<T, Stop>;
-
-impl From<io::Error> for Stop {
-    fn from(error: io::Error) -> Self {
-        Stop::Fail(anyhow::Error::new(error).context("the fake cannot use its state folder"))
-    }
-}
-
-impl From<anyhow::Error> for Stop {
-    fn from(error: anyhow::Error) -> Self {
-        Stop::Fail(error)
-    }
-}
+use crate::util::exit_code;
 
 /// Answers one call of the shim in `dir`, and returns how the process must end.
-pub(crate) fn run(dir: &Path, plan: &Manifest, args: &[OsString]) -> anyhow::Result<Exit> {
-    if let Some(time) = env::var(output::LINGER_VARIABLE)
-        .ok()
-        .and_then(|seconds| seconds.parse().ok())
-    {
-        let deck = StateDir::in_folder(dir);
-        let _alive = Journal::attend_as_child(&deck);
-        deck.die_with_owner();
-        std::thread::sleep(Duration::from_millis(time));
-        return Ok(Exit::Code(0));
+pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result<Exit> {
+    let state = StateDir::in_folder(dir);
+    if let Some(exit) = child::linger_if_asked(&state) {
+        return Ok(exit);
     }
     let argv: Vec<String> = args
         .iter()
         .map(|arg| arg.to_string_lossy().into())
         .collect();
-    let (deck, env, cwd) = (
-        StateDir::in_folder(dir),
-        crate::protocol::environment::current(),
+    let is_scratch = |home: &Path| is_scratch_home(dir, home);
+    let mut context = Context::new(
+        manifest,
         env::current_dir()?,
+        environment::current(),
+        is_scratch,
     );
-    let journal = Journal::begin(&deck, &argv, &env, &cwd, plan.play.trace)?;
+    let journal = Journal::begin(
+        &state,
+        &argv,
+        &context.env,
+        &context.cwd,
+        manifest.options.trace,
+    )?;
     signals::install(&journal)?;
-    if plan.has_faults || plan.play.speed.is_some() {
-        deck.die_with_owner();
+    if manifest.has_faults || manifest.options.speed.is_some() {
+        state.die_with_owner();
     }
-    let mut fake = Fake {
-        deck,
-        plan,
-        call: Args::default(),
-        live: Rc::new(Live::new(&cwd, &env, substitutions::homes(dir, plan, &env))),
-        cwd,
-        env,
-        journal,
-        inbox: inbox::Inbox::default(),
-        printer: printer::Printer::default(),
-        host: control::Host::default(),
-        session: session::Session::default(),
-        progress: turns::Progress::default(),
-        live_mcp: None,
+
+    let route = route(manifest, &argv);
+    if let Route::Turns(args) = &route {
+        context.args = args.clone();
+    }
+    let mut connection = Connection::new(&context, &state, &journal);
+    let exit = match answer(&mut connection, route, &argv) {
+        Ok(exit) | Err(Stop::Exit(exit)) => exit,
+        Err(Stop::Interrupted(_)) => Exit::Code(0),
+        Err(Stop::Failed(failure)) => return Err(report(&mut connection, &failure)),
     };
-    let ended = match fake.answer(&argv).map_or_else(|stop| stop, Stop::Exit) {
-        Stop::Exit(exit) => Ok(fake.end(exit)),
-        Stop::Interrupted => Ok(fake.end(Exit::Code(0))),
-        Stop::Fail(error) => {
-            // Noted first: the host may kill the process as soon as it has read the output.
-            let why = fake
-                .journal
-                .without_secrets(&format!("{error:#}"))
-                .into_owned();
-            fake.journal.note(JournalEvent::Failure(why.clone()));
-            fake.printer.flush();
-            Err(anyhow::Error::msg(why))
-        }
-    };
-    fake.journal.note(JournalEvent::Exit(ended.as_ref().map_or(
-        Exit::Code(crate::util::exit_code::UNMATCHED.into()),
-        Clone::clone,
-    )));
-    ended
+    let exit = connection.output.end(exit);
+    journal.note(JournalEvent::Exit(exit.clone()));
+    Ok(exit)
 }
 
-impl Fake<'_> {
-    fn answer(&mut self, argv: &[String]) -> Flow<Exit> {
-        let flags = self.plan.era.flags().and(&self.plan.extra_flags);
-        let request = args::parse(&flags, argv);
-        if let Some(message) = args::settings_refusal(argv, &self.cwd) {
-            // A recording may hold this very refusal.
-            if let Ok(Request::Turns(call)) = request {
-                self.printer.format = call.format();
-                self.call = call;
-                self.play_start_failure(None, false)?;
-            }
-            return self.refuse(&message);
-        }
-        match request {
-            Ok(Request::Version) => self.say(&format!("{} (Claude Code)\n", self.plan.version), 0),
-            Ok(Request::Help) => self.say(&front::help(&flags), 0),
-            Ok(Request::Command(words)) => self.command(argv, &words),
-            Ok(Request::Turns(call)) => {
-                self.printer.format = call.format();
-                call.warning()
-                    .iter()
-                    .for_each(|warning| self.print_stderr(warning.as_bytes()));
-                self.call = call;
-                self.run_turns()
-            }
-            Err(error) => {
-                self.play_aside(argv)?;
-                self.refuse(&error.to_string())
-            }
-        }
-    }
-
-    fn say(&mut self, text: &str, code: u8) -> Flow<Exit> {
-        self.printer.stdout(text.as_bytes());
-        Ok(Exit::Code(code.into()))
-    }
-
-    /// Ends as the real CLI does with a call that it will not run.
-    fn refuse<T>(&mut self, message: &str) -> Flow<T> {
-        self.note_refusal(message);
-        self.print_stderr(format!("{message}\n").as_bytes());
-        Err(Stop::Exit(Exit::Code(1)))
-    }
-
-    fn note_refusal(&mut self, message: &str) {
-        let message = self.journal.without_secrets(message).into_owned();
-        self.journal.note(JournalEvent::Refusal(message));
-    }
-
-    fn variable(&self, name: &str) -> Option<&str> {
-        self.env
-            .get(name)
-            .map(String::as_str)
-            .filter(|value| !value.is_empty())
+fn answer(connection: &mut Connection<'_>, route: Route, argv: &[String]) -> Flow<Exit> {
+    let refusal = settings_refusal(argv, &connection.context.cwd);
+    match (route, refusal) {
+        (Route::Turns(_), Some(message)) => startup::refuse(&mut Turns::new(connection)?, &message),
+        (_, Some(message)) => Ok(connection.refuse(&message)),
+        (Route::Turns(_), None) => startup::run_turns(Turns::new(connection)?),
+        (Route::Done(printed), None) => Ok(connection.print(printed)),
+        (Route::Subcommand(words), None) => subcommand::answer(connection, argv, &words),
+        (Route::Invalid(message), None) => match Turns::new(connection)?.play_subcommand(argv)? {
+            Some(exit) => Ok(exit),
+            None => Ok(connection.refuse(&message)),
+        },
     }
 }
 
-/// The time as the CLI writes it.
-fn timestamp() -> String {
-    format!("{:.3}", jiff::Timestamp::now())
+/// Tells the journal of a failure, and returns the message for stderr.
+fn report(connection: &mut Connection<'_>, failure: &Failure) -> anyhow::Error {
+    let journal = connection.journal;
+    let failed = Failed {
+        blame: failure.blame(),
+        cause: journal.without_secrets(&failure.to_string()).into_owned(),
+        advice: failure.advice(connection.context.manifest.record_command()),
+    };
+    let message = anyhow::Error::msg(failed.to_string());
+    // The journal comes first: the host may kill the process as soon as it has read the output.
+    journal.note(JournalEvent::Failure(failed));
+    connection.output.flush();
+    journal.note(JournalEvent::Exit(Exit::Code(exit_code::UNMATCHED.into())));
+    message
+}
+
+/// Whether `home` is the one that the spending guard made beside the shim in `dir`.
+fn is_scratch_home(dir: &Path, home: &Path) -> bool {
+    let scratch = dir.join("home");
+    if home == scratch {
+        return true;
+    }
+    home.ends_with("home")
+        && matches!((home.canonicalize(), scratch.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }

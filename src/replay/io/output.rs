@@ -1,151 +1,150 @@
-//! Sends events through the fault layer, and does what it says.
+//! Stdout and stderr, behind the printer.
 
-use std::process::{Command, Stdio};
+use std::io::{self, Write};
 use std::time::Duration;
 
-use super::{Fake, Flow, Stop, new_uuid, signals, timestamp};
+use super::signals;
 use crate::fault::{Action, FaultInjector};
-use crate::replay::journal::{JournalEvent, Used};
-use crate::replay::store::meta::RunMeta;
-use crate::sys::Exit;
-use crate::util::splice::quote;
+use crate::protocol::describe_line;
+use crate::replay::context::Context;
+use crate::replay::journal::{Direction, Journal, JournalEvent, Used};
+use crate::replay::printer::{Printer, Request, Sink};
+use crate::replay::store::RunMeta;
+use crate::sys::{Blocking, Exit};
 
-/// Makes this program a child that only lives for that many milliseconds.
-pub(super) const LINGER_VARIABLE: &str = "CLAUDE_CASSETTE_LINGER_MS";
+const BUFFER_BYTES: usize = 64 << 10;
 
-impl Fake<'_> {
-    /// Prints one event, which ends in LF.
-    pub(super) fn emit(&mut self, line: &str) -> Flow {
-        let Some(line) = self.as_release_would(line) else {
-            return Ok(());
-        };
-        let line = self.printer.fit(&line);
-        if self.printer.bender.is_idle() {
-            self.trace("<<", line.as_bytes());
-            self.printer.event(&line);
-            return Ok(());
-        }
-        let acts = self.printer.bender.event(&line);
-        self.act(acts)
-    }
+/// Long enough for a waiting reader to take a piece by itself.
+const BETWEEN_PIECES: Duration = Duration::from_millis(2);
 
-    /// Prints an event that no tape holds. `members` is JSON without its braces.
-    pub(super) fn emit_new(&mut self, members: &str) -> Flow {
-        let clock = if members.starts_with(r#""type":"user""#) {
-            "timestamp"
-        } else {
-            "written_at"
-        };
-        let session = quote(self.session.id(None));
-        let uuid = if members.contains(r#""isReplay":true,"uuid""#) {
-            String::new()
-        } else {
-            format!(r#""uuid":"{}","#, new_uuid())
-        };
-        self.emit(&format!(
-            "{{{members},{uuid}\"session_id\":{session},\"{clock}\":\"{}\"}}\n",
-            timestamp()
-        ))
-    }
+/// Past this many pieces the pauses stop, so that a split run still ends soon.
+const MOST_PAUSES: u32 = 400;
 
-    pub(super) fn print_stderr(&mut self, bytes: &[u8]) {
-        self.trace("!!", bytes);
-        self.printer.stderr(bytes);
-    }
+pub(super) struct Output<'a> {
+    pub printer: Printer<'a>,
+    pipes: Pipes<'a>,
+    /// The run whose faults are loaded. Before the first turn it is a guess.
+    run_of_faults: u32,
+}
 
-    fn trace(&self, arrow: &str, bytes: &[u8]) {
-        if self.plan.play.trace {
-            self.journal.note(JournalEvent::Printed(
-                arrow,
-                crate::protocol::describe_line(bytes),
-            ));
+impl<'a> Output<'a> {
+    pub fn new(context: &Context<'a>, journal: &'a Journal) -> Self {
+        Output {
+            printer: Printer::new(context.manifest, context.args.format()),
+            pipes: Pipes {
+                journal,
+                traces: context.options().trace,
+                buffer: Vec::new(),
+                pauses: 0,
+            },
+            run_of_faults: 0,
         }
     }
 
-    pub(super) fn load_faults(&mut self, label: &RunMeta) {
-        if !self.printer.bender.is_idle() {
-            self.printer.flush_for_host();
+    /// See [`Printer::event`].
+    #[must_use]
+    pub fn event(&mut self, line: &str) -> Vec<Action> {
+        self.printer.event(line, &mut self.pipes)
+    }
+
+    /// See [`Printer::perform`].
+    pub fn perform(&mut self, action: Action) -> Option<Request> {
+        self.printer.perform(action, &mut self.pipes)
+    }
+
+    pub fn stdout(&mut self, bytes: &[u8]) {
+        self.printer.stdout(bytes, &mut self.pipes);
+    }
+
+    pub fn stderr(&mut self, bytes: &[u8]) {
+        self.pipes.stderr(bytes);
+    }
+
+    pub fn flush(&mut self) {
+        self.pipes.flush();
+    }
+
+    /// Before a wait, the host must have all that it is to answer.
+    pub fn flush_whole_lines(&mut self) {
+        self.printer.end_line(&mut self.pipes);
+        self.flush();
+    }
+
+    /// Goes on under the faults of this run.
+    pub fn load_faults(&mut self, run: &RunMeta) {
+        if !self.printer.faults().is_idle() {
+            self.flush_whole_lines();
             self.note_used_faults();
         }
-        self.printer.bender = FaultInjector::new(label.faults.iter().cloned());
-        self.printer.format = self.printer.bender.choose_format(self.call.format());
-        self.progress.run_of_faults = label.run;
-        signals::ignore(self.printer.bender.ignores_signals());
+        let faults = FaultInjector::new(run.faults.iter().cloned());
+        signals::ignore(faults.ignores_signals());
+        self.printer.set_faults(faults);
+        self.run_of_faults = run.number;
     }
 
     /// Tells the journal of each fault that has had its first effect.
-    fn note_used_faults(&mut self) {
-        for fault in self.printer.bender.take_used() {
-            self.journal.note(JournalEvent::Used(Used::fault(
-                self.progress.run_of_faults,
-                &fault,
-            )));
+    pub fn note_used_faults(&mut self) {
+        for fault in self.printer.faults().take_used() {
+            let used = Used::fault(self.run_of_faults, &fault);
+            self.pipes.journal.note(JournalEvent::Used(used));
         }
     }
 
-    pub(super) fn act(&mut self, acts: Vec<Action>) -> Flow {
-        // Noted first: the host may kill the process during a stall.
+    /// Prints what is left, and returns how the process ends under its faults.
+    pub fn end(&mut self, exit: Exit) -> Exit {
+        self.printer.finish(&mut self.pipes);
+        let (hang, exit) = self.printer.faults().ending(exit);
+        // The journal comes first: the host may kill the process as soon as it has read the output.
         self.note_used_faults();
-        for act in acts {
-            match &act {
-                Action::Event(_, 0) | Action::Stderr(_) => {}
-                Action::Event(line, _) => self.trace("<<", line.as_bytes()),
-                Action::Stdout(bytes) => self.trace("<<", bytes),
-                Action::Pause(time) => self.trace("--", format!("silent for {time:?}").as_bytes()),
-                Action::StartChild { .. } => self.trace("--", b"starts a child"),
-                Action::Cut(_) => self.trace("<<", b"half a line"),
-                Action::Stop => self.trace("--", b"stops early"),
-            }
-            match act {
-                Action::Event(line, times) => (0..times).for_each(|_| self.printer.event(&line)),
-                Action::Stdout(bytes) => self.printer.stdout(&bytes),
-                Action::Stderr(bytes) => self.print_stderr(&bytes),
-                Action::Pause(time) => drop(self.pause(time, |_| None::<()>)?),
-                Action::StartChild {
-                    lives,
-                    holds_output,
-                } => self.start_child(lives, holds_output)?,
-                Action::Cut(line) => {
-                    self.printer.cut(&line);
-                    return Err(Stop::Exit(Exit::Code(0)));
-                }
-                Action::Stop => {
-                    self.printer.abandon();
-                    return Err(Stop::Exit(Exit::Code(0)));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn start_child(&mut self, lives: Duration, holds_output: bool) -> Flow {
-        let output = || {
-            if holds_output {
-                Stdio::inherit()
-            } else {
-                Stdio::null()
-            }
-        };
-        let mut command = Command::new(std::env::current_exe()?);
-        command
-            .env(LINGER_VARIABLE, lives.as_millis().to_string())
-            .stdin(Stdio::null())
-            .stdout(output())
-            .stderr(output());
-        self.journal
-            .note(JournalEvent::Child(command.spawn()?.id()));
-        Ok(())
-    }
-
-    /// Prints what is left, and returns how the process ends.
-    pub(super) fn end(&mut self, exit: Exit) -> Exit {
-        self.live_mcp = None;
-        self.printer.finish();
-        let (hang, exit) = self.printer.bender.ending(exit);
-        // Noted first: the host may kill the process as soon as it has read the output.
-        self.note_used_faults();
-        self.printer.flush();
+        self.flush();
         std::thread::sleep(hang.unwrap_or_default());
         exit
+    }
+}
+
+struct Pipes<'a> {
+    journal: &'a Journal,
+    traces: bool,
+    buffer: Vec<u8>,
+    pauses: u32,
+}
+
+impl Pipes<'_> {
+    /// Like the real CLI, the fake goes on when the host has closed stdout.
+    fn flush(&mut self) {
+        let _ = Blocking(io::stdout()).write_all(&self.buffer);
+        self.buffer.clear();
+    }
+}
+
+impl Sink for Pipes<'_> {
+    /// A full buffer goes out in the middle of a line, as the real CLI's output does through a pipe.
+    fn stdout(&mut self, mut bytes: &[u8]) {
+        while let Some(fits) = bytes.split_off(..BUFFER_BYTES - self.buffer.len()) {
+            self.buffer.extend_from_slice(fits);
+            self.flush();
+        }
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) {
+        self.trace(Direction::Stderr, bytes);
+        self.flush();
+        let _ = Blocking(io::stderr()).write_all(bytes);
+    }
+
+    fn split_here(&mut self) {
+        self.flush();
+        self.pauses += 1;
+        if self.pauses <= MOST_PAUSES {
+            std::thread::sleep(BETWEEN_PIECES);
+        }
+    }
+
+    fn trace(&mut self, direction: Direction, bytes: &[u8]) {
+        if self.traces {
+            self.journal
+                .note(JournalEvent::Printed(direction, describe_line(bytes)));
+        }
     }
 }

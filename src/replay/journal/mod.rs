@@ -6,6 +6,7 @@ mod spawns;
 mod summary;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-pub use spawns::{Call, Caught, Played, spawns};
+pub use spawns::{Call, Caught, Direction, Failed, Played, Traced, spawns};
 pub(super) use summary::{Stopped, Summary};
 
 use crate::fault::Fault;
@@ -33,6 +34,7 @@ pub(crate) enum JournalEvent<'a> {
     Turn {
         prompt: Cow<'a, str>,
         from: String,
+        cassette: String,
         run: Option<u32>,
     },
     /// Noted only under faults.
@@ -54,8 +56,10 @@ pub(crate) enum JournalEvent<'a> {
     /// A recorded call of this tool went to no live server.
     McpCallNotMade(String),
     Child(u32),
-    Printed(&'a str, String),
-    Failure(String),
+    Printed(Direction, String),
+    /// The fake gave up waiting on a stdin that was open and silent, as the real CLI does.
+    SilentStdin,
+    Failure(Failed),
     Exit(Exit),
 }
 
@@ -112,20 +116,20 @@ impl StateDir {
 }
 
 pub(crate) struct Journal {
-    deck: StateDir,
+    state: StateDir,
     file: File,
-    scrubber: Scrubber,
+    scrubber: RefCell<Scrubber>,
 }
 
 impl Journal {
     pub fn begin(
-        deck: &StateDir,
+        state: &StateDir,
         argv: &[String],
         env: &BTreeMap<String, String>,
         cwd: &Path,
         counts_peers: bool,
     ) -> io::Result<Self> {
-        let file = open(deck)?;
+        let file = open(state)?;
         let peers = counts_peers.then(|| sys::lock_holders(&file, 0..CHILDREN).len());
         sys::hold_lock(&file, std::process::id().into());
         let mut scrubber = Scrubber::keeping_placeholders();
@@ -144,17 +148,17 @@ impl Journal {
             ..Call::default()
         };
         let journal = Journal {
-            deck: deck.clone(),
+            state: state.clone(),
             file,
-            scrubber,
+            scrubber: RefCell::new(scrubber),
         };
         journal.note(JournalEvent::Start(Box::new(spawn)));
         Ok(journal)
     }
 
     /// Makes a fault's child show among the [`survivors`] while the file stays open.
-    pub fn attend_as_child(deck: &StateDir) -> io::Result<File> {
-        open(deck).inspect(|file| sys::hold_lock(file, CHILDREN + i64::from(std::process::id())))
+    pub fn attend_as_child(state: &StateDir) -> io::Result<File> {
+        open(state).inspect(|file| sys::hold_lock(file, CHILDREN + i64::from(std::process::id())))
     }
 
     /// A failure to write does not stop the host's run. It is left for `verify` to report.
@@ -164,12 +168,18 @@ impl Journal {
         if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_err()
             || (&self.file).write_all(&line).is_err()
         {
-            let _ = fs::remove_file(self.deck.file(SEAL));
+            let _ = fs::remove_file(self.state.file(SEAL));
         }
     }
 
-    pub fn without_secrets<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        redact(text, &mut self.scrubber)
+    pub fn without_secrets<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        redact(text, &mut self.scrubber.borrow_mut())
+    }
+
+    pub fn note_refusal(&self, message: &str) {
+        self.note(JournalEvent::Refusal(
+            self.without_secrets(message).into_owned(),
+        ));
     }
 
     /// A handle for [`note_signal`].
@@ -180,11 +190,11 @@ impl Journal {
 
 /// What `read` makes of the latest session that was saved in `folder` and of which it makes anything.
 pub(crate) fn find_saved<T>(
-    deck: &StateDir,
+    state: &StateDir,
     folder: &Path,
     read: impl Fn(String) -> Option<T>,
 ) -> Option<T> {
-    find_last(&deck.file(FILE), |line| {
+    find_last(&state.file(FILE), |line| {
         match serde_json::from_slice::<Entry<'_>>(line).ok()? {
             (.., JournalEvent::Saved { session, cwd }) if cwd == folder => read(session),
             _ => None,
@@ -192,11 +202,11 @@ pub(crate) fn find_saved<T>(
     })
 }
 
-fn open(deck: &StateDir) -> io::Result<File> {
+fn open(state: &StateDir) -> io::Result<File> {
     File::options()
         .read(true)
         .append(true)
-        .open(deck.file(FILE))
+        .open(state.file(FILE))
 }
 
 /// Each live spawn locks the byte of the journal at its process id, and each child one past this.

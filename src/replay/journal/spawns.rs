@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, FILE, JournalEvent};
 use crate::protocol::describe_line;
+use crate::replay::failure::Blame;
 use crate::replay::store::StateDir;
 use crate::sys::Exit;
 
@@ -48,19 +49,70 @@ pub struct Call {
     /// How many other spawns were alive when it started. Counted only under `conform` and `fuzz`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peers: Option<usize>,
-    /// Both directions in order: the time, an arrow, and a few words. Only where `peers` is counted.
+    /// Both directions in order. Only where `peers` is counted.
     #[serde(skip)]
-    pub timeline: Vec<(u64, String, String)>,
+    pub(crate) timeline: Vec<Traced>,
     /// Why it could not go on, if it could not.
     pub failure: Option<String>,
+    /// The same in its parts.
+    #[serde(skip)]
+    pub(crate) failed: Option<Failed>,
+    /// Whether it gave up waiting on a stdin that was open and silent.
+    #[serde(skip)]
+    pub(crate) waited_on_stdin: bool,
 }
 
-impl Call {
-    /// Whether its trace shows the wait on a stdin that is open and silent.
-    pub(crate) fn waited_on_stdin(&self) -> bool {
-        self.timeline
-            .iter()
-            .any(|(_, arrow, words)| arrow == "!!" && words.contains("no stdin data"))
+/// One line of a call's timeline.
+#[derive(Debug, Clone)]
+pub struct Traced {
+    /// When, in Unix milliseconds.
+    pub at_ms: u64,
+    /// Who did it.
+    pub direction: Direction,
+    /// What, in a few words.
+    pub text: String,
+}
+
+/// Where a line of a timeline comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Direction {
+    /// The host's input and signals.
+    FromHost,
+    /// The fake's stdout.
+    Stdout,
+    /// The fake's stderr.
+    Stderr,
+    /// What the fake's process did besides printing.
+    Process,
+}
+
+impl Direction {
+    /// How reports show it.
+    pub fn arrow(self) -> &'static str {
+        match self {
+            Direction::FromHost => ">>",
+            Direction::Stdout => "<<",
+            Direction::Stderr => "!!",
+            Direction::Process => "--",
+        }
+    }
+}
+
+/// Why a call could not go on, with its secrets taken out.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Failed {
+    pub(crate) blame: Blame,
+    pub(crate) cause: String,
+    /// What the user can do about it.
+    pub(crate) advice: Option<String>,
+}
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.advice {
+            Some(advice) => write!(f, "{}\n{advice}", self.cause),
+            None => f.write_str(&self.cause),
+        }
     }
 }
 
@@ -71,6 +123,9 @@ pub struct Played {
     pub prompt: String,
     /// The cassette and run.
     pub from: String,
+    /// The cassette alone.
+    #[serde(skip)]
+    pub(crate) cassette: String,
     /// When it began, in Unix milliseconds.
     pub at_ms: u64,
 }
@@ -104,31 +159,15 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
         let Some(spawn) = by_pid.get(&pid).map(|position| &mut spawns[*position]) else {
             continue;
         };
-        let mut trace =
-            |arrow: &str, words: String| spawn.timeline.push((at_ms, arrow.into(), words));
-        match &note {
-            _ if spawn.peers.is_none() => {}
-            JournalEvent::Stdin(text) => text
-                .lines()
-                .take(20)
-                .for_each(|line| trace(">>", describe_line(line.as_bytes()))),
-            JournalEvent::Eof => trace(">>", "end of input".into()),
-            JournalEvent::Signal(name) => trace(">>", (*name).into()),
-            JournalEvent::Printed(arrow, words) => trace(arrow, words.clone()),
-            JournalEvent::Failure(why) => trace("!!", why.clone()),
-            JournalEvent::Exit(exit) => trace("--", exit.to_string()),
-            _ => {}
+        if spawn.peers.is_some() {
+            let lines = timeline_of(&note).into_iter();
+            spawn.timeline.extend(lines.map(|(direction, text)| Traced {
+                at_ms,
+                direction,
+                text,
+            }));
         }
         match note {
-            JournalEvent::Printed(..)
-            | JournalEvent::Saved { .. }
-            | JournalEvent::TurnEnded
-            | JournalEvent::Interrupted
-            | JournalEvent::ReplyOwed(_)
-            | JournalEvent::ReplyCame
-            | JournalEvent::Refusal(_)
-            | JournalEvent::Used(_)
-            | JournalEvent::McpCallNotMade(_) => {}
             JournalEvent::Start(start) => {
                 *spawn = Call {
                     pid,
@@ -138,9 +177,16 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
             }
             JournalEvent::Stdin(text) => spawn.stdin.push_str(&text),
             JournalEvent::Eof => spawn.stdin_closed_ms = Some(at_ms),
-            JournalEvent::Turn { prompt, from, .. } => spawn.turns.push(Played {
+            JournalEvent::SilentStdin => spawn.waited_on_stdin = true,
+            JournalEvent::Turn {
+                prompt,
+                from,
+                cassette,
+                ..
+            } => spawn.turns.push(Played {
                 prompt: prompt.into(),
                 from,
+                cassette,
                 at_ms,
             }),
             JournalEvent::Signal(name) => spawn.signals.push(Caught {
@@ -149,9 +195,34 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
             }),
             JournalEvent::McpCall(call) => spawn.mcp_calls.push(call),
             JournalEvent::Child(pid) => spawn.children.push(pid),
-            JournalEvent::Failure(why) => spawn.failure = Some(why),
-            JournalEvent::Exit(exit) => (spawn.exit, spawn.ended_ms) = (Some(exit), Some(at_ms)),
+            JournalEvent::Failure(failed) => {
+                spawn.failure = Some(failed.to_string());
+                spawn.failed = Some(failed);
+            }
+            JournalEvent::Exit(exit) => {
+                spawn.exit = Some(exit);
+                spawn.ended_ms = Some(at_ms);
+            }
+            _ => {}
         }
     }
     Ok(spawns)
+}
+
+fn timeline_of(event: &JournalEvent<'_>) -> Vec<(Direction, String)> {
+    const MOST_LINES_OF_ONE_READ: usize = 20;
+    match event {
+        JournalEvent::Stdin(text) => {
+            let lines = text.lines().take(MOST_LINES_OF_ONE_READ);
+            lines
+                .map(|line| (Direction::FromHost, describe_line(line.as_bytes())))
+                .collect()
+        }
+        JournalEvent::Eof => vec![(Direction::FromHost, "end of input".into())],
+        JournalEvent::Signal(name) => vec![(Direction::FromHost, (*name).into())],
+        JournalEvent::Printed(direction, text) => vec![(*direction, text.clone())],
+        JournalEvent::Failure(failed) => vec![(Direction::Stderr, failed.to_string())],
+        JournalEvent::Exit(exit) => vec![(Direction::Process, exit.to_string())],
+        _ => Vec::new(),
+    }
 }

@@ -67,7 +67,7 @@ impl Summary {
                 JournalEvent::Exit(_) => {
                     playing.remove(&pid);
                 }
-                JournalEvent::Failure(why) => summary.failures.push(why),
+                JournalEvent::Failure(why) => summary.failures.push(why.to_string()),
                 JournalEvent::Refusal(message) => summary.refusals.push(message),
                 JournalEvent::Used(option) => {
                     summary.used.insert(option);

@@ -25,10 +25,10 @@ pub enum Leniency {
 }
 
 impl Leniency {
-    pub fn allows(self, live: Option<&String>) -> bool {
+    pub fn allows(self, has_value: bool) -> bool {
         match self {
-            Leniency::Absent => live.is_none(),
-            Leniency::Present => live.is_some(),
+            Leniency::Absent => !has_value,
+            Leniency::Present => has_value,
             Leniency::Anything => true,
         }
     }

@@ -16,8 +16,10 @@ use crate::sys::Exit;
 pub struct RunMeta {
     /// The cassette's name and the run's number, for messages.
     pub name: String,
-    /// The run's number in the deck.
-    pub run: u32,
+    /// The cassette's name alone.
+    pub cassette: String,
+    /// The run's number in the state.
+    pub number: u32,
     pub any_call: bool,
     /// A question such as `auth status`, which is matched by these arguments and never used up.
     pub aside: Option<Vec<String>>,
@@ -48,6 +50,13 @@ pub struct RunMeta {
     /// Where its turns are on the tape.
     pub turns: Vec<u64>,
     pub answers: Vec<RecordedAnswer>,
+}
+
+impl RunMeta {
+    /// Whether it got as far as a turn, unlike a subcommand or a call that was refused.
+    pub fn runs_turns(&self) -> bool {
+        !self.fails_at_start && self.aside.is_none()
+    }
 }
 
 /// Whether a run holds the host's `initialize` request.
@@ -82,7 +91,8 @@ pub struct TurnMeta {
     pub interrupts: u32,
     /// The running totals that this turn's went on from.
     pub totals_before: Option<String>,
-    pub end: End,
+    /// `None` if the recording was cut in this turn.
+    pub end: Option<End>,
 }
 
 /// What follows a turn.
@@ -92,14 +102,6 @@ pub enum End {
     Idle(Exit),
     /// The CLI ends by itself.
     Exit(Exit),
-    /// The recording stops here.
-    Cut,
-}
-
-impl Default for End {
-    fn default() -> Self {
-        End::Idle(Exit::Code(0))
-    }
 }
 
 /// What the CLI sent in answer to a request of the host's.

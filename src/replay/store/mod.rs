@@ -1,4 +1,4 @@
-//! The deck: cassettes compiled into the state folder beside a shim.
+//! The state: cassettes compiled into the state folder beside a shim.
 //!
 //! Compiling happens once, so that a spawn only reads a small index and its part of the tape. The layout is
 //! private to one build: the shim is a link to, or a copy of, the program that wrote it.
@@ -13,8 +13,10 @@ pub(crate) mod tape;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub(crate) use meta::{End, Handshake, RecordedAnswer, RunMeta, TurnMeta};
 pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
+pub(crate) use tape::Recordings;
 
 use crate::fault::Fault;
 use crate::protocol::Auth;
@@ -27,6 +29,8 @@ const STATE: &str = ".claude-cassette";
 
 /// The plan's file has the build's stamp in its name, so that no other build finds it.
 pub(crate) const PLAN_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BUILD"));
+
+const LOGIN_FILE: &str = "login";
 
 /// How the cassettes of a deck are played.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -63,7 +67,7 @@ pub struct ReplayOptions {
 /// All that a spawn needs before it has chosen a run.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    pub play: ReplayOptions,
+    pub options: ReplayOptions,
     /// The release that the fake says it is.
     pub version: String,
     /// Specs of flags that the recordings use and the flag table lacks.
@@ -75,8 +79,8 @@ pub(crate) struct Manifest {
     /// The longest that a recorded host took to send its first prompt.
     pub first_prompt_ms: u64,
     /// How the release of `--as-version` differs from the pinned one.
-    pub era: VersionProfile,
-    /// The HOME of the process that compiled the deck.
+    pub profile: VersionProfile,
+    /// The HOME of the process that compiled the state.
     pub user_home: Option<PathBuf>,
     /// Whether any cassette was recorded from a script.
     pub has_scripted: bool,
@@ -116,7 +120,16 @@ impl StateDir {
         self.0.join(name)
     }
 
-    pub fn plan(&self) -> io::Result<Manifest> {
+    /// The login that `auth login` or `auth logout` left.
+    pub fn stored_login(&self) -> Option<Auth> {
+        serde_json::from_slice(&fs::read(self.file(LOGIN_FILE)).ok()?).ok()
+    }
+
+    pub fn store_login(&self, login: Auth) -> io::Result<()> {
+        fs::write(self.file(LOGIN_FILE), serde_json::to_vec(&login)?)
+    }
+
+    pub fn manifest(&self) -> io::Result<Manifest> {
         match fs::read(self.file(PLAN_FILE)) {
             Ok(bytes) => Ok(serde_json::from_slice(&bytes)?),
             Err(error)
@@ -141,4 +154,17 @@ pub(crate) struct GivenFault {
     /// The cassette that it belongs to, or `None` if it is for all of them.
     pub cassette: Option<String>,
     pub runs: std::ops::Range<u32>,
+}
+
+/// What a session keeps from one call to the next.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SessionRecord {
+    /// The working folder of the call that wrote this.
+    pub cwd: PathBuf,
+    /// What the recording calls the session, where a run of the user's was played in it.
+    pub recorded_name: Option<String>,
+    /// The latest running totals.
+    pub totals: Option<String>,
+    /// The turns so far, in earlier calls too.
+    pub turns: u32,
 }

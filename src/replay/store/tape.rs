@@ -3,7 +3,7 @@
 //! Concurrent runs interleave, so each step names its run.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,9 +11,6 @@ use serde::de::DeserializeOwned;
 use super::StateDir;
 use super::index::Row;
 use super::meta::{RunMeta, TurnMeta};
-use crate::cassette::{Cassette, Opened};
-use crate::protocol::args::Flags;
-use crate::replay::compile::Compiler;
 
 const HEAD_BYTES: usize = 21;
 
@@ -21,7 +18,8 @@ const HEAD_BYTES: usize = 21;
 const NO_RUN: u32 = 0;
 
 /// What the player does with a step's bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
+#[repr(u8)]
 pub enum StepKind {
     /// Stdout that is not a line of JSON.
     Raw,
@@ -52,12 +50,32 @@ pub enum StepKind {
 }
 
 impl StepKind {
-    #[rustfmt::skip]
-    const ALL: [StepKind; 17] = {
-        use StepKind::*;
-        [Raw, Stderr, Event, Init, Partial, Assistant, User, Echo, State, Lifecycle, Result, Request, Interrupted,
-         AwaitReply, AwaitInterrupt, AwaitPrompt, AwaitSignal]
-    };
+    /// Whether the step stands for something that the host did.
+    pub fn is_wait(self) -> bool {
+        use StepKind::{AwaitInterrupt, AwaitPrompt, AwaitReply, AwaitSignal};
+        matches!(
+            self,
+            AwaitReply | AwaitInterrupt | AwaitPrompt | AwaitSignal
+        )
+    }
+}
+
+/// One step, as it is read from a tape.
+#[derive(Debug, Clone, Copy)]
+pub struct Step<'a> {
+    pub kind: StepKind,
+    /// When it was recorded, in milliseconds since the start of its run.
+    pub ms: u64,
+    /// Where it is on the tape.
+    pub position: u64,
+    pub bytes: &'a [u8],
+}
+
+/// What the matcher looks up. A part that cannot be read matches nothing.
+pub trait Recordings {
+    fn run(&mut self, row: &Row) -> Option<RunMeta>;
+    /// The first prompt of one of the run's turns.
+    fn prompt(&mut self, run: &RunMeta, turn: u32) -> Option<String>;
 }
 
 pub(crate) struct TapeWriter<W> {
@@ -83,100 +101,129 @@ impl<W: Write> TapeWriter<W> {
     }
 }
 
-trait Source: Read + Seek {}
+/// A file, or bytes in memory.
+pub trait Source: Read + Seek {}
 impl<T: Read + Seek> Source for T {}
 
 /// A tape that is ready to play.
 pub struct Tape {
     source: BufReader<Box<dyn Source>>,
-    pub position: u64,
+    position: u64,
+}
+
+/// The fields before a step's bytes.
+struct Head {
+    kind: StepKind,
+    run: u32,
+    ms: u64,
+    length: u64,
 }
 
 impl StateDir {
     pub fn tape(&self) -> io::Result<Tape> {
         File::open(self.file("tape")).map(Tape::new)
     }
-
-    pub fn label(&self, row: &Row) -> io::Result<RunMeta> {
-        self.tape()?.label(row)
-    }
 }
 
 impl Tape {
-    fn new(source: impl Source + 'static) -> Self {
+    pub fn new(source: impl Source + 'static) -> Self {
         Tape {
             source: BufReader::with_capacity(1 << 16, Box::new(source)),
             position: 0,
         }
     }
 
-    /// Compiles a built-in on the spot, for what the fake does of its own accord.
-    pub fn builtin(name: &str) -> anyhow::Result<(RunMeta, Tape)> {
-        let run = Cassette::read(Opened::builtin(name)?)?.runs.swap_remove(0);
-        let label = RunMeta {
-            name: name.into(),
-            run: 1,
-            any_call: true,
-            ..RunMeta::default()
-        };
-        let mut compiler = Compiler::new(label, &run.start, &Flags::pinned(), false, 0);
-        let mut tape = TapeWriter {
-            out: Vec::new(),
-            position: 0,
-        };
-        for (ms, frame) in run.frames {
-            compiler.push(ms, frame, &mut tape)?;
-        }
-        Ok((
-            compiler.finish(&mut tape)?.label,
-            Tape::new(Cursor::new(tape.out)),
-        ))
-    }
-
-    pub fn label(&mut self, row: &Row) -> io::Result<RunMeta> {
+    pub fn run_meta(&mut self, row: &Row) -> io::Result<RunMeta> {
         self.note(row.label)
     }
 
-    pub fn turn(&mut self, label: &RunMeta, number: u32) -> io::Result<TurnMeta> {
-        self.note(
-            *label
-                .turns
-                .get(number as usize)
-                .ok_or(io::ErrorKind::InvalidData)?,
-        )
+    pub fn turn_meta(&mut self, run: &RunMeta, number: u32) -> io::Result<TurnMeta> {
+        let position = run.turns.get(number as usize);
+        self.note(*position.ok_or(io::ErrorKind::InvalidData)?)
+    }
+
+    /// The steps of one turn.
+    pub fn steps(&mut self, run: &RunMeta, turn: &TurnMeta) -> io::Result<Steps<'_>> {
+        self.seek(turn.steps.start)?;
+        Ok(Steps {
+            tape: self,
+            run: run.number,
+            end: turn.steps.end,
+            bytes: Vec::new(),
+        })
     }
 
     fn note<T: DeserializeOwned>(&mut self, position: u64) -> io::Result<T> {
-        let mut bytes = Vec::new();
         self.seek(position)?;
-        self.read(NO_RUN, &mut bytes)?;
+        let head = self.read_head()?;
+        let mut bytes = Vec::new();
+        self.read_bytes(&head, &mut bytes)?;
         Ok(serde_json::from_slice(&bytes)?)
     }
 
-    pub fn seek(&mut self, position: u64) -> io::Result<()> {
+    fn seek(&mut self, position: u64) -> io::Result<()> {
         self.source
             .seek_relative(position.wrapping_sub(self.position) as i64)?;
         self.position = position;
         Ok(())
     }
 
-    /// Reads the next step into `bytes`, and returns its kind and time. Skips one of another run.
-    pub fn read(&mut self, run: u32, bytes: &mut Vec<u8>) -> io::Result<Option<(StepKind, u64)>> {
-        let (mut kind, mut owner, mut ms, mut length) = ([0], [0; 4], [0; 8], [0; 8]);
-        for field in [&mut kind[..], &mut owner, &mut ms, &mut length] {
+    fn read_head(&mut self) -> io::Result<Head> {
+        let (mut kind, mut run, mut ms, mut length) = ([0], [0; 4], [0; 8], [0; 8]);
+        for field in [&mut kind[..], &mut run, &mut ms, &mut length] {
             self.source.read_exact(field)?;
         }
-        let length = u64::from_le_bytes(length);
         self.position += HEAD_BYTES as u64;
-        if u32::from_le_bytes(owner) != run {
-            return self.seek(self.position + length).map(|()| None);
+        Ok(Head {
+            kind: StepKind::from_repr(kind[0]).ok_or(io::ErrorKind::InvalidData)?,
+            run: u32::from_le_bytes(run),
+            ms: u64::from_le_bytes(ms),
+            length: u64::from_le_bytes(length),
+        })
+    }
+
+    fn read_bytes(&mut self, head: &Head, bytes: &mut Vec<u8>) -> io::Result<()> {
+        bytes.resize(head.length as usize, 0);
+        self.position += head.length;
+        self.source.read_exact(bytes)
+    }
+}
+
+impl Recordings for Tape {
+    fn run(&mut self, row: &Row) -> Option<RunMeta> {
+        self.run_meta(row).ok()
+    }
+
+    fn prompt(&mut self, run: &RunMeta, turn: u32) -> Option<String> {
+        self.turn_meta(run, turn).ok()?.prompt
+    }
+}
+
+/// Reads the steps of one turn into one buffer, so it is no `Iterator`.
+pub struct Steps<'a> {
+    tape: &'a mut Tape,
+    run: u32,
+    end: u64,
+    bytes: Vec<u8>,
+}
+
+impl Steps<'_> {
+    pub fn next(&mut self) -> io::Result<Option<Step<'_>>> {
+        while self.tape.position < self.end {
+            let position = self.tape.position;
+            let head = self.tape.read_head()?;
+            if head.run != self.run {
+                self.tape.seek(self.tape.position + head.length)?;
+                continue;
+            }
+            self.tape.read_bytes(&head, &mut self.bytes)?;
+            return Ok(Some(Step {
+                kind: head.kind,
+                ms: head.ms,
+                position,
+                bytes: &self.bytes,
+            }));
         }
-        bytes.resize(length as usize, 0);
-        self.source.read_exact(bytes)?;
-        self.position += length;
-        let step = StepKind::ALL
-            .get(usize::from(kind[0]))
-            .ok_or(io::ErrorKind::InvalidData)?;
-        Ok(Some((*step, u64::from_le_bytes(ms))))
+        Ok(None)
     }
 }

@@ -52,8 +52,8 @@ pub struct Report {
 /// Fails on an unmatched call, an unplayed turn, no call at all, only refused calls, an option
 /// that had no effect, or a journal with gaps.
 pub fn verify(dir: &Path) -> Result<Verified> {
-    let deck = StateDir::in_folder(dir);
-    let plan = deck.plan().map_err(|error| {
+    let state = StateDir::in_folder(dir);
+    let plan = state.manifest().map_err(|error| {
         if dir.is_file() {
             anyhow!("{} is a file: name the shim's folder", dir.display())
         } else {
@@ -63,7 +63,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
             )
         }
     })?;
-    let index = deck.index()?;
+    let index = state.index()?;
     let unplayed: Vec<_> = index
         .rows()
         .map(|(_, row)| row)
@@ -81,7 +81,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
             excerpt(refusal.lines().next().unwrap_or_default(), 300)
         ));
     }
-    if !deck.journal_is_whole() {
+    if !state.journal_is_whole() {
         problems.push("the fake could not write down all its calls: the disk may be full".into());
     } else if calls == 0 {
         problems.push(format!(
@@ -89,15 +89,15 @@ pub fn verify(dir: &Path) -> Result<Verified> {
         ));
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {
-            let mut tape = deck.tape()?;
-            let label = tape.label(row)?;
+            let mut tape = state.tape()?;
+            let label = tape.run_meta(row)?;
             let turn = if label.turns.len() > 1 {
                 format!(" turn {}", row.turn + 1)
             } else {
                 String::new()
             };
             let prompt = tape
-                .turn(&label, row.turn)?
+                .turn_meta(&label, row.turn)?
                 .prompt
                 .filter(|_| !label.any_call);
             let prompt = prompt
@@ -114,7 +114,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
     }
     // After another problem, an option that did nothing is only its consequence.
     if problems.is_empty() {
-        problems = unused_options(&deck, &plan.play, &summary)?;
+        problems = unused_options(&state, &plan.options, &summary)?;
     }
     Ok(Verified { problems, calls })
 }

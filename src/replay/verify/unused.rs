@@ -54,11 +54,11 @@ pub(crate) fn unused_faults(dir: &Path) -> io::Result<Vec<UnusedFault>> {
 
 /// One message for each option that had no effect.
 pub(super) fn unused_options(
-    deck: &StateDir,
+    state: &StateDir,
     play: &ReplayOptions,
     summary: &Summary,
 ) -> io::Result<Vec<String>> {
-    let mut messages: Vec<_> = find_faults(deck, summary)?
+    let mut messages: Vec<_> = find_faults(state, summary)?
         .iter()
         .map(ToString::to_string)
         .collect();
@@ -87,8 +87,8 @@ pub(super) fn unused_options(
     Ok(messages)
 }
 
-fn find_faults(deck: &StateDir, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
-    let faults: Vec<GivenFault> = serde_json::from_slice(&fs::read(deck.file(FAULTS_FILE))?)?;
+fn find_faults(state: &StateDir, summary: &Summary) -> io::Result<Vec<UnusedFault>> {
+    let faults: Vec<GivenFault> = serde_json::from_slice(&fs::read(state.file(FAULTS_FILE))?)?;
     let mut unused = Vec::new();
     for given in faults {
         if given
@@ -98,7 +98,7 @@ fn find_faults(deck: &StateDir, summary: &Summary) -> io::Result<Vec<UnusedFault
         {
             continue;
         }
-        let possible = runs_that_it_changes(deck, &given)?;
+        let possible = runs_that_it_changes(state, &given)?;
         // A host that stops the CLI, as a test of a timeout does, takes away the rest of the run.
         let was_stopped_before = |run: &u32| {
             summary.stopped.contains(&(*run, Stopped::InTurn))
@@ -121,15 +121,15 @@ fn find_faults(deck: &StateDir, summary: &Summary) -> io::Result<Vec<UnusedFault
 }
 
 /// The runs in which the fault would have an effect for a host that is shown everything.
-fn runs_that_it_changes(deck: &StateDir, given: &GivenFault) -> io::Result<Vec<u32>> {
-    let rows: Vec<_> = deck.index()?.rows().map(|(_, row)| row).collect();
-    let mut tape = deck.tape()?;
+fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<u32>> {
+    let rows: Vec<_> = state.index()?.rows().map(|(_, row)| row).collect();
+    let mut tape = state.tape()?;
     let mut runs = Vec::new();
     for row in rows
         .iter()
         .filter(|row| row.turn == 0 && given.runs.contains(&row.run))
     {
-        let label = tape.label(row)?;
+        let label = tape.run_meta(row)?;
         if !rehearse(&label, &mut tape)?
             .unused()
             .any(|fault| *fault == given.fault)
@@ -146,19 +146,12 @@ fn rehearse(label: &RunMeta, tape: &mut Tape) -> io::Result<FaultInjector> {
     for line in label.answers.iter().flat_map(|answer| &answer.lines) {
         bender.event(line);
     }
-    let mut bytes = Vec::new();
     for number in 0..label.turns.len() as u32 {
-        let steps = tape.turn(label, number)?.steps;
-        tape.seek(steps.start)?;
-        while tape.position < steps.end {
-            let Some((step, _)) = tape.read(label.run, &mut bytes)? else {
-                continue;
-            };
-            if !matches!(
-                step,
-                StepKind::Raw | StepKind::Stderr | StepKind::AwaitReply | StepKind::AwaitPrompt
-            ) {
-                bender.event(&String::from_utf8_lossy(&bytes));
+        let turn = tape.turn_meta(label, number)?;
+        let mut steps = tape.steps(label, &turn)?;
+        while let Some(step) = steps.next()? {
+            if !step.kind.is_wait() && !matches!(step.kind, StepKind::Raw | StepKind::Stderr) {
+                bender.event(&String::from_utf8_lossy(step.bytes));
             }
         }
     }

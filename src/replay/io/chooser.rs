@@ -1,0 +1,136 @@
+//! Runs the matcher on the index in the state folder.
+
+use std::io;
+
+use super::sessions;
+use crate::replay::context::Context;
+use crate::replay::failure::HostFailure;
+use crate::replay::front::Conversation;
+use crate::replay::matcher::{LiveOptions, Matcher, Positioned, Prompts};
+use crate::replay::store::index::Index;
+use crate::replay::store::tape::Tape;
+use crate::replay::store::{Handshake, RecordedAnswer, RunMeta, StateDir};
+
+/// Looks up turns for the call as it stands now.
+pub(super) struct Chooser<'a> {
+    context: &'a Context<'a>,
+    state: &'a StateDir,
+    tape: &'a mut Tape,
+    options: LiveOptions,
+    playing: Option<&'a RunMeta>,
+}
+
+/// The index, and the turn that was found in it. The index stays locked until this is dropped.
+pub(super) struct Choice {
+    pub index: Index,
+    pub found: Option<Positioned>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        state: &'a StateDir,
+        conversation: &Conversation,
+        tape: &'a mut Tape,
+        playing: Option<&'a RunMeta>,
+    ) -> Self {
+        let resumed = context.args.value("--resume");
+        let resumed = resumed.map(|id| sessions::recorded_name(state, id));
+        let options = LiveOptions::new(context, conversation.settings.initialize(), resumed);
+        Chooser {
+            context,
+            state,
+            tape,
+            options,
+            playing,
+        }
+    }
+
+    /// The turn for these prompts, or with `None` the first turn of a run with the call's options.
+    pub fn choose(&mut self, prompts: Option<&Prompts>) -> io::Result<Choice> {
+        let index = self.state.index()?;
+        let found = self.choose_in(&index, prompts);
+        Ok(Choice { index, found })
+    }
+
+    /// The turn for the `latest` of `prompts`. `expected` is where the run's own next turn is.
+    pub fn choose_next(
+        &mut self,
+        prompts: &Prompts,
+        latest: &str,
+        expected: Option<usize>,
+    ) -> io::Result<Choice> {
+        // The expected turn is nearly always the one, and then no other row need be read.
+        if let Some(position) = expected {
+            let index = self.state.index_at(position)?;
+            let found = self.choose_in(&index, Some(prompts));
+            if found.is_some_and(|(_, row)| !row.played) {
+                return Ok(Choice { index, found });
+            }
+        }
+        let mut choice = self.choose(Some(prompts))?;
+        if choice.found.is_none() && self.context.options().repeat {
+            let alone = Prompts::only(self.context, latest);
+            choice.found = self.choose_in(&choice.index, Some(&alone));
+        }
+        Ok(choice)
+    }
+
+    /// Why no turn in `index` is one for these prompts.
+    pub fn explain(&mut self, index: Index, prompts: &Prompts) -> HostFailure {
+        let rows: Vec<_> = index.rows().map(|(_, row)| row).collect();
+        drop(index);
+        let (matcher, tape) = self.matcher(Some(prompts));
+        matcher.explain(&rows, tape)
+    }
+
+    /// Whether a recorded run that decides how a call starts may need `initialize` to match.
+    pub fn start_depends_on_initialize(&mut self) -> io::Result<bool> {
+        let Choice { index, found } = self.choose(None)?;
+        if found.is_some_and(|(_, row)| row.fails_at_start) {
+            return Ok(false);
+        }
+        for (_, row) in index.rows() {
+            let decides_start = !row.any_call && (row.fails_at_start || row.resumes_outside);
+            let can_be_played = !row.played || self.context.options().repeat;
+            if decides_start
+                && can_be_played
+                && self.tape.run_meta(&row)?.handshake == Handshake::Recorded
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn choose_in(&mut self, index: &Index, prompts: Option<&Prompts>) -> Option<Positioned> {
+        let (matcher, tape) = self.matcher(prompts);
+        matcher.choose(index.rows(), tape)
+    }
+
+    fn matcher<'m>(&'m mut self, prompts: Option<&'m Prompts>) -> (Matcher<'m>, &'m mut Tape) {
+        let matcher = Matcher {
+            context: self.context,
+            options: &self.options,
+            prompts,
+            playing: self.playing,
+        };
+        (matcher, self.tape)
+    }
+}
+
+/// The recorded answers of the run that the call will most likely play.
+pub(super) fn likely_answers(
+    context: &Context<'_>,
+    state: &StateDir,
+    conversation: &Conversation,
+) -> io::Result<Vec<RecordedAnswer>> {
+    let mut tape = state.tape()?;
+    match Chooser::new(context, state, conversation, &mut tape, None)
+        .choose(None)?
+        .found
+    {
+        Some((_, row)) if !row.any_call => Ok(tape.run_meta(&row)?.answers),
+        _ => Ok(Vec::new()),
+    }
+}

@@ -1,0 +1,311 @@
+//! The fake's end of the conversation: it prints events, and waits for the host.
+//!
+//! While it waits, it answers the host's control requests, as the real CLI does at any time.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use serde_json::value::RawValue;
+
+use super::output::Output;
+use super::stdin::{State, Stdin};
+use super::{child, chooser, signals};
+use crate::decode::Json;
+use crate::fault::Action;
+use crate::replay::context::Context;
+use crate::replay::failure::{Failure, HostFailure};
+use crate::replay::front::control::{self, HostRequest};
+use crate::replay::front::inbox::{Inbox, Received, describe_request};
+use crate::replay::front::{Conversation, Printed, auth, mcp};
+use crate::replay::journal::{Journal, JournalEvent};
+use crate::replay::printer::Request;
+use crate::replay::store::StateDir;
+use crate::sys::Exit;
+
+/// How often a wait looks for SIGINT.
+const TICK: Duration = Duration::from_millis(25);
+
+/// What cuts the fake short, wherever it is.
+#[derive(Debug)]
+pub(super) enum Stop {
+    /// A fault or a bad line of input ends the process.
+    Exit(Exit),
+    /// The host interrupted a turn that was not waiting for that.
+    Interrupted(Interrupt),
+    Failed(Failure),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interrupt {
+    Request,
+    Signal,
+}
+
+pub(super) type Flow<T = ()> = Result<T, Stop>;
+
+impl<T: Into<Failure>> From<T> for Stop {
+    fn from(failure: T) -> Self {
+        Stop::Failed(failure.into())
+    }
+}
+
+/// How a wait ended without its object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Missing {
+    Closed,
+    TimedOut,
+}
+
+/// Where the process is.
+pub(super) enum Phase {
+    BeforeFirstTurn,
+    InTurn {
+        /// The name of the run, for messages.
+        run: String,
+        /// How many more interrupts the turn's own tape will answer.
+        interrupts_on_tape: u32,
+        /// The ids of those that have come.
+        interrupts: VecDeque<Box<RawValue>>,
+    },
+    AfterTurn {
+        run: String,
+    },
+}
+
+pub(super) struct Connection<'a> {
+    pub context: &'a Context<'a>,
+    pub state: &'a StateDir,
+    pub journal: &'a Journal,
+    pub stdin: Stdin,
+    pub inbox: Inbox,
+    pub output: Output<'a>,
+    pub conversation: Conversation,
+    pub phase: Phase,
+}
+
+impl<'a> Connection<'a> {
+    pub fn new(context: &'a Context<'a>, state: &'a StateDir, journal: &'a Journal) -> Self {
+        Connection {
+            context,
+            state,
+            journal,
+            stdin: Stdin::default(),
+            inbox: Inbox::default(),
+            output: Output::new(context, journal),
+            conversation: Conversation::default(),
+            phase: Phase::BeforeFirstTurn,
+        }
+    }
+
+    /// Prints one event, which ends in LF.
+    pub fn emit(&mut self, line: &str) -> Flow {
+        let actions = self.output.event(line);
+        if actions.is_empty() {
+            return Ok(());
+        }
+        self.perform(actions)
+    }
+
+    /// Does what the faults ask for.
+    pub fn perform(&mut self, actions: Vec<Action>) -> Flow {
+        // The journal comes first: the host may kill the process during a stall.
+        self.output.note_used_faults();
+        for action in actions {
+            match self.output.perform(action) {
+                None => {}
+                Some(Request::Pause(time)) => self.sleep(time)?,
+                Some(Request::Exit) => return Err(Stop::Exit(Exit::Code(0))),
+                Some(Request::StartChild {
+                    lives,
+                    holds_output,
+                }) => {
+                    let child = child::start(lives, holds_output);
+                    let id = child.map_err(Failure::machine("start a child"))?;
+                    self.journal.note(JournalEvent::Child(id));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Prints the whole output of a call that runs no turn, and returns its exit.
+    pub fn print(&mut self, printed: Printed) -> Exit {
+        match printed {
+            Printed::Refusal(message) => self.refuse(&message),
+            Printed::Stdout { text, success } => {
+                self.output.stdout(text.as_bytes());
+                Exit::Code(if success { 0 } else { 1 })
+            }
+        }
+    }
+
+    /// Says why the real CLI would not run this call, and returns its exit.
+    #[must_use]
+    pub fn refuse(&mut self, message: &str) -> Exit {
+        self.journal.note_refusal(message);
+        self.output.stderr(format!("{message}\n").as_bytes());
+        Exit::Code(1)
+    }
+
+    /// Reads the login again, as `claude auth` may have changed it.
+    pub fn refresh_auth(&mut self) {
+        self.conversation.auth = auth::effective(self.context, self.state.stored_login());
+    }
+
+    /// Serves the host until `ready` gives something, stdin ends, or `limit` passes.
+    pub fn wait<T>(
+        &mut self,
+        limit: Option<Duration>,
+        mut ready: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Flow<Result<T, Missing>> {
+        let deadline = limit.map(|limit| Instant::now() + limit);
+        loop {
+            if let Some(found) = ready(self) {
+                return Ok(Ok(found));
+            }
+            if self.context.args.streams_input()
+                && let Some(line) = self.stdin.lines.pop_front()
+            {
+                self.receive(&line)?;
+            } else if self.stdin.state == State::Closed {
+                return Ok(Err(Missing::Closed));
+            } else if !self.read_until(deadline)? {
+                return Ok(Err(Missing::TimedOut));
+            }
+        }
+    }
+
+    /// The same, but the end of stdin does not end the wait.
+    pub fn wait_past_eof<T>(
+        &mut self,
+        limit: Duration,
+        mut ready: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Flow<Result<T, Missing>> {
+        let deadline = Instant::now() + limit;
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.wait(Some(left), &mut ready)? {
+                Err(Missing::Closed) if self.read_until(Some(deadline))? => {}
+                waited => return Ok(waited.map_err(|_| Missing::TimedOut)),
+            }
+        }
+    }
+
+    /// Serves the host for `time`.
+    pub fn sleep(&mut self, time: Duration) -> Flow {
+        self.wait_past_eof(time, |_| None::<()>).map(drop)
+    }
+
+    /// Waits a moment for input. Returns `false` if the deadline has passed.
+    pub fn read_until(&mut self, deadline: Option<Instant>) -> Flow<bool> {
+        self.output.flush_whole_lines();
+        if signals::take_interrupt() {
+            return Err(match self.phase {
+                Phase::InTurn { .. } => Stop::Interrupted(Interrupt::Signal),
+                _ => Stop::Exit(Exit::Code(0)),
+            });
+        }
+        let left = deadline.map_or(TICK, |at| at.saturating_duration_since(Instant::now()));
+        if left.is_zero() {
+            return Ok(false);
+        }
+        let read = self.stdin.read(left.min(TICK), self.journal);
+        read.map_err(Failure::machine("read its stdin"))?;
+        Ok(true)
+    }
+
+    /// Returns the `response` object of the host's reply to the request in the line `request`.
+    pub fn await_reply(&mut self, request: &str, patience: Duration) -> Flow<String> {
+        let id = Json::parse(request).and_then(|line| line.text_at("request_id"));
+        let id = id.unwrap_or_default();
+        let reply = self.wait(Some(patience), |own| own.inbox.replies.remove(&*id))?;
+        reply
+            .map_err(|how| self.gave_up(format!("the reply to {}", describe_request(request)), how))
+    }
+
+    /// The failure for a wait that ended without `awaited`.
+    pub fn gave_up(&self, awaited: impl Into<String>, how: Missing) -> Stop {
+        let awaited = awaited.into();
+        let run = match &self.phase {
+            Phase::BeforeFirstTurn => None,
+            Phase::InTurn { run, .. } | Phase::AfterTurn { run } => Some(run.clone()),
+        };
+        match how {
+            Missing::Closed => HostFailure::ClosedStdin { awaited, run }.into(),
+            Missing::TimedOut => HostFailure::TimedOut { awaited, run }.into(),
+        }
+    }
+
+    fn receive(&mut self, line: &str) -> Flow {
+        let request = match self.inbox.receive(line, self.context.args.echoes()) {
+            Received::Stored => return Ok(()),
+            Received::Refusal(message) => return Err(Stop::Exit(self.refuse(&message))),
+            Received::Request(request) => request,
+        };
+        match (request.subtype.as_str(), &mut self.phase) {
+            (
+                "interrupt",
+                Phase::InTurn {
+                    interrupts_on_tape: left @ 1..,
+                    interrupts,
+                    ..
+                },
+            ) => {
+                *left -= 1;
+                interrupts.push_back(request.id);
+                Ok(())
+            }
+            ("interrupt", Phase::InTurn { .. }) => {
+                self.answer(&request)?;
+                Err(Stop::Interrupted(Interrupt::Request))
+            }
+            ("initialize", _) => self.initialize(&request),
+            _ => self.answer(&request),
+        }
+    }
+
+    fn answer(&mut self, request: &HostRequest) -> Flow {
+        let lines = control::answer(self.context, &mut self.conversation, request);
+        lines.iter().try_for_each(|line| self.emit(line))
+    }
+
+    /// The answer comes before any prompt, so its run is only a guess, and is not claimed.
+    fn initialize(&mut self, request: &HostRequest) -> Flow {
+        if let Some(body) = request.body() {
+            self.conversation.learn(body);
+        }
+        if matches!(self.phase, Phase::BeforeFirstTurn) {
+            let answers = chooser::likely_answers(self.context, self.state, &self.conversation);
+            self.conversation
+                .answers
+                .replace(answers.map_err(Failure::state_folder)?);
+        }
+        self.refresh_auth();
+        self.greet_in_process_servers()?;
+        self.answer(request)
+    }
+
+    /// Starts the handshake with each MCP server in the host's process that has sent no manifest.
+    pub fn greet_in_process_servers(&mut self) -> Flow {
+        for server in self
+            .conversation
+            .servers
+            .in_process(&mcp::State::Configured)
+        {
+            self.conversation
+                .servers
+                .set_state(&server, mcp::State::Greeted);
+            self.ask(&mcp::request(
+                &server,
+                &mcp::initialize(&self.context.manifest.version),
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// Sends the request in `line`, and returns the `response` object of the reply.
+    pub fn ask(&mut self, line: &str) -> Flow<String> {
+        self.emit(line)?;
+        self.await_reply(line, self.context.patience(0))
+    }
+}

@@ -1,0 +1,240 @@
+//! Feeds the steps of one turn to the player, and does what it asks for.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::connection::{Connection, Flow, Interrupt, Phase, Stop};
+use super::live_mcp::LiveMcp;
+use super::sessions::SessionWriter;
+use super::signals;
+use crate::replay::failure::Failure;
+use crate::replay::front::inbox::describe_request;
+use crate::replay::journal::JournalEvent;
+use crate::replay::player::{Action, Actions, Cause, Input, Playback, Player};
+use crate::replay::store::End;
+use crate::replay::store::tape::{StepKind, Tape};
+use crate::sys::Exit;
+
+const LONGEST_PAUSE_SECONDS: f64 = 3600.0;
+
+/// What a turn acts on.
+pub(super) struct Playing<'p, 'a> {
+    connection: &'p mut Connection<'a>,
+    sessions: &'p mut SessionWriter<'a>,
+    live_mcp: Option<&'p mut LiveMcp>,
+}
+
+impl<'p, 'a> Playing<'p, 'a> {
+    pub fn new(
+        connection: &'p mut Connection<'a>,
+        sessions: &'p mut SessionWriter<'a>,
+        live_mcp: Option<&'p mut LiveMcp>,
+    ) -> Self {
+        Playing {
+            connection,
+            sessions,
+            live_mcp,
+        }
+    }
+
+    /// Plays the turn, and returns what the process does next.
+    pub fn play(mut self, playback: Playback<'_>, tape: &mut Tape) -> Flow<End> {
+        let say_fault = self.connection.output.printer.faults().say().cloned();
+        let conversation = &mut self.connection.conversation;
+        let (mut player, opening) = Player::start(playback, conversation, say_fault.as_deref())?;
+
+        let run = &playback.run.name;
+        self.connection.phase = Phase::InTurn {
+            run: run.clone(),
+            interrupts_on_tape: playback.turn.interrupts,
+            interrupts: VecDeque::new(),
+        };
+        let played = self
+            .perform(&mut player, opening, 0)
+            .and_then(|()| self.play_steps(&mut player, playback, tape));
+        self.connection.phase = Phase::AfterTurn { run: run.clone() };
+        let end = match played {
+            Ok(()) => player.end(),
+            Err(Stop::Interrupted(how)) => Ok(self.abort(&mut player, how)?),
+            Err(stop) => return Err(stop),
+        };
+
+        let held_back = self.connection.output.printer.faults().leftovers();
+        self.connection.perform(held_back)?;
+        let closing = player.finish(&mut self.connection.conversation);
+        self.perform(&mut player, closing, 0)?;
+        if !self.connection.output.printer.faults().is_idle() {
+            self.connection.journal.note(JournalEvent::TurnEnded);
+        }
+        if playback.run.fails_at_start {
+            self.connection.output.printer.abandon();
+        }
+        Ok(self.under_faults(end?))
+    }
+
+    fn play_steps(
+        &mut self,
+        player: &mut Player<'_>,
+        playback: Playback<'_>,
+        tape: &mut Tape,
+    ) -> Flow {
+        let mut steps = tape
+            .steps(playback.run, playback.turn)
+            .map_err(Failure::state_folder)?;
+        let mut clock = playback.turn.prompt_ms;
+        while let Some(step) = steps.next().map_err(Failure::state_folder)? {
+            let gap_ms = step.ms.saturating_sub(clock);
+            clock = clock.max(step.ms);
+            if let Some(speed) = playback.context.options().speed
+                && !step.kind.is_wait()
+            {
+                let seconds = (gap_ms as f64 / 1000.0 / speed).min(LONGEST_PAUSE_SECONDS);
+                self.connection.sleep(Duration::from_secs_f64(seconds))?;
+            }
+            let actions = player.handle(Input::Step(step), &mut self.connection.conversation)?;
+            self.perform(player, actions, gap_ms)?;
+        }
+        Ok(())
+    }
+
+    /// `gap_ms` is how long before this step the last one was recorded.
+    fn perform(&mut self, player: &mut Player<'_>, actions: Actions<'_>, gap_ms: u64) -> Flow {
+        for action in actions {
+            match action {
+                Action::Event(kind, line) => self.emit(kind, &line)?,
+                Action::Stdout(bytes) => self.connection.output.stdout(&bytes),
+                Action::Stderr(bytes) => self.connection.output.stderr(&bytes),
+                Action::Wait(cause) => {
+                    let patience = self.connection.context.patience(gap_ms);
+                    let next = self.wait(player, cause, patience)?;
+                    self.perform(player, next, 0)?;
+                }
+                Action::SaveSession => self.save_session()?,
+                Action::Used(option) => self.connection.journal.note(JournalEvent::Used(option)),
+                Action::UsedSayFault => self.connection.output.printer.faults().gave_answer(),
+            }
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, kind: StepKind, line: &str) -> Flow {
+        match &mut self.live_mcp {
+            Some(live_mcp) => {
+                let live = live_mcp.pass(self.connection, kind, line)?;
+                self.connection.emit(&live)
+            }
+            None => self.connection.emit(line),
+        }
+    }
+
+    /// Waits for `cause`, tells the player, and returns the player's next actions.
+    fn wait(
+        &mut self,
+        player: &mut Player<'_>,
+        cause: Cause,
+        patience: Duration,
+    ) -> Flow<Actions<'static>> {
+        let connection = &mut *self.connection;
+        let input = match cause {
+            Cause::Reply { request, owed_in } => Input::Reply(await_reply(
+                connection,
+                &request,
+                owed_in.as_deref(),
+                patience,
+            )?),
+            Cause::Prompt => {
+                let prompt =
+                    connection.wait(Some(patience), |own| own.inbox.prompts.pop_front())?;
+                let awaited = "a further prompt, which the same turn answers";
+                Input::Prompt(prompt.map_err(|how| connection.gave_up(awaited, how))?.text)
+            }
+            Cause::Interrupt => {
+                // A host with text input has closed stdin, and can interrupt only with a signal.
+                let interrupt = if connection.context.args.streams_input() {
+                    connection.wait(Some(patience), take_interrupt)?
+                } else {
+                    connection.wait_past_eof(patience, take_interrupt)?
+                };
+                interrupt.map_err(|how| connection.gave_up("an interrupt", how))?
+            }
+            Cause::Signal(name) => {
+                // Any signal but SIGINT ends the process before this wait does.
+                let is_sigint = |_: &mut Connection<'_>| signals::take_interrupt().then_some(());
+                let signal = connection.wait_past_eof(patience, is_sigint)?;
+                signal.map_err(|how| connection.gave_up(name, how))?;
+                return Ok(Actions::new());
+            }
+        };
+        Ok(player.handle(input, &mut connection.conversation)?)
+    }
+
+    /// Ends a turn that the host interrupted where the recorded host did not.
+    fn abort(&mut self, player: &mut Player<'_>, how: Interrupt) -> Flow<End> {
+        let connection = &mut *self.connection;
+        connection.journal.note(JournalEvent::Interrupted);
+        connection.output.flush_whole_lines();
+        // The faults leave these events alone: a stall would hold the turn up again.
+        let faults = std::mem::take(connection.output.printer.faults());
+        let lines = player.abort(&mut connection.conversation);
+        let emitted = lines.iter().try_for_each(|line| connection.emit(line));
+        *connection.output.printer.faults() = faults;
+        emitted?;
+        Ok(match how {
+            Interrupt::Request => End::Idle(Exit::Code(1)),
+            Interrupt::Signal => End::Exit(Exit::Code(0)),
+        })
+    }
+
+    fn save_session(&mut self) -> Flow {
+        let context = self.connection.context;
+        if context.args.has("--no-session-persistence") {
+            return Ok(());
+        }
+        let saved = self
+            .sessions
+            .save(&mut self.connection.conversation.session, &context.cwd);
+        Ok(saved.map_err(Failure::state_folder)?)
+    }
+
+    fn under_faults(&mut self, end: End) -> End {
+        let faults = self.connection.output.printer.faults();
+        match end {
+            End::Idle(exit) if faults.exits_at_result() => {
+                if self.connection.context.args.streams_input() {
+                    faults.left_open_input();
+                }
+                End::Exit(exit)
+            }
+            end => end,
+        }
+    }
+}
+
+/// `owed_in` names the run, if a host that ends the process in place of this reply fails its test.
+fn await_reply(
+    connection: &mut Connection<'_>,
+    request: &str,
+    owed_in: Option<&str>,
+    patience: Duration,
+) -> Flow<String> {
+    let Some(run) = owed_in else {
+        return connection.await_reply(request, patience);
+    };
+    // A signal would end the wait with no complaint, so the complaint is noted first.
+    connection.journal.note(JournalEvent::ReplyOwed(format!(
+        "the host never sent the reply to {} in {run}. If that is meant, add `--ignore replies`",
+        describe_request(request),
+    )));
+    let reply = connection.await_reply(request, patience)?;
+    connection.journal.note(JournalEvent::ReplyCame);
+    Ok(reply)
+}
+
+fn take_interrupt(connection: &mut Connection<'_>) -> Option<Input<'static>> {
+    if let Phase::InTurn { interrupts, .. } = &mut connection.phase
+        && let Some(id) = interrupts.pop_front()
+    {
+        return Some(Input::Interrupt(Some(id)));
+    }
+    signals::take_interrupt().then_some(Input::Interrupt(None))
+}

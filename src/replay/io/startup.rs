@@ -1,0 +1,280 @@
+//! The start of a call that runs turns: all that the CLI checks and reads before its first one.
+
+use std::io::{self, IsTerminal};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use super::connection::{Connection, Flow, Missing};
+use super::sessions::{self, Unavailable};
+use super::stdin::State;
+use super::turns::{Turns, exit_after};
+use crate::decode::{Json, carries_totals_over_resume};
+use crate::protocol::SILENT_STDIN_WARNING;
+use crate::replay::failure::Failure;
+use crate::replay::front::inbox::Prompt;
+use crate::replay::front::{Session, endings, route};
+use crate::replay::journal::JournalEvent;
+use crate::replay::matcher::{Prompts, first_unplayed_or_last};
+use crate::sys::Exit;
+use crate::util::uuid::is_uuid;
+use crate::versions::Fact;
+
+/// How long the start waits for a host's `initialize`, which holds some of its options.
+const WAIT_FOR_INITIALIZE: Duration = Duration::from_millis(500);
+
+const WAIT_FOR_PIPED_PROMPT: Duration = Duration::from_secs(3);
+
+/// Takes a call from its arguments to its exit.
+pub(super) fn run_turns(mut turns: Turns<'_, '_>) -> Flow<Exit> {
+    let context = turns.connection.context;
+    let args = &context.args;
+    if let Some(warning) = args.warning() {
+        turns.connection.output.stderr(warning.as_bytes());
+    }
+    inject_early_faults(&mut turns)?;
+    if let Some(message) = route::nested_refusal(context).or_else(|| args.refusal(&context.cwd)) {
+        return refuse(&mut turns, context.profile().wording(&message));
+    }
+    turns
+        .connection
+        .conversation
+        .servers
+        .add(args.mcp_servers(&context.cwd, None));
+
+    if args.streams_input() {
+        read_initialize(&mut turns)?;
+        return match open_session(&mut turns, None)? {
+            ControlFlow::Break(exit) => Ok(exit),
+            ControlFlow::Continue(()) => turns.answer_each_prompt(),
+        };
+    }
+    let text = read_text_prompt(turns.connection)?;
+    if let ControlFlow::Break(exit) = open_session(&mut turns, Some(&text))? {
+        return Ok(exit);
+    }
+    let prompt = Prompt::of_text(&text);
+    drop(text);
+    turns.answer(&prompt).map(exit_after)
+}
+
+/// Refuses the call with `message`, unless a user's recording holds this very refusal.
+pub(super) fn refuse(turns: &mut Turns<'_, '_>, message: &str) -> Flow<Exit> {
+    match play_failure(turns, None, Failures::Recorded)? {
+        Start::Failed(exit) => Ok(exit),
+        _ => Ok(turns.connection.refuse(message)),
+    }
+}
+
+/// Some faults act before any input is read, and so before it is known which run is played.
+fn inject_early_faults(turns: &mut Turns<'_, '_>) -> Flow {
+    let connection = &mut *turns.connection;
+    if !connection.context.manifest.has_faults {
+        return Ok(());
+    }
+    let index = connection.state.index().map_err(Failure::state_folder)?;
+    let likely = first_unplayed_or_last(index.rows().filter(|(_, row)| !row.aside));
+    drop(index);
+    if let Some((_, row)) = likely {
+        let run = turns.tape.run_meta(&row).map_err(Failure::state_folder)?;
+        connection.output.load_faults(&run);
+    }
+    let actions = connection.output.printer.faults().before_input();
+    connection.perform(actions)?;
+    connection.output.flush();
+    Ok(())
+}
+
+/// The prompt of a call with text input: its argument, and what comes on stdin.
+fn read_text_prompt(connection: &mut Connection<'_>) -> Flow<String> {
+    let context = connection.context;
+    if !io::stdin().is_terminal() && !stdin_stays_silent(connection)? {
+        let ended = connection.wait(context.patience_for_prompt(0), |_| None::<()>)?;
+        if ended == Err(Missing::TimedOut) {
+            let awaited = "the end of stdin, for which the real CLI would wait forever";
+            return Err(connection.gave_up(awaited, Missing::TimedOut));
+        }
+    }
+    Ok(context.args.text_prompt(connection.stdin.take_text()))
+}
+
+/// Waits for stdin as the CLI does, and gives its warning if nothing comes.
+fn stdin_stays_silent(connection: &mut Connection<'_>) -> Flow<bool> {
+    if connection.context.profile().lacks(Fact::StdinWaitEnds) {
+        return Ok(false);
+    }
+    let has_started = |own: &mut Connection<'_>| (own.stdin.state != State::Silent).then_some(());
+    if connection
+        .wait(Some(WAIT_FOR_PIPED_PROMPT), has_started)?
+        .is_ok()
+    {
+        return Ok(false);
+    }
+    connection.journal.note(JournalEvent::SilentStdin);
+    connection.output.stderr(SILENT_STDIN_WARNING.as_bytes());
+    Ok(true)
+}
+
+/// Learns the options in the host's `initialize`, if it comes in time to decide the start.
+/// The request is answered later, like any other.
+fn read_initialize(turns: &mut Turns<'_, '_>) -> Flow {
+    let context = turns.connection.context;
+    if !await_first_line(turns.connection, Some(WAIT_FOR_INITIALIZE))?
+        && context.manifest.has_odd_starts
+        && turns
+            .chooser()
+            .start_depends_on_initialize()
+            .map_err(Failure::state_folder)?
+    {
+        let patience = context.patience_for_prompt(context.manifest.first_prompt_ms);
+        await_first_line(turns.connection, patience)?;
+    }
+    let Connection {
+        stdin,
+        conversation,
+        ..
+    } = turns.connection;
+    for request in stdin
+        .lines
+        .iter()
+        .filter_map(|line| Json::parse(line)?.get("request"))
+    {
+        conversation.learn(request);
+    }
+    Ok(())
+}
+
+/// Reads until a whole message is there, and returns whether one is.
+fn await_first_line(connection: &mut Connection<'_>, limit: Option<Duration>) -> Flow<bool> {
+    let deadline = limit.map(|limit| Instant::now() + limit);
+    while connection
+        .stdin
+        .lines
+        .iter()
+        .all(|line| line.trim().is_empty())
+    {
+        if connection.stdin.state == State::Closed || !connection.read_until(deadline)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Opens the session that the call asks for, or breaks with the exit of a call that cannot start.
+fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<ControlFlow<Exit>> {
+    let context = turns.connection.context;
+    let refusal = context.args.late_refusal(text_prompt);
+    // A built-in's failure would hide the reason for which the real CLI refuses this call.
+    let failures = if refusal.is_some() {
+        Failures::Recorded
+    } else {
+        Failures::Any
+    };
+    let start = play_failure(turns, text_prompt.map(str::trim), failures)?;
+    if let Start::Failed(exit) = start {
+        return Ok(ControlFlow::Break(exit));
+    }
+    let began_before = start == Start::ResumesOutside;
+    let mut session = match sessions::open(context, turns.connection.state, began_before) {
+        Ok(session) => session,
+        Err(cause) => return refuse_session(turns, cause).map(ControlFlow::Break),
+    };
+    if carries_totals_over_resume(&context.manifest.version) != Some(true) {
+        session.record.totals = None;
+    }
+    turns.connection.conversation.session = session;
+    Ok(match refusal {
+        Some(message) => ControlFlow::Break(turns.connection.refuse(&message)),
+        None => ControlFlow::Continue(()),
+    })
+}
+
+fn refuse_session(turns: &mut Turns<'_, '_>, cause: Unavailable) -> Flow<Exit> {
+    let connection = &mut *turns.connection;
+    match cause {
+        Unavailable::InUse(id) => {
+            Ok(connection.refuse(&format!("Error: Session ID {id} is already in use.")))
+        }
+        Unavailable::NotFound(id) => {
+            connection.conversation.session = Session::named(Some(&id));
+            connection
+                .journal
+                .note_refusal(&format!("there is no session {id} to resume"));
+            turns
+                .play_builtin("session/not-found", &Prompt::default())
+                .map(exit_after)
+        }
+        Unavailable::NoSuchTitle(title) => {
+            let message = endings::no_such_title(title.as_deref());
+            if connection.output.printer.format().is_stream() {
+                let result = endings::failure_at_start(&mut connection.conversation, &message);
+                connection.emit(&result)?;
+            }
+            Ok(connection.refuse(&message))
+        }
+    }
+}
+
+/// Which runs that fail at their start may be played.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Failures {
+    /// Only those of a user's recording.
+    Recorded,
+    /// Built-ins too.
+    Any,
+}
+
+/// What the cassettes say about the start of this call.
+#[derive(PartialEq, Eq)]
+enum Start {
+    Usual,
+    /// It resumes a session that began before the recording did.
+    ResumesOutside,
+    /// Its run failed at the start, and has been played.
+    Failed(Exit),
+}
+
+/// Plays the next run for this call, if that is one which fails at its start.
+fn play_failure(
+    turns: &mut Turns<'_, '_>,
+    prompt: Option<&str>,
+    failures: Failures,
+) -> Flow<Start> {
+    let context = turns.connection.context;
+    if !context.manifest.has_odd_starts {
+        return Ok(Start::Usual);
+    }
+    let prompts = prompt.map(|text| Prompts::only(context, text));
+    let choice = turns
+        .chooser()
+        .choose(prompts.as_ref())
+        .map_err(Failure::state_folder)?;
+    let resumes_outside = match choice.found {
+        Some((position, row))
+            if row.fails_at_start && (failures == Failures::Any || !row.any_call) =>
+        {
+            choice
+                .index
+                .claim(position)
+                .map_err(Failure::state_folder)?;
+            // `--resume` also takes a title, which the CLI never reports as a session id.
+            let resumed = context.args.value("--resume").filter(|name| is_uuid(name));
+            let id = context.args.value("--session-id").or(resumed);
+            turns.connection.conversation.session = Session::named(id);
+            let prompt = Prompt::of_text(prompt.unwrap_or_default());
+            return Ok(Start::Failed(exit_after(
+                turns.play_row((position, row), &prompt)?,
+            )));
+        }
+        Some((_, row)) => row.resumes_outside,
+        // The call then goes on to its turn, where the mismatch is explained.
+        None => choice
+            .index
+            .rows()
+            .any(|(_, row)| row.resumes_outside && !row.played),
+    };
+    Ok(if resumes_outside {
+        Start::ResumesOutside
+    } else {
+        Start::Usual
+    })
+}
