@@ -3,26 +3,23 @@
 #![allow(unsafe_code)]
 
 mod exit;
-mod group;
-mod pipes;
-mod presence;
 mod programs;
 mod signal_names;
-mod signals;
+mod unix;
 
 use std::path::Path;
 use std::{fs, io};
 
 pub use exit::Exit;
-pub use group::{
-    Group, Pipes, adopt_orphans, die_with_parent, in_own_group, kill_adopted, signal_group,
-};
-pub use pipes::{Blocking, readable};
-pub(crate) use presence::{hold_lock, kill, lock_holders};
 pub use programs::{find_program, is_runnable, search_path};
 pub(crate) use signal_names::is_signal_name;
-pub(crate) use signals::on_signal;
-pub use signals::{Forwarder, signal_name, signal_number};
+pub use unix::group::{
+    Group, Pipes, adopt_orphans, die_with_parent, in_own_group, kill_adopted, signal_group,
+};
+pub use unix::pipes::{Blocking, readable};
+pub(crate) use unix::presence::{hold_lock, kill, lock_holders};
+pub(crate) use unix::signals::on_signal;
+pub use unix::signals::{Forwarder, signal_name, signal_number};
 
 /// Puts `program` at `path`. Not a symlink: the program finds its state beside its real path.
 ///

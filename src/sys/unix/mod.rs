@@ -1,0 +1,6 @@
+//! The operations of `sys` on Linux and macOS.
+
+pub mod group;
+pub mod pipes;
+pub mod presence;
+pub mod signals;
