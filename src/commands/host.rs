@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::replay::{compact_json, positive};
 use crate::conform::{Features, Host, Mode, Suite};
@@ -79,9 +78,7 @@ impl HostOptions {
             .patience
             .map_or(suite.patience, Duration::from_secs_f64);
         sys::adopt_orphans();
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, suite.cancelled.clone())?;
-        }
+        sys::set_on_termination(&suite.cancelled)?;
         Ok((Sweeper, suite))
     }
 

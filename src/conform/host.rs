@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
-use std::os::fd::AsFd;
 use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use crate::sys;
-use crate::sys::{Exit, Group};
+use crate::sys::{Exit, Group, Pipe};
 
 /// A host that prints more than this on one stream is stopped.
 pub(super) const MOST_OUTPUT: usize = 64 << 20;
@@ -104,20 +103,12 @@ pub(super) fn run<T: Send + Default + 'static>(
         ([Vec::new(), Vec::new()], [true, true], vec![0; 64 << 10]);
     let trouble = loop {
         // A pipe that has ended would always be ready, so the exit takes its place in the wait.
-        let fds = [
-            if open[0] {
-                stdout.as_fd()
-            } else {
-                exited.as_fd()
-            },
-            if open[1] {
-                stderr.as_fd()
-            } else {
-                exited.as_fd()
-            },
-            exited.as_fd(),
+        let pipes: [&dyn Pipe; 3] = [
+            if open[0] { &stdout } else { &exited },
+            if open[1] { &stderr } else { &exited },
+            &exited,
         ];
-        let ready = sys::readable(fds, Some(TICK))?;
+        let ready = sys::wait_readable(pipes, Some(TICK))?;
         let mut idle = true;
         for (index, pipe) in [&mut stdout as &mut dyn Read, &mut stderr]
             .into_iter()

@@ -80,7 +80,7 @@ pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<HostStep> {
         }
         match (frame, kind) {
             (Frame::Signal(name), _) => {
-                moves.extend(crate::sys::signal_number(name).map(HostStep::Signal))
+                moves.extend(crate::sys::Signal::from_name(name).map(HostStep::Signal))
             }
             (Frame::Eof, _) => moves.push(HostStep::Close),
             (_, Some(Kind::ControlResponse(Some(response)))) if streams => {

@@ -1,7 +1,7 @@
 //! A scripted host: plays a list of moves to a CLI, real or fake, and keeps all that happens.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{ChildStdin, Command};
 use std::str::FromStr;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::cassette::{Frame, Run, Start, Stream};
 use crate::decode::Json;
 use crate::fault::Selector;
-use crate::sys;
+use crate::sys::{ProcessTree, Signal};
 use crate::util::splice::{Splice, quote};
 
 /// One thing that the host does. Stdin is closed after the last, unless that is [`HostStep::Hold`].
@@ -32,7 +32,7 @@ pub enum HostStep {
     /// `close`: closes stdin.
     Close,
     /// `signal NAME`.
-    Signal(i32),
+    Signal(Signal),
     /// `hold`: leaves stdin open until the process ends.
     Hold,
 }
@@ -51,7 +51,7 @@ impl FromStr for HostStep {
             }),
             "await" => Selector::parse(rest).map(HostStep::Await),
             "reply" => Some(HostStep::Reply(rest.into())),
-            "signal" => sys::signal_number(rest).map(HostStep::Signal),
+            "signal" => Signal::from_name(rest).map(HostStep::Signal),
             "close" => Some(HostStep::Close),
             "hold" => Some(HostStep::Hold),
             _ => None,
@@ -70,20 +70,9 @@ impl TryFrom<String> for HostStep {
 
 /// Runs `command` under `moves`. Past `limit` its process group is killed, and the error is [`Overran`].
 pub fn drive(command: &mut Command, moves: &[HostStep], limit: Duration) -> Result<Run> {
-    sys::in_own_group(sys::die_with_parent(command));
-    let child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn();
-    let mut child =
-        child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let (mut tree, (stdin, stdout, stderr)) = ProcessTree::spawn(command)
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (sender, lines) = mpsc::channel();
-    let (stdout, stderr) = child
-        .stdout
-        .take()
-        .zip(child.stderr.take())
-        .context("the CLI has no pipes")?;
     read_lines(stdout, Stream::Stdout, sender.clone());
     read_lines(stderr, Stream::Stderr, sender);
     let argv = command
@@ -104,11 +93,11 @@ pub fn drive(command: &mut Command, moves: &[HostStep], limit: Duration) -> Resu
         limit,
         last_request: String::new(),
     };
-    let played = host.play(&mut child, moves);
+    let played = host.play(&tree, stdin, moves);
     if played.is_err() {
-        sys::signal_group(child.id(), signal_hook::consts::SIGKILL);
+        tree.signal(Signal::KILL);
     }
-    host.keep(Frame::Exit(child.wait()?.into()));
+    host.keep(Frame::Exit(tree.wait()?));
     if played.is_ok() {
         Ok(host.run)
     } else {
@@ -143,10 +132,11 @@ struct Host {
 impl Host {
     fn play(
         &mut self,
-        child: &mut Child,
+        tree: &ProcessTree,
+        stdin: ChildStdin,
         moves: &[HostStep],
     ) -> Result<(), mpsc::RecvTimeoutError> {
-        let mut stdin = child.stdin.take();
+        let mut stdin = Some(stdin);
         for step in moves {
             let text = match step {
                 HostStep::Write(text) => text.clone(),
@@ -172,8 +162,8 @@ impl Host {
                     continue;
                 }
                 HostStep::Signal(signal) => {
-                    self.keep(Frame::Signal(sys::signal_name(*signal)));
-                    sys::signal_group(child.id(), *signal);
+                    self.keep(Frame::Signal(signal.name()));
+                    tree.signal(*signal);
                     continue;
                 }
                 HostStep::Hold => return self.listen(None),
@@ -186,7 +176,7 @@ impl Host {
         self.listen(None)
     }
 
-    fn close(&mut self, stdin: &mut Option<std::process::ChildStdin>) {
+    fn close(&mut self, stdin: &mut Option<ChildStdin>) {
         if stdin.take().is_some() {
             self.keep(Frame::Eof);
         }

@@ -4,15 +4,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::cassette::Stream;
-use crate::sys::Exit;
+use crate::sys::{Address, Connection, Exit};
 
 const STREAMS: [Stream; 3] = [Stream::Stdin, Stream::Stdout, Stream::Stderr];
 const NOTE: u8 = STREAMS.len() as u8;
@@ -38,14 +36,14 @@ pub(super) enum TapEvent {
 
 /// The tap's end. A failure to send ends the recording, never the run.
 pub(super) struct Sender {
-    socket: Mutex<io::Result<UnixStream>>,
+    connection: Mutex<io::Result<Connection>>,
     started: Instant,
 }
 
 impl Sender {
-    pub fn connect(socket: &Path) -> Self {
+    pub fn connect(collector: &Address) -> Self {
         Sender {
-            socket: Mutex::new(UnixStream::connect(socket)),
+            connection: Mutex::new(Connection::open(collector)),
             started: Instant::now(),
         }
     }
@@ -60,8 +58,11 @@ impl Sender {
 
     /// Why the collector has not got every message, if it has not.
     pub fn failure(&self) -> Option<String> {
-        let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
-        socket
+        let connection = self
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        connection
             .as_ref()
             .err()
             .map(|error| format!("cannot reach the recorder: {error}"))
@@ -69,11 +70,16 @@ impl Sender {
 
     /// Calls `stop` on another thread if the collector asks for that.
     pub fn on_stop_request(&self, stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
-        let Ok(socket) = &*socket else { return Ok(()) };
-        let mut socket = socket.try_clone()?;
+        let connection = self
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let Ok(connection) = &*connection else {
+            return Ok(());
+        };
+        let connection = connection.try_clone()?;
         std::thread::spawn(move || {
-            if socket.read_exact(&mut [0]).is_ok() {
+            if (&connection).read_exact(&mut [0]).is_ok() {
                 stop();
             }
         });
@@ -81,7 +87,10 @@ impl Sender {
     }
 
     fn send(&self, kind: u8, bytes: &[u8]) {
-        let mut socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = self
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let ms = self.started.elapsed().as_millis() as u64;
         let message = [
             &[kind][..],
@@ -90,16 +99,16 @@ impl Sender {
             bytes,
         ]
         .concat();
-        if let Ok(open) = &mut *socket
+        if let Ok(mut open) = connection.as_ref()
             && let Err(error) = open.write_all(&message)
         {
-            *socket = Err(error);
+            *connection = Err(error);
         }
     }
 }
 
 /// Asks the tap at the other end to stop its CLI. A tap that has gone needs no stopping.
-pub(super) fn request_stop(mut tap: &UnixStream) {
+pub(super) fn request_stop(mut tap: &Connection) {
     let _ = tap.write_all(&[0]);
 }
 

@@ -15,14 +15,13 @@ pub(crate) mod tap;
 
 use std::ffi::OsString;
 use std::io::Read;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use collector::{Collector, Listening};
+use collector::Collector;
 pub use loss::{Loss, Results};
 use marks::Marks;
 use output::Output;
@@ -43,7 +42,7 @@ use crate::real::offline::{Escaped, Offline};
 use crate::redact::{Scrubber, placeholder};
 use crate::replay::SHIM_NAME;
 use crate::sys;
-use crate::sys::Exit;
+use crate::sys::{Exit, Listener};
 
 /// Which real CLI to record.
 #[derive(Debug, Clone)]
@@ -73,7 +72,6 @@ pub struct Recorder {
     /// Before `dir`, so that the guard's HOME is dropped while its folder is still there.
     scripted: Option<Scripted>,
     dir: tempfile::TempDir,
-    _socket_dir: Option<tempfile::TempDir>,
     settings: Settings,
     collector: Collector,
     knows_version: bool,
@@ -137,15 +135,11 @@ impl Recording {
             )?);
             scripted = Some(Scripted { api, guard });
         }
-        // A socket's path holds only about 100 bytes.
-        let is_long = dir.path().as_os_str().len() > 90;
-        let socket_dir = is_long
-            .then(|| sys::private_temp_dir_in(Path::new("/tmp")))
-            .transpose()?;
-        let socket = socket_dir.as_ref().unwrap_or(&dir).path().join("socket");
+        let listener =
+            Listener::bind(dir.path()).context("cannot listen in the temporary folder")?;
         let settings = Settings {
             launcher,
-            socket,
+            collector: listener.address().clone(),
             offline,
         };
         fs::write(
@@ -154,20 +148,17 @@ impl Recording {
         )?;
         sys::install_program(program, &dir.path().join(SHIM_NAME))?;
         let header = self.header();
-        let listening =
-            Listening::bind(&settings.socket).context("cannot listen in the temporary folder")?;
         let output = Output::create(&self.output, &header, self.keeps_failures_apart)?;
         let served = scripted
             .as_ref()
             .map(|scripted| scripted.api.served().clone());
         let marks = Marks::in_folder(dir.path());
-        let collector =
-            listening.collect_into(Shared::new(output, known_paths(&settings), marks, served));
+        let shared = Shared::new(output, known_paths(&settings), marks, served);
+        let collector = Collector::start(listener, shared)?;
         Ok(Recorder {
             target: self.output.clone(),
             scripted,
             dir,
-            _socket_dir: socket_dir,
             settings,
             collector,
             knows_version: header.cli.is_some(),
@@ -279,7 +270,7 @@ fn ask_version(settings: &Settings) -> Result<String> {
         .spawn()?;
     let mut stdout = child.stdout.take().context("no stdout")?;
     let mut line = [0; 256];
-    let ready = sys::readable([stdout.as_fd()], Some(Duration::from_secs(5)));
+    let ready = sys::wait_readable([&stdout], Some(Duration::from_secs(5)));
     let length = if matches!(ready, Ok([true])) {
         stdout.read(&mut line).unwrap_or(0)
     } else {

@@ -11,6 +11,7 @@ use super::loss::Results;
 use super::report::{Flaw, Saved};
 use crate::cassette::{Entry, Frame, Header, Opened, Start, Writer};
 use crate::harness::launch::Ended;
+use crate::sys;
 use crate::sys::Exit;
 
 pub(super) struct Output {
@@ -130,12 +131,8 @@ impl Output {
             return Ok(Saved::Beside(beside));
         }
         // Two recordings of one target must not both find it unchanged.
-        let folder = File::open(
-            std::path::absolute(&self.target)?
-                .parent()
-                .unwrap_or(&self.target),
-        )?;
-        folder.lock()?;
+        let target = std::path::absolute(&self.target)?;
+        let _lock = sys::lock_folder(target.parent().unwrap_or(&target))?;
         flaws.extend(self.reason_to_keep_the_target(ended)?);
         if !flaws.is_empty() {
             return Ok(Saved::Beside(self.path));

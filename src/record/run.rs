@@ -1,7 +1,6 @@
 //! Receives one run from its tap, redacts it and writes it.
 
 use std::io::{self, BufReader};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,7 +14,7 @@ use crate::decode::{Event, Kind, Line, Lines, MAX_LINE_BYTES};
 use crate::real::mock_api::Served;
 use crate::real::offline::Backstop;
 use crate::redact::{Redactor, Removed, Scrubber};
-use crate::sys::Exit;
+use crate::sys::{Connection, Exit};
 
 /// What the runs of one recording have in common.
 pub(super) struct Shared {
@@ -72,7 +71,7 @@ impl Shared {
 }
 
 /// Reads the messages of one tap to their end.
-pub(super) fn record(tap: &UnixStream, shared: &Shared) {
+pub(super) fn record(tap: &Connection, shared: &Shared) {
     let mut input = BufReader::new(tap);
     let Ok((
         _,
@@ -141,7 +140,7 @@ struct Run<'a> {
     number: u32,
     redactor: Redactor,
     backstop: Option<Backstop>,
-    tap: &'a UnixStream,
+    tap: &'a Connection,
     shared: &'a Shared,
     ms: u64,
     /// Those of the last message. They are redacted once the splitter has let go of a huge line.

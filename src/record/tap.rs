@@ -2,9 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, IsTerminal, PipeReader, Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -21,7 +19,7 @@ use crate::protocol::environment;
 use crate::real::download::Launcher;
 use crate::real::offline::{Escaped, Offline, Pin};
 use crate::sys;
-use crate::sys::{Blocking, Exit, Forwarder, search_path};
+use crate::sys::{Address, Blocking, Exit, Forwarder, Pipe, UntilExit, search_path};
 
 /// Beside the shim, this file makes it a tap and not a fake.
 pub(crate) const SETTINGS_FILE: &str = "record.json";
@@ -31,7 +29,7 @@ const CHUNK: usize = 64 << 10;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Settings {
     pub launcher: Launcher,
-    pub socket: PathBuf,
+    pub collector: Address,
     pub offline: Option<Offline>,
 }
 
@@ -83,10 +81,10 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         && !argv.iter().any(|arg| arg == "-p" || arg == "--print")
     {
         // The interactive interface is not a thing to replay, and it needs the terminal itself.
-        return Err(command.exec().into());
+        return Err(sys::exec(&mut command).into());
     }
 
-    let link = Arc::new(Sender::connect(&settings.socket));
+    let link = Arc::new(Sender::connect(&settings.collector));
     let env = match &settings.offline {
         Some(offline) => environment::as_text(offline.environment(env::vars_os().collect())),
         None => environment::current(),
@@ -140,7 +138,7 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         scope.spawn(|| pass_output(stdout, io::stdout(), Stream::Stdout, &exited, &link));
         scope.spawn(|| pass_output(stderr, io::stderr(), Stream::Stderr, &exited, &link));
         let exit = signals.wait(&mut child, |signal| {
-            link.note(&TapEvent::Signal(sys::signal_name(signal)))
+            link.note(&TapEvent::Signal(signal.name()))
         });
         drop(alive);
         exit
@@ -184,27 +182,20 @@ fn pass_pinned_input(mut cli: ChildStdin, pin: &Pin, link: &Sender) {
 
 /// When the host stops reading, `cli` is closed, so the CLI finds out as it would without us.
 fn pass_output(
-    mut cli: impl Read + AsFd,
-    host: impl AsFd,
+    mut cli: impl Read + Pipe,
+    host: impl Pipe,
     stream: Stream,
     exited: &PipeReader,
     link: &Sender,
 ) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
-    // A descendant may hold the pipe open. After the exit, only what is in it already is passed on.
-    let mut left = None;
-    while left != Some(0) {
-        if left.is_none() && sys::readable([cli.as_fd(), exited.as_fd()], None)?[1] {
-            left = Some(rustix::io::ioctl_fionread(&cli)? as usize);
-            continue;
-        }
-        let length = cli.read(&mut buffer)?;
+    let mut output = UntilExit::new(&mut cli, exited);
+    loop {
+        let length = output.read(&mut buffer)?;
         if length == 0 {
-            break;
+            return Ok(());
         }
-        left = left.map(|left: usize| left.saturating_sub(length));
         link.chunk(stream, &buffer[..length]);
         Blocking(&host).write_all(&buffer[..length])?;
     }
-    Ok(())
 }

@@ -3,9 +3,8 @@
 //! Both are built aside and then put in place in one step each. So an earlier shim keeps working if
 //! a cassette has a mistake, or if this process is killed.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::BufWriter;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -29,10 +28,7 @@ pub fn build(
 ) -> Result<PathBuf> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     // Several processes that make the same shim take turns.
-    let folder = File::open(dir)?;
-    folder
-        .lock()
-        .with_context(|| format!("cannot lock {}", dir.display()))?;
+    let _lock = sys::lock_folder(dir).with_context(|| format!("cannot lock {}", dir.display()))?;
 
     let shim = dir.join(SHIM_NAME);
     let state = StateDir::in_folder(dir);
@@ -76,10 +72,7 @@ pub(crate) fn compile_into(
     let new = aside(&state);
     let _ = fs::remove_dir_all(&new.0);
     let cannot_write = || format!("cannot write in {}", dir.display());
-    DirBuilder::new()
-        .mode(0o700)
-        .create(&new.0)
-        .with_context(cannot_write)?;
+    sys::create_private_folder(&new.0).with_context(cannot_write)?;
     if let Err(error) = fill(&new, tracks, play) {
         let _ = fs::remove_dir_all(&new.0);
         // A mistake in a cassette names its file. A failure to write does not.

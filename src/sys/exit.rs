@@ -1,14 +1,12 @@
 //! How a process ended.
 
 use std::fmt;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 
-use super::{signal_name, signal_number};
+use super::{Signal, platform};
 
 /// How a process ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,8 +29,8 @@ impl fmt::Display for Exit {
 
 impl From<ExitStatus> for Exit {
     fn from(status: ExitStatus) -> Self {
-        match status.signal() {
-            Some(signal) => Exit::Signal(signal_name(signal)),
+        match platform::signals::cause_of(status) {
+            Some(signal) => Exit::Signal(signal.name()),
             None => Exit::Code(status.code().unwrap_or_default().into()),
         }
     }
@@ -45,24 +43,20 @@ impl Exit {
             // Only the low byte of a larger code fits, and a failure must stay one.
             Exit::Code(code) if *code != 0 => (*code as u8).max(1),
             Exit::Code(_) => 0,
-            Exit::Signal(name) => 128 + signal_number(name).unwrap_or(SIGKILL) as u8,
+            Exit::Signal(name) => local_signal(name).shell_code(),
         }
     }
 
     /// Ends this process in the same way.
     pub fn imitate(&self) -> ! {
         if let Exit::Signal(name) = self {
-            // A played crash must not leave a core file in the host's folder.
-            let none = rustix::process::Rlimit {
-                current: Some(0),
-                maximum: Some(0),
-            };
-            let _ = rustix::process::setrlimit(rustix::process::Resource::Core, none);
-            let signal = signal_number(name).unwrap_or(SIGKILL);
-            if !matches!(signal, SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU) {
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
+            platform::signals::die_of(local_signal(name));
         }
         std::process::exit(self.shell_code().into())
     }
+}
+
+/// A cassette from another platform may name a signal that this one lacks.
+fn local_signal(name: &str) -> Signal {
+    Signal::from_name(name).unwrap_or(Signal::KILL)
 }

@@ -1,23 +1,39 @@
-//! Finds programs on PATH.
+//! Finds programs on PATH, and installs them.
 
-use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use super::{is_runnable, platform};
 
 /// The folders of this process's PATH.
 pub fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())).collect()
+    env::split_paths(&path_variable()).collect()
 }
 
-/// Whether `path` is a file that this user may run.
-pub fn is_runnable(path: &Path) -> bool {
-    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
-}
-
-/// The first executable called `name` on PATH.
+/// The absolute path of the first executable called `name` on PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    search_path()
-        .into_iter()
-        .map(|dir| dir.join(name))
-        .find(|path| is_runnable(path))
-        .and_then(|path| std::path::absolute(path).ok())
+    let found = which::which_in(name, Some(path_variable()), ".").ok()?;
+    std::path::absolute(found).ok()
+}
+
+fn path_variable() -> OsString {
+    env::var_os("PATH").unwrap_or_else(|| platform::process::DEFAULT_PATH.into())
+}
+
+/// Puts `program` at `path`. Not a symlink: the program finds its state beside its real path.
+///
+/// Fails if it cannot be run there, because a host would then go on to the next `claude` on PATH.
+pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
+    if fs::hard_link(program, path).is_err() {
+        platform::files::copy_program(program, path)?;
+    }
+    if !is_runnable(path) {
+        return Err(io::Error::other(format!(
+            "programs cannot be run in {}, which may be mounted noexec: choose another folder, \
+             or set TMPDIR to one",
+            path.parent().unwrap_or(path).display()
+        )));
+    }
+    Ok(())
 }

@@ -4,9 +4,10 @@
 //! finds neither the user's login nor the user's settings, and writes nothing to them.
 
 use std::ffi::OsStr;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
+
+use crate::sys::symlink;
 
 /// The CLI's config folder, in a HOME.
 pub const CONFIG_FOLDER: &str = ".claude";

@@ -5,30 +5,28 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
-
 use crate::replay::journal::{Journal, note_signal};
-use crate::sys;
+use crate::sys::{self, Signal};
 
 static IGNORING: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn install(journal: &Journal) -> io::Result<()> {
-    // Before `main`, as in a test binary, the runtime has not done this yet.
-    sys::on_signal(SIGPIPE, || ())?;
+    // In a test binary the fake runs before `main`.
+    sys::survive_broken_pipes()?;
     let file = Arc::new(journal.file()?);
     // The real CLI catches these, and exits with a code.
     for (signal, name, code) in [
-        (SIGTERM, "SIGTERM", Some(143)),
-        (SIGHUP, "SIGHUP", Some(129)),
-        (SIGINT, "SIGINT", None),
+        (Signal::TERM, "SIGTERM", Some(143)),
+        (Signal::HUP, "SIGHUP", Some(129)),
+        (Signal::INT, "SIGINT", None),
     ] {
         let file = Arc::clone(&file);
         sys::on_signal(signal, move || {
             let heeded = !IGNORING.load(Relaxed);
             note_signal(&file, name, code.filter(|_| heeded));
             match code {
-                Some(code) if heeded => signal_hook::low_level::exit(code.into()),
+                Some(code) if heeded => sys::exit_from_handler(code),
                 _ => INTERRUPTED.store(heeded, Relaxed),
             }
         })?;

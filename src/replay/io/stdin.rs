@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use crate::decode::{Line, Lines};
@@ -43,7 +42,7 @@ impl Stdin {
             }
         };
         let stdin = io::stdin();
-        if sys::readable([stdin.as_fd()], Some(limit))? == [false] {
+        if sys::wait_readable([&stdin], Some(limit))? == [false] {
             return Ok(());
         }
         let mut buffer = vec![0; size];

@@ -22,8 +22,7 @@ use crate::redact::{Scrubber, redact, redact_arguments};
 use crate::replay::store::StateDir;
 use crate::replay::store::index::hash;
 use crate::replay::store::tail::find_last;
-use crate::sys;
-use crate::sys::Exit;
+use crate::sys::{Exit, Roster};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum JournalEvent<'a> {
@@ -130,8 +129,8 @@ impl Journal {
         counts_peers: bool,
     ) -> io::Result<Self> {
         let file = open(state)?;
-        let peers = counts_peers.then(|| sys::lock_holders(&file, 0..CHILDREN).len());
-        sys::hold_lock(&file, std::process::id().into());
+        let peers = counts_peers.then(|| CALLS.others(&file).len());
+        CALLS.join(&file);
         let mut scrubber = Scrubber::keeping_placeholders();
         scrubber.learn_variables(env);
         let shaping = env
@@ -158,7 +157,7 @@ impl Journal {
 
     /// Makes a fault's child show among the [`survivors`] while the file stays open.
     pub fn attend_as_child(state: &StateDir) -> io::Result<File> {
-        open(state).inspect(|file| sys::hold_lock(file, CHILDREN + i64::from(std::process::id())))
+        open(state).inspect(|file| CHILDREN.join(file))
     }
 
     /// A failure to write does not stop the host's run. It is left for `verify` to report.
@@ -209,17 +208,15 @@ fn open(state: &StateDir) -> io::Result<File> {
         .open(state.file(FILE))
 }
 
-/// Each live spawn locks the byte of the journal at its process id, and each child one past this.
-/// The kernel drops a lock with its holder, so a lock never names a process that is not ours.
-const CHILDREN: i64 = 1 << 32;
+/// The calls that are alive.
+const CALLS: Roster = Roster(0);
+/// The children that faults have started, and that are alive.
+const CHILDREN: Roster = Roster(1);
 
 /// The process ids of the spawns of the shim in `dir` that are alive, and those of their children.
 pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
     let file = open(&StateDir::in_folder(dir))?;
-    Ok((
-        sys::lock_holders(&file, 0..CHILDREN),
-        sys::lock_holders(&file, CHILDREN..2 * CHILDREN),
-    ))
+    Ok((CALLS.others(&file), CHILDREN.others(&file)))
 }
 
 /// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.

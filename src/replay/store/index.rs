@@ -6,10 +6,10 @@
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 
 use super::StateDir;
 use crate::protocol::args::Format;
+use crate::sys;
 
 const ROW_BYTES: usize = 49;
 const PLAYED_AT: usize = 40;
@@ -134,9 +134,7 @@ impl StateDir {
             bytes: vec![0; ROW_BYTES],
             ..self.locked_index(position)?
         };
-        index
-            .file
-            .read_exact_at(&mut index.bytes, (position * ROW_BYTES) as u64)?;
+        sys::read_at(&index.file, &mut index.bytes, (position * ROW_BYTES) as u64)?;
         Ok(index)
     }
 
@@ -162,7 +160,6 @@ impl Index {
     }
 
     pub fn claim(self, position: usize) -> io::Result<()> {
-        self.file
-            .write_all_at(&[1], (position * ROW_BYTES + PLAYED_AT) as u64)
+        sys::write_at(&self.file, &[1], (position * ROW_BYTES + PLAYED_AT) as u64)
     }
 }

@@ -1,8 +1,9 @@
 //! Searches a file of appended lines from its end, so that the cost does not grow with its age.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use crate::sys;
 
 /// What `read` makes of the last line of which it makes anything. It may be shown part of a line.
 pub fn find_last<T>(path: &Path, mut read: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
@@ -10,8 +11,7 @@ pub fn find_last<T>(path: &Path, mut read: impl FnMut(&[u8]) -> Option<T>) -> Op
     let (size, mut window) = (file.metadata().ok()?.len(), 4 << 10);
     loop {
         let mut tail = vec![0; size.min(window) as usize];
-        file.read_exact_at(&mut tail, size.saturating_sub(window))
-            .ok()?;
+        sys::read_at(&file, &mut tail, size.saturating_sub(window)).ok()?;
         let found = tail.rsplit(|byte| *byte == b'\n').find_map(&mut read);
         if found.is_some() || window >= size {
             return found;

@@ -1,6 +1,11 @@
 //! The operations of `sys` on Linux and macOS.
 
-pub mod group;
-pub mod pipes;
-pub mod presence;
-pub mod signals;
+#![allow(unsafe_code)]
+
+pub(super) mod channel;
+pub(super) mod files;
+pub(super) mod liveness;
+pub(super) mod pipes;
+pub(super) mod process;
+pub(super) mod signals;
+pub(super) mod tree;

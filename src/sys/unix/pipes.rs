@@ -1,4 +1,4 @@
-//! Waiting on pipes and sockets.
+//! Waiting on pipes, and blocking I/O on them.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -6,12 +6,22 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-/// Waits until one of `fds` can be read or has ended, and says which can.
-pub fn readable<const N: usize>(
-    fds: [BorrowedFd<'_>; N],
+/// A standard stream of this process or a child, or one end of a pipe.
+pub trait Pipe: AsFd {}
+
+impl<T: AsFd> Pipe for T {}
+
+/// Waits for at most `limit` until one of `pipes` can be read or has ended, and says which.
+pub fn wait_readable<const N: usize>(
+    pipes: [&dyn Pipe; N],
     limit: Option<Duration>,
 ) -> io::Result<[bool; N]> {
-    poll(fds, PollFlags::IN, limit)
+    poll(pipes.map(|pipe| pipe.as_fd()), PollFlags::IN, limit)
+}
+
+/// How many bytes can be read without waiting.
+pub(in crate::sys) fn unread_bytes(pipe: &impl Pipe) -> io::Result<usize> {
+    Ok(rustix::io::ioctl_fionread(pipe)? as usize)
 }
 
 fn poll<const N: usize>(
@@ -28,7 +38,7 @@ fn poll<const N: usize>(
 /// Unbuffered I/O that blocks even on a descriptor that the host left non-blocking.
 pub struct Blocking<F>(pub F);
 
-impl<F: AsFd> Blocking<F> {
+impl<F: Pipe> Blocking<F> {
     fn retry(
         &self,
         wanted: PollFlags,
@@ -43,13 +53,13 @@ impl<F: AsFd> Blocking<F> {
     }
 }
 
-impl<F: AsFd> Read for Blocking<F> {
+impl<F: Pipe> Read for Blocking<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.retry(PollFlags::IN, || rustix::io::read(&self.0, &mut *buffer))
     }
 }
 
-impl<F: AsFd> Write for Blocking<F> {
+impl<F: Pipe> Write for Blocking<F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.retry(PollFlags::OUT, || rustix::io::write(&self.0, bytes))
     }

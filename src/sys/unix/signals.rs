@@ -1,26 +1,102 @@
-//! Names, handlers and forwarding of signals.
+//! Signals: their names, handling them, and passing them on.
 
-use std::process::Child;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::{io, thread};
 
-use libc::c_int;
-use rustix::process::{Pid, Signal};
-use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use libc::{
+    SIGALRM, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN,
+    SIGTTOU, SIGUSR1, SIGUSR2, c_int,
+};
+use rustix::process::{Pid, Resource, Rlimit};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use super::group::wait_without_reaping;
+use super::process::wait_without_reaping;
 use crate::sys::Exit;
 
-/// Such as `SIGTERM`. Numbers differ between platforms, so cassettes hold names.
-pub fn signal_name(signal: c_int) -> String {
-    signal_hook::low_level::signal_name(signal)
-        .map_or_else(|| format!("SIG{signal}"), str::to_owned)
+/// A signal of this platform. Numbers differ between platforms, so cassettes hold names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Signal(c_int);
+
+impl Signal {
+    /// The terminal has gone.
+    pub const HUP: Signal = Signal(SIGHUP);
+    /// Ctrl-C.
+    pub const INT: Signal = Signal(SIGINT);
+    /// A request to end.
+    pub const TERM: Signal = Signal(SIGTERM);
+    /// Ends a process at once.
+    pub const KILL: Signal = Signal(SIGKILL);
+
+    /// The signal with this [name](Self::name), if this platform has it.
+    pub fn from_name(name: &str) -> Option<Self> {
+        (1..=64).map(Signal).find(|signal| signal.name() == name)
+    }
+
+    /// Such as `SIGTERM`, or `SIG34` for one that has no name.
+    pub fn name(self) -> String {
+        match signal_hook::low_level::signal_name(self.0) {
+            Some(name) => name.to_owned(),
+            None => format!("SIG{}", self.0),
+        }
+    }
+
+    /// What a shell reports for a process that this signal killed.
+    pub(in crate::sys) fn shell_code(self) -> u8 {
+        128 + self.0 as u8
+    }
+
+    /// It is `None` for a real-time signal, which the C library may have reserved.
+    pub(super) fn sendable(self) -> Option<rustix::process::Signal> {
+        rustix::process::Signal::from_named_raw(self.0)
+    }
 }
 
-/// The inverse of [`signal_name`].
-pub fn signal_number(name: &str) -> Option<c_int> {
-    (1..65).find(|signal| signal_name(*signal) == name)
+/// The signal that killed a process, if one did.
+pub(in crate::sys) fn cause_of(status: ExitStatus) -> Option<Signal> {
+    status.signal().map(Signal)
+}
+
+/// Kills this process with `signal`. Returns if that signal does not end a process.
+pub(in crate::sys) fn die_of(signal: Signal) {
+    // A played crash must not leave a core file in the host's folder.
+    let no_core = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    let _ = rustix::process::setrlimit(Resource::Core, no_core);
+    if !matches!(signal.0, SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU) {
+        let _ = signal_hook::low_level::emulate_default_handler(signal.0);
+    }
+}
+
+/// Runs `action` whenever `signal` arrives.
+///
+/// `action` runs inside the signal handler: it must not allocate, lock or panic.
+pub fn on_signal(signal: Signal, action: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
+    // SAFETY: the callers' actions use atomics, a stack buffer, `write` and `_exit`.
+    unsafe { signal_hook::low_level::register(signal.0, action) }.map(drop)
+}
+
+/// Ends this process with no cleanup, which is the only safe way inside [`on_signal`].
+pub fn exit_from_handler(code: u8) -> ! {
+    signal_hook::low_level::exit(code.into())
+}
+
+/// Makes a write to a closed pipe an error. Rust's runtime does this too, but only from `main` on.
+pub fn survive_broken_pipes() -> io::Result<()> {
+    on_signal(Signal(SIGPIPE), || ())
+}
+
+/// Makes SIGINT, SIGTERM and SIGHUP set `flag` instead of ending this process.
+pub fn set_on_termination(flag: &Arc<AtomicBool>) -> io::Result<()> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(flag))?;
+    }
+    Ok(())
 }
 
 /// Passes the signals that this process gets on to a child.
@@ -38,16 +114,17 @@ impl Forwarder {
     pub fn wait(
         mut self,
         child: &mut Child,
-        mut seen: impl FnMut(c_int) + Send,
+        mut seen: impl FnMut(Signal) + Send,
     ) -> io::Result<Exit> {
         let pid = Pid::from_child(child);
         let handle = self.0.handle();
         thread::scope(|scope| {
             scope.spawn(|| {
                 for info in self.0.forever() {
-                    seen(info.si_signo);
-                    if let Some(signal) =
-                        Signal::from_named_raw(info.si_signo).filter(|_| !from_terminal(&info))
+                    let signal = Signal(info.si_signo);
+                    seen(signal);
+                    if !from_terminal(&info)
+                        && let Some(signal) = signal.sendable()
                     {
                         let _ = rustix::process::kill_process(pid, signal);
                     }
@@ -59,17 +136,6 @@ impl Forwarder {
         });
         child.wait().map(Exit::from)
     }
-}
-
-/// Runs `action` whenever `signal` arrives.
-///
-/// `action` runs inside the signal handler: it must not allocate, lock or panic.
-pub(crate) fn on_signal(
-    signal: c_int,
-    action: impl Fn() + Send + Sync + 'static,
-) -> io::Result<()> {
-    // SAFETY: the one caller's actions use atomics, a stack buffer, `write` and `_exit`.
-    unsafe { signal_hook::low_level::register(signal, action) }.map(drop)
 }
 
 /// The terminal signals the whole group, so the child has had this one already.

@@ -1,14 +1,15 @@
 //! A host that handles the process itself, with one mistake in that or in reading its output.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use claude_cassette::__internal::sys::{in_own_group, signal_group};
 use claude_cassette::decode;
 use claude_cassette::decode::{Ending, Options, Outcome, Verdict};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
 pub const BUGS: super::Bugs = &[
@@ -62,9 +63,6 @@ pub const BUGS: super::Bugs = &[
     ("answers-withdrawn-requests", "control/withdrawn-request"),
 ];
 
-const SIGTERM: i32 = 15;
-const SIGKILL: i32 = 9;
-
 /// The cases that need a way of calling the CLI other than this host's usual one.
 pub fn way_for(cases: &str) -> &'static str {
     match cases {
@@ -110,7 +108,8 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         "puts-the-prompt-in-argv" | "leaves-stdin-open" => command.arg(&prompt),
         _ => command.env_remove("CLAUDECODE"),
     };
-    let Ok(mut child) = in_own_group(&mut command)
+    let Ok(mut child) = command
+        .process_group(0)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -227,15 +226,15 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         })
     };
     let exited = !timed_out && !is("kills-at-the-result") && exits_within(700);
-    for signal in [SIGTERM, SIGKILL].into_iter().filter(|signal| {
-        !is(if *signal == SIGTERM {
+    for signal in [Signal::TERM, Signal::KILL].into_iter().filter(|signal| {
+        !is(if *signal == Signal::TERM {
             "never-sends-sigterm"
         } else {
             "never-sends-sigkill"
         })
     }) {
         if !is("signals-only-the-child") {
-            signal_group(child.id(), signal);
+            let _ = kill_process_group(Pid::from_child(&child), signal);
         } else if !exited {
             child.kill().unwrap();
         }

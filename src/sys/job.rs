@@ -1,0 +1,192 @@
+//! Runs a command in the background with given input, and captures its output.
+
+use std::io::{self, PipeReader, Read, Write};
+use std::process::{Child, Command};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use super::platform::tree::{Enclosure, spawn_piped};
+use super::{Exit, Pipe, Pipes, UntilExit};
+
+/// How much of each stream is kept.
+const MAX_OUTPUT_BYTES: u64 = 64 << 20;
+
+/// A command and all that it starts, in a process group of their own.
+///
+/// They are killed when this is dropped, and when this process ends in any way, SIGKILL included.
+/// Until then, what the command left in the background keeps running. A descendant that moves to
+/// another group, as a daemon does, is out of reach.
+pub struct Job {
+    enclosure: Enclosure,
+    output: mpsc::Receiver<io::Result<JobOutput>>,
+}
+
+/// How a job's command ended, and what was printed until then.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JobOutput {
+    /// The command's exit.
+    pub exit: Exit,
+    /// The first 64 MiB of stdout.
+    pub stdout: Vec<u8>,
+    /// The first 64 MiB of stderr.
+    pub stderr: Vec<u8>,
+}
+
+impl Job {
+    /// Starts `command`. Its stdin gives `input`, and then ends.
+    pub fn start(mut command: Command, input: Vec<u8>) -> io::Result<Job> {
+        let enclosure = Enclosure::new()?;
+        let (child, pipes) = spawn_piped(enclosure.admit(&mut command))?;
+        let (sender, output) = mpsc::channel();
+        thread::Builder::new().spawn(move || sender.send(run_to_exit(child, pipes, input)))?;
+        Ok(Job { enclosure, output })
+    }
+
+    /// Waits for at most `limit`, and returns `None` if the command is still running.
+    ///
+    /// The output is returned once. Polling again after that is an error.
+    pub fn poll(&mut self, limit: Duration) -> io::Result<Option<JobOutput>> {
+        match self.output.recv_timeout(limit) {
+            Ok(output) => output.map(Some),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => Err(io::Error::other("the job has ended")),
+        }
+    }
+
+    /// Kills the command and all that it started. `poll` then returns the output so far.
+    pub fn kill(&self) {
+        self.enclosure.kill();
+    }
+}
+
+fn run_to_exit(mut child: Child, pipes: Pipes, input: Vec<u8>) -> io::Result<JobOutput> {
+    let (mut stdin, stdout, stderr) = pipes;
+    // A command need not read its input, so a failure to write it is no error.
+    thread::spawn(move || stdin.write_all(&input));
+    let (exited, running) = io::pipe()?;
+    thread::scope(|scope| {
+        let stdout = scope.spawn(|| capture(stdout, &exited));
+        let stderr = scope.spawn(|| capture(stderr, &exited));
+        let status = child.wait();
+        drop(running);
+        Ok(JobOutput {
+            exit: status?.into(),
+            stdout: stdout.join().expect("reading a pipe does not panic")?,
+            stderr: stderr.join().expect("reading a pipe does not panic")?,
+        })
+    })
+}
+
+fn capture(
+    mut pipe: impl Pipe + Read + Send + 'static,
+    exited: &PipeReader,
+) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    UntilExit::new(&mut pipe, exited)
+        .take(MAX_OUTPUT_BYTES)
+        .read_to_end(&mut bytes)?;
+    // Later output is discarded, so that a process that prints more neither blocks nor dies.
+    thread::spawn(move || io::copy(&mut pipe, &mut io::sink()));
+    Ok(bytes)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::env;
+    use std::fs::File;
+    use std::path::{Path, PathBuf};
+
+    use super::*;
+    use crate::sys::{ProcessTree, Signal, private_temp_dir, wait_readable};
+
+    const LONG: Duration = Duration::from_secs(30);
+
+    /// A grandchild that ignores all that it can. It holds the FIFO `$0` open while it lives.
+    const STUBBORN: &str = "echo started; (trap '' HUP TERM; sleep 120) > \"$0\" &";
+
+    fn shell(script: &str, argument: &Path, input: &[u8]) -> Job {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]).arg(argument);
+        Job::start(command, input.to_vec()).unwrap()
+    }
+
+    fn fifo_in(dir: &Path) -> PathBuf {
+        let path = dir.join("fifo");
+        assert!(
+            Command::new("mkfifo")
+                .arg(&path)
+                .status()
+                .unwrap()
+                .success()
+        );
+        path
+    }
+
+    fn ends_within(fifo: &File, limit: Duration) -> bool {
+        wait_readable([fifo], Some(limit)).unwrap() == [true]
+    }
+
+    #[test]
+    fn it_gives_the_input_and_captures_both_streams() {
+        let input = vec![b'x'; 1 << 20];
+        let mut job = shell("cat; echo $0 >&2; exit 3", Path::new("oops"), &input);
+        let output = job.poll(LONG).unwrap().unwrap();
+        assert_eq!(output.exit, Exit::Code(3));
+        assert!(output.stdout == input);
+        assert_eq!(output.stderr, b"oops\n");
+        assert!(job.poll(LONG).is_err());
+    }
+
+    #[test]
+    fn a_killed_job_gives_its_output_so_far() {
+        let dir = private_temp_dir().unwrap();
+        let path = fifo_in(dir.path());
+        let mut job = shell(&format!("{STUBBORN} wait"), &path, b"");
+        let fifo = File::open(path).unwrap();
+        assert_eq!(job.poll(Duration::from_millis(20)).unwrap(), None);
+
+        job.kill();
+        let output = job.poll(LONG).unwrap().unwrap();
+        assert_eq!(output.exit, Exit::Signal("SIGKILL".into()));
+        assert_eq!(output.stdout, b"started\n");
+        assert!(ends_within(&fifo, LONG));
+    }
+
+    #[test]
+    fn a_background_process_lives_until_the_drop() {
+        let dir = private_temp_dir().unwrap();
+        let path = fifo_in(dir.path());
+        let mut job = shell(STUBBORN, &path, b"");
+        let fifo = File::open(path).unwrap();
+        assert_eq!(job.poll(LONG).unwrap().unwrap().exit, Exit::Code(0));
+        assert!(!ends_within(&fifo, Duration::from_millis(50)));
+
+        drop(job);
+        assert!(ends_within(&fifo, LONG));
+    }
+
+    /// The test starts itself again, with the FIFO in a variable, to be the job's owner.
+    #[test]
+    fn a_job_ends_with_its_owner() {
+        if let Some(path) = env::var_os("JOB_TEST_FIFO") {
+            let _job = shell(&format!("{STUBBORN} wait"), Path::new(&path), b"");
+            return thread::sleep(LONG);
+        }
+        for signal in [Signal::TERM, Signal::HUP, Signal::KILL] {
+            let dir = private_temp_dir().unwrap();
+            let path = fifo_in(dir.path());
+            let mut command = Command::new(env::current_exe().unwrap());
+            command
+                .arg("a_job_ends_with_its_owner")
+                .env("JOB_TEST_FIFO", &path);
+            let (mut owner, _pipes) = ProcessTree::spawn(&mut command).unwrap();
+            let fifo = File::open(path).unwrap();
+            assert!(!ends_within(&fifo, Duration::from_millis(20)));
+
+            owner.signal(signal);
+            owner.wait().unwrap();
+            assert!(ends_within(&fifo, LONG), "{}", signal.name());
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Files, folders and links.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{Access, CWD, RenameFlags};
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+const OWNER_ONLY: u32 = 0o700;
+
+/// Fills `buffer` from `offset`, whatever the file's position is.
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    file.read_exact_at(buffer, offset)
+}
+
+/// Writes all of `bytes` at `offset`, whatever the file's position is.
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
+/// Makes `link` a symbolic link to the file or folder `target`.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Whether `path` is a file that this user may run.
+pub fn is_runnable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
+}
+
+/// Makes a folder that only this user can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(OWNER_ONLY).create(path)
+}
+
+pub(in crate::sys) fn private_permissions() -> Permissions {
+    Permissions::from_mode(OWNER_ONLY)
+}
+
+/// Waits until no other process has locked the folder. The lock lasts while the file is open.
+pub fn lock_folder(path: &Path) -> io::Result<File> {
+    let folder = File::open(path)?;
+    folder.lock()?;
+    Ok(folder)
+}
+
+/// Puts the folder `new` at `path`, and removes what was there. `path` is never missing meanwhile,
+/// except on a file system that cannot exchange two names, such as NFS.
+pub fn replace_folder(new: &Path, path: &Path) -> io::Result<()> {
+    if !path.exists() {
+        return fs::rename(new, path);
+    }
+    if rustix::fs::renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
+        let _ = fs::remove_dir_all(new);
+        return Ok(());
+    }
+    fs::remove_dir_all(path)?;
+    fs::rename(new, path)
+}
+
+/// Copies a program, and returns when the copy can be run.
+pub(in crate::sys) fn copy_program(program: &Path, path: &Path) -> io::Result<()> {
+    // A thread that forks now inherits the open copy, which cannot be run until that child execs.
+    // The child inherits the lock too, so taking the lock again waits for exactly that.
+    let mut source = File::open(program)?;
+    let mut copy = File::create_new(path)?;
+    copy.lock()?;
+    io::copy(&mut source, &mut copy)?;
+    copy.set_permissions(source.metadata()?.permissions())?;
+    drop(copy);
+    File::open(path)?.lock_shared()
+}
+
+/// Lets this process have as many open files as the system allows it.
+pub fn raise_open_file_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    // macOS reports no upper limit, and refuses more than this.
+    limit.current = limit.maximum.or(Some(10_240));
+    let _ = setrlimit(Resource::Nofile, limit);
+}

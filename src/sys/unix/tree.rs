@@ -1,0 +1,118 @@
+//! Process trees, as process groups.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+
+use rustix::process::Pid;
+
+use super::process::{die_with_parent, wait_without_reaping};
+use super::signals::Signal;
+use crate::sys::Exit;
+
+/// A child's stdin, stdout and stderr.
+pub type Pipes = (ChildStdin, ChildStdout, ChildStderr);
+
+/// A child and all that it starts. On Linux the child dies with the thread that started it.
+pub struct ProcessTree {
+    leader: Child,
+}
+
+impl ProcessTree {
+    /// Starts `command` with all three streams piped.
+    pub fn spawn(command: &mut Command) -> io::Result<(Self, Pipes)> {
+        let (leader, pipes) = spawn_piped(die_with_parent(command).process_group(0))?;
+        Ok((ProcessTree { leader }, pipes))
+    }
+
+    /// Signals every process of the tree.
+    ///
+    /// After [`Self::wait`], call it only while [`Self::is_alive`], or the id may have been reused.
+    pub fn signal(&self, signal: Signal) {
+        signal_group(&self.leader, signal);
+    }
+
+    /// Whether any process of the tree is left.
+    pub fn is_alive(&self) -> bool {
+        rustix::process::test_kill_process_group(Pid::from_child(&self.leader)).is_ok()
+    }
+
+    /// Waits for the child itself, and reaps it.
+    pub fn wait(&mut self) -> io::Result<Exit> {
+        self.leader.wait().map(Exit::from)
+    }
+
+    /// A function for another thread, which waits for the child's exit and does not reap it.
+    pub fn exit_waiter(&self) -> impl FnOnce() + Send + use<> {
+        let pid = Pid::from_child(&self.leader);
+        move || wait_without_reaping(pid)
+    }
+}
+
+/// A process group whose members are killed when this is dropped or this process ends.
+///
+/// A killed process can run no cleanup, and Linux's parent-death signal reaches only a direct child.
+/// So the group is led by a watchdog that waits on a pipe from this process. The kernel closes the
+/// pipe when this process ends, and the watchdog then kills its own group.
+pub(in crate::sys) struct Enclosure {
+    watchdog: Child,
+}
+
+/// It says when it is ready. From then on it outlasts the signals that a member sends its group.
+const WATCHDOG: &str =
+    "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; echo; read line; kill -s KILL 0";
+
+impl Enclosure {
+    pub(in crate::sys) fn new() -> io::Result<Self> {
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG])
+            .env_clear()
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut enclosure = Enclosure { watchdog };
+        let mut ready = enclosure.watchdog.stdout.take().expect("stdout is piped");
+        io::Read::read_exact(&mut ready, &mut [0])?;
+        Ok(enclosure)
+    }
+
+    /// Makes `command` start inside.
+    pub(in crate::sys) fn admit<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.process_group(self.watchdog.id() as i32)
+    }
+
+    /// Kills all members. The watchdog is not reaped before the drop, so the id is still ours.
+    pub(in crate::sys) fn kill(&self) {
+        signal_group(&self.watchdog, Signal::KILL);
+    }
+}
+
+impl Drop for Enclosure {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.watchdog.wait();
+    }
+}
+
+/// Starts `command` with all three streams piped.
+pub(in crate::sys) fn spawn_piped(command: &mut Command) -> io::Result<(Child, Pipes)> {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let pipes = (
+        child.stdin.take().expect("stdin is piped"),
+        child.stdout.take().expect("stdout is piped"),
+        child.stderr.take().expect("stderr is piped"),
+    );
+    Ok((child, pipes))
+}
+
+fn signal_group(leader: &Child, signal: Signal) {
+    if let Some(signal) = signal.sendable() {
+        let _ = rustix::process::kill_process_group(Pid::from_child(leader), signal);
+    }
+}
