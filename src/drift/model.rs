@@ -1,13 +1,12 @@
 //! Works out from a run what the API must have answered.
 
-use axum::http::HeaderMap;
-
 use crate::cassette::{Run, Stream};
 use crate::decode;
 use crate::decode::{
     Block, Decoder, Ending, Event, Item, Json, Kind, Message, Outcome, RateLimit, Verdict,
 };
 use crate::protocol::script::{Reply, ToolUse};
+use std::collections::BTreeMap;
 
 /// Slow enough that the host's interrupt lands in the middle, as it did.
 const INTERRUPTED_DELTA_MS: u64 = 1000;
@@ -18,7 +17,7 @@ struct Model {
     replies: Vec<(String, Reply)>,
     /// The prompt of each subagent that has yet to answer, by the id of its call.
     subagents: Vec<(String, String)>,
-    headers: HeaderMap,
+    headers: BTreeMap<String, String>,
     /// Where this turn's replies begin.
     turn_start: usize,
 }
@@ -171,6 +170,7 @@ impl Model {
                     reply.tools.push(ToolUse {
                         name: name.to_string(),
                         input,
+                        ..ToolUse::default()
                     });
                 }
                 other => reply
@@ -228,6 +228,7 @@ impl Model {
                         let tool = ToolUse {
                             name: "StructuredOutput".into(),
                             input: serde_json::from_str(output.get()).unwrap_or_default(),
+                            ..ToolUse::default()
                         };
                         Reply {
                             tools: vec![tool],
@@ -254,10 +255,10 @@ impl Model {
     }
 }
 
-fn headers(limit: &RateLimit<'_>) -> HeaderMap {
+fn headers(limit: &RateLimit<'_>) -> BTreeMap<String, String> {
     // The CLI makes up a bare "rejected" for a 429 that had no such headers.
     if limit.window.is_none() && limit.resets_at.is_none() {
-        return HeaderMap::new();
+        return BTreeMap::new();
     }
     let short = if limit.window.as_deref() == Some("seven_day") {
         "7d"
@@ -282,10 +283,8 @@ fn headers(limit: &RateLimit<'_>) -> HeaderMap {
     ];
     let header = |(name, value): (String, Option<&str>)| {
         Some((
-            format!("anthropic-ratelimit-unified-{name}")
-                .try_into()
-                .ok()?,
-            value?.try_into().ok()?,
+            format!("anthropic-ratelimit-unified-{name}"),
+            value?.to_owned(),
         ))
     };
     values.into_iter().filter_map(header).collect()

@@ -114,6 +114,7 @@ impl Probe {
         let mut rig = OfflineCli::new(
             launcher,
             &Script {
+                name: "probe".into(),
                 login: self.login,
                 env: self.env.clone(),
                 replies,

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use super::text::suggestion;
+
 /// Names the file, the line if there is one, and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {cause}", .line.map(|line| format!(":{line}")).unwrap_or_default())]
@@ -80,9 +82,23 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(
         let line = text[line_start..].lines().next().unwrap_or_default().trim();
         match usual_toml_cause(line) {
             Some(cause) => FileError::at(file, text, span.start, cause),
-            None => FileError::at(file, text, span.start, error.message()),
+            None => FileError::at(file, text, span.start, with_suggestion(error.message())),
         }
     })
+}
+
+/// Puts the likeliest name in place of serde's list, in "unknown field `a`, expected one of `b`, `c`".
+pub(crate) fn with_suggestion(message: &str) -> String {
+    let Some((unknown, expected)) = message.split_once(", expected ") else {
+        return message.into();
+    };
+    let typed = unknown.split('`').nth(1).unwrap_or_default();
+    let advice = suggestion(typed, expected.split('`').skip(1).step_by(2));
+    if unknown.starts_with("unknown ") && !advice.is_empty() {
+        format!("{unknown}{advice}")
+    } else {
+        message.into()
+    }
 }
 
 /// Names the ordinary mistake behind a line of TOML that was refused.

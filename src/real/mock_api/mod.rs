@@ -2,7 +2,6 @@
 
 mod http;
 mod mcp;
-mod message;
 mod replies;
 mod request;
 mod server;

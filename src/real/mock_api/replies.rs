@@ -4,21 +4,24 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use super::message::message_number;
 use super::request::{FailedCall, Purpose, Request};
 use super::{Reply, Script};
+use crate::protocol::script::{Replies, choose, choose_by_condition, message_number};
 
 /// What a mock API has served so far. Clones share it.
 #[derive(Clone)]
-pub struct Served(Arc<Mutex<Replies>>);
+pub struct Served(Arc<Mutex<State>>);
 
 impl Served {
     pub(super) fn new(script: &Script) -> Self {
-        let with_uses = |reply: &Reply| (reply.clone(), reply.times.map_or(1, Into::into));
-        let script = script.replies.iter().map(with_uses).collect();
-        Served(Arc::new(Mutex::new(Replies {
+        let uses = script.replies.iter().map(Reply::uses);
+        let script = ScriptInUse {
+            replies: script.replies.clone(),
+            uses_left: uses.enumerate().collect(),
+        };
+        Served(Arc::new(Mutex::new(State {
             script,
-            ..Replies::default()
+            ..State::default()
         })))
     }
 
@@ -47,15 +50,14 @@ impl Served {
         self.lock().failed_calls.values().cloned().collect()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Replies> {
+    fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[derive(Default)]
-struct Replies {
-    /// Each reply, and how many requests it has yet to answer.
-    script: Vec<(Reply, u32)>,
+struct State {
+    script: ScriptInUse,
     served: Vec<Reply>,
     last_answered: Option<SystemTime>,
     sessions_with_tools: HashSet<String>,
@@ -63,7 +65,7 @@ struct Replies {
     failed_calls: BTreeMap<String, FailedCall>,
 }
 
-impl Replies {
+impl State {
     fn answer(&mut self, request: &Request<'_>) -> (Reply, usize) {
         self.last_answered = Some(SystemTime::now());
         let session = request.session();
@@ -77,19 +79,11 @@ impl Replies {
         }
 
         let texts = request.latest_texts();
-        let is_named = |reply: &Reply| {
-            reply
-                .when
-                .as_ref()
-                .is_some_and(|when| texts.iter().any(|text| text.contains(when)))
-        };
         let reply = match purpose {
             Purpose::Conversation => {
-                let fits = |reply: &Reply| reply.when.is_none() || is_named(reply);
-                let reply = self.take_unused(fits).or_else(|| self.repeat_last(fits));
-                Some(reply.unwrap_or_else(no_reply_left))
+                Some(choose(&mut self.script, &texts).unwrap_or_else(Reply::none_left))
             }
-            Purpose::SideQuestion => self.take_unused(is_named),
+            Purpose::SideQuestion => choose_by_condition(&mut self.script, &texts),
             Purpose::Chore => None,
         };
         let Some(reply) = reply else {
@@ -98,29 +92,41 @@ impl Replies {
         self.served.push(reply.clone());
         (reply, self.served.len())
     }
-
-    fn take_unused(&mut self, fits: impl Fn(&Reply) -> bool) -> Option<Reply> {
-        let (reply, uses) = self
-            .script
-            .iter_mut()
-            .find(|(reply, uses)| *uses > 0 && fits(reply))?;
-        *uses -= 1;
-        Some(reply.clone())
-    }
-
-    fn repeat_last(&self, fits: impl Fn(&Reply) -> bool) -> Option<Reply> {
-        let (reply, _) = self.script.iter().rfind(|(reply, _)| fits(reply))?;
-        // Repeating a tool call would never end.
-        reply.tools.is_empty().then(|| reply.clone())
-    }
 }
 
-fn no_reply_left() -> Reply {
-    let error = "the API script has no reply left for this request".into();
-    Reply {
-        status: Some(400),
-        error: Some(error),
-        ..Reply::default()
+#[derive(Default)]
+struct ScriptInUse {
+    replies: Vec<Reply>,
+    /// By the index of the reply. One that is used up has no entry.
+    uses_left: BTreeMap<usize, u32>,
+}
+
+impl Replies for ScriptInUse {
+    fn len(&self) -> usize {
+        self.replies.len()
+    }
+
+    fn first_unused(&self) -> usize {
+        self.next_unused(0).unwrap_or(self.len())
+    }
+
+    fn next_unused(&self, from: usize) -> Option<usize> {
+        self.uses_left.range(from..).next().map(|(index, _)| *index)
+    }
+
+    fn uses_left(&self, index: usize) -> u32 {
+        self.uses_left.get(&index).copied().unwrap_or(0)
+    }
+
+    fn reply(&self, index: usize) -> Reply {
+        self.replies[index].clone()
+    }
+
+    fn use_once(&mut self, index: usize) {
+        match self.uses_left(index) {
+            0 | 1 => self.uses_left.remove(&index),
+            uses => self.uses_left.insert(index, uses - 1),
+        };
     }
 }
 

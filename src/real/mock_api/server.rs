@@ -9,7 +9,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use futures_util::{StreamExt, stream};
@@ -138,10 +138,18 @@ async fn messages(State(served): State<Served>, body: Bytes) -> Response {
     (
         status,
         [(header::CONTENT_TYPE, content_type)],
-        reply.headers,
+        header_map(&reply.headers),
         body,
     )
         .into_response()
+}
+
+/// Leaves out a header that is not valid, which a parsed script never has.
+fn header_map(headers: &BTreeMap<String, String>) -> HeaderMap {
+    let parsed = headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?)));
+    parsed.collect()
 }
 
 /// A body of pieces, each after its pause in milliseconds, that may end in a dropped connection.

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Reply;
 use crate::protocol::delta_pieces;
-use crate::protocol::script::Reply;
 
 /// The number in the id of a message that the mock API served.
-pub(super) fn message_number(id: &str) -> Option<usize> {
+pub fn message_number(id: &str) -> Option<usize> {
     let number = id.strip_prefix("msg_")?.parse().ok()?;
     (id == message_id(number)).then_some(number)
 }
@@ -32,18 +32,7 @@ impl Reply {
     }
 
     /// The unstreamed form. `number` makes the ids unique and the same in every recording.
-    pub(super) fn message(&self, number: usize, model: &str) -> Value {
-        let thinking = self
-            .thinking
-            .iter()
-            .map(|text| json!({"type": "thinking", "thinking": text, "signature": "c2ln"}));
-        let text = self
-            .text
-            .iter()
-            .map(|text| json!({"type": "text", "text": text}));
-        let tools = self.tools.iter().enumerate().map(|(index, tool)| {
-            json!({"type": "tool_use", "id": format!("toolu_{number:03}_{index}"), "name": tool.name, "input": tool.input})
-        });
+    pub fn message(&self, number: usize, model: &str) -> Value {
         let usual_stop = if self.tools.is_empty() {
             "end_turn"
         } else {
@@ -51,14 +40,49 @@ impl Reply {
         };
         json!({
             "id": message_id(number), "type": "message", "role": "assistant", "model": model,
-            "content": thinking.chain(text).chain(tools).collect::<Vec<_>>(),
+            "content": self.content(number),
             "stop_reason": self.stop_reason.as_deref().unwrap_or(usual_stop), "stop_sequence": null,
             "usage": self.served_usage(),
         })
     }
 
+    /// The content blocks. Their `tool_use` blocks are the reply's `tools`, in order.
+    fn content(&self, number: usize) -> Vec<Value> {
+        let mut blocks: Vec<Value> = self.blocks.iter().cloned().map(Value::from).collect();
+        if blocks.is_empty() {
+            if let Some(thinking) = &self.thinking {
+                blocks.push(json!({"type": "thinking", "thinking": thinking}));
+            }
+            if let Some(text) = &self.text {
+                blocks.push(json!({"type": "text", "text": text}));
+            }
+            blocks.extend(self.tools.iter().map(|_| json!({"type": "tool_use"})));
+        }
+
+        let mut tools = self.tools.iter().enumerate();
+        for (position, block) in blocks.iter_mut().enumerate() {
+            match block["type"].as_str() {
+                Some("thinking") => set_default(block, "signature", "c2ln"),
+                Some("server_tool_use") => {
+                    set_default(block, "id", format!("srvtoolu_{number:03}_{position}"));
+                    set_default(block, "input", Map::new());
+                }
+                Some("tool_use") => {
+                    let Some((index, tool)) = tools.next() else {
+                        continue;
+                    };
+                    set_default(block, "id", format!("toolu_{number:03}_{index}"));
+                    block["name"] = tool.name.clone().into();
+                    block["input"] = tool.input.clone().into();
+                }
+                _ => {}
+            }
+        }
+        blocks
+    }
+
     /// The streamed form, uncut.
-    pub(super) fn events(&self, number: usize, model: &str) -> Vec<Value> {
+    pub fn events(&self, number: usize, model: &str) -> Vec<Value> {
         let mut message = self.message(number, model);
         let content = std::mem::replace(&mut message["content"], json!([]));
         let delta = json!({"stop_reason": message["stop_reason"].take(), "stop_sequence": null});
@@ -92,7 +116,8 @@ impl Reply {
         events
     }
 
-    pub(super) fn error_body(&self) -> Value {
+    /// The API's error, as a response body or as an event.
+    pub fn error_body(&self) -> Value {
         let (usual_type, usual_message) = match self.status.unwrap_or(200) {
             401 => ("authentication_error", "invalid x-api-key"),
             402 => ("billing_error", "Payment required"),
@@ -109,12 +134,22 @@ impl Reply {
     }
 }
 
+fn set_default(block: &mut Value, key: &str, value: impl Into<Value>) {
+    if block.get(key).is_none() {
+        block[key] = value.into();
+    }
+}
+
 /// A block as it starts, and the deltas that fill it.
 fn split_block(mut block: Value) -> (Value, Vec<Value>) {
     let (field, empty, kind, key) = match block["type"].as_str() {
-        Some("tool_use") => ("input", json!({}), "input_json_delta", "partial_json"),
+        Some("tool_use" | "server_tool_use") => {
+            ("input", json!({}), "input_json_delta", "partial_json")
+        }
         Some("thinking") => ("thinking", json!(""), "thinking_delta", "thinking"),
-        _ => ("text", json!(""), "text_delta", "text"),
+        Some("text") => ("text", json!(""), "text_delta", "text"),
+        // Redacted thinking and the results of server tools arrive whole.
+        _ => return (block, Vec::new()),
     };
     let content = std::mem::replace(&mut block[field], empty);
     let pieces = delta_pieces(

@@ -1,0 +1,119 @@
+//! The script that says what the model answers, on the fake and on the real CLI alike.
+//! `docs/scripts.md` is its reference.
+
+mod choice;
+mod engines;
+mod groups;
+mod message;
+mod reply;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use toml::Spanned;
+
+pub use choice::{Replies, choose, choose_by_condition};
+pub use message::message_number;
+pub use reply::{Reply, ToolUse};
+
+use crate::util::FileError;
+use crate::util::file_error::{parse_toml, read_text};
+use values::Scalar;
+
+/// The replies, in order, and how the CLI is set up to get them.
+#[derive(Debug, Clone, Default)]
+pub struct Script {
+    /// The file, for messages.
+    pub name: String,
+    /// The kind of made-up credential.
+    pub login: Login,
+    /// More variables for the CLI.
+    pub env: BTreeMap<String, String>,
+    /// Never empty.
+    pub replies: Vec<Reply>,
+}
+
+/// The kind of made-up credential that an offline run gets.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Login {
+    /// `ANTHROPIC_API_KEY`.
+    #[default]
+    ApiKey,
+    /// `CLAUDE_CODE_OAUTH_TOKEN`, which makes the CLI read the rate-limit headers.
+    Subscription,
+    /// Signed out.
+    None,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    login: Login,
+    #[serde(default)]
+    env: BTreeMap<Spanned<String>, Scalar>,
+    #[serde(default)]
+    reply: Vec<Spanned<Reply>>,
+    // A built-in's script also says how it is called.
+    #[serde(rename = "scenario")]
+    _scenario: Option<IgnoredAny>,
+}
+
+impl Script {
+    /// A script that answers every request with `text`.
+    pub fn saying(text: &str) -> Self {
+        Script {
+            replies: vec![Reply {
+                text: Some(text.into()),
+                ..Reply::default()
+            }],
+            ..Script::default()
+        }
+    }
+
+    /// Reads a script from a file.
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        Self::parse(&path.display().to_string(), read_text(path)?)
+    }
+
+    /// Reads a script from text. `name` is for messages.
+    pub fn parse(name: &str, mut text: String) -> Result<Self, FileError> {
+        let file: File = parse_toml(name, &mut text)?;
+        if file.reply.is_empty() {
+            return Err(FileError::new(name, Some(1), "the script has no [[reply]]"));
+        }
+        let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        let mut replies = Vec::new();
+        for reply in file.reply {
+            let line = line_ends.partition_point(|end| *end < reply.span().start) as u64 + 1;
+            let reply = reply.into_inner().checked(line);
+            replies.push(reply.map_err(|cause| FileError::new(name, Some(line), cause))?);
+        }
+        if let Some(variable) = file
+            .env
+            .keys()
+            .find(|name| crate::protocol::environment::steers_spending(name.get_ref()))
+        {
+            let cause = format!(
+                "{variable} could take an offline run to a real API: use `login` to choose a credential"
+            );
+            return Err(FileError::at(name, &text, variable.span().start, cause));
+        }
+        Ok(Script {
+            name: name.into(),
+            login: file.login,
+            env: file
+                .env
+                .into_iter()
+                .map(|(name, value)| (name.into_inner(), value.0))
+                .collect(),
+            replies,
+        })
+    }
+}
