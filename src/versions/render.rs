@@ -1,9 +1,11 @@
 //! A contract's coverage as a table, JSON, Markdown or an HTML grid.
 
+use askama::Template;
+use semver::Version;
 use serde_json::{Value, json};
 
 use super::{Contract, Coverage, Requirement, Span};
-use crate::util::text::{html_page, markdown, markup, printable};
+use crate::util::text::{document_text, markdown, printable};
 
 /// How many releases share one heading of the grid.
 const RELEASES_PER_HEADING: usize = 31;
@@ -66,9 +68,7 @@ fn rows(contract: &Contract) -> Vec<[String; 4]> {
         let gaps: Vec<_> = coverage.bad_ranges.iter().map(span).collect();
         [
             each.to_string(),
-            coverage
-                .floor
-                .map_or("never".into(), |floor| floor.to_string()),
+            since(&coverage),
             basis.into(),
             gaps.join(", "),
         ]
@@ -126,41 +126,57 @@ pub fn markdown_table(contract: &Contract) -> String {
 /// A grid of releases against facts.
 pub fn html(contract: &Contract) -> String {
     let releases = &contract.table.releases;
-    let heading =
-        |group: &[semver::Version]| format!(r#"<th colspan="{}">{}</th>"#, group.len(), group[0]);
-    let headings: String = releases.chunks(RELEASES_PER_HEADING).map(heading).collect();
-    let row = |(each, coverage): (&Requirement, Coverage)| {
-        let cell = |release| {
-            let state = match each.holds(&contract.table, release) {
-                Some((holds, run)) => format!(
-                    "{} {}",
-                    if holds { "yes" } else { "no" },
-                    if run { "measured" } else { "inferred" }
-                ),
-                None => "unknown".into(),
-            };
-            format!(r#"<td class="{state}" title="{release}: {state}"></td>"#)
-        };
-        let since = coverage
-            .floor
-            .map_or("never".into(), |floor| floor.to_string());
-        format!(
-            "<tr><th><code>{}</code></th><th>{since}</th>{}</tr>\n",
-            markup(&each.to_string()),
-            releases.iter().map(cell).collect::<String>()
-        )
+    let mut rows = Vec::new();
+    for (requirement, coverage) in parts(contract) {
+        let cell = |release| (release, cell_class(contract, requirement, release));
+        rows.push(GridRow {
+            fact: requirement.to_string(),
+            since: since(&coverage),
+            cells: releases.iter().map(cell).collect(),
+        });
+    }
+    let page = GridPage {
+        summary: summary(contract),
+        release_groups: releases.chunks(RELEASES_PER_HEADING).collect(),
+        rows,
     };
-    let summary: String = summary(contract)
-        .iter()
-        .map(|line| format!("<p>{}</p>\n", markup(line)))
-        .collect();
-    let legend = "<p>One column per release. Green holds and red does not. A strong colour was measured, a pale one is inferred from both neighbours, and yellow is unknown.</p>";
-    let rows: String = parts(contract).map(row).collect();
-    let grid = format!(
-        "<div class=\"grid\"><table><thead><tr><td></td><td></td>{headings}</tr></thead><tbody>\n{rows}</tbody></table></div>"
-    );
-    html_page(
-        "Claude Code releases",
-        &format!("{summary}{legend}\n{grid}"),
-    )
+    document_text(&page.to_string())
+}
+
+#[derive(Template)]
+#[template(path = "matrix.html")]
+struct GridPage<'a> {
+    summary: Vec<String>,
+    release_groups: Vec<&'a [Version]>,
+    rows: Vec<GridRow<'a>>,
+}
+
+impl GridPage<'_> {
+    const TITLE: &'static str = "Claude Code releases";
+}
+
+struct GridRow<'a> {
+    fact: String,
+    since: String,
+    /// Each release with the CSS classes of its cell.
+    cells: Vec<(&'a Version, &'static str)>,
+}
+
+fn cell_class(contract: &Contract, requirement: &Requirement, release: &Version) -> &'static str {
+    let Some((holds, measured)) = requirement.holds(&contract.table, release) else {
+        return "unknown";
+    };
+    match (holds, measured) {
+        (true, true) => "yes measured",
+        (true, false) => "yes inferred",
+        (false, true) => "no measured",
+        (false, false) => "no inferred",
+    }
+}
+
+fn since(coverage: &Coverage) -> String {
+    match &coverage.floor {
+        Some(floor) => floor.to_string(),
+        None => "never".into(),
+    }
 }

@@ -1,40 +1,54 @@
 //! The report as JUnit XML. Only what fails the run is a failure there.
 
-use super::{CaseResult, Report, Status};
-use crate::util::text::markup;
+use std::time::Duration;
 
-pub(super) fn render(reports: &[Report]) -> String {
-    let suite = |report: &Report| {
-        let counts = [Status::Fail, Status::Error].map(|status| report.count(status));
-        let skipped = report.count(Status::Skip) + report.count(Status::Known);
-        let cases: String = report.cases.iter().map(test_case).collect();
-        let (name, tests, [failures, errors]) = (markup(&report.host), report.cases.len(), counts);
-        format!(
-            "  <testsuite name=\"{name}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n{cases}  </testsuite>\n"
-        )
-    };
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"claude-cassette\">\n{}</testsuites>\n",
-        reports.iter().map(suite).collect::<String>()
-    )
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::{CaseResult, Report, Status};
+use crate::util::text::document_text;
+
+pub(super) fn render(reports: &[Report]) -> Result<String> {
+    let mut document = quick_junit::Report::new("claude-cassette");
+    for report in reports {
+        let mut suite = TestSuite::new(xml_text(&report.host));
+        suite.add_test_cases(report.cases.iter().map(test_case));
+        document.add_test_suite(suite);
+    }
+    Ok(document.to_string()?)
 }
 
-fn test_case(case: &CaseResult) -> String {
-    let (reason, details) = (markup(&case.reason), markup(&case.details()));
-    let body = match case.status {
-        Status::Pass => String::new(),
-        Status::Warn => format!("<system-out>{details}</system-out>"),
-        Status::Fail => format!("<failure message=\"{reason}\">{details}</failure>"),
-        Status::Error => format!("<error message=\"{reason}\"/>"),
-        Status::Skip => format!("<skipped message=\"{reason}\"/>"),
-        Status::Known => format!("<skipped message=\"known to fail: {reason}\"/>"),
+fn test_case(case: &CaseResult) -> TestCase {
+    let topic = case.id.split('/').next().unwrap_or_default();
+    let mut test = TestCase::new(xml_text(&case.id), status(case));
+    test.set_classname(xml_text(topic));
+    test.set_time(Duration::from_millis(case.duration_ms));
+    if case.status == Status::Warn {
+        test.set_system_out(xml_text(&case.details()));
+    }
+    test
+}
+
+fn status(case: &CaseResult) -> TestCaseStatus {
+    let mut status = match case.status {
+        Status::Pass | Status::Warn => return TestCaseStatus::success(),
+        Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Status::Skip | Status::Known => TestCaseStatus::skipped(),
     };
-    let (id, topic) = (
-        markup(&case.id),
-        markup(case.id.split('/').next().unwrap_or_default()),
-    );
-    format!(
-        "    <testcase name=\"{id}\" classname=\"{topic}\" time=\"{:.3}\">{body}</testcase>\n",
-        case.duration_ms as f64 / 1000.0
-    )
+    let reason = xml_text(&case.reason);
+    if case.status == Status::Known {
+        status.set_message(format!("known to fail: {reason}"));
+    } else {
+        status.set_message(reason);
+    }
+    if case.status == Status::Fail {
+        status.set_description(xml_text(&case.details()));
+    }
+    status
+}
+
+/// quick-junit would drop tabs and other control characters, and let U+FFFE and U+FFFF through.
+fn xml_text(text: &str) -> String {
+    document_text(text).replace('\t', r"\t")
 }

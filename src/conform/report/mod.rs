@@ -261,7 +261,7 @@ impl Format {
                     reports.len()
                 )
             }
-            (Format::Junit, _) => junit::render(reports),
+            (Format::Junit, _) => junit::render(reports)?,
             (Format::Markdown, _) => markdown::render(reports),
             (Format::Html, _) => html::render(reports),
         })

@@ -32,12 +32,11 @@ pub fn excerpt(text: &str, width: usize) -> String {
 
 /// The arguments as a shell would need them.
 pub fn command_line<S: AsRef<str>>(args: impl IntoIterator<Item = S>) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,@+".contains(c);
-    let quote = |arg: S| match arg.as_ref() {
-        word if !word.is_empty() && word.chars().all(plain) => word.to_owned(),
-        word => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    args.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+    let args: Vec<S> = args.into_iter().collect();
+    shlex::Quoter::new()
+        .allow_nul(true)
+        .join(args.iter().map(S::as_ref))
+        .expect("only a NUL cannot be quoted, and it is allowed")
 }
 
 /// "; did you mean …?", if one of `known` is close to `typed`.
@@ -61,22 +60,9 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Text for an HTML or XML document, in an element or a quoted attribute.
-pub fn markup(text: &str) -> String {
-    let entities = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("\"", "&quot;"),
-        ("'", "&#39;"),
-    ];
-    // XML allows neither of these two, even as a reference.
-    let text = printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    entities
-        .into_iter()
-        .fold(text, |text, (character, entity)| {
-            text.replace(character, entity)
-        })
+/// [`printable`] text without U+FFFE and U+FFFF, which XML allows in no form. It escapes no markup.
+pub fn document_text(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 /// Text for one cell of a Markdown table, with no markup, link or mention in it.
@@ -93,12 +79,14 @@ pub fn markdown(text: &str) -> String {
     text.char_indices().map(escape).collect()
 }
 
-/// A whole page that loads nothing and runs nothing. `body` is HTML.
-pub fn html_page(title: &str, body: &str) -> String {
-    format!(
-        include_str!("page.html"),
-        title = markup(title),
-        style = include_str!("page.css"),
-        body = body
-    )
+#[cfg(test)]
+mod tests {
+    use super::command_line;
+
+    #[test]
+    fn a_command_line_splits_into_its_arguments_again() {
+        let args = ["-p", "", "it's $HOME", "a\nb", "*", "é \\ \"`!", "#", "\0"];
+        assert_eq!(shlex::split(&command_line(args)).unwrap(), args);
+        assert_eq!(command_line(["-p", "a b", "./c"]), "-p 'a b' ./c");
+    }
 }
