@@ -1,4 +1,8 @@
-//! Runs the `console` blocks of the docs. A line of `...` stands for any lines, and `[..]` for any text.
+//! Runs the `console` blocks of the docs, and compares their output with snapbox.
+//!
+//! A line of `...` stands for any lines, and `[..]` for any text. A command must exit with 0, so
+//! one that fails shows its code with `; echo "exit $?"`. A block with `title=NAME` is saved as the
+//! file NAME for the commands after it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,48 +19,51 @@ fn pages() -> Vec<PathBuf> {
         .collect()
 }
 
-fn fits(pattern: &str, text: &str) -> bool {
-    let pattern = regex::escape(pattern)
-        .replace("\\.\\.\\.\n", "(?s:.*)")
-        .replace(r"\[\.\.\]", ".*");
-    regex::Regex::new(&format!("^{pattern}$"))
-        .unwrap()
-        .is_match(text)
+/// The fenced blocks of a page, each as the words after its opening fence and its body.
+fn code_blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    blocks.map(|block| block.split_once('\n').unwrap())
+}
+
+/// The commands of a `console` block, each with the output that follows it.
+fn commands(block: &str) -> Vec<(&str, String)> {
+    let mut commands: Vec<(&str, String)> = Vec::new();
+    for line in block.lines() {
+        if let Some(command) = line.strip_prefix("$ ") {
+            commands.push((command, String::new()));
+        } else {
+            let (_, output) = commands.last_mut().expect("a block starts with `$ `");
+            output.push_str(&format!("{line}\n"));
+        }
+    }
+    commands
 }
 
 #[test]
 fn the_commands_in_the_docs_print_what_the_docs_say() {
-    let mut commands = 0;
+    let comparison = snapbox::Assert::new().normalize_paths(false);
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+    let mut count = 0;
     for page in pages() {
-        let (text, dir) = (fs::read_to_string(&page).unwrap(), TestDir::new());
-        std::os::unix::fs::symlink(
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"),
-            dir.path("examples"),
-        )
-        .unwrap();
-        for block in text.split("```").skip(1).step_by(2) {
-            let (info, body) = block.split_once('\n').unwrap();
+        let dir = TestDir::new();
+        std::os::unix::fs::symlink(&examples, dir.path("examples")).unwrap();
+        for (info, body) in code_blocks(&fs::read_to_string(&page).unwrap()) {
             if let Some((_, file)) = info.split_once(" title=") {
                 dir.write(file, body);
             }
-            for step in format!("\n{body}")
-                .split("\n$ ")
-                .skip(1)
-                .filter(|_| info == "console")
-            {
-                let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
-                let printed = dir.shell(&format!("exec 2>&1; {command}")).stdout_text();
-                let whole = |text: &str| text.trim_end().to_owned() + "\n";
-                assert!(
-                    fits(&whole(expected), &whole(&printed)),
-                    "{}\n$ {command}\n{printed}",
-                    page.display()
-                );
-                commands += 1;
+            if info != "console" {
+                continue;
+            }
+            for (command, expected) in commands(body) {
+                println!("{}: $ {command}", page.display());
+                // The page shows what a terminal shows, which is both streams.
+                let ran = dir.shell(&format!("exec 2>&1; {command}")).success();
+                comparison.eq(ran.stdout_text(), expected);
+                count += 1;
             }
         }
     }
-    assert!(commands > 10);
+    assert!(count > 20, "only {count} commands were found");
 }
 
 #[test]
