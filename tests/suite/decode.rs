@@ -8,7 +8,7 @@ use claude_cassette::__internal::cassette::{Stream, builtin_names};
 use claude_cassette::decode;
 use claude_cassette::decode::{Decoder, Ending, Item, Kind, Options, Outcome, Verdict};
 use predicates::str::contains;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines};
 
@@ -34,27 +34,42 @@ pub fn only(stdout: impl AsRef<[u8]>) -> Verdict {
     verdicts.remove(0)
 }
 
+/// One line for each value that is set, under its path, such as `tokens.input: 12`.
+fn write_fields(path: &str, value: &Value, text: &mut String) {
+    match value {
+        Value::Null => {}
+        Value::Object(members) => {
+            for (key, member) in members {
+                write_fields(&format!("{path}.{key}"), member, text);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                write_fields(&format!("{path}[{index}]"), item, text);
+            }
+        }
+        _ if path.starts_with(".tokens.") && *value == 0 => {}
+        _ => *text += &format!("  {}: {value}\n", &path[1..]),
+    }
+}
+
 #[test]
 fn the_verdict_of_every_builtin() {
     let mut text = String::new();
     for name in builtin_names() {
-        for mut verdict in verdicts_of(name) {
-            // Ids and ports change whenever the built-ins are recorded again.
-            verdict.session_id = verdict.session_id.map(|_| "(id)".into());
-            verdict.error = verdict.error.map(|error| error.chars().take(48).collect());
+        for (turn, verdict) in (1..).zip(verdicts_of(name)) {
+            text += &format!("{name}, turn {turn}: {}\n", verdict.outcome);
             let mut fields = json!(verdict);
-            fields["tokens"]
-                .as_object_mut()
-                .unwrap()
-                .retain(|_, count| *count != 0);
-            fields
-                .as_object_mut()
-                .unwrap()
-                .retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
-            text += &format!("{name}\n  {fields}\n");
+            fields["outcome"] = Value::Null;
+            write_fields("", &fields, &mut text);
+            text.push('\n');
         }
     }
-    insta::assert_snapshot!(text);
+    // Ids and ports change whenever the built-ins are recorded again.
+    let mut settings = insta::Settings::clone_current();
+    settings.add_filter("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[id]");
+    settings.add_filter(r"127\.0\.0\.1:[0-9]+", "127.0.0.1:[port]");
+    settings.bind(|| insta::assert_snapshot!(text));
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod offline;
 mod properties;
 mod record;
 mod redact;
+mod rendered;
 mod replacing;
 mod round_trip;
 mod shim;
