@@ -1,3 +1,5 @@
+//! Properties that hold for any input. Each run draws new inputs.
+
 use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::path::Path;
@@ -15,10 +17,31 @@ use claude_cassette::decode;
 use claude_cassette::decode::{Decoder, Ending, Item, Options, Outcome};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{FileFailurePersistence, TestRunner};
 use serde_json::{Value, json};
 
 use crate::decode::stdout_of;
+
+/// proptest prints the seed of a failure and adds it to this file, whose seeds are tried first.
+const REGRESSIONS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/suite/properties.regressions"
+);
+
+/// Checks `property` on 256 inputs, or as many as `PROPTEST_CASES` says, and shrinks a failure.
+///
+/// This is a function because rustfmt does not format what is inside `proptest!`.
+fn for_all<S: Strategy>(inputs: S, property: impl Fn(S::Value)) {
+    let persistence = FileFailurePersistence::Direct(REGRESSIONS);
+    let mut runner = TestRunner::new(ProptestConfig::with_failure_persistence(persistence));
+    let result = runner.run(&inputs, |input| {
+        property(input);
+        Ok(())
+    });
+    if let Err(failure) = result {
+        panic!("{failure}");
+    }
+}
 
 fn decoded(stdout: &[u8]) -> Value {
     json!(decode::verdicts(
@@ -129,153 +152,332 @@ fn a_cassette_cut_at_any_byte_is_valid_up_to_its_last_whole_line() {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn any_bytes_give_a_verdict(mut stdout in any_builtin(), damage in prop::collection::vec((any::<Index>(), any::<Vec<u8>>()), 0..6), noise: Vec<u8>) {
+#[test]
+fn any_bytes_give_a_verdict() {
+    let inputs = (
+        any_builtin(),
+        prop::collection::vec((any::<Index>(), any::<Vec<u8>>()), 0..6),
+        any::<Vec<u8>>(),
+    );
+    for_all(inputs, |(mut stdout, damage, noise)| {
         for (at, bytes) in damage {
             let at = at.index(stdout.len() + 1);
             stdout.splice(at..at, bytes);
         }
-        prop_assert_ne!(decoded(&stdout), json!([]));
-        prop_assert_eq!(&decoded(&noise)[0]["outcome"], "truncated");
-    }
+        assert_ne!(decoded(&stdout), json!([]));
+        assert_eq!(&decoded(&noise)[0]["outcome"], "truncated");
+    });
+}
 
-    #[test]
-    fn chunking_changes_nothing(stdout in any_builtin(), sizes in prop::collection::vec(1..300_usize, 1..8)) {
-        let (mut decoder, mut verdicts, mut rest) = (Decoder::new(Options::default()), Vec::new(), &stdout[..]);
-        let mut keep = |item: Item<'_>| verdicts.extend(if let Item::Verdict(verdict) = item { Some(verdict) } else { None });
+#[test]
+fn chunking_changes_nothing() {
+    let inputs = (any_builtin(), prop::collection::vec(1..300_usize, 1..8));
+    for_all(inputs, |(stdout, sizes)| {
+        let (mut decoder, mut verdicts, mut rest) =
+            (Decoder::new(Options::default()), Vec::new(), &stdout[..]);
+        let mut keep = |item: Item<'_>| {
+            verdicts.extend(if let Item::Verdict(verdict) = item {
+                Some(verdict)
+            } else {
+                None
+            })
+        };
         for size in sizes.iter().cycle() {
-            let Some(chunk) = rest.split_off(..rest.len().min(*size)).filter(|chunk| !chunk.is_empty()) else { break };
+            let Some(chunk) = rest
+                .split_off(..rest.len().min(*size))
+                .filter(|chunk| !chunk.is_empty())
+            else {
+                break;
+            };
             decoder.push(chunk, &mut keep);
         }
         decoder.finish(&Ending::default(), &mut keep);
-        prop_assert_eq!(json!(verdicts), decoded(&stdout));
-    }
+        assert_eq!(json!(verdicts), decoded(&stdout));
+    });
+}
 
-    #[test]
-    fn key_order_changes_nothing(stdout in any_builtin(), seed: u64) {
+#[test]
+fn key_order_changes_nothing() {
+    let inputs = (any_builtin(), any::<u64>());
+    for_all(inputs, |(stdout, seed)| {
         let mut random = fastrand::Rng::with_seed(seed);
-        prop_assert_eq!(meaning(&each_event(&stdout, |event| shuffled(&event, &mut random))), meaning(&stdout));
-    }
+        assert_eq!(
+            meaning(&each_event(&stdout, |event| shuffled(&event, &mut random))),
+            meaning(&stdout)
+        );
+    });
+}
 
-    #[test]
-    fn unknown_events_and_fields_change_nothing(stdout in any_builtin(), name in "zz[a-z_]{0,8}", value in select(JUNK).prop_filter("JSON", |junk| !junk.contains(['N', 'I']))) {
+#[test]
+fn unknown_events_and_fields_change_nothing() {
+    let inputs = (
+        any_builtin(),
+        "zz[a-z_]{0,8}",
+        select(JUNK).prop_filter("JSON", |junk| !junk.contains(['N', 'I'])),
+    );
+    for_all(inputs, |(stdout, name, value)| {
         let grown = each_event(&stdout, |event| {
-            let line = Splice::new(&event.to_string()).set(&name, value).set(&format!("message.{name}"), value).set(&format!("usage.{name}"), value).finish();
-            format!("{{\"type\":\"{name}\",\"result\":{value},\"is_error\":true}}\n{line}\n{{\"type\":\"system\",\"subtype\":\"{name}\"}}")
+            let line = Splice::new(&event.to_string())
+                .set(&name, value)
+                .set(&format!("message.{name}"), value)
+                .set(&format!("usage.{name}"), value)
+                .finish();
+            format!(
+                "{{\"type\":\"{name}\",\"result\":{value},\"is_error\":true}}\n{line}\n{{\"type\":\"system\",\"subtype\":\"{name}\"}}"
+            )
         });
-        prop_assert_eq!(meaning(&grown), meaning(&stdout));
-    }
+        assert_eq!(meaning(&grown), meaning(&stdout));
+    });
+}
 
-    #[test]
-    fn junk_in_a_number_leaves_the_answer(at: Index, junk in select(JUNK)) {
+#[test]
+fn junk_in_a_number_leaves_the_answer() {
+    let inputs = (any::<Index>(), select(JUNK));
+    for_all(inputs, |(at, junk)| {
         let spoiled = each_event(&stdout_of("hello", 0), |event| {
             let paths = numeric_paths(&event, "");
-            if paths.is_empty() { event.to_string() } else { Splice::new(&event.to_string()).replace(&paths[at.index(paths.len())], junk).finish() }
+            if paths.is_empty() {
+                event.to_string()
+            } else {
+                Splice::new(&event.to_string())
+                    .replace(&paths[at.index(paths.len())], junk)
+                    .finish()
+            }
         });
         let verdicts = decode::verdicts(&spoiled, Options::default(), &Ending::default());
-        prop_assert_eq!(verdicts[0].text.as_deref(), Some("Hello! How can I help you today?"));
-        prop_assert!(verdicts[0].cost_usd.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
-    }
+        assert_eq!(
+            verdicts[0].text.as_deref(),
+            Some("Hello! How can I help you today?")
+        );
+        assert!(
+            verdicts[0]
+                .cost_usd
+                .is_none_or(|cost| cost.is_finite() && cost >= 0.0)
+        );
+    });
+}
 
-    #[test]
-    fn no_cut_result_reads_as_completed(name in select(vec!["hello", "tools/bash", "structured/ok", "cost/nan"]), at: Index, near_the_end in 1..40_usize) {
+#[test]
+fn no_cut_result_reads_as_completed() {
+    let inputs = (
+        select(vec!["hello", "tools/bash", "structured/ok", "cost/nan"]),
+        any::<Index>(),
+        1..40_usize,
+    );
+    for_all(inputs, |(name, at, near_the_end)| {
         let stdout = stdout_of(name, 0);
         let whole = stdout.trim_ascii_end().len();
         for length in [at.index(whole), whole - near_the_end] {
-            prop_assert_eq!(&decoded(&stdout[..length])[0]["outcome"], "truncated");
+            assert_eq!(&decoded(&stdout[..length])[0]["outcome"], "truncated");
         }
-    }
+    });
+}
 
-    #[test]
-    fn a_specimen_gets_the_verdict_it_was_built_for(seed: u64) {
-        let (specimen, mut file) = (Specimen::generate(seed), tempfile::NamedTempFile::new().unwrap());
+#[test]
+fn a_specimen_gets_the_verdict_it_was_built_for() {
+    let inputs = any::<u64>();
+    for_all(inputs, |seed| {
+        let (specimen, mut file) = (
+            Specimen::generate(seed),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
         specimen.write("core", String::new(), &mut file).unwrap();
-        let stdout = claude_cassette::__internal::inspect::load(file.path().to_str().unwrap()).unwrap().runs[0].bytes(Stream::Stdout);
+        let stdout = claude_cassette::__internal::inspect::load(file.path().to_str().unwrap())
+            .unwrap()
+            .runs[0]
+            .bytes(Stream::Stdout);
         let verdict = decode::verdicts(&stdout, Options::default(), &Ending::default()).remove(0);
-        prop_assert_eq!(verdict.outcome, specimen.outcome(), "{:?}", specimen);
-        prop_assert_eq!(verdict.text, (verdict.outcome == Outcome::Completed).then(|| specimen.answer("core")));
-    }
+        assert_eq!(verdict.outcome, specimen.outcome(), "{:?}", specimen);
+        assert_eq!(
+            verdict.text,
+            (verdict.outcome == Outcome::Completed).then(|| specimen.answer("core"))
+        );
+    });
+}
 
-    #[test]
-    fn a_cassette_survives_write_and_read(runs in prop::collection::vec((any::<Vec<String>>(), prop::collection::vec((any::<u64>(), any_frame()), 0..8), any::<u8>()), 1..3)) {
+#[test]
+fn a_cassette_survives_write_and_read() {
+    let inputs = prop::collection::vec(
+        (
+            any::<Vec<String>>(),
+            prop::collection::vec((any::<u64>(), any_frame()), 0..8),
+            any::<u8>(),
+        ),
+        1..3,
+    );
+    for_all(inputs, |runs| {
         let run = |(argv, mut frames, code): (Vec<String>, Vec<_>, u8)| {
             frames.push((0, Frame::Exit(Exit::Code(i64::from(code)))));
-            Run { start: Start { argv, ..Start::default() }, frames }
+            Run {
+                start: Start {
+                    argv,
+                    ..Start::default()
+                },
+                frames,
+            }
         };
-        let cassette = Cassette { header: Header::new(Source::Live), faults: Vec::new(), runs: runs.into_iter().map(run).collect(), command: None };
+        let cassette = Cassette {
+            header: Header::new(Source::Live),
+            faults: Vec::new(),
+            runs: runs.into_iter().map(run).collect(),
+            command: None,
+        };
         let mut bytes = Vec::new();
         cassette.write(&mut bytes).unwrap();
-        prop_assert_eq!(read(bytes).unwrap(), cassette);
-    }
+        assert_eq!(read(bytes).unwrap(), cassette);
+    });
+}
 
-    #[test]
-    fn the_scanner_takes_what_serde_json_takes(stdout in any_builtin(), pick: Index, at: Index, cut in 0..3_usize, junk in r#"[\[\]{}",:\\ 0e.\x0c\t-]{0,2}|\\ud83d|NaN"#) {
-        let line = String::from_utf8(stdout).unwrap().lines().map(String::from).chain(["{}".into()]).collect::<Vec<_>>();
+#[test]
+fn the_scanner_takes_what_serde_json_takes() {
+    let inputs = (
+        any_builtin(),
+        any::<Index>(),
+        any::<Index>(),
+        0..3_usize,
+        r#"[\[\]{}",:\\ 0e.\x0c\t-]{0,2}|\\ud83d|NaN"#,
+    );
+    for_all(inputs, |(stdout, pick, at, cut, junk)| {
+        let line = String::from_utf8(stdout)
+            .unwrap()
+            .lines()
+            .map(String::from)
+            .chain(["{}".into()])
+            .collect::<Vec<_>>();
         let mut line = pick.get(&line).clone();
         let at = line.floor_char_boundary(at.index(line.len()));
         line.replace_range(at..line.ceil_char_boundary(at + cut), &junk);
         let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&line).is_ok();
-        prop_assert_eq!(decode::Json::parse(&line).is_some(), is_json);
-        prop_assert!(is_json || decode::Event::parse(&line).is_none());
-    }
+        assert_eq!(decode::Json::parse(&line).is_some(), is_json);
+        assert!(is_json || decode::Event::parse(&line).is_none());
+    });
+}
 
-    #[test]
-    fn any_arguments_parse_or_are_refused_by_name(words in prop::collection::vec(prop_oneof!["-{0,2}[a-zé=]{0,6}", select(vec!["-p", "--tools", "--resume", "--", "--model"]).prop_map(String::from)], 0..6)) {
+#[test]
+fn any_arguments_parse_or_are_refused_by_name() {
+    let inputs = prop::collection::vec(
+        prop_oneof![
+            "-{0,2}[a-zé=]{0,6}",
+            select(vec!["-p", "--tools", "--resume", "--", "--model"]).prop_map(String::from)
+        ],
+        0..6,
+    );
+    for_all(inputs, |words| {
         let flags = Flags::pinned();
-        let has = |letters: [char; 2]| words.iter().any(|word| word.starts_with('-') && word.contains(letters));
+        let has = |letters: [char; 2]| {
+            words
+                .iter()
+                .any(|word| word.starts_with('-') && word.contains(letters))
+        };
         let is_unknown = |word: &String| {
-            word.starts_with("--") && word != "--" && flags.find(word.split('=').next().unwrap()).is_none()
+            word.starts_with("--")
+                && word != "--"
+                && flags.find(word.split('=').next().unwrap()).is_none()
         };
         match args::parse(&flags, &words) {
             Ok(Request::Turns(call)) => {
-                prop_assert!(!words.first().is_some_and(is_unknown));
-                prop_assert!(call.given().all(|(flag, _)| flags.find(flag).is_some()));
-                prop_assert!(call.prompt.iter().all(|prompt| words.contains(prompt)));
-                prop_assert!(words.first().is_none_or(|first| first != "-p") || call.has("--print"));
+                assert!(!words.first().is_some_and(is_unknown));
+                assert!(call.given().all(|(flag, _)| flags.find(flag).is_some()));
+                assert!(call.prompt.iter().all(|prompt| words.contains(prompt)));
+                assert!(words.first().is_none_or(|first| first != "-p") || call.has("--print"));
             }
-            Ok(Request::Version | Request::Help) => prop_assert!(has(['v', 'h'])),
-            Ok(Request::Command(rest)) => prop_assert!(words.contains(&rest[0])),
+            Ok(Request::Version | Request::Help) => assert!(has(['v', 'h'])),
+            Ok(Request::Command(rest)) => assert!(words.contains(&rest[0])),
             Err(error) => {
                 let message = error.to_string();
                 let named = match &error {
                     UsageError::UnknownFlag { word, .. } => word.trim_start_matches('-'),
-                    UsageError::BadValue { spec, .. } => spec.trim_start_matches('-').get(..1).unwrap(),
+                    UsageError::BadValue { spec, .. } => {
+                        spec.trim_start_matches('-').get(..1).unwrap()
+                    }
                 };
-                prop_assert!(message.starts_with("error: ") && message.contains(named));
-                prop_assert!(words.iter().any(|word| word.starts_with('-') && word.contains(named)));
+                assert!(message.starts_with("error: ") && message.contains(named));
+                assert!(
+                    words
+                        .iter()
+                        .any(|word| word.starts_with('-') && word.contains(named))
+                );
             }
         }
-    }
+    });
+}
 
-    #[test]
-    fn planted_secrets_never_reach_the_file(core in "[A-Za-z]{6}[0-9][A-Za-z0-9]{17,40}", route in 0..6_usize, size in 1..20_usize, padding in select(vec![0, 30_000])) {
-        let secret = if route == 0 { format!("sk-ant-api03-{core}") } else { core.clone() };
+#[test]
+fn planted_secrets_never_reach_the_file() {
+    let inputs = (
+        "[A-Za-z]{6}[0-9][A-Za-z0-9]{17,40}",
+        0..6_usize,
+        1..20_usize,
+        select(vec![0, 30_000]),
+    );
+    for_all(inputs, |(core, route, size, padding)| {
+        let secret = if route == 0 {
+            format!("sk-ant-api03-{core}")
+        } else {
+            core.clone()
+        };
         let config = |server: Value| json!({"mcpServers": {"s": server}}).to_string();
         let argv = match route {
-            1 => vec!["--mcp-config".into(), config(json!({"headers": {"Authorization": format!("Bearer {secret}")}}))],
-            2 => vec![format!("--mcp-config={}", config(json!({"env": {"X": secret}})))],
-            3 => vec!["--mcp-config".into(), config(json!({"args": ["--token", secret]}))],
-            _ => vec![format!("say {secret}")].into_iter().filter(|_| route != 5).collect(),
+            1 => vec![
+                "--mcp-config".into(),
+                config(json!({"headers": {"Authorization": format!("Bearer {secret}")}})),
+            ],
+            2 => vec![format!(
+                "--mcp-config={}",
+                config(json!({"env": {"X": secret}}))
+            )],
+            3 => vec![
+                "--mcp-config".into(),
+                config(json!({"args": ["--token", secret]})),
+            ],
+            _ => vec![format!("say {secret}")]
+                .into_iter()
+                .filter(|_| route != 5)
+                .collect(),
         };
-        let env: BTreeMap<_, _> = (route == 4).then(|| ("MY_SERVICE_TOKEN".into(), secret.clone())).into_iter().collect();
-        let (mut redactor, start) = Redactor::new(Scrubber::default(), &argv, &env, Path::new("/nowhere"));
+        let env: BTreeMap<_, _> = (route == 4)
+            .then(|| ("MY_SERVICE_TOKEN".into(), secret.clone()))
+            .into_iter()
+            .collect();
+        let (mut redactor, start) =
+            Redactor::new(Scrubber::default(), &argv, &env, Path::new("/nowhere"));
 
         let text = format!("{0}it is {secret}, {0}", "word ".repeat(padding / 10));
         let stream = |event: Value| json!({"type": "stream_event", "event": event});
         let mut events = Vec::from_iter((route == 5).then(|| json!({"type": "control_request", "request": {"mcpServers": {"s": {"headers": {"X-Key": secret}}}}})));
         events.extend(text.as_bytes().chunks(size + padding / 1000).map(|piece| stream(json!({"type": "content_block_delta", "index": 0, "delta": {"text": str::from_utf8(piece).unwrap()}}))));
-        events.extend([stream(json!({"type": "content_block_stop", "index": 0})), json!({"type": "result", "result": text})]);
-        let frames = events.iter().map(|event| Frame::Data(Stream::Stdout, format!("{event}\n").into())).chain([Frame::Data(Stream::Stderr, [b"\xff ", secret.as_bytes()].concat())]);
-        let run = Run { start, frames: frames.flat_map(|frame| redactor.push(0, frame)).collect() };
+        events.extend([
+            stream(json!({"type": "content_block_stop", "index": 0})),
+            json!({"type": "result", "result": text}),
+        ]);
+        let frames = events
+            .iter()
+            .map(|event| Frame::Data(Stream::Stdout, format!("{event}\n").into()))
+            .chain([Frame::Data(
+                Stream::Stderr,
+                [b"\xff ", secret.as_bytes()].concat(),
+            )]);
+        let run = Run {
+            start,
+            frames: frames.flat_map(|frame| redactor.push(0, frame)).collect(),
+        };
 
         let stdout = String::from_utf8(run.bytes(Stream::Stdout)).unwrap();
-        let joined: String = crate::support::json_lines(&stdout).iter().filter_map(|event| event["event"]["delta"]["text"].as_str()).collect();
-        let placeholder = if route == 4 { "<cassette:env:MY_SERVICE_TOKEN>" } else { "<cassette:secret>" };
-        prop_assert_eq!(joined, text.replace(&secret, placeholder));
-        let everything = format!("{:?} {stdout} {}", run.start, String::from_utf8_lossy(&run.bytes(Stream::Stderr)));
-        prop_assert!(!everything.contains(&core));
-    }
+        let joined: String = crate::support::json_lines(&stdout)
+            .iter()
+            .filter_map(|event| event["event"]["delta"]["text"].as_str())
+            .collect();
+        let placeholder = if route == 4 {
+            "<cassette:env:MY_SERVICE_TOKEN>"
+        } else {
+            "<cassette:secret>"
+        };
+        assert_eq!(joined, text.replace(&secret, placeholder));
+        let everything = format!(
+            "{:?} {stdout} {}",
+            run.start,
+            String::from_utf8_lossy(&run.bytes(Stream::Stderr))
+        );
+        assert!(!everything.contains(&core));
+    });
 }

@@ -306,8 +306,11 @@ fn output(format: usize, answer: &str, cwd: &str) -> (String, &'static str) {
 
 #[test]
 fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
-    let first = std::env::var("ROUND_TRIP_SEED").map_or(0, |seed| seed.parse().unwrap());
-    for seed in first..first + 60 {
+    // Each run draws new seeds. A failure prints its seed, which then belongs in this list.
+    const SEEDS_THAT_FAILED: &[u64] = &[];
+    let new_seeds = (0..60).map(|_| fastrand::u64(..));
+    for seed in SEEDS_THAT_FAILED.iter().copied().chain(new_seeds) {
+        println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
         let dir = TestDir::new();
         dir.script("real", r#"cat "${0%/*}/out""#);
@@ -351,7 +354,6 @@ fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
             command
                 .args(flags.split_whitespace())
                 .assert()
-                .append_context("seed", seed)
                 .success()
                 .stdout(expected);
         }
