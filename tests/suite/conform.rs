@@ -28,7 +28,21 @@ pub fn statuses(report: &str) -> Vec<(String, String)> {
 fn the_reference_transport_passes_every_case() {
     let output = TestDir::new().cli("conform --json");
     let mut results = statuses(&output.stdout_text());
-    assert!(results.len() >= 120);
+    let mut all: Vec<String> = Case::builtin()
+        .unwrap()
+        .into_iter()
+        .map(|case| case.id)
+        .collect();
+    all.sort();
+    let mut judged: Vec<String> = results.iter().map(|(id, _)| id.clone()).collect();
+    judged.sort();
+    assert_eq!(judged, all);
+    // The README's figure is a count that does not come from the same loader.
+    let claim = format!("{} cases", all.len());
+    assert!(
+        include_str!("../../README.md").contains(&claim),
+        "the README lacks `{claim}`"
+    );
     results.retain(|(_, status)| status != "pass");
     assert_eq!(results, []);
     output.success();

@@ -102,9 +102,19 @@ fn the_tape_waits_for_the_reply_and_compares_it() {
             .run_scripted_host(&PERMISSIONS, &["prompt a", "await control_request", last])
     };
     let allowed = ask("", r#"reply {"behavior":"allow"}"#);
-    let replied = allowed.frames.iter().rposition(|(_, frame)| matches!(frame, Frame::Data(_, line) if line.starts_with(b"{\"type\":\"control_response")));
-    let went_on = allowed.frames.iter().position(|(_, frame)| matches!(frame, Frame::Data(_, line) if line.starts_with(b"{\"type\":\"user\",\"message\":{\"role\":\"user\",\"content\":[")));
-    assert!(replied.unwrap() < went_on.unwrap());
+    let positions = |start: &str| {
+        let is_wanted = |frame: &Frame| match frame {
+            Frame::Data(_, line) => String::from_utf8_lossy(line).starts_with(start),
+            _ => false,
+        };
+        let frames = &allowed.frames;
+        (0..frames.len())
+            .filter(|at| is_wanted(&frames[*at].1))
+            .collect::<Vec<_>>()
+    };
+    let replies = positions(r#"{"type":"control_response"#);
+    let tool_results = positions(r#"{"type":"user","message":{"role":"user","content":["#);
+    assert!(*replies.last().unwrap() < tool_results[0]);
     assert!(stderr(&ask("", r#"reply {"behavior":"deny"}"#)).contains("--ignore replies"));
     assert_eq!(
         ask("--ignore replies", r#"reply {"behavior":"deny"}"#).exit(),
@@ -181,13 +191,24 @@ fn hook_ids_are_mapped_by_their_place() {
     let hooks = |ids: &str| {
         format!(r#"{{"subtype":"initialize","hooks":{{"Stop":[{{"hookCallbackIds":[{ids}]}}]}}}}"#)
     };
-    let cassette = [
-        r#"{"claude_cassette":1,"source":"live"}"#.into(),
-        r#"{"run":1,"start":{"argv":["--input-format=stream-json","--output-format=stream-json","--verbose"]}}"#.into(),
-        format!(r#"{{"run":1,"stdin":{{"type":"control_request","request_id":"i","request":{}}}}}"#, hooks(r#""a","b""#)),
-        r#"{"run":1,"stdin":{"type":"user","message":{"role":"user","content":"go"}}}"#.into(),
-        r#"{"run":1,"stdout":{"type":"control_request","request_id":"h","request":{"subtype":"hook_callback","callback_id":"a"}}}"#.into(),
+    let argv = [
+        "--input-format=stream-json",
+        "--output-format=stream-json",
+        "--verbose",
     ];
+    let request = |id: &str, request: &str| {
+        let request: serde_json::Value = serde_json::from_str(request).unwrap();
+        json!({"type": "control_request", "request_id": id, "request": request})
+    };
+    let callback = r#"{"subtype":"hook_callback","callback_id":"a"}"#;
+    let cassette = [
+        json!({"claude_cassette": 1, "source": "live"}),
+        json!({"run": 1, "start": {"argv": argv}}),
+        json!({"run": 1, "stdin": request("i", &hooks(r#""a","b""#))}),
+        json!({"run": 1, "stdin": {"type": "user", "message": {"role": "user", "content": "go"}}}),
+        json!({"run": 1, "stdout": request("h", callback)}),
+    ]
+    .map(|line| line.to_string());
     let dir = TestDir::new();
     dir.write("c", cassette.join("\n"))
         .cli("shim fake c")
@@ -251,4 +272,49 @@ done"#);
     assert!(
         dir.read("calls").starts_with("hi {") && dir.read("calls").contains(r#""query":"sheep""#)
     );
+}
+
+#[test]
+fn an_in_process_mcp_server_gets_a_handshake_and_its_tools_are_listed() {
+    let reply = |result: serde_json::Value| {
+        format!(
+            "reply {}",
+            json!({"mcp_response": {"jsonrpc": "2.0", "result": result}})
+        )
+    };
+    let config = json!({"mcpServers": {"calc": {"type": "sdk", "name": "calc"}}});
+    let run = TestDir::with_shim("").run_scripted_host(
+        &["--tools", "", "--mcp-config", &config.to_string()],
+        &[
+            r#"request {"subtype":"initialize"}"#,
+            "prompt a",
+            "await control_request/mcp_message",
+            &reply(json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}})),
+            "await control_request/mcp_message",
+            &reply(json!({})),
+            "await control_request/mcp_message",
+            &reply(json!({"tools": [{"name": "add"}, {"name": "subtract"}]})),
+            "await result",
+        ],
+    );
+    let events = events(&run);
+    let mut methods = Vec::new();
+    for line in of_type(&events, "control_request") {
+        assert_eq!(line["request"]["server_name"], "calc");
+        methods.push(&line["request"]["message"]["method"]);
+    }
+    assert_eq!(
+        methods,
+        ["initialize", "notifications/initialized", "tools/list"]
+    );
+
+    let init = of_type(&events, "init")[0];
+    assert_eq!(
+        init["tools"],
+        json!(["mcp__calc__add", "mcp__calc__subtract"])
+    );
+    assert_eq!(init["mcp_servers"][0]["name"], "calc");
+    assert_eq!(init["mcp_servers"][0]["status"], "connected");
+    assert_eq!(run.exit(), Some(&Exit::Code(0)));
+    assert_eq!(stderr(&run), "");
 }

@@ -6,6 +6,14 @@ use serde_json::json;
 
 use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, of_type};
 
+/// The lines but `init`, which the fake makes from the live call.
+fn without_init(stdout: &str) -> Vec<&str> {
+    stdout
+        .lines()
+        .filter(|line| !line.contains(r#""subtype":"init""#))
+        .collect()
+}
+
 #[test]
 fn every_one_shot_builtin_plays_as_it_was_recorded() {
     for name in builtin_names().into_iter().filter(|name| {
@@ -29,19 +37,22 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
             .append_context("cassette", name)
             .code(i32::from(run.exit().unwrap().shell_code()))
             .stderr(run.bytes(Stream::Stderr));
-        let without_init = |text: &str| {
-            text.lines()
-                .filter(|line| !line.contains(r#""subtype":"init""#) && !line.contains("/"))
-                .map(String::from)
-                .collect::<Vec<_>>()
-        };
-        if !name.starts_with("auth/status") && !name.starts_with("cost/") {
-            assert_eq!(
-                without_init(&played.stdout_text()),
-                without_init(&String::from_utf8_lossy(&run.bytes(Stream::Stdout))),
-                "{name}"
-            );
+        let cwd = dir.path("").canonicalize().unwrap();
+        let cwd = cwd.to_str().unwrap();
+        let cwd_dashed = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let recorded = run
+            .text(Stream::Stdout)
+            .replace("<cassette:cwd>", cwd)
+            .replace("<cassette:temp>", "/tmp")
+            .replace("<cassette:cwd-dashed>", &cwd_dashed)
+            .replace("<cassette:home>", dir.path("home").to_str().unwrap());
+        let played = played.stdout_text();
+        let played = without_init(&played);
+        let recorded = without_init(&recorded);
+        for (played, recorded) in played.iter().zip(&recorded) {
+            assert_eq!(played, recorded, "{name}");
         }
+        assert_eq!(played.len(), recorded.len(), "{name}");
     }
 }
 
