@@ -15,7 +15,13 @@ fn serve(script: &str) -> MockApi {
 fn post(api: &MockApi, request: Value) -> String {
     let mut socket = TcpStream::connect(api.url().trim_start_matches("http://")).unwrap();
     let body = request.to_string();
-    write!(socket, "POST /v1/messages?beta=true HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    let head = "POST /v1/messages?beta=true HTTP/1.1\r\nhost: a\r\nconnection: close";
+    write!(
+        socket,
+        "{head}\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    )
+    .unwrap();
     let mut response = Vec::new();
     let _ = socket.read_to_end(&mut response);
     String::from_utf8(response).unwrap()
@@ -31,7 +37,8 @@ fn ask(api: &MockApi, text: &str) -> String {
 #[test]
 fn replies_come_in_order_and_side_requests_use_none() {
     let api = serve(
-        "[[reply]]\nstatus = 529\ntimes = 2\nheaders.retry-after = 7\n[[reply]]\nwhen = 'cats'\ntext = 'Miaow'\n[[reply]]\ntext = 'Last'",
+        "[[reply]]\nstatus = 529\ntimes = 2\nheaders.retry-after = 7\n[[reply]]\nwhen = 'cats'\n\
+         text = 'Miaow'\n[[reply]]\ntext = 'Last'",
     );
     assert!(ask(&api, "Warmup").contains("200 OK"));
     for _ in 0..2 {
@@ -83,7 +90,8 @@ fn a_side_request_takes_no_reply() {
 #[test]
 fn a_tool_call_is_not_repeated_and_a_cut_ends_the_stream() {
     let api = serve(
-        "[[reply]]\ntext = 'Half'\ncut_after = 3\n[[reply]]\ntools = [{ name = 'Bash', input = { day = 2027-01-01 } }]",
+        "[[reply]]\ntext = 'Half'\ncut_after = 3\n[[reply]]\ntools = [{ name = 'Bash', input = \
+         { day = 2027-01-01 } }]",
     );
     let cut = ask(&api, "hi");
     assert!(

@@ -116,7 +116,9 @@ fn check_finds_a_secret_a_cut_and_an_idle_fault() {
         .cli("check b")
         .code(1)
         .stdout(contains("the recording was cut"));
-    dir.write("c", "{\"claude_cassette\":1,\"source\":\"derived\",\"base\":\"hello\"}\n{\"fault\":\"remove=result:nothing\"}\n");
+    let header = r#"{"claude_cassette":1,"source":"derived","base":"hello"}"#;
+    let fault = r#"{"fault":"remove=result:nothing"}"#;
+    dir.write("c", format!("{header}\n{fault}\n"));
     dir.cli("check c")
         .code(1)
         .stdout(contains("changes nothing"));

@@ -47,7 +47,8 @@ fn the_session_that_is_resumed() {
     let (a, b) = (SESSION_ID.replace('1', "a"), SESSION_ID.replace('1', "b"));
     let replay = |second: &str, resumed: &str, options: &str| {
         let host = format!(
-            "claude -p first --session-id {a}; claude -p {second} --session-id {b}; claude -p again --resume {resumed}"
+            "claude -p first --session-id {a}; claude -p {second} --session-id {b}; claude -p \
+             again --resume {resumed}"
         );
         dir.cli(&format!("replay c {options} -- sh -c '{host}'"))
     };
@@ -175,7 +176,8 @@ fn the_variables_that_shape_the_cli() {
         "CLAUDE_CODE_SDK_READS_SESSION_STATE": "1",
         "ENABLE_TOOL_SEARCH": "true",
     });
-    let elsewhere = "ENABLE_TOOL_SEARCH=1 CLAUDECODE=1 CLAUDE_CODE_ENTRYPOINT=sdk-ts IS_SANDBOX=1 ANTHROPIC_MODEL=";
+    let elsewhere = "ENABLE_TOOL_SEARCH=1 CLAUDECODE=1 CLAUDE_CODE_ENTRYPOINT=sdk-ts \
+        IS_SANDBOX=1 ANTHROPIC_MODEL=";
     with_variables(&live(), recorded, elsewhere, "").success();
 }
 
@@ -218,7 +220,9 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
         json!({"stdin": initialize}),
         json!({"stdin": prompt}),
         json!({"stdout": {"type": "system", "subtype": "init", "session_id": SESSION_ID}}),
-        json!({"stdout": {"type": "result", "subtype": "success", "is_error": false, "result": "as recorded"}}),
+        json!({"stdout": {
+            "type": "result", "subtype": "success", "is_error": false, "result": "as recorded",
+        }}),
         json!({"eof": true}),
         json!({"exit": {"code": 0}}),
     ];

@@ -3,7 +3,7 @@ use claude_cassette::__internal::conform::Case;
 use predicates::str::contains;
 use serde_json::Value;
 
-use crate::support::{OutputText, TestDir, is_running, send_signal, wait_until};
+use crate::support::{OutputText, STREAM_JSON, TestDir, is_running, send_signal, wait_until};
 
 /// A black box that trusts the exit code.
 const PIPELINE: &str =
@@ -64,7 +64,10 @@ fn every_builtin_turn_is_in_a_case() {
 
 #[test]
 fn a_black_box_is_judged_and_what_it_cannot_claim_is_skipped() {
-    let output = TestDir::new().cli(&format!("conform --filter 'api/overloaded*' --filter usage/cache-writes --filter process/stall {PIPELINE}")).code(1);
+    let filters = "--filter 'api/overloaded*' --filter usage/cache-writes --filter process/stall";
+    let output = TestDir::new()
+        .cli(&format!("conform {filters} {PIPELINE}"))
+        .code(1);
     let output = output
         .stdout(contains("pass  api/overloaded\n"))
         .stdout(contains("fail  api/overloaded-exit-0"))
@@ -89,7 +92,10 @@ fn answers_change_with_the_seed() {
     let dir = TestDir::new();
     let mut runs = Vec::new();
     for seed in [1, 1, 2] {
-        dir.cli(&format!("conform --seed {seed} --filter answer/not-doubled --black-box -- sh -c 'claude -p x --output-format stream-json --verbose | claude-cassette decode | tee last'")).success();
+        let host = format!("claude -p x {STREAM_JSON} | claude-cassette decode | tee last");
+        let options = format!("--seed {seed} --filter answer/not-doubled --black-box");
+        dir.cli(&format!("conform {options} -- sh -c '{host}'"))
+            .success();
         runs.push(dir.read("last"));
     }
     assert!(runs[0].contains("turn 1"), "{runs:?}");
@@ -220,8 +226,17 @@ fn no_host_or_fake_outlives_a_harness_killed_at_any_moment() {
 #[test]
 fn host_output_stays_text_in_every_report() {
     let dir = TestDir::new();
-    dir.script("host", r#"claude -p hi </dev/null || printf '<script>x</script> | [a](b) ]]> \033[2J \357\277\277'"#);
-    let output = dir.cli("conform --filter api/no-credit --report r.xml --report r.md --report r.html --black-box -- ./host").code(1);
+    let hostile = r"<script>x</script> | [a](b) ]]> \033[2J \357\277\277";
+    dir.script(
+        "host",
+        &format!("claude -p hi </dev/null || printf '{hostile}'"),
+    );
+    let reports = "--report r.xml --report r.md --report r.html";
+    let output = dir
+        .cli(&format!(
+            "conform --filter api/no-credit {reports} --black-box -- ./host"
+        ))
+        .code(1);
     for text in [dir.read("r.xml"), dir.read("r.md"), dir.read("r.html")] {
         assert!(
             text.contains("script") && !text.contains("<script>") && !text.contains('\x1b'),
@@ -253,7 +268,8 @@ fn a_users_own_case_and_its_mistakes() {
 
 #[test]
 fn a_host_across_releases() {
-    let run = "conform --as-version 2.0.0,2.1.239 --filter api/no-credit --black-box -- sh -c 'claude -p hi --effort low </dev/null'";
+    let run = "conform --as-version 2.0.0,2.1.239 --filter api/no-credit --black-box -- sh -c \
+        'claude -p hi --effort low </dev/null'";
     TestDir::new()
         .cli(run)
         .code(1)

@@ -250,19 +250,25 @@ fn live_mcp_calls_an_http_server_with_its_headers() {
 #[test]
 fn live_mcp_starts_a_stdio_server_only_when_asked() {
     let dir = TestDir::new();
-    dir.script("server", r#"while read -r line; do
+    dir.script(
+        "server",
+        r#"while read -r line; do
   id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
   case "$line" in
-    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"initialize"'*)
+      server='"serverInfo":{"name":"s","version":"1"}'
+      result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'$server'}' ;;
     *tools/list*) result='{"tools":[{"name":"only_live","inputSchema":{"type":"object"}}]}' ;;
-    *tools/call*) echo "$GREETING $line" >> calls; result='{"content":[{"type":"text","text":"from stdio"}]}' ;;
+    *tools/call*)
+      echo "$GREETING $line" >> calls
+      result='{"content":[{"type":"text","text":"from stdio"}]}' ;;
     *) continue ;;
   esac
   echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
-done"#);
-    let call = format!(
-        r#"-- claude -p hi {STREAM_JSON} --mcp-config '{{"mcpServers":{{"cms":{{"command":"./server","env":{{"GREETING":"hi"}}}}}}}}'"#
+done"#,
     );
+    let config = json!({"mcpServers": {"cms": {"command": "./server", "env": {"GREETING": "hi"}}}});
+    let call = format!("-- claude -p hi {STREAM_JSON} --mcp-config '{config}'");
     dir.cli(&format!("replay tools/mcp {call}")).success();
     assert!(!dir.path("calls").exists());
     dir.cli(&format!("replay tools/mcp --live-mcp {call}"))

@@ -206,9 +206,9 @@ fn what_the_caller_needs_is_enforced() {
 
 #[test]
 fn words_in_a_good_answer_classify_nothing() {
-    let verdict = only(
-        r#"{"type":"result","subtype":"success","is_error":false,"result":"API Error: 529 /login usage limit reached"}"#,
-    );
+    let text = "API Error: 529 /login usage limit reached";
+    let result = json!({"type": "result", "subtype": "success", "is_error": false, "result": text});
+    let verdict = only(result.to_string());
     assert_eq!(
         (verdict.outcome, verdict.status),
         (Outcome::Completed, None)
@@ -273,9 +273,9 @@ fn a_capture_saved_with_cr_alone_reads_like_a_clean_one() {
 #[test]
 fn deep_nesting_costs_no_stack_and_no_answer() {
     let deep = format!("{}{}", "[".repeat(200_000), "]".repeat(200_000));
-    let stream = format!(
-        "{deep}\n{{\"type\":\"user\",\"message\":{{\"content\":{deep}}}}}\n{{\"type\":\"result\",\"is_error\":false,\"result\":\"ok\",\"usage\":{deep}}}\n"
-    );
+    let user = format!(r#"{{"type":"user","message":{{"content":{deep}}}}}"#);
+    let result = format!(r#"{{"type":"result","is_error":false,"result":"ok","usage":{deep}}}"#);
+    let stream = format!("{deep}\n{user}\n{result}\n");
     assert_eq!(only(stream).text.as_deref(), Some("ok"));
 }
 

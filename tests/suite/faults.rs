@@ -176,8 +176,8 @@ fn what_a_fault_starts_ends_by_itself() {
     Assert::new(fake.wait_with_output().unwrap())
         .success()
         .stdout(contains("Hello!"));
-    let child =
-        json_lines(&dir.cli("verify fake --json").success().stdout_text())[0]["calls"][0]["children"][0].to_string();
+    let report = dir.cli("verify fake --json").success().stdout_text();
+    let child = json_lines(&report)[0]["calls"][0]["children"][0].to_string();
     assert!(child.parse::<u32>().is_ok());
     wait_until(|| !is_running(&child));
 }

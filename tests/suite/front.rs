@@ -200,8 +200,10 @@ fn sessions_last_between_spawns() {
 #[test]
 fn a_builtin_takes_the_live_model_folder_and_servers() {
     let dir = TestDir::with_shim("api/overloaded hello --say 'A long answer in several deltas'");
+    let config = json!({"mcpServers": {"cms": {"type": "http", "url": "u"}}});
     let call = format!(
-        r#"fake/claude -p hi {STREAM_JSON} --include-partial-messages --model sonnet --tools "" --allowedTools mcp__cms --mcp-config '{{"mcpServers":{{"cms":{{"type":"http","url":"u"}}}}}}'"#
+        "fake/claude -p hi {STREAM_JSON} --include-partial-messages --model sonnet --tools '' \
+         --allowedTools mcp__cms --mcp-config '{config}'"
     );
     dir.run(&format!("{call} --session-id {SESSION_ID}"))
         .code(1);

@@ -13,7 +13,12 @@ fn the_reference_transport_survives() {
 #[test]
 fn a_planted_bug_is_found_shrunk_and_saved() {
     let dir = TestDir::new();
-    dir.script("host", &format!("claude -p hi {STREAM_JSON} </dev/null >$$.out 2>/dev/null; grep -q ud83d $$.out && exit 1\nclaude-cassette decode --json $$.out | grep '^{{\"outcome\":\"completed\"'"));
+    let host = [
+        &format!("claude -p hi {STREAM_JSON} </dev/null >$$.out 2>/dev/null"),
+        "grep -q ud83d $$.out && exit 1",
+        r#"claude-cassette decode --json $$.out | grep '^{"outcome":"completed"'"#,
+    ];
+    dir.script("host", &host.join("\n"));
     dir.cli("fuzz --seed 1 --cases 300 -o found.jsonl --black-box -- ./host")
         .code(1)
         .stdout(contains("hello with 1 fault"));

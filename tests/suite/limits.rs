@@ -47,7 +47,10 @@ fn tool_calls_past_the_limit_are_counted_and_cost_no_answer() {
 
 #[test]
 fn results_find_their_calls_in_any_order() {
-    let answer = |(id, failed): (&str, bool)| json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": id, "is_error": failed}]}});
+    let answer = |(id, failed): (&str, bool)| {
+        let block = json!({"type": "tool_result", "tool_use_id": id, "is_error": failed});
+        json!({"type": "user", "message": {"content": [block]}})
+    };
     let answers = [("2", false), ("none", true), ("0", true), ("3", false)].map(answer);
     let verdict = only(stream((0..4).map(|id| call(id, "")).chain(answers)) + RESULT);
     let paired: Vec<_> = verdict
@@ -88,7 +91,10 @@ fn a_message_with_too_many_blocks_is_named_and_the_next_line_is_read() {
 
 #[test]
 fn each_of_many_messages_counts_once() {
-    let block = |id: usize, output| json!({"type": "assistant", "message": {"id": id.to_string(), "usage": {"output_tokens": output}}});
+    let block = |id: usize, output| {
+        let message = json!({"id": id.to_string(), "usage": {"output_tokens": output}});
+        json!({"type": "assistant", "message": message})
+    };
     let overlapping = (0..9000).flat_map(|id| [block(id + 100, 1), block(id, 3)]);
     assert_eq!(only(stream(overlapping)).tokens.output, 9000 * 3 + 100);
 }
@@ -119,7 +125,10 @@ fn interleaved_runs() -> (String, [String; 2]) {
             .map(String::from)
             .collect::<Vec<_>>()
     };
-    let event = |run: usize, n: usize| json!({"type": "user", "run": run, "n": n, "text": "x".repeat(n % 7 * 300)});
+    let event = |run: usize, n: usize| {
+        let text = "x".repeat(n % 7 * 300);
+        json!({"type": "user", "run": run, "n": n, "text": text})
+    };
     let starts = [(1, "one"), (2, "two")]
         .map(|(run, prompt)| json!({"run": run, "start": {"argv": argv(prompt)}}));
     let lines = (0..1500)
@@ -195,8 +204,10 @@ fn deep_nesting_in_a_cassette_stops_no_command() {
     dir.cli("replay c --repeat -- sh -c 'claude -p a && claude -p b --continue'")
         .success()
         .stdout(contains("Hello!"));
-    dir
-        .shell("claude-cassette replay c --fault scale=2 -- claude -p a --output-format json | claude-cassette decode").success()
+    let scaled = dir.cli("replay c --fault scale=2 -- claude -p a --output-format json");
+    dir.write("out", scaled.success().stdout_text())
+        .cli("decode out")
+        .success()
         .stdout(contains("42 tokens"));
 }
 
@@ -242,7 +253,8 @@ fn a_stream_passes_through_less_memory_than_its_length() {
     dir.script("real", "exec cat out");
     let host = format!("-- claude -p x {STREAM_JSON} --include-partial-messages | cmp - out");
     let steps = format!(
-        "claude-cassette record -o c --claude real {host}; claude-cassette replay c {host}; claude-cassette decode out"
+        "claude-cassette record -o c --claude real {host}; claude-cassette replay c {host}; \
+         claude-cassette decode out"
     );
     dir.shell(&format!("set -e; ulimit -d 49152; {steps}"))
         .success()

@@ -10,7 +10,9 @@ while read -r line; do
   echo "$line" >> log
   id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
   case "$line" in
-    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"initialize"'*)
+      server='"serverInfo":{"name":"s","version":"1"}'
+      result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'$server'}' ;;
     *tools/list*)
       echo '{"jsonrpc":"2.0","id":"r","method":"roots/list"}'
       read -r roots; echo "$roots" > roots
@@ -21,14 +23,7 @@ while read -r line; do
   echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
 done"#;
 
-const RECORDING: &str = r#"{"claude_cassette":1,"source":"live","any_call":true}
-{"run":1,"start":{"argv":["-p","hi","--output-format","stream-json","--verbose"]}}
-{"run":1,"stdout":{"type":"system","subtype":"init","session_id":"11111111-1111-4111-8111-111111111111","tools":[],"mcp_servers":[]}}
-{"run":1,"stdout":{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"mcp__s__files_list","input":{}}]}}}
-{"run":1,"stdout":{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t","content":"recorded"}]}}}
-{"run":1,"stdout":{"type":"result","subtype":"success","is_error":false,"result":"Done."}}
-{"run":1,"exit":{"code":0}}
-"#;
+const RECORDING: &str = include_str!("live_mcp/recording.jsonl");
 
 fn with_server() -> TestDir {
     let dir = TestDir::new();

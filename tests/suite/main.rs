@@ -1,4 +1,4 @@
-//! All tests that need only Rust. Those that need a real release or client are in `cargo xtask interop`.
+//! All tests that need only Rust. `cargo xtask interop` has those with a real release or client.
 
 mod api;
 mod cassette;

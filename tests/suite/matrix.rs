@@ -6,7 +6,13 @@ use crate::support::{OutputText, STREAM_JSON, TestDir, json_lines};
 
 #[test]
 fn cells_are_measured_inferred_or_unknown() {
-    let table = Table::parse("releases\t\t2.0.0 2.0.1 2.0.2 2.0.9 2.0.10\nf\tno\t2.0.0 2.0.2\nf\tunknown\t2.0.9\nf\tyes\t2.0.10\n", |_| true).unwrap();
+    let rows = [
+        "releases\t\t2.0.0 2.0.1 2.0.2 2.0.9 2.0.10\n",
+        "f\tno\t2.0.0 2.0.2\n",
+        "f\tunknown\t2.0.9\n",
+        "f\tyes\t2.0.10\n",
+    ];
+    let table = Table::parse(&rows.concat(), |_| true).unwrap();
     let cells: Vec<_> = table
         .releases
         .iter()
@@ -129,8 +135,10 @@ fn the_fake_as_another_release() {
         ("auto", json!([])),
         ("false", json!(["mcp__s__placeholder"])),
     ] {
+        let config = json!({"mcpServers": {"s": {}}});
         let call = format!(
-            r#"--as-version 2.1.163 -- env ENABLE_TOOL_SEARCH={search} claude -p hi {STREAM_JSON} --tools '' --mcp-config '{{"mcpServers":{{"s":{{}}}}}}'"#
+            "--as-version 2.1.163 -- env ENABLE_TOOL_SEARCH={search} claude -p hi {STREAM_JSON} \
+             --tools '' --mcp-config '{config}'"
         );
         assert_eq!(
             json_lines(&run(&call).success().stdout_text())[0]["tools"],

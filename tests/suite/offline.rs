@@ -73,7 +73,8 @@ fn the_host_and_the_cli_share_a_config_folder_that_is_not_the_users() {
 #[test]
 fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
     let dir = with_cli(
-        r#"while [ "$1" != --settings ]; do shift; done; cat "$2" > seen 2>/dev/null || printf %s "$2" > seen"#,
+        r#"while [ "$1" != --settings ]; do shift; done
+        cat "$2" > seen 2>/dev/null || printf %s "$2" > seen"#,
     );
     let own = json!({
         "model": "haiku",

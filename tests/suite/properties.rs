@@ -142,7 +142,8 @@ fn a_cassette_cut_at_any_byte_is_valid_up_to_its_last_whole_line() {
         r#"{"run":1,"start":{"argv":[]}}"#,
         "\n"
     );
-    let line = r#"{"run":1,"ms":10,"stdout":{"a":[-1.5e-7,2E+3,true,false,null,"é\n\u00e9\ud83d\ude00"]}}"#;
+    let event = r#"{"a":[-1.5e-7,2E+3,true,false,null,"é\n\u00e9\ud83d\ude00"]}"#;
+    let line = format!(r#"{{"run":1,"ms":10,"stdout":{event}}}"#);
     for length in 0..=line.len() {
         let frames = &read([start.as_bytes(), &line.as_bytes()[..length]].concat())
             .unwrap()
@@ -222,9 +223,9 @@ fn unknown_events_and_fields_change_nothing() {
                 .set(&format!("message.{name}"), value)
                 .set(&format!("usage.{name}"), value)
                 .finish();
-            format!(
-                "{{\"type\":\"{name}\",\"result\":{value},\"is_error\":true}}\n{line}\n{{\"type\":\"system\",\"subtype\":\"{name}\"}}"
-            )
+            let before = format!(r#"{{"type":"{name}","result":{value},"is_error":true}}"#);
+            let after = json!({"type": "system", "subtype": name});
+            format!("{before}\n{line}\n{after}")
         });
         assert_eq!(meaning(&grown), meaning(&stdout));
     });
@@ -430,10 +431,8 @@ fn planted_secrets_never_reach_the_file() {
                 "--mcp-config".into(),
                 config(json!({"args": ["--token", secret]})),
             ],
-            _ => vec![format!("say {secret}")]
-                .into_iter()
-                .filter(|_| route != 5)
-                .collect(),
+            5 => Vec::new(),
+            _ => vec![format!("say {secret}")],
         };
         let env: BTreeMap<_, _> = (route == 4)
             .then(|| ("MY_SERVICE_TOKEN".into(), secret.clone()))
@@ -444,8 +443,17 @@ fn planted_secrets_never_reach_the_file() {
 
         let text = format!("{0}it is {secret}, {0}", "word ".repeat(padding / 10));
         let stream = |event: Value| json!({"type": "stream_event", "event": event});
-        let mut events = Vec::from_iter((route == 5).then(|| json!({"type": "control_request", "request": {"mcpServers": {"s": {"headers": {"X-Key": secret}}}}})));
-        events.extend(text.as_bytes().chunks(size + padding / 1000).map(|piece| stream(json!({"type": "content_block_delta", "index": 0, "delta": {"text": str::from_utf8(piece).unwrap()}}))));
+        let mut events = Vec::new();
+        if route == 5 {
+            let request = json!({"mcpServers": {"s": {"headers": {"X-Key": secret}}}});
+            events.push(json!({"type": "control_request", "request": request}));
+        }
+        for piece in text.as_bytes().chunks(size + padding / 1000) {
+            let delta = json!({"text": str::from_utf8(piece).unwrap()});
+            events.push(stream(
+                json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+            ));
+        }
         events.extend([
             stream(json!({"type": "content_block_stop", "index": 0})),
             json!({"type": "result", "result": text}),

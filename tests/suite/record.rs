@@ -69,7 +69,10 @@ fn the_temporary_folder_may_have_a_long_path() {
 fn nothing_is_buffered() {
     let dir = with_cli("printf ask; read reply; echo \" got $reply\"");
     dir.run("mkfifo pipe").success();
-    dir.cli("record -o c --claude real -- sh -c 'claude -p x < pipe | { exec 3> pipe; head -c 3; echo yes >&3; cat; }'").success().stdout(contains("ask got yes"));
+    let host = "claude -p x < pipe | { exec 3> pipe; head -c 3; echo yes >&3; cat; }";
+    dir.cli(&format!("record -o c --claude real -- sh -c '{host}'"))
+        .success()
+        .stdout(contains("ask got yes"));
 }
 
 #[test]
@@ -195,7 +198,10 @@ fn a_recorder_killed_at_any_moment_loses_nothing_that_was_saved() {
 #[test]
 fn a_full_disk_changes_neither_the_run_nor_the_old_cassette() {
     let dir = with_cli("seq 200000");
-    let tried = dir.write("c", OLD).shell("trap '' XFSZ; ln -f $(readlink bin/claude-cassette) cc; ulimit -f 64; TMPDIR=$PWD ./cc record -o c --claude real -- sh -c 'claude -p x | tail -1'");
+    let tried = dir.write("c", OLD).shell(
+        "trap '' XFSZ; ln -f $(readlink bin/claude-cassette) cc; ulimit -f 64
+        TMPDIR=$PWD ./cc record -o c --claude real -- sh -c 'claude -p x | tail -1'",
+    );
     tried
         .code(2)
         .stderr(contains("is incomplete"))
@@ -205,15 +211,24 @@ fn a_full_disk_changes_neither_the_run_nor_the_old_cassette() {
 
 #[test]
 fn the_account_the_paths_and_the_prose_are_redacted() {
-    let dir = with_cli(concat!(
-        r#"echo '{"type":"control_response","response":{"response":{"account":{"email":"ada@example.org","organization":"Analytical Engines"},"#,
-        r#""commands":[{"name":"deploy","description":"private words","menuDescription":"private words"}]}}}'"#,
-        "\necho \"ada@example.org of Analytical Engines in $PWD and $HOME, $(echo $PWD | tr -c 'A-Za-z0-9\\n' -)\"",
+    let response = serde_json::json!({
+        "account": {"email": "ada@example.org", "organization": "Analytical Engines"},
+        "commands": [
+            {"name": "deploy", "description": "private words", "menuDescription": "private words"},
+        ],
+    });
+    let line = serde_json::json!({"type": "control_response", "response": {"response": response}});
+    let dir = with_cli(&format!(
+        r#"echo '{line}'
+        dashed=$(echo $PWD | tr -c 'A-Za-z0-9\n' -)
+        echo "ada@example.org of Analytical Engines in $PWD and $HOME, $dashed""#
     ));
     dir.cli("record -o c --claude real -- claude -p x")
         .success();
     let file = dir.read("c");
-    assert!(file.contains("<cassette:email> of <cassette:organization> in <cassette:cwd> and <cassette:home>, <cassette:cwd-dashed>"), "{file}");
+    let redacted = "<cassette:email> of <cassette:organization> in <cassette:cwd> and \
+        <cassette:home>, <cassette:cwd-dashed>";
+    assert!(file.contains(redacted), "{file}");
     assert!(
         ["ada@", "Analytical", "private words", ".tmp"]
             .iter()

@@ -63,9 +63,9 @@ fn a_secret_in_any_spelling_is_found_early_and_late_in_a_run() {
 fn a_field_gives_its_secret_away_at_any_depth_and_only_in_its_place() {
     let nested = |value: &str| {
         let (open, close) = (r#"{"a":["#.repeat(5000), "]}".repeat(5000));
-        format!(
-            r#"{{"type":"control_request","request":{open}{{"env":{{"X":"{value}"}},"X":"kept","b":{{"email":"kept@example.org"}}}}{close}}}"#
-        )
+        let kept = r#""X":"kept","b":{"email":"kept@example.org"}"#;
+        let inner = format!(r#"{{"env":{{"X":"{value}"}},{kept}}}"#);
+        format!(r#"{{"type":"control_request","request":{open}{inner}{close}}}"#)
     };
     assert!(push(&mut redactor(), nested("hidden")) == nested("<cassette:secret>") + "\n");
     assert_eq!(

@@ -8,7 +8,10 @@ use crate::support::{OutputText, PROGRAM, STREAM_JSON, TestDir, wait_until};
 
 const ANSWER: &str =
     r#"{"type":"result","subtype":"success","is_error":false,"result":"Yes.","num_turns":1}"#;
-const FAILURE: &str = r#"{"type":"result","subtype":"success","is_error":true,"api_error_status":529,"result":"API Error"}"#;
+const FAILURE: &str = concat!(
+    r#"{"type":"result","subtype":"success","is_error":true,"#,
+    r#""api_error_status":529,"result":"API Error"}"#
+);
 
 /// The CLI runs the shell code in the variable that its prompt names.
 fn with_cli() -> TestDir {

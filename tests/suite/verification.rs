@@ -7,7 +7,10 @@ use crate::support::{
     OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, send_signal, wait_until,
 };
 
-const RESULT: &str = r#"{"type":"result","subtype":"success","is_error":false,"num_turns":1,"result":"Recorded.","total_cost_usd":1}"#;
+const RESULT: &str = concat!(
+    r#"{"type":"result","subtype":"success","is_error":false,"#,
+    r#""num_turns":1,"result":"Recorded.","total_cost_usd":1}"#
+);
 
 /// A folder with a recording in each of the formats that are not streams.
 fn with_recordings() -> TestDir {
@@ -289,7 +292,8 @@ fn no_signal_skips_verification() {
     let dir = TestDir::new();
     for signal in ["TERM", "INT", "HUP", "USR1", "ALRM"] {
         let host = format!(
-            "trap \"exit 0\" {signal}; claude -p a; kill -{signal} $PPID; while :; do sleep 0.01; done"
+            "trap \"exit 0\" {signal}; claude -p a; kill -{signal} $PPID; while :; do sleep \
+             0.01; done"
         );
         dir.cli(&format!("replay hello hello -- sh -c '{host}'"))
             .code(125)

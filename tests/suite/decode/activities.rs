@@ -40,10 +40,16 @@ fn each_kind_is_read() {
         system("task_started", json!({"task_id": "t"})),
         system("task_progress", json!({"task_id": "t"})),
         system("task_notification", task),
-        json!({"type": "tool_progress", "tool_use_id": "call", "tool_name": "Bash", "elapsed_time_seconds": 1.5}),
+        json!({
+            "type": "tool_progress", "tool_use_id": "call", "tool_name": "Bash",
+            "elapsed_time_seconds": 1.5,
+        }),
         system(
             "api_retry",
-            json!({"attempt": 1, "max_retries": 3, "retry_delay_ms": 250, "error_status": 529, "error": "overloaded"}),
+            json!({
+                "attempt": 1, "max_retries": 3, "retry_delay_ms": 250,
+                "error_status": 529, "error": "overloaded",
+            }),
         ),
         system(
             "api_retry",

@@ -33,7 +33,8 @@ pub const BUGS: super::Bugs = &[
     ("caps-lines-at-64k", "framing/line-over-* answer/long"),
     (
         "parses-every-line-strictly",
-        "framing/noise framing/noise-like-json framing/json-that-is-no-event framing/blank-line framing/clear-screen framing/lone-surrogate framing/invalid-utf8",
+        "framing/noise framing/noise-like-json framing/json-that-is-no-event framing/blank-line \
+         framing/clear-screen framing/lone-surrogate framing/invalid-utf8",
     ),
     (
         "splits-on-any-line-end",
@@ -201,7 +202,14 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
             .as_mut()
             .filter(|_| event["type"] == "control_request" && answers)
         {
-            writeln!(stdin, "{}", json!({"type": "control_response", "response": {"subtype": "error", "request_id": event["request_id"], "error": "no"}})).unwrap();
+            let error =
+                json!({"subtype": "error", "request_id": event["request_id"], "error": "no"});
+            writeln!(
+                stdin,
+                "{}",
+                json!({"type": "control_response", "response": error})
+            )
+            .unwrap();
         }
         if event["type"] == "result"
             && ![

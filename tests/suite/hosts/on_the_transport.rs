@@ -51,7 +51,8 @@ pub const BUGS: super::Bugs = &[
     ),
     (
         "shows-all-text",
-        "answer/thinking-apart answer/subagent-apart answer/retracted-draft answer/empty-result-beside-subagent",
+        "answer/thinking-apart answer/subagent-apart answer/retracted-draft \
+         answer/empty-result-beside-subagent",
     ),
     ("pairs-tools-by-position", "tools/paired-by-id"),
     (
@@ -61,24 +62,31 @@ pub const BUGS: super::Bugs = &[
     // Those of public reports.
     (
         "trusts-the-subtype",
-        "api/overloaded* api/rate-limited api/server-error api/connection-lost api/invalid-request api/no-credit api/prompt-too-long api/refusal api/bad-key api/login-lost api/429* limit/reached",
+        "api/overloaded* api/rate-limited api/server-error api/connection-lost \
+         api/invalid-request api/no-credit api/prompt-too-long api/refusal api/bad-key \
+         api/login-lost api/429* limit/reached",
     ),
     (
         "takes-any-ending-for-an-answer",
-        "api/signed-out result/missing result/no-output result/cut* result/killed result/max-* result/unknown-error-subtype result/background-work-lost reason/needs-verbose reason/swallowed-prompt reason/invalid-session-id schema/output-*",
+        "api/signed-out result/missing result/no-output result/cut* result/killed result/max-* \
+         result/unknown-error-subtype result/background-work-lost reason/needs-verbose \
+         reason/swallowed-prompt reason/invalid-session-id schema/output-*",
     ),
     (
         "has-one-kind-of-error",
-        "api/status-* limit/plain-429 limit/wording-* reason/in-* reason/on-stderr reason/unknown-flag reason/input-refused",
+        "api/status-* limit/plain-429 limit/wording-* reason/in-* reason/on-stderr \
+         reason/unknown-flag reason/input-refused",
     ),
     ("never-retries", "retry/429 retry/500 retry/lost-connection"),
     (
         "retries-everything-at-once",
-        "retry/backs-off retry/gives-up retry/not-* session/retries-once session/no-retry-after-tools",
+        "retry/backs-off retry/gives-up retry/not-* session/retries-once \
+         session/no-retry-after-tools",
     ),
     (
         "searches-for-error-words",
-        "answer/mentions-errors answer/tool-output* api/cli-retried limit/overage-rejected limit/warning-is-no-failure",
+        "answer/mentions-errors answer/tool-output* api/cli-retried limit/overage-rejected \
+         limit/warning-is-no-failure",
     ),
     (
         "knows-a-closed-vocabulary",
@@ -86,7 +94,8 @@ pub const BUGS: super::Bugs = &[
     ),
     (
         "requires-the-usual-fields",
-        "vocabulary/no-* vocabulary/tool-result-* vocabulary/content-as-string vocabulary/empty-content answer/empty-result",
+        "vocabulary/no-* vocabulary/tool-result-* vocabulary/content-as-string \
+         vocabulary/empty-content answer/empty-result",
     ),
     (
         "takes-the-result-for-the-answer",
@@ -98,7 +107,8 @@ pub const BUGS: super::Bugs = &[
     ),
     (
         "goes-by-the-status",
-        "limit/seat limit/plan limit/spending api/organization-disabled api/context-window api/stalled session/not-found-title",
+        "limit/seat limit/plan limit/spending api/organization-disabled api/context-window \
+         api/stalled session/not-found-title",
     ),
     ("takes-the-first-text", "answer/after-a-tool"),
     (
@@ -107,7 +117,8 @@ pub const BUGS: super::Bugs = &[
     ),
     (
         "reads-usage-as-it-stands",
-        "usage/cost usage/thinking-tokens usage/subagents usage/budget-stop usage/running-totals usage/totals-over-a-resume usage/interrupted",
+        "usage/cost usage/thinking-tokens usage/subagents usage/budget-stop \
+         usage/running-totals usage/totals-over-a-resume usage/interrupted",
     ),
     ("sums-every-usage", "usage/repeated-per-block"),
     (
@@ -343,7 +354,9 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
     let changes = match bug {
         "retries-all-but-529" | "never-retries" => json!({"retry": "never"}),
         "leaves-out-cache-tokens" => {
-            json!({"tokens": {"total": reply["tokens"]["input"].as_u64().unwrap() + reply["tokens"]["output"].as_u64().unwrap(), "reasoning": reply["tokens"]["reasoning"]}})
+            let tokens = &reply["tokens"];
+            let total = tokens["input"].as_u64().unwrap() + tokens["output"].as_u64().unwrap();
+            json!({"tokens": {"total": total, "reasoning": tokens["reasoning"]}})
         }
         "takes-json-for-its-envelope" => {
             match serde_json::from_str::<Value>(reply["text"].as_str().unwrap_or_default()) {
@@ -355,13 +368,22 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
         "drops-rate-limit-events" => json!({"resets_at": null, "rate_limit": null}),
         "hides-unreadable-lines" => json!({"problems": []}),
         "shows-all-text" if blocks("assistant").count() > 1 => {
-            json!({"text": blocks("assistant").filter_map(|block| block["text"].as_str().or(block["thinking"].as_str())).collect::<String>()})
+            let text: String = blocks("assistant")
+                .filter_map(|block| block["text"].as_str().or(block["thinking"].as_str()))
+                .collect();
+            json!({"text": text})
         }
         "pairs-tools-by-position" => {
-            json!({"tool_calls": blocks("assistant").filter(|block| block["id"].is_string()).zip(blocks("user")).map(|(call, result)| json!({"id": call["id"], "is_error": result["is_error"] == true})).collect::<Vec<_>>()})
+            let calls = blocks("assistant").filter(|block| block["id"].is_string());
+            let mut paired = Vec::new();
+            for (call, result) in calls.zip(blocks("user")) {
+                paired.push(json!({"id": call["id"], "is_error": result["is_error"] == true}));
+            }
+            json!({"tool_calls": paired})
         }
         "shows-raw-tool-names" => {
-            json!({"tool_calls": blocks("assistant").filter(|block| block["id"].is_string()).collect::<Vec<_>>()})
+            let calls = blocks("assistant").filter(|block| block["id"].is_string());
+            json!({"tool_calls": calls.collect::<Vec<_>>()})
         }
         "trusts-the-subtype" if result["subtype"] == "success" => {
             json!({"ok": true, "text": result["result"]})
@@ -416,14 +438,23 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
             json!({"text": of("result").next().map(|first| &first["result"])})
         }
         "reads-usage-as-it-stands" => json!({
-            "tokens": {"input": result["usage"]["input_tokens"], "output": result["usage"]["output_tokens"], "reasoning": 0},
+            "tokens": {
+                "input": result["usage"]["input_tokens"],
+                "output": result["usage"]["output_tokens"],
+                "reasoning": 0,
+            },
             "cost_usd": result["total_cost_usd"],
         }),
         "sums-every-usage" => {
-            json!({"tokens": {"input": of("assistant").filter_map(|event| event["message"]["usage"]["input_tokens"].as_u64()).sum::<u64>()}})
+            let input: u64 = of("assistant")
+                .filter_map(|event| event["message"]["usage"]["input_tokens"].as_u64())
+                .sum();
+            json!({"tokens": {"input": input}})
         }
         "always-subtracts-the-last-cost" => {
-            json!({"cost_usd": result["total_cost_usd"].as_f64().unwrap_or(0.0) - earlier.and_then(|reply| reply["cost_usd"].as_f64()).unwrap_or(0.0)})
+            let total = result["total_cost_usd"].as_f64().unwrap_or(0.0);
+            let last = earlier.and_then(|reply| reply["cost_usd"].as_f64());
+            json!({"cost_usd": total - last.unwrap_or(0.0)})
         }
         "reports-only-the-text" => {
             json!({"denied_tools": [], "structured_output": null, "session_id": null})

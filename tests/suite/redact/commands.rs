@@ -62,9 +62,15 @@ fn check_finds_a_secret_under_a_telling_name_or_from_a_variable() {
 fn no_report_holds_the_hosts_secrets_or_half_of_one() {
     let dir = TestDir::new();
     // The padding puts the second value across the end of an excerpt.
-    let host = r#"printf 'using %s %465s %s\n' $MY_TOKEN . $MY_TOKEN >&2; claude -p "$1" </dev/null; exit 0"#;
-    let shown = dir.script("host", host).command("claude-cassette conform --black-box --filter api/overloaded \
-         --report r.html --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN").env("MY_TOKEN", "k3Jx9QmZ71pAw5Lc08Rt").assert();
+    let host = r#"printf 'using %s %465s %s\n' $MY_TOKEN . $MY_TOKEN >&2
+        claude -p "$1" </dev/null; exit 0"#;
+    let conform = "claude-cassette conform --black-box --filter api/overloaded --report r.html \
+        --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN";
+    let shown = dir
+        .script("host", host)
+        .command(conform)
+        .env("MY_TOKEN", "k3Jx9QmZ71pAw5Lc08Rt")
+        .assert();
     let mut texts = ["r.html", "r.json", "r.xml", "r.md"]
         .map(|name| dir.read(name))
         .to_vec();
