@@ -7,11 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::protocol::environment::BIN_VARIABLE;
 use crate::replay::SHIM_NAME;
 use crate::sys::{Exit, Forwarder, search_path};
-
-/// The variable that holds the absolute path of the fake or the recorder.
-pub const BIN_VARIABLE: &str = "CLAUDE_CASSETTE_BIN";
 
 /// The command that `words` spell.
 pub fn host_command(words: &[OsString]) -> Result<Command> {
@@ -25,10 +23,11 @@ pub fn host_command(words: &[OsString]) -> Result<Command> {
 
 /// Puts the shim in `dir` first on the command's PATH, and names it in [`BIN_VARIABLE`].
 pub fn put_shim_first(command: &mut Command, dir: &Path) -> Result<()> {
-    let own = command
-        .get_envs()
-        .find_map(|(name, value)| value.filter(|_| name == "PATH"));
-    let rest = own.map_or_else(search_path, |path| env::split_paths(path).collect());
+    let own_path = command.get_envs().find(|(name, _)| *name == "PATH");
+    let rest = match own_path {
+        Some((_, Some(path))) => env::split_paths(path).collect(),
+        _ => search_path(),
+    };
     let path = env::join_paths([dir.to_owned()].into_iter().chain(rest));
     command.env(
         "PATH",

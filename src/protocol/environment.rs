@@ -1,5 +1,8 @@
 //! What the CLI's environment variables mean to us.
 
+/// The variable that holds the absolute path of the fake or the recorder.
+pub const BIN_VARIABLE: &str = "CLAUDE_CASSETTE_BIN";
+
 /// Variables that change what the CLI does, and hold no secret. A trailing `_` marks a prefix.
 const SHAPING: &[&str] = &[
     "ANTHROPIC_DEFAULT_HAIKU_MODEL",

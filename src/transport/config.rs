@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::subscription;
-use crate::harness::launch::BIN_VARIABLE;
+use crate::protocol::environment::BIN_VARIABLE;
 
 /// The CLI, its environment, and the limits.
 #[derive(Debug, Clone)]

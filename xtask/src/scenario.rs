@@ -5,8 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use claude_cassette::__internal::harness::launch::BIN_VARIABLE;
-use claude_cassette::__internal::protocol::environment::BASE_URL;
+use claude_cassette::__internal::protocol::environment::{BASE_URL, BIN_VARIABLE};
 use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::mcp_config;
 use claude_cassette::__internal::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT};
