@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::record::tap;
 use crate::replay::compile::CassetteInput;
 use crate::replay::store::{ReplayOptions, StateDir};
-use crate::replay::{SHIM_NAME, io};
+use crate::replay::{SHIM_NAME, install, io};
 use crate::sys;
 use crate::sys::Exit;
 use crate::util::exit_code;
@@ -21,12 +21,15 @@ pub fn take_over_if_called_as_claude() {
     let Ok(program) = env::current_exe() else {
         return;
     };
-    let Some(dir) = program.parent().filter(|_| program.ends_with(SHIM_NAME)) else {
+    if !program.ends_with(SHIM_NAME) {
+        return;
+    }
+    let Some(dir) = program.parent() else {
         return;
     };
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     match StateDir::in_folder(dir).manifest() {
-        Ok(plan) => end(io::run(dir, &plan, &args)),
+        Ok(manifest) => end(io::run(dir, &manifest, &args)),
         Err(_) if dir.join(tap::SETTINGS_FILE).exists() => end(tap::run(dir, &args)),
         Err(error) => end(Err(anyhow!(
             "{} has no cassettes beside it ({error}): `claude-cassette shim` makes a working one",
@@ -40,30 +43,33 @@ pub fn take_over_if_called_as_claude() {
 pub fn fake_claude() -> ! {
     take_over_if_called_as_claude();
     let args: Vec<OsString> = env::args_os().skip(1).collect();
-    let play = |dir: &Path| {
-        let plan = StateDir::in_folder(dir)
-            .manifest()
-            .with_context(|| format!("{} holds no shim", dir.display()))?;
-        io::run(dir, &plan, &args)
+    match env::var_os("CLAUDE_CASSETTE_DIR") {
+        Some(dir) => end(play_shim(Path::new(&dir), &args)),
+        None => end(play_once(&args)),
+    }
+}
+
+fn play_shim(dir: &Path, args: &[OsString]) -> Result<Exit> {
+    let manifest = StateDir::in_folder(dir)
+        .manifest()
+        .with_context(|| format!("{} holds no shim", dir.display()))?;
+    io::run(dir, &manifest, args)
+}
+
+/// Plays one call from a temporary state folder.
+fn play_once(args: &[OsString]) -> Result<Exit> {
+    let cassette = match env::var("CLAUDE_CASSETTE") {
+        Ok(name) => CassetteInput::find(&name)?,
+        Err(_) => CassetteInput::builtin("hello")?,
     };
-    let play_once = || {
-        let track = env::var("CLAUDE_CASSETTE").map_or_else(
-            |_| CassetteInput::builtin("hello"),
-            |name| CassetteInput::find(&name),
-        )?;
-        let dir = sys::private_temp_dir()?;
-        crate::replay::install::compile_into(
-            dir.path(),
-            vec![track],
-            ReplayOptions {
-                repeat: true,
-                await_prompts: true,
-                ..ReplayOptions::default()
-            },
-        )?;
-        play(dir.path())
+    let options = ReplayOptions {
+        repeat: true,
+        await_prompts: true,
+        ..ReplayOptions::default()
     };
-    end(env::var_os("CLAUDE_CASSETTE_DIR").map_or_else(play_once, |dir| play(Path::new(&dir))))
+    let dir = sys::private_temp_dir()?;
+    install::compile_into(dir.path(), vec![cassette], options)?;
+    play_shim(dir.path(), args)
 }
 
 fn end(result: Result<Exit>) -> ! {
