@@ -115,7 +115,7 @@ impl Replay {
         );
         stage.cover(&mut host)?;
         let ended = launch::run_host(sys::die_with_parent(&mut host))?;
-        Ok(if told(&stage.verify()?.problems) {
+        Ok(if told(&stage.verify()?.messages()) {
             exit_code::UNMATCHED
         } else {
             ended.exit.shell_code()
@@ -187,7 +187,7 @@ impl Verify {
                 "{}",
                 serde_json::to_string(&report.in_full(&self.dir)?)?
             )?;
-        } else if !told(&report.problems) {
+        } else if !told(&report.messages()) {
             writeln!(out, "ok, {}", counted(report.calls, "call"))?;
         }
         Ok(code)

@@ -12,7 +12,7 @@ use crate::harness::launch;
 use crate::replay::compile::CassetteInput;
 use crate::replay::store;
 use crate::replay::store::ReplayOptions;
-use crate::replay::verify::Verified;
+use crate::replay::verify::{ProblemKind, Verified};
 use crate::sys;
 
 /// The folder is removed when this is dropped.
@@ -25,23 +25,23 @@ pub(crate) struct Fixture {
 }
 
 impl Fixture {
-    /// This program becomes the fake.
-    pub fn set(tracks: Vec<CassetteInput>, play: ReplayOptions) -> Result<Self> {
+    /// Makes a fixture whose `claude` is a copy of the running program.
+    pub fn set(cassettes: Vec<CassetteInput>, options: ReplayOptions) -> Result<Self> {
         Self::set_in(
             sys::private_temp_dir()?,
             &std::env::current_exe()?,
-            tracks,
-            play,
+            cassettes,
+            options,
         )
     }
 
     pub fn set_in(
         dir: TempDir,
         program: &Path,
-        tracks: Vec<CassetteInput>,
-        play: ReplayOptions,
+        cassettes: Vec<CassetteInput>,
+        options: ReplayOptions,
     ) -> Result<Self> {
-        crate::replay::install::build(dir.path(), tracks, play, program)?;
+        crate::replay::install::build(dir.path(), cassettes, options, program)?;
         Ok(Fixture {
             _ownership: store::own(dir.path())?,
             guard: Guard::start(dir.path())?,
@@ -66,9 +66,13 @@ impl Fixture {
     pub fn verify(&self) -> Result<Verified> {
         let mut report = crate::replay::verify::verify(self.dir())?;
         if let Some(complaint) = self.guard.complaint() {
-            // With no call at all, the complaint says the same and more.
-            report.problems.retain(|_| report.calls > 0);
-            report.problems.insert(0, complaint);
+            if report.calls == 0 {
+                // The complaint says that the fake was never called, and more.
+                report.problems.clear();
+            }
+            report
+                .problems
+                .insert(0, ProblemKind::BlockedRequest.with(complaint));
         }
         Ok(report)
     }

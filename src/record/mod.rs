@@ -85,6 +85,15 @@ struct Scripted {
 }
 
 impl RealCli {
+    /// The CLI to record when none is named: the pinned release for a script, and otherwise the
+    /// `claude` on PATH, if there is one.
+    pub fn default_for(script: Option<&Script>) -> Option<Self> {
+        match script {
+            Some(_) => Some(RealCli::Release(crate::versions::PINNED)),
+            None => sys::find_program(SHIM_NAME).map(RealCli::Path),
+        }
+    }
+
     /// How to start it. Downloads a release that is not in the cache.
     pub fn launcher(&self) -> Result<download::Launcher> {
         match self {

@@ -50,6 +50,8 @@ impl Settings {
 
 /// Runs the real CLI with `args`, and returns how it ended.
 pub(crate) fn run(dir: &Path, args: &[OsString]) -> Result<Exit> {
+    // In a test binary the tap runs before `main`.
+    sys::survive_broken_pipes()?;
     let marks = Marks::in_folder(dir);
     if marks.escaped() {
         return Err(Escaped.into());

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use claude_cassette::testing::Fake;
+use claude_cassette::testing::{Error, Fake, ProblemKind};
 use serde_json::Value;
 
 use crate::support::{OutputText, TestDir};
@@ -52,9 +52,13 @@ fn any_request_is_refused_and_fails_the_test() {
         let mut response = String::new();
         socket.read_to_string(&mut response).unwrap();
         assert!(response.starts_with("HTTP/1.1 400"), "{response}");
-        let problems = claude.problems();
+        let Err(Error::Verification(problems)) = claude.verify() else {
+            panic!("{request} went unnoticed")
+        };
         assert!(
-            problems.len() == 1 && problems[0].contains(named),
+            problems.len() == 1
+                && problems[0].kind == ProblemKind::BlockedRequest
+                && problems[0].message.contains(named),
             "{problems:?}"
         );
     }

@@ -42,10 +42,8 @@ fn main() -> Result<()> {
     })?;
     runtime.block_on(conversation.close());
 
-    // The one problem is that nothing called the fake.
-    let helper = median_ms(200, || {
-        Fake::playing(["hello"]).start().problems().len() == 1
-    })?;
+    // Verification fails, because nothing called the fake.
+    let helper = median_ms(200, || Fake::playing(["hello"]).start().verify().is_err())?;
     println!(
         "{:?}",
         [

@@ -118,6 +118,7 @@ impl std::fmt::Display for Failed {
 
 /// A turn that was played.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Played {
     /// The prompt: its text, or its content blocks as JSON.
     pub prompt: String,
@@ -132,6 +133,7 @@ pub struct Played {
 
 /// A signal from the host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Caught {
     /// Such as `SIGTERM`.
     pub name: String,

@@ -10,6 +10,7 @@ mod owner;
 pub(crate) mod tail;
 pub(crate) mod tape;
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -62,6 +63,11 @@ pub struct ReplayOptions {
     pub claims_version: Option<semver::Version>,
     /// Also note in the journal what is printed, and how many other spawns are alive.
     pub trace: bool,
+}
+
+impl ReplayOptions {
+    /// The values that `speed` and `patience` may have.
+    pub const NUMBER_RANGE: RangeInclusive<f64> = 0.001..=1e6;
 }
 
 /// All that a spawn needs before it has chosen a run.

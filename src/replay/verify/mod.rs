@@ -1,10 +1,12 @@
 //! Checks that a host made the calls that its cassettes hold, and no others.
 
+mod problem;
 mod unused;
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+pub use problem::{Problem, ProblemKind};
 use serde::Serialize;
 use unused::unused_options;
 pub(crate) use unused::{Reason, UnusedFault, unused_faults};
@@ -19,19 +21,24 @@ const MOST_LISTED: usize = 10;
 /// What was wrong with the calls of a shim.
 #[derive(Debug)]
 pub struct Verified {
-    /// One message each.
-    pub problems: Vec<String>,
+    /// Empty if all is well.
+    pub problems: Vec<Problem>,
     /// How many calls there were.
     pub calls: usize,
 }
 
 impl Verified {
+    /// The message of each problem.
+    pub fn messages(&self) -> Vec<String> {
+        self.problems.iter().map(Problem::to_string).collect()
+    }
+
     /// The same, with all that the journal in `dir` has on each call.
     pub fn in_full(self, dir: &Path) -> Result<Report> {
         let calls = journal::spawns(dir)?;
         Ok(Report {
             ok: self.problems.is_empty(),
-            problems: self.problems,
+            problems: self.messages(),
             calls,
         })
     }
@@ -72,21 +79,24 @@ pub fn verify(dir: &Path) -> Result<Verified> {
     drop(index);
     let summary = Summary::read(dir)?;
     let calls = summary.calls;
-    let mut problems = summary.failures.clone();
+    let failures = summary.failures.iter();
+    let mut problems: Vec<_> = failures
+        .map(|failure| ProblemKind::FailedCall.with(failure))
+        .collect();
     if let Some(refusal) = summary.refusals.first()
         && summary.turns == 0
     {
-        problems.push(format!(
+        problems.push(ProblemKind::OnlyRefused.with(format!(
             "no call got as far as a turn. The fake refused, as the real CLI would: {}",
             excerpt(refusal.lines().next().unwrap_or_default(), 300)
-        ));
+        )));
     }
     if !state.journal_is_whole() {
-        problems.push("the fake could not write down all its calls: the disk may be full".into());
+        let message = "the fake could not write down all its calls: the disk may be full";
+        problems.push(ProblemKind::IncompleteJournal.with(message));
     } else if calls == 0 {
-        problems.push(format!(
-            "the host never called the fake.\n{HOW_TO_POINT_AN_SDK}"
-        ));
+        let message = format!("the host never called the fake.\n{HOW_TO_POINT_AN_SDK}");
+        problems.push(ProblemKind::NeverCalled.with(message));
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {
             let mut tape = state.tape()?;
@@ -103,18 +113,19 @@ pub fn verify(dir: &Path) -> Result<Verified> {
             let prompt = prompt
                 .map(|prompt| format!(": the host never sent \"{}\"", excerpt(&prompt, 80)))
                 .unwrap_or_default();
-            problems.push(format!("{}{turn} was not played{prompt}", label.name));
+            let message = format!("{}{turn} was not played{prompt}", label.name);
+            problems.push(ProblemKind::Unplayed.with(message));
         }
         if unplayed.len() > MOST_LISTED {
-            problems.push(format!(
-                "nor were {} after those",
-                counted(unplayed.len() - MOST_LISTED, "turn")
-            ));
+            let more = counted(unplayed.len() - MOST_LISTED, "turn");
+            problems.push(ProblemKind::Unplayed.with(format!("nor were {more} after those")));
         }
     }
     // After another problem, an option that did nothing is only its consequence.
     if problems.is_empty() {
-        problems = unused_options(&state, &plan.options, &summary)?;
+        for message in unused_options(&state, &plan.options, &summary)? {
+            problems.push(ProblemKind::UnusedOption.with(message));
+        }
     }
     Ok(Verified { problems, calls })
 }

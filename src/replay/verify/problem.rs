@@ -1,0 +1,48 @@
+//! What verification can find.
+
+use std::fmt;
+
+/// One thing that was wrong with a host's calls.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// What kind of problem it is.
+    pub kind: ProblemKind,
+    /// The details, for a person. The wording may change.
+    pub message: String,
+}
+
+/// The kinds of [`Problem`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// The fake could not serve a call to its end, as when it matched no recording.
+    FailedCall,
+    /// The fake refused every call before a turn, as the real CLI would.
+    OnlyRefused,
+    /// The host never called the fake.
+    NeverCalled,
+    /// A recorded turn was not played.
+    Unplayed,
+    /// An option or a fault had no effect.
+    UnusedOption,
+    /// The spending guard blocked a request to the API.
+    BlockedRequest,
+    /// The fake could not write down all its calls.
+    IncompleteJournal,
+}
+
+impl ProblemKind {
+    pub(crate) fn with(self, message: impl Into<String>) -> Problem {
+        Problem {
+            kind: self,
+            message: message.into(),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}

@@ -1,0 +1,196 @@
+//! A fake or a recorder that is ready for calls.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt, thread};
+
+use anyhow::Context;
+
+use super::error::or_panic;
+use super::{Call, Error, Problem};
+use crate::harness::fixture::Fixture;
+use crate::harness::launch::Ended;
+use crate::record::Recorder;
+use crate::replay::{SHIM_NAME, journal};
+use crate::sys::Exit;
+use crate::util::text::printable;
+
+/// A fake or a recorder that is ready for calls.
+///
+/// Dropping it does what [`Self::verify`] does, and panics on an error.
+#[must_use = "dropping it ends the fake"]
+pub struct Running {
+    /// It is `None` only while `self` is consumed or dropped.
+    backend: Option<Backend>,
+    path: PathBuf,
+}
+
+pub(super) enum Backend {
+    Replay(Box<Fixture>),
+    Record(Box<Recorder>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Test {
+    Passed,
+    Failed,
+}
+
+impl Running {
+    pub(super) fn new(backend: Backend) -> Self {
+        let dir = match &backend {
+            Backend::Replay(fixture) => fixture.dir(),
+            Backend::Record(recorder) => recorder.dir(),
+        };
+        Running {
+            path: dir.join(SHIM_NAME),
+            backend: Some(backend),
+        }
+    }
+
+    /// The fake `claude`, for code that takes the path of its CLI.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A command that finds the fake as `claude`. It is behind the spending guard, except in a live
+    /// recording.
+    #[track_caller]
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        self.cover(&mut command);
+        command
+    }
+
+    /// Does what [`Self::command`] does to a command that you have built.
+    ///
+    /// # Panics
+    ///
+    /// If the temporary folder cannot go on PATH.
+    #[track_caller]
+    pub fn cover<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        let applied = match self.backend() {
+            Backend::Replay(fixture) => fixture.cover(command),
+            Backend::Record(recorder) => recorder.cover(command),
+        };
+        or_panic(applied.map_err(Error::internal));
+        command
+    }
+
+    /// The whole environment that [`Self::command`] gives, for a host that you start in another way.
+    #[track_caller]
+    pub fn env(&self) -> BTreeMap<OsString, OsString> {
+        let mut variables: BTreeMap<_, _> = env::vars_os().collect();
+        for (name, value) in self.command("").get_envs() {
+            match value {
+                Some(value) => variables.insert(name.into(), value.into()),
+                None => variables.remove(name),
+            };
+        }
+        variables
+    }
+
+    /// Every call so far, with its arguments, stdin and signals.
+    ///
+    /// # Panics
+    ///
+    /// Where [`Self::try_calls`] gives an error.
+    #[track_caller]
+    pub fn calls(&self) -> Vec<Call> {
+        or_panic(self.try_calls())
+    }
+
+    /// Every call so far. Fails while recording, and if the fake's journal cannot be read.
+    pub fn try_calls(&self) -> Result<Vec<Call>, Error> {
+        journal::spawns(self.fixture()?.dir())
+            .context("cannot read the fake's journal")
+            .map_err(Error::internal)
+    }
+
+    /// What is wrong with the calls so far. Fails where [`Self::try_calls`] does.
+    pub fn problems(&self) -> Result<Vec<Problem>, Error> {
+        problems_of(self.fixture()?)
+    }
+
+    /// Ends the fake and verifies its calls, or ends the recording and saves the cassette.
+    pub fn verify(mut self) -> Result<(), Error> {
+        self.end(Test::Passed)
+    }
+
+    /// Ends the fake of a test that has failed without a panic.
+    ///
+    /// Nothing is verified. A recording is saved beside the cassette, which stays as it was.
+    pub fn abandon(mut self) {
+        if let Err(error @ Error::NotRecorded { .. }) = self.end(Test::Failed) {
+            eprintln!("{}", error.into_message());
+        }
+    }
+
+    fn backend(&self) -> &Backend {
+        self.backend.as_ref().expect("the fake has not ended")
+    }
+
+    fn fixture(&self) -> Result<&Fixture, Error> {
+        match self.backend() {
+            Backend::Replay(fixture) => Ok(fixture),
+            Backend::Record(_) => Err(Error::NotReplaying),
+        }
+    }
+
+    fn end(&mut self, test: Test) -> Result<(), Error> {
+        match self.backend.take() {
+            Some(Backend::Replay(fixture)) => verify(&fixture),
+            Some(Backend::Record(recorder)) => save(*recorder, test),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            or_panic(self.end(Test::Passed));
+        } else if let Err(error) = self.end(Test::Failed) {
+            // A second panic would abort, and this is often the cause of the first.
+            eprintln!("{}", error.into_message());
+        }
+    }
+}
+
+impl fmt::Debug for Running {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Running")
+            .field("path", &self.path)
+            .finish_non_exhaustive()
+    }
+}
+
+fn problems_of(fixture: &Fixture) -> Result<Vec<Problem>, Error> {
+    Ok(fixture.verify().map_err(Error::internal)?.problems)
+}
+
+fn verify(fixture: &Fixture) -> Result<(), Error> {
+    let problems = problems_of(fixture)?;
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::Verification(problems))
+    }
+}
+
+fn save(recorder: Recorder, test: Test) -> Result<(), Error> {
+    let ended = Ended {
+        exit: Exit::Code(0),
+        interrupted: test == Test::Failed,
+    };
+    let report = recorder.finish(&ended).map_err(Error::internal)?;
+    for note in report.notes() {
+        eprintln!("claude-cassette: {}", printable(&note));
+    }
+    match report.failure() {
+        Some(reason) => Err(Error::NotRecorded { reason }),
+        None => Ok(()),
+    }
+}
