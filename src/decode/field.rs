@@ -11,7 +11,6 @@ pub(crate) fn items(list: Field<'_>) -> impl Iterator<Item = Json<'_>> {
     list.into_iter().flat_map(Json::items)
 }
 
-#[cfg(feature = "harness")]
 pub(crate) fn entries(object: Field<'_>) -> impl Iterator<Item = (Cow<'_, str>, Json<'_>)> {
     object.into_iter().flat_map(Json::entries)
 }

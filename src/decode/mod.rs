@@ -51,21 +51,17 @@ mod wording;
 
 pub use activity::{Activity, Hook, Task};
 pub(crate) use cursor::Cursor;
-#[cfg(feature = "harness")]
 pub(crate) use decoder::verdicts_of_chunks;
 pub use decoder::{Decoder, Ending, Item, Options, verdicts};
 pub use event::{
     Block, Delta, Event, Init, Kind, McpServer, Message, RateLimit, StreamEvent, TurnResult,
 };
-#[cfg(feature = "harness")]
 pub(crate) use field::{entries, items};
 pub use json::Json;
 pub use ledger::Totals;
-#[cfg(feature = "harness")]
 pub(crate) use ledger::carries_totals_over_resume;
 pub use limits::MAX_LINE_BYTES;
 pub use lines::{Line, Lines};
-#[cfg(feature = "harness")]
 pub(crate) use repair::mend;
 pub use usage::{ModelUsage, Tokens, Usage};
 pub use verdict::{Outcome, Problem, RateLimitState, Retry, ToolCall, Verdict};

@@ -6,6 +6,7 @@ mod deltas;
 mod describe;
 pub mod environment;
 pub mod messages;
+#[cfg(feature = "testing")]
 pub mod script;
 pub(crate) mod totals;
 

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::process::ExitStatus;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Signal, platform};
 
 /// How a process ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "testing", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
     /// It exited with this code. Windows has codes of 32 bits, which may be written with a sign.
@@ -48,7 +48,7 @@ impl Exit {
     }
 
     /// Ends this process in the same way.
-    pub fn imitate(&self) -> ! {
+    pub(crate) fn imitate(&self) -> ! {
         if let Exit::Signal(name) = self {
             platform::signals::die_of(local_signal(name));
         }

@@ -4,6 +4,7 @@ mod contract;
 mod fact;
 mod groups;
 mod profile;
+#[cfg(feature = "cli")]
 pub mod render;
 mod table;
 
