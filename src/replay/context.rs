@@ -26,6 +26,8 @@ pub struct Context<'a> {
     pub manifest: &'a Manifest,
     /// Empty for a call that runs no turn.
     pub args: Args,
+    /// The id of the fake's process. It is 0 where there is none, as under `show`.
+    pub pid: u32,
     pub cwd: PathBuf,
     pub env: BTreeMap<String, String>,
     /// What the placeholders of a cassette stand for in this call.
@@ -52,6 +54,7 @@ impl<'a> Context<'a> {
         Context {
             manifest,
             args: Args::default(),
+            pid: 0,
             live: Live::new(&cwd, &env, homes),
             cwd,
             env,

@@ -15,6 +15,7 @@ mod fuzz;
 mod guard;
 mod helper;
 mod hosts;
+mod layers;
 mod limits;
 mod live_mcp;
 mod matching;

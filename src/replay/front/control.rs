@@ -187,7 +187,7 @@ fn initialize(
         let mode = quote(conversation.settings.permission_mode(context));
         splice
             .replace("response.response.account", &account)
-            .replace("response.response.pid", &std::process::id().to_string())
+            .replace("response.response.pid", &context.pid.to_string())
             .replace("response.response.current_permission_mode", &mode);
     }
     with_live_values(context, &splice.finish())

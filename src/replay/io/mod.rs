@@ -50,6 +50,7 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
         environment::current(),
         is_scratch,
     );
+    context.pid = std::process::id();
     let journal = Journal::begin(
         &state,
         &argv,
