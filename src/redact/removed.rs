@@ -66,11 +66,6 @@ impl Removed {
         }
     }
 
-    /// The number of different values of this kind.
-    pub fn count(&self, kind: Kind) -> usize {
-        self.hashes.get(&kind).map_or(0, HashSet::len)
-    }
-
     /// Whether nothing was taken out.
     pub fn is_empty(&self) -> bool {
         self.hashes.is_empty()

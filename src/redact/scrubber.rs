@@ -61,13 +61,6 @@ impl Scrubber {
         }
     }
 
-    /// Learns a credential. Of `Bearer TOKEN` it learns the token.
-    pub fn learn_secret(&mut self, value: &str) {
-        for secret in value.lines().map(credential_in) {
-            self.learn_value(secret, placeholder::SECRET, Kind::NamedSecret);
-        }
-    }
-
     /// Learns the secrets in these variables, and the account that the CLI would use with them.
     pub fn learn_environment(&mut self, env: &BTreeMap<String, String>) {
         self.learn_variables(env);
