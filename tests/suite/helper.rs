@@ -199,3 +199,14 @@ fn a_failed_or_empty_recording_writes_no_cassette() {
     assert!(failed_test.is_err());
     assert!(!dir.path("c").exists());
 }
+
+#[tokio::test]
+async fn it_works_in_an_async_test() {
+    let dir = TestDir::new();
+    let claude = Fake::playing(["hello"]).saying("Paris").start();
+    assert_eq!(ask(&dir, &claude).stdout, b"Paris\n");
+
+    let recorder = recording_in(&dir).start();
+    ask(&dir, &recorder);
+    recorder.verify().unwrap();
+}
