@@ -118,8 +118,11 @@
 // The lower layers also hold what only the higher ones use, so only the whole crate shows dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+// In the public modules, `pub` means that other crates can use it.
+#[warn(unreachable_pub)]
 pub mod decode;
 #[cfg(feature = "testing")]
+#[warn(unreachable_pub)]
 pub mod testing;
 #[cfg(feature = "transport")]
 pub mod transport;

@@ -51,7 +51,7 @@ struct Escaped {
 
 impl Answer {
     /// Takes note of an `assistant` event. `has_usage` is false for one that the API did not send.
-    pub fn start_message(&mut self, message_id: &str, has_usage: bool) {
+    pub(super) fn start_message(&mut self, message_id: &str, has_usage: bool) {
         if self.message_id == message_id && !message_id.is_empty() {
             return;
         }
@@ -74,7 +74,7 @@ impl Answer {
         };
     }
 
-    pub fn add_text(&mut self, text: Json<'_>) {
+    pub(super) fn add_text(&mut self, text: Json<'_>) {
         self.forget_deltas();
         // A line that comes twice must not double the answer.
         if text.escaped() == Some(&self.blocks.text[self.last_block_start..]) {
@@ -89,27 +89,27 @@ impl Answer {
         self.blocks.add(text);
     }
 
-    pub fn add_thinking(&mut self) {
+    pub(super) fn add_thinking(&mut self) {
         self.after_thinking = true;
     }
 
-    pub fn add_delta(&mut self, text: Json<'_>) {
+    pub(super) fn add_delta(&mut self, text: Json<'_>) {
         self.deltas.add(text);
     }
 
-    pub fn forget_deltas(&mut self) {
+    pub(super) fn forget_deltas(&mut self) {
         self.deltas.clear();
     }
 
     /// Says how the next message will relate to the text so far.
-    pub fn expect(&mut self, next: Next) {
+    pub(super) fn expect(&mut self, next: Next) {
         if self.next != Next::FollowsToolCall {
             self.next = next;
         }
     }
 
     /// Drops the last message, which the CLI has withdrawn, and keeps those before it.
-    pub fn withdraw_last_message(&mut self) {
+    pub(super) fn withdraw_last_message(&mut self) {
         if self.next == Next::MayContinue {
             self.blocks.text.truncate(self.last_message_start);
             self.last_block_start = self.last_message_start;
@@ -118,14 +118,14 @@ impl Answer {
     }
 
     /// Whether the model said nothing more after its last tool call.
-    pub fn ends_in_tool_call(&self) -> bool {
+    pub(super) fn ends_in_tool_call(&self) -> bool {
         self.next == Next::FollowsToolCall && self.deltas.text.is_empty()
     }
 
     /// The answer of a completed turn whose result holds `result`.
     ///
     /// `none_dropped` says that the CLI read every message to its end, so none was a failed try.
-    pub fn whole(
+    pub(super) fn whole(
         &self,
         result: Cow<'_, str>,
         none_dropped: bool,
@@ -151,7 +151,7 @@ impl Answer {
     }
 
     /// What the model last said in a turn that did not complete.
-    pub fn partial(&self, problems: &mut Problems) -> Option<String> {
+    pub(super) fn partial(&self, problems: &mut Problems) -> Option<String> {
         let text = if self.deltas.text.is_empty() {
             self.blocks.read_from(self.certain_start, problems)
         } else {

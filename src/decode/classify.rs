@@ -25,7 +25,7 @@ pub(super) struct Failure<'a> {
 
 impl Failure<'_> {
     /// The outcome, and the HTTP status if a field or the text gives one.
-    pub fn classify(&self) -> (Outcome, Option<u16>) {
+    pub(super) fn classify(&self) -> (Outcome, Option<u16>) {
         let lower_case = self.text.to_lowercase();
         let status = self.status.or_else(|| wording::status_in(&lower_case));
         let outcome = self

@@ -14,12 +14,12 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub(crate) fn new(text: &'a str) -> Self {
         Cursor { rest: text }
     }
 
     /// Reads all of `text` with `read`.
-    pub fn whole<T>(text: &'a str, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+    pub(crate) fn whole<T>(text: &'a str, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut cursor = Cursor::new(text);
         let value = read(&mut cursor)?;
         let is_at_end = cursor.peek().is_none();
@@ -28,7 +28,7 @@ impl<'a> Cursor<'a> {
 
     /// The next byte that is not white space.
     #[inline]
-    pub fn peek(&mut self) -> Option<u8> {
+    pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.rest.as_bytes().first()? {
                 b' ' | b'\n' | b'\r' | b'\t' => self.rest = &self.rest[1..],
@@ -39,7 +39,7 @@ impl<'a> Cursor<'a> {
 
     /// Steps over `mark`, if it is next.
     #[inline]
-    pub fn takes(&mut self, mark: u8) -> bool {
+    pub(crate) fn takes(&mut self, mark: u8) -> bool {
         let is_next = self.peek() == Some(mark);
         if is_next {
             self.rest = &self.rest[1..];
@@ -49,7 +49,7 @@ impl<'a> Cursor<'a> {
 
     /// Checks the next value, and steps over it.
     #[inline]
-    pub fn value(&mut self) -> Option<Json<'a>> {
+    pub(crate) fn value(&mut self) -> Option<Json<'a>> {
         self.peek()?;
         let mut scanner = Jiter::new(self.rest.as_bytes());
         let length = match scanner.next_skip() {
@@ -63,7 +63,7 @@ impl<'a> Cursor<'a> {
 
     /// Steps through an object. `each` gets a key, and must step over its value.
     #[inline]
-    pub fn members(
+    pub(crate) fn members(
         &mut self,
         mut each: impl FnMut(&mut Self, Cow<'a, str>) -> Option<()>,
     ) -> Option<()> {
@@ -89,7 +89,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps through an array. `each` must step over an item.
-    pub fn items(&mut self, each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+    pub(crate) fn items(&mut self, each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         self.between(b'[', b']', each)
     }
 

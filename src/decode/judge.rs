@@ -12,7 +12,7 @@ use super::{Ending, Json, Options, Outcome, Tokens, ToolCall, TurnResult, Verdic
 
 impl Turn {
     /// Judges a turn by its result. `tools_lacking` says how the required tools are missing.
-    pub fn judge(
+    pub(super) fn judge(
         self,
         result: &TurnResult<'_>,
         options: &Options,
@@ -178,7 +178,7 @@ impl Turn {
     }
 
     /// Judges a run that ended without a result. `noise` is the text on stdout that was not JSON.
-    pub fn judge_unfinished(
+    pub(super) fn judge_unfinished(
         self,
         ending: &Ending<'_>,
         noise: &str,

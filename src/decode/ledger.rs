@@ -53,7 +53,7 @@ enum Position {
 type Reading = [Option<u64>; 5];
 
 impl Ledger {
-    pub fn new(after: Option<Totals>) -> Self {
+    pub(super) fn new(after: Option<Totals>) -> Self {
         let position = if after.is_some() {
             Position::Resumed
         } else {
@@ -67,14 +67,14 @@ impl Ledger {
     }
 
     /// New releases restart their totals with the conversation, so that this result has none.
-    pub fn conversation_reset(&mut self, result: &TurnResult<'_>) {
+    pub(super) fn conversation_reset(&mut self, result: &TurnResult<'_>) {
         if result.model_usage.is_empty() {
             self.totals = Totals::default();
         }
     }
 
     /// `seen` is what the turn's messages added up to: the last resort for a result with no counts.
-    pub fn settle(
+    pub(super) fn settle(
         &mut self,
         result: &TurnResult<'_>,
         session_id: Option<&str>,

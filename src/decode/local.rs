@@ -30,7 +30,7 @@ pub(super) struct Local {
 
 impl Local {
     /// Takes the text of an assistant message that the CLI wrote itself, and that is no API error.
-    pub fn absorb_message(&mut self, text: &str, event: &Event<'_>) {
+    pub(super) fn absorb_message(&mut self, text: &str, event: &Event<'_>) {
         let printed = if text == "(no content)" { "" } else { text };
         self.output = Some(printed.to_owned());
         let kind = event
@@ -46,7 +46,7 @@ impl Local {
     }
 
     /// Takes the text of a `user` line, where older releases put a command's output.
-    pub fn absorb_user_text(&mut self, text: &str) {
+    pub(super) fn absorb_user_text(&mut self, text: &str) {
         if let Some(printed) = between_tags(text, "local-command-stdout") {
             self.output = Some(printed.to_owned());
         } else if let Some(printed) = between_tags(text, "local-command-stderr") {
@@ -56,18 +56,23 @@ impl Local {
     }
 
     /// Takes note of a compaction or a conversation reset.
-    pub fn note_command(&mut self) {
+    pub(super) fn note_command(&mut self) {
         self.output.get_or_insert_default();
     }
 
-    pub fn note_failure(&mut self) {
+    pub(super) fn note_failure(&mut self) {
         self.failure = Some(Outcome::Failed);
     }
 
     /// Judges a "success" with no sign of the model. `None` means that `text` is the model's after all.
     ///
     /// `saw_events` is false for the `json` format, which has only the result.
-    pub fn judge(&self, result: &TurnResult<'_>, text: &str, saw_events: bool) -> Option<Verdict> {
+    pub(super) fn judge(
+        &self,
+        result: &TurnResult<'_>,
+        text: &str,
+        saw_events: bool,
+    ) -> Option<Verdict> {
         if let Some(message) = &self.hook_message {
             return Some(Verdict::failure(Outcome::Blocked, message));
         }

@@ -18,7 +18,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn count(&mut self, message_id: &str, usage: &Usage<'_>, main_thread: bool) {
+    pub(super) fn count(&mut self, message_id: &str, usage: &Usage<'_>, main_thread: bool) {
         if self.recent.len() == RECENT_MESSAGES {
             self.older = mem::take(&mut self.recent);
         }

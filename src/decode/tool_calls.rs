@@ -44,7 +44,7 @@ impl ToolCall {
 }
 
 impl ToolCalls {
-    pub fn call(&mut self, id: &str, full_name: &str, input: Option<Json<'_>>) {
+    pub(super) fn call(&mut self, id: &str, full_name: &str, input: Option<Json<'_>>) {
         if self.bytes >= MOST_TOOL_CALL_BYTES {
             self.unlisted += 1;
             return;
@@ -61,7 +61,7 @@ impl ToolCalls {
         self.calls.push(ToolCall::new(id, full_name, input));
     }
 
-    pub fn answer(&mut self, id: &str, is_error: bool) {
+    pub(super) fn answer(&mut self, id: &str, is_error: bool) {
         let position = match self.calls.last() {
             Some(last) if last.id == id => Some(self.calls.len() - 1),
             _ => self.waiting.remove(id),
@@ -71,7 +71,7 @@ impl ToolCalls {
         }
     }
 
-    pub fn into_list(self, problems: &mut Problems) -> Vec<ToolCall> {
+    pub(super) fn into_list(self, problems: &mut Problems) -> Vec<ToolCall> {
         if self.unlisted > 0 {
             let (count, limit) = (self.unlisted, MOST_TOOL_CALL_BYTES >> 20);
             problems.note(

@@ -37,7 +37,7 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    pub fn absorb(&mut self, event: &Event<'_>) {
+    pub(super) fn absorb(&mut self, event: &Event<'_>) {
         let main_thread = event.parent_tool_use_id.is_none();
         match &event.kind {
             Kind::Init(_) => self.begun = true,

@@ -254,7 +254,7 @@ impl Problems {
     const MOST_KEPT: usize = 100;
     const LONGEST_EXCERPT: usize = 120;
 
-    pub fn note(&mut self, path: impl Into<String>, found: &str) {
+    pub(super) fn note(&mut self, path: impl Into<String>, found: &str) {
         if self.kept.len() == Self::MOST_KEPT {
             self.unlisted += 1;
             return;
@@ -273,7 +273,7 @@ impl Problems {
     }
 
     /// Reads a field that may be absent, and notes one that is there but unreadable.
-    pub fn read<'a, T>(
+    pub(super) fn read<'a, T>(
         &mut self,
         path: impl std::fmt::Display,
         field: Option<Json<'a>>,
@@ -287,7 +287,7 @@ impl Problems {
         value
     }
 
-    pub fn take(&mut self) -> Vec<Problem> {
+    pub(super) fn take(&mut self) -> Vec<Problem> {
         let mut problems = std::mem::take(&mut self.kept);
         let unlisted = std::mem::take(&mut self.unlisted);
         if unlisted > 0 {
