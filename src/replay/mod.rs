@@ -16,6 +16,7 @@ mod matcher;
 pub(crate) mod player;
 pub(crate) mod printer;
 pub mod store;
+mod transcript;
 pub mod verify;
 
 /// The name that makes this program the fake or the recorder.

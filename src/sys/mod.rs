@@ -25,8 +25,8 @@ pub use group::Group;
 pub use job::{Job, JobOutput};
 pub use platform::channel::{Address, Connection, Listener};
 pub use platform::files::{
-    create_private_folder, is_runnable, lock_folder, raise_open_file_limit, read_at,
-    replace_folder, symlink, write_at,
+    append_privately, create_private_folder, is_runnable, lock_folder, raise_open_file_limit,
+    read_at, replace_folder, symlink, write_at,
 };
 pub use platform::liveness::{Roster, kill};
 pub use platform::pipes::{Blocking, Pipe, wait_readable};

@@ -24,6 +24,37 @@ pub fn user_home() -> Option<PathBuf> {
     Some(fs::read_link(home.join(USER_HOME_LINK)).unwrap_or(home))
 }
 
+/// The real paths of the folders in which the user's own CLI keeps its files.
+pub fn user_config_folders() -> Vec<PathBuf> {
+    let is_scratch = |folder: &PathBuf| folder.join("user-home").is_symlink();
+    let chosen = env::var_os("CLAUDE_CONFIG_DIR").filter(|folder| !folder.is_empty());
+    let chosen = chosen.and_then(|folder| std::path::absolute(folder).ok());
+    let usual = user_home().map(|home| home.join(CONFIG_FOLDER));
+    let mut folders = Vec::new();
+    for folder in [usual, chosen.filter(|folder| !is_scratch(folder))]
+        .into_iter()
+        .flatten()
+    {
+        // The transcripts may be a link to another disk.
+        folders.extend([real_path(&folder), real_path(&folder.join("projects"))]);
+    }
+    // They are saved as JSON, which cannot hold a path that is not UTF-8.
+    let as_text = |folder: PathBuf| folder.to_string_lossy().into_owned().into();
+    folders.into_iter().map(as_text).collect()
+}
+
+/// `path` without links, as far as it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        (Some(parent), None) => real_path(parent).parent().unwrap_or(parent).into(),
+        (None, _) => path.into(),
+    }
+}
+
 /// When this is dropped, the files that were created in it move to the HOME that it stood in for.
 pub struct ScratchHome {
     path: PathBuf,

@@ -31,6 +31,7 @@ mod round_trip;
 mod shim;
 mod speed;
 mod support;
+mod transcripts;
 mod transport;
 mod verification;
 

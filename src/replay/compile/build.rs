@@ -67,6 +67,7 @@ impl<W: Write> Builder<W> {
         let plan = Manifest {
             options: play,
             user_home,
+            user_config_folders: crate::util::home::user_config_folders(),
             ..Manifest::default()
         };
         let tape = TapeWriter { out, position: 0 };

@@ -188,6 +188,8 @@ impl Compiler {
                 _ => StepKind::Event,
             },
             Kind::Unknown(name) if name == "command_lifecycle" => StepKind::Lifecycle,
+            // The fake mirrors the transcript that it writes itself.
+            Kind::Unknown(name) if name == "transcript_mirror" => return None,
             Kind::ControlRequest { id, request } => {
                 let method = request.and_then(|request| request.text_at("message.method"));
                 if matches!(

@@ -1,12 +1,14 @@
 //! The lines of a host's streamed input, sorted into prompts, replies and requests.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::rc::Rc;
 
 use serde_json::value::RawValue;
 
 use super::control::HostRequest;
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
+use crate::protocol::messages::to_raw;
 
 /// What the host has sent, and no turn has taken yet.
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub struct Inbox {
 pub struct Prompt {
     /// Its text, or its content blocks as JSON.
     pub text: String,
+    /// Its content as the host sent it, unless that is just `text`.
+    pub content: Option<Rc<RawValue>>,
     pub uuid: Option<String>,
     /// The `message` as the host wrote it, if the host wants it echoed.
     pub echo: Option<Box<RawValue>>,
@@ -31,7 +35,9 @@ pub struct Prompt {
 impl Prompt {
     /// The prompt of a call with text input.
     pub fn of_text(text: &str) -> Self {
+        let is_padded = text.trim().len() < text.len();
         Prompt {
+            content: is_padded.then(|| to_raw(&text).into()),
             text: text.trim().into(),
             ..Prompt::default()
         }
@@ -95,8 +101,11 @@ impl Inbox {
         if echoes {
             echo = line.get("message").map(Json::to_owned);
         }
+        let text = prompt_of(line);
+        let content = line.at("message.content").filter(|sent| !sent.is(&text));
         self.prompts.push_back(Prompt {
-            text: prompt_of(line),
+            text,
+            content: content.map(|sent| sent.to_owned().into()),
             uuid,
             echo,
         });

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::output::Output;
 use super::stdin::{State, Stdin};
+use super::transcripts::Transcripts;
 use super::{child, chooser, signals};
 use crate::decode::Json;
 use crate::fault::Action;
@@ -81,6 +82,7 @@ pub(super) struct Connection<'a> {
     pub output: Output<'a>,
     pub conversation: Conversation,
     pub phase: Phase,
+    pub transcripts: Transcripts,
 }
 
 impl<'a> Connection<'a> {
@@ -94,11 +96,13 @@ impl<'a> Connection<'a> {
             output: Output::new(context, journal),
             conversation: Conversation::default(),
             phase: Phase::BeforeFirstTurn,
+            transcripts: Transcripts::new(context),
         }
     }
 
     /// Prints one event, which ends in LF.
     pub fn emit(&mut self, line: &str) -> Flow {
+        self.transcribe(line);
         let actions = self.output.event(line);
         if actions.is_empty() {
             return Ok(());
@@ -198,6 +202,7 @@ impl<'a> Connection<'a> {
 
     /// Waits a moment for input. Returns `false` if the deadline has passed.
     pub fn read_until(&mut self, deadline: Option<Instant>) -> Flow<bool> {
+        self.write_finished_rows();
         self.output.flush_whole_lines();
         if signals::take_interrupt() {
             return Err(match self.phase {

@@ -9,11 +9,14 @@ mod connection;
 mod live_mcp;
 mod output;
 mod playback;
+mod saved_transcripts;
 mod sessions;
 mod signals;
 mod startup;
 mod stdin;
 mod subcommand;
+mod transcript_files;
+mod transcripts;
 mod turns;
 
 use std::env;
@@ -73,6 +76,7 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
         Err(Stop::Interrupted(_)) => Exit::Code(0),
         Err(Stop::Failed(failure)) => return Err(report(&mut connection, &failure)),
     };
+    connection.flush_transcript();
     let exit = connection.output.end(exit);
     journal.note(JournalEvent::Exit(exit.clone()));
     Ok(exit)
@@ -104,6 +108,7 @@ fn report(connection: &mut Connection<'_>, failure: &Failure) -> anyhow::Error {
     let message = anyhow::Error::msg(failed.to_string());
     // The journal comes first: the host may kill the process as soon as it has read the output.
     journal.note(JournalEvent::Failure(failed));
+    connection.flush_transcript();
     connection.output.flush();
     journal.note(JournalEvent::Exit(Exit::Code(exit_code::UNMATCHED.into())));
     message

@@ -43,6 +43,10 @@ impl<'p, 'a> Playing<'p, 'a> {
         let conversation = &mut self.connection.conversation;
         let (mut player, opening) = Player::start(playback, conversation, say_fault.as_deref())?;
 
+        if playback.run.runs_turns() {
+            self.connection.begin_turn(playback.prompt);
+        }
+
         let run = &playback.run.name;
         self.connection.phase = Phase::InTurn {
             run: run.clone(),
@@ -59,6 +63,8 @@ impl<'p, 'a> Playing<'p, 'a> {
             Err(stop) => return Err(stop),
         };
 
+        let succeeded = matches!(end, Ok(End::Idle(Exit::Code(0)) | End::Exit(Exit::Code(0))));
+        self.connection.end_turn(!succeeded);
         let held_back = self.connection.output.printer.faults().leftovers();
         self.connection.perform(held_back)?;
         let closing = player.finish(&mut self.connection.conversation);
@@ -102,7 +108,10 @@ impl<'p, 'a> Playing<'p, 'a> {
         for action in actions {
             match action {
                 Action::Event(kind, line) => self.emit(kind, &line)?,
-                Action::Stdout(bytes) => self.connection.output.stdout(&bytes),
+                Action::Stdout(bytes) => {
+                    self.connection.transcribe_bytes(&bytes);
+                    self.connection.output.stdout(&bytes);
+                }
                 Action::Stderr(bytes) => self.connection.output.stderr(&bytes),
                 Action::Wait(cause) => {
                     let patience = self.connection.context.patience(gap_ms);
@@ -146,7 +155,9 @@ impl<'p, 'a> Playing<'p, 'a> {
                 let prompt =
                     connection.wait(Some(patience), |own| own.inbox.prompts.pop_front())?;
                 let awaited = "a further prompt, which the same turn answers";
-                Input::Prompt(prompt.map_err(|how| connection.gave_up(awaited, how))?.text)
+                let prompt = prompt.map_err(|how| connection.gave_up(awaited, how))?;
+                connection.begin_turn(&prompt);
+                Input::Prompt(prompt.text)
             }
             Cause::Interrupt => {
                 // A host with text input has closed stdin, and can interrupt only with a signal.

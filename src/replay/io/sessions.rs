@@ -1,9 +1,11 @@
 //! Sessions that last from one call to the next. Each is a file of appended records.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::connection::Connection;
+use super::saved_transcripts::{SavedTranscripts, count_user_rows};
 use crate::replay::context::Context;
 use crate::replay::front::Session;
 use crate::replay::journal::{self, Journal, JournalEvent};
@@ -22,46 +24,119 @@ pub(super) enum Unavailable {
 ///
 /// If it `began_before_recording`, a resumed session need not be known.
 pub(super) fn open(
-    context: &Context<'_>,
-    state: &StateDir,
+    connection: &mut Connection<'_>,
     began_before_recording: bool,
 ) -> Result<Session, Unavailable> {
-    let args = &context.args;
+    let args = &connection.context.args;
+    let sessions = Sessions {
+        context: connection.context,
+        state: connection.state,
+        transcripts: &connection.transcripts.saved,
+    };
     let chosen = args.value("--session-id").filter(|id| !id.is_empty());
     if let Some(id) = chosen
-        && last_record(state, id, Some(&context.cwd)).is_some()
+        && sessions.find(id, Scope::WorkingFolder).is_some()
     {
         return Err(Unavailable::InUse(id.into()));
     }
-    let Some((id, record)) = resumed(context, state, began_before_recording)? else {
+    let Some(found) = sessions.resumed(began_before_recording)? else {
         return Ok(Session::named(chosen));
     };
-    let keeps_id = is_uuid(&id) && !args.has("--fork-session");
-    Ok(Session::new(chosen.or(keeps_id.then_some(&id)), record))
+    connection.transcripts.resume(found.transcript);
+    let keeps_id = is_uuid(&found.id) && !args.has("--fork-session");
+    let id = chosen.or(keeps_id.then_some(&found.id));
+    Ok(Session::new(id, found.record))
 }
 
-fn resumed(
-    context: &Context<'_>,
-    state: &StateDir,
-    began_before_recording: bool,
-) -> Result<Option<(String, SessionRecord)>, Unavailable> {
-    let (args, cwd) = (&context.args, &context.cwd);
-    if args.has("--continue") {
-        let with_record =
-            |id: String| last_record(state, &id, Some(cwd)).map(|record| (id, record));
-        return Ok(journal::find_saved(state, cwd, with_record));
+/// The sessions that a call can see. Where it has transcripts, those decide, as a host may add and
+/// delete them.
+struct Sessions<'a> {
+    context: &'a Context<'a>,
+    state: &'a StateDir,
+    transcripts: &'a SavedTranscripts,
+}
+
+struct Found {
+    id: String,
+    record: SessionRecord,
+    transcript: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    WorkingFolder,
+    Anywhere,
+}
+
+impl Sessions<'_> {
+    fn resumed(&self, began_before_recording: bool) -> Result<Option<Found>, Unavailable> {
+        let args = &self.context.args;
+        if args.has("--continue") {
+            return Ok(self.latest());
+        }
+        if !args.has("--resume") {
+            return Ok(None);
+        }
+        let Some(name) = args.value("--resume").filter(|name| !name.is_empty()) else {
+            return Err(Unavailable::NoSuchTitle(None));
+        };
+        let id = if is_uuid(name) {
+            Some(name.into())
+        } else {
+            self.transcripts.titled(name)
+        };
+        match id.and_then(|id| self.find(&id, Scope::Anywhere)) {
+            Some(found) => Ok(Some(found)),
+            None if began_before_recording => Ok(Some(Found {
+                id: name.into(),
+                record: SessionRecord::default(),
+                transcript: None,
+            })),
+            None if is_uuid(name) => Err(Unavailable::NotFound(name.into())),
+            None => Err(Unavailable::NoSuchTitle(Some(name.into()))),
+        }
     }
-    if !args.has("--resume") {
-        return Ok(None);
+
+    /// The session that `--continue` takes.
+    fn latest(&self) -> Option<Found> {
+        let find = |id: &str| self.find(id, Scope::WorkingFolder);
+        let saved_last = journal::find_saved(self.state, &self.context.cwd, |id| find(&id));
+        let likely = saved_last.as_ref().map(|found| found.id.as_str());
+        let changed_last = self.transcripts.latest(likely);
+        // Of two with one time, a file that the fake did not write is most likely a fork of the other.
+        let is_foreign = |id: &&String| last_record(self.state, id, None).is_none();
+        if let Some(id) = changed_last.iter().find(is_foreign) {
+            return find(id);
+        }
+        if changed_last.iter().any(|id| Some(id.as_str()) == likely) {
+            return saved_last;
+        }
+        changed_last.iter().find_map(|id| find(id)).or(saved_last)
     }
-    let Some(id) = args.value("--resume").filter(|id| !id.is_empty()) else {
-        return Err(Unavailable::NoSuchTitle(None));
-    };
-    match last_record(state, id, None) {
-        Some(record) => Ok(Some((id.into(), record))),
-        None if began_before_recording => Ok(Some((id.into(), SessionRecord::default()))),
-        None if is_uuid(id) => Err(Unavailable::NotFound(id.into())),
-        None => Err(Unavailable::NoSuchTitle(Some(id.into()))),
+
+    fn find(&self, id: &str, scope: Scope) -> Option<Found> {
+        let (transcript, folder) = match scope {
+            Scope::WorkingFolder => (self.transcripts.find_here(id), Some(&*self.context.cwd)),
+            Scope::Anywhere => (self.transcripts.find(id), None),
+        };
+        let record = match (last_record(self.state, id, folder), &transcript) {
+            (Some(record), _) if record.is_lost => return None,
+            (Some(record), None) if record.has_transcript && self.transcripts.are_kept() => {
+                return None;
+            }
+            (Some(record), _) => record,
+            (None, Some(path)) => SessionRecord {
+                // This keeps the ids in new turns apart from those in the file.
+                turns: count_user_rows(path),
+                ..SessionRecord::default()
+            },
+            (None, None) => return None,
+        };
+        Some(Found {
+            id: id.into(),
+            record,
+            transcript,
+        })
     }
 }
 
@@ -116,27 +191,39 @@ impl<'a> SessionWriter<'a> {
 
     pub fn save(&mut self, session: &mut Session, cwd: &Path) -> io::Result<()> {
         let id = session.id().to_owned();
-        let Some(path) = path(self.state, &id) else {
+        if !is_uuid(&id) {
+            return Ok(());
+        }
+        session.record.cwd = cwd.into();
+        self.append(&id, &session.record)?;
+        self.journal.note(JournalEvent::Saved {
+            session: id,
+            cwd: cwd.into(),
+        });
+        Ok(())
+    }
+
+    /// Makes the session one that no call finds. Its transcript may be the host's, and so it stays.
+    pub fn forget(&mut self, session: &mut Session, cwd: &Path) -> io::Result<()> {
+        let record = SessionRecord {
+            cwd: cwd.into(),
+            is_lost: true,
+            ..SessionRecord::default()
+        };
+        self.append(session.id(), &record)
+    }
+
+    fn append(&mut self, id: &str, record: &SessionRecord) -> io::Result<()> {
+        let Some(path) = path(self.state, id) else {
             return Ok(());
         };
         let mut file = match self.open.take() {
             Some((open_id, file)) if open_id == id => file,
             _ => File::options().append(true).create(true).open(path)?,
         };
-        session.record.cwd = cwd.into();
         // The leading LF keeps a record apart from one that a killed writer left unfinished.
-        file.write_all(&[b"\n", &*serde_json::to_vec(&session.record)?].concat())?;
-        self.journal.note(JournalEvent::Saved {
-            session: id.clone(),
-            cwd: cwd.into(),
-        });
-        self.open = Some((id, file));
+        file.write_all(&[b"\n", &*serde_json::to_vec(record)?].concat())?;
+        self.open = Some((id.into(), file));
         Ok(())
-    }
-
-    pub fn forget(&mut self, session: &mut Session) {
-        if let Some(path) = path(self.state, session.id()) {
-            let _ = fs::remove_file(path);
-        }
     }
 }

@@ -174,7 +174,7 @@ fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<Co
         return Ok(ControlFlow::Break(exit));
     }
     let began_before = start == Start::ResumesOutside;
-    let mut session = match sessions::open(context, turns.connection.state, began_before) {
+    let mut session = match sessions::open(turns.connection, began_before) {
         Ok(session) => session,
         Err(cause) => return refuse_session(turns, cause).map(ControlFlow::Break),
     };

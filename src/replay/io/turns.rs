@@ -237,7 +237,15 @@ impl<'c, 'a> Turns<'c, 'a> {
             && !row.played
         {
             let keeps_nothing = context.args.has("--no-session-persistence") || run.aside.is_some();
-            if keeps_nothing || self.sessions.reserve(recorded) {
+            // An earlier replay may have left this session in the host's own config folder.
+            let is_free = || {
+                self.connection
+                    .transcripts
+                    .saved
+                    .find_here(recorded)
+                    .is_none()
+            };
+            if keeps_nothing || is_free() && self.sessions.reserve(recorded) {
                 session.suggest_id(recorded);
             }
         }
@@ -250,7 +258,10 @@ impl<'c, 'a> Turns<'c, 'a> {
                 .sessions
                 .save(session, &context.cwd)
                 .map_err(Failure::state_folder)?,
-            Some(Outcome::SessionNotFound) => self.sessions.forget(session),
+            Some(Outcome::SessionNotFound) => self
+                .sessions
+                .forget(session, &context.cwd)
+                .map_err(Failure::state_folder)?,
             _ => {}
         }
         Ok(())

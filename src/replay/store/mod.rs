@@ -88,6 +88,8 @@ pub(crate) struct Manifest {
     pub profile: VersionProfile,
     /// The HOME of the process that compiled the state.
     pub user_home: Option<PathBuf>,
+    /// The real paths of that user's config folders, which get no transcript.
+    pub user_config_folders: Vec<PathBuf>,
     /// Whether any cassette was recorded from a script.
     pub has_scripted: bool,
 }
@@ -173,4 +175,8 @@ pub(crate) struct SessionRecord {
     pub totals: Option<String>,
     /// The turns so far, in earlier calls too.
     pub turns: u32,
+    /// Whether the fake wrote a transcript, without which the session is then deleted.
+    pub has_transcript: bool,
+    /// Whether a played error has said that there is no such session.
+    pub is_lost: bool,
 }

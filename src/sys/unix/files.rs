@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{Access, CWD, RenameFlags};
@@ -33,6 +33,15 @@ pub fn is_runnable(path: &Path) -> bool {
 /// Makes a folder that only this user can enter.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(OWNER_ONLY).create(path)
+}
+
+/// Opens a file for appending. If it is new, only this user can read it.
+pub fn append_privately(path: &Path) -> io::Result<File> {
+    File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
 }
 
 pub(in crate::sys) fn private_permissions() -> Permissions {

@@ -1,0 +1,132 @@
+//! Finds the transcripts in the call's config folder, whoever wrote them.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::replay::context::Context;
+use crate::replay::store::tail::find_last;
+use crate::replay::transcript::location;
+use crate::replay::transcript::saved::SavedRow;
+use crate::util::home::real_path;
+use crate::util::uuid::is_uuid;
+
+/// In a folder with more entries than this, `--continue` does not look at each if it can avoid it.
+const FEW_ENTRIES: usize = 100;
+
+pub(super) struct SavedTranscripts {
+    /// The folder for the call's working folder.
+    project: PathBuf,
+    /// False in the user's own config folder, which the fake neither reads nor writes.
+    are_kept: bool,
+}
+
+impl SavedTranscripts {
+    pub fn new(context: &Context<'_>) -> Self {
+        let projects = location::projects_folder(context);
+        let mut are_kept = location::names_a_config_folder(context);
+        if are_kept {
+            let real = PathBuf::from(&*real_path(&projects).to_string_lossy());
+            let users_own = &context.manifest.user_config_folders;
+            are_kept = !users_own.iter().any(|folder| real.starts_with(folder));
+        }
+        SavedTranscripts {
+            project: projects.join(location::project_key(&context.cwd)),
+            are_kept,
+        }
+    }
+
+    pub fn are_kept(&self) -> bool {
+        self.are_kept
+    }
+
+    /// Where a session that starts in this call has its file.
+    pub fn new_path(&self, id: &str) -> PathBuf {
+        location::session_file(&self.project, id)
+    }
+
+    /// The file of a session of this working folder.
+    pub fn find_here(&self, id: &str) -> Option<PathBuf> {
+        if !self.are_kept || !is_uuid(id) {
+            return None;
+        }
+        Some(self.new_path(id)).filter(|path| path.is_file())
+    }
+
+    /// The file of a session of any working folder.
+    pub fn find(&self, id: &str) -> Option<PathBuf> {
+        if !self.are_kept || !is_uuid(id) {
+            return None;
+        }
+        self.find_here(id).or_else(|| {
+            let projects = fs::read_dir(self.project.parent()?).ok()?.flatten();
+            let mut paths = projects.map(|project| location::session_file(&project.path(), id));
+            paths.find(|path| path.is_file())
+        })
+    }
+
+    /// The sessions of this working folder that changed last. A file's time is coarse, so there may
+    /// be several. `likely` is the one that the fake wrote last.
+    pub fn latest(&self, likely: Option<&str>) -> Vec<String> {
+        let mut ids = self.ids();
+        let mut candidates: Vec<_> = ids.by_ref().take(FEW_ENTRIES).collect();
+        if candidates.len() == FEW_ENTRIES
+            && let Some(id) = likely
+            && modified(&self.new_path(id)) >= modified(&self.project)
+        {
+            // No session has been made since.
+            return vec![id.into()];
+        }
+        candidates.extend(ids);
+        let times: Vec<_> = candidates.iter().map(|id| self.time_of(id)).collect();
+        let latest = times.iter().max().copied();
+        let timed = candidates.into_iter().zip(times);
+        timed
+            .filter(|(_, time)| Some(*time) == latest)
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    /// The latest session of this working folder that has this title.
+    pub fn titled(&self, title: &str) -> Option<String> {
+        let wanted = title.trim().to_lowercase();
+        let has_title = |id: &String| {
+            let own = find_last(&self.new_path(id), |line| {
+                SavedRow::parse(line)?.custom_title
+            });
+            own.is_some_and(|own| own.trim().to_lowercase() == wanted)
+        };
+        self.ids()
+            .filter(has_title)
+            .max_by_key(|id| self.time_of(id))
+    }
+
+    fn time_of(&self, id: &str) -> Option<SystemTime> {
+        modified(&self.new_path(id))
+    }
+
+    fn ids(&self) -> impl Iterator<Item = String> + use<> {
+        let entries = self.are_kept.then(|| fs::read_dir(&self.project).ok());
+        let entries = entries.flatten().into_iter().flatten().flatten();
+        entries.filter_map(|entry| {
+            let name = entry.file_name();
+            let id = name.to_str()?.strip_suffix(".jsonl")?;
+            is_uuid(id).then(|| id.to_owned())
+        })
+    }
+}
+
+/// How many prompts and tool results a transcript holds.
+pub(super) fn count_user_rows(path: &Path) -> u32 {
+    let Ok(file) = File::open(path) else {
+        return 0;
+    };
+    let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    let rows = lines.filter_map(|line| SavedRow::parse(&line));
+    rows.filter(SavedRow::is_users).map(|_| 1).sum()
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok()
+}

@@ -1,0 +1,265 @@
+//! Builds a session's transcript from its prompts and events. It does no I/O: the rows go to a
+//! [`Sink`] that the caller passes in.
+//!
+//! It sees only what a host with stream output could see, so it serves any source of turns.
+
+mod event;
+pub mod location;
+mod prompt;
+mod reply;
+pub mod rows;
+pub mod saved;
+mod subagents;
+#[cfg(test)]
+mod tests;
+mod thread;
+
+use event::Event;
+use prompt::PendingPrompt;
+use reply::Reply;
+use rows::{AgentMeta, Body, Note, Origin};
+use serde::Serialize;
+use subagents::Subagents;
+use thread::Thread;
+
+use super::front::inbox::Prompt;
+use crate::decode::Json;
+use crate::protocol::messages::{timestamp, user_message};
+use crate::util::uuid::new_uuid;
+
+/// Where the rows go.
+pub trait Sink {
+    /// Appends a row to the file of a subagent, or with `None` to the session's own.
+    fn row(&mut self, agent_id: Option<&str>, row: &impl Serialize);
+    /// Replaces what is known about a subagent.
+    fn agent_meta(&mut self, agent_id: &str, meta: &AgentMeta);
+}
+
+/// Whether an event was the last of its turn.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Turn {
+    GoesOn,
+    Ended,
+}
+
+/// The transcript of the session that a process is in.
+pub struct Transcript {
+    pub origin: Origin,
+    main: Thread,
+    subagents: Subagents,
+    /// A prompt waits for the turn's first message, which shows whether it was a local command.
+    pending: Option<PendingPrompt>,
+    last_prompt: Option<String>,
+    /// Whether the next user message is the summary of a compaction.
+    awaits_summary: bool,
+    /// Whether a prompt or a message has come since the last result.
+    is_in_turn: bool,
+}
+
+impl Transcript {
+    pub fn new(origin: Origin) -> Self {
+        Transcript {
+            origin,
+            main: Thread::default(),
+            subagents: Subagents::default(),
+            pending: None,
+            last_prompt: None,
+            awaits_summary: false,
+            is_in_turn: false,
+        }
+    }
+
+    /// Goes on in this session, after its row `leaf`. A prompt that is pending moves with it.
+    pub fn enter(&mut self, session_id: &str, leaf: Option<String>) {
+        self.origin.place.session_id = session_id.into();
+        self.main = Thread::after(leaf);
+        self.last_prompt = None;
+    }
+
+    pub fn prompt(&mut self, prompt: &Prompt, sink: &mut impl Sink) {
+        self.write_prompt(sink);
+        let pending = PendingPrompt::new(prompt);
+        self.origin.prompt_id = new_uuid();
+        for (operation, content) in [("enqueue", pending.plain_text()), ("dequeue", None)] {
+            let note = Note::QueueOperation {
+                operation,
+                timestamp: timestamp(),
+                content,
+            };
+            sink.row(None, &self.origin.note(note));
+        }
+        self.pending = Some(pending);
+        self.is_in_turn = true;
+    }
+
+    pub fn title(&self, custom_title: &str, sink: &mut impl Sink) {
+        sink.row(None, &self.origin.note(Note::CustomTitle { custom_title }));
+    }
+
+    /// Takes one event, whether the host gets it or not.
+    pub fn event(&mut self, line: &str, sink: &mut impl Sink) -> Turn {
+        let Some(event) = Event::parse(line) else {
+            return Turn::GoesOn;
+        };
+        if event.parent_tool_use_id.is_some() {
+            self.subagents.event(&event, &self.origin, sink);
+            return Turn::GoesOn;
+        }
+        match &*event.kind {
+            "assistant" => self.assistant(&event, sink),
+            "user" => self.user(&event, sink),
+            "system" => self.system(&event, sink),
+            "stream_event" => self.main.delta(&event, &self.origin, sink),
+            // The CLI asks its host about a message only when that message is whole.
+            "control_request" => self.main.end_reply(&self.origin, sink),
+            "result" => {
+                self.result(&event, sink);
+                return Turn::Ended;
+            }
+            _ => {}
+        }
+        Turn::GoesOn
+    }
+
+    /// Writes the prompt before a pause, if it is sure to go to the model.
+    pub fn pause(&mut self, sink: &mut impl Sink) {
+        if self
+            .pending
+            .as_ref()
+            .is_some_and(PendingPrompt::is_accepted)
+        {
+            self.write_prompt(sink);
+        }
+    }
+
+    /// Writes the messages that are held back for their ending.
+    pub fn settle(&mut self, sink: &mut impl Sink) {
+        self.pause(sink);
+        self.main.end_reply(&self.origin, sink);
+        self.subagents.settle(&self.origin, sink);
+    }
+
+    fn assistant(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
+        self.is_in_turn = true;
+        let Some(output) = event.local_command_source else {
+            self.write_prompt(sink);
+            return self.main.assistant(event, &self.origin, sink);
+        };
+        self.write_command(event, sink);
+        self.write_command_output(&output.text().unwrap_or_default(), &event.uuid(), sink);
+    }
+
+    fn user(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
+        if event.local_command_run.is_some() {
+            self.write_command(event, sink);
+        } else if event::is_true(event.is_replay) {
+            if let Some(pending) = &mut self.pending {
+                pending.uuid.get_or_insert_with(|| event.uuid());
+            }
+            return;
+        } else if std::mem::take(&mut self.awaits_summary) {
+            return self.main.summary(event, &self.origin, sink);
+        } else {
+            self.write_prompt(sink);
+        }
+        self.main.user(event, &self.origin, sink);
+    }
+
+    fn system(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
+        match event::text(event.subtype).as_deref() {
+            Some("init") => {
+                self.origin.learn(event);
+                if let Some(pending) = &mut self.pending {
+                    pending.has_begun = true;
+                }
+            }
+            Some("informational") if event::is_true(event.prevent_continuation) => {
+                // A hook has blocked the prompt, so the model never sees it.
+                self.pending = None;
+            }
+            Some("compact_boundary") => {
+                self.pause(sink);
+                self.main.compact(event, &self.origin, sink);
+                self.awaits_summary = true;
+            }
+            Some("session_title_changed") => {
+                if let Some(title) = event::text(event.title) {
+                    self.title(&title, sink);
+                }
+            }
+            Some("task_started") => self.subagents.start(event, &self.origin, sink),
+            Some("task_notification") => self.subagents.finish(event, &self.origin, sink),
+            _ => {}
+        }
+    }
+
+    fn result(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
+        if !std::mem::take(&mut self.is_in_turn) {
+            return;
+        }
+        let answer = || event::text(event.result).unwrap_or_default();
+        if self.pending.is_some() && event.local_command.is_some() {
+            self.write_command(event, sink);
+            let output = format!("<local-command-stdout>{}</local-command-stdout>", answer());
+            self.write_command_output(&output, &new_uuid(), sink);
+        } else if self.pending.is_some() {
+            // The formats `text` and `json` have no messages, so the answer is all that is known.
+            self.write_prompt(sink);
+            let answer = answer();
+            if !answer.is_empty() {
+                let reply = Reply::of_result(event, &answer, &self.origin);
+                self.main.say(&reply, &new_uuid(), &self.origin, sink);
+            }
+        }
+        self.main.end_turn(event, &self.origin, sink);
+        self.subagents.settle(&self.origin, sink);
+
+        if let (Some(last_prompt), Some(leaf_uuid)) = (&self.last_prompt, self.main.leaf()) {
+            let note = Note::LastPrompt {
+                last_prompt,
+                leaf_uuid,
+            };
+            sink.row(None, &self.origin.note(note));
+        }
+        if let Some(total_cost_usd) = event.total_cost_usd {
+            let note = Note::CostState {
+                total_cost_usd,
+                model_usage: event.model_usage,
+            };
+            sink.row(None, &self.origin.note(note));
+        }
+    }
+
+    fn write_prompt(&mut self, sink: &mut impl Sink) {
+        let Some(prompt) = self.pending.take() else {
+            return;
+        };
+        self.main.end_reply(&self.origin, sink);
+        let body = Body::Prompt {
+            prompt_id: &self.origin.prompt_id,
+            message: rows::UserMessage::new(&prompt.content),
+            permission_mode: &self.origin.permission_mode,
+        };
+        let uuid = prompt.uuid.clone().unwrap_or_else(new_uuid);
+        self.main.append(body, &uuid, &self.origin, sink);
+        self.last_prompt = Some(prompt.preview);
+    }
+
+    /// Writes the pending prompt as the local command that `event` shows it to be.
+    fn write_command(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
+        let Some(prompt) = self.pending.take() else {
+            return;
+        };
+        let run = event.local_command_run;
+        let name = run.and_then(|run| run.get("command")).and_then(Json::text);
+        let message = user_message(&prompt.as_command(name.as_deref()));
+        let body = Body::User(rows::User::new(&self.origin, &message));
+        let uuid = prompt.uuid.unwrap_or_else(new_uuid);
+        self.main.append(body, &uuid, &self.origin, sink);
+    }
+
+    fn write_command_output(&mut self, content: &str, uuid: &str, sink: &mut impl Sink) {
+        let body = Body::System(rows::System::new("local_command", content));
+        self.main.append(body, uuid, &self.origin, sink);
+    }
+}
