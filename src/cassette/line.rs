@@ -171,7 +171,12 @@ impl TryFrom<Line<'_>> for Entry {
             }),
             line.cli.map(|version| Ok(Entry::Cli(version))),
             line.command.map(|exit| Ok(Entry::Command(exit))),
-            line.fault.map(|fault| fault.parse().map(Entry::Fault)),
+            line.fault.map(|fault| {
+                fault
+                    .parse()
+                    .map(Entry::Fault)
+                    .map_err(|error: crate::fault::FaultError| error.to_string())
+            }),
         ];
         let mut meanings = meanings.into_iter().flatten();
         let (Some(entry), None) = (meanings.next(), meanings.next()) else {

@@ -55,8 +55,10 @@ pub(super) fn on_host(args: &[OsString]) -> Option<String> {
         return None;
     }
     if !program.contains('/') {
-        let is_on_path = crate::sys::find_program(program).is_some();
-        return (!is_on_path).then(|| format!("write `./{program}` for the file in this folder"));
+        if crate::sys::find_program(program).is_some() {
+            return None;
+        }
+        return Some(format!("write `./{program}` for the file in this folder"));
     }
     if !is_runnable(path) {
         return Some(format!(

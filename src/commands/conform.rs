@@ -1,8 +1,8 @@
 //! `conform`.
 
-use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
+use std::{fs, slice};
 
 use anyhow::{Context, Result, ensure};
 use semver::Version;
@@ -46,7 +46,7 @@ pub struct Conform {
     /// Bring that list up to date with this run
     #[arg(long, requires = "known_failing")]
     write_known_failing: bool,
-    /// Run the host on this release, or on each of several
+    /// Make the fake behave like this CLI version, or like each of several
     #[arg(long, value_name = "V", value_delimiter = ',')]
     as_version: Vec<Version>,
     /// Print the JSON report in place of the table
@@ -56,24 +56,12 @@ pub struct Conform {
 
 impl Conform {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        self.report
-            .iter()
-            .try_for_each(|path| Format::of(path).map(drop))?;
-        self.as_version
-            .iter()
-            .try_for_each(|version| crate::versions::VersionProfile::of(version).map(drop))?;
+        self.check_options()?;
         let mut all = Case::builtin()?;
         for path in &self.cases {
             all.extend(Case::load(path)?);
         }
-        let known = self
-            .known_failing
-            .as_deref()
-            .filter(|path| !self.write_known_failing || path.exists());
-        let mut known = known
-            .map(|path| KnownFailing::load(path, &all))
-            .transpose()?
-            .unwrap_or_default();
+        let mut known = self.load_known_failing(&all)?;
         let cases = self.select(all)?;
 
         let mut report = Report {
@@ -81,44 +69,73 @@ impl Conform {
             seed: self.host.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
             cases: Vec::new(),
         };
-        for version in self
-            .as_version
-            .iter()
-            .map(Some)
-            .chain(self.as_version.is_empty().then_some(None))
-        {
+        for version in self.versions() {
             let Some(results) = self.run_on(version, &cases, report.seed)? else {
                 return Ok(INTERRUPTED);
             };
             report.cases.extend(results);
         }
-        if let Some(path) = self
-            .known_failing
-            .as_ref()
-            .filter(|_| self.write_known_failing)
+        if self.write_known_failing
+            && let Some(path) = &self.known_failing
         {
             known = known.updated(&report.cases);
             fs::write(path, known.text())
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        report
-            .cases
-            .iter_mut()
-            .for_each(|result| known.apply(result));
-        let reports = [report];
-        match &*reports[0].cases {
-            _ if self.json => write!(out, "{}", Format::Json.render(&reports)?)?,
-            [only] if only.id == PLAIN_TURN => tell(&only.reason),
-            _ => write!(out, "{}", terminal::render(&reports[0], has_colour()))?,
+        for result in &mut report.cases {
+            known.apply(result);
         }
-        self.report
-            .iter()
-            .try_for_each(|path| report::save(&reports, path))?;
-        Ok(if reports[0].failed() {
-            exit_code::FOUND_FAILURES
+
+        self.print(&report, out)?;
+        for path in &self.report {
+            report::save(slice::from_ref(&report), path)?;
+        }
+        if report.failed() {
+            return Ok(exit_code::FOUND_FAILURES);
+        }
+        Ok(exit_code::FINE)
+    }
+
+    /// Finds the mistakes that would otherwise show only after a long run.
+    fn check_options(&self) -> Result<()> {
+        for path in &self.report {
+            Format::of(path)?;
+        }
+        for version in &self.as_version {
+            crate::versions::VersionProfile::of(version)?;
+        }
+        Ok(())
+    }
+
+    fn load_known_failing(&self, cases: &[Case]) -> Result<KnownFailing> {
+        let Some(path) = &self.known_failing else {
+            return Ok(KnownFailing::default());
+        };
+        if self.write_known_failing && !path.exists() {
+            return Ok(KnownFailing::default());
+        }
+        Ok(KnownFailing::load(path, cases)?)
+    }
+
+    /// The versions to run on. `None` stands for the default.
+    fn versions(&self) -> Vec<Option<&Version>> {
+        if self.as_version.is_empty() {
+            return vec![None];
+        }
+        self.as_version.iter().map(Some).collect()
+    }
+
+    fn print(&self, report: &Report, out: &mut dyn Write) -> Result<()> {
+        if self.json {
+            write!(out, "{}", Format::Json.render(slice::from_ref(report))?)?;
+        } else if let [only] = &*report.cases
+            && only.id == PLAIN_TURN
+        {
+            tell(&only.reason);
         } else {
-            exit_code::FINE
-        })
+            write!(out, "{}", terminal::render(report, has_colour()))?;
+        }
+        Ok(())
     }
 
     fn select(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
@@ -148,7 +165,8 @@ impl Conform {
         seed: u64,
     ) -> Result<Option<Vec<CaseResult>>> {
         let (_sweeper, mut suite) = self.host.suite()?;
-        (suite.seed, suite.as_version) = (seed, version.cloned());
+        suite.seed = seed;
+        suite.as_version = version.cloned();
         let mut results = match suite.warm_up()? {
             Some(reason) => vec![CaseResult {
                 id: PLAIN_TURN.into(),
@@ -168,19 +186,26 @@ impl Conform {
         };
         for result in &mut results {
             let mut options = vec![format!("--seed={seed}")];
-            options.extend((result.id != PLAIN_TURN).then(|| format!("--filter={}", result.id)));
-            options.extend(version.map(|version| format!("--as-version={version}")));
-            options.extend(
-                self.cases
-                    .iter()
-                    .map(|path| format!("--cases={}", path.display())),
-            );
-            result.rerun = self.host.again("conform", &options);
-            if let Some(version) = version.filter(|_| self.as_version.len() > 1) {
+            if result.id != PLAIN_TURN {
+                options.push(format!("--filter={}", result.id));
+            }
+            if let Some(version) = version {
+                options.push(format!("--as-version={version}"));
+            }
+            for path in &self.cases {
+                options.push(format!("--cases={}", path.display()));
+            }
+            result.rerun = self.host.rerun_command("conform", &options);
+            if self.as_version.len() > 1
+                && let Some(version) = version
+            {
                 result.id = format!("{}@{version}", result.id);
             }
         }
-        Ok((!suite.is_cancelled()).then_some(results))
+        if suite.is_cancelled() {
+            return Ok(None);
+        }
+        Ok(Some(results))
     }
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::tell;
 use crate::decode::{Decoder, Ending, Item, Options, Problem, Totals, Verdict};
 use crate::util::exit_code;
+use crate::util::file_error::{LFS_POINTER_CAUSE, LFS_POINTER_START};
 use crate::util::text::{excerpt, printable};
 
 /// Turn the CLI's captured stdout into one verdict per turn
@@ -41,13 +42,10 @@ pub struct Decode {
 
 impl Decode {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let read = |path: &Path| fs::read(path).with_context(|| path.display().to_string());
-        let stderr = self
-            .stderr
-            .as_deref()
-            .map(read)
-            .transpose()?
-            .unwrap_or_default();
+        let stderr = match &self.stderr {
+            Some(path) => fs::read(path).with_context(|| path.display().to_string())?,
+            None => Vec::new(),
+        };
         let ending = Ending {
             exit_code: self.exit_code,
             stderr: &String::from_utf8_lossy(&stderr),
@@ -73,11 +71,12 @@ impl Decode {
                 Item::Verdict(verdict) => {
                     turn += 1;
                     writeln!(out, "turn {turn}: {}", verdict.summary())?;
-                    details(*verdict).try_for_each(|detail| {
-                        detail
-                            .split('\n')
-                            .try_for_each(|line| writeln!(out, "  {}", printable(line)))
-                    })
+                    for detail in details(*verdict) {
+                        for line in detail.split('\n') {
+                            writeln!(out, "  {}", printable(line))?;
+                        }
+                    }
+                    Ok(())
                 }
                 Item::Problem(problem) => {
                     tell(&format!("after the last result, {}", describe(&problem)));
@@ -129,11 +128,8 @@ fn feed(
     for reads in 0_u64.. {
         let length = input.read(&mut buffer).with_context(|| name.clone())?;
         let chunk = &buffer[..length];
-        if reads == 0 && chunk.starts_with(br#"{"claude_cassette""#) {
-            bail!("{name} is a cassette, not the CLI's output: `show` prints its verdicts");
-        }
-        if reads == 0 && (chunk.starts_with(b"\xff\xfe") || chunk.starts_with(b"\xfe\xff")) {
-            bail!("{name} is UTF-16: save it as UTF-8");
+        if reads == 0 {
+            refuse_other_files(&name, chunk)?;
         }
         let mut printed = Ok(());
         let sink = |item: Item<'_>| {
@@ -146,40 +142,49 @@ fn feed(
             return Ok(printed?);
         }
         decoder.push(chunk, sink);
-        printed.and_then(|()| out.flush())?;
+        printed?;
+        out.flush()?;
     }
     Ok(())
 }
 
-fn details(verdict: Verdict) -> impl Iterator<Item = String> {
-    let resets_at = verdict
-        .resets_at
-        .and_then(|seconds| jiff::Timestamp::from_second(seconds.try_into().ok()?).ok());
-    (verdict.text.into_iter().chain(verdict.error))
-        .chain(
-            verdict
-                .local_command
-                .then(|| "a local command, not an answer of the model".into()),
-        )
-        .chain(
-            verdict
-                .tool_calls
-                .into_iter()
-                .map(|call| format!("called: {}", call.name)),
-        )
-        .chain(
-            verdict
-                .denied_tools
-                .into_iter()
-                .map(|name| format!("denied: {name}")),
-        )
-        .chain(resets_at.map(|time| format!("the usage window resets at {time}")))
-        .chain(
-            verdict
-                .problems
-                .into_iter()
-                .map(|problem| describe(&problem)),
-        )
+/// Fails if the `start` of the input shows that it is not the CLI's output.
+fn refuse_other_files(name: &str, start: &[u8]) -> Result<()> {
+    if start.starts_with(br#"{"claude_cassette""#) {
+        bail!("{name} is a cassette, not the CLI's output: `show` prints its verdicts");
+    }
+    if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
+        bail!("{name} is UTF-16: save it as UTF-8");
+    }
+    if start.starts_with(LFS_POINTER_START.as_bytes()) {
+        bail!("{name}: {LFS_POINTER_CAUSE}");
+    }
+    Ok(())
+}
+
+/// The lines that are printed under a verdict's summary.
+fn details(verdict: Verdict) -> Vec<String> {
+    let mut details = Vec::new();
+    details.extend(verdict.text);
+    details.extend(verdict.error);
+    if verdict.local_command {
+        details.push("a local command, not an answer of the model".into());
+    }
+    for call in verdict.tool_calls {
+        details.push(format!("called: {}", call.name));
+    }
+    for name in verdict.denied_tools {
+        details.push(format!("denied: {name}"));
+    }
+    if let Some(time) = verdict.resets_at.and_then(timestamp) {
+        details.push(format!("the usage window resets at {time}"));
+    }
+    details.extend(verdict.problems.iter().map(describe));
+    details
+}
+
+fn timestamp(unix_seconds: u64) -> Option<jiff::Timestamp> {
+    jiff::Timestamp::from_second(unix_seconds.try_into().ok()?).ok()
 }
 
 fn describe(problem: &Problem) -> String {

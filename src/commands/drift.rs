@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::probe::Which;
+use super::probe::CliChoice;
+use crate::cassette::Cassette;
 use crate::drift;
 use crate::drift::Permit;
 use crate::record::Results;
@@ -22,7 +23,7 @@ pub struct Drift {
     #[arg(required = true, value_name = "CASSETTE")]
     cassettes: Vec<String>,
     #[command(flatten)]
-    which: Which,
+    choice: CliChoice,
     /// Rewrite each cassette that changed
     #[arg(long)]
     update: bool,
@@ -36,32 +37,24 @@ pub struct Drift {
 
 impl Drift {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let permit = Permit(self.allow);
-        let load = |name: &String| {
-            let cassette = crate::inspect::load(name)?;
-            ensure!(
-                cassette.header.base.is_none(),
-                "{name} is derived, and no CLI would repeat its faults: check its base"
-            );
-            ensure!(
-                !self.update || Path::new(name).is_file(),
-                "{name} is a built-in, which --update cannot rewrite"
-            );
-            drift::check(&cassette, &permit).context(name.clone())?;
-            Ok(cassette)
-        };
-        let cassettes: Vec<_> = self.cassettes.iter().map(load).collect::<Result<_>>()?;
-        let launcher = self.which.cli().launcher()?;
+        let permit = Permit(self.allow.clone());
+        let mut cassettes = Vec::new();
+        for name in &self.cassettes {
+            cassettes.push(self.load(name, &permit)?);
+        }
+        let launcher = self.choice.cli().launcher()?;
         let mut code = exit_code::FINE;
         for (name, old) in self.cassettes.iter().zip(&cassettes) {
             let new = drift::rerecord(old, &launcher, &permit).context(name.clone())?;
             let differences = crate::inspect::diff(&drift::cli_side(old), &drift::cli_side(&new));
             if self.json {
-                writeln!(
-                    out,
-                    "{}",
-                    serde_json::json!({"cassette": name, "from": old.header.cli, "to": new.header.cli, "differences": differences})
-                )?;
+                let line = serde_json::json!({
+                    "cassette": name,
+                    "from": old.header.cli,
+                    "to": new.header.cli,
+                    "differences": differences,
+                });
+                writeln!(out, "{line}")?;
             } else if differences.is_empty() {
                 writeln!(out, "{}: no drift", printable(name))?;
             } else {
@@ -73,17 +66,38 @@ impl Drift {
                 )?;
             }
             out.flush()?;
-            if !differences.is_empty() && self.update {
-                // Its prompts and answers would be gone, and nobody could make them again for free.
-                if let Some(loss) = Results::of_cassette(old).lost_in(&Results::of_cassette(&new)) {
-                    bail!("{name} is not updated: on this release {loss}");
-                }
-                new.save(&Path::new(name).canonicalize()?)
-                    .context(name.clone())?;
-            } else if !differences.is_empty() {
+            if differences.is_empty() {
+                continue;
+            }
+            if self.update {
+                update(name, old, &new)?;
+            } else {
                 code = exit_code::FOUND_FAILURES;
             }
         }
         Ok(code)
     }
+
+    fn load(&self, name: &str, permit: &Permit) -> Result<Cassette> {
+        let cassette = crate::inspect::load(name)?;
+        ensure!(
+            cassette.header.base.is_none(),
+            "{name} is derived, and no CLI would repeat its faults: check its base"
+        );
+        ensure!(
+            !self.update || Path::new(name).is_file(),
+            "{name} is a built-in, which --update cannot rewrite"
+        );
+        drift::check(&cassette, permit).context(name.to_owned())?;
+        Ok(cassette)
+    }
+}
+
+fn update(name: &str, old: &Cassette, new: &Cassette) -> Result<()> {
+    // Its prompts and answers would be gone, and nobody could make them again for free.
+    if let Some(loss) = Results::of_cassette(old).lost_in(&Results::of_cassette(new)) {
+        bail!("{name} is not updated: on this release {loss}");
+    }
+    new.save(&Path::new(name).canonicalize()?)
+        .context(name.to_owned())
 }

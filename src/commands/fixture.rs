@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::record::Source;
 use super::replay::Cassettes;
-use crate::harness::fixture::Fixture;
+
 use crate::harness::guard::Guard;
 use crate::harness::launch::Ended;
 use crate::record::Saved;
@@ -39,7 +39,7 @@ struct Answer {
     calls: Vec<Call>,
     /// Whether `claude` was called or a request was blocked.
     used: bool,
-    /// What a recording says of itself.
+    /// The recorder's notes, such as what it redacted.
     notes: Vec<String>,
 }
 
@@ -55,14 +55,13 @@ impl FixtureCommand {
 }
 
 fn replay(cassettes: Cassettes, out: &mut dyn Write) -> Result<()> {
-    let (tracks, play) = cassettes.into_parts(false)?;
-    let stage = Fixture::set(tracks, play)?;
+    let fixture = cassettes.into_fixture()?;
     let mut host = Command::new("");
-    stage.cover(&mut host)?;
-    greet(&host, stage.dir(), out)?;
+    fixture.cover(&mut host)?;
+    print_setup(&host, fixture.dir(), out)?;
     let report = || -> Result<Answer> {
-        let report = stage.verify()?.in_full(stage.dir())?;
-        let used = !report.calls.is_empty() || stage.guard.complaint().is_some();
+        let report = fixture.verify()?.in_full(fixture.dir())?;
+        let used = !report.calls.is_empty() || fixture.guard.complaint().is_some();
         Ok(Answer {
             problems: report.problems,
             calls: report.calls,
@@ -70,10 +69,10 @@ fn replay(cassettes: Cassettes, out: &mut dyn Write) -> Result<()> {
             notes: Vec::new(),
         })
     };
-    while next_word()? == "calls" {
-        say(out, &report()?)?;
+    while next_word()? == Word::Calls {
+        print_json(out, &report()?)?;
     }
-    say(out, &report()?)
+    print_json(out, &report()?)
 }
 
 fn record(source: Source, out: &mut dyn Write) -> Result<()> {
@@ -82,19 +81,19 @@ fn record(source: Source, out: &mut dyn Write) -> Result<()> {
     let recorder = recording.start(&std::env::current_exe()?)?;
     let mut host = Command::new("");
     recorder.cover(&mut host)?;
-    greet(&host, recorder.dir(), out)?;
+    print_setup(&host, recorder.dir(), out)?;
     let mut word = next_word()?;
-    while word == "calls" {
-        say(out, &Answer::default())?;
+    while word == Word::Calls {
+        print_json(out, &Answer::default())?;
         word = next_word()?;
     }
     let report = recorder.finish(&Ended {
         exit: Exit::Code(0),
-        interrupted: word != "passed",
+        interrupted: word != Word::Passed,
     })?;
     let problems = Vec::from_iter(report.failure());
     let used = report.saved != Saved::Nothing || !report.flaws.is_empty();
-    say(
+    print_json(
         out,
         &Answer {
             problems,
@@ -111,10 +110,10 @@ fn guard(out: &mut dyn Write) -> Result<()> {
     let guard = Guard::start(dir.path())?;
     let mut host = Command::new("");
     guard.cover(&mut host);
-    greet(&host, dir.path(), out)?;
+    print_setup(&host, dir.path(), out)?;
     loop {
         let word = next_word()?;
-        say(
+        print_json(
             out,
             &Answer {
                 problems: Vec::from_iter(guard.complaint()),
@@ -122,14 +121,14 @@ fn guard(out: &mut dyn Write) -> Result<()> {
             },
         )?;
         guard.forget_requests();
-        if word != "calls" {
+        if word != Word::Calls {
             return Ok(());
         }
     }
 }
 
-/// A variable that is `null` must be removed.
-fn greet(host: &Command, dir: &Path, out: &mut dyn Write) -> Result<()> {
+/// Prints the path of `claude` and the host's environment. A variable that is `null` must be removed.
+fn print_setup(host: &Command, dir: &Path, out: &mut dyn Write) -> Result<()> {
     let env: BTreeMap<_, _> = host
         .get_envs()
         .map(|(name, value)| {
@@ -139,16 +138,30 @@ fn greet(host: &Command, dir: &Path, out: &mut dyn Write) -> Result<()> {
             )
         })
         .collect();
-    say(out, &json!({"path": dir.join(SHIM_NAME), "env": env}))
+    print_json(out, &json!({"path": dir.join(SHIM_NAME), "env": env}))
 }
 
-fn say(out: &mut dyn Write, message: &impl serde::Serialize) -> Result<()> {
+fn print_json(out: &mut dyn Write, message: &impl serde::Serialize) -> Result<()> {
     // Newer releases of Node end a line at U+2028 and U+2029.
     let line = without_line_separators(&serde_json::to_string(message)?);
     writeln!(out, "{line}")?;
     Ok(out.flush()?)
 }
 
-fn next_word() -> io::Result<String> {
-    Ok(io::stdin().lines().next().transpose()?.unwrap_or_default())
+/// What the helper writes on stdin.
+#[derive(PartialEq)]
+enum Word {
+    Calls,
+    Passed,
+    /// The test failed, or the helper is gone.
+    Failed,
+}
+
+fn next_word() -> io::Result<Word> {
+    let line = io::stdin().lines().next().transpose()?;
+    Ok(match line.as_deref() {
+        Some("calls") => Word::Calls,
+        Some("passed") => Word::Passed,
+        _ => Word::Failed,
+    })
 }

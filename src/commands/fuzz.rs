@@ -59,7 +59,7 @@ impl Fuzz {
         };
         let rerun = self
             .host
-            .again("fuzz", &[format!("--seed={seed}"), "--cases=1".into()]);
+            .rerun_command("fuzz", &[format!("--seed={seed}"), "--cases=1".into()]);
         let report = Report {
             host: self.host.name(),
             seed,

@@ -30,7 +30,7 @@ pub(super) struct HostOptions {
     /// How many cases to run at once [default: three per core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
-    /// How long past its deadline the host may run before it counts as hung [default: 12]
+    /// Timeout, counted from the host's own deadline, after which it counts as hung [default: 12]
     #[arg(long, value_name = "SECONDS", value_parser = positive)]
     patience: Option<f64>,
     /// The host [default: the reference transport]
@@ -55,28 +55,28 @@ impl HostOptions {
         } else {
             Mode::Adapter
         };
-        let (command, claimed) = match &*self.command {
-            [] => (
-                vec![program.clone().into(), "adapter".into()],
-                &["all".into()][..],
-            ),
-            command => (command.into(), &*self.features),
+        let mut command = self.command.clone();
+        let mut claimed = self.features.clone();
+        if command.is_empty() {
+            command = vec![program.clone().into(), "adapter".into()];
+            claimed = vec!["all".into()];
+        }
+        let features = Features::claimed(&claimed, mode)?;
+        let host = Host {
+            command,
+            mode,
+            structured: self.structured.clone(),
         };
-        let features = Features::claimed(claimed, mode).map_err(anyhow::Error::msg)?;
-        let mut suite = Suite::new(
-            Host {
-                command,
-                mode,
-                structured: self.structured.clone(),
-            },
-            features,
-            &program,
-        )?;
-        suite.seed = self.seed.unwrap_or(suite.seed);
-        suite.jobs = self.jobs.map_or(suite.jobs, Into::into);
-        suite.patience = self
-            .patience
-            .map_or(suite.patience, Duration::from_secs_f64);
+        let mut suite = Suite::new(host, features, &program)?;
+        if let Some(seed) = self.seed {
+            suite.seed = seed;
+        }
+        if let Some(jobs) = self.jobs {
+            suite.jobs = jobs.into();
+        }
+        if let Some(seconds) = self.patience {
+            suite.patience = Duration::from_secs_f64(seconds);
+        }
         sys::adopt_orphans();
         sys::set_on_termination(&suite.cancelled)?;
         Ok((Sweeper, suite))
@@ -91,24 +91,23 @@ impl HostOptions {
     }
 
     /// The command line that runs this host again with `options`.
-    pub fn again(&self, verb: &str, options: &[String]) -> String {
-        let mut words: Vec<String> = ["claude-cassette", verb].map(Into::into).into();
-        words.extend(self.black_box.then(|| "--black-box".into()));
-        words.extend(
-            (!self.features.is_empty()).then(|| format!("--features={}", self.features.join(","))),
-        );
-        words.extend(
-            self.structured
-                .iter()
-                .flat_map(|json| ["--structured".into(), json.clone()])
-                .chain(options.iter().cloned()),
-        );
-        let host = if self.command.is_empty() {
-            String::new()
-        } else {
-            format!(" -- {}", self.name())
-        };
-        command_line(words) + &host
+    pub fn rerun_command(&self, subcommand: &str, options: &[String]) -> String {
+        let mut words = vec!["claude-cassette".to_owned(), subcommand.to_owned()];
+        if self.black_box {
+            words.push("--black-box".into());
+        }
+        if !self.features.is_empty() {
+            words.push(format!("--features={}", self.features.join(",")));
+        }
+        if let Some(json) = &self.structured {
+            words.extend(["--structured".into(), json.clone()]);
+        }
+        words.extend_from_slice(options);
+        let mut line = command_line(words);
+        if !self.command.is_empty() {
+            line += &format!(" -- {}", self.name());
+        }
+        line
     }
 }
 

@@ -1,13 +1,14 @@
 //! `list`, `show`, `check` and `diff`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::tell;
-use crate::cassette::{Opened, builtin_names};
-use crate::fault;
+use crate::cassette::{Header, Opened, builtin_names};
+use crate::conform::Feature;
+use crate::fault::{FaultKind, Usage};
 use crate::util::exit_code;
 use crate::util::text::{counted, printable};
 
@@ -21,53 +22,61 @@ pub struct List {
 
 impl List {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let header = |name| Ok((name, Opened::builtin(name)?.header));
-        let builtins: Vec<_> = builtin_names()
-            .into_iter()
-            .map(header)
-            .collect::<Result<_>>()?;
+        let mut builtins = Vec::new();
+        for name in builtin_names() {
+            builtins.push((name, Opened::builtin(name)?.header));
+        }
         if self.json {
-            let cassettes = builtins.iter().map(|(name, header)| {
-                json!({"name": name, "source": header.source, "cli": header.cli, "about": header.about, "base": header.base})
-            });
-            let faults = fault::CATALOGUE
-                .iter()
-                .map(|(name, value, about)| json!({"name": name, "value": value, "about": about}));
-            writeln!(
-                out,
-                "{}",
-                json!({"cassettes": Vec::from_iter(cassettes), "faults": Vec::from_iter(faults)})
-            )?;
-            return Ok(exit_code::FINE);
-        }
-        writeln!(out, "{:<30} {:<9} {:<8} SHOWS", "CASSETTE", "SOURCE", "CLI")?;
-        for (name, header) in builtins {
-            let source = if header.base.is_some() {
-                "derived"
-            } else {
-                "recorded"
-            };
-            writeln!(
-                out,
-                "{name:<30} {source:<9} {:<8} {}",
-                header.cli.unwrap_or_default(),
-                header.about.unwrap_or_default()
-            )?;
-        }
-        writeln!(out, "\n{:<30} DOES", "FAULT")?;
-        for (name, value, about) in fault::CATALOGUE {
-            writeln!(
-                out,
-                "{:<30} {about}",
-                format!("{name}={value}").trim_end_matches('=')
-            )?;
-        }
-        writeln!(out, "\n{:<30} A HOST THAT CLAIMS IT", "FEATURE")?;
-        for (name, meaning) in crate::conform::CLAIMABLE {
-            writeln!(out, "{name:<30} {meaning}")?;
+            list_as_json(&builtins, out)?;
+        } else {
+            list_as_tables(&builtins, out)?;
         }
         Ok(exit_code::FINE)
     }
+}
+
+fn list_as_json(builtins: &[(&str, Header)], out: &mut dyn Write) -> io::Result<()> {
+    let mut cassettes = Vec::new();
+    for (name, header) in builtins {
+        cassettes.push(json!({
+            "name": name,
+            "source": header.source,
+            "cli": header.cli,
+            "about": header.about,
+            "base": header.base,
+        }));
+    }
+    let mut faults = Vec::new();
+    for kind in FaultKind::ALL {
+        let Usage { value, about } = kind.usage();
+        faults.push(json!({"name": kind.name(), "value": value, "about": about}));
+    }
+    writeln!(out, "{}", json!({"cassettes": cassettes, "faults": faults}))
+}
+
+fn list_as_tables(builtins: &[(&str, Header)], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{:<30} {:<9} {:<8} SHOWS", "CASSETTE", "SOURCE", "CLI")?;
+    for (name, header) in builtins {
+        let source = if header.base.is_some() {
+            "derived"
+        } else {
+            "recorded"
+        };
+        let cli = header.cli.as_deref().unwrap_or_default();
+        let about = header.about.as_deref().unwrap_or_default();
+        writeln!(out, "{name:<30} {source:<9} {cli:<8} {about}")?;
+    }
+    writeln!(out, "\n{:<30} DOES", "FAULT")?;
+    for kind in FaultKind::ALL {
+        let Usage { value, about } = kind.usage();
+        let form = format!("{kind}={value}");
+        writeln!(out, "{:<30} {about}", form.trim_end_matches('='))?;
+    }
+    writeln!(out, "\n{:<30} A HOST THAT CLAIMS IT", "FEATURE")?;
+    for (feature, meaning) in Feature::claimable() {
+        writeln!(out, "{:<30} {meaning}", feature.name())?;
+    }
+    Ok(())
 }
 
 /// Print a cassette as a dialogue, with the verdict of each turn
@@ -105,36 +114,39 @@ impl Check {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         let mut code = exit_code::FINE;
         for name in &self.cassettes {
-            match crate::inspect::check(name) {
-                Ok((runs, findings)) if self.json => {
-                    code = code.max((!findings.is_empty()).into());
-                    let findings: Vec<_> = findings
-                        .iter()
-                        .map(|finding| json!({"line": finding.line, "cause": finding.cause}))
-                        .collect();
-                    writeln!(
-                        out,
-                        "{}",
-                        json!({"cassette": name, "runs": runs, "findings": findings})
-                    )?;
-                }
-                Ok((runs, findings)) if findings.is_empty() => {
-                    writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?
-                }
-                Ok((_, findings)) => {
-                    findings.iter().try_for_each(|finding| {
-                        writeln!(out, "{}", printable(&finding.to_string()))
-                    })?;
-                    code = code.max(exit_code::FOUND_FAILURES);
-                }
-                Err(error) => {
-                    out.flush()?;
-                    tell(&error.to_string());
-                    code = exit_code::BAD_INPUT;
-                }
-            }
+            code = code.max(self.check_one(name, out)?);
         }
         Ok(code)
+    }
+
+    fn check_one(&self, name: &str, out: &mut dyn Write) -> Result<u8> {
+        let (runs, findings) = match crate::inspect::check(name) {
+            Ok(checked) => checked,
+            Err(error) => {
+                out.flush()?;
+                tell(&error.to_string());
+                return Ok(exit_code::BAD_INPUT);
+            }
+        };
+        if self.json {
+            let findings: Vec<_> = findings
+                .iter()
+                .map(|finding| json!({"line": finding.line, "cause": finding.cause}))
+                .collect();
+            let line = json!({"cassette": name, "runs": runs, "findings": findings});
+            writeln!(out, "{line}")?;
+        } else if findings.is_empty() {
+            writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?;
+        } else {
+            for finding in &findings {
+                writeln!(out, "{}", printable(&finding.to_string()))?;
+            }
+        }
+        if findings.is_empty() {
+            Ok(exit_code::FINE)
+        } else {
+            Ok(exit_code::FOUND_FAILURES)
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::versions::{Contract, Table, render};
 /// Say which releases have what a host needs, from measured data
 #[derive(clap::Args)]
 #[command(
-    after_help = "With no facts, cassette or command line, it takes the default contract.
+    after_help = "With no facts, cassette or command line, it checks the group of facts named `default`.
 
 Examples:
   claude-cassette matrix --require=--json-schema --require api_error_status
@@ -29,7 +29,7 @@ pub struct Matrix {
     /// Show every fact
     #[arg(long, conflicts_with = "check_floor")]
     list: bool,
-    /// Exit with 1 if this minimum admits a release below the floor
+    /// Exit with 1 if this minimum version admits a release that lacks what is required
     #[arg(long, value_name = "V")]
     check_floor: Option<Version>,
     /// Print one JSON object
@@ -48,40 +48,50 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
+        let mut contract = Contract::new(&self.required_names()?)?;
+        contract.is_catalogue = self.list;
+        let text = if self.json {
+            format!("{}\n", render::json(&contract))
+        } else if self.markdown {
+            render::markdown_table(&contract)
+        } else if self.html {
+            render::html(&contract)
+        } else {
+            render::table(&contract)
+        };
+        write!(out, "{text}")?;
+        out.flush()?;
+        match &self.check_floor {
+            Some(declared) => Ok(check(&contract, declared)),
+            None => Ok(exit_code::FINE),
+        }
+    }
+
+    /// The names of the facts and groups that the options ask for.
+    fn required_names(&self) -> Result<Vec<String>> {
         let mut names = self.require.clone();
         for name in &self.cassette {
             for run in crate::inspect::load(name)?.runs {
                 names.extend(Contract::names_for(&run.start.argv)?);
             }
         }
-        if let Some(first) = self.command.first() {
-            names.extend(Contract::names_for(
-                &self.command[usize::from(!first.starts_with('-') && first != "auth")..],
-            )?);
+        if let [first, rest @ ..] = &*self.command {
+            let starts_with_program = !first.starts_with('-') && first != "auth";
+            let args = if starts_with_program {
+                rest
+            } else {
+                &self.command
+            };
+            names.extend(Contract::names_for(args)?);
         }
         if self.list {
-            names.extend(
-                Table::embedded(|fact| !fact.starts_with("values:"))
-                    .facts
-                    .into_keys(),
-            );
+            let table = Table::embedded(|fact| !fact.starts_with("values:"));
+            names.extend(table.facts.into_keys());
         }
-        let mut contract = Contract::new(&if names.is_empty() {
-            vec!["default".into()]
-        } else {
-            names
-        })?;
-        contract.is_catalogue = self.list;
-        let text = match (self.json, self.markdown, self.html) {
-            (true, ..) => format!("{}\n", render::json(&contract)),
-            (_, true, _) => render::markdown_table(&contract),
-            (.., true) => render::html(&contract),
-            _ => render::table(&contract),
-        };
-        write!(out, "{text}").and_then(|()| out.flush())?;
-        Ok(self
-            .check_floor
-            .map_or(exit_code::FINE, |declared| check(&contract, &declared)))
+        if names.is_empty() {
+            names.push("default".into());
+        }
+        Ok(names)
     }
 }
 
@@ -90,34 +100,29 @@ fn check(contract: &Contract, declared: &Version) -> u8 {
     let Some(floor) = &coverage.floor else {
         return exit_code::FOUND_FAILURES;
     };
-    let admitted = contract
-        .table
-        .releases
-        .iter()
-        .find(|release| *release >= declared);
-    match admitted.map(|release| (release, contract.lacking(release))) {
-        None => tell(&format!(
+    let releases = &contract.table.releases;
+    let Some(admitted) = releases.iter().find(|release| *release >= declared) else {
+        tell(&format!(
             "{declared} is newer than the data, so it is unmeasured. {floor} would do"
-        )),
-        Some((release, lacking)) if !lacking.is_empty() => {
-            tell(&format!(
-                "a minimum of {declared} is too low: it admits {release}, which fails {}",
-                lacking.join(", ")
-            ));
-            return exit_code::FOUND_FAILURES;
-        }
-        Some((release, _)) => {
-            let below = coverage.bad_ranges.iter().rfind(|bad| bad.to < *release);
-            let enough = below
-                .and_then(|bad| contract.table.releases.iter().find(|next| **next > bad.to))
-                .unwrap_or(floor);
-            let remark = if enough < release {
-                format!(", and higher than it need be: {enough} would do")
-            } else {
-                String::new()
-            };
-            tell(&format!("a minimum of {declared} is high enough{remark}"));
-        }
+        ));
+        return exit_code::FINE;
+    };
+    let lacking = contract.lacking(admitted);
+    if !lacking.is_empty() {
+        tell(&format!(
+            "a minimum of {declared} is too low: it admits {admitted}, which fails {}",
+            lacking.join(", ")
+        ));
+        return exit_code::FOUND_FAILURES;
     }
+    let last_bad = coverage.bad_ranges.iter().rfind(|bad| bad.to < *admitted);
+    let enough = last_bad
+        .and_then(|bad| releases.iter().find(|next| **next > bad.to))
+        .unwrap_or(floor);
+    let mut message = format!("a minimum of {declared} is high enough");
+    if enough < admitted {
+        message += &format!(", and higher than it need be: {enough} would do");
+    }
+    tell(&message);
     exit_code::FINE
 }

@@ -78,16 +78,16 @@ pub fn main() -> ExitCode {
     let mut out = BufWriter::with_capacity(1 << 16, QuietWhenClosed(io::stdout()));
     let code = run(command, &mut out);
     let flushed = out.flush();
-    ExitCode::from(
-        code.and_then(|code| Ok(flushed.map(|()| code)?))
-            .unwrap_or_else(|error| {
-                tell(&format!("{error:#}"));
-                if let Some(advice) = advice::on_host(&args) {
-                    tell(&advice);
-                }
-                exit_code::BAD_INPUT
-            }),
-    )
+    let error = match (code, flushed) {
+        (Ok(code), Ok(())) => return code.into(),
+        (Ok(_), Err(error)) => error.into(),
+        (Err(error), _) => error,
+    };
+    tell(&format!("{error:#}"));
+    if let Some(advice) = advice::on_host(&args) {
+        tell(&advice);
+    }
+    exit_code::BAD_INPUT.into()
 }
 
 fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
@@ -119,22 +119,19 @@ fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
     }
 }
 
-/// Says something on stderr, where it cannot be taken for the host's output.
+/// Prints a message on stderr, where it cannot be taken for the host's output.
 pub(crate) fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "claude-cassette: {}", printable(message));
 }
 
-/// A reader that has had enough, such as `head`, is no error, and leaves the exit code as it is.
+/// Ignores a broken pipe, so that a reader such as `head` does not change the exit code.
 struct QuietWhenClosed<W>(W);
 
 fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
-    result.or_else(|error| {
-        if error.kind() == io::ErrorKind::BrokenPipe {
-            Ok(instead)
-        } else {
-            Err(error)
-        }
-    })
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(instead),
+        other => other,
+    }
 }
 
 impl<W: Write> Write for QuietWhenClosed<W> {

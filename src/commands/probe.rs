@@ -13,7 +13,7 @@ use crate::util::text::printable;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub(super) struct Which {
+pub(super) struct CliChoice {
     /// The real CLI
     #[arg(long, value_name = "PATH")]
     claude: Option<PathBuf>,
@@ -22,12 +22,12 @@ pub(super) struct Which {
     release: Option<Version>,
 }
 
-impl Which {
+impl CliChoice {
     pub fn cli(self) -> RealCli {
-        self.release.map_or_else(
-            || RealCli::Path(self.claude.unwrap_or_default()),
-            RealCli::Release,
-        )
+        match self.release {
+            Some(version) => RealCli::Release(version),
+            None => RealCli::Path(self.claude.unwrap_or_default()),
+        }
     }
 }
 
@@ -38,7 +38,7 @@ impl Which {
 )]
 pub struct Probe {
     #[command(flatten)]
-    which: Which,
+    choice: CliChoice,
     /// Measure just this fact
     #[arg(long, value_name = "FACT", allow_hyphen_values = true)]
     only: Vec<String>,
@@ -49,7 +49,7 @@ pub struct Probe {
 
 impl Probe {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let launcher = self.which.cli().launcher()?;
+        let launcher = self.choice.cli().launcher()?;
         let progress = indicatif::ProgressBar::new_spinner().with_message("probing the flags");
         progress.enable_steady_tick(std::time::Duration::from_millis(120));
         let facts = probe::measure(
@@ -66,9 +66,9 @@ impl Probe {
         if self.json {
             writeln!(out, "{}", serde_json::json!({"facts": facts}))?;
         } else {
-            facts.iter().try_for_each(|(fact, value)| {
-                writeln!(out, "{}", printable(&format!("{fact:<46} {value}")))
-            })?;
+            for (fact, value) in &facts {
+                writeln!(out, "{}", printable(&format!("{fact:<46} {value}")))?;
+            }
         }
         Ok(exit_code::FINE)
     }

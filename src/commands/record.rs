@@ -30,7 +30,7 @@ pub struct Source {
     /// A published release to fetch through npm
     #[arg(long, value_name = "V")]
     release: Option<Version>,
-    /// Run offline against the stand-in API. Without this, the CLI uses your login
+    /// Run offline against the mock API. Without this, the CLI uses your login
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
 }
@@ -76,7 +76,9 @@ impl Record {
             tell(LIVE_WARNING);
         }
         let (exit, report) = recording.run(&env::current_exe()?, &self.command)?;
-        report.notes().iter().for_each(|note| tell(note));
+        for note in report.notes() {
+            tell(&note);
+        }
         let Some(failure) = report.failure() else {
             return Ok(exit.shell_code());
         };

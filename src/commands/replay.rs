@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::tell;
 use crate::fault::Fault;
@@ -13,6 +13,7 @@ use crate::harness::fixture::Fixture;
 use crate::harness::launch;
 use crate::protocol::Auth;
 use crate::replay::compile::CassetteInput;
+use crate::replay::install;
 use crate::replay::store::ReplayOptions;
 use crate::sys;
 use crate::util::exit_code;
@@ -20,22 +21,22 @@ use crate::util::text::counted;
 
 #[derive(clap::Args)]
 pub struct Cassettes {
-    /// Paths, or names of built-ins, played in order [default: hello, for any number of calls]
+    /// Paths, or names of built-ins, replayed in order [default: hello, for any number of calls]
     #[arg(value_name = "CASSETTE")]
     cassettes: Vec<String>,
-    /// Bend every run. `list` shows the faults
+    /// Inject this fault into every run. `list` shows the faults
     #[arg(long = "fault", value_name = "NAME[=VALUE]")]
     faults: Vec<Fault>,
-    /// Be this release: its version line, flags, refusals and measured differences
+    /// Behave like this CLI version: its version line, flags, refusals and measured differences
     #[arg(long, value_name = "V")]
     as_version: Option<semver::Version>,
-    /// Once all that match a call are played, play the last of them again
+    /// When every run that matches a call is used up, replay the last of them again
     #[arg(long)]
     repeat: bool,
     /// Keep the recorded pauses, X times as fast [default: no pauses]
     #[arg(long, value_name = "X", value_parser = positive)]
     speed: Option<f64>,
-    /// Match calls without this: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or a variable
+    /// Ignore this when matching calls: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or a variable
     #[arg(long, value_name = "FIELD", allow_hyphen_values = true)]
     ignore: Vec<String>,
     /// The answer of every turn that completes
@@ -47,10 +48,10 @@ pub struct Cassettes {
     /// Start or dial the call's MCP servers, and make the recorded calls against them
     #[arg(long)]
     live_mcp: bool,
-    /// The login [default: api-key if the call has ANTHROPIC_API_KEY, else subscription]
+    /// The kind of login to report [default: api-key if the call has ANTHROPIC_API_KEY, else subscription]
     #[arg(long, value_enum)]
     auth: Option<Auth>,
-    /// How long to wait for what the host should send next [default: 10]
+    /// Timeout for what the host should send next [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = positive)]
     patience: Option<f64>,
 }
@@ -62,15 +63,21 @@ pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
         .ok_or("it must be a number from 0.001 to 1000000")
 }
 
-pub(super) fn compact_json(text: &str) -> Result<String, String> {
+pub(super) fn compact_json(text: &str) -> Result<String> {
     let json: crate::decode::Json<'_> = serde_json::from_str(text)
-        .map_err(|error| format!(r#"it must be JSON text, such as '{{"a":1}}': {error}"#))?;
+        .map_err(|error| anyhow!(r#"it must be JSON text, such as '{{"a":1}}': {error}"#))?;
     Ok(json.to_owned().get().to_owned())
 }
 
 impl Cassettes {
-    pub fn into_parts(self, await_prompts: bool) -> Result<(Vec<CassetteInput>, ReplayOptions)> {
-        let mut play = ReplayOptions {
+    /// Sets up the fake in a temporary folder.
+    pub fn into_fixture(self) -> Result<Fixture> {
+        let (inputs, options) = self.into_parts()?;
+        Fixture::set(inputs, options)
+    }
+
+    fn into_parts(self) -> Result<(Vec<CassetteInput>, ReplayOptions)> {
+        let mut options = ReplayOptions {
             faults: self.faults,
             repeat: self.repeat,
             speed: self.speed,
@@ -79,12 +86,13 @@ impl Cassettes {
             structured: self.structured,
             live_mcp: self.live_mcp,
             auth: self.auth,
-            await_prompts: await_prompts && self.patience.is_none(),
+
             patience: self.patience,
             as_version: self.as_version,
             ..ReplayOptions::default()
         };
-        Ok((CassetteInput::named(&self.cassettes, &mut play)?, play))
+        let inputs = CassetteInput::named(&self.cassettes, &mut options)?;
+        Ok((inputs, options))
     }
 }
 
@@ -108,29 +116,27 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<u8> {
-        let (tracks, play) = self.cassettes.into_parts(false)?;
-        let (stage, mut host) = (
-            Fixture::set(tracks, play)?,
-            launch::host_command(&self.command)?,
-        );
-        stage.cover(&mut host)?;
+        let fixture = self.cassettes.into_fixture()?;
+        let mut host = launch::host_command(&self.command)?;
+        fixture.cover(&mut host)?;
         let ended = launch::run_host(sys::die_with_parent(&mut host))?;
-        Ok(if told(&stage.verify()?.messages()) {
-            exit_code::UNMATCHED
-        } else {
-            ended.exit.shell_code()
-        })
+        let problems = fixture.verify()?.messages();
+        if !problems.is_empty() {
+            tell_problems(&problems);
+            return Ok(exit_code::UNMATCHED);
+        }
+        Ok(ended.exit.shell_code())
     }
 }
 
-/// Prints the problems, each once, and says whether there were any.
-fn told(problems: &[String]) -> bool {
+/// Prints each problem once.
+fn tell_problems(problems: &[String]) {
     let mut seen = std::collections::HashSet::new();
-    problems
-        .iter()
-        .filter(|problem| seen.insert(*problem))
-        .for_each(|problem| tell(&format!("verification failed: {problem}")));
-    !problems.is_empty()
+    for problem in problems {
+        if seen.insert(problem) {
+            tell(&format!("verification failed: {problem}"));
+        }
+    }
 }
 
 /// Leave a working DIR/claude for an IDE, a dev server or a test fixture, and print its path
@@ -152,12 +158,11 @@ impl Shim {
             "{} is a file: the shim's folder comes first, and then the cassettes",
             self.dir.display()
         );
-        let (tracks, play) = self.cassettes.into_parts(true)?;
-        writeln!(
-            out,
-            "{}",
-            crate::replay::install::build(&self.dir, tracks, play, &env::current_exe()?)?.display()
-        )?;
+        let (inputs, mut options) = self.cassettes.into_parts()?;
+        // An IDE or a dev server may start the CLI long before it has a prompt.
+        options.await_prompts = options.patience.is_none();
+        let shim = install::build(&self.dir, inputs, options, &env::current_exe()?)?;
+        writeln!(out, "{}", shim.display())?;
         Ok(exit_code::FINE)
     }
 }
@@ -187,8 +192,10 @@ impl Verify {
                 "{}",
                 serde_json::to_string(&report.in_full(&self.dir)?)?
             )?;
-        } else if !told(&report.messages()) {
+        } else if report.problems.is_empty() {
             writeln!(out, "ok, {}", counted(report.calls, "call"))?;
+        } else {
+            tell_problems(&report.messages());
         }
         Ok(code)
     }

@@ -49,9 +49,9 @@ impl Merge {
                 host.summary()
             )?;
         }
-        self.output
-            .iter()
-            .try_for_each(|path| report::save(&hosts, path))?;
+        for path in &self.output {
+            report::save(&hosts, path)?;
+        }
         Ok(exit_code::FINE)
     }
 }

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::Spanned;
 
-use super::features;
+use super::{Feature, Need};
 use crate::cassette::Opened;
 use crate::decode::{Outcome, Tokens};
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultError};
 use crate::protocol::Auth;
 use crate::util::FileError;
 use crate::util::file_error::{parse_toml, read_text};
@@ -37,7 +37,7 @@ pub struct Case {
     pub level: Level,
     /// The features that a host must have. `a|b` is either.
     #[serde(default)]
-    pub needs: Vec<String>,
+    pub needs: Vec<Need>,
     /// The cassettes, in order. The last repeats.
     #[serde(default = "hello")]
     pub play: Vec<String>,
@@ -49,9 +49,9 @@ pub struct Case {
     pub say: String,
     /// The structured output, for a host that was given a schema.
     pub structured: Option<String>,
-    /// The release to be.
+    /// The CLI version that the fake behaves like.
     pub as_version: Option<semver::Version>,
-    /// The login.
+    /// The kind of login that the fake reports.
     pub auth: Option<Auth>,
     /// More variables for the host.
     #[serde(default)]
@@ -101,7 +101,7 @@ pub struct Expect {
     /// A number, or "unknown".
     pub cost_usd: Option<Value>,
     /// Members that the reply must have, by feature. An object or list may have more in it.
-    pub fields: Map<String, Value>,
+    pub fields: BTreeMap<Feature, Value>,
 }
 
 /// What a host must do, as the fake's journal shows it.
@@ -112,7 +112,7 @@ pub struct Conduct {
     pub retries: bool,
     /// The host must get through to the last cassette's answer.
     pub recovers: bool,
-    /// The most turns that may be played.
+    /// The most turns that the host may run.
     pub most_turns: Option<usize>,
     /// The least pause before a retry.
     pub backs_off_ms: Option<u64>,
@@ -144,6 +144,32 @@ pub struct Conduct {
     pub ends_children: bool,
 }
 
+/// Where a file of cases is from.
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Builtin,
+    User { folder: &'a Path },
+}
+
+/// A mistake in a case that is valid TOML.
+#[derive(Debug, thiserror::Error)]
+enum CaseError {
+    #[error("`play` names no cassette")]
+    NoCassette,
+    #[error(transparent)]
+    Cassette(#[from] FileError),
+    #[error(transparent)]
+    Fault(#[from] FaultError),
+}
+
+/// Whether TOML text has a script's `[[reply]]`. In a file of cases, each top-level value is one table.
+fn is_script(text: &str) -> bool {
+    let Ok(table) = text.parse::<toml::Table>() else {
+        return false;
+    };
+    table.get("reply").is_some_and(toml::Value::is_array)
+}
+
 fn hello() -> Vec<String> {
     vec!["hello".into()]
 }
@@ -173,83 +199,85 @@ impl Case {
 
     /// The built-in suite, sorted by id.
     pub fn builtin() -> Result<Vec<Case>, FileError> {
-        let files = CASES.files().map(|file| {
-            Self::parse(
-                file.path(),
-                file.contents_utf8().unwrap_or_default().into(),
-                None,
-            )
-        });
-        let mut cases = files.collect::<Result<Vec<_>, _>>()?.concat();
+        let mut cases = Vec::new();
+        for file in CASES.files() {
+            let text = file.contents_utf8().unwrap_or_default();
+            cases.extend(Self::parse(file.path(), text.into(), Origin::Builtin)?);
+        }
         cases.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(cases)
     }
 
     /// The cases in a user's file. Its cassettes are found from its folder.
     pub fn load(path: &Path) -> Result<Vec<Case>, FileError> {
-        Self::parse(path, read_text(path)?, path.parent())
+        let text = read_text(path)?;
+        let folder = path.parent().unwrap_or(path);
+        Self::parse(path, text, Origin::User { folder })
     }
 
-    fn parse(path: &Path, mut text: String, folder: Option<&Path>) -> Result<Vec<Case>, FileError> {
-        let (file, topic) = (
-            path.display().to_string(),
-            path.file_stem().unwrap_or_default().to_string_lossy(),
-        );
+    fn parse(path: &Path, mut text: String, origin: Origin<'_>) -> Result<Vec<Case>, FileError> {
+        let file = path.display().to_string();
+        let topic = path.file_stem().unwrap_or_default().to_string_lossy();
+        if is_script(&text) {
+            let cause = "this is a script for the mock API, not a file of cases: give it to `record --script`";
+            return Err(FileError::new(file, None, cause));
+        }
         let tables: BTreeMap<String, Spanned<Case>> = parse_toml(&file, &mut text)?;
-        let checked = |(name, table): (String, Spanned<Case>)| {
+        let mut cases = Vec::new();
+        for (name, table) in tables {
             let start = table.span().start;
-            let mut case = Case {
-                id: format!("{topic}/{name}"),
-                ..table.into_inner()
-            };
-            // Other cases may play a cassette that was recorded with an API key, which a host that
+            let mut case = table.into_inner();
+            case.id = format!("{topic}/{name}");
+            // Other cases may use a cassette that was recorded with an API key, which a host that
             // insists on the subscription would rightly refuse.
-            if case.needs.iter().any(|need| need == "subscription") {
+            if case.requires(Feature::Subscription) {
                 case.request.entry("subscription").or_insert(true.into());
             }
-            for name in &mut case.play {
-                let beside = folder
-                    .map(|folder| folder.join(&*name))
-                    .filter(|path| path.is_file());
-                *name = beside
-                    .and_then(|path| std::path::absolute(path).ok())
-                    .map_or(name.clone(), |path| path.display().to_string());
-            }
-            case.check(folder.is_some())
-                .map_err(|cause| FileError::at(&file, &text, start, cause))
-                .map(|()| case)
-        };
-        tables.into_iter().map(checked).collect()
+            case.find_cassettes(origin)
+                .and_then(|()| case.check_faults())
+                .map_err(|cause| FileError::at(&file, &text, start, cause))?;
+            cases.push(case);
+        }
+        Ok(cases)
     }
 
-    fn check(&self, opens_cassettes: bool) -> Result<(), String> {
+    /// Replaces the name of each cassette beside a user's file with its path, and checks that all open.
+    fn find_cassettes(&mut self, origin: Origin<'_>) -> Result<(), CaseError> {
         if self.play.is_empty() {
-            return Err("`play` names no cassette".into());
+            return Err(CaseError::NoCassette);
         }
-        let fields = self
-            .expect
-            .iter()
-            .flat_map(|expect| expect.fields.keys().map(String::as_str));
-        self.needs
-            .iter()
-            .flat_map(|need| need.split('|'))
-            .chain(fields)
-            .try_for_each(features::check_name)?;
-        for name in self.play.iter().filter(|_| opens_cassettes) {
-            Self::open(name).map_err(|error| error.to_string())?;
+        let Origin::User { folder } = origin else {
+            return Ok(());
+        };
+        for name in &mut self.play {
+            let beside = folder.join(&*name);
+            if beside.is_file()
+                && let Ok(path) = std::path::absolute(beside)
+            {
+                *name = path.display().to_string();
+            }
+            Self::open(name)?;
         }
-        self.faults.iter().try_for_each(|fault| {
-            fault
-                .replace("{long}", "1")
-                .replace("{short}", "1")
-                .parse::<Fault>()
-                .map(drop)
-        })
+        Ok(())
     }
 
-    /// A name is a built-in whatever the working folder holds. A path is absolute by now.
+    fn check_faults(&self) -> Result<(), CaseError> {
+        for fault in &self.faults {
+            // The suite works out the real durations when it runs the case.
+            let filled = fault.replace("{long}", "1").replace("{short}", "1");
+            filled.parse::<Fault>()?;
+        }
+        Ok(())
+    }
+
+    /// Whether the case needs this feature, with no alternative.
+    pub(super) fn requires(&self, feature: Feature) -> bool {
+        self.needs.iter().any(|need| need.is(feature))
+    }
+
+    /// Opens an entry of `play`. Loading made every path absolute, so any other name is a built-in.
     pub(super) fn open(name: &str) -> Result<Opened, FileError> {
-        if name.starts_with('/') {
+        if Path::new(name).is_absolute() {
             Opened::find(name)
         } else {
             Opened::builtin(name)
@@ -266,15 +294,13 @@ impl Case {
     }
 
     /// The case with each `{name}` filled in.
-    pub(super) fn filled(&self, values: &[(&str, String)]) -> serde_json::Result<Case> {
-        let fill = |text: String, (name, value): &(&str, String)| {
-            text.replace(&format!("{{{name}}}"), &escape(value))
-        };
-        let filled: Case =
-            serde_json::from_str(&values.iter().fold(serde_json::to_string(self)?, fill))?;
-        Ok(Case {
-            id: self.id.clone(),
-            ..filled
-        })
+    pub(super) fn filled(&self, values: &BTreeMap<&str, String>) -> serde_json::Result<Case> {
+        let mut json = serde_json::to_string(self)?;
+        for (name, value) in values {
+            json = json.replace(&format!("{{{name}}}"), &escape(value));
+        }
+        let mut filled: Case = serde_json::from_str(&json)?;
+        filled.id.clone_from(&self.id);
+        Ok(filled)
     }
 }

@@ -1,179 +1,337 @@
 //! What a host says it can do, and what it is seen to do. A case that needs more is skipped.
 
 use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::VariantArray;
 
 use super::Mode;
+use crate::decode::Json;
 use crate::protocol::args;
 use crate::protocol::args::{Flags, Format, Request};
 use crate::replay::journal::Call;
 use crate::util::text::suggestion;
 
-/// Each feature that a host can claim, and what the claim means.
-pub const CLAIMABLE: &[(&str, &str)] = &[
-    ("outcome", "reports `outcome`"),
-    ("retry", "reports `retry`"),
-    ("status", "reports `status`"),
-    ("tokens", "reports `tokens`"),
-    ("cost_usd", "reports `cost_usd`"),
-    ("session_id", "reports `session_id`"),
-    ("resets_at", "reports `resets_at`"),
-    ("rate_limit", "reports `rate_limit`"),
-    ("tool_calls", "reports `tool_calls`"),
-    ("denied_tools", "reports `denied_tools`"),
-    ("problems", "reports `problems`"),
-    (
-        "structured_output",
-        "takes `json_schema`, and reports `structured_output`",
-    ),
-    ("session", "takes `session`, and recovers from a mismatch"),
-    (
-        "require_tools",
-        "takes `mcp_servers`, `tools` and `require_tools`",
-    ),
-    (
-        "permission",
-        "takes `permission`, and answers the CLI with it",
-    ),
-    ("blocks", "takes prompts that are lists of content blocks"),
-    ("cancel", "takes `cancel_after_ms`"),
-    ("interrupt", "takes `interrupt_after_ms`"),
-    ("concurrency", "takes `concurrency`"),
-    ("idle", "takes `idle_timeout_ms`"),
-    ("subscription", "bills the subscription, never a key"),
-    (
-        "preflight",
-        "checks the CLI's version and login before a turn",
-    ),
-    ("isolation", "keeps the user's own settings and servers out"),
-];
+/// Something that a host can do. Its name in a case and in `--features` is in snake case.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(into = "&str", try_from = "String")]
+#[allow(missing_docs, reason = "`Feature::origin` describes each")]
+pub enum Feature {
+    Outcome,
+    Retry,
+    Status,
+    Tokens,
+    CostUsd,
+    SessionId,
+    ResetsAt,
+    RateLimit,
+    ToolCalls,
+    DeniedTools,
+    Problems,
+    StructuredOutput,
+    Session,
+    RequireTools,
+    Permission,
+    Blocks,
+    Cancel,
+    Interrupt,
+    Concurrency,
+    Idle,
+    Subscription,
+    Preflight,
+    Isolation,
+    Adapter,
+    Deadline,
+    Json,
+    Stream,
+    StreamInput,
+    Initialize,
+    Retries,
+    SessionIdFlag,
+    ResumeFlag,
+    SchemaFlag,
+    NoSchema,
+    McpFlag,
+    NoToolsFlag,
+}
 
-/// Features that cannot be claimed, and how a host comes by each.
-const OBSERVED: &[(&str, &str)] = &[
-    ("adapter", "an adapter"),
-    ("deadline", "a deadline: `{timeout_ms}` in the command"),
-    ("json", "a JSON output format"),
-    ("stream", "stream-json output"),
-    ("stream_input", "stream-json input"),
-    ("initialize", "an `initialize` request"),
-    ("retries", "a host that retries"),
-    ("session_id_flag", "--session-id"),
-    ("resume_flag", "--resume"),
-    ("schema_flag", "--json-schema"),
-    ("no_schema", "a host without a schema of its own"),
-    ("mcp_flag", "--mcp-config"),
-    ("no_tools_flag", "--mcp-config with --tools \"\""),
-];
+/// How a host comes to have a feature.
+enum Origin {
+    /// The host claims it with `--features`. The text says what the claim means.
+    Claimed(&'static str),
+    /// The suite sees it in the host's command or calls. The text says what it looks for.
+    Observed(&'static str),
+}
 
-/// What a black box can claim: it is given no request, and prints no fields.
-const FOR_BLACK_BOXES: [&str; 3] = ["subscription", "preflight", "isolation"];
+/// A name that is not a feature, or not one that this host may claim.
+#[derive(Debug, thiserror::Error)]
+pub enum FeatureError {
+    /// No feature has this name.
+    #[error("there is no feature `{0}`{hint}", hint = suggestion(.0, names(Feature::VARIANTS)))]
+    Unknown(String),
+    /// The host's mode does not allow the claim.
+    #[error(
+        "this host cannot claim `{name}`{}\nIt can claim: all, {}",
+        suggestion(.name, names(.allowed)),
+        names(.allowed).join(", ")
+    )]
+    NotClaimable {
+        /// The name that was given.
+        name: String,
+        /// What the host may claim.
+        allowed: Vec<Feature>,
+    },
+}
 
-pub(super) fn check_name(name: &str) -> Result<(), String> {
-    let known = CLAIMABLE.iter().chain(OBSERVED).map(|(name, _)| *name);
-    known
-        .clone()
-        .any(|own| own == name)
-        .then_some(())
-        .ok_or_else(|| format!("there is no feature `{name}`{}", suggestion(name, known)))
+fn names(features: &[Feature]) -> Vec<&'static str> {
+    features.iter().map(|feature| feature.name()).collect()
+}
+
+impl Feature {
+    /// The name in a case, in `--features` and, for a reported field, in an adapter's reply.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Each feature that a host can claim, and what the claim means.
+    pub fn claimable() -> impl Iterator<Item = (Feature, &'static str)> {
+        Feature::VARIANTS
+            .iter()
+            .filter_map(|feature| match feature.origin() {
+                Origin::Claimed(meaning) => Some((*feature, meaning)),
+                Origin::Observed(_) => None,
+            })
+    }
+
+    /// A black box is given no request and prints no fields, so it can claim only a few features.
+    fn is_possible_in(self, mode: Mode) -> bool {
+        mode == Mode::Adapter
+            || matches!(
+                self,
+                Feature::Subscription | Feature::Preflight | Feature::Isolation
+            )
+    }
+
+    /// The words for it in "needs …".
+    fn as_requirement(self) -> String {
+        match self.origin() {
+            Origin::Claimed(_) => format!("the feature {self}"),
+            Origin::Observed(description) => description.into(),
+        }
+    }
+
+    fn origin(self) -> Origin {
+        use Origin::{Claimed, Observed};
+        match self {
+            Feature::Outcome => Claimed("reports `outcome`"),
+            Feature::Retry => Claimed("reports `retry`"),
+            Feature::Status => Claimed("reports `status`"),
+            Feature::Tokens => Claimed("reports `tokens`"),
+            Feature::CostUsd => Claimed("reports `cost_usd`"),
+            Feature::SessionId => Claimed("reports `session_id`"),
+            Feature::ResetsAt => Claimed("reports `resets_at`"),
+            Feature::RateLimit => Claimed("reports `rate_limit`"),
+            Feature::ToolCalls => Claimed("reports `tool_calls`"),
+            Feature::DeniedTools => Claimed("reports `denied_tools`"),
+            Feature::Problems => Claimed("reports `problems`"),
+            Feature::StructuredOutput => {
+                Claimed("takes `json_schema`, and reports `structured_output`")
+            }
+            Feature::Session => Claimed("takes `session`, and recovers from a mismatch"),
+            Feature::RequireTools => Claimed("takes `mcp_servers`, `tools` and `require_tools`"),
+            Feature::Permission => Claimed("takes `permission`, and answers the CLI with it"),
+            Feature::Blocks => Claimed("takes prompts that are lists of content blocks"),
+            Feature::Cancel => Claimed("takes `cancel_after_ms`"),
+            Feature::Interrupt => Claimed("takes `interrupt_after_ms`"),
+            Feature::Concurrency => Claimed("takes `concurrency`"),
+            Feature::Idle => Claimed("takes `idle_timeout_ms`"),
+            Feature::Subscription => Claimed("bills the subscription, never a key"),
+            Feature::Preflight => Claimed("checks the CLI's version and login before a turn"),
+            Feature::Isolation => Claimed("keeps the user's own settings and servers out"),
+            Feature::Adapter => Observed("an adapter"),
+            Feature::Deadline => Observed("a deadline: `{timeout_ms}` in the command"),
+            Feature::Json => Observed("a JSON output format"),
+            Feature::Stream => Observed("stream-json output"),
+            Feature::StreamInput => Observed("stream-json input"),
+            Feature::Initialize => Observed("an `initialize` request"),
+            Feature::Retries => Observed("a host that retries"),
+            Feature::SessionIdFlag => Observed("--session-id"),
+            Feature::ResumeFlag => Observed("--resume"),
+            Feature::SchemaFlag => Observed("--json-schema"),
+            Feature::NoSchema => Observed("a host without a schema of its own"),
+            Feature::McpFlag => Observed("--mcp-config"),
+            Feature::NoToolsFlag => Observed("--mcp-config with --tools \"\""),
+        }
+    }
+}
+
+impl FromStr for Feature {
+    type Err = FeatureError;
+
+    fn from_str(name: &str) -> Result<Self, FeatureError> {
+        let found = Feature::VARIANTS
+            .iter()
+            .find(|feature| feature.name() == name);
+        found
+            .copied()
+            .ok_or_else(|| FeatureError::Unknown(name.into()))
+    }
+}
+
+impl TryFrom<String> for Feature {
+    type Error = FeatureError;
+
+    fn try_from(name: String) -> Result<Self, FeatureError> {
+        name.parse()
+    }
+}
+
+/// One entry of a case's `needs`: features of which any one will do, written `a|b`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Need(Vec<Feature>);
+
+impl Need {
+    /// Whether it is this feature, with no alternative.
+    pub fn is(&self, feature: Feature) -> bool {
+        self.0 == [feature]
+    }
+}
+
+impl TryFrom<String> for Need {
+    type Error = FeatureError;
+
+    fn try_from(text: String) -> Result<Self, FeatureError> {
+        let alternatives = text.split('|').map(str::parse);
+        Ok(Need(alternatives.collect::<Result<_, _>>()?))
+    }
+}
+
+impl From<Need> for String {
+    fn from(need: Need) -> String {
+        names(&need.0).join("|")
+    }
 }
 
 /// The features of one host.
 #[derive(Debug, Clone, Default)]
-pub struct Features(BTreeSet<&'static str>);
+pub struct Features(BTreeSet<Feature>);
 
 impl Features {
     /// Reads the names of `--features`. `all` is every one that the mode allows.
-    pub fn claimed(names: &[String], mode: Mode) -> Result<Self, String> {
-        let allowed = CLAIMABLE
-            .iter()
-            .map(|(name, _)| *name)
-            .filter(|name| mode == Mode::Adapter || FOR_BLACK_BOXES.contains(name));
-        let mut features = BTreeSet::from_iter(
-            (mode == Mode::Adapter)
-                .then_some(["adapter", "deadline"])
-                .into_iter()
-                .flatten(),
-        );
-        for name in names
-            .iter()
-            .map(|name| name.trim().replace('-', "_"))
-            .filter(|name| !name.is_empty())
-        {
-            let matching: Vec<_> = allowed
-                .clone()
-                .filter(|own| name == "all" || *own == name)
-                .collect();
-            if matching.is_empty() {
-                let hint = suggestion(&name, allowed.clone());
-                return Err(format!(
-                    "this host cannot claim `{name}`{hint}\nIt can claim: all, {}",
-                    Vec::from_iter(allowed).join(", ")
-                ));
+    pub fn claimed(names: &[String], mode: Mode) -> Result<Self, FeatureError> {
+        let allowed: Vec<Feature> = Feature::claimable()
+            .map(|(feature, _)| feature)
+            .filter(|feature| feature.is_possible_in(mode))
+            .collect();
+        let mut features = Features::default();
+        if mode == Mode::Adapter {
+            features.add(Feature::Adapter);
+            features.add(Feature::Deadline);
+        }
+        for name in names {
+            let name = name.trim().replace('-', "_");
+            if name == "all" {
+                features.0.extend(&allowed);
+            } else if let Some(feature) = allowed.iter().find(|feature| feature.name() == name) {
+                features.add(*feature);
+            } else if !name.is_empty() {
+                return Err(FeatureError::NotClaimable { name, allowed });
             }
-            features.extend(matching);
         }
-        Ok(Features(features))
+        Ok(features)
     }
 
-    /// Whether the host has it.
-    pub fn has(&self, name: &str) -> bool {
-        self.0.contains(name)
+    /// Whether the host has this feature.
+    pub fn has(&self, feature: Feature) -> bool {
+        self.0.contains(&feature)
     }
 
-    pub(super) fn add(&mut self, name: &'static str, seen: bool) {
-        self.0.extend(seen.then_some(name));
+    pub(super) fn add(&mut self, feature: Feature) {
+        self.0.insert(feature);
     }
 
-    /// Learns from the spawns of a plain turn.
-    pub(super) fn observe(&mut self, spawns: &[Call]) {
-        for spawn in spawns {
-            let Ok(Request::Turns(call)) = args::parse(&Flags::pinned(), &spawn.argv) else {
-                continue;
-            };
-            let has_schema = call.has("--json-schema") || spawn.stdin.contains(r#""jsonSchema""#);
-            self.add("json", call.format() != Format::Text);
-            self.add("stream", call.format().is_stream());
-            self.add("stream_input", call.streams_input());
-            self.add("initialize", spawn.stdin.contains(r#""initialize""#));
-            self.add("session_id_flag", call.has("--session-id"));
-            self.add("resume_flag", call.has("--resume"));
-            self.add(
-                if has_schema {
-                    "schema_flag"
-                } else {
-                    "no_schema"
-                },
-                true,
-            );
-            self.add(
-                "mcp_flag",
-                call.values("--mcp-config")
-                    .any(|config| !config.replace(' ', "").contains(r#""mcpServers":{}"#)),
-            );
-            self.add(
-                "no_tools_flag",
-                self.has("mcp_flag") && call.value("--tools") == Some(""),
-            );
-        }
-    }
-
-    /// Why a case with these needs cannot be run, if it cannot.
-    pub(super) fn lacks(&self, needs: &[String]) -> Option<String> {
-        let unmet = needs
-            .iter()
-            .find(|need| !need.split('|').any(|name| self.has(name)))?;
-        let describe = |name| {
-            OBSERVED
-                .iter()
-                .find(|(own, _)| *own == name)
-                .map_or(format!("the feature {name}"), |(_, how)| (*how).into())
+    /// Adds the features that one call of a plain turn shows.
+    pub(super) fn observe(&mut self, call: &Call) {
+        let Ok(Request::Turns(args)) = args::parse(&Flags::pinned(), &call.argv) else {
+            return;
         };
-        Some(format!(
-            "needs {}",
-            unmet
-                .split('|')
-                .map(describe)
-                .collect::<Vec<_>>()
-                .join(" or ")
-        ))
+        let initialize = initialize_request(&call.stdin);
+        let has_schema = args.has("--json-schema")
+            || initialize.is_some_and(|request| request.get("jsonSchema").is_some());
+        let has_servers = self.has(Feature::McpFlag)
+            || args
+                .values("--mcp-config")
+                .any(|config| !has_no_servers(config));
+        let observations = [
+            (Feature::Json, args.format() != Format::Text),
+            (Feature::Stream, args.format().is_stream()),
+            (Feature::StreamInput, args.streams_input()),
+            (Feature::Initialize, initialize.is_some()),
+            (Feature::SessionIdFlag, args.has("--session-id")),
+            (Feature::ResumeFlag, args.has("--resume")),
+            (Feature::SchemaFlag, has_schema),
+            (Feature::NoSchema, !has_schema),
+            (Feature::McpFlag, has_servers),
+            (
+                Feature::NoToolsFlag,
+                has_servers && args.value("--tools") == Some(""),
+            ),
+        ];
+        for (feature, is_seen) in observations {
+            if is_seen {
+                self.add(feature);
+            }
+        }
     }
+
+    /// Returns why a case with these needs must be skipped, or `None` if the host meets them.
+    pub(super) fn reason_to_skip(&self, needs: &[Need]) -> Option<String> {
+        let is_met = |need: &Need| need.0.iter().any(|feature| self.has(*feature));
+        let unmet = needs.iter().find(|need| !is_met(need))?;
+        let alternatives: Vec<_> = unmet
+            .0
+            .iter()
+            .map(|feature| feature.as_requirement())
+            .collect();
+        Some(format!("needs {}", alternatives.join(" or ")))
+    }
+}
+
+/// The body of the `initialize` request among the lines that a host sent.
+fn initialize_request(stdin: &str) -> Option<Json<'_>> {
+    stdin
+        .lines()
+        .filter_map(|line| Json::parse(line)?.get("request"))
+        .find(|request| {
+            request
+                .get("subtype")
+                .is_some_and(|subtype| subtype.is("initialize"))
+        })
+}
+
+/// Whether a value of `--mcp-config` is JSON with an empty `mcpServers`. A path may name any server.
+fn has_no_servers(config: &str) -> bool {
+    let Ok(config) = serde_json::from_str::<Value>(config) else {
+        return false;
+    };
+    config["mcpServers"]
+        .as_object()
+        .is_some_and(|servers| servers.is_empty())
 }

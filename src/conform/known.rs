@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Case;
 use crate::conform::report::{CaseResult, Status};
 use crate::util::FileError;
-use crate::util::file_error::read_text;
+use crate::util::file_error::{foreign_line, read_text};
 use crate::util::text::suggestion;
 
 /// The ids in the list, and its text.
@@ -24,40 +24,48 @@ fn id_in(line: &str) -> &str {
         .trim()
 }
 
+/// Says why a line of the list is refused.
+fn not_a_case(id: &str, cases: &[Case]) -> String {
+    if let Some(cause) = foreign_line(id) {
+        return cause.into();
+    }
+    let hint = suggestion(id, cases.iter().map(|case| &case.id));
+    format!("there is no case `{id}`{hint}")
+}
+
 impl KnownFailing {
     /// Fails on an id that is none of `cases`, so that a misspelt line excuses nothing silently.
     pub fn load(path: &Path, cases: &[Case]) -> Result<Self, FileError> {
         let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
-        let listed = (1..)
-            .zip(text.lines().map(id_in))
-            .filter(|(_, id)| !id.is_empty());
-        if let Some((line, id)) = listed
-            .clone()
-            .find(|(_, id)| cases.iter().all(|case| case.id != *id))
-        {
-            let hint = suggestion(id, cases.iter().map(|case| &case.id));
-            return Err(FileError::new(
-                path.display(),
-                Some(line),
-                format!("there is no case `{id}`{hint}"),
-            ));
+        let mut ids = BTreeSet::new();
+        for (number, line) in (1..).zip(text.lines()) {
+            let id = id_in(line);
+            if id.is_empty() {
+                continue;
+            }
+            if cases.iter().all(|case| case.id != id) {
+                return Err(FileError::new(
+                    path.display(),
+                    Some(number),
+                    not_a_case(id, cases),
+                ));
+            }
+            ids.insert(id.into());
         }
-        Ok(KnownFailing {
-            ids: listed.map(|(_, id)| id.into()).collect(),
-            text,
-        })
+        Ok(KnownFailing { ids, text })
     }
 
     /// Excuses a listed failure, and fails a listed case that passes.
     pub fn apply(&self, result: &mut CaseResult) {
+        if !self.ids.contains(&result.id) {
+            return;
+        }
         match result.status {
-            _ if !self.ids.contains(&result.id) => {}
             Status::Fail | Status::Warn => result.status = Status::Known,
             Status::Pass => {
-                (result.status, result.reason) = (
-                    Status::Fail,
-                    "it is listed as known to fail, and it passes: take it off the list".into(),
-                )
+                result.status = Status::Fail;
+                result.reason =
+                    "it is listed as known to fail, and it passes: take it off the list".into();
             }
             _ => {}
         }

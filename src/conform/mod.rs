@@ -13,7 +13,7 @@ mod suite;
 mod trial;
 
 pub use case::{Case, Conduct, Expect, Level};
-pub use features::{CLAIMABLE, Features};
+pub use features::{Feature, FeatureError, Features, Need};
 pub use host::{Host, Mode};
 pub use known::KnownFailing;
 pub use reference::serve_reference;

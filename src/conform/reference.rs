@@ -67,60 +67,46 @@ impl Request {
             backoff: Duration::from_millis(100),
             ..Config::default()
         });
-        let groups: Vec<&[Prompt]> = self
-            .prompts
-            .chunks(if self.concurrency.is_some() {
-                1
-            } else {
-                self.prompts.len().max(1)
-            })
-            .collect();
-        let converse = async |(position, prompts): (usize, &&[Prompt])| {
-            let (mut conversation, mut verdicts) =
-                (transport.conversation(self.options()), Vec::new());
-            for prompt in *prompts {
-                verdicts.push(
-                    self.turn(
-                        &mut conversation,
-                        prompt,
-                        position == 0 && verdicts.is_empty(),
-                    )
-                    .await,
-                );
+        let mut conversations = Vec::new();
+        for (position, prompt) in self.prompts.iter().enumerate() {
+            // With `concurrency`, each prompt has a conversation of its own.
+            if position == 0 || self.concurrency.is_some() {
+                conversations.push(Vec::new());
             }
-            conversation.close().await;
-            verdicts
-        };
-        let verdicts = join_all(groups.iter().enumerate().map(converse))
-            .await
-            .concat();
+            if let Some(turns) = conversations.last_mut() {
+                turns.push(self.turn_at(position, prompt));
+            }
+        }
+        let running = conversations
+            .into_iter()
+            .map(|turns| self.converse(&transport, turns));
+        let verdicts = join_all(running).await.concat();
         transport.drained().await;
         verdicts
     }
 
     /// Only the first prompt is cancelled or interrupted.
-    async fn turn(
-        &self,
-        conversation: &mut Conversation,
-        prompt: &Prompt,
-        is_first: bool,
-    ) -> Verdict {
-        if let Some(ms) = self.interrupt_after_ms
-            && is_first
-        {
-            let interrupter = conversation.interrupter();
-            tokio::spawn(async move {
-                sleep(Duration::from_millis(ms)).await;
-                interrupter.interrupt();
-            });
-        }
-        let limit = match self.cancel_after_ms {
-            Some(ms) if is_first => Duration::from_millis(ms),
-            _ => Duration::MAX,
+    fn turn_at(&self, position: usize, prompt: &Prompt) -> PlannedTurn {
+        let mut turn = PlannedTurn {
+            prompt: prompt.clone(),
+            interrupt_after: None,
+            cancel_after: None,
         };
-        timeout(limit, conversation.turn(prompt.clone()))
-            .await
-            .unwrap_or(Verdict::failure(Outcome::Interrupted, "cancelled"))
+        if position == 0 {
+            turn.interrupt_after = self.interrupt_after_ms.map(Duration::from_millis);
+            turn.cancel_after = self.cancel_after_ms.map(Duration::from_millis);
+        }
+        turn
+    }
+
+    async fn converse(&self, transport: &Transport, turns: Vec<PlannedTurn>) -> Vec<Verdict> {
+        let mut conversation = transport.conversation(self.options());
+        let mut verdicts = Vec::new();
+        for turn in turns {
+            verdicts.push(turn.run(&mut conversation).await);
+        }
+        conversation.close().await;
+        verdicts
     }
 
     fn options(&self) -> Options {
@@ -149,5 +135,28 @@ impl Request {
             partial_messages: true,
             ..Options::default()
         }
+    }
+}
+
+/// A prompt, and what the request asks to be done to its turn.
+struct PlannedTurn {
+    prompt: Prompt,
+    interrupt_after: Option<Duration>,
+    cancel_after: Option<Duration>,
+}
+
+impl PlannedTurn {
+    async fn run(self, conversation: &mut Conversation) -> Verdict {
+        if let Some(delay) = self.interrupt_after {
+            let interrupter = conversation.interrupter();
+            tokio::spawn(async move {
+                sleep(delay).await;
+                interrupter.interrupt();
+            });
+        }
+        let limit = self.cancel_after.unwrap_or(Duration::MAX);
+        timeout(limit, conversation.turn(self.prompt))
+            .await
+            .unwrap_or(Verdict::failure(Outcome::Interrupted, "cancelled"))
     }
 }

@@ -19,21 +19,23 @@ impl Default for Shard {
 }
 
 impl FromStr for Shard {
-    type Err = &'static str;
+    type Err = ShardError;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.split_once('/').and_then(|(part, count)| {
-            Some((
-                part.trim().parse::<usize>().ok()?,
-                count.trim().parse().ok()?,
-            ))
-        });
-        let valid = numbers.filter(|(part, count)| (1..=*count).contains(part));
-        valid
-            .map(|(part, count)| Shard {
-                index: part - 1,
-                count,
-            })
-            .ok_or("it must be I/N, with I from 1 to N")
+    fn from_str(text: &str) -> Result<Self, ShardError> {
+        let (part, count) = text.split_once('/').ok_or(ShardError)?;
+        let part: usize = part.trim().parse().map_err(|_| ShardError)?;
+        let count: usize = count.trim().parse().map_err(|_| ShardError)?;
+        if part == 0 || part > count {
+            return Err(ShardError);
+        }
+        Ok(Shard {
+            index: part - 1,
+            count,
+        })
     }
 }
+
+/// Text that does not name a [`Shard`].
+#[derive(Debug, thiserror::Error)]
+#[error("it must be I/N, with I from 1 to N")]
+pub struct ShardError;

@@ -12,19 +12,22 @@ use tempfile::TempDir;
 
 use super::judge::judge;
 use super::trial::Trial;
-use super::{Case, Features, Host, Level, Mode};
-use crate::conform::report::{CaseResult, Status, TraceLine, excerpt};
+use super::{Case, Feature, Features, Host, Level, Mode};
+use crate::conform::report::{CaseResult, Finding, Status, TraceLine, excerpt};
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::Direction;
 use crate::replay::verify::{Reason, UnusedFault};
 use crate::sys;
 use crate::util::parallel;
+use crate::util::text::command_line;
 
 /// Beyond its deadline, a host gets this long to end its CLI. Some wait twice 5 s.
-const USUAL_PATIENCE: Duration = Duration::from_secs(12);
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(12);
 
 /// The first turn may have to compile or import a lot.
 const FIRST_TURN_PATIENCE: Duration = Duration::from_secs(22);
+
+const MOST_SLACK: Duration = Duration::from_secs(20);
 
 const MOST_TRACE_LINES: usize = 80;
 
@@ -53,9 +56,9 @@ impl Faults {
 pub struct Suite {
     pub(super) host: Host,
     pub(super) features: Features,
-    /// Decides every answer and figure.
+    /// The seed from which every answer and figure is drawn.
     pub seed: u64,
-    /// The release that the fake is, where a case names none.
+    /// The CLI version that the fake behaves like, where a case names none.
     pub as_version: Option<Version>,
     /// How many cases run at once.
     pub jobs: usize,
@@ -63,7 +66,7 @@ pub struct Suite {
     pub patience: Duration,
     /// Set this to stop the run.
     pub cancelled: Arc<AtomicBool>,
-    /// What every deadline is stretched by, from how long a plain turn takes here.
+    /// Added to every deadline. It grows with the time that a plain turn takes on this machine.
     pub(super) slack: Duration,
     pub(super) program: PathBuf,
     pub(super) scratch: TempDir,
@@ -72,7 +75,9 @@ pub struct Suite {
 impl Suite {
     /// `program` is a binary of this package.
     pub fn new(host: Host, mut features: Features, program: &Path) -> Result<Self> {
-        features.add("deadline", host.has_placeholder("{timeout_ms}"));
+        if host.has_placeholder("{timeout_ms}") {
+            features.add(Feature::Deadline);
+        }
         // On the same file system as the shims, so that each of them is a link and not a copy.
         let scratch = sys::private_temp_dir()?;
         let local = scratch.path().join("program");
@@ -84,7 +89,7 @@ impl Suite {
             as_version: None,
             // Most of a case is waiting.
             jobs: 3 * parallel::cores(),
-            patience: USUAL_PATIENCE,
+            patience: DEFAULT_PATIENCE,
             cancelled: Arc::default(),
             slack: Duration::ZERO,
             program: local,
@@ -96,97 +101,75 @@ impl Suite {
     ///
     /// Returns why the host cannot do one, if it cannot: no case would mean anything then.
     pub fn warm_up(&mut self) -> Result<Option<String>> {
-        let patience = self.patience;
-        self.patience = if patience == USUAL_PATIENCE {
-            FIRST_TURN_PATIENCE
-        } else {
-            patience
-        };
-        let trial = self.try_case(&Case::plain("plain"));
-        self.patience = patience;
-        let trial = trial?;
-        self.features.observe(&trial.spawns);
+        let trial = self.try_first_turn()?;
+        for call in &trial.calls {
+            self.features.observe(call);
+        }
         if let Some(why) = self.why_unfit(&trial) {
             return Ok(Some(why));
         }
-        let crowding = self.jobs.div_ceil(parallel::cores()) as u32;
-        let idle_wait = trial.spawns.iter().any(|call| call.waited_on_stdin);
-        self.slack = (trial.ran.time * if idle_wait { 1 } else { crowding + 1 })
-            .min(Duration::from_secs(20));
-
-        let probes = ["api/server-error", "api/rate-limited", "api/overloaded"].map(|name| Case {
-            play: vec![name.into(), "hello".into()],
-            ..Case::plain(name)
-        });
-        let retried = parallel::map(&probes, self.jobs, |case| {
-            self.try_case(case)
-                .is_ok_and(|trial| trial.turns().len() > 1)
-        });
-        self.features.add("retries", retried.contains(&true));
+        self.slack = self.slack_after(&trial);
+        if self.host_retries() {
+            self.features.add(Feature::Retries);
+        }
         Ok(None)
     }
 
-    fn why_unfit(&self, trial: &Trial) -> Option<String> {
-        let finding = judge(trial, self.host.mode, &self.features)
-            .into_iter()
-            .next();
-        let output = excerpt(
-            format!("{}\n{}", trial.ran.stdout.trim(), trial.ran.stderr.trim()).trim(),
-            600,
-        );
-        let mode_hint = match self.host.mode {
-            Mode::Adapter if trial.replies().is_empty() => {
-                "\nThe command was run as an adapter. For a program that takes a prompt and prints the answer, add --black-box."
-            }
-            _ => "",
-        };
-        if trial.spawns.is_empty() {
-            let ending = finding
-                .map(|finding| {
-                    format!(" ({})", finding.observed.lines().next().unwrap_or_default())
-                })
-                .unwrap_or_default();
-            let blocked = if trial.guard_complaint.is_some() {
-                " A real CLI tried to reach the API, and was blocked."
-            } else {
-                ""
-            };
-            return Some(format!(
-                "the host never called the fake{}.{blocked}{mode_hint}\n{HOW_TO_POINT_AN_SDK}",
-                excerpt(&ending, 400)
-            ));
+    fn try_first_turn(&mut self) -> Result<Trial> {
+        let patience = self.patience;
+        if patience == DEFAULT_PATIENCE {
+            self.patience = FIRST_TURN_PATIENCE;
         }
-        let finding = finding?;
-        let said = trial
-            .spawns
-            .iter()
-            .flat_map(|spawn| &spawn.timeline)
-            .filter(|line| line.direction == Direction::Stderr);
-        let said: String = said
-            .take(3)
-            .map(|line| format!("\n  the fake said: {}", line.text))
-            .collect();
-        let printed = if output.is_empty() {
-            String::new()
-        } else {
-            format!("\n  the host printed: {output}")
-        };
-        Some(format!(
-            "the host cannot do a plain turn.\n  expected: {}\n  observed: {}{said}{printed}{mode_hint}",
-            finding.expected, finding.observed
-        ))
+        let trial = self.try_case(&Case::plain("plain"));
+        self.patience = patience;
+        trial
     }
 
-    /// Runs `cases` in parallel, and tells `done` of each.
+    /// The time that a plain turn may take when `jobs` of them share the cores.
+    fn slack_after(&self, first_turn: &Trial) -> Duration {
+        let mut slack = first_turn.ran.time;
+        // Time that was spent waiting on a silent stdin does not grow with the load.
+        if !first_turn.calls.iter().any(|call| call.waited_on_stdin) {
+            let jobs_per_core = self.jobs.div_ceil(parallel::cores()) as u32;
+            slack *= jobs_per_core + 1;
+        }
+        slack.min(MOST_SLACK)
+    }
+
+    /// Whether the host tries again after any of the API's temporary failures.
+    fn host_retries(&self) -> bool {
+        let cases = ["api/server-error", "api/rate-limited", "api/overloaded"].map(|name| Case {
+            play: vec![name.into(), "hello".into()],
+            ..Case::plain(name)
+        });
+        let retried = parallel::map(&cases, self.jobs, |case| {
+            self.try_case(case)
+                .is_ok_and(|trial| trial.turns().len() > 1)
+        });
+        retried.contains(&true)
+    }
+
+    fn why_unfit(&self, trial: &Trial) -> Option<String> {
+        let findings = judge(trial, self.host.mode, &self.features);
+        let mut mode_hint = "";
+        if self.host.mode == Mode::Adapter && trial.replies().is_empty() {
+            mode_hint = "\nThe command was run as an adapter. For a program that takes a prompt and prints the answer, add --black-box.";
+        }
+        if trial.calls.is_empty() {
+            let why = explain_no_call(trial, findings.first());
+            return Some(format!("{why}{mode_hint}\n{HOW_TO_POINT_AN_SDK}"));
+        }
+        let why = explain_failed_turn(trial, findings.first()?);
+        Some(why + mode_hint)
+    }
+
+    /// Runs `cases` in parallel, and calls `done` with each result.
     pub fn run(&self, cases: &[Case], done: impl Fn(&CaseResult) + Sync) -> Vec<CaseResult> {
         let builtin = Case::builtin().unwrap_or_default();
         // The cases that wait go first, so that the others fill the time.
         let mut order: Vec<_> = cases.iter().enumerate().collect();
         order.sort_by_key(|(_, case)| {
-            !case
-                .needs
-                .iter()
-                .any(|need| matches!(&**need, "deadline" | "idle"))
+            !case.requires(Feature::Deadline) && !case.requires(Feature::Idle)
         });
         let mut results = parallel::map(&order, self.jobs, |(position, case)| {
             let is_builtin = builtin
@@ -220,10 +203,11 @@ impl Suite {
             derived: !case.is_recorded(),
             ..CaseResult::default()
         };
-        if let Some(reason) = self.features.lacks(&case.needs).or(self
-            .is_cancelled()
-            .then(|| "the run was interrupted".into()))
-        {
+        let mut reason_to_skip = self.features.reason_to_skip(&case.needs);
+        if reason_to_skip.is_none() && self.is_cancelled() {
+            reason_to_skip = Some("the run was interrupted".into());
+        }
+        if let Some(reason) = reason_to_skip {
             return CaseResult {
                 status: Status::Skip,
                 reason,
@@ -267,11 +251,44 @@ impl Suite {
     }
 
     /// Whether the host has this feature.
-    pub fn has(&self, feature: &str) -> bool {
+    pub fn has(&self, feature: Feature) -> bool {
         self.features.has(feature)
     }
 }
 
+fn explain_no_call(trial: &Trial, finding: Option<&Finding>) -> String {
+    let mut why = String::from("the host never called the fake");
+    if let Some(finding) = finding {
+        let first_line = finding.observed.lines().next().unwrap_or_default();
+        why += &excerpt(&format!(" ({first_line})"), 400);
+    }
+    why.push('.');
+    if trial.guard_complaint.is_some() {
+        why += " A real CLI tried to reach the API, and was blocked.";
+    }
+    why
+}
+
+fn explain_failed_turn(trial: &Trial, finding: &Finding) -> String {
+    let mut why = format!(
+        "the host cannot do a plain turn.\n  expected: {}\n  observed: {}",
+        finding.expected, finding.observed
+    );
+    let timeline = trial.calls.iter().flat_map(|call| &call.timeline);
+    for line in timeline
+        .filter(|line| line.direction == Direction::Stderr)
+        .take(3)
+    {
+        why += &format!("\n  the fake said: {}", line.text);
+    }
+    let output = format!("{}\n{}", trial.ran.stdout.trim(), trial.ran.stderr.trim());
+    if !output.trim().is_empty() {
+        why += &format!("\n  the host printed: {}", excerpt(output.trim(), 600));
+    }
+    why
+}
+
+/// What passed between the host and the fake, in order, and then what the host printed.
 fn trace(trial: &Trial) -> Vec<TraceLine> {
     let line = |at_ms: u64, arrow: &str, text: String| TraceLine {
         ms: at_ms.saturating_sub(trial.started_ms),
@@ -279,26 +296,22 @@ fn trace(trial: &Trial) -> Vec<TraceLine> {
         text,
     };
     let mut lines = Vec::new();
-    for spawn in &trial.spawns {
+    for call in &trial.calls {
         lines.push(line(
-            spawn.started_ms,
+            call.started_ms,
             ">>",
-            format!(
-                "claude {}",
-                excerpt(&crate::util::text::command_line(&spawn.argv), 300)
-            ),
+            format!("claude {}", excerpt(&command_line(&call.argv), 300)),
         ));
-        let events = spawn
-            .timeline
-            .iter()
-            .filter(|traced| !traced.text.starts_with("stream_event"));
-        lines.extend(events.map(|traced| {
-            line(
-                traced.at_ms,
-                traced.direction.arrow(),
-                excerpt(&traced.text, 200),
-            )
-        }));
+        for traced in &call.timeline {
+            // Deltas would crowd out all else.
+            if !traced.text.starts_with("stream_event") {
+                lines.push(line(
+                    traced.at_ms,
+                    traced.direction.arrow(),
+                    excerpt(&traced.text, 200),
+                ));
+            }
+        }
     }
     lines.sort_by_key(|line| line.ms);
     if lines.len() > MOST_TRACE_LINES {
@@ -311,18 +324,11 @@ fn trace(trial: &Trial) -> Vec<TraceLine> {
         lines.splice(left_out, [note]);
     }
     let ended = trial.started_ms + trial.ran.time.as_millis() as u64;
-    let output = [
-        ("host stdout", &trial.ran.stdout),
-        ("host stderr", &trial.ran.stderr),
-    ]
-    .into_iter()
-    .filter(|(_, text)| !text.trim().is_empty());
-    lines.extend(output.map(|(stream, text)| {
-        line(
-            ended,
-            "--",
-            format!("{stream}: {}", excerpt(text.trim(), 500)),
-        )
-    }));
+    for (stream, text) in [("stdout", &trial.ran.stdout), ("stderr", &trial.ran.stderr)] {
+        if !text.trim().is_empty() {
+            let text = format!("host {stream}: {}", excerpt(text.trim(), 500));
+            lines.push(line(ended, "--", text));
+        }
+    }
     lines
 }

@@ -5,8 +5,6 @@ use crate::protocol::totals::figures;
 use crate::util::splice;
 use crate::util::splice::{Splice, quote};
 
-const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
-
 /// Where events keep their counts and costs.
 const FIGURES: [&str; 7] = [
     "usage",
@@ -19,91 +17,126 @@ const FIGURES: [&str; 7] = [
 ];
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Edit {
-    path: String,
-    how: How,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-enum How {
-    Set(String),
-    Remove,
-    Retype(&'static str),
+pub(super) enum Edit {
+    /// `text` is written as it stands, and need not be JSON.
+    Set {
+        path: String,
+        text: String,
+    },
+    Remove {
+        path: String,
+    },
+    Retype {
+        path: String,
+        to: JsonType,
+    },
+    /// Multiplies every count and cost.
     Scale(u16),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum JsonType {
+    String,
+    Number,
+    Boolean,
+    Null,
+    Array,
+    Object,
+}
+
 impl Edit {
-    pub fn scale(factor: u16) -> Self {
-        Edit {
-            path: String::new(),
-            how: How::Scale(factor),
-        }
+    /// Reads `PATH=TEXT`.
+    pub fn set(value: &str) -> Option<Self> {
+        let (path, text) = value.split_once('=')?;
+        Some(Edit::Set {
+            path: checked_path(path)?,
+            text: text.into(),
+        })
     }
 
-    pub fn parse(name: &str, text: &str) -> Option<Self> {
-        let (path, how) = match (name, text.split_once('=')) {
-            ("set", Some((path, value))) => (path, How::Set(value.into())),
-            ("retype", Some((path, wanted))) => (
-                path,
-                How::Retype(TYPES.into_iter().find(|name| *name == wanted)?),
-            ),
-            ("remove", None) => (text, How::Remove),
-            _ => return None,
-        };
-        (!path.is_empty()).then(|| Edit {
-            path: path.into(),
-            how,
+    /// Reads `PATH`.
+    pub fn remove(value: &str) -> Option<Self> {
+        Some(Edit::Remove {
+            path: checked_path(value)?,
         })
+    }
+
+    /// Reads `PATH=TYPE`.
+    pub fn retype(value: &str) -> Option<Self> {
+        let (path, to) = value.split_once('=')?;
+        Some(Edit::Retype {
+            path: checked_path(path)?,
+            to: to.parse().ok()?,
+        })
+    }
+
+    fn path(&self) -> Option<&str> {
+        match self {
+            Edit::Set { path, .. } | Edit::Remove { path } | Edit::Retype { path, .. } => {
+                Some(path)
+            }
+            Edit::Scale(_) => None,
+        }
     }
 }
 
-/// `line` with all of `edits`, in order.
+fn checked_path(path: &str) -> Option<String> {
+    if path.is_empty() || path.contains('=') {
+        return None;
+    }
+    Some(path.into())
+}
+
+/// Returns `line` with all of `edits` applied, in order.
 pub(super) fn apply(line: &str, edits: &[&Edit]) -> String {
-    let mut valid = line.to_owned();
+    let mut line = line.to_owned();
     // Text that is not JSON goes in last, in one batch: after it, no field could be found.
-    let mut last: Vec<(&str, &str)> = Vec::new();
-    for Edit { path, how } in edits {
-        last.retain(|(earlier, _)| earlier != path);
-        match how {
-            How::Set(text) if Json::parse(text).is_none() => last.push((path, text)),
-            How::Set(text) => valid = Splice::new(&valid).set(path, text).finish(),
-            How::Remove => valid = splice::remove(&valid, path),
-            How::Scale(factor) => {
-                let mut splice = Splice::new(&valid);
-                for path in FIGURES {
-                    for (_, value, number) in splice.find(path).into_iter().flat_map(figures) {
-                        splice.put(value, (number * f64::from(*factor)).to_string());
-                    }
-                }
-                valid = splice.finish();
-            }
-            How::Retype(wanted) => {
-                let mut splice = Splice::new(&valid);
-                for old in splice.find(path) {
-                    splice.put(old, retyped(old.raw(), wanted));
-                }
-                valid = splice.finish();
-            }
+    let mut not_json: Vec<(&str, &str)> = Vec::new();
+    for edit in edits {
+        not_json.retain(|(path, _)| edit.path() != Some(path));
+        match edit {
+            Edit::Set { path, text } if Json::parse(text).is_none() => not_json.push((path, text)),
+            Edit::Set { path, text } => line = Splice::new(&line).set(path, text).finish(),
+            Edit::Remove { path } => line = splice::remove(&line, path),
+            Edit::Retype { path, to } => line = retype(&line, path, *to),
+            Edit::Scale(factor) => line = scale(&line, *factor),
         }
     }
-    if last.is_empty() {
-        return valid;
+    if not_json.is_empty() {
+        return line;
     }
-    last.into_iter()
-        .fold(&mut Splice::new(&valid), |splice, (path, text)| {
-            splice.set(path, text)
-        })
-        .finish()
+    let mut splice = Splice::new(&line);
+    for (path, text) in not_json {
+        splice.set(path, text);
+    }
+    splice.finish()
 }
 
-fn retyped(raw: &str, wanted: &str) -> String {
-    match wanted {
-        "string" if raw.starts_with('"') => raw.into(),
-        "string" => quote(raw),
-        "number" => "7".into(),
-        "boolean" => "true".into(),
-        "array" => format!("[{raw}]"),
-        "object" => format!(r#"{{"value":{raw}}}"#),
-        _ => "null".into(),
+fn scale(line: &str, factor: u16) -> String {
+    let mut splice = Splice::new(line);
+    for path in FIGURES {
+        for (_, value, number) in splice.find(path).into_iter().flat_map(figures) {
+            splice.put(value, (number * f64::from(factor)).to_string());
+        }
     }
+    splice.finish()
+}
+
+fn retype(line: &str, path: &str, to: JsonType) -> String {
+    let mut splice = Splice::new(line);
+    for old in splice.find(path) {
+        let raw = old.raw();
+        let new = match to {
+            JsonType::String if raw.starts_with('"') => raw.into(),
+            JsonType::String => quote(raw),
+            JsonType::Number => "7".into(),
+            JsonType::Boolean => "true".into(),
+            JsonType::Null => "null".into(),
+            JsonType::Array => format!("[{raw}]"),
+            JsonType::Object => Splice::new("{}").set("value", raw).finish(),
+        };
+        splice.put(old, new);
+    }
+    splice.finish()
 }

@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use super::edit::{self, Edit};
-use super::{Change, Effect, Fault};
+use super::{Change, Effect, Fault, Pieces};
 use crate::decode::Json;
 use crate::protocol::args::Format;
+use crate::protocol::messages::{self, Block, Event, System, User};
 use crate::sys::Exit;
 use crate::util::splice::{Splice, quote};
 
-/// Stands for [`Change::OddText`] until the line is bytes.
+/// Holds the place of a [`Change::OddText`] while the line is a `str`, which must be UTF-8.
 const ODD_MARK: &str = "<cassette:odd-text>";
+
+const FILLER_LINE_BYTES: usize = 4000;
+const STDERR_FILLER: &[u8] = b"hook: a line of diagnostics\n";
 
 /// Something for the fake to do.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,8 +41,11 @@ pub struct FaultInjector {
     faults: Vec<Active>,
     /// A fault has an effect only where this format shows it.
     format: Format,
+    /// Events that `reorder` holds back until the next one.
     reordered: Vec<Action>,
+    /// What replaces the next [`ODD_MARK`].
     odd_text: Vec<u8>,
+    /// Whether the LF of the last line was held back, in case no line follows.
     owes_newline: bool,
 }
 
@@ -47,11 +54,11 @@ struct Active {
     fault: Fault,
     /// How many events its selector has matched.
     matches: u32,
-    usage: Usage,
+    progress: Progress,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Usage {
+enum Progress {
     Unused,
     /// `reorder` holds an event back, which has an effect once another event passes it.
     Holding,
@@ -62,12 +69,68 @@ enum Usage {
 
 impl Active {
     fn is_unused(&self) -> bool {
-        matches!(self.usage, Usage::Unused | Usage::Holding)
+        matches!(self.progress, Progress::Unused | Progress::Holding)
     }
 
     fn mark_used(&mut self) {
         if self.is_unused() {
-            self.usage = Usage::Used;
+            self.progress = Progress::Used;
+        }
+    }
+}
+
+/// All that the faults do to one event.
+struct Changes<'a> {
+    before: Vec<Action>,
+    after: Vec<Action>,
+    edits: Vec<&'a Edit>,
+    odd_text: Vec<u8>,
+    times: usize,
+    is_cut: bool,
+    is_reordered: bool,
+}
+
+impl<'a> Changes<'a> {
+    /// `after` are the events that were held back for this one to pass.
+    fn new(after: Vec<Action>) -> Self {
+        Changes {
+            before: Vec::new(),
+            after,
+            edits: Vec::new(),
+            odd_text: Vec::new(),
+            times: 1,
+            is_cut: false,
+            is_reordered: false,
+        }
+    }
+
+    fn add(&mut self, change: &'a Change, event: Json<'_>) {
+        match change {
+            Change::Edit(edit) => self.edits.push(edit),
+            Change::Insert(line) => self.before.push(Action::Event(line.clone(), 1)),
+            Change::Append(line) => self.after.push(Action::Event(line.clone(), 1)),
+            Change::Repeat(times) => self.times = *times,
+            Change::Reorder => self.is_reordered = true,
+            Change::HugeLine(bytes) => self.before.push(Action::Event(huge_line(*bytes, event), 1)),
+            Change::Noise(text) => self.before.push(Action::Stdout(format!("{text}\n").into())),
+            Change::Cut => self.is_cut = true,
+            Change::OddText(bytes) => self.odd_text.extend(*bytes),
+            Change::Stall(time) => self.before.push(Action::Pause(*time)),
+            Change::ExitEarly => self.before.push(Action::Stop),
+        }
+    }
+
+    /// The action that prints the event itself.
+    fn own_action(&self, line: &str, event: Json<'_>, format: Format) -> Action {
+        let edited = if self.odd_text.is_empty() {
+            edit::apply(line, &self.edits)
+        } else {
+            edit::apply(&with_odd_mark(line, event, format), &self.edits)
+        };
+        if self.is_cut {
+            Action::Cut(edited)
+        } else {
+            Action::Event(edited, self.times)
         }
     }
 }
@@ -77,7 +140,7 @@ impl FaultInjector {
         let active = |fault| Active {
             fault,
             matches: 0,
-            usage: Usage::Unused,
+            progress: Progress::Unused,
         };
         FaultInjector {
             faults: faults.into_iter().map(active).collect(),
@@ -89,7 +152,7 @@ impl FaultInjector {
     /// Takes the format that the call asks for, and returns the one to print in.
     pub fn choose_format(&mut self, asked: Format) -> Format {
         self.format = asked;
-        if asked == Format::Json && self.effects().any(|effect| *effect == Effect::Verbose) {
+        if asked == Format::Json && self.has(&Effect::Verbose) {
             self.format = Format::JsonVerbose;
             self.mark_used(|effect| *effect == Effect::Verbose);
         }
@@ -104,6 +167,7 @@ impl FaultInjector {
         }
     }
 
+    /// Whether there is no fault at all.
     pub fn is_idle(&self) -> bool {
         self.faults.is_empty()
     }
@@ -112,18 +176,20 @@ impl FaultInjector {
         self.faults.iter().map(|active| &active.fault.effect)
     }
 
+    fn has(&self, effect: &Effect) -> bool {
+        self.effects().any(|own| own == effect)
+    }
+
     pub fn ignores_signals(&self) -> bool {
-        self.effects()
-            .any(|effect| *effect == Effect::IgnoreSignals)
+        self.has(&Effect::IgnoreSignals)
     }
 
-    /// A line without its LF can be known to be whole only by the exit that follows it.
+    /// `no-final-newline` exits too: only the exit tells a host that a line without its LF is whole.
     pub fn exits_at_result(&self) -> bool {
-        self.effects()
-            .any(|effect| matches!(effect, Effect::ExitAtResult | Effect::NoFinalNewline))
+        self.has(&Effect::ExitAtResult) || self.has(&Effect::NoFinalNewline)
     }
 
-    /// Notes that the process left a stdin on which the host could have sent more.
+    /// Notes that the process exited while stdin was still open.
     pub fn left_open_input(&mut self) {
         self.mark_used(|effect| *effect == Effect::ExitAtResult);
     }
@@ -135,13 +201,11 @@ impl FaultInjector {
         }
     }
 
+    /// The answer of the last `say` fault.
     pub fn say(&self) -> Option<&String> {
-        self.effects().rev().find_map(|effect| {
-            if let Effect::Say(text) = effect {
-                Some(text)
-            } else {
-                None
-            }
+        self.effects().rev().find_map(|effect| match effect {
+            Effect::Say(text) => Some(text),
+            _ => None,
         })
     }
 
@@ -150,17 +214,16 @@ impl FaultInjector {
         if !matches!(self.format, Format::Text | Format::Json) {
             self.mark_used(|effect| matches!(effect, Effect::WriteBeforeReading(1..)));
         }
-        let filler = |effect: &Effect| match effect {
-            Effect::WriteBeforeReading(bytes) => {
-                let line = format!(
-                    r#"{{"type":"system","subtype":"hook_response","output":"{}"}}"#,
-                    "x".repeat(4000)
-                );
-                Some(Action::Event(line + "\n", bytes.div_ceil(4000)))
+        let mut actions = Vec::new();
+        for effect in self.effects() {
+            if let Effect::WriteBeforeReading(bytes) = effect {
+                actions.push(Action::Event(
+                    filler_line(),
+                    bytes.div_ceil(FILLER_LINE_BYTES),
+                ));
             }
-            _ => None,
-        };
-        self.effects().filter_map(filler).collect()
+        }
+        actions
     }
 
     /// What to do before the first event.
@@ -171,47 +234,48 @@ impl FaultInjector {
                 Effect::Stderr(_) | Effect::FloodStderr(1..) | Effect::Child { .. }
             )
         });
-        let act = |effect: &Effect| match *effect {
-            Effect::Stderr(ref line) => Some(Action::Stderr(line.clone().into())),
-            Effect::FloodStderr(bytes) => Some(Action::Stderr(
-                b"hook: a line of diagnostics\n"
-                    .iter()
-                    .copied()
-                    .cycle()
-                    .take(bytes)
-                    .collect(),
-            )),
-            Effect::Child {
-                lives,
-                holds_output,
-            } => Some(Action::StartChild {
-                lives,
-                holds_output,
-            }),
-            _ => None,
-        };
-        self.effects().filter_map(act).collect()
+        let mut actions = Vec::new();
+        for effect in self.effects() {
+            match *effect {
+                Effect::Stderr(ref line) => actions.push(Action::Stderr(line.clone().into())),
+                Effect::FloodStderr(bytes) => {
+                    let flood = STDERR_FILLER.iter().copied().cycle().take(bytes);
+                    actions.push(Action::Stderr(flood.collect()));
+                }
+                Effect::Child {
+                    lives,
+                    holds_output,
+                } => actions.push(Action::StartChild {
+                    lives,
+                    holds_output,
+                }),
+                _ => {}
+            }
+        }
+        actions
     }
 
     /// What to do in place of printing this event.
     pub fn event(&mut self, line: &str) -> Vec<Action> {
-        let selects = self
+        let unchanged = || vec![Action::Event(line.into(), 1)];
+        if !self
             .effects()
-            .any(|effect| matches!(effect, Effect::On(..)));
-        let Some(event) = selects.then(|| Json::parse(line)).flatten() else {
-            return vec![Action::Event(line.into(), 1)];
+            .any(|effect| matches!(effect, Effect::On(..)))
+        {
+            return unchanged();
+        }
+        let Some(event) = Json::parse(line) else {
+            return unchanged();
         };
-        let (mut before, mut after) = (Vec::new(), std::mem::take(&mut self.reordered));
-        let (mut edits, mut times, mut cut, mut odd, mut reorder) =
-            (Vec::new(), 1, false, false, false);
+        let mut changes = Changes::new(std::mem::take(&mut self.reordered));
         let is_printed = self.format.prints(line);
         for active in &mut self.faults {
-            if active.usage == Usage::Holding {
-                let is_passed = is_printed && !after.is_empty();
-                active.usage = if is_passed {
-                    Usage::Used
+            if active.progress == Progress::Holding {
+                let is_passed = is_printed && !changes.after.is_empty();
+                active.progress = if is_passed {
+                    Progress::Used
                 } else {
-                    Usage::Unused
+                    Progress::Unused
                 };
             }
             let Effect::On(selector, change) = &active.fault.effect else {
@@ -220,70 +284,42 @@ impl FaultInjector {
             if !selector.picks(event, &mut active.matches) {
                 continue;
             }
-            if active.is_unused() && is_visible(change, line, &edits, self.format) {
-                active.usage = if *change == Change::Reorder {
-                    Usage::Holding
-                } else {
-                    Usage::Used
+            if active.is_unused() && is_visible(change, line, &changes.edits, self.format) {
+                active.progress = match change {
+                    Change::Reorder => Progress::Holding,
+                    _ => Progress::Used,
                 };
             }
-            match change {
-                Change::Edit(edit) => edits.push(edit),
-                Change::Insert(line) => before.push(Action::Event(line.clone(), 1)),
-                Change::Append(line) => after.push(Action::Event(line.clone(), 1)),
-                Change::Repeat(count) => times = *count,
-                Change::Reorder => reorder = true,
-                Change::HugeLine(bytes) => before.push(Action::Event(huge_line(*bytes, event), 1)),
-                Change::Noise(text) => before.push(Action::Stdout(format!("{text}\n").into())),
-                Change::Cut => cut = true,
-                Change::OddText(bytes) => {
-                    self.odd_text.extend(*bytes);
-                    odd = true;
-                }
-                Change::Stall(time) => before.push(Action::Pause(*time)),
-                Change::ExitEarly => before.push(Action::Stop),
-            }
+            changes.add(change, event);
         }
-        let marked = odd.then(|| with_odd_mark(line, event, self.format));
-        let line = edit::apply(marked.as_deref().unwrap_or(line), &edits);
-        let own = if cut {
-            Action::Cut(line)
+
+        let own = changes.own_action(line, event, self.format);
+        self.odd_text.extend(changes.odd_text);
+        let mut actions = changes.before;
+        if changes.is_reordered {
+            self.reordered.push(own);
         } else {
-            Action::Event(line, times)
-        };
-        if reorder {
-            &mut self.reordered
-        } else {
-            &mut before
+            actions.push(own);
         }
-        .push(own);
-        before.extend(after);
-        before
+        actions.extend(changes.after);
+        actions
     }
 
-    /// The writes for these bytes of stdout. The reader must get each by itself.
-    pub fn writes(&mut self, bytes: &[u8]) -> Vec<Vec<u8>> {
-        let mut bytes = [
-            if std::mem::take(&mut self.owes_newline) {
-                &b"\n"[..]
-            } else {
-                b""
-            },
-            bytes,
-        ]
-        .concat();
+    /// Returns the writes for these bytes of stdout. The reader must get each by itself.
+    pub fn writes(&mut self, output: &[u8]) -> Vec<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(output.len() + 2);
+        if self.owed_newline() {
+            bytes.push(b'\n');
+        }
+        bytes.extend_from_slice(output);
         if let Some(at) = memchr::memmem::find(&bytes, ODD_MARK.as_bytes()) {
             bytes.splice(at..at + ODD_MARK.len(), self.odd_text.drain(..));
         }
-        if self.effects().any(|effect| *effect == Effect::Crlf) && bytes.ends_with(b"\n") {
+        if self.has(&Effect::Crlf) && bytes.ends_with(b"\n") {
             bytes.insert(bytes.len() - 1, b'\r');
             self.mark_used(|effect| *effect == Effect::Crlf);
         }
-        if self
-            .effects()
-            .any(|effect| *effect == Effect::NoFinalNewline)
-            && bytes.ends_with(b"\n")
-        {
+        if self.has(&Effect::NoFinalNewline) && bytes.ends_with(b"\n") {
             bytes.pop();
             self.owes_newline = true;
             self.mark_used(|effect| *effect == Effect::NoFinalNewline);
@@ -296,58 +332,36 @@ impl FaultInjector {
     }
 
     fn split(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
-        match self.effects().find_map(|effect| {
-            if let Effect::Split(size) = effect {
-                Some(*size)
-            } else {
-                None
-            }
-        }) {
+        let pieces = self.effects().find_map(|effect| match effect {
+            Effect::Split(pieces) => Some(*pieces),
+            _ => None,
+        });
+        match pieces {
             None => vec![bytes],
-            Some(Some(size)) => bytes.chunks(size).map(<[u8]>::to_vec).collect(),
-            Some(None) => {
-                const MOST_BREAKS: usize = 12;
-                let inside_characters = (1..bytes.len())
-                    .filter(|at| bytes[*at] & 0xC0 == 0x80)
-                    .take(MOST_BREAKS);
-                let mut breaks: Vec<_> = inside_characters
-                    .chain([0, bytes.len() / 2, bytes.len()])
-                    .collect();
-                breaks.sort_unstable();
-                breaks.dedup();
-                breaks
-                    .windows(2)
-                    .map(|piece| bytes[piece[0]..piece[1]].to_vec())
-                    .collect()
-            }
+            Some(Pieces::OfSize(size)) => bytes.chunks(size).map(<[u8]>::to_vec).collect(),
+            Some(Pieces::AtWorstPlaces) => split_at_worst_places(&bytes),
         }
     }
 
-    /// The LF that was held back in case it was the last, for when the CLI waits for its host.
+    /// Whether an LF was held back, which the caller must now write. Call it before waiting for the host.
     pub fn owed_newline(&mut self) -> bool {
         std::mem::take(&mut self.owes_newline)
     }
 
-    /// Events that still wait for one to follow them.
+    /// Takes the events that `reorder` still holds back.
     pub fn leftovers(&mut self) -> Vec<Action> {
         std::mem::take(&mut self.reordered)
     }
 
     /// How long to linger once all is printed, and how to end in place of `exit`.
     pub fn ending(&mut self, exit: Exit) -> (Option<Duration>, Exit) {
-        let hang = self.effects().find_map(|effect| {
-            if let Effect::HangAtEnd(time) = effect {
-                Some(*time)
-            } else {
-                None
-            }
+        let hang = self.effects().find_map(|effect| match effect {
+            Effect::HangAtEnd(time) => Some(*time),
+            _ => None,
         });
-        let forced = self.effects().rev().find_map(|effect| {
-            if let Effect::Exit(exit) = effect {
-                Some(exit.clone())
-            } else {
-                None
-            }
+        let forced = self.effects().rev().find_map(|effect| match effect {
+            Effect::Exit(exit) => Some(exit.clone()),
+            _ => None,
         });
         self.mark_used(|effect| match effect {
             Effect::HangAtEnd(time) => !time.is_zero(),
@@ -361,8 +375,8 @@ impl FaultInjector {
     pub fn take_used(&mut self) -> Vec<Fault> {
         let mut used = Vec::new();
         for active in &mut self.faults {
-            if active.usage == Usage::Used {
-                active.usage = Usage::Reported;
+            if active.progress == Progress::Used {
+                active.progress = Progress::Reported;
                 used.push(active.fault.clone());
             }
         }
@@ -409,13 +423,37 @@ fn with_odd_mark(line: &str, result: Json<'_>, format: Format) -> String {
     }
 }
 
-fn huge_line(bytes: usize, neighbour: Json<'_>) -> String {
-    let session = neighbour.get("session_id").map_or("null", Json::raw);
-    let block = format!(
-        r#"{{"type":"tool_result","tool_use_id":"toolu_huge","content":"{}"}}"#,
-        "A".repeat(bytes)
+fn split_at_worst_places(bytes: &[u8]) -> Vec<Vec<u8>> {
+    const MOST_BREAKS: usize = 12;
+    let is_inside_a_character = |at: &usize| bytes[*at] & 0xC0 == 0x80;
+    let mut breaks = vec![0, bytes.len() / 2, bytes.len()];
+    breaks.extend(
+        (1..bytes.len())
+            .filter(is_inside_a_character)
+            .take(MOST_BREAKS),
     );
-    format!(
-        r#"{{"type":"user","message":{{"role":"user","content":[{block}]}},"parent_tool_use_id":null,"session_id":{session}}}"#
-    ) + "\n"
+    breaks.sort_unstable();
+    breaks.dedup();
+    breaks
+        .windows(2)
+        .map(|piece| bytes[piece[0]..piece[1]].to_vec())
+        .collect()
+}
+
+fn filler_line() -> String {
+    let output = "x".repeat(FILLER_LINE_BYTES);
+    messages::to_line(&Event::System(System::HookResponse { output: &output }))
+}
+
+/// A tool result of this size, in the same session as `neighbour`.
+fn huge_line(bytes: usize, neighbour: Json<'_>) -> String {
+    let result = Block::ToolResult {
+        tool_use_id: "toolu_huge",
+        content: &messages::to_raw(&"A".repeat(bytes)),
+        is_error: None,
+    };
+    let message = messages::user_message(&[result]);
+    let line = messages::to_line(&Event::User(User::new(&message)));
+    let session = neighbour.get("session_id").map_or("null", Json::raw);
+    Splice::new(&line).set("session_id", session).finish()
 }

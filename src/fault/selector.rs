@@ -26,14 +26,15 @@ impl Selector {
             Some((names, nth)) => (names, Some(nth.parse().ok().filter(|nth| *nth > 0)?)),
             None => (text, None),
         };
-        let (kind, subtype) = names
-            .split_once('/')
-            .map_or((names, None), |(kind, subtype)| (kind, Some(subtype)));
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| c.is_ascii_alphabetic())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        let (kind, subtype) = match names.split_once('/') {
+            Some((kind, subtype)) => (kind, Some(subtype)),
+            None => (names, None),
         };
-        ((kind == "*" || is_name(kind)) && subtype.is_none_or(is_name)).then(|| Selector {
+        let is_valid = (kind == "*" || is_name(kind)) && subtype.is_none_or(is_name);
+        if !is_valid {
+            return None;
+        }
+        Some(Selector {
             kind: kind.into(),
             subtype: subtype.map(Into::into),
             nth,
@@ -45,15 +46,28 @@ impl Selector {
         self.nth.is_some()
     }
 
-    /// `seen` counts the matches so far.
+    /// Whether it selects this event. `seen` counts the events of its kind so far.
     pub fn picks(&self, event: Json<'_>, seen: &mut u32) -> bool {
-        let has = |path, name| event.at(path).is_some_and(|value| value.is(name));
-        let matches = (self.kind == "*" || has("type", &self.kind))
-            && self
-                .subtype
-                .as_ref()
-                .is_none_or(|subtype| SUBTYPE_PATHS.iter().any(|path| has(path, subtype)));
-        *seen += u32::from(matches);
-        matches && self.nth.is_none_or(|nth| nth == *seen)
+        if !self.is_of_kind(event) {
+            return false;
+        }
+        *seen += 1;
+        self.nth.is_none_or(|nth| nth == *seen)
     }
+
+    fn is_of_kind(&self, event: Json<'_>) -> bool {
+        let has = |path, name| event.at(path).is_some_and(|value| value.is(name));
+        if self.kind != "*" && !has("type", &self.kind) {
+            return false;
+        }
+        match &self.subtype {
+            Some(subtype) => SUBTYPE_PATHS.iter().any(|path| has(path, subtype)),
+            None => true,
+        }
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -240,6 +240,11 @@ pub enum System<'a> {
         /// Always true. The SDKs hide such events from their callers.
         sdk_host_only: bool,
     },
+    /// A hook has run.
+    HookResponse {
+        /// What it printed.
+        output: &'a str,
+    },
     /// The permission mode has changed.
     Status {
         /// Always null here.

@@ -52,10 +52,14 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
     })
 }
 
+pub(crate) const LFS_POINTER_START: &str = "version https://git-lfs.";
+pub(crate) const LFS_POINTER_CAUSE: &str =
+    "this is a Git LFS pointer, not the file itself: run `git lfs pull`";
+
 /// Names the cause of a line that git, or copying from a page, left in a file of any kind.
 pub(crate) fn foreign_line(line: &str) -> Option<&'static str> {
-    if line.starts_with("version https://git-lfs.") {
-        Some("this is a Git LFS pointer, not the file itself: run `git lfs pull`")
+    if line.starts_with(LFS_POINTER_START) {
+        Some(LFS_POINTER_CAUSE)
     } else if ["<<<<<<<", "=======", ">>>>>>>"]
         .iter()
         .any(|mark| line.starts_with(mark))

@@ -3,7 +3,7 @@ use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
 use assert_cmd::assert::Assert;
-use claude_cassette::__internal::fault::CATALOGUE;
+use claude_cassette::__internal::fault::FaultKind;
 use predicates::str::contains;
 
 use crate::support::{
@@ -195,8 +195,8 @@ fn a_wrong_fault_is_refused() {
         assert_eq!(played(&[fault]).status.code(), Some(2), "{fault}");
     }
     assert!(
-        CATALOGUE
+        FaultKind::ALL
             .iter()
-            .all(|(name, ..)| include_str!("../../docs/faults.md").contains(&format!("`{name}")))
+            .all(|name| include_str!("../../docs/faults.md").contains(&format!("`{name}")))
     );
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use claude_cassette::__internal::cassette::{Stream, builtin_names};
-use claude_cassette::__internal::fault::CATALOGUE;
+use claude_cassette::__internal::fault::FaultKind;
 
 use crate::workspace;
 use crate::workspace::{cargo, run};
@@ -90,9 +90,9 @@ fn seeds() -> Result<Vec<Vec<u8>>> {
         }
     }
     seeds.extend(
-        CATALOGUE
+        FaultKind::ALL
             .iter()
-            .map(|(name, ..)| format!("f{name}=result:usage.input_tokens=1").into()),
+            .map(|name| format!("f{name}=result:usage.input_tokens=1").into()),
     );
     seeds.push(
         br#"fa.*.b

@@ -19,9 +19,10 @@ const BASES: &[(&str, Outcome)] = &[
     ("cap/max-turns", Outcome::MaxTurns),
 ];
 
+/// Events that every base has.
 const PLACES: &[&str] = &["system/init", "assistant#1", "result"];
 
-/// No answer depends on these.
+/// Fields of the result that no outcome depends on.
 const FIGURES: &[&str] = &[
     "total_cost_usd",
     "duration_ms",
@@ -81,7 +82,7 @@ const FATAL: &[&str] = &[
     "exit-early=assistant#1",
 ];
 
-/// A built-in under faults, and what it must come to.
+/// A generated stream: a built-in cassette with faults, whose right outcome is known.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Specimen {
     /// The built-in.
@@ -148,24 +149,18 @@ impl Specimen {
 
     /// The right outcome.
     pub fn outcome(&self) -> Outcome {
-        let of_base = BASES
-            .iter()
-            .find(|(name, _)| *name == self.base)
-            .map(|(_, outcome)| *outcome);
-        of_base
-            .filter(|_| self.fatal.is_none())
-            .unwrap_or(Outcome::Truncated)
+        match BASES.iter().find(|(name, _)| *name == self.base) {
+            Some((_, outcome)) if self.fatal.is_none() => *outcome,
+            _ => Outcome::Truncated,
+        }
     }
 
     /// The answer, with `core` in it.
     pub fn answer(&self, core: &str) -> String {
-        [
-            &[core],
-            &self.phrases[..],
-            &["."][..usize::from(!self.phrases.is_empty())],
-        ]
-        .concat()
-        .join(" ")
+        if self.phrases.is_empty() {
+            return core.into();
+        }
+        format!("{core} {} .", self.phrases.join(" "))
     }
 
     /// All the faults.

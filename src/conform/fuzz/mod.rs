@@ -8,65 +8,72 @@ pub use generate::{JUNK, Specimen};
 
 use crate::cassette::{Entry, Header, Source, Writer};
 use crate::conform::report::{CaseResult, Status};
-use crate::conform::{Case, Expect, Suite};
+use crate::conform::{Case, Expect, Feature, Suite};
 use crate::util::parallel;
 
-/// A specimen that a host fails, and that has no simpler form which it fails too.
+/// A generated stream that a host fails.
 pub struct Found {
     /// The seed of the specimen before it was shrunk.
     pub seed: u64,
-    /// The shrunk specimen.
+    /// The stream. [`search`] shrinks it until the host passes every simpler form.
     pub specimen: Specimen,
     /// The host's result on it.
     pub result: CaseResult,
 }
 
-/// Tries `count` specimens from the suite's seed on. `tried` hears of each.
+/// Tries `count` specimens from the suite's seed on, and calls `tried` after each run of the host.
 pub fn search(suite: &Suite, count: u64, tried: impl Fn() + Sync) -> Option<Found> {
-    let failure = |specimen: &Specimen| {
+    for start in (0..count).step_by(suite.jobs) {
+        if suite.is_cancelled() {
+            break;
+        }
+        let mut batch = Vec::new();
+        for offset in (start..count).take(suite.jobs) {
+            let seed = suite.seed.wrapping_add(offset);
+            batch.push((seed, for_host(Specimen::generate(seed), suite)));
+        }
+        if let Some(found) = first_failure(suite, &batch, &tried) {
+            return Some(shrink(suite, found, &tried));
+        }
+    }
+    None
+}
+
+fn shrink(suite: &Suite, mut found: Found, tried: &(impl Fn() + Sync)) -> Found {
+    loop {
+        let simpler = found.specimen.simpler().into_iter();
+        let batch: Vec<_> = simpler.map(|specimen| (found.seed, specimen)).collect();
+        match first_failure(suite, &batch, tried) {
+            Some(simpler) => found = simpler,
+            None => return found,
+        }
+    }
+}
+
+/// Runs the host on each specimen, which is given with its seed, in parallel.
+fn first_failure(
+    suite: &Suite,
+    batch: &[(u64, Specimen)],
+    tried: &(impl Fn() + Sync),
+) -> Option<Found> {
+    let failures = parallel::map(batch, suite.jobs, |(seed, specimen)| {
         let result = suite.run_one(&case_of(specimen));
         tried();
-        (result.status == Status::Fail && !suite.is_cancelled()).then_some(result)
-    };
-    let first_failing = |specimens: &[Specimen]| {
-        let results = parallel::map(specimens, suite.jobs, failure)
-            .into_iter()
-            .enumerate();
-        results
-            .filter_map(|(position, result)| Some((position, result?)))
-            .next()
-    };
-    let (seed, mut specimen, mut result) = (0..count)
-        .step_by(suite.jobs)
-        .take_while(|_| !suite.is_cancelled())
-        .find_map(|start| {
-            let seeds: Vec<_> = (start..count)
-                .take(suite.jobs)
-                .map(|offset| suite.seed.wrapping_add(offset))
-                .collect();
-            let mut batch: Vec<_> = seeds
-                .iter()
-                .map(|seed| for_host(Specimen::generate(*seed), suite))
-                .collect();
-            first_failing(&batch)
-                .map(|(position, result)| (seeds[position], batch.swap_remove(position), result))
-        })?;
-    loop {
-        let mut simpler = specimen.simpler();
-        let Some((position, its_result)) = first_failing(&simpler) else {
-            return Some(Found {
-                seed,
-                specimen,
-                result,
-            });
-        };
-        (specimen, result) = (simpler.swap_remove(position), its_result);
-    }
+        if result.status != Status::Fail || suite.is_cancelled() {
+            return None;
+        }
+        Some(Found {
+            seed: *seed,
+            specimen: specimen.clone(),
+            result,
+        })
+    });
+    failures.into_iter().flatten().next()
 }
 
 /// The text format cannot show that a result is missing, and an answer there cannot be told from noise.
 fn for_host(mut specimen: Specimen, suite: &Suite) -> Specimen {
-    if !suite.has("json") {
+    if !suite.has(Feature::Json) {
         specimen.fatal = None;
         specimen
             .harmless
@@ -98,11 +105,12 @@ impl Specimen {
             ..Header::new(Source::Derived)
         };
         let mut writer = Writer::new(out, &header)?;
-        [format!("say={}", self.answer(core))]
-            .into_iter()
-            .chain(self.faults())
-            .try_for_each(|fault| {
-                writer.write(&Entry::Fault(fault.parse().map_err(io::Error::other)?))
-            })
+        let mut faults = vec![format!("say={}", self.answer(core))];
+        faults.extend(self.faults());
+        for fault in faults {
+            let fault = fault.parse().map_err(io::Error::other)?;
+            writer.write(&Entry::Fault(fault))?;
+        }
+        Ok(())
     }
 }

@@ -2,193 +2,212 @@
 
 use super::Judge;
 use crate::conform::report::excerpt;
+use crate::conform::trial::Survivors;
 use crate::replay::failure::Blame;
 use crate::replay::journal::Call;
 use crate::util::text::{command_line, counted};
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
     pub(super) fn conduct(&mut self) {
-        if let Some(complaint) = &self.trial.guard_complaint {
-            self.find("the fake to be the only CLI", complaint.clone());
+        let trial = self.trial;
+        if let Some(complaint) = &trial.guard_complaint {
+            self.fail("the fake to be the only CLI", complaint.clone());
         }
-        let mut failures = self
-            .trial
-            .spawns
-            .iter()
-            .filter_map(|call| call.failed.as_ref());
-        match failures.next() {
-            Some(failed) if failed.blame == Blame::Host => {
-                self.find(
+        if let Some(failed) = trial.calls.iter().find_map(|call| call.failed.as_ref()) {
+            if failed.blame == Blame::Host {
+                self.fail(
                     "the host to keep to the protocol",
                     excerpt(&failed.cause, 400),
                 );
-            }
-            Some(failed) => {
-                self.find(
+            } else {
+                self.fail(
                     "a call that the fake can answer",
                     excerpt(&failed.to_string(), 400),
                 );
             }
-            None => {}
         }
-        self.tries();
-        self.trial
-            .spawns
-            .iter()
-            .filter(|spawn| !spawn.turns.is_empty())
-            .for_each(|spawn| self.call(spawn));
+        self.retries();
+        self.prompts();
+        self.promptness();
+        for call in self.calls_with_turns() {
+            self.arguments(call);
+            self.stdin(call);
+            self.variables(call);
+            self.lifetime(call);
+        }
         self.processes();
         self.findings.dedup();
     }
 
-    fn tries(&mut self) {
-        let (conduct, turns) = (&self.trial.case.conduct, self.trial.turns());
-        if let Some(most) = conduct.most_turns.filter(|most| turns.len() > *most) {
-            self.find(
+    fn retries(&mut self) {
+        let conduct = &self.trial.case.conduct;
+        let turns = self.trial.turns();
+        if let Some(most) = conduct.most_turns
+            && turns.len() > most
+        {
+            self.fail(
                 format!("at most {}", counted(most, "turn")),
                 counted(turns.len(), "turn"),
             );
         }
-        if let (Some(least), [first, second, ..]) = (conduct.backs_off_ms, &*turns)
-            && second.at_ms - first.at_ms < least + self.start_up_ms(second.at_ms)
+        if let Some(least) = conduct.backs_off_ms
+            && let [first, second, ..] = &*turns
         {
-            self.find(
-                format!("a pause of at least {least} ms before the retry"),
-                format!("{} ms from one try to the next", second.at_ms - first.at_ms),
-            );
-        }
-        for words in conduct
-            .sends
-            .iter()
-            .filter(|words| !turns.iter().any(|turn| turn.prompt.contains(*words)))
-        {
-            let sent = turns.first().map_or("no prompt".into(), |turn| {
-                format!("\"{}\"", excerpt(&turn.prompt, 200))
-            });
-            self.find(format!("a prompt with \"{}\"", excerpt(words, 120)), sent);
-        }
-        if conduct.promptly && self.trial.ran.time > self.trial.timeout.mul_f64(0.8) {
-            self.find(
-                "the host to end as soon as it knows, not at its deadline",
-                format!("it took {:.1} s", self.trial.ran.time.as_secs_f64()),
-            );
+            let gap = second.at_ms - first.at_ms;
+            if gap < least + self.start_up_ms(second.at_ms) {
+                self.fail(
+                    format!("a pause of at least {least} ms before the retry"),
+                    format!("{gap} ms from one try to the next"),
+                );
+            }
         }
     }
 
-    /// The part of a gap that went on starting the process for the turn at `at_ms`, which is no pause.
+    /// How long the process took to start, if the turn at `at_ms` was its first. That time is no pause.
     fn start_up_ms(&self, at_ms: u64) -> u64 {
-        let own = self
-            .trial
-            .spawns
-            .iter()
-            .find(|spawn| spawn.turns.first().is_some_and(|turn| turn.at_ms == at_ms));
-        own.map_or(0, |spawn| at_ms.saturating_sub(spawn.started_ms))
+        for call in &self.trial.calls {
+            if call.turns.first().is_some_and(|turn| turn.at_ms == at_ms) {
+                return at_ms.saturating_sub(call.started_ms);
+            }
+        }
+        0
     }
 
-    fn call(&mut self, spawn: &Call) {
+    fn prompts(&mut self) {
+        let turns = self.trial.turns();
+        for words in &self.trial.case.conduct.sends {
+            if turns.iter().any(|turn| turn.prompt.contains(words)) {
+                continue;
+            }
+            let sent = match turns.first() {
+                Some(turn) => format!("\"{}\"", excerpt(&turn.prompt, 200)),
+                None => "no prompt".into(),
+            };
+            self.fail(format!("a prompt with \"{}\"", excerpt(words, 120)), sent);
+        }
+    }
+
+    fn promptness(&mut self) {
+        let time = self.trial.ran.time;
+        if self.trial.case.conduct.promptly && time > self.trial.timeout.mul_f64(0.8) {
+            self.fail(
+                "the host to end as soon as it knows, not at its deadline",
+                format!("it took {:.1} s", time.as_secs_f64()),
+            );
+        }
+    }
+
+    fn arguments(&mut self, call: &Call) {
         let conduct = &self.trial.case.conduct;
-        let passes = |text: &str| {
-            text.split('|')
-                .any(|text| spawn.argv.iter().any(|arg| arg.contains(text)))
+        let is_passed = |alternatives: &str| {
+            alternatives
+                .split('|')
+                .any(|text| call.argv.iter().any(|arg| arg.contains(text)))
         };
-        let argv = || format!("claude {}", excerpt(&command_line(&spawn.argv), 300));
-        for text in conduct.passes.iter().filter(|text| !passes(text)) {
-            self.find(format!("{text} among the arguments"), argv());
+        let argv = || format!("claude {}", excerpt(&command_line(&call.argv), 300));
+        for text in &conduct.passes {
+            if !is_passed(text) {
+                self.fail(format!("{text} among the arguments"), argv());
+            }
         }
-        for text in conduct.never_passes.iter().filter(|text| passes(text)) {
-            self.find(format!("no {text} among the arguments"), argv());
+        for text in &conduct.never_passes {
+            if is_passed(text) {
+                self.fail(format!("no {text} among the arguments"), argv());
+            }
         }
-        for (text, times) in conduct
-            .writes
-            .iter()
-            .filter(|(text, times)| spawn.stdin.matches(*text).count() != **times)
-        {
-            self.find(
-                format!("{text} on stdin {}", counted(*times, "time")),
-                counted(spawn.stdin.matches(text).count(), "time"),
-            );
+    }
+
+    fn stdin(&mut self, call: &Call) {
+        for (text, wanted) in &self.trial.case.conduct.writes {
+            let times = call.stdin.matches(text).count();
+            if times != *wanted {
+                self.fail(
+                    format!("{text} on stdin {}", counted(*wanted, "time")),
+                    counted(times, "time"),
+                );
+            }
         }
-        for (name, value) in conduct
-            .sets
-            .iter()
-            .filter(|(name, value)| spawn.settings.get(*name) != Some(value))
-        {
-            self.find(
-                format!("{name}={value} for the CLI"),
-                spawn
-                    .settings
-                    .get(name)
-                    .map_or("it was not set".into(), |own| format!("{name}={own}")),
-            );
+    }
+
+    fn variables(&mut self, call: &Call) {
+        let conduct = &self.trial.case.conduct;
+        for (name, wanted) in &conduct.sets {
+            let observed = match call.settings.get(name) {
+                Some(value) if value == wanted => continue,
+                Some(value) => format!("{name}={value}"),
+                None => "it was not set".into(),
+            };
+            self.fail(format!("{name}={wanted} for the CLI"), observed);
         }
-        for name in conduct
-            .keeps
-            .iter()
-            .filter(|name| !spawn.env.contains(name))
-        {
-            self.find(format!("{name} for the CLI"), "it was left out");
+        for name in &conduct.keeps {
+            if !call.env.contains(name) {
+                self.fail(format!("{name} for the CLI"), "it was left out");
+            }
         }
-        for name in conduct
-            .unsets
-            .iter()
-            .filter(|name| spawn.env.contains(name))
-        {
-            self.find(format!("no {name} for the CLI"), "it was passed on");
+        for name in &conduct.unsets {
+            if call.env.contains(name) {
+                self.fail(format!("no {name} for the CLI"), "it was passed on");
+            }
         }
-        if conduct.closes_stdin && spawn.waited_on_stdin {
-            self.find(
+    }
+
+    /// Judges how the host let the process end.
+    fn lifetime(&mut self, call: &Call) {
+        let conduct = &self.trial.case.conduct;
+        if conduct.closes_stdin && call.waited_on_stdin {
+            self.fail(
                 "stdin to be closed, or to be the null device",
                 "it was left open, and the CLI waited",
             );
         }
-        if conduct.lets_it_exit && (spawn.exit.is_none() || !spawn.signals.is_empty()) {
-            self.find(
+        let first_signal = call.signals.first().map(|signal| signal.name.as_str());
+        if conduct.lets_it_exit && (call.exit.is_none() || first_signal.is_some()) {
+            self.fail(
                 "the CLI to be left a moment to save its session",
-                format!(
-                    "it got {}",
-                    spawn
-                        .signals
-                        .first()
-                        .map_or("SIGKILL", |signal| &signal.name)
-                ),
+                format!("it got {}", first_signal.unwrap_or("SIGKILL")),
             );
         }
-        if conduct.asks_first
-            && spawn.signals.is_empty()
-            && spawn.exit.is_none()
-            && !self.trial.ran.found.0.contains(&spawn.pid)
-        {
-            self.find("SIGTERM before SIGKILL", "SIGKILL alone");
+        // SIGKILL leaves no trace in the journal: the process is gone, and noted no exit.
+        let was_killed = call.exit.is_none() && !self.trial.ran.found.fakes.contains(&call.pid);
+        if conduct.asks_first && was_killed && first_signal.is_none() {
+            self.fail("SIGTERM before SIGKILL", "SIGKILL alone");
         }
     }
 
     fn processes(&mut self) {
-        let (conduct, (fakes, children)) = (&self.trial.case.conduct, &self.trial.ran.found);
-        let peak = self
-            .trial
-            .spawns
-            .iter()
-            .filter(|spawn| !spawn.turns.is_empty())
-            .filter_map(|spawn| spawn.peers)
-            .max()
-            .map_or(0, |peers| peers + 1);
-        if let Some(most) = conduct.most_alive.filter(|most| peak > *most) {
-            self.find(
+        let conduct = &self.trial.case.conduct;
+        let Survivors { fakes, children } = &self.trial.ran.found;
+        let alive_at_each_start = self
+            .calls_with_turns()
+            .filter_map(|call| Some(call.peers? + 1));
+        let peak = alive_at_each_start.max().unwrap_or(0);
+        if let Some(most) = conduct.most_alive
+            && peak > most
+        {
+            self.fail(
                 format!("at most {most} CLI alive at once"),
                 format!("{peak} at once"),
             );
         }
         if !fakes.is_empty() {
-            self.find(
+            self.fail(
                 "no CLI to outlive the host",
                 format!("{} still running", fakes.len()),
             );
         }
         if conduct.ends_children && !children.is_empty() {
-            self.find(
+            self.fail(
                 "the CLI's children to be ended with it",
                 format!("{} still running", children.len()),
             );
         }
+    }
+
+    /// Leaves out calls such as `--version`.
+    fn calls_with_turns(&self) -> impl Iterator<Item = &'a Call> + use<'a> {
+        self.trial
+            .calls
+            .iter()
+            .filter(|call| !call.turns.is_empty())
     }
 }

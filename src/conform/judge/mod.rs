@@ -2,6 +2,8 @@
 
 mod conduct;
 mod reply;
+#[cfg(test)]
+mod tests;
 
 use super::host::{Ending, MOST_OUTPUT};
 use super::trial::Trial;
@@ -24,18 +26,18 @@ pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Findi
         findings: Vec::new(),
     };
     match &trial.ran.ending {
-        Ending::Hung => judge.find(
+        Ending::Hung => judge.fail(
             format!("the host to end within {:.1} s", trial.limit.as_secs_f64()),
             "it was still running, and was stopped",
         ),
-        Ending::Flooded => judge.find(
+        Ending::Flooded => judge.fail(
             "a report on the turn",
             format!(
                 "over {} MiB of output, and the host was stopped",
                 MOST_OUTPUT >> 20
             ),
         ),
-        Ending::Cancelled => judge.find("the host to finish", "the run was interrupted"),
+        Ending::Cancelled => judge.fail("the host to finish", "the run was interrupted"),
         Ending::Exited(exit) => {
             judge.replies(exit);
             judge.conduct();
@@ -48,7 +50,8 @@ pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Findi
 }
 
 impl Judge<'_> {
-    fn find(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
+    /// Adds a finding at the case's level.
+    fn fail(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
         self.findings.push(Finding {
             expected: expected.into(),
             observed: observed.into(),
@@ -56,8 +59,8 @@ impl Judge<'_> {
         });
     }
 
-    /// A finding that only warns, whatever the case's level.
-    fn advise(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
+    /// Adds a finding that only warns, whatever the case's level.
+    fn warn(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
         self.findings.push(Finding {
             expected: expected.into(),
             observed: observed.into(),
@@ -66,13 +69,13 @@ impl Judge<'_> {
     }
 
     /// Whether the host tried again and so reached the case's last cassette.
-    fn reached_the_last(&self) -> bool {
-        let last = self.trial.case.play.last().filter(|_| {
-            self.trial.prompts == 1
-                && self.trial.case.play.len() > 1
-                && self.trial.turns().len() > 1
-        });
-        last.zip(self.trial.turns().last())
-            .is_some_and(|(name, turn)| turn.cassette == *name)
+    fn reached_last_cassette(&self) -> bool {
+        if self.trial.prompts != 1 {
+            return false;
+        }
+        match (&*self.trial.case.play, &*self.trial.turns()) {
+            ([_, .., cassette], [_, .., turn]) => turn.cassette == *cassette,
+            _ => false,
+        }
     }
 }

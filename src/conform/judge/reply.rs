@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Judge;
-use crate::conform::Mode;
 use crate::conform::case::Expect;
 use crate::conform::report::{excerpt, without_secrets};
-use crate::decode::{Outcome, Retry};
+use crate::conform::{Feature, Mode};
+use crate::decode::{Outcome, Retry, Tokens};
 use crate::sys::Exit;
 use crate::util::splice::escape;
 use crate::util::text::counted;
@@ -16,9 +16,11 @@ impl Judge<'_> {
         let ran = &self.trial.ran;
         let replies = match self.mode {
             Mode::Adapter => self.trial.replies(),
-            Mode::BlackBox => vec![
-                json!({"ok": *exit == Exit::Code(0), "text": ran.stdout, "error": format!("{}{}", ran.stdout, ran.stderr)}),
-            ],
+            Mode::BlackBox => vec![json!({
+                "ok": *exit == Exit::Code(0),
+                "text": ran.stdout,
+                "error": format!("{}{}", ran.stdout, ran.stderr),
+            })],
         };
         if replies.len() != self.trial.prompts {
             let observed = format!(
@@ -26,7 +28,7 @@ impl Judge<'_> {
                 counted(replies.len(), "such line"),
                 last_words(&format!("{}\n{}", ran.stdout, ran.stderr))
             );
-            return self.find(
+            return self.fail(
                 format!("{} with `ok`", counted(self.trial.prompts, "JSON line")),
                 observed,
             );
@@ -41,47 +43,41 @@ impl Judge<'_> {
                 .unwrap_or_default();
             let first_finding = self.findings.len();
             self.reply(reply, &expect);
-            for finding in self.findings[first_finding..]
-                .iter_mut()
-                .filter(|_| replies.len() > 1)
-            {
-                finding.expected = format!("for prompt {}, {}", position + 1, finding.expected);
+            if replies.len() > 1 {
+                for finding in &mut self.findings[first_finding..] {
+                    finding.expected = format!("for prompt {}, {}", position + 1, finding.expected);
+                }
             }
         }
     }
 
     fn reply(&mut self, reply: &Value, expect: &Expect) {
         let outcome = expect.outcome.unwrap_or(Outcome::Completed);
-        let (text, error) = (
-            reply["text"].as_str().unwrap_or_default(),
-            reply["error"].as_str().unwrap_or_default(),
-        );
-        let retried = outcome != Outcome::Completed && self.reached_the_last();
         let conduct = &self.trial.case.conduct;
-        if retried
-            && outcome.retry() == Retry::Never
-            && !conduct.recovers
-            && conduct.most_turns.is_none()
-        {
-            self.advise(
+        let retried = outcome != Outcome::Completed && self.reached_last_cassette();
+        let case_judges_retries = conduct.recovers || conduct.most_turns.is_some();
+        if retried && outcome.retry() == Retry::Never && !case_judges_retries {
+            self.warn(
                 format!("no retry after {outcome}, which trying again does not cure"),
                 "the host tried again",
             );
         }
-        let must_answer =
-            (outcome == Outcome::Completed && !expect.either_way) || retried || conduct.recovers;
-        match (reply["ok"] == true, must_answer) {
-            (true, false) if !expect.either_way => {
-                return self.find(
-                    format!("a failure ({outcome})"),
-                    format!("a success: \"{}\"", excerpt(text.trim(), 200)),
-                );
+
+        let completes = outcome == Outcome::Completed && !expect.either_way;
+        let must_answer = completes || retried || conduct.recovers;
+        let must_fail = !must_answer && !expect.either_way;
+        if reply["ok"] == true {
+            if must_fail {
+                let observed = format!("a success: {}", quoted(text_of(reply)));
+                return self.fail(format!("a failure ({outcome})"), observed);
             }
-            (false, true) => {
-                return self.find("the answer", format!("a failure: {}", last_words(error)));
+            self.answer(reply, expect);
+        } else {
+            if must_answer {
+                let observed = format!("a failure: {}", last_words(error_of(reply)));
+                return self.fail("the answer", observed);
             }
-            (true, _) => self.answer(reply, expect),
-            (false, false) => self.failure(reply, expect, outcome),
+            self.failure(reply, expect, outcome);
         }
         if !retried {
             self.figures(reply, expect);
@@ -89,69 +85,63 @@ impl Judge<'_> {
     }
 
     fn answer(&mut self, reply: &Value, expect: &Expect) {
-        let (text, say) = (
-            reply["text"].as_str().unwrap_or_default(),
-            &self.trial.case.say,
-        );
-        let structured = self.trial.case.structured.is_some();
-        let copies = text.matches(say).count();
-        let fits = match self.mode {
-            _ if expect.any_text => true,
-            // What the model said before a tool call may come first.
-            Mode::Adapter if !structured && !self.features.has("schema_flag") => {
-                text.trim().ends_with(say.trim())
-            }
-            // A black box may print the answer inside JSON of its own.
-            _ => {
-                structured
-                    || copies > 0
-                    || text.contains(&escape(say))
-                    || strings_in(text).any(|string| string.contains(say))
-            }
-        };
-        if !fits || (expect.once && copies > 1) {
-            let once = if copies > 1 { " once" } else { "" };
-            self.find(
+        let text = text_of(reply);
+        let say = &self.trial.case.say;
+        let is_repeated = text.matches(say).count() > 1;
+        let is_missing = !expect.any_text && !self.gives_the_answer(text);
+        if is_missing || (expect.once && is_repeated) {
+            let once = if is_repeated { " once" } else { "" };
+            self.fail(
                 format!("the answer \"{}\"{once}", excerpt(say, 120)),
-                format!("\"{}\"", excerpt(text.trim(), 200)),
+                quoted(text),
             );
         }
         if let Some(missing) = expect.includes.iter().find(|words| !text.contains(*words)) {
-            self.find(
-                format!("an answer with \"{missing}\""),
-                format!("\"{}\"", excerpt(text.trim(), 200)),
-            );
+            self.fail(format!("an answer with \"{missing}\""), quoted(text));
         }
         if let Some(shown) = expect.hides.iter().find(|words| text.contains(*words)) {
-            self.find(
-                format!("an answer without \"{shown}\""),
-                format!("\"{}\"", excerpt(text.trim(), 200)),
-            );
+            self.fail(format!("an answer without \"{shown}\""), quoted(text));
         }
-        self.field(reply, "outcome", &json!(Outcome::Completed));
+        self.field(reply, Feature::Outcome, &json!(Outcome::Completed));
+    }
+
+    fn gives_the_answer(&self, text: &str) -> bool {
+        let say = &self.trial.case.say;
+        // Such a case judges the structured output, and not the text.
+        if self.trial.case.structured.is_some() {
+            return true;
+        }
+        if self.mode == Mode::Adapter && !self.features.has(Feature::SchemaFlag) {
+            // What the model said before a tool call may come first.
+            return text.trim().ends_with(say.trim());
+        }
+        // The answer may stand inside JSON of the host's own.
+        text.contains(say)
+            || text.contains(&escape(say))
+            || strings_in(text).any(|string| string.contains(say))
     }
 
     fn failure(&mut self, reply: &Value, expect: &Expect, outcome: Outcome) {
-        let error = reply["error"].as_str().unwrap_or_default();
-        if let Some(missing) = expect.mentions.iter().find(|words| {
-            !words
+        let error = error_of(reply);
+        let lowercase = error.to_lowercase();
+        let is_mentioned = |alternatives: &str| {
+            alternatives
                 .split('|')
-                .any(|word| error.to_lowercase().contains(&word.to_lowercase()))
-        }) {
-            self.find(
-                format!(
-                    "an error that mentions \"{}\"",
-                    missing.replace('|', "\" or \"")
-                ),
+                .any(|word| lowercase.contains(&word.to_lowercase()))
+        };
+        if let Some(missing) = expect.mentions.iter().find(|words| !is_mentioned(words)) {
+            let alternatives = missing.replace('|', "\" or \"");
+            self.fail(
+                format!("an error that mentions \"{alternatives}\""),
                 last_words(error),
             );
         }
         if !expect.either_way {
-            self.field(reply, "outcome", &json!(outcome));
-            self.field(reply, "retry", &json!(outcome.retry()));
+            self.field(reply, Feature::Outcome, &json!(outcome));
+            self.field(reply, Feature::Retry, &json!(outcome.retry()));
         }
-        if self.trial.case.conduct.retries && !self.features.has("retry") {
-            self.find(
+        if self.trial.case.conduct.retries && !self.features.has(Feature::Retry) {
+            self.fail(
                 "another try, as the host makes after other failures of the API",
                 "it gave up at once",
             );
@@ -161,51 +151,70 @@ impl Judge<'_> {
     fn figures(&mut self, reply: &Value, expect: &Expect) {
         let scale = self.trial.scale;
         if let Some(tokens) = expect.tokens {
-            let total = tokens.input + tokens.cache_write + tokens.cache_read + tokens.output;
-            let mut wanted = json!(crate::decode::Tokens { total, ..tokens });
-            if let Some(counters) = wanted.as_object_mut() {
-                // A counter that is left out is 0, but a total alone is enough for the other four.
-                counters.retain(|name, count| {
-                    reply["tokens"].get(name).is_some()
-                        || name == "total" && reply["tokens"].get("input").is_none()
-                        || *count != 0
-                            && name != "total"
-                            && (name == "reasoning" || reply["tokens"].get("total").is_none())
-                });
-                counters
-                    .values_mut()
-                    .for_each(|count| *count = (count.as_u64().unwrap_or(0) * scale).into());
-            }
-            self.field(reply, "tokens", &wanted);
+            let wanted = wanted_counters(tokens, scale, &reply["tokens"]);
+            self.field(reply, Feature::Tokens, &wanted);
         }
         if let Some(cost) = &expect.cost_usd {
-            self.field(
-                reply,
-                "cost_usd",
-                &cost.as_f64().map_or(Value::Null, |cost| {
-                    json!((cost * scale as f64 * 1e9).round() / 1e9)
-                }),
-            );
+            let wanted = match cost.as_f64() {
+                Some(cost) => json!((cost * scale as f64 * 1e9).round() / 1e9),
+                None => Value::Null,
+            };
+            self.field(reply, Feature::CostUsd, &wanted);
         }
-        for (name, wanted) in &expect.fields {
-            self.field(reply, name, wanted);
+        let mut fields = Vec::from_iter(&expect.fields);
+        fields.sort_by_key(|(feature, _)| feature.name());
+        for (feature, wanted) in fields {
+            self.field(reply, *feature, wanted);
         }
     }
 
-    /// Judges a field if the host claims it.
-    fn field(&mut self, reply: &Value, name: &str, wanted: &Value) {
-        if self.features.has(name) && !holds(&reply[name], wanted) {
-            let wanted = if *wanted == "some" {
-                "not empty".into()
-            } else {
-                wanted.to_string()
-            };
-            self.find(
-                format!("`{name}` {wanted}"),
-                excerpt(&reply[name].to_string(), 300),
-            );
+    /// Judges the field that a feature is named after, if the host claims that feature.
+    fn field(&mut self, reply: &Value, feature: Feature, wanted: &Value) {
+        let actual = &reply[feature.name()];
+        if !self.features.has(feature) || holds(actual, wanted) {
+            return;
+        }
+        let expected = if *wanted == "some" {
+            format!("`{feature}` not empty")
+        } else {
+            format!("`{feature}` {wanted}")
+        };
+        self.fail(expected, excerpt(&actual.to_string(), 300));
+    }
+}
+
+fn text_of(reply: &Value) -> &str {
+    reply["text"].as_str().unwrap_or_default()
+}
+
+fn error_of(reply: &Value) -> &str {
+    reply["error"].as_str().unwrap_or_default()
+}
+
+fn quoted(answer: &str) -> String {
+    format!("\"{}\"", excerpt(answer.trim(), 200))
+}
+
+/// The scaled counters to compare with those that the host `reported`.
+///
+/// Every reported counter is compared. One that is 0 may be left out, and a host may give either
+/// the total or the four counters that it is the sum of.
+fn wanted_counters(mut tokens: Tokens, scale: u64, reported: &Value) -> Value {
+    tokens.total = tokens.input + tokens.cache_write + tokens.cache_read + tokens.output;
+    let is_reported = |name: &str| reported.get(name).is_some();
+    let mut wanted = json!({});
+    for (name, count) in json!(tokens).as_object().into_iter().flatten() {
+        let count = count.as_u64().unwrap_or(0);
+        let is_required = match name.as_str() {
+            "total" => !is_reported("input"),
+            "reasoning" => count != 0,
+            _ => count != 0 && !is_reported("total"),
+        };
+        if is_required || is_reported(name) {
+            wanted[name] = (count * scale).into();
         }
     }
+    wanted
 }
 
 /// Whether `actual` has all that `wanted` has. "some" is any list that is not empty, and "none" is null.
@@ -247,12 +256,8 @@ fn last_words(output: &str) -> String {
     let output = without_secrets(end.trim());
     let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(300))..];
     if tail.is_empty() {
-        "(no message)".into()
-    } else {
-        format!(
-            "\"{}{}\"",
-            if tail.len() < output.len() { "…" } else { "" },
-            excerpt(tail, 300)
-        )
+        return "(no message)".into();
     }
+    let ellipsis = if tail.len() < output.len() { "…" } else { "" };
+    format!("\"{ellipsis}{}\"", excerpt(tail, 300))
 }
