@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::record::tap;
 use crate::replay::compile::CassetteInput;
-use crate::replay::store::{ReplayOptions, StateDir};
+use crate::replay::store::{InternalOptions, ReplayOptions, StateDir};
 use crate::replay::{SHIM_NAME, install, io};
 use crate::sys;
 use crate::sys::Exit;
@@ -64,7 +64,10 @@ fn play_once(args: &[OsString]) -> Result<Exit> {
     };
     let options = ReplayOptions {
         repeat: true,
-        await_prompts: true,
+        internal: InternalOptions {
+            await_prompts: true,
+            ..InternalOptions::default()
+        },
         ..ReplayOptions::default()
     };
     let dir = sys::private_temp_dir()?;

@@ -160,7 +160,7 @@ impl Shim {
         );
         let (inputs, mut options) = self.cassettes.into_parts()?;
         // An IDE or a dev server may start the CLI long before it has a prompt.
-        options.await_prompts = options.patience.is_none();
+        options.internal.await_prompts = options.patience.is_none();
         let shim = install::build(&self.dir, inputs, options, &env::current_exe()?)?;
         writeln!(out, "{}", shim.display())?;
         Ok(exit_code::FINE)

@@ -17,7 +17,7 @@ use crate::replay::compile::CassetteInput;
 use crate::replay::failure::Blame;
 use crate::replay::journal;
 use crate::replay::journal::Call;
-use crate::replay::store::ReplayOptions;
+use crate::replay::store::{InternalOptions, PROMPT_FIELD, ReplayOptions};
 use crate::replay::verify::UnusedFault;
 use crate::sys;
 
@@ -169,11 +169,13 @@ impl Suite {
             structured: case.structured.clone().or(self.host.structured.clone()),
             auth: case.auth,
             as_version: case.as_version.clone().or(self.as_version.clone()),
-            // A host with a minimum version must still be shown what an older release sent.
-            claims_version: Some(crate::versions::PINNED),
-            ignore: vec!["prompt".into()],
-            await_prompts: true,
-            trace: true,
+            ignore: vec![PROMPT_FIELD.into()],
+            internal: InternalOptions {
+                // A host with a minimum version must still be shown what an older release sent.
+                claims_version: Some(crate::versions::PINNED),
+                await_prompts: true,
+                trace: true,
+            },
             ..ReplayOptions::default()
         };
         Fixture::set_in(

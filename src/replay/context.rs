@@ -95,7 +95,7 @@ impl<'a> Context<'a> {
 
     /// The same for a prompt. A shim waits for one without a limit, as the real CLI does.
     pub fn patience_for_prompt(&self, recorded_ms: u64) -> Option<Duration> {
-        if self.options().await_prompts {
+        if self.options().internal.await_prompts {
             return None;
         }
         Some(self.patience(recorded_ms))

@@ -1,29 +1,29 @@
 //! Makes a shim: a state folder, and `claude` beside it.
 //!
-//! Both are built aside and then put in place in one step each. So an earlier shim keeps working if
+//! Both are built under another name and then put in place in one step each. So an earlier shim keeps working if
 //! a cassette has a mistake, or if this process is killed.
 
 use std::fs::{self, File};
-use std::io::BufWriter;
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::compile::compile;
+use super::compile::{CompileError, compile};
 use super::store::index::Row;
-use super::store::{FAULTS_FILE, PLAN_FILE};
+use super::store::{FAULTS_FILE, MANIFEST_FILE};
 use crate::replay::SHIM_NAME;
 use crate::replay::compile::CassetteInput;
 use crate::replay::store::{ReplayOptions, StateDir};
 use crate::sys;
 
-/// Makes `dir/claude`, which plays `tracks`, and returns its path.
+/// Makes `dir/claude`, which replays `inputs`, and returns its path.
 ///
 /// `program` is a binary of this package. An earlier shim in `dir` is replaced, and nothing else is.
 pub fn build(
     dir: &Path,
-    tracks: Vec<CassetteInput>,
-    play: ReplayOptions,
+    inputs: Vec<CassetteInput>,
+    options: ReplayOptions,
     program: &Path,
 ) -> Result<PathBuf> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
@@ -32,7 +32,7 @@ pub fn build(
 
     let shim = dir.join(SHIM_NAME);
     let state = StateDir::in_folder(dir);
-    let is_ours = state.0.is_dir() || aside(&state).0.is_dir();
+    let is_ours = state.0.is_dir() || next_state(&state).0.is_dir();
     ensure!(
         is_ours || fs::symlink_metadata(&shim).is_err(),
         "{} exists and is not a shim: choose another folder",
@@ -41,7 +41,7 @@ pub fn build(
 
     let new_program = state.0.with_extension("program");
     let _ = fs::remove_file(&new_program);
-    let installed = install(dir, tracks, play, program, &new_program);
+    let installed = install(dir, inputs, options, program, &new_program);
     // Renaming one link of a file onto another leaves both.
     let _ = fs::remove_file(&new_program);
     installed?;
@@ -50,43 +50,45 @@ pub fn build(
 
 fn install(
     dir: &Path,
-    tracks: Vec<CassetteInput>,
-    play: ReplayOptions,
+    inputs: Vec<CassetteInput>,
+    options: ReplayOptions,
     program: &Path,
     new_program: &Path,
 ) -> Result<()> {
     let shim = dir.join(SHIM_NAME);
     let cannot_create = || format!("cannot create {}", shim.display());
     sys::install_program(program, new_program).with_context(cannot_create)?;
-    compile_into(dir, tracks, play)?;
+    compile_into(dir, inputs, options)?;
     fs::rename(new_program, &shim).with_context(cannot_create)
 }
 
 /// Makes the state folder in `dir`, which must exist.
 pub(crate) fn compile_into(
     dir: &Path,
-    tracks: Vec<CassetteInput>,
-    play: ReplayOptions,
+    inputs: Vec<CassetteInput>,
+    options: ReplayOptions,
 ) -> Result<()> {
     let state = StateDir::in_folder(dir);
-    let new = aside(&state);
+    let new = next_state(&state);
     let _ = fs::remove_dir_all(&new.0);
     let cannot_write = || format!("cannot write in {}", dir.display());
     sys::create_private_folder(&new.0).with_context(cannot_write)?;
-    if let Err(error) = fill(&new, tracks, play) {
+    if let Err(error) = fill(&new, inputs, options) {
         let _ = fs::remove_dir_all(&new.0);
-        // A mistake in a cassette names its file. A failure to write does not.
-        let is_ours = error.is::<std::io::Error>();
-        return Err(if is_ours {
-            error.context(cannot_write())
-        } else {
-            error
+        return Err(match error {
+            CompileError::Write(error) => anyhow::Error::from(error).context(cannot_write()),
+            // These name their own file or option.
+            other => other.into(),
         });
     }
     sys::replace_folder(&new.0, &state.0).with_context(cannot_write)
 }
 
-fn fill(state: &StateDir, inputs: Vec<CassetteInput>, options: ReplayOptions) -> Result<()> {
+fn fill(
+    state: &StateDir,
+    inputs: Vec<CassetteInput>,
+    options: ReplayOptions,
+) -> Result<(), CompileError> {
     state.create_journal()?;
     let tape = BufWriter::with_capacity(256 << 10, File::create(state.file("tape"))?);
     let compiled = compile(inputs, options, tape)?;
@@ -94,16 +96,16 @@ fn fill(state: &StateDir, inputs: Vec<CassetteInput>, options: ReplayOptions) ->
     fs::write(state.file("index"), index)?;
     fs::write(
         state.file(FAULTS_FILE),
-        serde_json::to_vec(&compiled.faults)?,
+        serde_json::to_vec(&compiled.faults).map_err(io::Error::from)?,
     )?;
     fs::write(
-        state.file(PLAN_FILE),
-        serde_json::to_vec(&compiled.manifest)?,
+        state.file(MANIFEST_FILE),
+        serde_json::to_vec(&compiled.manifest).map_err(io::Error::from)?,
     )?;
     Ok(())
 }
 
 /// Where the next state folder is built.
-fn aside(state: &StateDir) -> StateDir {
+fn next_state(state: &StateDir) -> StateDir {
     StateDir(state.0.with_extension("new"))
 }

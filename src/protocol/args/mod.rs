@@ -32,8 +32,9 @@ pub struct Args {
 }
 
 /// What a call prints.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
 #[serde(rename_all = "kebab-case")]
+#[repr(u8)]
 pub enum Format {
     /// The answer.
     #[default]

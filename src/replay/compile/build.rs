@@ -1,13 +1,11 @@
 //! Compiles cassettes into a tape, an index and a manifest.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-
-use anyhow::{Result, bail, ensure};
+use std::io::{self, Write};
 
 use super::sessions::Sessions;
 use super::{Compiled, Compiler};
-use crate::cassette::{Entry, Frame, Header, Opened, Start};
+use crate::cassette::{Entry, Frame, Header, Opened, Reader, Source, Start};
 use crate::decode::carries_totals_over_resume;
 use crate::protocol::args;
 use crate::protocol::args::{Flags, MCP_COMMAND, Options, UsageError};
@@ -16,19 +14,43 @@ use crate::redact::placeholder;
 use crate::replay::compile::CassetteInput;
 use crate::replay::store::index::{Row, hash};
 use crate::replay::store::leniency::{self, Leniency, RECORDER_DEFAULT};
-use crate::replay::store::meta::RunMeta;
+
 use crate::replay::store::tape::TapeWriter;
-use crate::replay::store::{GivenFault, Manifest, ReplayOptions};
+use crate::replay::store::{
+    GivenFault, Manifest, PROMPT_FIELD, REPLIES_FIELD, ReplayOptions, RunKind, RunMeta,
+    StrategyKind,
+};
+use crate::util::FileError;
 use crate::util::text::suggestion;
 use crate::versions::VersionProfile;
 
 /// All of a state folder but its tape.
 pub(in crate::replay) struct CompiledCassettes {
     pub manifest: Manifest,
-    /// The index, in the order of play.
+    /// The index, in the order of replay.
     pub rows: Vec<Row>,
     pub faults: Vec<GivenFault>,
 }
+
+/// Why cassettes could not be compiled.
+#[derive(Debug, thiserror::Error)]
+pub(in crate::replay) enum CompileError {
+    /// The machine is at fault, and not the user's input.
+    #[error(transparent)]
+    Write(#[from] io::Error),
+    #[error(transparent)]
+    Cassette(#[from] FileError),
+    #[error("{0}: the cassette holds no run")]
+    NoRun(String),
+    #[error(transparent)]
+    Version(anyhow::Error),
+    #[error(
+        "--ignore takes `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or of a variable that is compared, not `{field}`{hint}"
+    )]
+    UnknownField { field: String, hint: String },
+}
+
+type Result<T> = std::result::Result<T, CompileError>;
 
 /// Writes the tape to `tape`, and returns the rest.
 pub(in crate::replay) fn compile(
@@ -40,84 +62,69 @@ pub(in crate::replay) fn compile(
 }
 
 struct Builder<W> {
-    plan: Manifest,
+    manifest: Manifest,
     tape: TapeWriter<W>,
     rows: Vec<Row>,
     runs: u32,
-    fields: Vec<String>,
+    /// The names that `--ignore` takes, apart from those of variables.
+    known_fields: Vec<String>,
     faults: Vec<GivenFault>,
 }
 
 impl<W: Write> Builder<W> {
-    fn new(mut play: ReplayOptions, out: W) -> Self {
+    fn new(mut options: ReplayOptions, out: W) -> Self {
         let flags = Flags::pinned();
-        for field in &mut play.ignore {
+        for field in &mut options.ignore {
+            // A flag has several spellings, and the matcher knows it by one.
             let flag = format!("--{}", field.trim_start_matches('-'));
             *field = flags.find(&flag).map_or(&*flag, |flag| flag.name())[2..].to_owned();
         }
         let flag_names = flags
             .all()
             .filter_map(|flag| flag.name().strip_prefix("--"));
-        let fields = flag_names
-            .chain(["prompt", "replies", "hooks", "env", MCP_COMMAND])
+        let known_fields = flag_names
+            .chain([PROMPT_FIELD, REPLIES_FIELD, "hooks", "env", MCP_COMMAND])
             .map(str::to_owned)
             .collect();
-        // The plan is JSON, which cannot hold a path that is not UTF-8.
+        // The manifest is JSON, which cannot hold a path that is not UTF-8.
         let user_home = crate::util::home::user_home().filter(|home| home.to_str().is_some());
-        let plan = Manifest {
-            options: play,
+        let manifest = Manifest {
+            options: options,
             user_home,
             user_config_folders: crate::util::home::user_config_folders(),
             ..Manifest::default()
         };
         let tape = TapeWriter { out, position: 0 };
         Builder {
-            plan,
+            manifest,
             tape,
             rows: Vec::new(),
             runs: 0,
-            fields,
+            known_fields,
             faults: Vec::new(),
         }
     }
 
-    fn fill(mut self, tracks: Vec<CassetteInput>) -> Result<CompiledCassettes> {
-        let play = &self.plan.options;
-        self.plan.profile = play
-            .as_version
-            .as_ref()
-            .map(VersionProfile::of)
-            .transpose()?
-            .unwrap_or_default();
-        self.plan.version = play
-            .as_version
-            .as_ref()
-            .or(play.claims_version.as_ref())
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        for track in tracks {
-            self.add(track)?;
+    fn fill(mut self, inputs: Vec<CassetteInput>) -> Result<CompiledCassettes> {
+        let options = &self.manifest.options;
+        if let Some(version) = &options.as_version {
+            self.manifest.profile = VersionProfile::of(version).map_err(CompileError::Version)?;
+            self.manifest.version = version.to_string();
+        } else if let Some(version) = &options.internal.claims_version {
+            self.manifest.version = version.to_string();
         }
-        if let Some(field) = self
-            .plan
-            .options
-            .ignore
-            .iter()
-            .find(|field| !self.fields.contains(field) && !is_compared(field))
-        {
-            bail!(
-                "--ignore takes `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or of a variable that is compared, not `{field}`{}",
-                suggestion(field, &self.fields)
-            );
+        for input in inputs {
+            self.add(input)?;
         }
-        if self.plan.version.is_empty() {
-            self.plan.version = crate::versions::PINNED.to_string();
+        self.check_ignored_fields()?;
+        if self.manifest.version.is_empty() {
+            self.manifest.version = crate::versions::PINNED.to_string();
         }
-        self.plan.has_odd_starts = self
+        self.manifest.has_odd_starts = self
             .rows
             .iter()
-            .any(|row| row.fails_at_start || row.resumes_outside);
-        for fault in self.plan.options.faults.iter().cloned() {
+            .any(|row| row.kind == RunKind::FailsAtStart || row.resumes_outside);
+        for fault in self.manifest.options.faults.iter().cloned() {
             self.faults.push(GivenFault {
                 fault,
                 cassette: None,
@@ -127,30 +134,82 @@ impl<W: Write> Builder<W> {
         self.tape.out.flush()?;
         self.rows.sort_by_key(|row| (row.run, row.turn));
         Ok(CompiledCassettes {
-            manifest: self.plan,
+            manifest: self.manifest,
             rows: self.rows,
             faults: self.faults,
         })
     }
 
-    fn add(&mut self, track: CassetteInput) -> Result<()> {
+    /// Call this after the cassettes are added, because they may bring further flags.
+    fn check_ignored_fields(&self) -> Result<()> {
+        for field in &self.manifest.options.ignore {
+            if !self.known_fields.contains(field) && !is_compared(field) {
+                return Err(CompileError::UnknownField {
+                    field: field.clone(),
+                    hint: suggestion(field, &self.known_fields),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, input: CassetteInput) -> Result<()> {
         let Opened {
             header,
             mut faults,
             builtin_faults,
             reader,
-        } = track.cassette;
-        let recording = reader.header.clone();
-        self.plan.has_scripted |= recording.source == crate::cassette::Source::Scripted;
-        faults.extend(track.faults);
+        } = input.cassette;
+        self.manifest.has_scripted |= reader.header.source == Source::Scripted;
+        faults.extend(input.faults);
         // A built-in serves any host, so a host need not be shown all of its edits.
         let given_faults = faults[builtin_faults..].to_vec();
+        faults.extend(self.manifest.options.faults.clone());
+        self.manifest.has_faults |= !faults.is_empty();
+
         let first_run = self.runs + 1;
-        faults.extend(self.plan.options.faults.clone());
-        self.plan.has_faults |= !faults.is_empty();
-        let mut version = header.cli;
-        let (mut open, mut sessions, first_row) =
-            (BTreeMap::new(), Sessions::default(), self.rows.len());
+        let first_row = self.rows.len();
+        let template = RunMeta {
+            cassette: input.name.clone(),
+            strategy: if header.any_call {
+                StrategyKind::ForAnyCall
+            } else {
+                StrategyKind::AsRecorded
+            },
+            faults,
+            ..RunMeta::default()
+        };
+        let version = self.add_runs(reader, &template)?.or(header.cli);
+        if self.rows.len() == first_row {
+            return Err(CompileError::NoRun(input.name));
+        }
+
+        for fault in given_faults {
+            self.faults.push(GivenFault {
+                fault,
+                cassette: Some(input.name.clone()),
+                runs: first_run..self.runs + 1,
+            });
+        }
+        let carries_totals = version.as_deref().and_then(carries_totals_over_resume) == Some(true);
+        for row in &mut self.rows[first_row..] {
+            row.carries_totals = carries_totals;
+            row.optional |= input.optional;
+        }
+        if self.manifest.version.is_empty() {
+            self.manifest.version = version.unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// Compiles the runs of one cassette, whose frames may interleave.
+    ///
+    /// Returns the CLI's version if a line names it. A recorder may learn it only after the last run.
+    fn add_runs(&mut self, reader: Reader, template: &RunMeta) -> Result<Option<String>> {
+        let header = reader.header.clone();
+        let mut version = None;
+        let mut open_runs = BTreeMap::new();
+        let mut sessions = Sessions::default();
         for entry in reader {
             match entry? {
                 Entry::Frame {
@@ -158,100 +217,74 @@ impl<W: Write> Builder<W> {
                     frame: Frame::Start(start),
                     ..
                 } => {
-                    let label = RunMeta {
-                        name: format!("{} run {run}", track.name),
-                        cassette: track.name.clone(),
-                        any_call: header.any_call,
-                        faults: faults.clone(),
-                        ..RunMeta::default()
+                    let meta = RunMeta {
+                        name: format!("{} run {run}", template.cassette),
+                        ..template.clone()
                     };
-                    open.insert(run, self.start(label, &start));
+                    open_runs.insert(run, self.start(meta, &start));
                 }
                 Entry::Frame { run, ms, frame } => {
-                    let ends = matches!(frame, Frame::Exit(_));
-                    if let Some(compiler) = open.get_mut(&run) {
+                    let is_last = matches!(frame, Frame::Exit(_));
+                    if let Some(compiler) = open_runs.get_mut(&run) {
                         compiler.push(ms, frame, &mut self.tape)?;
                     }
-                    if let Some(compiler) = ends.then(|| open.remove(&run)).flatten() {
-                        self.finish(compiler, &recording, &mut sessions)?;
+                    if is_last && let Some(compiler) = open_runs.remove(&run) {
+                        self.finish(compiler, &header, &mut sessions)?;
                     }
                 }
                 Entry::Cli(named) => version = Some(named),
                 Entry::Command(_) | Entry::Fault(_) => {}
             }
         }
-        open.into_values()
-            .try_for_each(|compiler| self.finish(compiler, &recording, &mut sessions))?;
-        ensure!(
-            self.rows.len() > first_row,
-            "{}: the cassette holds no run",
-            track.name
-        );
-
-        for fault in given_faults {
-            let cassette = Some(track.name.clone());
-            self.faults.push(GivenFault {
-                fault,
-                cassette,
-                runs: first_run..self.runs + 1,
-            });
+        for compiler in open_runs.into_values() {
+            self.finish(compiler, &header, &mut sessions)?;
         }
-
-        // A recorder may learn the release only after the last run.
-        let carries = version.as_deref().and_then(carries_totals_over_resume) == Some(true);
-        for row in &mut self.rows[first_row..] {
-            row.carries_totals = carries;
-            row.optional |= track.optional;
-        }
-        if self.plan.version.is_empty() {
-            self.plan.version = version.unwrap_or_default();
-        }
-        Ok(())
+        Ok(version)
     }
 
-    fn start(&mut self, label: RunMeta, start: &Start) -> Compiler {
-        if !label.any_call && self.plan.options.as_version.is_none() {
+    fn start(&mut self, mut meta: RunMeta, start: &Start) -> Compiler {
+        if meta.strategy == StrategyKind::AsRecorded && self.manifest.options.as_version.is_none() {
             self.learn_flags(start);
         }
         self.runs += 1;
-        let play = &self.plan.options;
-        let is_edited = !label.faults.is_empty() || play.say.is_some() || play.structured.is_some();
-        let mut compiler = Compiler::new(
-            RunMeta {
-                number: self.runs,
-                ..label
-            },
-            start,
-            &Flags::pinned().and(&self.plan.extra_flags),
-            self.plan.options.ignores("prompt"),
-            self.tape.position,
-        );
+        meta.number = self.runs;
+        let options = &self.manifest.options;
+        let is_edited =
+            !meta.faults.is_empty() || options.say.is_some() || options.structured.is_some();
+        let flags = Flags::pinned().and(&self.manifest.extra_flags);
+        let mut compiler = Compiler::new(meta, start, &flags);
+        compiler.start_at(self.tape.position);
+        if options.ignores_prompts() {
+            compiler.ignore_prompts();
+        }
         if is_edited {
             compiler.allow_edits();
         }
         compiler
     }
 
-    /// Another release may know flags that the table lacks. If it did not, its run says so itself.
+    /// Accepts the recorded flags that the table lacks, since another release may know them.
+    /// If it did not, the recording holds its refusal.
     fn learn_flags(&mut self, start: &Start) {
-        while let Err(UsageError::UnknownFlag { word, .. }) =
-            args::parse(&Flags::pinned().and(&self.plan.extra_flags), &start.argv)
-        {
+        while let Err(UsageError::UnknownFlag { word, .. }) = args::parse(
+            &Flags::pinned().and(&self.manifest.extra_flags),
+            &start.argv,
+        ) {
             let name = word.split('=').next().unwrap_or_default();
             let spec = format!("{name} [value]");
             let plain = name.len() > 2
                 && name
                     .bytes()
                     .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-            if !plain || self.plan.extra_flags.contains(&spec) {
+            if !plain || self.manifest.extra_flags.contains(&spec) {
                 return;
             }
-            self.fields.push(name.trim_start_matches('-').into());
-            self.plan.extra_flags.push(spec);
+            self.known_fields.push(name.trim_start_matches('-').into());
+            self.manifest.extra_flags.push(spec);
         }
     }
 
-    /// Writes a run's label, and gives each of its turns a row.
+    /// Writes a run's meta, and gives each of its turns a row.
     fn finish(
         &mut self,
         compiler: Compiler,
@@ -259,44 +292,52 @@ impl<W: Write> Builder<W> {
         sessions: &mut Sessions,
     ) -> Result<()> {
         let Compiled {
-            mut label,
+            mut meta,
             rows,
             totals,
             first_prompt_ms,
         } = compiler.finish(&mut self.tape)?;
-        if !label.any_call {
-            self.plan.first_prompt_ms = self.plan.first_prompt_ms.max(first_prompt_ms);
+        if meta.strategy == StrategyKind::AsRecorded {
+            self.manifest.first_prompt_ms = self.manifest.first_prompt_ms.max(first_prompt_ms);
         }
-        sessions.describe_resumed(&mut label);
-        label
-            .options
-            .retain(|field, _| !self.plan.options.ignores(field));
-        label.lenient = leniency::of_run(&label, header);
-        let options = hash(&likely_options(&label));
-        if label.aside.is_none() {
+        sessions.describe_resumed(&mut meta);
+        meta.options
+            .retain(|field, _| !self.manifest.options.ignores(field));
+        meta.lenient = leniency::of_run(&meta, header);
+        let options = hash(&likely_options(&meta));
+        let is_subcommand = meta.kind == RunKind::Subcommand;
+        if !is_subcommand {
             let call = hash(&(options, rows[0].prompts));
-            label.session_name = sessions.add(&label, totals, call, self.runs);
+            meta.session_name = sessions.add(&meta, totals, call, self.runs);
         }
-        let mut call = label.options.values().chain(label.aside.iter().flatten());
+        let mut call = meta.options.values().chain(&meta.subcommand);
         let run = Row {
-            options: label.aside.as_ref().map_or(options, hash),
-            resumes: hash(&label.resumes),
-            label: self.tape.note(&label)?,
-            run: label.number,
-            format: label.format,
-            any_call: label.any_call,
-            fails_at_start: label.fails_at_start,
-            resumes_outside: label.resumes_outside && !label.any_call,
-            redacted: !label.lenient.is_empty()
+            options: if is_subcommand {
+                hash(&meta.subcommand)
+            } else {
+                options
+            },
+            resumes: hash(&meta.resumes),
+            meta_position: self.tape.note(&meta)?,
+            run: meta.number,
+            format: meta.format,
+            strategy: meta.strategy,
+            kind: meta.kind,
+            resumes_outside: meta.resumes_outside && meta.strategy == StrategyKind::AsRecorded,
+            redacted: !meta.lenient.is_empty()
                 || call.any(|value| value.contains(placeholder::PREFIX)),
-            aside: label.aside.is_some(),
+
             ..Row::default()
         };
         self.rows.extend(rows.into_iter().map(|turn| Row {
             turn: turn.turn,
             prompts: turn.prompts,
             redacted: run.redacted || turn.redacted,
-            optional: run.aside || turn.optional && !run.fails_at_start,
+            optional: match run.kind {
+                RunKind::Turns => turn.optional,
+                RunKind::FailsAtStart => false,
+                RunKind::Subcommand => true,
+            },
             ..run
         }));
         Ok(())
@@ -304,10 +345,10 @@ impl<W: Write> Builder<W> {
 }
 
 /// The options that the live call most likely has, which are those that the index holds a hash of.
-fn likely_options(label: &RunMeta) -> Options {
-    let mut options = label.options.clone();
+fn likely_options(meta: &RunMeta) -> Options {
+    let mut options = meta.options.clone();
     let (name, value) = RECORDER_DEFAULT;
-    if label.lenient.get(name) == Some(&Leniency::Absent) && options[name] == value {
+    if meta.lenient.get(name) == Some(&Leniency::Absent) && options[name] == value {
         options.remove(name);
     }
     options

@@ -1,40 +1,52 @@
 //! What the CLI printed: which step each line is, and what it says about the run.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::Compiler;
-use crate::decode::{Block, Event, Item, Json, Kind};
+use super::{ClosingText, Compiler};
+use crate::decode::{Block, Event, Item, Json, Kind, items};
 use crate::protocol::args::Printed;
 use crate::protocol::totals;
 use crate::replay::store::meta::{End, RecordedAnswer};
 use crate::replay::store::tape::{StepKind, TapeWriter};
 use crate::sys::Exit;
 
-/// Deltas and tool results are the bulk of a run. Without this word, how one starts says all.
-static BULK: LazyLock<[(&str, Finder<'_>, StepKind); 2]> = LazyLock::new(|| {
+/// A kind of line that makes up the bulk of a run, and that is recognised without parsing it.
+struct BulkLine {
+    prefix: &'static str,
+    /// A line with this word in it may need special care, so it is parsed after all.
+    exception: Finder<'static>,
+    step: StepKind,
+}
+
+/// Deltas and tool results.
+static BULK_LINES: LazyLock<[BulkLine; 2]> = LazyLock::new(|| {
     [
-        (
-            r#"{"type":"stream_event","#,
-            Finder::new("content_block_start"),
-            StepKind::Partial,
-        ),
-        (
-            r#"{"type":"user","#,
-            Finder::new("isReplay"),
-            StepKind::User,
-        ),
+        BulkLine {
+            prefix: r#"{"type":"stream_event","#,
+            exception: Finder::new("content_block_start"),
+            step: StepKind::Partial,
+        },
+        BulkLine {
+            prefix: r#"{"type":"user","#,
+            exception: Finder::new("isReplay"),
+            step: StepKind::User,
+        },
     ]
 });
 
 fn bulk_step(line: &[u8]) -> Option<StepKind> {
-    let (_, word, step) = BULK
+    let bulk = BULK_LINES
         .iter()
-        .find(|(start, ..)| line.starts_with(start.as_bytes()))?;
-    (line.ends_with(b"}\n") && word.find(line).is_none()).then_some(*step)
+        .find(|bulk| line.starts_with(bulk.prefix.as_bytes()))?;
+    if !line.ends_with(b"}\n") || bulk.exception.find(line).is_some() {
+        return None;
+    }
+    Some(bulk.step)
 }
 
 /// Which of a run's sessions its events belong to. A conversation reset starts a new one.
@@ -54,12 +66,14 @@ impl Compiler {
         bytes: &[u8],
         tape: &mut TapeWriter<impl Write>,
     ) -> io::Result<()> {
-        if let Some(step) = bulk_step(bytes).filter(|_| self.label.format.is_stream()) {
+        if self.meta.format.is_stream()
+            && let Some(step) = bulk_step(bytes)
+        {
             self.open_turn(tape)?;
-            return tape.step(self.label.number, step, ms, bytes);
+            return tape.step(self.meta.number, step, ms, bytes);
         }
         match simdutf8::basic::from_utf8(bytes) {
-            Ok(line) if line.ends_with('\n') && self.label.format.is_stream() => {
+            Ok(line) if line.ends_with('\n') && self.meta.format.is_stream() => {
                 self.event_line(ms, line, tape)
             }
             _ => self.raw_line(ms, bytes, tape),
@@ -71,18 +85,15 @@ impl Compiler {
         &mut self,
         tape: &mut TapeWriter<impl Write>,
     ) -> io::Result<()> {
-        let Some((ms, bytes)) = self.closing_text.as_mut().map(std::mem::take) else {
+        let Some(ClosingText { ms, bytes }) = self.closing_text.as_mut().map(std::mem::take) else {
             return Ok(());
         };
         let Ok(text) = str::from_utf8(&bytes) else {
             return self.raw_line(ms, &bytes, tape);
         };
-        let failed = self
-            .exit
-            .as_ref()
-            .is_some_and(|exit| *exit != Exit::Code(0));
-        for part in self.label.format.events_behind(text, failed) {
-            self.spoke = true;
+        let failed = self.exited_with_failure();
+        for part in self.meta.format.events_behind(text, failed) {
+            self.has_started = true;
             // Only the result may hold the answer, since these formats leave the messages out.
             self.turn.answer.get_or_insert(tape.position..tape.position);
             match part {
@@ -99,10 +110,10 @@ impl Compiler {
         bytes: &[u8],
         tape: &mut TapeWriter<impl Write>,
     ) -> io::Result<()> {
-        self.spoke = true;
+        self.has_started = true;
         self.open_turn(tape)?;
-        self.judge(bytes);
-        tape.step(self.label.number, StepKind::Raw, ms, bytes)
+        self.note_outcome(bytes);
+        tape.step(self.meta.number, StepKind::Raw, ms, bytes)
     }
 
     fn event_line(
@@ -118,153 +129,147 @@ impl Compiler {
         let Some(step) = self.classify(&event, line) else {
             return Ok(());
         };
-        let json = || Json::parse(line);
-        let trails = matches!(step, StepKind::State | StepKind::Lifecycle)
-            && json()
-                .and_then(|json| json.text_at("state"))
-                .is_some_and(|state| matches!(&*state, "idle" | "completed"));
-        if !trails {
+        if !trails_a_turn(step, line) {
             self.open_turn(tape)?;
         }
-        if step == StepKind::Lifecycle
-            && self
-                .prompts
-                .iter()
-                .filter_map(|prompt| prompt.uuid.as_ref())
-                .any(|uuid| line.contains(uuid))
-        {
+        if step == StepKind::Lifecycle && self.is_about_waiting_prompt(line) {
             return Ok(());
         }
         let start = tape.position;
-        tape.step(self.label.number, step, ms, bytes)?;
+        tape.step(self.meta.number, step, ms, bytes)?;
         if event.parent_tool_use_id.is_none() {
             self.note(&event, start..tape.position);
             if matches!(step, StepKind::Result | StepKind::Init) {
-                self.judge(bytes);
+                self.note_outcome(bytes);
             }
         }
         Ok(())
     }
 
+    /// The fake reports on a waiting prompt by itself, when the live host sends it.
+    fn is_about_waiting_prompt(&self, line: &str) -> bool {
+        let Some(uuid) = text_at(line, "command_uuid") else {
+            return false;
+        };
+        self.prompts
+            .iter()
+            .any(|prompt| prompt.uuid.as_deref() == Some(&*uuid))
+    }
+
     /// The step for an event, or `None` if it stays off the tape.
     fn classify(&mut self, event: &Event<'_>, line: &str) -> Option<StepKind> {
-        let field = |path| Json::parse(line)?.at(path);
-        Some(match &event.kind {
-            Kind::Init(_) => StepKind::Init,
-            Kind::Stream(_) => StepKind::Partial,
-            Kind::Assistant(_) => StepKind::Assistant,
-            Kind::Result(_) => StepKind::Result,
-            Kind::User(message) if message.is_replay => {
-                let is_note = message
-                    .blocks
-                    .iter()
-                    .filter_map(Block::text)
-                    .any(|text| text.starts_with("<local-command-stdout>"));
-                match self
-                    .asked
-                    .values()
-                    .find(|request| request.contains("set_model"))
-                    .filter(|_| is_note)
-                {
-                    Some(request) => return self.file_answer(request.clone(), line),
-                    None if is_note => StepKind::Event,
-                    None => StepKind::Echo,
-                }
-            }
-            Kind::User(_) => StepKind::User,
-            Kind::System(subtype) if subtype == "session_state_changed" => StepKind::State,
-            Kind::System(subtype) if subtype == "status" => match self.label.answers.last_mut() {
-                _ if field("status").is_some_and(|status| status.is("requesting")) => {
-                    StepKind::Partial
-                }
-                Some(last)
-                    if last.request.contains("set_permission_mode")
-                        && last.lines.len() == 1
-                        && field("permissionMode").is_some() =>
-                {
-                    last.lines.push(line.into());
-                    return None;
-                }
-                _ => StepKind::Event,
-            },
-            Kind::Unknown(name) if name == "command_lifecycle" => StepKind::Lifecycle,
+        match &event.kind {
+            Kind::Init(_) => Some(StepKind::Init),
+            Kind::Stream(_) => Some(StepKind::Partial),
+            Kind::Assistant(_) => Some(StepKind::Assistant),
+            Kind::Result(_) => Some(StepKind::Result),
+            Kind::User(message) if message.is_replay => self.classify_echo(&message.blocks, line),
+            Kind::User(_) => Some(StepKind::User),
+            Kind::System(subtype) if subtype == "session_state_changed" => Some(StepKind::State),
+            Kind::System(subtype) if subtype == "status" => self.classify_status(line),
+            Kind::Unknown(name) if name == "command_lifecycle" => Some(StepKind::Lifecycle),
             // The fake mirrors the transcript that it writes itself.
-            Kind::Unknown(name) if name == "transcript_mirror" => return None,
-            Kind::ControlRequest { id, request } => {
-                let method = request.and_then(|request| request.text_at("message.method"));
-                if matches!(
-                    method.as_deref(),
-                    Some(
-                        "initialize"
-                            | "notifications/initialized"
-                            | "tools/list"
-                            | "server/discover"
-                    )
-                ) {
-                    return None;
-                }
+            Kind::Unknown(name) if name == "transcript_mirror" => None,
+            Kind::ControlRequest { request, .. } if request.is_some_and(is_mcp_handshake) => None,
+            Kind::ControlRequest { id, .. } => {
                 self.awaited.insert(id.to_string());
-                StepKind::Request
+                Some(StepKind::Request)
             }
             Kind::ControlCancel(id) => {
                 self.awaited.remove(&**id);
-                StepKind::Event
+                Some(StepKind::Event)
             }
-            Kind::ControlResponse(response) => {
-                self.spoke = true;
-                let id = response
-                    .and_then(|response| response.text_at("request_id"))
-                    .unwrap_or_default();
-                match self.asked.remove(&*id) {
-                    Some(request) => return self.file_answer(request, line),
-                    // `--replay-user-messages` also echoes the host's own replies.
-                    None if self.turn.interrupts == 0
-                        || self.call.echoes() && field("response.response.behavior").is_some() =>
-                    {
-                        StepKind::Echo
-                    }
-                    None => StepKind::Interrupted,
-                }
-            }
-            _ => StepKind::Event,
-        })
+            Kind::ControlResponse(response) => self.classify_response(*response, line),
+            _ => Some(StepKind::Event),
+        }
     }
 
-    fn file_answer(&mut self, request: String, line: &str) -> Option<StepKind> {
-        let is_response = |line: &String| line.contains(r#""control_response""#);
-        match self.label.answers.last_mut() {
+    /// A user event with `isReplay` is the host's prompt, or the output of a local command.
+    fn classify_echo(&mut self, blocks: &[Block<'_>], line: &str) -> Option<StepKind> {
+        let mut texts = blocks.iter().filter_map(Block::text);
+        if !texts.any(|text| text.starts_with("<local-command-stdout>")) {
+            return Some(StepKind::Echo);
+        }
+        let set_model = self
+            .asked
+            .values()
+            .find(|request| has_subtype(request, "set_model"));
+        if let Some(request) = set_model {
+            self.add_to_answer(request.clone(), line);
+            return None;
+        }
+        Some(StepKind::Event)
+    }
+
+    fn classify_status(&mut self, line: &str) -> Option<StepKind> {
+        if text_at(line, "status").as_deref() == Some("requesting") {
+            return Some(StepKind::Partial);
+        }
+        // The CLI follows its response to `set_permission_mode` with a status that has the new mode.
+        if let Some(answer) = self.meta.answers.last_mut()
+            && answer.lines.len() == 1
+            && has_subtype(&answer.request, "set_permission_mode")
+            && Json::parse(line).is_some_and(|event| event.get("permissionMode").is_some())
+        {
+            answer.lines.push(line.into());
+            return None;
+        }
+        Some(StepKind::Event)
+    }
+
+    fn classify_response(&mut self, response: Option<Json<'_>>, line: &str) -> Option<StepKind> {
+        self.has_started = true;
+        let id = response.and_then(|response| response.text_at("request_id"));
+        if let Some(request) = self.asked.remove(&*id.unwrap_or_default()) {
+            self.add_to_answer(request, line);
+            return None;
+        }
+        // `--replay-user-messages` also echoes the host's own replies.
+        let is_permission_reply =
+            response.is_some_and(|response| response.at("response.behavior").is_some());
+        if self.turn.interrupts == 0 || (self.args.echoes() && is_permission_reply) {
+            return Some(StepKind::Echo);
+        }
+        Some(StepKind::Interrupted)
+    }
+
+    /// Keeps a line with which the CLI answered a request of the host's. It is not a step, because
+    /// a live host may send the request at any time.
+    fn add_to_answer(&mut self, request: String, line: &str) {
+        let is_response =
+            |line: &String| text_at(line, "type").as_deref() == Some("control_response");
+        match self.meta.answers.last_mut() {
             Some(last) if last.request == request && !last.lines.iter().any(is_response) => {
                 last.lines.push(line.into())
             }
-            _ => self.label.answers.push(RecordedAnswer {
+            _ => self.meta.answers.push(RecordedAnswer {
                 request,
                 lines: vec![line.into()],
             }),
         }
-        None
     }
 
     /// Keeps what the player needs to know before it comes to this event, which is at `place` on the tape.
     fn note(&mut self, event: &Event<'_>, place: Range<u64>) {
         match &event.kind {
             Kind::Init(init) => {
-                self.spoke = true;
-                self.label.model = self
-                    .label
-                    .model
-                    .take()
-                    .or(init.model.as_deref().map(str::to_owned));
-                self.label.has_lifecycle = event.raw.contains("msg_lifecycle_v1");
+                self.has_started = true;
+                if self.meta.model.is_none() {
+                    self.meta.model = init.model.as_deref().map(str::to_owned);
+                }
+                let capabilities = Json::parse(event.raw).and_then(|init| init.get("capabilities"));
+                self.meta.has_lifecycle =
+                    items(capabilities).any(|name| name.is("msg_lifecycle_v1"));
             }
-            Kind::System(subtype) => self.label.has_states |= subtype == "session_state_changed",
+            Kind::System(subtype) => self.meta.has_states |= subtype == "session_state_changed",
             Kind::Stream(stream) if stream.kind == "content_block_start" => {
                 self.block_start = Some(place.start)
             }
             Kind::Unknown(name) if name == "conversation_reset" => {
                 self.session = Session::JustReset;
                 // A run that starts with a reset names its first session only here.
-                if self.label.session_id.is_none() {
-                    self.label.session_id = event.session_id.as_deref().map(str::to_owned);
+                if self.meta.session_id.is_none() {
+                    self.meta.session_id = event.session_id.as_deref().map(str::to_owned);
                 }
             }
             Kind::User(message) => self.turn.has_echo |= message.is_replay,
@@ -279,26 +284,24 @@ impl Compiler {
                 }
             }
             Kind::Result(result) => {
-                self.answered = true;
+                self.phase = self.phase.after_result();
                 self.totals = totals::of(event.raw);
                 self.turn.structured = result.structured_output.map(|json| json.raw().into());
-                self.turn.end = Some(End::Idle(Exit::Code(
-                    result
-                        .is_error
-                        .and_then(Json::boolean)
-                        .unwrap_or(false)
-                        .into(),
-                )));
+                let failed = result.is_error.and_then(Json::boolean) == Some(true);
+                self.turn.end = Some(End::Idle(Exit::Code(failed.into())));
             }
             _ => {}
         }
-        if matches!(event.kind, Kind::Init(_) | Kind::Result(_))
-            && event.session_id.is_some()
-            && (self.spoke || self.label.session_id.is_none())
-        {
+        if matches!(event.kind, Kind::Init(_) | Kind::Result(_)) {
+            self.note_session(event);
+        }
+    }
+
+    fn note_session(&mut self, event: &Event<'_>) {
+        if event.session_id.is_some() && (self.has_started || self.meta.session_id.is_none()) {
             let id = event.session_id.as_deref().map(str::to_owned);
             match self.session {
-                Session::First => self.label.session_id = id,
+                Session::First => self.meta.session_id = id,
                 Session::JustReset => {
                     self.turn.new_session = id;
                     self.session = Session::Later;
@@ -308,12 +311,36 @@ impl Compiler {
         }
     }
 
-    fn judge(&mut self, bytes: &[u8]) {
+    fn note_outcome(&mut self, bytes: &[u8]) {
         self.decoder.push(bytes, |item| {
             if let Item::Verdict(verdict) = item {
                 self.turn.outcome = Some(verdict.outcome);
-                self.label.session_id = self.label.session_id.take().or(verdict.session_id);
+                self.meta.session_id = self.meta.session_id.take().or(verdict.session_id);
             }
         });
     }
+}
+
+fn text_at<'a>(json: &'a str, path: &str) -> Option<Cow<'a, str>> {
+    Json::parse(json)?.text_at(path)
+}
+
+fn has_subtype(request: &str, subtype: &str) -> bool {
+    text_at(request, "subtype").as_deref() == Some(subtype)
+}
+
+/// Whether the event comes after a result, and still belongs to that result's turn.
+fn trails_a_turn(step: StepKind, line: &str) -> bool {
+    matches!(step, StepKind::State | StepKind::Lifecycle)
+        && matches!(
+            text_at(line, "state").as_deref(),
+            Some("idle" | "completed")
+        )
+}
+
+fn is_mcp_handshake(request: Json<'_>) -> bool {
+    matches!(
+        request.text_at("message.method").as_deref(),
+        Some("initialize" | "notifications/initialized" | "tools/list" | "server/discover")
+    )
 }

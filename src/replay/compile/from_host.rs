@@ -20,7 +20,7 @@ impl Compiler {
         };
         match event.kind {
             Kind::User(_) => {
-                let queued = self.prompted && !self.answered || !self.prompts.is_empty();
+                let queued = self.is_busy();
                 self.prompts.push_back(Prompt {
                     text: prompt_of(line),
                     uuid: line.text_at("uuid").map(Into::into),
@@ -32,32 +32,25 @@ impl Compiler {
                 id,
                 request: Some(request),
             } => match request.text_at("subtype").as_deref() {
-                Some("interrupt")
-                    if !self.prompts.is_empty() || self.prompted && !self.answered =>
-                {
+                Some("interrupt") if self.is_busy() => {
                     self.open_turn(tape)?;
                     self.turn.interrupts += 1;
-                    return tape.step(self.label.number, StepKind::AwaitInterrupt, ms, b"");
+                    return tape.step(self.meta.number, StepKind::AwaitInterrupt, ms, b"");
                 }
                 subtype => {
                     if subtype == Some("initialize") {
-                        self.label.hook_ids = hook_ids(request);
+                        self.meta.hook_ids = hook_ids(request);
                         self.initialize = Some(request.raw().into());
                     }
                     self.asked.insert(id.into(), request.raw().into());
                 }
             },
-            Kind::ControlResponse(Some(response))
-                if self
-                    .awaited
-                    .remove(&*response.text_at("request_id").unwrap_or_default()) =>
-            {
-                return tape.step(
-                    self.label.number,
-                    StepKind::AwaitReply,
-                    ms,
-                    response.raw().as_bytes(),
-                );
+            Kind::ControlResponse(Some(response)) => {
+                let id = response.text_at("request_id").unwrap_or_default();
+                if self.awaited.remove(&*id) {
+                    let reply = response.raw().as_bytes();
+                    tape.step(self.meta.number, StepKind::AwaitReply, ms, reply)?;
+                }
             }
             _ => {}
         }

@@ -5,8 +5,8 @@ use std::io::{self, Cursor};
 use super::Compiler;
 use crate::cassette::{Cassette, Frame, Opened, Start};
 use crate::protocol::args::Flags;
-use crate::replay::store::RunMeta;
 use crate::replay::store::tape::{Tape, TapeWriter};
+use crate::replay::store::{RunMeta, StrategyKind};
 
 /// A built-in's first run, for what the fake does of its own accord.
 pub fn builtin(name: &str) -> io::Result<(RunMeta, Tape)> {
@@ -15,11 +15,11 @@ pub fn builtin(name: &str) -> io::Result<(RunMeta, Tape)> {
     let meta = RunMeta {
         name: name.into(),
         number: 1,
-        any_call: true,
+        strategy: StrategyKind::ForAnyCall,
         ..RunMeta::default()
     };
     finish(
-        Compiler::new(meta, &run.start, &Flags::pinned(), false, 0),
+        Compiler::new(meta, &run.start, &Flags::pinned()),
         run.frames,
     )
 }
@@ -33,7 +33,7 @@ pub fn for_editing(
         number: 1,
         ..RunMeta::default()
     };
-    let mut compiler = Compiler::new(meta, start, &Flags::pinned().and_elsewhere(), false, 0);
+    let mut compiler = Compiler::new(meta, start, &Flags::pinned().and_elsewhere());
     compiler.allow_edits();
     finish(compiler, frames)
 }
@@ -49,6 +49,6 @@ fn finish(
     for (ms, frame) in frames {
         compiler.push(ms, frame, &mut tape)?;
     }
-    let meta = compiler.finish(&mut tape)?.label;
+    let meta = compiler.finish(&mut tape)?.meta;
     Ok((meta, Tape::new(Cursor::new(tape.out))))
 }

@@ -1,4 +1,4 @@
-//! The cassettes of a state.
+//! The cassettes that are to be compiled.
 
 use anyhow::Result;
 
@@ -6,7 +6,7 @@ use crate::cassette::Opened;
 use crate::fault::Fault;
 use crate::replay::store::ReplayOptions;
 
-/// One cassette of a state, with what applies to it alone.
+/// One cassette to replay, with what applies to it alone.
 pub struct CassetteInput {
     /// For messages.
     pub name: String,
@@ -25,9 +25,9 @@ impl CassetteInput {
     }
 
     /// The cassettes that a user named. With none, `hello` serves any number of calls.
-    pub fn named(names: &[String], play: &mut ReplayOptions) -> Result<Vec<Self>> {
+    pub fn named(names: &[String], options: &mut ReplayOptions) -> Result<Vec<Self>> {
         if names.is_empty() {
-            play.repeat = true;
+            options.repeat = true;
             return Ok(vec![CassetteInput {
                 optional: true,
                 ..Self::builtin("hello")?

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::replay::store::meta::RunMeta;
+use crate::replay::store::{RunKind, RunMeta};
 
 /// The sessions of the runs that have ended.
 #[derive(Default)]
@@ -23,13 +23,13 @@ struct Opening {
 
 impl Sessions {
     /// Fills in what the run knows of the session that it resumes.
-    pub fn describe_resumed(&self, label: &mut RunMeta) {
-        let Some(resumed) = &label.resumes else {
+    pub fn describe_resumed(&self, run: &mut RunMeta) {
+        let Some(resumed) = &run.resumes else {
             return;
         };
-        label.resumes_outside = !self.totals.contains_key(resumed);
-        label.resumed_totals = self.totals.get(resumed).cloned().flatten();
-        if let Some(value) = label.options.get_mut("resume") {
+        run.resumes_outside = !self.totals.contains_key(resumed);
+        run.resumed_totals = self.totals.get(resumed).cloned().flatten();
+        if let Some(value) = run.options.get_mut("resume") {
             value.clone_from(self.names.get(resumed).unwrap_or(resumed));
         }
     }
@@ -40,22 +40,22 @@ impl Sessions {
     /// other's run. `call` is a hash of the options and the first prompt.
     pub fn add(
         &mut self,
-        label: &RunMeta,
+        run: &RunMeta,
         totals: Option<String>,
         call: u64,
         last_started: u32,
     ) -> Option<String> {
-        if !label.fails_at_start {
+        if run.kind != RunKind::FailsAtStart {
             self.totals
-                .insert(label.session_id.clone().unwrap_or_default(), totals.clone());
+                .insert(run.session_id.clone().unwrap_or_default(), totals.clone());
             self.totals.insert(String::new(), totals);
         }
-        let id = label.session_id.as_ref()?;
+        let id = run.session_id.as_ref()?;
         if let Some(name) = self.names.get(id) {
             return Some(name.clone());
         }
         let name = match self.openings.get(&call) {
-            Some(twin) if label.number <= twin.overlaps_up_to => twin.name.clone(),
+            Some(twin) if run.number <= twin.overlaps_up_to => twin.name.clone(),
             _ => id.clone(),
         };
         self.openings.insert(

@@ -10,6 +10,7 @@ use crate::replay::matcher::{LiveOptions, Matcher, Positioned, Prompts};
 use crate::replay::store::index::Index;
 use crate::replay::store::tape::Tape;
 use crate::replay::store::{Handshake, RecordedAnswer, RunMeta, StateDir};
+use crate::replay::store::{RunKind, StrategyKind};
 
 /// Looks up turns for the call as it stands now.
 pub(super) struct Chooser<'a> {
@@ -87,11 +88,12 @@ impl<'a> Chooser<'a> {
     /// Whether a recorded run that decides how a call starts may need `initialize` to match.
     pub fn start_depends_on_initialize(&mut self) -> io::Result<bool> {
         let Choice { index, found } = self.choose(None)?;
-        if found.is_some_and(|(_, row)| row.fails_at_start) {
+        if found.is_some_and(|(_, row)| row.kind == RunKind::FailsAtStart) {
             return Ok(false);
         }
         for (_, row) in index.rows() {
-            let decides_start = !row.any_call && (row.fails_at_start || row.resumes_outside);
+            let decides_start = row.strategy == StrategyKind::AsRecorded
+                && (row.kind == RunKind::FailsAtStart || row.resumes_outside);
             let can_be_played = !row.played || self.context.options().repeat;
             if decides_start
                 && can_be_played
@@ -130,7 +132,9 @@ pub(super) fn likely_answers(
         .choose(None)?
         .found
     {
-        Some((_, row)) if !row.any_call => Ok(tape.run_meta(&row)?.answers),
+        Some((_, row)) if row.strategy == StrategyKind::AsRecorded => {
+            Ok(tape.run_meta(&row)?.answers)
+        }
         _ => Ok(Vec::new()),
     }
 }

@@ -141,7 +141,7 @@ impl LiveMcp {
         connection.journal.note(JournalEvent::Used(Used::McpCall));
         let result = self.servers.call(&tool, &call.input, context.patience(0));
         let result = result.map_err(|error| HostFailure::McpServer(format!("{error:#}")))?;
-        if result.is_error && !context.options().ignores("replies") {
+        if result.is_error && !context.options().ignores_replies() {
             let live = format!("an error: {}", result.content);
             let difference = Difference {
                 what: format!("the result of {}", call.tool),

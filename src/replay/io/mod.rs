@@ -59,7 +59,7 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
         &argv,
         &context.env,
         &context.cwd,
-        manifest.options.trace,
+        manifest.options.internal.trace,
     )?;
     signals::install(&journal)?;
     if manifest.has_faults || manifest.options.speed.is_some() {

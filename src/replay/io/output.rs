@@ -33,7 +33,7 @@ impl<'a> Output<'a> {
             printer: Printer::new(context.manifest, context.args.format()),
             pipes: Pipes {
                 journal,
-                traces: context.options().trace,
+                traces: context.options().internal.trace,
                 buffer: Vec::new(),
                 pauses: 0,
             },

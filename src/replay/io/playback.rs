@@ -12,6 +12,7 @@ use crate::replay::front::inbox::describe_request;
 use crate::replay::journal::JournalEvent;
 use crate::replay::player::{Action, Actions, Cause, Input, Playback, Player};
 use crate::replay::store::End;
+use crate::replay::store::RunKind;
 use crate::replay::store::tape::{StepKind, Tape};
 use crate::sys::Exit;
 
@@ -72,7 +73,7 @@ impl<'p, 'a> Playing<'p, 'a> {
         if !self.connection.output.printer.faults().is_idle() {
             self.connection.journal.note(JournalEvent::TurnEnded);
         }
-        if playback.run.fails_at_start {
+        if playback.run.kind == RunKind::FailsAtStart {
             self.connection.output.printer.abandon();
         }
         Ok(self.under_faults(end?))

@@ -15,6 +15,7 @@ use crate::replay::front::inbox::Prompt;
 use crate::replay::front::{Session, endings, route};
 use crate::replay::journal::JournalEvent;
 use crate::replay::matcher::{Prompts, first_unplayed_or_last};
+use crate::replay::store::{RunKind, StrategyKind};
 use crate::sys::Exit;
 use crate::util::uuid::is_uuid;
 use crate::versions::Fact;
@@ -72,7 +73,11 @@ fn inject_early_faults(turns: &mut Turns<'_, '_>) -> Flow {
         return Ok(());
     }
     let index = connection.state.index().map_err(Failure::state_folder)?;
-    let likely = first_unplayed_or_last(index.rows().filter(|(_, row)| !row.aside));
+    let likely = first_unplayed_or_last(
+        index
+            .rows()
+            .filter(|(_, row)| row.kind != RunKind::Subcommand),
+    );
     drop(index);
     if let Some((_, row)) = likely {
         let run = turns.tape.run_meta(&row).map_err(Failure::state_folder)?;
@@ -250,7 +255,8 @@ fn play_failure(
         .map_err(Failure::state_folder)?;
     let resumes_outside = match choice.found {
         Some((position, row))
-            if row.fails_at_start && (failures == Failures::Any || !row.any_call) =>
+            if row.kind == RunKind::FailsAtStart
+                && (failures == Failures::Any || row.strategy == StrategyKind::AsRecorded) =>
         {
             choice
                 .index

@@ -17,6 +17,7 @@ use crate::replay::player::{Playback, strategy_for};
 use crate::replay::store::index::Row;
 use crate::replay::store::tape::Tape;
 use crate::replay::store::{End, RunMeta, TurnMeta};
+use crate::replay::store::{RunKind, StrategyKind};
 use crate::sys::Exit;
 
 pub(super) struct Turns<'c, 'a> {
@@ -105,7 +106,8 @@ impl<'c, 'a> Turns<'c, 'a> {
 
         // A user's recording shows that its call was signed in, whatever the fake would think.
         let chosen_auth = context.options().auth;
-        let is_recorded = found.is_some_and(|(_, row)| !row.any_call) && chosen_auth.is_none();
+        let is_recorded = found.is_some_and(|(_, row)| row.strategy == StrategyKind::AsRecorded)
+            && chosen_auth.is_none();
         let end = if self.connection.conversation.auth == Auth::SignedOut && !is_recorded {
             drop(index);
             if chosen_auth != Some(Auth::SignedOut) {
@@ -167,7 +169,7 @@ impl<'c, 'a> Turns<'c, 'a> {
             ..Expected::default()
         };
         if let Some(ms) = turn.next_prompt_ms
-            && !run.any_call
+            && run.strategy == StrategyKind::AsRecorded
         {
             self.expected.prompt_after_ms = Some(ms.saturating_sub(turn.prompt_ms));
             self.expected.position = Some(position + 1);
@@ -178,7 +180,7 @@ impl<'c, 'a> Turns<'c, 'a> {
             prompt: journal.without_secrets(&prompt.text),
             from: run.name.clone(),
             cassette: run.cassette.clone(),
-            run: run.aside.is_none().then_some(run.number),
+            run: (run.kind != RunKind::Subcommand).then_some(run.number),
         });
         if run.runs_turns() && self.connection.context.options().live_mcp && self.live_mcp.is_none()
         {
@@ -236,7 +238,8 @@ impl<'c, 'a> Turns<'c, 'a> {
             && !session.has_id()
             && !row.played
         {
-            let keeps_nothing = context.args.has("--no-session-persistence") || run.aside.is_some();
+            let keeps_nothing =
+                context.args.has("--no-session-persistence") || run.kind == RunKind::Subcommand;
             // An earlier replay may have left this session in the host's own config folder.
             let is_free = || {
                 self.connection
@@ -249,7 +252,7 @@ impl<'c, 'a> Turns<'c, 'a> {
                 session.suggest_id(recorded);
             }
         }
-        if !run.any_call && run.session_name.is_some() {
+        if run.strategy == StrategyKind::AsRecorded && run.session_name.is_some() {
             session.record.recorded_name.clone_from(&run.session_name);
         }
         // The host's next call, in the other session mode, must find what such an error claims.

@@ -6,6 +6,7 @@ use super::Matcher;
 use crate::replay::failure::{Difference, HostFailure};
 use crate::replay::store::Recordings;
 use crate::replay::store::index::Row;
+use crate::replay::store::{RunKind, StrategyKind};
 use crate::util::text::excerpt;
 
 /// A recorded turn, and how the live call differs from it.
@@ -30,7 +31,9 @@ impl Matcher<'_> {
         let nearest = rows
             .chunk_by(|a, b| a.run == b.run)
             .filter_map(|turns| turns.get(self.turn()).or(turns.last()))
-            .filter(|row| !row.aside && !row.any_call)
+            .filter(|row| {
+                row.kind != RunKind::Subcommand && row.strategy == StrategyKind::AsRecorded
+            })
             .filter_map(|row| self.candidate(row, recordings))
             .min_by_key(Candidate::distance);
         match nearest {

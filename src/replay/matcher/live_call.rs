@@ -80,7 +80,7 @@ impl Prompts {
     }
 
     pub fn push(&mut self, context: &Context<'_>, text: &str) {
-        let given = if context.options().ignores("prompt") {
+        let given = if context.options().ignores_prompts() {
             ""
         } else {
             text

@@ -16,6 +16,7 @@ use super::context::Context;
 use super::failure::Difference;
 use super::store::index::{Row, hash};
 use super::store::{Recordings, RunMeta};
+use crate::replay::store::{RunKind, StrategyKind};
 
 /// A row of the index, and its position there.
 pub type Positioned = (usize, Row);
@@ -38,19 +39,22 @@ impl Matcher<'_> {
         recordings: &mut impl Recordings,
     ) -> Option<Positioned> {
         let format = self.context.args.format();
-        let candidates =
-            rows.filter(|(_, row)| !row.aside && (row.any_call || row.format.serves(format)));
+        let candidates = rows.filter(|(_, row)| {
+            row.kind != RunKind::Subcommand
+                && (row.strategy == StrategyKind::ForAnyCall || row.format.serves(format))
+        });
         let has_same_hashes = self.hash_test();
         // The text of a turn is read only if no hash fits, which keeps a large cassette quick.
-        let some_hash_fits = candidates
-            .clone()
-            .any(|(_, row)| !row.any_call && !row.played && has_same_hashes(&row));
+        let some_hash_fits = candidates.clone().any(|(_, row)| {
+            row.strategy == StrategyKind::AsRecorded && !row.played && has_same_hashes(&row)
+        });
         let mut matches = |(_, row): &Positioned| {
-            if row.any_call || has_same_hashes(row) {
+            if row.strategy == StrategyKind::ForAnyCall || has_same_hashes(row) {
                 return true;
             }
             // A run that failed at its start may lack options that the retry after it has.
-            let is_worth_reading = row.redacted && (!some_hash_fits || row.fails_at_start);
+            let is_worth_reading =
+                row.redacted && (!some_hash_fits || row.kind == RunKind::FailsAtStart);
             is_worth_reading && self.has_same_text(row, recordings)
         };
 
@@ -61,11 +65,11 @@ impl Matcher<'_> {
             }
             return None;
         };
-        if first.1.any_call || self.continues(&first.1) {
+        if first.1.strategy == StrategyKind::ForAnyCall || self.continues(&first.1) {
             return Some(first);
         }
         // Of recorded runs with the same call, prefer the one that goes on from this one.
-        let mut later = unplayed.take_while(|(_, row)| !row.any_call);
+        let mut later = unplayed.take_while(|(_, row)| row.strategy == StrategyKind::AsRecorded);
         later
             .find(|found| self.continues(&found.1) && matches(found))
             .or(Some(first))
@@ -86,7 +90,8 @@ impl Matcher<'_> {
         move |row| {
             let has_same_prompts = match prompts {
                 Some(hashes) => {
-                    let failed_before_a_prompt = row.fails_at_start && row.prompts == 0;
+                    let failed_before_a_prompt =
+                        row.kind == RunKind::FailsAtStart && row.prompts == 0;
                     failed_before_a_prompt || hashes.contains(&row.prompts)
                 }
                 None => row.turn == 0,
@@ -186,7 +191,7 @@ pub fn choose_subcommand(
     recordings: &mut impl Recordings,
 ) -> Option<Positioned> {
     let mut has_same_text = |row: &Row| {
-        let Some(recorded) = recordings.run(row).and_then(|run| run.aside) else {
+        let Some(recorded) = recordings.run(row).map(|run| run.subcommand) else {
             return false;
         };
         let mut pairs = recorded.iter().zip(argv);
@@ -195,7 +200,8 @@ pub fn choose_subcommand(
     };
     let argv_hash = hash(argv);
     first_unplayed_or_last(rows.filter(|(_, row)| {
-        row.aside && (row.options == argv_hash || (row.redacted && has_same_text(row)))
+        row.kind == RunKind::Subcommand
+            && (row.options == argv_hash || (row.redacted && has_same_text(row)))
     }))
 }
 

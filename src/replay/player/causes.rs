@@ -74,7 +74,7 @@ impl<'a> Causes<'a> {
                 self.recorded = with_live_ids.into();
                 let is_owed = strategy.holds_host_to_recording()
                     && !run.was_signalled
-                    && !context.options().ignores("replies");
+                    && !context.options().ignores_replies();
                 Cause::Reply {
                     request,
                     owed_in: is_owed.then(|| run.name.clone()),

@@ -8,6 +8,7 @@ use crate::decode::Json;
 use crate::protocol::messages::to_json;
 use crate::protocol::totals;
 use crate::replay::front::Conversation;
+use crate::replay::store::RunKind;
 use crate::replay::store::tape::StepKind;
 use crate::util::splice::{Splice, quote, remove};
 use crate::util::uuid::new_uuid;
@@ -76,7 +77,7 @@ impl<'a> EventEditor<'a> {
         let recorded = recorded.map(|totals| substitutions.apply(totals));
         let (recorded, live) = (recorded.as_deref(), self.live_totals.as_deref());
         // Totals restart with the session, so after a reset they owe nothing to the earlier ones.
-        let goes_on = !run.fails_at_start && turn.new_session.is_none();
+        let goes_on = run.kind != RunKind::FailsAtStart && turn.new_session.is_none();
         if goes_on && recorded != live {
             line = totals::rebase(&line, recorded, live).into();
         }
@@ -88,7 +89,7 @@ impl<'a> EventEditor<'a> {
                 .finish()
                 .into();
         }
-        if !run.fails_at_start {
+        if run.kind != RunKind::FailsAtStart {
             conversation.session.record.totals = totals::of(&line);
         }
         line

@@ -33,6 +33,7 @@ use super::journal::Used;
 use super::store::tape::{Step, StepKind};
 use super::store::{End, RunMeta, TurnMeta};
 use crate::decode::Outcome;
+use crate::replay::store::RunKind;
 use crate::sys::Exit;
 use crate::versions::Fact;
 
@@ -253,7 +254,7 @@ impl<'a> Player<'a> {
             .events
             .fit(kind, line, conversation, &self.substitutions);
         match kind {
-            StepKind::Result if !self.playback.run.fails_at_start => {
+            StepKind::Result if self.playback.run.kind != RunKind::FailsAtStart => {
                 actions.push(Action::SaveSession);
             }
             StepKind::Request => {

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use crate::replay::context::Context;
 use crate::replay::front::{Conversation, init};
 use crate::replay::store::RunMeta;
+use crate::replay::store::StrategyKind;
 
 /// How much of a recorded turn is fitted to the live call, and how much the host must repeat.
 pub trait Strategy {
@@ -40,10 +41,9 @@ pub trait Strategy {
 
 /// The strategy that a run's cassette asks for.
 pub fn strategy_for(run: &RunMeta) -> &'static dyn Strategy {
-    if run.any_call {
-        &ForAnyCall
-    } else {
-        &AsRecorded
+    match run.strategy {
+        StrategyKind::AsRecorded => &AsRecorded,
+        StrategyKind::ForAnyCall => &ForAnyCall,
     }
 }
 

@@ -7,48 +7,44 @@ use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 
-use super::StateDir;
+use super::{RunKind, StateDir, StrategyKind};
 use crate::protocol::args::Format;
 use crate::sys;
 
-const ROW_BYTES: usize = 49;
-const PLAYED_AT: usize = 40;
-const FORMATS: [Format; 5] = [
-    Format::Text,
-    Format::Json,
-    Format::JsonVerbose,
-    Format::Stream,
-    Format::StreamWithDeltas,
-];
+const ROW_BYTES: usize = 48;
+
+/// Where [`Row::played`] is in a row's bytes.
+const PLAYED_AT: usize = 0;
 
 /// One turn of one run.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Row {
-    /// The [`hash`] of the options, or of an aside's arguments.
+    /// The [`hash`] of the options, or of a subcommand's arguments.
     pub options: u64,
     /// The [`hash`] of the run's prompts up to this one.
     pub prompts: u64,
     /// The [`hash`] of the session that the run resumes.
     pub resumes: u64,
-    /// Where the run's label is on the tape.
-    pub label: u64,
+    /// Where the run's [`RunMeta`](super::RunMeta) is on the tape.
+    pub meta_position: u64,
     pub run: u32,
     pub turn: u32,
     pub played: bool,
     pub format: Format,
-    pub any_call: bool,
+    pub strategy: StrategyKind,
+    pub kind: RunKind,
     /// It need not be played.
     pub optional: bool,
-    pub fails_at_start: bool,
+    /// It resumes a session that began before the recording did.
     pub resumes_outside: bool,
     /// Its call holds placeholders or lenient fields, so that a live call may match without the same hashes.
     pub redacted: bool,
-    pub aside: bool,
+
     /// Its release goes on from the totals of a session that it resumes.
     pub carries_totals: bool,
 }
 
-/// The same in every process of one build, which is all that a deck needs.
+/// A hash that is the same in every process of one build. No other build reads the index.
 pub fn hash(value: &(impl Hash + ?Sized)) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -61,56 +57,67 @@ pub fn chain(earlier: u64, prompt: &str) -> u64 {
 }
 
 impl Row {
+    /// The fields are in the order in which `from_bytes` reads them.
     pub fn to_bytes(self) -> Vec<u8> {
-        let words = [
-            self.options,
-            self.prompts,
-            self.resumes,
-            self.label,
-            u64::from(self.run) << 32 | u64::from(self.turn),
-        ];
-        let marks = [
-            self.any_call,
-            self.optional,
-            self.fails_at_start,
-            self.resumes_outside,
-            self.redacted,
-            self.aside,
-            self.carries_totals,
-        ];
-        let tail = [self.played.into(), self.format as u8]
-            .into_iter()
-            .chain(marks.map(u8::from));
-        words
-            .into_iter()
-            .flat_map(u64::to_le_bytes)
-            .chain(tail)
-            .collect()
+        let mut bytes = Vec::with_capacity(ROW_BYTES);
+        bytes.push(self.played.into());
+        bytes.extend(self.options.to_le_bytes());
+        bytes.extend(self.prompts.to_le_bytes());
+        bytes.extend(self.resumes.to_le_bytes());
+        bytes.extend(self.meta_position.to_le_bytes());
+        bytes.extend(self.run.to_le_bytes());
+        bytes.extend(self.turn.to_le_bytes());
+        bytes.push(self.format as u8);
+        bytes.push(self.strategy as u8);
+        bytes.push(self.kind as u8);
+        bytes.push(self.optional.into());
+        bytes.push(self.resumes_outside.into());
+        bytes.push(self.redacted.into());
+        bytes.push(self.carries_totals.into());
+        debug_assert_eq!(bytes.len(), ROW_BYTES);
+        bytes
     }
 
     fn from_bytes(bytes: &[u8; ROW_BYTES]) -> Self {
-        let word = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
-        let mark = |at: usize| bytes[PLAYED_AT + at] != 0;
+        let mut fields = Fields(bytes);
         Row {
-            options: word(0),
-            prompts: word(1),
-            resumes: word(2),
-            label: word(3),
-            run: (word(4) >> 32) as u32,
-            turn: word(4) as u32,
-            played: mark(0),
-            format: FORMATS
-                .get(usize::from(bytes[PLAYED_AT + 1]))
-                .copied()
-                .unwrap_or_default(),
-            any_call: mark(2),
-            optional: mark(3),
-            fails_at_start: mark(4),
-            resumes_outside: mark(5),
-            redacted: mark(6),
-            aside: mark(7),
-            carries_totals: mark(8),
+            played: fields.flag(),
+            options: u64::from_le_bytes(fields.take()),
+            prompts: u64::from_le_bytes(fields.take()),
+            resumes: u64::from_le_bytes(fields.take()),
+            meta_position: u64::from_le_bytes(fields.take()),
+            run: u32::from_le_bytes(fields.take()),
+            turn: u32::from_le_bytes(fields.take()),
+            format: Format::from_repr(fields.byte()).unwrap_or_default(),
+            strategy: StrategyKind::from_repr(fields.byte()).unwrap_or_default(),
+            kind: RunKind::from_repr(fields.byte()).unwrap_or_default(),
+            optional: fields.flag(),
+            resumes_outside: fields.flag(),
+            redacted: fields.flag(),
+            carries_totals: fields.flag(),
         }
+    }
+}
+
+/// The bytes of a row that have not been read yet.
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn take<const N: usize>(&mut self) -> [u8; N] {
+        let (field, rest) = self
+            .0
+            .split_first_chunk()
+            .expect("ROW_BYTES covers every field");
+        self.0 = rest;
+        *field
+    }
+
+    fn byte(&mut self) -> u8 {
+        u8::from_le_bytes(self.take())
+    }
+
+    fn flag(&mut self) -> bool {
+        self.byte() != 0
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Handshake, RunMeta};
+use super::meta::{Handshake, RunKind, RunMeta};
 use crate::cassette::{Header, Source};
 use crate::protocol::args::fields_of_initialize;
 use crate::protocol::environment::is_compared;
@@ -35,10 +35,10 @@ impl Leniency {
 }
 
 /// The lenient fields of a run of the cassette with this header.
-pub(crate) fn of_run(label: &RunMeta, header: &Header) -> BTreeMap<String, Leniency> {
+pub(crate) fn of_run(run: &RunMeta, header: &Header) -> BTreeMap<String, Leniency> {
     let mut fields = BTreeMap::new();
     if header.source == Source::Scripted {
-        for (name, value) in label.options.iter().filter(|(name, _)| is_compared(name)) {
+        for (name, value) in run.options.iter().filter(|(name, _)| is_compared(name)) {
             let leniency = match &header.script_env {
                 // The script's value takes the place of the host's.
                 Some(names) if names.contains(name) => Leniency::Anything,
@@ -50,13 +50,13 @@ pub(crate) fn of_run(label: &RunMeta, header: &Header) -> BTreeMap<String, Lenie
             fields.insert(name.clone(), leniency);
         }
     }
-    if label.fails_at_start {
+    if run.kind == RunKind::FailsAtStart {
         // A session that was not found is as good as any other, and a host may draw its id anew.
-        if label.options.contains_key("resume") {
+        if run.options.contains_key("resume") {
             fields.insert("resume".into(), Leniency::Present);
         }
         // The CLI may have ended before the host's `initialize` reached the recorder.
-        if label.handshake == Handshake::Missing {
+        if run.handshake == Handshake::Missing {
             fields.extend(fields_of_initialize().map(|field| (field.into(), Leniency::Anything)));
         }
     }

@@ -18,11 +18,12 @@ pub struct RunMeta {
     pub name: String,
     /// The cassette's name alone.
     pub cassette: String,
-    /// The run's number in the state.
+    /// The run's number in the state folder, from 1.
     pub number: u32,
-    pub any_call: bool,
-    /// A question such as `auth status`, which is matched by these arguments and never used up.
-    pub aside: Option<Vec<String>>,
+    pub strategy: StrategyKind,
+    pub kind: RunKind,
+    /// The arguments of a [`RunKind::Subcommand`], by which it is matched. Empty for any other run.
+    pub subcommand: Vec<String>,
     pub options: Options,
     /// The options in which a live call may differ.
     pub lenient: BTreeMap<String, Leniency>,
@@ -38,13 +39,13 @@ pub struct RunMeta {
     pub resumes_outside: bool,
     pub model: Option<String>,
     pub hook_ids: Options,
+    /// Whether it holds `session_state_changed` events.
     pub has_states: bool,
     /// Whether the release reports on prompts that have a uuid.
     pub has_lifecycle: bool,
     /// Whether the recorded host sent a signal.
     pub was_signalled: bool,
-    /// Whether the CLI ended before it took any message.
-    pub fails_at_start: bool,
+
     /// The running totals of the session that it resumes.
     pub resumed_totals: Option<String>,
     /// Where its turns are on the tape.
@@ -55,8 +56,32 @@ pub struct RunMeta {
 impl RunMeta {
     /// Whether it got as far as a turn, unlike a subcommand or a call that was refused.
     pub fn runs_turns(&self) -> bool {
-        !self.fails_at_start && self.aside.is_none()
+        self.kind == RunKind::Turns
     }
+}
+
+/// Which calls a run serves, and how far it is adapted to them. `player::strategy` has the rules.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
+#[repr(u8)]
+pub enum StrategyKind {
+    /// A user's recording, which serves only the call that was recorded.
+    #[default]
+    AsRecorded,
+    /// A built-in, or another cassette with `any_call` in its header.
+    ForAnyCall,
+}
+
+/// What a run came to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
+#[repr(u8)]
+pub enum RunKind {
+    /// The CLI ran turns, or was ready to.
+    #[default]
+    Turns,
+    /// The CLI was asked to run turns, and failed before it took any message.
+    FailsAtStart,
+    /// A call such as `auth status`. It is never used up, and need not be replayed.
+    Subcommand,
 }
 
 /// Whether a run holds the host's `initialize` request.

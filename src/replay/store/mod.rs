@@ -1,7 +1,7 @@
-//! The state: cassettes compiled into the state folder beside a shim.
+//! The state folder beside a shim, which holds the compiled cassettes.
 //!
-//! Compiling happens once, so that a spawn only reads a small index and its part of the tape. The layout is
-//! private to one build: the shim is a link to, or a copy of, the program that wrote it.
+//! Compiling happens once, so that a call only reads a small index and its part of the tape. The
+//! layout is private to one build: the shim is a link to, or a copy of, the program that wrote it.
 
 pub(crate) mod index;
 pub(crate) mod leniency;
@@ -14,7 +14,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub(crate) use meta::{End, Handshake, RecordedAnswer, RunMeta, TurnMeta};
+pub(crate) use meta::{End, Handshake, RecordedAnswer, RunKind, RunMeta, StrategyKind, TurnMeta};
 pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
 pub(crate) use tape::Recordings;
@@ -28,17 +28,21 @@ use crate::versions::VersionProfile;
 /// The state folder's name, inside the shim's folder.
 const STATE: &str = ".claude-cassette";
 
-/// The plan's file has the build's stamp in its name, so that no other build finds it.
-pub(crate) const PLAN_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BUILD"));
+/// The manifest's file has the build's stamp in its name, so that no other build finds it.
+pub(crate) const MANIFEST_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BUILD"));
+
+/// The names that `--ignore` has for the host's prompts, and for its replies to the CLI's requests.
+pub(crate) const PROMPT_FIELD: &str = "prompt";
+pub(crate) const REPLIES_FIELD: &str = "replies";
 
 const LOGIN_FILE: &str = "login";
 
-/// How the cassettes of a deck are played.
+/// The user's choices of how cassettes are replayed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ReplayOptions {
-    /// Applied to every run.
+    /// Injected into every run.
     pub faults: Vec<Fault>,
-    /// Once all that match a call are played, play the last of them again.
+    /// When every run that matches a call is used up, replay the last of them again.
     pub repeat: bool,
     /// Keep the recorded pauses, divided by this. Without it there are none.
     pub speed: Option<f64>,
@@ -53,15 +57,23 @@ pub struct ReplayOptions {
     pub live_mcp: bool,
     /// The login. Without it, an API key in the call's environment decides.
     pub auth: Option<Auth>,
-    /// Seconds to wait for a reply or a signal, where not the default.
+    /// The timeout for a reply or a signal, in seconds, where not the default.
     pub patience: Option<f64>,
-    /// Wait for a prompt as long as the real CLI does: for good.
-    pub await_prompts: bool,
-    /// Be this release: its version line, flags, refusals and measured differences.
+
+    /// Behave like this CLI version: its version line, flags, refusals and measured differences.
     pub as_version: Option<semver::Version>,
-    /// Give this version line, and change nothing else.
+    /// What this crate's own commands set, and no user can.
+    pub internal: InternalOptions,
+}
+
+/// The switches that `shim` and `conform` need.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct InternalOptions {
+    /// Wait for a prompt without a timeout, as the real CLI does.
+    pub await_prompts: bool,
+    /// Report this version, and change nothing else.
     pub claims_version: Option<semver::Version>,
-    /// Also note in the journal what is printed, and how many other spawns are alive.
+    /// Also note in the journal what is printed, and how many other calls are alive.
     pub trace: bool,
 }
 
@@ -70,11 +82,11 @@ impl ReplayOptions {
     pub const NUMBER_RANGE: RangeInclusive<f64> = 0.001..=1e6;
 }
 
-/// All that a spawn needs before it has chosen a run.
+/// All that the fake needs before it has chosen a run.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub options: ReplayOptions,
-    /// The release that the fake says it is.
+    /// The version that the fake reports. It is text, because a cassette's header may hold any.
     pub version: String,
     /// Specs of flags that the recordings use and the flag table lacks.
     pub extra_flags: Vec<String>,
@@ -86,7 +98,7 @@ pub(crate) struct Manifest {
     pub first_prompt_ms: u64,
     /// How the release of `--as-version` differs from the pinned one.
     pub profile: VersionProfile,
-    /// The HOME of the process that compiled the state.
+    /// The HOME of the process that compiled the cassettes.
     pub user_home: Option<PathBuf>,
     /// The real paths of that user's config folders, which get no transcript.
     pub user_config_folders: Vec<PathBuf>,
@@ -106,6 +118,15 @@ impl Manifest {
 }
 
 impl ReplayOptions {
+    pub(crate) fn ignores_prompts(&self) -> bool {
+        self.ignores(PROMPT_FIELD)
+    }
+
+    pub(crate) fn ignores_replies(&self) -> bool {
+        self.ignores(REPLIES_FIELD)
+    }
+
+    /// Whether `--ignore` covers a field, which may be the name of any flag or variable.
     pub(crate) fn ignores(&self, field: &str) -> bool {
         self.ignore.iter().any(|ignored| match ignored.as_str() {
             "env" => is_compared(field),
@@ -138,7 +159,7 @@ impl StateDir {
     }
 
     pub fn manifest(&self) -> io::Result<Manifest> {
-        match fs::read(self.file(PLAN_FILE)) {
+        match fs::read(self.file(MANIFEST_FILE)) {
             Ok(bytes) => Ok(serde_json::from_slice(&bytes)?),
             Err(error)
                 if error.kind() == io::ErrorKind::NotFound && self.file("index").exists() =>

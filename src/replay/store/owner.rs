@@ -1,7 +1,7 @@
 //! Ends the fakes of a launcher that was killed, and so could not end them itself.
 //!
-//! The launcher locks a file, and the kernel drops the lock when it dies. In good order it
-//! removes the file first.
+//! The launcher locks a file, and the kernel drops the lock when it dies. A launcher that ends
+//! normally removes the file first.
 
 use std::fs::File;
 use std::path::Path;
@@ -19,7 +19,7 @@ pub(crate) fn own(dir: &Path) -> io::Result<File> {
 }
 
 impl StateDir {
-    /// For a process that a fault or a pause may keep alive for long. A plain shim has no owner.
+    /// Kills this process when the owner dies. A plain shim has no owner.
     pub fn die_with_owner(&self) {
         let path = self.file(FILE);
         let Ok(file) = File::open(&path) else { return };

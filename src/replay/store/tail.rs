@@ -5,14 +5,14 @@ use std::path::Path;
 
 use crate::sys;
 
-/// What `read` makes of the last line of which it makes anything. It may be shown part of a line.
-pub fn find_last<T>(path: &Path, mut read: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+/// Returns the last line that `parse` accepts, parsed. `parse` may also be given the end of a line.
+pub fn find_last<T>(path: &Path, mut parse: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
     let file = File::open(path).ok()?;
     let (size, mut window) = (file.metadata().ok()?.len(), 4 << 10);
     loop {
         let mut tail = vec![0; size.min(window) as usize];
         sys::read_at(&file, &mut tail, size.saturating_sub(window)).ok()?;
-        let found = tail.rsplit(|byte| *byte == b'\n').find_map(&mut read);
+        let found = tail.rsplit(|byte| *byte == b'\n').find_map(&mut parse);
         if found.is_some() || window >= size {
             return found;
         }

@@ -1,4 +1,5 @@
-//! The tape: the steps of all runs in the order of the cassettes, with their labels between them.
+//! The tape: the steps of all runs in the order of the cassettes, with each [`RunMeta`] and
+//! [`TurnMeta`] between them.
 //!
 //! Concurrent runs interleave, so each step names its run.
 
@@ -14,7 +15,7 @@ use super::meta::{RunMeta, TurnMeta};
 
 const HEAD_BYTES: usize = 21;
 
-/// Runs are numbered from 1, so no player takes a label for a step.
+/// Runs are numbered from 1, so no player takes their meta for a step.
 const NO_RUN: u32 = 0;
 
 /// What the player does with a step's bytes.
@@ -134,7 +135,7 @@ impl Tape {
     }
 
     pub fn run_meta(&mut self, row: &Row) -> io::Result<RunMeta> {
-        self.note(row.label)
+        self.note(row.meta_position)
     }
 
     pub fn turn_meta(&mut self, run: &RunMeta, number: u32) -> io::Result<TurnMeta> {

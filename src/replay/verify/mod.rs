@@ -14,6 +14,7 @@ pub(crate) use unused::{Reason, UnusedFault, unused_faults};
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::{self, Call, Summary};
 use crate::replay::store::StateDir;
+use crate::replay::store::StrategyKind;
 use crate::util::text::{counted, excerpt};
 
 const MOST_LISTED: usize = 10;
@@ -109,7 +110,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
             let prompt = tape
                 .turn_meta(&label, row.turn)?
                 .prompt
-                .filter(|_| !label.any_call);
+                .filter(|_| label.strategy == StrategyKind::AsRecorded);
             let prompt = prompt
                 .map(|prompt| format!(": the host never sent \"{}\"", excerpt(&prompt, 80)))
                 .unwrap_or_default();
