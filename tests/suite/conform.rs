@@ -263,7 +263,7 @@ fn a_users_own_case_and_its_mistakes() {
     dir.write("ours.toml", format!("\n{case}needs = ['token']\n"))
         .cli("conform --cases ours.toml")
         .code(2)
-        .stderr(contains("ours.toml:2: there is no feature `token`"));
+        .stderr(contains("ours.toml:6: there is no feature `token`"));
 }
 
 #[test]
