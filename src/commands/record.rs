@@ -12,8 +12,6 @@ use super::tell;
 use crate::protocol::script::Script;
 use crate::real::download;
 use crate::record::{RealCli, Recording};
-use crate::replay::SHIM_NAME;
-use crate::sys::find_program;
 use crate::util::exit_code;
 
 const LIVE_WARNING: &str = "recording live: the real CLI runs on your own login and environment, \
@@ -41,11 +39,8 @@ impl Source {
         let cli = match (self.claude, self.release) {
             (Some(path), _) => RealCli::Path(path),
             (None, Some(version)) => RealCli::Release(version),
-            (None, None) if script.is_some() => RealCli::Release(crate::versions::PINNED),
-            (None, None) => RealCli::Path(
-                find_program(SHIM_NAME)
-                    .context("there is no `claude` on PATH: give --claude or --release")?,
-            ),
+            (None, None) => RealCli::default_for(script.as_ref())
+                .context("there is no `claude` on PATH: give --claude or --release")?,
         };
         Ok(Recording {
             output: self.output,

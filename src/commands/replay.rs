@@ -59,7 +59,7 @@ pub struct Cassettes {
 pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
-        .filter(|number| (0.001..=1e6).contains(number))
+        .filter(|number| ReplayOptions::NUMBER_RANGE.contains(number))
         .ok_or("it must be a number from 0.001 to 1000000")
 }
 
