@@ -125,6 +125,7 @@ pub mod decode;
 #[warn(unreachable_pub)]
 pub mod testing;
 #[cfg(feature = "transport")]
+#[warn(unreachable_pub)]
 pub mod transport;
 
 #[cfg(feature = "_base")]

@@ -35,7 +35,7 @@ pub(super) type Slot = Arc<OwnedSemaphorePermit>;
 
 impl Process {
     /// Starts the CLI. The error is a message that names what could not be started, and why.
-    pub fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, String> {
+    pub(super) fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, String> {
         // A missing folder gives the same error as a missing program.
         let culprit = match command.get_current_dir() {
             Some(folder) if !folder.is_dir() => format!("in the folder {}", folder.display()),
@@ -90,19 +90,19 @@ impl Process {
         })
     }
 
-    pub fn send(&self, message: &serde_json::Value) {
+    pub(super) fn send(&self, message: &serde_json::Value) {
         if let Some(stdin) = &self.stdin {
             // If the CLI has gone, the reader of stdout finds that out and reports it.
             let _ = stdin.send(format!("{message}\n"));
         }
     }
 
-    pub fn close_stdin(&mut self) {
+    pub(super) fn close_stdin(&mut self) {
         self.stdin = None;
     }
 
     /// Reads stdout. Returns 0 at its end.
-    pub async fn read(&mut self, buffer: &mut [u8]) -> usize {
+    pub(super) async fn read(&mut self, buffer: &mut [u8]) -> usize {
         tokio::select! {
             biased;
             length = self.stdout.read(buffer) => length.unwrap_or(0),
@@ -111,7 +111,7 @@ impl Process {
     }
 
     /// Closes stdin, and gives the CLI time to save its session and exit before it is stopped.
-    pub async fn close(mut self) -> (Option<Exit>, String) {
+    pub(super) async fn close(mut self) -> (Option<Exit>, String) {
         self.close_stdin();
         let mut unread = vec![0; 16 << 10];
         let _ = timeout(self.grace, async {
@@ -123,7 +123,7 @@ impl Process {
     }
 
     /// Ends the process group. Returns the exit and the end of stderr.
-    pub async fn stop(mut self) -> (Option<Exit>, String) {
+    pub(super) async fn stop(mut self) -> (Option<Exit>, String) {
         self.group = None;
         let exit = self
             .reaped

@@ -55,7 +55,7 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    pub fn new(subscription: bool) -> Self {
+    pub(super) fn new(subscription: bool) -> Self {
         Turn {
             prompt_uuid: crate::util::uuid::new_uuid(),
             subscription,
@@ -64,11 +64,11 @@ impl Turn {
     }
 
     /// Whether silence is to be expected.
-    pub fn is_busy(&self) -> bool {
+    pub(super) fn is_busy(&self) -> bool {
         !self.open_tools.is_empty() || !self.open_tasks.is_empty() || self.compacting
     }
 
-    pub fn event(&mut self, event: &Event<'_>, expectations: &decode::Options) {
+    pub(super) fn event(&mut self, event: &Event<'_>, expectations: &decode::Options) {
         let mut progress = Some(Duration::ZERO);
         match &event.kind {
             Kind::Init(init) => self.check_init(init, expectations),
@@ -170,7 +170,7 @@ impl Turn {
         Some(Duration::ZERO)
     }
 
-    pub fn verdict(&mut self, mut verdict: Verdict) {
+    pub(super) fn verdict(&mut self, mut verdict: Verdict) {
         if self.done || !self.result_is_ours {
             return self.other.push((verdict.tokens, verdict.cost_usd));
         }
@@ -186,7 +186,7 @@ impl Turn {
     }
 
     /// The turn's verdict. `unfinished` is for a turn that has no final result.
-    pub fn conclude(self, unfinished: impl FnOnce() -> Verdict) -> Verdict {
+    pub(super) fn conclude(self, unfinished: impl FnOnce() -> Verdict) -> Verdict {
         let mut verdict = match self.verdict {
             Some(verdict) if self.done => verdict,
             Some(interim) => {
