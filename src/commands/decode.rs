@@ -55,6 +55,7 @@ impl Decode {
             require_tools: self.require_tools,
             expect_structured: self.expect_structured,
             after,
+            ..Options::default()
         };
 
         let mut turn = 0;

@@ -20,6 +20,9 @@ pub struct Options {
     pub expect_structured: bool,
     /// The [`Decoder::totals`] of the run that this one resumes.
     pub after: Option<Totals>,
+    /// Makes a struct literal end in `..Default::default()`, so that a new field breaks no caller.
+    #[doc(hidden)]
+    pub _non_exhaustive: (),
 }
 
 /// How the process ended. It matters only when there was no result.
@@ -33,6 +36,7 @@ pub struct Ending<'a> {
 
 /// What the decoder hands out.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Item<'a> {
     /// Every event, known or not, in order.
     Event(&'a Event<'a>),

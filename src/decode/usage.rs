@@ -7,6 +7,7 @@ use super::field::Field;
 /// What a turn spent.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Tokens {
     /// Input that did not touch the cache.
     pub input: u64,

@@ -176,6 +176,7 @@ impl Outcome {
 /// Whether, and how, to try a turn again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Retry {
     /// It would not help, or tools may have run.
     Never,

@@ -31,6 +31,7 @@ impl Conversation {
             require_tools: self.options.require_tools.clone(),
             expect_structured: self.options.json_schema.is_some(),
             after,
+            ..decode::Options::default()
         }
     }
 

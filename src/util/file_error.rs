@@ -11,6 +11,7 @@ use super::text::suggestion;
 /// Names the file, the line if there is one, and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {cause}", .line.map(|line| format!(":{line}")).unwrap_or_default())]
+#[non_exhaustive]
 pub struct FileError {
     /// The path, or a built-in's name.
     pub file: String,
