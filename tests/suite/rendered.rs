@@ -38,6 +38,24 @@ fn without_style(page: &str) -> String {
 }
 
 #[test]
+fn help() {
+    let dir = TestDir::new();
+    let overview = dir.cli("--help").success().stderr("").stdout_text();
+    insta::assert_snapshot!("help", overview);
+
+    let listed = overview.split("Commands:\n").nth(1).unwrap();
+    let listed = listed.split("\n\n").next().unwrap();
+    for line in listed.lines() {
+        let is_continuation = line.starts_with("   ");
+        let command = line.split_whitespace().next().unwrap();
+        if !is_continuation && command != "help" {
+            let help = dir.cli(&format!("{command} --help")).success().stderr("");
+            insta::assert_snapshot!(format!("help-{command}"), help.stdout_text());
+        }
+    }
+}
+
+#[test]
 fn list() {
     insta::assert_snapshot!(transcripts(&TestDir::new(), &["list"]));
 }

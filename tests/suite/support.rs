@@ -19,7 +19,8 @@ pub const SESSION_ID: &str = "11111111-1111-4111-8111-111111111111";
 /// A scratch folder in which commands run with a bare environment.
 ///
 /// ```ignore
-/// TestDir::new().cli("replay hello -- claude -p hi").success().stdout(contains("Hello!")).stderr("");
+/// let ran = TestDir::new().cli("replay hello -- claude -p hi");
+/// ran.success().stdout(contains("Hello!")).stderr("");
 /// ```
 pub struct TestDir(TempDir);
 

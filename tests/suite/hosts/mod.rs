@@ -21,8 +21,9 @@ ctor::declarative::ctor! {
     #[ctor(unsafe)]
     fn become_a_host() {
         let Ok(name) = std::env::var("BROKEN_HOST") else { return };
-        // Before `main`, the runtime has not yet made a write to a CLI that has exited a mere error.
-        signal_hook::flag::register(signal_hook::consts::SIGPIPE, std::sync::Arc::default()).unwrap();
+        // Rust ignores SIGPIPE only from `main` on. A write to a CLI that has exited must not kill.
+        let sigpipe = signal_hook::consts::SIGPIPE;
+        signal_hook::flag::register(sigpipe, std::sync::Arc::default()).unwrap();
         let request: Value = serde_json::from_reader(std::io::stdin()).unwrap();
         let replies = match name.split_once(':').unwrap() {
             ("transport", bug) => on_the_transport::run(bug, request),
