@@ -6,6 +6,7 @@ pub mod fuzz;
 mod host;
 mod judge;
 mod known;
+mod pause;
 mod reference;
 pub mod report;
 pub mod shard;

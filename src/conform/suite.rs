@@ -166,12 +166,16 @@ impl Suite {
     /// Runs `cases` in parallel, and calls `done` with each result.
     pub fn run(&self, cases: &[Case], done: impl Fn(&CaseResult) + Sync) -> Vec<CaseResult> {
         let builtin = Case::builtin().unwrap_or_default();
+
+        let (timed, mut order): (Vec<_>, Vec<_>) = cases
+            .iter()
+            .enumerate()
+            .partition(|(_, case)| case.conduct.backs_off_ms.is_some());
         // The cases that wait go first, so that the others fill the time.
-        let mut order: Vec<_> = cases.iter().enumerate().collect();
         order.sort_by_key(|(_, case)| {
             !case.requires(Feature::Deadline) && !case.requires(Feature::Idle)
         });
-        let mut results = parallel::map(&order, self.jobs, |(position, case)| {
+        let run = |(position, case): &(usize, &Case)| {
             let is_builtin = builtin
                 .iter()
                 .any(|own| own.id == case.id && own.faults == case.faults);
@@ -183,7 +187,10 @@ impl Suite {
             let result = self.run_case(case, faults);
             done(&result);
             (*position, result)
-        });
+        };
+        let mut results = parallel::map(&order, self.jobs, run);
+        // The load of other cases would look like a pause, so a case that measures one runs alone.
+        results.extend(timed.iter().map(run));
         results.sort_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
     }
@@ -214,7 +221,7 @@ impl Suite {
                 ..result
             };
         }
-        let trial = match self.try_case(case) {
+        let trial = match self.try_case_until_sure(case) {
             Ok(trial) => trial,
             Err(error) => {
                 return CaseResult {

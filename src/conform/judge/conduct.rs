@@ -51,26 +51,14 @@ impl<'a> Judge<'a> {
             );
         }
         if let Some(least) = conduct.backs_off_ms
-            && let [first, second, ..] = &*turns
+            && let Some(pause) = self.trial.pause_ms()
+            && pause < least
         {
-            let gap = second.at_ms - first.at_ms;
-            if gap < least + self.start_up_ms(second.at_ms) {
-                self.fail(
-                    format!("a pause of at least {least} ms before the retry"),
-                    format!("{gap} ms from one try to the next"),
-                );
-            }
+            self.fail(
+                format!("a pause of at least {least} ms before the retry"),
+                format!("{pause} ms from one try to the next"),
+            );
         }
-    }
-
-    /// How long the process took to start, if the turn at `at_ms` was its first. That time is no pause.
-    fn start_up_ms(&self, at_ms: u64) -> u64 {
-        for call in &self.trial.calls {
-            if call.turns.first().is_some_and(|turn| turn.at_ms == at_ms) {
-                return at_ms.saturating_sub(call.started_ms);
-            }
-        }
-        0
     }
 
     fn prompts(&mut self) {

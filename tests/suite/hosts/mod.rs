@@ -7,6 +7,7 @@ mod on_the_transport;
 use std::collections::BTreeSet;
 
 use claude_cassette::__internal::conform::Case;
+use claude_cassette::__internal::util::parallel;
 use serde_json::Value;
 
 use crate::conform::statuses;
@@ -47,21 +48,27 @@ fn results(host: &str, filters: &str) -> Vec<(String, String)> {
     statuses(&output.code(predicates::ord::le(1)).stdout_text())
 }
 
-fn check(family: &str, bugs: &[(&str, &str)]) {
+fn check(family: &str, bugs: &[(&'static str, &'static str)]) {
     let all: Vec<_> = bugs.iter().map(|(_, cases)| *cases).collect();
     let mut wrong: Vec<_> = results(&format!("{family}:{NO_BUG}"), &all.join(" "))
         .into_iter()
         .filter(|(_, status)| status != "pass")
         .map(|result| (NO_BUG, result))
         .collect();
-    let missed = claude_cassette::__internal::util::parallel::map(bugs, 3, |(bug, cases)| {
+    let missed = |&(bug, cases): &(&'static str, &'static str)| {
         let results = results(&format!("{family}:{bug}"), cases).into_iter();
         results
             .filter(|(_, status)| !matches!(&**status, "fail" | "warn"))
-            .map(|result| (*bug, result))
+            .map(|result| (bug, result))
             .collect::<Vec<_>>()
-    });
-    wrong.extend(missed.concat());
+    };
+    // The load of other hosts would look like a pause, so a host whose pause is measured runs alone.
+    let (timed, untimed): (Vec<_>, Vec<_>) = bugs
+        .iter()
+        .copied()
+        .partition(|(_, cases)| cases.contains("retry/backs-off"));
+    wrong.extend(parallel::map(&untimed, 3, missed).concat());
+    wrong.extend(timed.iter().flat_map(missed));
     assert_eq!(wrong, []);
 }
 
