@@ -12,13 +12,14 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::record::Source;
-use super::replay::Cassettes;
+use super::replay::Test;
 
 use crate::harness::guard::Guard;
 use crate::harness::launch::Ended;
-use crate::record::Saved;
+use crate::record::{Engine, Saved};
 use crate::replay::SHIM_NAME;
 use crate::replay::journal::Call;
+use crate::replay::verify::ProblemKind;
 use crate::sys;
 use crate::sys::Exit;
 use crate::util::exit_code;
@@ -26,7 +27,7 @@ use crate::util::splice::without_line_separators;
 
 #[derive(clap::Subcommand)]
 pub enum FixtureCommand {
-    Replay(Cassettes),
+    Replay(Test),
     Record(Source),
     /// The spending guard with no fake, for code that runs outside a test
     Guard,
@@ -46,7 +47,7 @@ struct Answer {
 impl FixtureCommand {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         match self {
-            FixtureCommand::Replay(cassettes) => replay(cassettes, out)?,
+            FixtureCommand::Replay(test) => replay(&test.start()?, out)?,
             FixtureCommand::Record(source) => record(source, out)?,
             FixtureCommand::Guard => guard(out)?,
         }
@@ -54,18 +55,17 @@ impl FixtureCommand {
     }
 }
 
-fn replay(cassettes: Cassettes, out: &mut dyn Write) -> Result<()> {
-    let fixture = cassettes.into_fixture()?;
+fn replay(engine: &Engine, out: &mut dyn Write) -> Result<()> {
     let mut host = Command::new("");
-    fixture.cover(&mut host)?;
-    print_setup(&host, fixture.dir(), out)?;
+    engine.cover(&mut host)?;
+    print_setup(&host, engine.dir(), out)?;
     let report = || -> Result<Answer> {
-        let report = fixture.verify()?.in_full(fixture.dir())?;
-        let used = !report.calls.is_empty() || fixture.guard.complaint().is_some();
+        let verified = engine.verify()?;
+        let mut kinds = verified.problems.iter().map(|problem| problem.kind);
         Ok(Answer {
-            problems: report.problems,
-            calls: report.calls,
-            used,
+            problems: verified.messages(),
+            calls: engine.calls()?,
+            used: verified.calls > 0 || kinds.any(|kind| kind != ProblemKind::NeverCalled),
             notes: Vec::new(),
         })
     };

@@ -9,9 +9,9 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::tell;
 use crate::fault::Fault;
-use crate::harness::fixture::Fixture;
 use crate::harness::launch;
 use crate::protocol::Auth;
+use crate::record::{Engine, EngineChoice, Play, RealCli};
 use crate::replay::compile::CassetteInput;
 use crate::replay::install;
 use crate::replay::store::ReplayOptions;
@@ -21,7 +21,7 @@ use crate::util::text::counted;
 
 #[derive(clap::Args)]
 pub struct Cassettes {
-    /// Paths, or names of built-ins, replayed in order [default: hello, for any number of calls]
+    /// Cassettes, .toml scripts or names of built-ins, played in order [default: hello, for any number of calls]
     #[arg(value_name = "CASSETTE")]
     cassettes: Vec<String>,
     /// Inject this fault into every run. `list` shows the faults
@@ -70,14 +70,9 @@ pub(super) fn compact_json(text: &str) -> Result<String> {
 }
 
 impl Cassettes {
-    /// Sets up the fake in a temporary folder.
-    pub fn into_fixture(self) -> Result<Fixture> {
-        let (inputs, options) = self.into_parts()?;
-        Fixture::set(inputs, options)
-    }
-
-    fn into_parts(self) -> Result<(Vec<CassetteInput>, ReplayOptions)> {
-        let mut options = ReplayOptions {
+    /// The names, and the options.
+    fn into_parts(self) -> (Vec<String>, ReplayOptions) {
+        let options = ReplayOptions {
             faults: self.faults,
             repeat: self.repeat,
             speed: self.speed,
@@ -86,13 +81,56 @@ impl Cassettes {
             structured: self.structured,
             live_mcp: self.live_mcp,
             auth: self.auth,
-
             patience: self.patience,
             as_version: self.as_version,
             ..ReplayOptions::default()
         };
-        let inputs = CassetteInput::named(&self.cassettes, &mut options)?;
-        Ok((inputs, options))
+        (self.cassettes, options)
+    }
+}
+
+/// What a test plays, and whether on the fake or on the real CLI.
+#[derive(clap::Args)]
+pub struct Test {
+    #[command(flatten)]
+    cassettes: Cassettes,
+    /// Run the script on the real CLI, offline, saving nothing. CLAUDE_CASSETTE_REAL=V does this for every script
+    #[arg(long)]
+    real: bool,
+    /// With --real: the CLI at this path
+    #[arg(
+        long,
+        value_name = "PATH",
+        requires = "real",
+        conflicts_with = "release"
+    )]
+    claude: Option<PathBuf>,
+    /// With --real: a published release to fetch through npm [default: CLAUDE_CASSETTE_REAL, or the pinned release]
+    #[arg(long, value_name = "V", requires = "real")]
+    release: Option<semver::Version>,
+    /// Stay on the fake, whatever CLAUDE_CASSETTE_REAL says
+    #[arg(long, conflicts_with_all = ["real", "claude", "release"])]
+    fake: bool,
+}
+
+impl Test {
+    /// Sets up the `claude` in a temporary folder.
+    pub(super) fn start(self) -> Result<Engine> {
+        let choice = if self.real {
+            let release = self.release.map(RealCli::Release);
+            EngineChoice::Real(self.claude.map(RealCli::Path).or(release))
+        } else if self.fake {
+            EngineChoice::Fake
+        } else {
+            EngineChoice::ByVariable
+        };
+        let (names, options) = self.cassettes.into_parts();
+        let play = Play {
+            names,
+            options,
+            choice,
+        };
+        play.start()
     }
 }
 
@@ -104,11 +142,12 @@ impl Cassettes {
 Examples:
   claude-cassette replay api/overloaded hello -- python app.py
   claude-cassette replay --say 'Paris' -- claude -p 'The capital of France?'
-  claude-cassette replay summary.jsonl --fault cut -- npm test"
+  claude-cassette replay summary.jsonl --fault cut -- npm test
+  claude-cassette replay edit.toml --real -- python app.py"
 )]
 pub struct Replay {
     #[command(flatten)]
-    cassettes: Cassettes,
+    test: Test,
     /// The host and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -116,11 +155,11 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<u8> {
-        let fixture = self.cassettes.into_fixture()?;
+        let engine = self.test.start()?;
         let mut host = launch::host_command(&self.command)?;
-        fixture.cover(&mut host)?;
+        engine.cover(&mut host)?;
         let ended = launch::run_host(sys::die_with_parent(&mut host))?;
-        let problems = fixture.verify()?.messages();
+        let problems = engine.verify()?.messages();
         if !problems.is_empty() {
             tell_problems(&problems);
             return Ok(exit_code::UNMATCHED);
@@ -158,7 +197,8 @@ impl Shim {
             "{} is a file: the shim's folder comes first, and then the cassettes",
             self.dir.display()
         );
-        let (inputs, mut options) = self.cassettes.into_parts()?;
+        let (names, mut options) = self.cassettes.into_parts();
+        let inputs = CassetteInput::named(&names, &mut options)?;
         // An IDE or a dev server may start the CLI long before it has a prompt.
         options.internal.await_prompts = options.patience.is_none();
         let shim = install::build(&self.dir, inputs, options, &env::current_exe()?)?;

@@ -1,10 +1,10 @@
 //! The messages from a tap to the collector: a kind, a time, a length, and that many bytes.
 //!
-//! The collector sends nothing back but one byte, which asks the tap to stop the CLI.
+//! The collector sends back single bytes: a request to stop the CLI, or a receipt for a message.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,9 @@ use crate::sys::{Address, Connection, Exit};
 
 const STREAMS: [Stream; 3] = [Stream::Stdin, Stream::Stdout, Stream::Stderr];
 const NOTE: u8 = STREAMS.len() as u8;
+
+const STOP: u8 = 0;
+const RECEIPT: u8 = 1;
 
 pub(super) enum Message {
     /// Bytes as they were read, not yet split into lines.
@@ -29,6 +32,11 @@ pub(super) enum TapEvent {
         cwd: String,
         started: SystemTime,
     },
+    /// What a test's `calls` show besides. Only a watched run sends it.
+    Spawn {
+        pid: u32,
+        host_env: BTreeMap<String, String>,
+    },
     Eof,
     Signal(String),
     Exit(Exit),
@@ -38,6 +46,8 @@ pub(super) enum TapEvent {
 pub(super) struct Sender {
     connection: Mutex<io::Result<Connection>>,
     started: Instant,
+    /// If this is set, each message waits for its receipt.
+    receipts: Mutex<Option<mpsc::Receiver<()>>>,
 }
 
 impl Sender {
@@ -45,6 +55,7 @@ impl Sender {
         Sender {
             connection: Mutex::new(Connection::open(collector)),
             started: Instant::now(),
+            receipts: Mutex::default(),
         }
     }
 
@@ -69,7 +80,10 @@ impl Sender {
     }
 
     /// Calls `stop` on another thread if the collector asks for that.
-    pub fn on_stop_request(&self, stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    ///
+    /// In a watched run, each later message waits until the collector has it. So a test that has
+    /// seen an output finds it in `calls`.
+    pub fn listen(&self, is_watched: bool, stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let connection = self
             .connection
             .lock()
@@ -78,9 +92,17 @@ impl Sender {
             return Ok(());
         };
         let connection = connection.try_clone()?;
+        let (received, receipts) = mpsc::channel();
+        if is_watched {
+            *self.receipts.lock().unwrap_or_else(PoisonError::into_inner) = Some(receipts);
+        }
         std::thread::spawn(move || {
-            if (&connection).read_exact(&mut [0]).is_ok() {
-                stop();
+            let mut byte = [0];
+            while (&connection).read_exact(&mut byte).is_ok() {
+                if byte == [STOP] {
+                    return stop();
+                }
+                let _ = received.send(());
             }
         });
         Ok(())
@@ -104,12 +126,24 @@ impl Sender {
         {
             *connection = Err(error);
         }
+        let receipts = self.receipts.lock().unwrap_or_else(PoisonError::into_inner);
+        if connection.is_ok()
+            && let Some(receipts) = &*receipts
+        {
+            // This fails, and waits no longer, once the collector has closed the connection.
+            let _ = receipts.recv();
+        }
     }
 }
 
 /// Asks the tap at the other end to stop its CLI. A tap that has gone needs no stopping.
 pub(super) fn request_stop(mut tap: &Connection) {
-    let _ = tap.write_all(&[0]);
+    let _ = tap.write_all(&[STOP]);
+}
+
+/// Lets the tap of a watched run go on.
+pub(super) fn send_receipt(mut tap: &Connection) {
+    let _ = tap.write_all(&[RECEIPT]);
 }
 
 /// The next message and its time.

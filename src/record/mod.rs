@@ -5,13 +5,16 @@
 //! may kill the tap without loss, and a full disk does not change the run.
 
 mod collector;
+mod engine;
 mod link;
 mod loss;
 mod marks;
 mod output;
+mod real_run;
 mod report;
 mod run;
 pub(crate) mod tap;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -22,6 +25,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use collector::Collector;
+pub(crate) use engine::{Engine, EngineChoice, Play};
 pub use loss::{Loss, Results};
 use marks::Marks;
 use output::Output;
@@ -29,6 +33,7 @@ pub use report::{Flaw, Report, Saved};
 use run::{Collected, Shared};
 use semver::Version;
 use tap::Settings;
+use watch::Watched;
 
 use crate::cassette::{Entry, Header, Source};
 use crate::harness::guard::Guard;
@@ -129,6 +134,13 @@ impl Recording {
 
     /// Starts to record, for hosts that the caller starts.
     pub fn start(&self, program: &Path) -> Result<Recorder> {
+        self.start_watched(program, None)
+    }
+
+    fn start_watched(&self, program: &Path, watched: Option<Watched>) -> Result<Recorder> {
+        if let Some(script) = &self.script {
+            script.check_for_real()?;
+        }
         let launcher = self.cli.launcher()?;
         let dir = sys::private_temp_dir()?;
         let mut scripted = None;
@@ -150,6 +162,7 @@ impl Recording {
             launcher,
             collector: listener.address().clone(),
             offline,
+            is_watched: watched.is_some(),
         };
         fs::write(
             dir.path().join(tap::SETTINGS_FILE),
@@ -162,7 +175,8 @@ impl Recording {
             .as_ref()
             .map(|scripted| scripted.api.served().clone());
         let marks = Marks::in_folder(dir.path());
-        let shared = Shared::new(output, known_paths(&settings), marks, served);
+        let mut shared = Shared::new(output, known_paths(&settings), marks, served);
+        shared.watched = watched;
         let collector = Collector::start(listener, shared)?;
         Ok(Recorder {
             target: self.output.clone(),

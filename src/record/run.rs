@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::link::{self, Message, TapEvent};
 use super::marks::Marks;
 use super::output::Output;
+use super::watch::Watched;
 use crate::cassette::{Entry, Frame, Stream};
 use crate::decode::{Event, Kind, Line, Lines, MAX_LINE_BYTES};
 use crate::real::mock_api::Served;
@@ -19,6 +20,8 @@ use crate::sys::{Connection, Exit};
 /// What the runs of one recording have in common.
 pub(super) struct Shared {
     pub marks: Marks,
+    /// Where the runs also go, if a test reads them.
+    pub watched: Option<Watched>,
     /// What the mock API has served, if the recording is scripted.
     served: Option<Served>,
     collected: Mutex<Collected>,
@@ -47,6 +50,7 @@ impl Shared {
         });
         Shared {
             marks,
+            watched: None,
             served,
             collected,
             closing: AtomicBool::new(false),
@@ -92,6 +96,10 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
         .clone()
         .map(|served| Backstop::new(served, &argv, started));
     let number = shared.lock().output.start_run(start);
+    let watch = shared
+        .watched
+        .as_ref()
+        .map(|watched| (watched, watched.start_run(&argv, &cwd)));
     let mut run = Run {
         number,
         redactor,
@@ -114,6 +122,9 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
             break Some(Exit::Signal("SIGKILL".into()));
         };
         run.ms = ms;
+        if let Some((watched, index)) = watch {
+            watched.note(index, &message);
+        }
         match message {
             Message::Chunk(stream, bytes) => lines[stream as usize]
                 .1
@@ -126,9 +137,12 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
             }
             Message::TapEvent(TapEvent::Signal(name)) => run.frames.push(Frame::Signal(name)),
             Message::TapEvent(TapEvent::Exit(exit)) => break Some(exit),
-            Message::TapEvent(TapEvent::Call { .. }) => {}
+            Message::TapEvent(TapEvent::Call { .. } | TapEvent::Spawn { .. }) => {}
         }
         run.write_frames();
+        if watch.is_some() {
+            link::send_receipt(tap);
+        }
     };
     for (stream, lines) in &mut lines {
         lines.finish(|line| run.line(*stream, line));

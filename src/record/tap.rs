@@ -31,6 +31,8 @@ pub(super) struct Settings {
     pub launcher: Launcher,
     pub collector: Address,
     pub offline: Option<Offline>,
+    /// Whether a test reads the calls while they run.
+    pub is_watched: bool,
 }
 
 impl Settings {
@@ -120,7 +122,13 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         started,
     });
     let cli = child.id();
-    link.on_stop_request(move || sys::kill(cli))?;
+    link.listen(settings.is_watched, move || sys::kill(cli))?;
+    if settings.is_watched {
+        link.note(&TapEvent::Spawn {
+            pid: std::process::id(),
+            host_env: environment::current(),
+        });
+    }
 
     if let Some(stdin) = child.stdin.take() {
         // Never joined: the host may keep stdin open for good.

@@ -7,8 +7,7 @@ use std::time::Duration;
 use super::error::{or_panic, parse_version};
 use super::running::Backend;
 use super::{Auth, Error, Recording, Running, enable};
-use crate::harness::fixture::Fixture;
-use crate::replay::compile::CassetteInput;
+use crate::record::{EngineChoice, Play};
 use crate::replay::store::ReplayOptions;
 
 /// What a fake will play. The options are those of `claude-cassette replay`.
@@ -16,13 +15,14 @@ use crate::replay::store::ReplayOptions;
 #[must_use = "`start` makes the fake"]
 pub struct Fake {
     cassettes: Vec<String>,
+    choice: EngineChoice,
     faults: Vec<String>,
     version: Option<String>,
     options: ReplayOptions,
 }
 
 impl Fake {
-    /// Plays these built-ins or files, in order.
+    /// Plays these built-ins, cassettes or `.toml` scripts, in order.
     pub fn playing<S: AsRef<OsStr>>(cassettes: impl IntoIterator<Item = S>) -> Self {
         let names = cassettes.into_iter();
         Fake {
@@ -31,6 +31,18 @@ impl Fake {
                 .collect(),
             ..Fake::default()
         }
+    }
+
+    /// Runs the script on the real CLI, offline, or keeps it on the fake.
+    ///
+    /// By default it runs on the real CLI if `CLAUDE_CASSETTE_REAL` names a release.
+    pub fn real(mut self, is_real: bool) -> Self {
+        self.choice = if is_real {
+            EngineChoice::Real(None)
+        } else {
+            EngineChoice::Fake
+        };
+        self
     }
 
     /// Records a real CLI into the cassette `output`.
@@ -128,10 +140,13 @@ impl Fake {
         if let Some(version) = &self.version {
             options.as_version = Some(parse_version("as_version", version)?);
         }
-        let cassettes =
-            CassetteInput::named(&self.cassettes, &mut options).map_err(Error::internal)?;
-        let fixture = Fixture::set(cassettes, options).map_err(Error::internal)?;
-        Ok(Running::new(Backend::Replay(Box::new(fixture))))
+        let play = Play {
+            names: self.cassettes,
+            options,
+            choice: self.choice,
+        };
+        let engine = play.start().map_err(Error::internal)?;
+        Ok(Running::new(Backend::Replay(engine)))
     }
 }
 

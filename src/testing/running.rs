@@ -6,14 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, thread};
 
-use anyhow::Context;
-
 use super::error::or_panic;
 use super::{Call, Error, Problem};
-use crate::harness::fixture::Fixture;
 use crate::harness::launch::Ended;
-use crate::record::Recorder;
-use crate::replay::{SHIM_NAME, journal};
+use crate::record::{Engine, Recorder};
+use crate::replay::SHIM_NAME;
 use crate::sys::Exit;
 use crate::util::text::printable;
 
@@ -28,7 +25,7 @@ pub struct Running {
 }
 
 pub(super) enum Backend {
-    Replay(Box<Fixture>),
+    Replay(Engine),
     Record(Box<Recorder>),
 }
 
@@ -41,7 +38,7 @@ enum Test {
 impl Running {
     pub(super) fn new(backend: Backend) -> Self {
         let dir = match &backend {
-            Backend::Replay(fixture) => fixture.dir(),
+            Backend::Replay(engine) => engine.dir(),
             Backend::Record(recorder) => recorder.dir(),
         };
         Running {
@@ -72,7 +69,7 @@ impl Running {
     #[track_caller]
     pub fn cover<'c>(&self, command: &'c mut Command) -> &'c mut Command {
         let applied = match self.backend() {
-            Backend::Replay(fixture) => fixture.cover(command),
+            Backend::Replay(engine) => engine.cover(command),
             Backend::Record(recorder) => recorder.cover(command),
         };
         or_panic(applied.map_err(Error::internal));
@@ -104,14 +101,12 @@ impl Running {
 
     /// Every call so far. Fails while recording, and if the fake's journal cannot be read.
     pub fn try_calls(&self) -> Result<Vec<Call>, Error> {
-        journal::spawns(self.fixture()?.dir())
-            .context("cannot read the fake's journal")
-            .map_err(Error::internal)
+        self.engine()?.calls().map_err(Error::internal)
     }
 
     /// What is wrong with the calls so far. Fails where [`Self::try_calls`] does.
     pub fn problems(&self) -> Result<Vec<Problem>, Error> {
-        problems_of(self.fixture()?)
+        problems_of(self.engine()?)
     }
 
     /// Ends the fake and verifies its calls, or ends the recording and saves the cassette.
@@ -132,16 +127,16 @@ impl Running {
         self.backend.as_ref().expect("the fake has not ended")
     }
 
-    fn fixture(&self) -> Result<&Fixture, Error> {
+    fn engine(&self) -> Result<&Engine, Error> {
         match self.backend() {
-            Backend::Replay(fixture) => Ok(fixture),
+            Backend::Replay(engine) => Ok(engine),
             Backend::Record(_) => Err(Error::NotReplaying),
         }
     }
 
     fn end(&mut self, test: Test) -> Result<(), Error> {
         match self.backend.take() {
-            Some(Backend::Replay(fixture)) => verify(&fixture),
+            Some(Backend::Replay(engine)) => verify(&engine),
             Some(Backend::Record(recorder)) => save(*recorder, test),
             None => Ok(()),
         }
@@ -167,12 +162,12 @@ impl fmt::Debug for Running {
     }
 }
 
-fn problems_of(fixture: &Fixture) -> Result<Vec<Problem>, Error> {
-    Ok(fixture.verify().map_err(Error::internal)?.problems)
+fn problems_of(engine: &Engine) -> Result<Vec<Problem>, Error> {
+    Ok(engine.verify().map_err(Error::internal)?.problems)
 }
 
-fn verify(fixture: &Fixture) -> Result<(), Error> {
-    let problems = problems_of(fixture)?;
+fn verify(engine: &Engine) -> Result<(), Error> {
+    let problems = problems_of(engine)?;
     if problems.is_empty() {
         Ok(())
     } else {

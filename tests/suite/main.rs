@@ -23,6 +23,7 @@ mod matrix;
 mod mistakes;
 mod offline;
 mod properties;
+mod real_run;
 mod record;
 mod redact;
 mod rendered;

@@ -21,6 +21,7 @@ pub use choice::{Replies, choose, choose_by_condition};
 pub use message::message_number;
 pub use reply::{Reply, ToolUse};
 
+use crate::protocol::environment::steers_spending;
 use crate::util::FileError;
 use crate::util::file_error::{parse_toml, read_text};
 use values::Scalar;
@@ -95,15 +96,9 @@ impl Script {
             let reply = reply.into_inner().checked(line);
             replies.push(reply.map_err(|cause| FileError::new(name, Some(line), cause))?);
         }
-        if let Some(variable) = file
-            .env
-            .keys()
-            .find(|name| crate::protocol::environment::steers_spending(name.get_ref()))
-        {
-            let cause = format!(
-                "{variable} could take an offline run to a real API: use `login` to choose a credential"
-            );
-            return Err(FileError::at(name, &text, variable.span().start, cause));
+        for variable in file.env.keys() {
+            check_variable(variable.get_ref())
+                .map_err(|cause| FileError::at(name, &text, variable.span().start, cause))?;
         }
         Ok(Script {
             name: name.into(),
@@ -116,4 +111,19 @@ impl Script {
             replies,
         })
     }
+}
+
+fn check_variable(name: &str) -> Result<(), String> {
+    if steers_spending(name) {
+        return Err(format!(
+            "{name} could take an offline run to a real API: use `login` to choose a credential"
+        ));
+    }
+    Ok(())
+}
+
+/// Whether `name`, where a cassette may stand, is the path of a script.
+pub fn is_script(name: &str) -> bool {
+    let extension = Path::new(name).extension();
+    extension.is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }

@@ -35,6 +35,24 @@ impl Served {
         self.lock().served.clone()
     }
 
+    /// The script's replies that no request has taken.
+    pub fn never_used(&self) -> Vec<Reply> {
+        let script = &self.lock().script;
+        let mut unused = Vec::new();
+        for (index, uses_left) in &script.uses_left {
+            let reply = &script.replies[*index];
+            if *uses_left == reply.uses() {
+                unused.push(reply.clone());
+            }
+        }
+        unused
+    }
+
+    /// Whether a request came that no reply fitted.
+    pub fn ran_out(&self) -> bool {
+        self.lock().ran_out
+    }
+
     /// Whether a message with this id was served.
     pub fn has_message(&self, id: &str) -> bool {
         message_number(id).is_some_and(|number| number <= self.lock().served.len())
@@ -59,6 +77,7 @@ impl Served {
 struct State {
     script: ScriptInUse,
     served: Vec<Reply>,
+    ran_out: bool,
     last_answered: Option<SystemTime>,
     sessions_with_tools: HashSet<String>,
     /// By id, because a retried request reports the same failure again.
@@ -81,7 +100,9 @@ impl State {
         let texts = request.latest_texts();
         let reply = match purpose {
             Purpose::Conversation => {
-                Some(choose(&mut self.script, &texts).unwrap_or_else(Reply::none_left))
+                let reply = choose(&mut self.script, &texts);
+                self.ran_out |= reply.is_none();
+                Some(reply.unwrap_or_else(Reply::none_left))
             }
             Purpose::SideQuestion => choose_by_condition(&mut self.script, &texts),
             Purpose::Chore => None,
