@@ -77,6 +77,8 @@ pub(crate) fn compile_into(
         let _ = fs::remove_dir_all(&new.0);
         return Err(match error {
             CompileError::Write(error) => anyhow::Error::from(error).context(cannot_write()),
+            // The Rust test API finds this error by its type.
+            CompileError::Cassette(error) => error.into(),
             // These name their own file or option.
             other => other.into(),
         });
