@@ -200,7 +200,8 @@ impl RunReader {
             }
             Frame::Data(Stream::Stdin, bytes) => self.prompts.write(bytes),
             Frame::Data(Stream::Stdout, line) if self.call.format() == Format::Text => {
-                if self.text_is_answer.is_none() && !line.trim_ascii().is_empty() {
+                let is_first_text = self.text_is_answer.is_none() && !line.trim_ascii().is_empty();
+                if is_first_text {
                     self.text_is_answer = Some(!is_own_notice(&String::from_utf8_lossy(line)));
                 }
             }

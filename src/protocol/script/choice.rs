@@ -3,7 +3,7 @@
 use super::Reply;
 
 /// A script's replies, and how far each is used up. An index counts from 0.
-#[expect(clippy::len_without_is_empty, reason = "a script always has a reply")]
+#[allow(clippy::len_without_is_empty, reason = "a script always has a reply")]
 pub trait Replies {
     /// How many replies the script has.
     fn len(&self) -> usize;
