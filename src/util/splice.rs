@@ -25,7 +25,7 @@ pub fn without_line_separators(json: &str) -> String {
         .replace('\u{2029}', r"\u2029")
 }
 
-/// `text` with each span replaced. Of two that overlap, the outer or earlier one is.
+/// `text` with each span replaced. Where two spans overlap, only the one that starts first is replaced.
 pub(crate) fn with_changes(
     text: &str,
     mut changes: Vec<(Range<usize>, impl AsRef<str>)>,
@@ -34,7 +34,8 @@ pub(crate) fn with_changes(
         return Cow::Borrowed(text);
     }
     changes.sort_by_key(|(span, _)| span.start);
-    let (mut edited, mut done) = (String::with_capacity(text.len() + 128), 0);
+    let mut edited = String::with_capacity(text.len() + 128);
+    let mut done = 0;
     for (span, new) in changes {
         if span.start >= done {
             edited.extend([&text[done..span.start], new.as_ref()]);
@@ -63,16 +64,14 @@ impl<'a> Splice<'a> {
 
     /// The values at `path`, as they are before any change.
     pub fn find(&self, path: &str) -> Vec<Json<'a>> {
-        let steps = path.split('.').filter(|step| !step.is_empty());
-        steps.fold(
-            self.root.into_iter().collect(),
-            |values: Vec<Json<'a>>, step| {
-                values
-                    .into_iter()
-                    .flat_map(|value| children(value, step))
-                    .collect()
-            },
-        )
+        let mut values = Vec::from_iter(self.root);
+        for step in path.split('.').filter(|step| !step.is_empty()) {
+            values = values
+                .into_iter()
+                .flat_map(|value| children(value, step))
+                .collect();
+        }
+        values
     }
 
     /// Replaces a value that was read from this line.
@@ -143,38 +142,39 @@ pub fn remove(line: &str, path: &str) -> String {
     let mut splice = Splice::new(line);
     let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
     for parent in splice.find(parents) {
-        let whole = splice.span(parent);
-        let siblings = children(parent, "*");
-        if key == "*" && !siblings.is_empty() {
-            splice
-                .changes
-                .push((whole.start + 1..whole.end - 1, String::new()));
-        } else if let Some(doomed) = children(parent, key)
-            .first()
-            .map(|value| splice.span(*value))
-        {
-            let earlier = siblings
-                .iter()
-                .map(|value| splice.span(*value).end)
-                .rfind(|end| *end < doomed.end);
-            let comma_after = line[doomed.end..whole.end]
-                .find(',')
-                .map_or(0, |offset| offset + 1);
-            let span = earlier.map_or(whole.start + 1..doomed.end + comma_after, |end| {
-                end..doomed.end
-            });
+        if let Some(span) = span_to_remove(line, parent, key) {
             splice.changes.push((span, String::new()));
         }
     }
     splice.finish()
 }
 
+/// The span of a member or item of `parent`, with its key and one comma.
+fn span_to_remove(line: &str, parent: Json<'_>, key: &str) -> Option<Range<usize>> {
+    let whole = span_in(line, parent);
+    let value = span_in(line, *children(parent, key).first()?);
+    if key == "*" {
+        return Some(whole.start + 1..whole.end - 1);
+    }
+    let sibling_ends = children(parent, "*")
+        .into_iter()
+        .map(|sibling| span_in(line, sibling).end);
+    if let Some(previous_end) = sibling_ends.rev().find(|end| *end < value.end) {
+        return Some(previous_end..value.end);
+    }
+    // The first child has no comma before it, so the one after it goes.
+    let comma_after = line[value.end..whole.end].find(',');
+    Some(whole.start + 1..value.end + comma_after.map_or(0, |offset| offset + 1))
+}
+
+/// The items or members of `value` that one step of a path picks.
 fn children<'a>(value: Json<'a>, step: &str) -> Vec<Json<'a>> {
-    match (value.raw().starts_with('['), step) {
-        (true, "*") => value.items().collect(),
-        (true, index) => Vec::from_iter(index.parse().ok().and_then(|i| value.items().nth(i))),
-        (false, "*") => value.entries().map(|(_, member)| member).collect(),
-        (false, key) => Vec::from_iter(value.get(key)),
+    let is_array = value.raw().starts_with('[');
+    match step {
+        "*" if is_array => value.items().collect(),
+        "*" => value.entries().map(|(_, member)| member).collect(),
+        index if is_array => Vec::from_iter(index.parse().ok().and_then(|i| value.items().nth(i))),
+        key => Vec::from_iter(value.get(key)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The servers in `--mcp-config`.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -51,16 +51,30 @@ pub fn servers_of_initialize(request: Json<'_>) -> Vec<McpServer> {
 impl Args {
     /// The servers of every `--mcp-config`, inline or in a file, and of the `initialize` request.
     pub fn mcp_servers(&self, cwd: &Path, initialize: Option<Json<'_>>) -> Vec<McpServer> {
-        let configs = self
-            .values("--mcp-config")
-            .map(|value| read_config(value, cwd))
-            .chain(initialize.map(servers_in));
-        configs.flatten().flatten().collect()
+        let mut servers = Vec::new();
+        for value in self.values("--mcp-config") {
+            servers.extend(read_config(value, cwd).unwrap_or_default());
+        }
+        if let Some(request) = initialize {
+            servers.extend(servers_in(request).unwrap_or_default());
+        }
+        servers
     }
 }
 
-/// The servers of one value, or the CLI's complaint about it.
-pub(super) fn read_config(value: &str, cwd: &Path) -> Result<Vec<McpServer>, String> {
+/// What is wrong with a value of `--mcp-config`, in the CLI's words.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ConfigError {
+    #[error("MCP config file not found: {}", .0.display())]
+    NotFound(PathBuf),
+    #[error("MCP config is not a valid JSON")]
+    NotJson,
+    #[error("mcpServers: Invalid input: expected record, received undefined")]
+    NoServers,
+}
+
+/// The servers of one value, which is JSON or a path.
+pub(super) fn read_config(value: &str, cwd: &Path) -> Result<Vec<McpServer>, ConfigError> {
     if value.trim().is_empty() {
         return Ok(Vec::new());
     }
@@ -68,17 +82,13 @@ pub(super) fn read_config(value: &str, cwd: &Path) -> Result<Vec<McpServer>, Str
         return servers_in(config);
     }
     let path = cwd.join(value);
-    let text = std::fs::read_to_string(&path)
-        .map_err(|_| format!("MCP config file not found: {}", path.display()))?;
-    servers_in(
-        Json::parse(text.trim_start_matches('\u{feff}')).ok_or("MCP config is not a valid JSON")?,
-    )
+    let text = std::fs::read_to_string(&path).map_err(|_| ConfigError::NotFound(path))?;
+    let config = Json::parse(text.trim_start_matches('\u{feff}'));
+    servers_in(config.ok_or(ConfigError::NotJson)?)
 }
 
-pub(super) fn servers_in(config: Json<'_>) -> Result<Vec<McpServer>, String> {
-    let servers = config
-        .get("mcpServers")
-        .ok_or("mcpServers: Invalid input: expected record, received undefined")?;
+pub(super) fn servers_in(config: Json<'_>) -> Result<Vec<McpServer>, ConfigError> {
+    let servers = config.get("mcpServers").ok_or(ConfigError::NoServers)?;
     let server = |(name, config): (Cow<'_, str>, Json<'_>)| McpServer {
         name: name.into(),
         config: serde_json::from_str(config.raw()).unwrap_or_default(),

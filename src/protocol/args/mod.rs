@@ -20,15 +20,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::util::uuid::is_uuid;
 
-/// A call that runs turns.
+/// The parsed arguments of a call that runs turns.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Args {
     /// In order, by [`Flag::name`], with one entry per value.
     flags: Vec<(String, Option<String>)>,
-    /// The last word that a list flag took after its first, and that flag as it was typed.
-    last_listed: Option<(String, String)>,
+    /// The last word that a list flag took after its first. It may have been meant as the prompt.
+    last_listed: Option<ListedWord>,
     /// The prompt argument.
     pub prompt: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct ListedWord {
+    /// As it was typed.
+    flag: String,
+    word: String,
 }
 
 /// What a call prints.
@@ -104,11 +111,8 @@ impl Args {
 
     /// The flag's last value.
     pub fn value(&self, flag: &str) -> Option<&str> {
-        self.flags
-            .iter()
-            .rfind(|(name, _)| name == flag)?
-            .1
-            .as_deref()
+        let (_, value) = self.flags.iter().rfind(|(name, _)| name == flag)?;
+        value.as_deref()
     }
 
     /// All of a list flag's values.
@@ -148,8 +152,10 @@ impl Args {
 
     /// The session that it resumes. The empty id stands for the latest, which `--continue` takes.
     pub fn resumes(&self) -> Option<&str> {
-        self.value("--resume")
-            .or(self.has("--continue").then_some(""))
+        match self.value("--resume") {
+            None if self.has("--continue") => Some(""),
+            id => id,
+        }
     }
 
     /// Whether stdin carries JSON messages.
@@ -163,17 +169,11 @@ impl Args {
     }
 
     /// The prompt of a call with text input: the argument, then what came on stdin.
-    pub fn text_prompt(&self, mut stdin: String) -> String {
-        if let Some(argument) = self
-            .prompt
-            .as_deref()
-            .filter(|argument| !argument.is_empty())
-        {
-            stdin.insert_str(
-                0,
-                &[argument, if stdin.is_empty() { "" } else { "\n" }].concat(),
-            );
+    pub fn text_prompt(&self, stdin: String) -> String {
+        match self.prompt.as_deref() {
+            None | Some("") => stdin,
+            Some(argument) if stdin.is_empty() => argument.into(),
+            Some(argument) => format!("{argument}\n{stdin}"),
         }
-        stdin
     }
 }

@@ -1,4 +1,5 @@
-//! A call as the matcher sees it: the same for any SDK, spelling, format, token and port.
+//! The options that the matcher compares. They are normalised, so that the SDK, the spelling of a
+//! flag, the output format, a token or a port makes no difference.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,66 +42,93 @@ const FROM_INITIALIZE: &[(&str, &str)] = &[
 /// A cassette does not hold a file's content, and a temporary file's name changes.
 const A_FILE: &str = "(a file)";
 
+/// Flags whose values are a set of names.
+const NAME_LISTS: &[&str] = &[
+    "add-dir",
+    "allowed-tools",
+    "betas",
+    "disallowed-tools",
+    "plugin-dir",
+    "setting-sources",
+    "tools",
+];
+
+/// The MCP servers of a call, from all the places that may name them.
+#[derive(Default)]
+struct Servers {
+    names: BTreeSet<String>,
+    commands: BTreeSet<String>,
+}
+
+impl Servers {
+    fn add(&mut self, config: Json<'_>) {
+        for server in mcp::servers_in(config).unwrap_or_default() {
+            self.names
+                .insert(format!("{} ({})", server.name, server.transport()));
+            if let Some(command) = server.comparable_command() {
+                self.commands.insert(format!("{}: {command}", server.name));
+            }
+        }
+    }
+
+    fn put_into(self, options: &mut Options) {
+        if !self.names.is_empty() {
+            options.insert("mcp-config".into(), Vec::from_iter(self.names).join(","));
+        }
+        if !self.commands.is_empty() {
+            let commands = Vec::from_iter(self.commands).join(" ; ");
+            options.insert(MCP_COMMAND.into(), mask(&commands));
+        }
+    }
+}
+
 impl Args {
     /// The options of this call, with those of the host's `initialize` request.
     pub fn options(&self, initialize: Option<Json<'_>>) -> Options {
         let mut options = Options::new();
-        let mut servers = BTreeSet::new();
-        let mut commands = BTreeSet::new();
-        let mut add_servers = |config: Json<'_>| {
-            for server in mcp::servers_in(config).into_iter().flatten() {
-                servers.insert(format!("{} ({})", server.name, server.transport()));
-                if let Some(command) = server.comparable_command() {
-                    commands.insert(format!("{}: {command}", server.name));
-                }
+        let mut servers = Servers::default();
+        for (flag, value) in self.given() {
+            let field = flag.trim_start_matches('-');
+            let value = value.unwrap_or_default();
+            let is_default_mode =
+                field == "permission-mode" && matches!(value, "default" | "manual");
+            if is_default_mode || DELIVERY.contains(&field) {
+                continue;
             }
-        };
-        for (flag, value) in &self.flags {
-            let (field, value) = (
-                flag.trim_start_matches('-'),
-                value.as_deref().unwrap_or_default(),
-            );
-            let normal = match (
-                field,
-                Json::parse(value).filter(|_| value.trim_start().starts_with('{')),
-            ) {
-                ("permission-mode", _) if matches!(value, "default" | "manual") => continue,
-                ("mcp-config", Some(config)) => {
-                    add_servers(config);
-                    continue;
-                }
-                _ if DELIVERY.contains(&field) => continue,
-                ("resume" | "resume-session-at", _) => String::new(),
-                (
-                    "allowed-tools" | "disallowed-tools" | "tools" | "add-dir" | "plugin-dir"
-                    | "betas" | "setting-sources",
-                    _,
-                ) => sorted(self.tools(flag)),
-                (_, Some(json)) => canonical(json),
-                ("mcp-config" | "settings" | "agents", None) => A_FILE.into(),
-                _ if field.ends_with("-file") => A_FILE.into(),
-                _ => value.into(),
-            };
-            options.insert(field.into(), mask(&normal));
+            if field == "mcp-config"
+                && let Some(config) = json_object(value)
+            {
+                servers.add(config);
+                continue;
+            }
+            options.insert(field.into(), mask(&self.normalised(flag, value)));
         }
         if let Some(request) = initialize {
-            add_servers(request);
-            servers.extend(mcp::in_process_servers(request).map(|name| format!("{name} (sdk)")));
-            options.extend(initialize_options(request));
+            servers.add(request);
+            for name in mcp::in_process_servers(request) {
+                servers.names.insert(format!("{name} (sdk)"));
+            }
+            add_initialize_options(request, &mut options);
         }
-        if !servers.is_empty() {
-            options.insert(
-                "mcp-config".into(),
-                sorted(servers.iter().map(String::as_str)),
-            );
-        }
-        if !commands.is_empty() {
-            options.insert(
-                MCP_COMMAND.into(),
-                mask(&Vec::from_iter(commands).join(" ; ")),
-            );
-        }
+        servers.put_into(&mut options);
         options
+    }
+
+    fn normalised(&self, flag: &str, value: &str) -> String {
+        let field = flag.trim_start_matches('-');
+        if matches!(field, "resume" | "resume-session-at") {
+            return String::new();
+        }
+        if NAME_LISTS.contains(&field) {
+            return sorted(self.tools(flag));
+        }
+        if let Some(json) = json_object(value) {
+            return canonical(json);
+        }
+        if matches!(field, "mcp-config" | "settings" | "agents") || field.ends_with("-file") {
+            return A_FILE.into();
+        }
+        value.into()
     }
 }
 
@@ -112,25 +140,37 @@ pub fn fields_of_initialize() -> impl Iterator<Item = &'static str> {
         .chain(["hooks", "mcp-config", MCP_COMMAND])
 }
 
-fn initialize_options(request: Json<'_>) -> impl Iterator<Item = (String, String)> {
-    let given = FROM_INITIALIZE.iter().filter_map(move |(key, field)| {
-        let value = request.get(key).filter(|value| !value.is_null())?;
+fn json_object(text: &str) -> Option<Json<'_>> {
+    if !text.trim_start().starts_with('{') {
+        return None;
+    }
+    Json::parse(text)
+}
+
+fn add_initialize_options(request: Json<'_>, options: &mut Options) {
+    for (key, field) in FROM_INITIALIZE {
+        let Some(value) = request.get(key).filter(|value| !value.is_null()) else {
+            continue;
+        };
+        // A value is an object, a list of strings, or one string.
         let texts: Vec<_> = value
             .items()
             .chain([value])
             .filter_map(Json::text)
             .collect();
-        let normal = match *field {
-            _ if value.raw().starts_with('{') => canonical(value),
-            "disallowed-tools" => sorted(texts.iter().map(|name| &**name)),
-            _ => texts.join("\n"),
+        let normal = if value.raw().starts_with('{') {
+            canonical(value)
+        } else if *field == "disallowed-tools" {
+            sorted(texts.iter().map(|name| &**name))
+        } else {
+            texts.join("\n")
         };
-        Some(((*field).to_owned(), mask(&normal)))
-    });
+        options.insert((*field).into(), mask(&normal));
+    }
     let hooks = hook_ids(request);
-    given.chain(
-        (!hooks.is_empty()).then(|| ("hooks".into(), sorted(hooks.keys().map(String::as_str)))),
-    )
+    if !hooks.is_empty() {
+        options.insert("hooks".into(), sorted(hooks.keys().map(String::as_str)));
+    }
 }
 
 /// The callback ids in an `initialize` request, by their event, matcher and position.
@@ -157,13 +197,18 @@ pub fn prompt_of(line: Json<'_>) -> String {
         [only] if only.get("type").is_some_and(|kind| kind.is("text")) => only.text_at("text"),
         _ => content.text(),
     };
-    text.map_or_else(|| canonical(content), |text| text.trim().to_owned())
+    match text {
+        Some(text) => text.trim().to_owned(),
+        None => canonical(content),
+    }
 }
 
 /// Compact, with sorted keys.
 fn canonical(json: Json<'_>) -> String {
-    serde_json::from_str::<Value>(json.raw())
-        .map_or_else(|_| json.raw().to_owned(), |value| value.to_string())
+    match serde_json::from_str::<Value>(json.raw()) {
+        Ok(value) => value.to_string(),
+        Err(_) => json.raw().to_owned(),
+    }
 }
 
 fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Args, Arity, Flag, Flags};
+use super::{Args, Arity, Flag, Flags, ListedWord};
 
 /// What a command line asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,75 +40,124 @@ pub enum UsageError {
 
 /// Parses the arguments after the program's name.
 pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> {
-    let mut words: VecDeque<String> = args.iter().cloned().collect();
-    let mut call = Args::default();
-    let mut unknown = None;
-    let mut open_list = None;
-    let mut has_operand = false;
-    while let Some(word) = words.pop_front() {
-        if word == "--" {
-            call.prompt = call.prompt.or(words.pop_front());
-            break;
-        }
-        if !is_flag(&word) {
-            if let Some((flag, typed)) = &open_list {
-                call.last_listed = Some((String::clone(typed), word.clone()));
-                take(&mut call, *flag, Some(word))?;
-            } else if !has_operand
-                && unknown.is_none()
-                && !call.has("--print")
-                && flags.find(&word).is_some()
-            {
-                return Ok(Request::Command([word].into_iter().chain(words).collect()));
-            } else if !std::mem::replace(&mut has_operand, true) {
-                call.prompt = Some(word);
+    let parser = Parser {
+        flags,
+        words: args.iter().cloned().collect(),
+        args: Args::default(),
+        unknown_flag: None,
+        open_list: None,
+    };
+    parser.run()
+}
+
+struct Parser<'a> {
+    flags: &'a Flags<'a>,
+    /// The words that have not been read yet.
+    words: VecDeque<String>,
+    args: Args,
+    /// The first one. It is reported last, because `--help` and a bad value come before it.
+    unknown_flag: Option<String>,
+    /// The list flag that takes the next plain word, and how it was typed.
+    open_list: Option<(Flag<'a>, String)>,
+}
+
+impl Parser<'_> {
+    fn run(mut self) -> Result<Request, UsageError> {
+        while let Some(word) = self.words.pop_front() {
+            if word == "--" {
+                self.args.prompt = self.args.prompt.or(self.words.pop_front());
+                break;
             }
-            continue;
-        }
-        open_list = None;
-        if matches!(&*word, "-v" | "-V" | "--version") {
-            return Ok(Request::Version);
-        }
-        if let Some(flag) = flags.find(&word) {
-            let value = match flag.arity() {
-                Arity::None => None,
-                Arity::Optional => words.pop_front_if(|next| !is_flag(next)),
-                Arity::One | Arity::List => Some(
-                    words
-                        .pop_front()
-                        .ok_or_else(|| bad_value(flag, "missing".into()))?,
-                ),
-            };
-            open_list = (flag.arity() == Arity::List).then_some((flag, word));
-            take(&mut call, flag, value)?;
-            continue;
-        }
-        let (name, attached) = match word.starts_with("--") {
-            true => word.split_once('=').unwrap_or((&word, "")),
-            false => word.split_at_checked(2).unwrap_or((&word, "")),
-        };
-        match flags.find(name).filter(|flag| flag.name() != "--help") {
-            Some(flag) if flag.arity() != Arity::None => {
-                take(&mut call, flag, Some(attached.into()))?
+            if matches!(&*word, "-v" | "-V" | "--version") {
+                return Ok(Request::Version);
             }
-            Some(_) if !word.starts_with("--") => {
-                words.push_front(format!("-{attached}"));
-                words.push_front(name.into());
+            if is_flag(&word) {
+                self.flag(word)?;
+            } else if self.is_command(&word) {
+                self.words.push_front(word);
+                return Ok(Request::Command(self.words.into()));
+            } else {
+                self.operand(word)?;
             }
-            _ => unknown = unknown.or(Some(word)),
+        }
+        if self.args.has("--help") {
+            return Ok(Request::Help);
+        }
+        match self.unknown_flag {
+            Some(word) => Err(UsageError::UnknownFlag {
+                suggestion: suggestion(self.flags, &word),
+                word,
+            }),
+            None => Ok(Request::Turns(self.args)),
         }
     }
-    match unknown {
-        _ if call.has("--help") => Ok(Request::Help),
-        Some(word) => Err(UsageError::UnknownFlag {
-            suggestion: suggestion(flags, &word),
-            word,
-        }),
-        None => Ok(Request::Turns(call)),
+
+    fn is_command(&self, word: &str) -> bool {
+        let is_first_operand = self.open_list.is_none() && self.args.prompt.is_none();
+        is_first_operand
+            && self.unknown_flag.is_none()
+            && !self.args.has("--print")
+            && self.flags.find(word).is_some()
+    }
+
+    /// Reads a word that is not a flag. The CLI drops those that follow the prompt.
+    fn operand(&mut self, word: String) -> Result<(), UsageError> {
+        if let Some((flag, typed)) = &self.open_list {
+            self.args.last_listed = Some(ListedWord {
+                flag: typed.clone(),
+                word: word.clone(),
+            });
+            return take(&mut self.args, *flag, Some(word));
+        }
+        self.args.prompt.get_or_insert(word);
+        Ok(())
+    }
+
+    fn flag(&mut self, word: String) -> Result<(), UsageError> {
+        self.open_list = None;
+        let Some(flag) = self.flags.find(&word) else {
+            return self.joined_flag(word);
+        };
+        let value = match flag.arity() {
+            Arity::None => None,
+            Arity::Optional => self.words.pop_front_if(|next| !is_flag(next)),
+            Arity::One | Arity::List => {
+                let value = self.words.pop_front();
+                Some(value.ok_or_else(|| bad_value(flag, "missing".into()))?)
+            }
+        };
+        if flag.arity() == Arity::List {
+            self.open_list = Some((flag, word));
+        }
+        take(&mut self.args, flag, value)
+    }
+
+    /// Reads `--flag=value`, `-fvalue`, or several short switches in one word.
+    fn joined_flag(&mut self, word: String) -> Result<(), UsageError> {
+        let is_long = word.starts_with("--");
+        let parts = if is_long {
+            word.split_once('=')
+        } else {
+            word.split_at_checked(2)
+        };
+        let (name, attached) = parts.unwrap_or((&word, ""));
+        match self.flags.find(name).filter(|flag| flag.name() != "--help") {
+            Some(flag) if flag.arity() != Arity::None => {
+                take(&mut self.args, flag, Some(attached.into()))?
+            }
+            Some(_) if !is_long => {
+                self.words.push_front(format!("-{attached}"));
+                self.words.push_front(name.into());
+            }
+            _ => {
+                self.unknown_flag.get_or_insert(word);
+            }
+        }
+        Ok(())
     }
 }
 
-/// The call, if these arguments run turns on some release.
+/// Parses arguments that run turns on some release. Returns `None` for any others.
 pub fn turn_call(args: &[String]) -> Option<Args> {
     match parse(&Flags::pinned().and_elsewhere(), args) {
         Ok(Request::Turns(call)) => Some(call),
@@ -120,14 +169,16 @@ fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
-fn take(call: &mut Args, flag: Flag<'_>, value: Option<String>) -> Result<(), UsageError> {
-    if let Some(value) = value.as_ref().filter(|value| !flag.allows(value)) {
+fn take(args: &mut Args, flag: Flag<'_>, value: Option<String>) -> Result<(), UsageError> {
+    if let Some(value) = &value
+        && !flag.allows(value)
+    {
         return Err(bad_value(
             flag,
             format!("'{value}' is invalid. {}", flag.rule),
         ));
     }
-    call.flags.push((flag.name().into(), value));
+    args.flags.push((flag.name().into(), value));
     Ok(())
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{Args, flag_values, is_uuid, mcp};
+use super::{Args, ListedWord, flag_values, is_uuid, mcp};
 use crate::decode::Json;
 
+/// Returns the CLI's message if it refuses these arguments in this working folder.
 type Check = fn(&Args, &Path) -> Option<String>;
 
 /// The message with which the CLI refuses its settings, which it reads before all else.
@@ -15,17 +16,31 @@ pub fn settings_refusal(argv: &[String], cwd: &Path) -> Option<String> {
             .pop()
             .filter(|value| !value.is_empty())
     };
-    let bad_settings = given("--settings").and_then(|settings| match settings.trim() {
-        json if json.starts_with('{') && json.ends_with('}') => Json::parse(json)
-            .is_none()
-            .then(|| "Error: Invalid JSON provided to --settings".into()),
-        path => missing_file(Some(path), "Settings", cwd),
-    });
-    bad_settings.or_else(|| {
-        let sources = given("--setting-sources")?;
-        let unknown = sources.split(',').map(str::trim).find(|source| !["user", "project", "local"].contains(source))?;
-        Some(format!("Error processing --setting-sources: Invalid setting source: {unknown}. Valid options are: user, project, local"))
-    })
+    if let Some(settings) = given("--settings")
+        && let Some(message) = bad_settings(settings.trim(), cwd)
+    {
+        return Some(message);
+    }
+    bad_setting_source(&given("--setting-sources")?)
+}
+
+fn bad_settings(settings: &str, cwd: &Path) -> Option<String> {
+    let is_inline = settings.starts_with('{') && settings.ends_with('}');
+    if !is_inline {
+        return missing_file(settings, "Settings", cwd);
+    }
+    if Json::parse(settings).is_none() {
+        return Some("Error: Invalid JSON provided to --settings".into());
+    }
+    None
+}
+
+fn bad_setting_source(sources: &str) -> Option<String> {
+    let mut sources = sources.split(',').map(str::trim);
+    let unknown = sources.find(|source| !["user", "project", "local"].contains(source))?;
+    Some(format!(
+        "Error processing --setting-sources: Invalid setting source: {unknown}. Valid options are: user, project, local"
+    ))
 }
 
 const NO_INPUT: &str =
@@ -34,74 +49,97 @@ const NO_INPUT: &str =
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 
 const BEFORE_INPUT: &[Check] = &[
-    |call, _| {
-        let id = call.value("--session-id").filter(|id| !id.is_empty())?;
-        if (call.has("--resume") || call.has("--continue")) && !call.has("--fork-session") {
-            return Some(
-                "Error: --session-id with --continue or --resume also needs --fork-session.".into(),
-            );
-        }
-        (!is_uuid(id)).then(|| "Error: Invalid session ID. Must be a valid UUID.".into())
-    },
-    |call, cwd| missing_file(call.value("--system-prompt-file"), "System prompt", cwd),
-    |call, cwd| {
-        missing_file(
-            call.value("--append-system-prompt-file"),
-            "Append system prompt",
-            cwd,
-        )
-    },
-    |call, cwd| {
-        let faults: Vec<_> = call
-            .values("--mcp-config")
-            .filter_map(|value| mcp::read_config(value, cwd).err())
-            .collect();
-        (!faults.is_empty())
-            .then(|| format!("Error: Invalid MCP configuration:\n{}", faults.join("\n")))
-    },
-    |call, _| {
-        let refused = call.streams_input() && !call.format().is_stream();
-        refused
-            .then(|| "Error: --input-format=stream-json requires output-format=stream-json.".into())
-    },
-    |call, _| {
-        let refused = call.echoes() && !call.streams_input();
-        refused.then(|| "Error: --replay-user-messages requires both --input-format=stream-json and --output-format=stream-json.".into())
-    },
-    |call, _| {
-        let needs_stream = ["--include-partial-messages", "--forward-subagent-text"];
-        let flag = needs_stream
-            .into_iter()
-            .find(|flag| call.has(flag) && !call.format().is_stream())?;
-        Some(format!(
-            "Error: {flag} requires --print and --output-format=stream-json."
-        ))
-    },
-    |call, _| {
-        schema_fault(
-            call.value("--json-schema")
-                .filter(|schema| !schema.is_empty())?,
-        )
-        .map(|fault| format!("Error: --json-schema {fault}"))
-    },
-    |call, cwd| {
-        let path = cwd.join(
-            call.value("--agents")
-                .filter(|value| !value.is_empty() && !value.trim_start().starts_with('{'))?,
-        );
-        let remark = "(a value that is not a JSON object is read as a file path)";
-        (!path.exists()).then(|| {
-            format!(
-                "Error: --agents file not found: {} {remark}",
-                path.display()
-            )
-        })
-    },
-    |call, _| {
-        (call.has("--resume-session-at") && !call.has("--resume"))
-            .then(|| "Error: --resume-session-at requires --resume".into())
-    },
+    bad_session_id,
+    missing_prompt_file,
+    bad_mcp_config,
+    mismatched_formats,
+    bad_schema,
+    missing_agents_file,
+    resume_point_without_resume,
 ];
+
+fn bad_session_id(args: &Args, _cwd: &Path) -> Option<String> {
+    let id = args.value("--session-id").filter(|id| !id.is_empty())?;
+    let resumes = args.has("--resume") || args.has("--continue");
+    if resumes && !args.has("--fork-session") {
+        return Some(
+            "Error: --session-id with --continue or --resume also needs --fork-session.".into(),
+        );
+    }
+    if !is_uuid(id) {
+        return Some("Error: Invalid session ID. Must be a valid UUID.".into());
+    }
+    None
+}
+
+fn missing_prompt_file(args: &Args, cwd: &Path) -> Option<String> {
+    let files = [
+        ("--system-prompt-file", "System prompt"),
+        ("--append-system-prompt-file", "Append system prompt"),
+    ];
+    files
+        .into_iter()
+        .find_map(|(flag, what)| missing_file(args.value(flag)?, what, cwd))
+}
+
+fn bad_mcp_config(args: &Args, cwd: &Path) -> Option<String> {
+    let mut mistakes = Vec::new();
+    for value in args.values("--mcp-config") {
+        if let Err(mistake) = mcp::read_config(value, cwd) {
+            mistakes.push(mistake.to_string());
+        }
+    }
+    if mistakes.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "Error: Invalid MCP configuration:\n{}",
+        mistakes.join("\n")
+    ))
+}
+
+fn mismatched_formats(args: &Args, _cwd: &Path) -> Option<String> {
+    let streams_output = args.format().is_stream();
+    if args.streams_input() && !streams_output {
+        return Some(
+            "Error: --input-format=stream-json requires output-format=stream-json.".into(),
+        );
+    }
+    if args.echoes() && !args.streams_input() {
+        return Some("Error: --replay-user-messages requires both --input-format=stream-json and --output-format=stream-json.".into());
+    }
+    for flag in ["--include-partial-messages", "--forward-subagent-text"] {
+        if args.has(flag) && !streams_output {
+            return Some(format!(
+                "Error: {flag} requires --print and --output-format=stream-json."
+            ));
+        }
+    }
+    None
+}
+
+fn bad_schema(args: &Args, _cwd: &Path) -> Option<String> {
+    let schema = args
+        .value("--json-schema")
+        .filter(|schema| !schema.is_empty())?;
+    Some(format!("Error: --json-schema {}", schema_mistake(schema)?))
+}
+
+fn missing_agents_file(args: &Args, cwd: &Path) -> Option<String> {
+    let value = args.value("--agents")?;
+    if value.is_empty() || value.trim_start().starts_with('{') {
+        return None;
+    }
+    let message = missing_file(value, "--agents", cwd)?;
+    Some(message + " (a value that is not a JSON object is read as a file path)")
+}
+
+fn resume_point_without_resume(args: &Args, _cwd: &Path) -> Option<String> {
+    if args.has("--resume-session-at") && !args.has("--resume") {
+        return Some("Error: --resume-session-at requires --resume".into());
+    }
+    None
+}
 
 impl Args {
     /// What the CLI says on stderr of a call that it still runs.
@@ -123,27 +161,35 @@ impl Args {
     /// The message with which it refuses the call once it has its session and its input.
     /// `prompt` is `None` with stream input.
     pub fn late_refusal(&self, prompt: Option<&str>) -> Option<String> {
-        Some(match prompt {
-            Some("") => self.swallowed_prompt().unwrap_or(NO_INPUT.into()),
-            Some(prompt) if prompt.trim().is_empty() => {
-                "Error: Input contained only whitespace. Provide a prompt with text through stdin or as a prompt argument when using --print".into()
-            }
-            _ if self.format().is_stream() && !self.has("--verbose") => "Error: When using --print, --output-format=stream-json requires --verbose".into(),
-            _ => return None,
-        })
+        if prompt == Some("") {
+            return Some(self.swallowed_prompt().unwrap_or(NO_INPUT.into()));
+        }
+        if prompt.is_some_and(|prompt| prompt.trim().is_empty()) {
+            return Some("Error: Input contained only whitespace. Provide a prompt with text through stdin or as a prompt argument when using --print".into());
+        }
+        if self.format().is_stream() && !self.has("--verbose") {
+            return Some(
+                "Error: When using --print, --output-format=stream-json requires --verbose".into(),
+            );
+        }
+        None
     }
 
-    /// The CLI notices a list's value that reads like a sentence.
+    /// The CLI's message when a list flag took a value that reads like a sentence, and so like a prompt.
     fn swallowed_prompt(&self) -> Option<String> {
-        let (flag, value) = self.last_listed.as_ref()?;
+        let ListedWord { flag, word: value } = self.last_listed.as_ref()?;
         let mut later_words = value.split('(').next()?.split_whitespace().skip(1);
-        later_words
-            .find(|word| word.starts_with(char::is_lowercase) && !word.starts_with("mcp__"))?;
-        let last_line = match flag.to_lowercase().ends_with("tools") {
-            true => format!(
+        let is_sentence = later_words
+            .any(|word| word.starts_with(char::is_lowercase) && !word.starts_with("mcp__"));
+        if !is_sentence {
+            return None;
+        }
+        let last_line = if flag.to_lowercase().ends_with("tools") {
+            format!(
                 "Claude Code stopped before granting tools · for a tool list, use one value, such as {flag} \"Read,Grep\""
-            ),
-            false => NO_INPUT.into(),
+            )
+        } else {
+            NO_INPUT.into()
         };
         let value = crate::util::text::excerpt(value, 40);
         Some(format!(
@@ -152,12 +198,15 @@ impl Args {
     }
 }
 
-fn missing_file(path: Option<&str>, what: &str, cwd: &Path) -> Option<String> {
-    let path = cwd.join(path?);
-    (!path.exists()).then(|| format!("Error: {what} file not found: {}", path.display()))
+fn missing_file(path: &str, what: &str, cwd: &Path) -> Option<String> {
+    let path = cwd.join(path);
+    if path.exists() {
+        return None;
+    }
+    Some(format!("Error: {what} file not found: {}", path.display()))
 }
 
-fn schema_fault(schema: &str) -> Option<String> {
+fn schema_mistake(schema: &str) -> Option<String> {
     let json = match serde_json::from_str::<Json<'_>>(schema) {
         Ok(json) => json,
         // The real parser's wording differs with the mistake.

@@ -46,11 +46,9 @@ fn program(command: &str) -> String {
     let name = file_name(command).trim_end_matches(".exe");
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     if INTERPRETERS.contains(&unversioned) {
-        unversioned
-    } else {
-        installed(command)
+        return unversioned.into();
     }
-    .into()
+    installed(command).into()
 }
 
 fn value_of<'a>(flag: &str, value: &'a str) -> &'a str {
