@@ -6,8 +6,9 @@ use std::mem;
 use std::ops::Range;
 use std::thread::{self, JoinHandle};
 
+use super::error::LineError;
 use super::line::data_frame;
-use super::syntax::FileLine;
+use super::syntax::{FileLine, StdoutLine};
 use super::unknown_keys::UnknownKeys;
 use super::{Entry, Stream};
 use crate::decode::MAX_LINE_BYTES;
@@ -30,7 +31,8 @@ pub(super) struct Batches {
 
 /// Why a line cannot be read.
 pub(super) struct Flaw {
-    pub cause: String,
+    pub cause: LineError,
+    /// Whether it is a last line that a killed writer did not finish.
     pub is_cut: bool,
 }
 
@@ -58,11 +60,10 @@ impl Batches {
         lines_before: u64,
         unknown_keys: UnknownKeys,
     ) -> Self {
-        let (under_way, current) = Default::default();
         Batches {
             input: Box::new(input),
-            under_way,
-            current,
+            under_way: VecDeque::new(),
+            current: Batch::default(),
             lines_before,
             unknown_keys,
         }
@@ -86,7 +87,7 @@ impl Batches {
                 data_frame(Stream::Stdout, &self.current.block[span])
                     .map(|frame| Entry::Frame { run, ms, frame })
                     .map_err(|cause| Flaw {
-                        cause: cause.into(),
+                        cause,
                         is_cut: false,
                     })
             }
@@ -103,13 +104,8 @@ impl Batches {
         while self.under_way.iter().map(|(bytes, _)| bytes).sum::<usize>() < AHEAD_BYTES {
             let mut block = mem::take(&mut spare);
             block.clear();
-            if self
-                .input
-                .by_ref()
-                .take(BLOCK_BYTES as u64)
-                .read_to_end(&mut block)?
-                == BLOCK_BYTES
-            {
+            let mut limited = self.input.by_ref().take(BLOCK_BYTES as u64);
+            if limited.read_to_end(&mut block)? == BLOCK_BYTES {
                 finish_line(&mut self.input, &mut block)?;
             } else if self.under_way.is_empty() {
                 // A small file is not worth a thread.
@@ -138,15 +134,18 @@ pub(super) fn finish_line(input: impl BufRead, bytes: &mut Vec<u8>) -> io::Resul
 }
 
 fn parse(block: Vec<u8>, unknown_keys: UnknownKeys) -> Batch {
-    let (mut parsed, mut lines, mut rest) = (VecDeque::new(), 0, &block[..]);
+    let mut parsed = VecDeque::new();
+    let mut lines = 0;
+    let mut rest = &block[..];
     while !rest.is_empty() {
-        let line;
-        (line, rest) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1));
+        let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
+        let line = &rest[..length];
+        rest = &rest[length..];
         lines += 1;
         let Some(line) = FileLine::new(line) else {
             continue;
         };
-        if let Some((run, ms, data)) = line.stdout() {
+        if let Some(StdoutLine { run, ms, data }) = line.stdout() {
             let start = data.as_ptr().addr() - block.as_ptr().addr();
             parsed.push_back((
                 lines,

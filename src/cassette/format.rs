@@ -72,7 +72,7 @@ impl Header {
 pub enum Source {
     /// A real CLI on the caller's own login.
     Live,
-    /// A real CLI against the stand-in API.
+    /// A real CLI against the mock API.
     Scripted,
     /// Another cassette plus faults.
     Derived,

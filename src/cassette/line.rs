@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::error::LineError;
 use super::{Entry, Exit, Frame, Header, Start, Stream};
 use crate::decode::Json;
 
@@ -77,18 +78,21 @@ impl<'a> Data<'a> {
             .strip_suffix('\n')
             .filter(embeddable)
             .and_then(|line| serde_json::from_str(line).ok());
-        json.map(Cow::Borrowed)
-            .or_else(|| serde_json::value::to_raw_value(text).ok().map(Cow::Owned))
-            .map(Data)
+        match json {
+            Some(json) => Some(Data(Cow::Borrowed(json))),
+            None => Some(Data(Cow::Owned(
+                serde_json::value::to_raw_value(text).ok()?,
+            ))),
+        }
     }
 
-    fn into_frame(self, stream: Stream) -> Result<Entry, String> {
+    fn into_frame(self, stream: Stream) -> Result<Entry, LineError> {
         unnumbered(data_frame(stream, self.0.get().as_bytes())?)
     }
 }
 
 /// The frame that the value of a stream's key stands for. `json` is valid.
-pub(super) fn data_frame(stream: Stream, json: &[u8]) -> Result<Frame, &'static str> {
+pub(super) fn data_frame(stream: Stream, json: &[u8]) -> Result<Frame, LineError> {
     if matches!(json, [b'{' | b'[', ..]) {
         return Ok(Frame::Data(stream, [json, b"\n"].concat()));
     }
@@ -96,11 +100,12 @@ pub(super) fn data_frame(stream: Stream, json: &[u8]) -> Result<Frame, &'static 
         .ok()
         .and_then(Json::parse)
         .and_then(Json::text);
-    let text = text.ok_or("a stream's data must be an object, an array or a string")?;
+    let text = text.ok_or(LineError::BadData)?;
     Ok(Frame::Data(stream, text.into_owned().into()))
 }
 
-fn unnumbered(frame: Frame) -> Result<Entry, String> {
+/// A frame whose run and time are yet to be filled in.
+fn unnumbered(frame: Frame) -> Result<Entry, LineError> {
     Ok(Entry::Frame {
         run: 0,
         ms: 0,
@@ -108,11 +113,11 @@ fn unnumbered(frame: Frame) -> Result<Entry, String> {
     })
 }
 
-fn known_signal(name: &str) -> Result<(), String> {
+fn check_signal(name: &str) -> Result<(), LineError> {
     if super::is_signal_name(name) {
         Ok(())
     } else {
-        Err(format!("`{name}` is not a signal's name, such as SIGTERM"))
+        Err(LineError::BadSignal(name.into()))
     }
 }
 
@@ -124,7 +129,8 @@ impl<'a> From<&'a Entry> for Line<'a> {
             Entry::Command(exit) => line.command = Some(exit.clone()),
             Entry::Fault(fault) => line.fault = Some(fault.to_string()),
             Entry::Frame { run, ms, frame } => {
-                (line.run, line.ms) = (Some(*run), Some(*ms));
+                line.run = Some(*run);
+                line.ms = Some(*ms);
                 match frame {
                     Frame::Start(start) => line.start = Some(start.clone()),
                     Frame::Eof => line.eof = Some(true),
@@ -144,45 +150,36 @@ impl<'a> From<&'a Entry> for Line<'a> {
 }
 
 impl TryFrom<Line<'_>> for Entry {
-    type Error = String;
+    type Error = LineError;
 
-    fn try_from(line: Line<'_>) -> Result<Self, String> {
+    fn try_from(line: Line<'_>) -> Result<Self, LineError> {
         let meanings = [
             line.start.map(|start| unnumbered(Frame::Start(start))),
             line.stdin.map(|data| data.into_frame(Stream::Stdin)),
             line.stdout.map(|data| data.into_frame(Stream::Stdout)),
             line.stderr.map(|data| data.into_frame(Stream::Stderr)),
             line.base64.map(|(stream, text)| {
-                let bytes = BASE64_STANDARD
-                    .decode(text)
-                    .map_err(|error| format!("bad Base64: {error}"))?;
+                let bytes = BASE64_STANDARD.decode(text)?;
                 unnumbered(Frame::Data(stream, bytes))
             }),
             line.eof
                 .filter(|closed| *closed)
                 .map(|_| unnumbered(Frame::Eof)),
             line.signal
-                .map(|name| known_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
+                .map(|name| check_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
             line.exit.map(|exit| {
                 if let Exit::Signal(name) = &exit {
-                    known_signal(name)?;
+                    check_signal(name)?;
                 }
                 unnumbered(Frame::Exit(exit))
             }),
             line.cli.map(|version| Ok(Entry::Cli(version))),
             line.command.map(|exit| Ok(Entry::Command(exit))),
-            line.fault.map(|fault| {
-                fault
-                    .parse()
-                    .map(Entry::Fault)
-                    .map_err(|error: crate::fault::FaultError| error.to_string())
-            }),
+            line.fault.map(|fault| Ok(Entry::Fault(fault.parse()?))),
         ];
         let mut meanings = meanings.into_iter().flatten();
         let (Some(entry), None) = (meanings.next(), meanings.next()) else {
-            let keys =
-                "start, stdin, stdout, stderr, base64, eof, signal, exit, cli, command and fault";
-            return Err(format!("a line needs exactly one of {keys}"));
+            return Err(LineError::NotOneKey);
         };
         match (entry?, line.run) {
             (Entry::Frame { frame, .. }, Some(run)) => Ok(Entry::Frame {
@@ -190,12 +187,8 @@ impl TryFrom<Line<'_>> for Entry {
                 ms: line.ms.unwrap_or(0),
                 frame,
             }),
-            (Entry::Frame { .. }, None) => {
-                Err("the line does not say which `run` it belongs to".into())
-            }
-            (_, Some(_)) => {
-                Err("this line applies to the whole cassette, and takes no `run`".into())
-            }
+            (Entry::Frame { .. }, None) => Err(LineError::MissingRun),
+            (_, Some(_)) => Err(LineError::UnwantedRun),
             (entry, None) => Ok(entry),
         }
     }

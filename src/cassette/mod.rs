@@ -2,6 +2,7 @@
 
 mod batches;
 mod builtin;
+mod error;
 mod format;
 mod line;
 mod open;
@@ -52,14 +53,13 @@ pub struct Run {
 
 impl Cassette {
     /// Reads the rest of an opened cassette. Its faults are not applied.
-    pub fn read(
-        Opened {
+    pub fn read(opened: Opened) -> Result<Self, FileError> {
+        let Opened {
             header,
             faults,
             reader,
             ..
-        }: Opened,
-    ) -> Result<Self, FileError> {
+        } = opened;
         let mut cassette = Cassette {
             header,
             faults,
@@ -94,7 +94,10 @@ impl Cassette {
             .write(BufWriter::new(&file))
             .and_then(|()| file.sync_all())
             .and_then(|()| std::fs::rename(&partial, path));
-        saved.inspect_err(|_| drop(std::fs::remove_file(&partial)))
+        if saved.is_err() {
+            let _ = std::fs::remove_file(&partial);
+        }
+        saved
     }
 
     /// Writes a recording, one run after another.
@@ -110,9 +113,9 @@ impl Cassette {
                 })?;
             }
         }
-        self.command
-            .clone()
-            .map_or(Ok(()), |exit| writer.write(&Entry::Command(exit)))?;
+        if let Some(exit) = &self.command {
+            writer.write(&Entry::Command(exit.clone()))?;
+        }
         writer.flush()
     }
 }
@@ -155,11 +158,9 @@ impl Run {
     pub fn verdicts(&self) -> Vec<Verdict> {
         let is_json = |line: &[u8]| line.starts_with(b"{\"") || line.starts_with(b"[{");
         let stdout = || self.pieces(Stream::Stdout);
-        if stdout().any(|piece| !piece.is_empty())
-            && !stdout()
-                .flat_map(|piece| piece.split(|byte| *byte == b'\n'))
-                .any(is_json)
-        {
+        let has_output = stdout().any(|piece| !piece.is_empty());
+        let mut lines = stdout().flat_map(|piece| piece.split(|byte| *byte == b'\n'));
+        if has_output && !lines.any(is_json) {
             return Vec::new();
         }
         let exit_code = self.exit().map(|exit| exit.shell_code().into());

@@ -34,41 +34,16 @@ impl Opened {
         Self::follow(name, None, 0)
     }
 
+    /// Paths are looked up from `folder`. Without one, `name` must be a built-in.
     fn follow(name: &str, folder: Option<&Path>, depth: usize) -> Result<Self, FileError> {
+        let path = folder.map(|folder| folder.join(name));
         let builtin = builtin_file(name);
-        let path = folder
-            .map(|folder| folder.join(name))
-            .filter(|path| builtin.is_none() || path.is_file());
+        // A file hides the built-in of the same name, and a folder does not.
+        let path = path.filter(|path| builtin.is_none() || path.is_file());
         let mut reader = match (&path, builtin) {
-            (Some(path), _) if path.is_dir() => {
-                return Err(FileError::new(
-                    name,
-                    None,
-                    "this is a folder: name the cassettes in it",
-                ));
-            }
-            (Some(path), _) if path.exists() => {
-                let file = File::open(path)
-                    .map_err(|cause| FileError::new(path.display(), None, cause))?;
-                Reader::new(
-                    &path.display().to_string(),
-                    BufReader::with_capacity(1 << 16, file),
-                )?
-            }
+            (Some(path), _) if path.exists() => open_file(name, path)?,
             (_, Some(bytes)) => Reader::new(name, bytes)?,
-            _ => {
-                let with_extension = format!("{name}.jsonl");
-                let hint = if folder.is_some_and(|folder| folder.join(&with_extension).is_file()) {
-                    format!("; did you mean `{with_extension}`?")
-                } else {
-                    suggestion(name, builtin_names())
-                };
-                return Err(FileError::new(
-                    name,
-                    None,
-                    format!("no such file or built-in cassette{hint}"),
-                ));
-            }
+            _ => return Err(not_found(name, folder)),
         };
         let mut header = reader.header.clone();
         let Some(base) = &header.base else {
@@ -104,4 +79,25 @@ impl Opened {
         header.any_call |= opened.header.any_call;
         Ok(Opened { header, ..opened })
     }
+}
+
+fn open_file(name: &str, path: &Path) -> Result<Reader, FileError> {
+    if path.is_dir() {
+        let cause = "this is a folder: name the cassettes in it";
+        return Err(FileError::new(name, None, cause));
+    }
+    let file = File::open(path).map_err(|cause| FileError::new(path.display(), None, cause))?;
+    let input = BufReader::with_capacity(1 << 16, file);
+    Reader::new(&path.display().to_string(), input)
+}
+
+fn not_found(name: &str, folder: Option<&Path>) -> FileError {
+    let with_extension = format!("{name}.jsonl");
+    let hint = if folder.is_some_and(|folder| folder.join(&with_extension).is_file()) {
+        format!("; did you mean `{with_extension}`?")
+    } else {
+        suggestion(name, builtin_names())
+    };
+    let cause = format!("no such file or built-in cassette{hint}");
+    FileError::new(name, None, cause)
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io::BufRead;
 
 use super::batches::{Batches, finish_line};
+use super::error::LineError;
 use super::syntax::FileLine;
 use super::{Entry, Frame, Header};
 use crate::util::FileError;
@@ -17,22 +18,30 @@ pub struct Reader {
     batches: Batches,
     line: u64,
     ends_mid_line: bool,
-    runs: BTreeMap<u32, bool>,
+    runs: BTreeMap<u32, RunState>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum RunState {
+    Started,
+    Exited,
 }
 
 impl Reader {
     /// Reads the header. `name` is for messages.
     pub fn new(name: &str, mut input: impl BufRead + 'static) -> Result<Self, FileError> {
-        let (mut bytes, mut line) = (Vec::new(), 0);
+        let mut bytes = Vec::new();
+        let mut line = 0;
         let header = loop {
             bytes.clear();
             line += 1;
-            match finish_line(&mut input, &mut bytes).map(|length| (length, FileLine::new(&bytes)))
-            {
-                Err(cause) => return Err(FileError::new(name, None, cause)),
-                Ok((0, _)) => return Err(FileError::new(name, None, "the file is empty")),
-                Ok((_, Some(first))) => break first.header(),
-                Ok((_, None)) => {}
+            let length = finish_line(&mut input, &mut bytes)
+                .map_err(|cause| FileError::new(name, None, cause))?;
+            if length == 0 {
+                return Err(FileError::new(name, None, "the file is empty"));
+            }
+            if let Some(first) = FileLine::new(&bytes) {
+                break first.header();
             }
         };
         let (header, unknown_keys) =
@@ -57,9 +66,18 @@ impl Reader {
         FileError::new(&self.name, Some(self.line), cause)
     }
 
-    /// The runs so far, and whether each has exited.
-    pub(crate) fn runs(&self) -> &BTreeMap<u32, bool> {
-        &self.runs
+    /// How many runs have started so far.
+    pub(crate) fn run_count(&self) -> usize {
+        self.runs.len()
+    }
+
+    /// The numbers of the runs that have started and not exited.
+    pub(crate) fn open_runs(&self) -> impl Iterator<Item = u32> {
+        let open = self
+            .runs
+            .iter()
+            .filter(|(_, state)| **state == RunState::Started);
+        open.map(|(number, _)| *number)
     }
 
     /// Whether a half-written last line was left out.
@@ -90,24 +108,28 @@ impl Reader {
         }
     }
 
-    fn check_place(&mut self, entry: &Entry) -> Result<(), String> {
-        match (entry, self.header.base.is_some()) {
-            (Entry::Fault(_), true) | (Entry::Cli(_) | Entry::Command(_), false) => Ok(()),
-            (_, true) => Err("a derived cassette holds only `fault` lines".into()),
-            (Entry::Fault(_), false) => {
-                Err("a `fault` belongs in a derived cassette, with this one as its `base`".into())
-            }
-            (Entry::Frame { run, frame, .. }, false) => {
-                match (
-                    self.runs.insert(*run, matches!(frame, Frame::Exit(_))),
-                    frame,
-                ) {
-                    (Some(_), Frame::Start(_)) => Err(format!("run {run} starts twice")),
-                    (Some(true), _) => Err(format!("run {run} has already exited")),
-                    (None, Frame::Start(_)) | (Some(false), _) => Ok(()),
-                    (None, _) => Err(format!("run {run} has no `start` line before this one")),
-                }
-            }
+    fn check_place(&mut self, entry: &Entry) -> Result<(), LineError> {
+        let is_derived = self.header.base.is_some();
+        match entry {
+            Entry::Fault(_) if is_derived => Ok(()),
+            _ if is_derived => Err(LineError::NotAFault),
+            Entry::Fault(_) => Err(LineError::FaultInRecording),
+            Entry::Cli(_) | Entry::Command(_) => Ok(()),
+            Entry::Frame { run, frame, .. } => self.advance_run(*run, frame),
+        }
+    }
+
+    fn advance_run(&mut self, run: u32, frame: &Frame) -> Result<(), LineError> {
+        let next = match frame {
+            Frame::Exit(_) => RunState::Exited,
+            _ => RunState::Started,
+        };
+        match (self.runs.insert(run, next), frame) {
+            (None, Frame::Start(_)) => Ok(()),
+            (Some(_), Frame::Start(_)) => Err(LineError::StartsTwice(run)),
+            (None, _) => Err(LineError::BeforeStart(run)),
+            (Some(RunState::Started), _) => Ok(()),
+            (Some(RunState::Exited), _) => Err(LineError::AfterExit(run)),
         }
     }
 }

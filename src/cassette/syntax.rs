@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use super::error::LineError;
 use super::line::Line;
 use super::unknown_keys::{UnknownKeys, known_part_of_header, known_part_of_line};
 use super::{Entry, FORMAT_VERSION, Header, Source};
@@ -16,6 +17,13 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 pub(super) struct FileLine<'a> {
     whole: &'a [u8],
     content: &'a [u8],
+}
+
+pub(super) struct StdoutLine<'a> {
+    pub run: u32,
+    pub ms: u64,
+    /// The JSON value of the key `stdout`.
+    pub data: &'a [u8],
 }
 
 impl<'a> FileLine<'a> {
@@ -33,32 +41,38 @@ impl<'a> FileLine<'a> {
         // A number that lacks its last digits is reported as a bad one.
         let in_number = matches!(self.content, [.., b'-' | b'+' | b'.' | b'e' | b'E']);
         let unfinished = |error: serde_json::Error| {
-            error.is_eof() || in_number && error.column() >= self.content.len()
+            error.is_eof() || (in_number && error.column() >= self.content.len())
         };
         !self.whole.ends_with(b"\n")
             && self.whole.len() <= MAX_LINE_BYTES
             && serde_json::from_slice::<serde::de::IgnoredAny>(self.content).is_err_and(unfinished)
     }
 
-    /// The run, time and data of a line of stdout, which nearly every line is. For these it
-    /// is a quicker [`entry`](Self::entry).
-    pub fn stdout(self) -> Option<(u32, u64, &'a [u8])> {
+    /// Reads a line of stdout, which nearly every line is, faster than [`entry`](Self::entry) does.
+    /// Returns `None` for any other line.
+    pub fn stdout(self) -> Option<StdoutLine<'a>> {
         let mut values = [None; 3];
         Cursor::whole(self.text().ok()?, |line| {
             line.members(|line, key| {
                 let at = ["run", "ms", "stdout"].iter().position(|own| *own == key)?;
-                values[at]
-                    .replace(line.value()?.raw())
-                    .is_none()
-                    .then_some(())
+                if values[at].is_some() {
+                    // The key is repeated, which the full parser reports.
+                    return None;
+                }
+                values[at] = Some(line.value()?.raw());
+                Some(())
             })
         })?;
         let [run, ms, data] = values;
-        Some((run?.parse().ok()?, ms?.parse().ok()?, data?.as_bytes()))
+        Some(StdoutLine {
+            run: run?.parse().ok()?,
+            ms: ms?.parse().ok()?,
+            data: data?.as_bytes(),
+        })
     }
 
     /// Returns `None` for a line that is skipped.
-    pub fn entry(self, unknown_keys: UnknownKeys) -> Result<Option<Entry>, String> {
+    pub fn entry(self, unknown_keys: UnknownKeys) -> Result<Option<Entry>, LineError> {
         let text = self.text()?;
         match unknown_keys {
             UnknownKeys::Refuse => parse::<Line<'_>>(text)?.try_into().map(Some),
@@ -69,7 +83,7 @@ impl<'a> FileLine<'a> {
         }
     }
 
-    pub fn header(self) -> Result<(Header, UnknownKeys), String> {
+    pub fn header(self) -> Result<(Header, UnknownKeys), LineError> {
         let text = self.text()?;
         let unknown_keys = check_version(parse(text)?)?;
         let header: Header = match unknown_keys {
@@ -77,56 +91,48 @@ impl<'a> FileLine<'a> {
             UnknownKeys::Skip => parse(&known_part_of_header(text))?,
         };
         if header.base.is_some() != (header.source == Source::Derived) {
-            return Err(r#"`base` and `"source":"derived"` go together"#.into());
+            return Err(LineError::BaseAndSourceDisagree);
         }
         Ok((header, unknown_keys))
     }
 
-    fn text(self) -> Result<&'a str, String> {
+    fn text(self) -> Result<&'a str, LineError> {
         if self.whole.len() > MAX_LINE_BYTES {
-            return Err(format!(
-                "the line is over the limit of {} MiB",
-                MAX_LINE_BYTES >> 20
-            ));
+            return Err(LineError::TooLong);
         }
         if self.whole.starts_with(GZIP_MAGIC) {
-            return Err("the file is compressed: unpack it first".into());
+            return Err(LineError::Compressed);
         }
-        simdutf8::basic::from_utf8(self.content)
-            .map_err(|_| "the line is not UTF-8: save the file as UTF-8".into())
+        simdutf8::basic::from_utf8(self.content).map_err(|_| LineError::NotUtf8)
     }
 }
 
 /// Decides from the first line whether this release can read the file, and how.
-fn check_version(first: Json<'_>) -> Result<UnknownKeys, String> {
+fn check_version(first: Json<'_>) -> Result<UnknownKeys, LineError> {
     let Some(written) = first.get("claude_cassette") else {
         let is_output = first.items().next().unwrap_or(first).get("type").is_some();
         return Err(if is_output {
-            "this is the CLI's own output, not a cassette: `decode` reads it".into()
+            LineError::CliOutput
         } else {
-            "not a cassette: the first line has no `claude_cassette` version".into()
+            LineError::NoVersion
         });
     };
     let Ok(version) = written.raw().parse::<NonZeroU32>() else {
-        return Err(format!(
-            "{written:?} is not a format version, such as {FORMAT_VERSION}"
-        ));
+        return Err(LineError::BadVersion(format!("{written:?}")));
     };
     if version.get() <= FORMAT_VERSION {
         return Ok(UnknownKeys::Refuse);
     }
     match first.get("readable_as").and_then(Json::count) {
         Some(oldest) if oldest <= FORMAT_VERSION.into() => Ok(UnknownKeys::Skip),
-        _ => Err(format!(
-            "the format version is {version}, and this release reads {FORMAT_VERSION}: upgrade claude-cassette"
-        )),
+        _ => Err(LineError::NewerVersion(version.get())),
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, LineError> {
     serde_json::from_str(text).map_err(|error| match usual_cause(text) {
-        Some(cause) => cause.into(),
-        None => error.to_string().replace("at line 1 column", "at column"),
+        Some(cause) => LineError::Syntax(cause.into()),
+        None => LineError::Syntax(error.to_string().replace("at line 1 column", "at column")),
     })
 }
 

@@ -9,6 +9,7 @@ use super::tell;
 use crate::cassette::{Header, Opened, builtin_names};
 use crate::conform::Feature;
 use crate::fault::{FaultKind, Usage};
+use crate::inspect::Checked;
 use crate::util::exit_code;
 use crate::util::text::{counted, printable};
 
@@ -120,7 +121,7 @@ impl Check {
     }
 
     fn check_one(&self, name: &str, out: &mut dyn Write) -> Result<u8> {
-        let (runs, findings) = match crate::inspect::check(name) {
+        let Checked { runs, findings } = match crate::inspect::check(name) {
             Ok(checked) => checked,
             Err(error) => {
                 out.flush()?;

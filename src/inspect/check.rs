@@ -5,8 +5,16 @@ use crate::fault::Fault;
 use crate::redact;
 use crate::util::FileError;
 
-/// The number of runs, and the findings: secrets, cuts, and faults that do nothing.
-pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
+/// What [`check`] found.
+pub struct Checked {
+    /// How many runs the cassette holds.
+    pub runs: usize,
+    /// Secrets, cuts, and faults that do nothing.
+    pub findings: Vec<FileError>,
+}
+
+/// Checks the file at `name`, or else the built-in of that name. Fails if it cannot be read.
+pub fn check(name: &str) -> Result<Checked, FileError> {
     let Opened {
         faults, mut reader, ..
     } = Opened::find(name)?;
@@ -15,11 +23,11 @@ pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
         findings.push(reader.error("the file ends in the middle of this line, which is left out"));
     }
     let mut find = |cause: String| findings.push(FileError::new(name, None, cause));
-    let runs = reader.runs();
-    if runs.is_empty() {
+    let runs = reader.run_count();
+    if runs == 0 {
         find("the cassette holds no run".into());
     }
-    for (number, _) in runs.iter().filter(|(_, exited)| !**exited) {
+    for number in reader.open_runs() {
         find(format!("run {number} has no exit: the recording was cut"));
     }
     for fault in unused(name, &faults)? {
@@ -30,7 +38,7 @@ pub fn check(name: &str) -> Result<(usize, Vec<FileError>), FileError> {
             find("a secret is left in a fault".into());
         }
     }
-    Ok((runs.len(), findings))
+    Ok(Checked { runs, findings })
 }
 
 fn unused(name: &str, faults: &[Fault]) -> Result<Vec<Fault>, FileError> {

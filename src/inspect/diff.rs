@@ -51,13 +51,15 @@ impl Shape {
                 continue;
             };
             let text = String::from_utf8_lossy(bytes);
-            match Json::parse(&text)
-                .filter(|_| *stream != Stream::Stderr && text.starts_with(['{', '[']))
-            {
-                Some(array) if text.starts_with('[') => {
-                    array.items().for_each(|e| shape.add(*stream, Some(e)))
+            let may_be_json = *stream != Stream::Stderr && text.starts_with(['{', '[']);
+            match Json::parse(&text) {
+                Some(array) if may_be_json && text.starts_with('[') => {
+                    for event in array.items() {
+                        shape.add(*stream, Some(event));
+                    }
                 }
-                event => shape.add(*stream, event),
+                Some(event) if may_be_json => shape.add(*stream, Some(event)),
+                _ => shape.add(*stream, None),
             }
         }
         shape.ending.extend(
@@ -71,6 +73,7 @@ impl Shape {
         shape
     }
 
+    /// Adds a line. `event` is `None` for one that is plain text.
     fn add(&mut self, stream: Stream, event: Option<Json<'_>>) {
         let kind = event.map_or("text".into(), kind_of);
         if let Some(event) = event {
@@ -87,24 +90,24 @@ impl Shape {
     /// One line per difference: `-` is only in `self`, `+` is only in `other`.
     pub fn differences(&self, other: &Shape) -> Vec<String> {
         let mut lines = Vec::new();
-        let mut compare = |label: &str, old: &[String], new: &[String]| {
+        let mut compare = |prefix: &str, old: &[String], new: &[String]| {
             for (tag, names) in similar::utils::diff_slices(Algorithm::Myers, old, new) {
                 if tag != ChangeTag::Equal {
                     lines.extend(
                         names
                             .iter()
-                            .map(|name| printable(&format!("{tag} {label}{name}"))),
+                            .map(|name| printable(&format!("{tag} {prefix}{name}"))),
                     );
                 }
             }
         };
-        for (stream, label) in [
+        for (stream, prefix) in [
             (Stream::Stdin, "stdin "),
             (Stream::Stdout, "stdout "),
             (Stream::Stderr, "stderr "),
         ] {
             let kinds = |shape: &Shape| shape.sequence.get(&stream).cloned().unwrap_or_default();
-            compare(label, &kinds(self), &kinds(other));
+            compare(prefix, &kinds(self), &kinds(other));
         }
         for (kind, old) in &self.fields {
             if let Some(new) = other.fields.get(kind) {
@@ -134,14 +137,15 @@ fn kind_of(event: Json<'_>) -> String {
     names.collect::<Vec<_>>().join("/")
 }
 
-/// Steps over the value at `path`.
+/// Adds `path: type` for the value at the cursor and for all inside it, and moves past the value.
 fn collect_fields(
     cursor: &mut Cursor<'_>,
     path: &mut String,
     depth: usize,
     fields: &mut BTreeSet<String>,
 ) -> Option<()> {
-    let (first, length) = (cursor.peek()?, path.len());
+    let first = cursor.peek()?;
+    let length = path.len();
     path.push_str(match first {
         b'{' => ": object",
         b'[' => ": array",
@@ -175,10 +179,8 @@ fn collect_fields(
 pub fn diff(old: &Cassette, new: &Cassette) -> Vec<String> {
     let mut lines = Vec::new();
     if old.runs.len() != new.runs.len() {
-        lines.extend(
-            [("-", old), ("+", new)]
-                .map(|(sign, side)| format!("{sign} {}", counted(side.runs.len(), "run"))),
-        );
+        lines.push(format!("- {}", counted(old.runs.len(), "run")));
+        lines.push(format!("+ {}", counted(new.runs.len(), "run")));
     }
     for (number, (old, new)) in (1..).zip(old.runs.iter().zip(&new.runs)) {
         let differences = Shape::of(old).differences(&Shape::of(new));

@@ -5,7 +5,7 @@ mod diff;
 mod edited;
 mod show;
 
-pub use check::check;
+pub use check::{Checked, check};
 pub use diff::{Shape, diff};
 use edited::edited;
 pub use show::show;

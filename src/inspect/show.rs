@@ -16,7 +16,10 @@ pub fn show(name: &str, cassette: &Cassette) -> String {
         (", CLI ", &header.cli),
         (", ", &header.date),
     ] {
-        title.extend(detail.iter().flat_map(|detail| [lead, detail]));
+        if let Some(detail) = detail {
+            title += lead;
+            title += detail;
+        }
     }
     let mut lines = vec![title];
     lines.extend(header.about.clone());
@@ -51,13 +54,10 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
             Frame::Data(stream, bytes) => {
                 let text = String::from_utf8_lossy(bytes);
                 let event = Event::parse(&text);
-                if matches!(
-                    event,
-                    Some(Event {
-                        kind: Kind::Stream(_),
-                        ..
-                    })
-                ) {
+                if event
+                    .as_ref()
+                    .is_some_and(|event| matches!(event.kind, Kind::Stream(_)))
+                {
                     deltas += 1;
                     continue;
                 }
