@@ -56,8 +56,8 @@ impl<'a> Cursor<'a> {
             Ok(()) => scanner.current_index(),
             Err(_) => length_of_unusual_value(self.rest)?,
         };
-        let value;
-        (value, self.rest) = self.rest.split_at_checked(length)?;
+        let (value, rest) = self.rest.split_at_checked(length)?;
+        self.rest = rest;
         Some(Json(value))
     }
 

@@ -63,9 +63,9 @@ pub(crate) fn verdicts_of_chunks<'a>(
         }
     };
     let mut decoder = Decoder::new(options);
-    stdout
-        .into_iter()
-        .for_each(|chunk| decoder.push(chunk, &mut keep));
+    for chunk in stdout {
+        decoder.push(chunk, &mut keep);
+    }
     decoder.finish(ending, &mut keep);
     verdicts
 }
@@ -74,7 +74,7 @@ pub(crate) fn verdicts_of_chunks<'a>(
 #[derive(Debug)]
 pub struct Decoder {
     lines: Lines,
-    run: Run,
+    run: RunState,
 }
 
 type Sink<'s> = &'s mut dyn FnMut(Item<'_>);
@@ -85,7 +85,7 @@ impl Decoder {
         let tools_lacking = (!options.require_tools.is_empty()).then(|| {
             "no init event lists the tools: use stream-json, or json with --verbose".to_owned()
         });
-        let run = Run {
+        let run = RunState {
             ledger: Ledger::new(options.after),
             options,
             turn: Turn::default(),
@@ -137,7 +137,7 @@ impl Options {
 }
 
 #[derive(Debug)]
-struct Run {
+struct RunState {
     options: Options,
     ledger: Ledger,
     turn: Turn,
@@ -152,7 +152,7 @@ struct Run {
     judged_any: bool,
 }
 
-impl Run {
+impl RunState {
     fn line(&mut self, line: Line<'_>, sink: Sink<'_>) {
         self.problems.line += 1;
         let Line::Bytes(bytes) = line else {
@@ -263,7 +263,8 @@ impl Run {
         }
         match &event.kind {
             Kind::Init(init) => {
-                self.ledger.carries = init.version.as_deref().and_then(carries_totals_over_resume);
+                self.ledger.carries_totals =
+                    init.version.as_deref().and_then(carries_totals_over_resume);
                 self.tools_lacking = self.options.tools_lacking(init);
             }
             Kind::RateLimit(limit) => self.rate_limit(limit),
@@ -310,7 +311,7 @@ impl Run {
         if turn.conversation_reset || result.local_command.as_deref() == Some("clear") {
             self.ledger.conversation_reset(result);
         }
-        let (tokens, cost_usd) = self.ledger.settle(
+        let spent = self.ledger.settle(
             result,
             self.session_id.as_deref(),
             turn.messages.total,
@@ -323,8 +324,8 @@ impl Run {
             self.tools_lacking.as_deref(),
             &mut self.problems,
         );
-        verdict.tokens = tokens;
-        verdict.cost_usd = cost_usd;
+        verdict.tokens = spent.tokens;
+        verdict.cost_usd = spent.cost_usd;
         if verdict.outcome != Outcome::Completed {
             add_uncounted_request(&mut verdict, seen, &mut self.problems);
         }
@@ -338,23 +339,21 @@ impl Run {
                 mem::take(&mut self.turn).judge_unfinished(ending, &self.noise, &mut self.problems);
             self.deliver(verdict, sink);
         }
-        self.problems
-            .take()
-            .into_iter()
-            .for_each(|problem| sink(Item::Problem(problem)));
+        for problem in self.problems.take() {
+            sink(Item::Problem(problem));
+        }
     }
 
     fn deliver(&mut self, mut verdict: Verdict, sink: Sink<'_>) {
         if verdict.retry != Retry::OtherSessionMode {
             verdict.session_id = self.session_id.clone();
         }
-        let pressing = self
-            .rate_limit
-            .as_ref()
-            .filter(|state| state.status != "allowed");
-        verdict.resets_at = verdict
-            .resets_at
-            .or(pressing.and_then(|state| state.resets_at));
+        if verdict.resets_at.is_none()
+            && let Some(state) = &self.rate_limit
+            && state.status != "allowed"
+        {
+            verdict.resets_at = state.resets_at;
+        }
         verdict.rate_limit = self.rate_limit.clone();
         verdict.problems = self.problems.take();
         self.judged_any = true;

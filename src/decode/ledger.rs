@@ -1,10 +1,13 @@
 //! Turns the CLI's running totals into what each turn spent.
+//!
+//! A result's `usage` counts only that turn's main thread. Its `modelUsage` and `total_cost_usd`
+//! include subagents, but are running totals. So a turn spent what they grew by.
 
 use std::array;
 
 use serde::{Deserialize, Serialize};
 
-use super::usage::{Counters, Counts, all_input};
+use super::usage::{BILLED_COUNTERS, Counters, Counts, all_input};
 use super::verdict::Problems;
 use super::{Cursor, Json, ModelUsage, Tokens, TurnResult, Verdict};
 
@@ -28,6 +31,8 @@ impl Default for Totals {
 }
 
 /// Whether this release starts a resumed process from the session's totals.
+///
+/// The version is read by hand, because the decoder alone does not depend on `semver`.
 pub(crate) fn carries_totals_over_resume(version: &str) -> Option<bool> {
     let mut parts = version.split(['.', '-', ' ']).map(str::parse::<u64>);
     let mut next = || parts.next()?.ok();
@@ -38,19 +43,77 @@ pub(crate) fn carries_totals_over_resume(version: &str) -> Option<bool> {
 pub(super) struct Ledger {
     pub totals: Totals,
     /// Whether the release carries totals over a resume, once it has said which it is.
-    pub carries: Option<bool>,
+    pub carries_totals: Option<bool>,
     position: Position,
 }
 
+/// What came before the next result.
 #[derive(Debug)]
 enum Position {
+    /// Nothing: the session is new.
     Fresh,
+    /// An earlier process, whose totals the caller gave.
     Resumed,
+    /// A result of this process.
     AfterResult { session_id: Option<String> },
 }
 
 /// Counters of which some may be absent or unreadable.
 type Reading = [Option<u64>; 5];
+
+/// The figures in one result.
+#[derive(Clone, Copy)]
+struct Figures {
+    /// What the main thread spent in this turn.
+    main_thread: Counts,
+    /// The running totals over all models.
+    running: Reading,
+    running_cost: Option<f64>,
+}
+
+/// What one turn spent.
+pub(super) struct Spent {
+    pub tokens: Tokens,
+    pub cost_usd: Option<f64>,
+}
+
+impl Figures {
+    fn of(result: &TurnResult<'_>, seen: Counts, problems: &mut Problems) -> Self {
+        let mut main_thread = seen;
+        if let Some(usage) = &result.usage {
+            let reading = read(usage.counters(), format_args!("usage"), problems);
+            main_thread = reading.map(|count| count.unwrap_or(0));
+        }
+        let by_model = result.model_usage.iter().map(|(model, usage)| {
+            read(
+                usage.counters(),
+                format_args!("modelUsage.{model}"),
+                problems,
+            )
+        });
+        let running = sum(by_model);
+        Figures {
+            main_thread,
+            running,
+            running_cost: problems.read("total_cost_usd", result.total_cost_usd, dollars),
+        }
+    }
+
+    /// Whether the running totals are at least `growth` above `earlier`. One that is unreadable passes.
+    fn grew_from(&self, earlier: &Totals, growth: Counts) -> bool {
+        for (i, total) in self.running.into_iter().enumerate().take(BILLED_COUNTERS) {
+            if let Some(total) = total
+                && total < earlier.counts[i].saturating_add(growth[i])
+            {
+                return false;
+            }
+        }
+        match (self.running_cost, earlier.cost_usd) {
+            (Some(now), Some(then)) => now >= then,
+            _ => true,
+        }
+    }
+}
 
 impl Ledger {
     pub(super) fn new(after: Option<Totals>) -> Self {
@@ -61,7 +124,7 @@ impl Ledger {
         };
         Ledger {
             totals: after.unwrap_or_default(),
-            carries: None,
+            carries_totals: None,
             position,
         }
     }
@@ -73,34 +136,35 @@ impl Ledger {
         }
     }
 
-    /// `seen` is what the turn's messages added up to: the last resort for a result with no counts.
+    /// Returns what this result's turn spent, and advances the totals.
+    ///
+    /// `seen` is the sum of the turn's messages, which is used if the result has no counts.
     pub(super) fn settle(
         &mut self,
         result: &TurnResult<'_>,
         session_id: Option<&str>,
         seen: Counts,
         problems: &mut Problems,
-    ) -> (Tokens, Option<f64>) {
-        let main_thread = match &result.usage {
-            Some(usage) => {
-                read(usage.counters(), format_args!("usage"), problems).map(|n| n.unwrap_or(0))
-            }
-            None => seen,
-        };
-        let running = sum(result.model_usage.iter().map(|(model, usage)| {
-            read(
-                usage.counters(),
-                format_args!("modelUsage.{model}"),
-                problems,
-            )
-        }));
-        let cost = problems.read("total_cost_usd", result.total_cost_usd, dollars);
+    ) -> Spent {
+        let figures = Figures::of(result, seen, problems);
+        let Figures {
+            main_thread,
+            running,
+            running_cost: cost,
+        } = figures;
         if result.model_usage.is_empty() && cost == Some(0.0) {
             // A failure outside the loop reports zeros, and leaves the totals as they were.
-            return (Tokens::from_counts(main_thread), cost);
+            return Spent {
+                tokens: Tokens::from_counts(main_thread),
+                cost_usd: cost,
+            };
         }
 
-        let before = self.baseline(result, session_id, running, main_thread, cost);
+        let before = if self.continues(&figures, session_id) {
+            self.totals
+        } else {
+            stated_baseline(result, running, main_thread).unwrap_or_default()
+        };
         let spent: Counts = array::from_fn(|i| match running[i] {
             Some(total) => total.saturating_sub(before.counts[i]),
             None => main_thread[i],
@@ -121,41 +185,25 @@ impl Ledger {
         let turn_cost = cost
             .zip(before.cost_usd)
             .map(|(now, then)| difference(now, then));
-        (Tokens::from_counts(spent), turn_cost)
+        Spent {
+            tokens: Tokens::from_counts(spent),
+            cost_usd: turn_cost,
+        }
     }
 
-    /// The totals that this result's went on from.
-    fn baseline(
-        &self,
-        result: &TurnResult<'_>,
-        session_id: Option<&str>,
-        running: Reading,
-        main_thread: Counts,
-        cost: Option<f64>,
-    ) -> Totals {
-        let grew_by = |least: Counts| {
-            let reached = |i: usize| {
-                running[i].is_none_or(|n| n >= self.totals.counts[i].saturating_add(least[i]))
-            };
-            (0..4).all(reached)
-                && cost
-                    .zip(self.totals.cost_usd)
-                    .is_none_or(|(now, then)| now >= then)
-        };
-        let goes_on = match &self.position {
-            Position::Fresh => false,
-            Position::Resumed => self.carries != Some(false) && grew_by(main_thread),
-            // A background task's result may add nothing: the one before it was held back and had it all.
+    /// Whether these figures go on from the ledger's totals. If not, the CLI has started its own anew.
+    fn continues(&self, figures: &Figures, session_id: Option<&str>) -> bool {
+        let least_growth = match &self.position {
+            Position::Fresh => return false,
+            Position::Resumed if self.carries_totals == Some(false) => return false,
+            // A background task's result may add nothing, because the result before it was held
+            // back until the task had ended.
             Position::AfterResult {
                 session_id: earlier,
-            } if earlier.as_deref() == session_id => grew_by(Counts::default()),
-            Position::AfterResult { .. } => grew_by(main_thread),
+            } if earlier.as_deref() == session_id => Counts::default(),
+            Position::Resumed | Position::AfterResult { .. } => figures.main_thread,
         };
-        if goes_on {
-            self.totals
-        } else {
-            stated_baseline(result, running, main_thread).unwrap_or_default()
-        }
+        figures.grew_from(&self.totals, least_growth)
     }
 }
 
@@ -178,13 +226,13 @@ pub(super) fn add_uncounted_request(verdict: &mut Verdict, seen: Counts, problem
     }
 }
 
-/// New releases state the turn's own share, which gives a resumed session's earlier totals.
+/// The totals before this turn, worked out from the turn's own share, which new releases state.
 fn stated_baseline(
     result: &TurnResult<'_>,
     running: Reading,
     main_thread: Counts,
 ) -> Option<Totals> {
-    if (0..4).all(|i| running[i].is_none_or(|total| total <= main_thread[i])) {
+    if (0..BILLED_COUNTERS).all(|i| running[i].is_none_or(|total| total <= main_thread[i])) {
         return None;
     }
     let mut by_model: Vec<(_, ModelUsage<'_>)> = Vec::new();
@@ -226,11 +274,13 @@ fn sum(readings: impl Iterator<Item = Reading>) -> Reading {
     })
 }
 
+/// `None` if there is no model, or the cost of one cannot be read.
 fn cost_of<'a>(models: impl Iterator<Item = &'a ModelUsage<'a>>) -> Option<f64> {
-    let costs = models.map(|usage| dollars(usage.cost_usd?));
-    costs
-        .reduce(|a, b| Some(a? + b?))?
-        .filter(|total| total.is_finite())
+    let mut total = None;
+    for usage in models {
+        *total.get_or_insert(0.0) += dollars(usage.cost_usd?)?;
+    }
+    total.filter(|total: &f64| total.is_finite())
 }
 
 fn dollars(json: Json<'_>) -> Option<f64> {

@@ -15,7 +15,10 @@ pub(crate) fn mend(text: &str) -> (String, Option<&str>) {
         } else if in_string && next == '\\' {
             match (surrogate(rest), rest.get(6..).and_then(surrogate)) {
                 (Some(..0xDC00), Some(0xDC00..)) => length = 12,
-                (Some(_), _) => (length, replacement) = (6, Some("\\ufffd".to_owned())),
+                (Some(_), _) => {
+                    length = 6;
+                    replacement = Some("\\ufffd".to_owned());
+                }
                 (None, _) => length += rest[1..].chars().next().map_or(0, char::len_utf8),
             }
         } else if in_string {

@@ -17,8 +17,15 @@ pub(super) struct Tally {
     older: HashMap<String, Counts>,
 }
 
+/// Who asked for a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Thread {
+    Main,
+    Subagent,
+}
+
 impl Tally {
-    pub(super) fn count(&mut self, message_id: &str, usage: &Usage<'_>, main_thread: bool) {
+    pub(super) fn count(&mut self, message_id: &str, usage: &Usage<'_>, thread: Thread) {
         if self.recent.len() == RECENT_MESSAGES {
             self.older = mem::take(&mut self.recent);
         }
@@ -34,7 +41,7 @@ impl Tally {
                 .saturating_sub(counts[i]);
             counts[i] += growth;
             self.total[i] = self.total[i].saturating_add(growth);
-            if main_thread {
+            if thread == Thread::Main {
                 self.main_thread[i] = self.main_thread[i].saturating_add(growth);
             }
         }

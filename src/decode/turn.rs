@@ -3,7 +3,7 @@
 use super::answer::{Answer, Next};
 use super::field::{is_true, word};
 use super::local::Local;
-use super::tally::Tally;
+use super::tally::{Tally, Thread};
 use super::tool_calls::ToolCalls;
 use super::{Activity, Block, Delta, Event, Kind, Message, StreamEvent};
 
@@ -38,19 +38,21 @@ pub(super) struct Turn {
 
 impl Turn {
     pub(super) fn absorb(&mut self, event: &Event<'_>) {
-        let main_thread = event.parent_tool_use_id.is_none();
+        let thread = match event.parent_tool_use_id {
+            None => Thread::Main,
+            Some(_) => Thread::Subagent,
+        };
         match &event.kind {
             Kind::Init(_) => self.begun = true,
             Kind::Assistant(message) => {
                 if let Some(usage) = &message.usage {
-                    self.messages
-                        .count(api_message_id(message), usage, main_thread);
+                    self.messages.count(api_message_id(message), usage, thread);
                 }
-                if main_thread {
+                if thread == Thread::Main {
                     self.absorb_assistant(message, event);
                 }
             }
-            _ if !main_thread => {}
+            _ if thread == Thread::Subagent => {}
             Kind::Stream(stream) => self.absorb_stream(stream),
             Kind::User(message) => self.absorb_user(message),
             Kind::System(subtype) => self.absorb_system(subtype, event),
@@ -73,7 +75,8 @@ impl Turn {
             self.answer.forget_deltas();
         }
         if let Some(usage) = &stream.usage {
-            self.messages.count(&self.streaming_message, usage, true);
+            self.messages
+                .count(&self.streaming_message, usage, Thread::Main);
         }
     }
 

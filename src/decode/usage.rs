@@ -26,6 +26,9 @@ pub struct Tokens {
 /// The counters of [`Tokens`], in its order and without the total.
 pub(super) type Counts = [u64; 5];
 
+/// How many of [`Counts`] add up to the total. The last, `reasoning`, is a part of `output`.
+pub(super) const BILLED_COUNTERS: usize = 4;
+
 /// Each counter's name and value on the wire, in the order of [`Counts`].
 pub(super) type Counters<'a> = [(&'static str, Field<'a>); 5];
 
@@ -47,7 +50,7 @@ impl Tokens {
 
     pub(super) fn from_counts(counts: Counts) -> Self {
         let [input, cache_write, cache_read, output, reasoning] = counts;
-        let total = counts[..4]
+        let total = counts[..BILLED_COUNTERS]
             .iter()
             .fold(0, |sum: u64, n| sum.saturating_add(*n));
         Tokens {
