@@ -172,6 +172,35 @@ pub fn prompt(content: &impl Serialize) -> String {
     to_line(&Event::User(User::new(&user_message(content))))
 }
 
+/// The line of a host's prompt with an id, by which the CLI's result names it.
+pub fn prompt_with_id(content: &impl Serialize, uuid: &str) -> String {
+    #[derive(Serialize)]
+    struct Prompt<'a> {
+        #[serde(flatten)]
+        event: Event<'a>,
+        uuid: &'a str,
+    }
+    let message = user_message(content);
+    to_line(&Prompt {
+        event: Event::User(User::new(&message)),
+        uuid,
+    })
+}
+
+/// The body of a host's control request.
+#[derive(Debug, Serialize)]
+#[serde(tag = "subtype", rename_all = "snake_case")]
+pub enum HostRequest<'a> {
+    /// Comes before the first prompt.
+    Initialize {
+        /// Replaces the CLI's own.
+        #[serde(rename = "systemPrompt", skip_serializing_if = "Option::is_none")]
+        system_prompt: Option<&'a str>,
+    },
+    /// Ends the turn that is running.
+    Interrupt,
+}
+
 /// An event of a session that the fake makes, and no recording holds.
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -4,21 +4,60 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
 use super::conversation::after;
-use super::process::{Process, Slot};
-use super::turn::{Duty, INITIALIZE_ID, Signs, Turn};
-use super::{Conversation, EventLine, Session, permission};
+use super::process::{Process, Slot, Stopped};
+use super::turn::{Action, INITIALIZE_ID, RetryFacts, Turn};
+use super::{Conversation, EventLine, PermissionHandler, Session, permission};
 use crate::decode;
 use crate::decode::{Decoder, Ending, Item, Outcome, Verdict};
+use crate::protocol::messages::{self, HostRequest};
+use crate::util::uuid::new_uuid;
 
 /// Why reading stopped before the turn was done.
-enum Cut {
-    Ended,
-    Stopped(Box<Verdict>),
+enum EarlyEnd {
+    OutputClosed,
+    /// The transport gave up, for this reason.
+    Aborted(Box<Verdict>),
+}
+
+impl EarlyEnd {
+    fn aborted(outcome: Outcome, error: impl Into<String>) -> Self {
+        EarlyEnd::Aborted(Verdict::failure(outcome, error).into())
+    }
+}
+
+/// The CLI's requests that are being answered, each in a task of its own.
+#[derive(Default)]
+struct Replies {
+    tasks: JoinSet<Reply>,
+    /// By the request's id.
+    pending: HashMap<String, AbortHandle>,
+}
+
+struct Reply {
+    request_id: String,
+    line: String,
+}
+
+impl Replies {
+    fn start(&mut self, handler: Option<PermissionHandler>, id: String, request: Value) {
+        let request_id = id.clone();
+        let task = self.tasks.spawn(async move {
+            let line = permission::reply(handler, &request_id, request).await;
+            Reply { request_id, line }
+        });
+        self.pending.insert(id, task);
+    }
+
+    fn withdraw(&mut self, id: &str) {
+        if let Some(task) = self.pending.remove(id) {
+            task.abort();
+        }
+    }
 }
 
 impl Conversation {
@@ -43,41 +82,40 @@ impl Conversation {
             command.current_dir(cwd);
         }
         // Without the ToolSearch tool, some releases would defer the MCP tools and never load them.
-        if self.options.tools.as_ref().is_some_and(|tools| {
-            tools
+        if let Some(tools) = &self.options.tools
+            && !tools
                 .iter()
-                .all(|tool| tool != "ToolSearch" && tool != "default")
-        }) {
+                .any(|tool| tool == "ToolSearch" || tool == "default")
+        {
             command.env("ENABLE_TOOL_SEARCH", "false");
         }
         let process = Process::spawn(command, config.grace, Arc::clone(slot))
-            .map_err(|error| Verdict::failure(Outcome::Failed, error))?;
-        let mut initialize = json!({"subtype": "initialize"});
-        if let Some(prompt) = &self.options.system_prompt {
-            initialize["systemPrompt"] = prompt.as_str().into();
-        }
-        process.send(
-            &json!({"type": "control_request", "request_id": INITIALIZE_ID, "request": initialize}),
-        );
+            .map_err(|error| Verdict::failure(Outcome::Failed, error.to_string()))?;
+        let initialize = HostRequest::Initialize {
+            system_prompt: self.options.system_prompt.as_deref(),
+        };
+        process.send(messages::request(INITIALIZE_ID, &initialize));
         Ok((process, Decoder::new(self.expectations())))
     }
 
-    /// Sends the prompt once. Also returns whether the CLI retried by itself.
+    /// Sends the prompt once.
     pub(super) async fn attempt(
         &mut self,
         content: &Value,
         slot: &Slot,
         deadline: Instant,
         mut interrupted: std::pin::Pin<&mut impl Future>,
-    ) -> (Verdict, bool) {
+    ) -> (Verdict, RetryFacts) {
         loop {
             let reused = self.running.is_some();
-            let (verdict, signs) = self
+            let (verdict, retry_facts) = self
                 .send(content, slot, deadline, interrupted.as_mut())
                 .await;
             // A reused process may have been exiting. It then never read the prompt, so a new one gets it.
-            if !(reused && verdict.outcome == Outcome::Truncated && !signs.began) {
-                return (verdict, signs.cli_retried);
+            let prompt_was_lost =
+                reused && verdict.outcome == Outcome::Truncated && !retry_facts.began;
+            if !prompt_was_lost {
+                return (verdict, retry_facts);
             }
         }
     }
@@ -88,44 +126,44 @@ impl Conversation {
         slot: &Slot,
         deadline: Instant,
         interrupted: std::pin::Pin<&mut impl Future>,
-    ) -> (Verdict, Signs) {
+    ) -> (Verdict, RetryFacts) {
         // The process is moved out of `self` for the turn, so that dropping this future ends it.
         let is_new = self.running.is_none();
-        let (mut process, mut decoder) =
-            match self.running.take().map_or_else(|| self.start(slot), Ok) {
-                Ok(running) => running,
-                Err(verdict) => return (*verdict, Signs::default()),
-            };
+        let (mut process, mut decoder) = match self.running.take() {
+            Some(running) => running,
+            None => match self.start(slot) {
+                Ok(started) => started,
+                Err(verdict) => return (*verdict, RetryFacts::default()),
+            },
+        };
         let subscription = self.transport.0.config.subscription;
         let mut turn = Turn::new(subscription);
-        let prompt = json!({
-            "type": "user",
-            "message": {"role": "user", "content": content},
-            "parent_tool_use_id": null,
-            "uuid": turn.prompt_uuid,
-        });
+        let prompt = messages::prompt_with_id(content, &turn.prompt_uuid);
         if is_new && subscription {
             turn.held_prompt = Some(prompt);
         } else {
-            process.send(&prompt);
+            process.send(prompt);
         }
-        let cut = self
+        let early_end = self
             .follow(&mut process, &mut decoder, &mut turn, deadline, interrupted)
             .await;
 
-        let signs = turn.signs;
+        let retry_facts = turn.retry_facts;
         // A process whose account has not been checked must not get a later prompt either.
-        let cut = match cut {
-            None if turn.held_prompt.is_some() => Some(Cut::Ended),
-            cut => cut,
+        let early_end = match early_end {
+            None if turn.held_prompt.is_some() => Some(EarlyEnd::OutputClosed),
+            early_end => early_end,
         };
-        let stopped = match cut {
+        let stopped = match early_end {
             None => {
                 self.totals = Some(decoder.totals());
                 self.running = Some((process, decoder));
                 None
             }
-            Some(cut) => Some(self.end_process(process, decoder, &mut turn, cut).await),
+            Some(early_end) => Some(
+                self.end_process(process, decoder, &mut turn, early_end)
+                    .await,
+            ),
         };
         let verdict = turn.conclude(|| {
             stopped.unwrap_or(Verdict::failure(
@@ -138,7 +176,7 @@ impl Conversation {
         {
             self.options.session = Session::Resume(id.clone());
         }
-        (verdict, signs)
+        (verdict, retry_facts)
     }
 
     /// Ends the process. Returns the verdict for a turn that its last output does not finish.
@@ -147,11 +185,11 @@ impl Conversation {
         process: Process,
         mut decoder: Decoder,
         turn: &mut Turn,
-        cut: Cut,
+        early_end: EarlyEnd,
     ) -> Verdict {
-        let (exit, stderr) = match cut {
-            Cut::Ended => process.close().await,
-            Cut::Stopped(_) => process.stop().await,
+        let Stopped { exit, stderr } = match early_end {
+            EarlyEnd::OutputClosed => process.close().await,
+            EarlyEnd::Aborted(_) => process.stop().await,
         };
         let ending = Ending {
             exit_code: exit.map(|exit| exit.shell_code().into()),
@@ -175,9 +213,9 @@ impl Conversation {
             let error = format!("the CLI ended before the turn did. {}", stderr.trim());
             Verdict::failure(Outcome::Truncated, error)
         });
-        match cut {
-            Cut::Ended => unfinished,
-            Cut::Stopped(reason) => unfinished.because(*reason),
+        match early_end {
+            EarlyEnd::OutputClosed => unfinished,
+            EarlyEnd::Aborted(reason) => unfinished.because(*reason),
         }
     }
 
@@ -189,77 +227,82 @@ impl Conversation {
         turn: &mut Turn,
         mut deadline: Instant,
         mut interrupted: std::pin::Pin<&mut impl Future>,
-    ) -> Option<Cut> {
+    ) -> Option<EarlyEnd> {
         let config = &self.transport.0.config;
         let expectations = self.expectations();
         let mut buffer = vec![0; 64 << 10];
-        let mut replies = JoinSet::new();
-        // The CLI's requests that wait for a reply, by id.
-        let mut pending = HashMap::<String, AbortHandle>::new();
+        let mut replies = Replies::default();
         let mut idle_at = after(config.idle_timeout);
         let mut interrupting = false;
-        let stop =
-            |outcome, error: String| Some(Cut::Stopped(Verdict::failure(outcome, error).into()));
         while !turn.done {
-            let watching = !turn.is_busy() && pending.is_empty();
+            let expects_progress = !turn.is_busy() && replies.pending.is_empty();
             tokio::select! {
-                length = process.read(&mut buffer) => match length {
-                    0 => return Some(Cut::Ended),
-                    length => decoder.push(&buffer[..length], |item| match item {
-                        Item::Event(event) => {
-                            turn.event(event, &expectations);
-                            if let Some(listener) = &self.listener {
-                                let _ = listener.send(EventLine(event.raw.into()));
-                            }
-                        }
-                        Item::Verdict(verdict) => turn.verdict(*verdict),
-                        Item::Problem(_) => {}
-                    }),
-                },
-                Some(Ok::<(String, Value), _>((id, reply))) = replies.join_next() => {
-                    if pending.remove(&id).is_some() {
-                        process.send(&reply);
+                length = process.read(&mut buffer) => {
+                    if length == 0 {
+                        return Some(EarlyEnd::OutputClosed);
+                    }
+                    decoder.push(&buffer[..length], |item| self.take(item, turn, &expectations));
+                }
+                Some(Ok(reply)) = replies.tasks.join_next() => {
+                    if replies.pending.remove(&reply.request_id).is_some() {
+                        process.send(reply.line);
                         turn.progress = Some(Duration::ZERO);
                     }
                 }
                 _ = &mut interrupted, if !interrupting => {
                     if turn.held_prompt.is_some() {
-                        return stop(Outcome::Interrupted, "the turn was interrupted".into());
+                        let error = "the turn was interrupted";
+                        return Some(EarlyEnd::aborted(Outcome::Interrupted, error));
                     }
-                    process.send(&json!({"type": "control_request", "request_id": crate::util::uuid::new_uuid(), "request": {"subtype": "interrupt"}}));
+                    process.send(messages::request(&new_uuid(), &HostRequest::Interrupt));
                     interrupting = true;
                     deadline = deadline.min(after(config.grace));
                 }
-                () = sleep_until(idle_at), if watching => return stop(Outcome::TimedOut, format!("the CLI made no progress for {:?}", config.idle_timeout)),
-                () = sleep_until(deadline) => return match interrupting {
-                    true => stop(Outcome::Interrupted, "the CLI did not heed the interrupt, and was stopped".into()),
-                    false => stop(Outcome::TimedOut, format!("the turn took over {:?}", config.total_timeout)),
-                },
+                () = sleep_until(idle_at), if expects_progress => {
+                    let error = format!("the CLI made no progress for {:?}", config.idle_timeout);
+                    return Some(EarlyEnd::aborted(Outcome::TimedOut, error));
+                }
+                () = sleep_until(deadline) => {
+                    if interrupting {
+                        let error = "the CLI did not heed the interrupt, and was stopped";
+                        return Some(EarlyEnd::aborted(Outcome::Interrupted, error));
+                    }
+                    let error = format!("the turn took over {:?}", config.total_timeout);
+                    return Some(EarlyEnd::aborted(Outcome::TimedOut, error));
+                }
             }
             if !turn.done
                 && let Some(reason) = turn.abort.take()
             {
-                return Some(Cut::Stopped(reason.into()));
+                return Some(EarlyEnd::Aborted(reason.into()));
             }
             if let Some(silence) = turn.progress.take() {
                 idle_at = after(config.idle_timeout.saturating_add(silence));
             }
-            for duty in turn.duties.drain(..) {
-                match duty {
-                    Duty::SendPrompt(prompt) => process.send(&prompt),
-                    Duty::Answer { id, request } => {
-                        let handler = self.options.permissions.clone();
-                        let key = id.clone();
-                        let task = replies.spawn(async move {
-                            let reply = permission::reply(handler, &id, request).await;
-                            (id, reply)
-                        });
-                        pending.insert(key, task);
+            for action in turn.actions.drain(..) {
+                match action {
+                    Action::SendPrompt(prompt) => process.send(prompt),
+                    Action::Answer { id, request } => {
+                        replies.start(self.options.permissions.clone(), id, request)
                     }
-                    Duty::Withdraw(id) => pending.remove(&id).iter().for_each(AbortHandle::abort),
+                    Action::Withdraw(id) => replies.withdraw(&id),
                 }
             }
         }
         None
+    }
+
+    /// Hands an item from the decoder to the turn, and an event to the listener too.
+    fn take(&self, item: Item<'_>, turn: &mut Turn, expectations: &decode::Options) {
+        match item {
+            Item::Event(event) => {
+                turn.event(event, expectations);
+                if let Some(listener) = &self.listener {
+                    let _ = listener.send(EventLine(event.raw.into()));
+                }
+            }
+            Item::Verdict(verdict) => turn.verdict(*verdict),
+            Item::Problem(_) => {}
+        }
     }
 }

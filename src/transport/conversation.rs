@@ -11,7 +11,7 @@ use super::{Options, Prompt, Session, Transport};
 use crate::decode::{Decoder, Event, Outcome, Problem, Retry, Totals, Verdict};
 use crate::util::uuid::is_uuid;
 
-/// Stands in for a limit that is too long to add to the clock.
+/// Replaces a limit that is too long to add to the clock.
 const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A session's turns. Call [`close`](Self::close) at the end: dropping it stops the CLI at once.
@@ -99,7 +99,7 @@ impl Conversation {
         let mut swapped = false;
         let mut failed_tries = Vec::new();
         let mut verdict = loop {
-            let (verdict, cli_retried) = self
+            let (verdict, facts) = self
                 .attempt(&content, &slot, deadline, interrupted.as_mut())
                 .await;
             // Another try would run the tools a second time.
@@ -113,7 +113,9 @@ impl Conversation {
                     }
                     swapped = true;
                 }
-                Retry::Backoff if !cli_retried && retries < self.transport.0.config.retries => {
+                Retry::Backoff
+                    if !facts.cli_retried && retries < self.transport.0.config.retries =>
+                {
                     let retry_at = after(self.pause(retries));
                     if retry_at >= deadline {
                         break verdict;

@@ -6,21 +6,21 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 
 use super::{Decision, PermissionHandler, PermissionRequest};
+use crate::protocol::messages::{self, to_raw};
 
-/// The `control_response` to the request with this id.
-pub(super) async fn reply(handler: Option<PermissionHandler>, id: &str, request: Value) -> Value {
-    let response = if request["subtype"] == "can_use_tool" {
-        let answer = match decide(handler, &request).await {
-            Decision::Allow => json!({"behavior": "allow", "updatedInput": request["input"]}),
-            Decision::AllowWith(input) => json!({"behavior": "allow", "updatedInput": input}),
-            Decision::Deny(message) => json!({"behavior": "deny", "message": message}),
-        };
-        json!({"subtype": "success", "request_id": id, "response": answer})
-    } else {
+/// The line that answers the request with this id.
+pub(super) async fn reply(handler: Option<PermissionHandler>, id: &str, request: Value) -> String {
+    let id = to_raw(&id);
+    if request["subtype"] != "can_use_tool" {
         let error = format!("unsupported request {}", request["subtype"]);
-        json!({"subtype": "error", "request_id": id, "error": error})
+        return messages::error(&id, &error, None);
+    }
+    let answer = match decide(handler, &request).await {
+        Decision::Allow => json!({"behavior": "allow", "updatedInput": request["input"]}),
+        Decision::AllowWith(input) => json!({"behavior": "allow", "updatedInput": input}),
+        Decision::Deny(message) => json!({"behavior": "deny", "message": message}),
     };
-    json!({"type": "control_response", "response": response})
+    messages::success(&id, Some(&to_raw(&answer)))
 }
 
 async fn decide(handler: Option<PermissionHandler>, request: &Value) -> Decision {

@@ -138,8 +138,8 @@ impl Transport {
         Err(PreflightError::Unsupported {
             program: config.program.clone(),
             version: version.clone(),
-            lacking: lacking.iter().map(ToString::to_string).collect(),
-            oldest_suitable: floor.map(|floor| Box::new(floor.clone())),
+            lacking,
+            oldest_suitable: floor.map(Box::new),
         })
     }
 
@@ -149,7 +149,7 @@ impl Transport {
         let mut command = config.command();
         command.args(args);
         let mut process = Process::spawn(command, config.grace, Arc::clone(slot))
-            .map_err(PreflightError::CannotStart)?;
+            .map_err(|error| PreflightError::CannotStart(error.to_string()))?;
         process.close_stdin();
         let mut output = Vec::new();
         let mut buffer = [0; 4096];

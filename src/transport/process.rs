@@ -33,15 +33,33 @@ pub(super) struct Process {
 
 pub(super) type Slot = Arc<OwnedSemaphorePermit>;
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start {culprit}: {cause}")]
+pub(super) struct StartError {
+    /// The program, or its working folder.
+    culprit: String,
+    cause: std::io::Error,
+}
+
+/// What a process leaves behind.
+pub(super) struct Stopped {
+    pub exit: Option<Exit>,
+    /// The end of stderr.
+    pub stderr: String,
+}
+
 impl Process {
-    /// Starts the CLI. The error is a message that names what could not be started, and why.
-    pub(super) fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, String> {
+    /// Starts the CLI.
+    pub(super) fn spawn(command: Command, grace: Duration, slot: Slot) -> Result<Self, StartError> {
         // A missing folder gives the same error as a missing program.
         let culprit = match command.get_current_dir() {
             Some(folder) if !folder.is_dir() => format!("in the folder {}", folder.display()),
             _ => command.get_program().display().to_string(),
         };
-        let failure = |error: std::io::Error| format!("cannot start {culprit}: {error}");
+        let failure = |cause| StartError {
+            culprit: culprit.clone(),
+            cause,
+        };
         // Dropping `running` tells `exited` that the CLI itself has ended.
         let (running, exited) = watch::channel(());
         let (report, reaped) = watch::channel(None);
@@ -90,10 +108,11 @@ impl Process {
         })
     }
 
-    pub(super) fn send(&self, message: &serde_json::Value) {
+    /// Queues a line, with its LF, for stdin.
+    pub(super) fn send(&self, line: String) {
         if let Some(stdin) = &self.stdin {
             // If the CLI has gone, the reader of stdout finds that out and reports it.
-            let _ = stdin.send(format!("{message}\n"));
+            let _ = stdin.send(line);
         }
     }
 
@@ -111,7 +130,7 @@ impl Process {
     }
 
     /// Closes stdin, and gives the CLI time to save its session and exit before it is stopped.
-    pub(super) async fn close(mut self) -> (Option<Exit>, String) {
+    pub(super) async fn close(mut self) -> Stopped {
         self.close_stdin();
         let mut unread = vec![0; 16 << 10];
         let _ = timeout(self.grace, async {
@@ -122,8 +141,8 @@ impl Process {
         self.stop().await
     }
 
-    /// Ends the process group. Returns the exit and the end of stderr.
-    pub(super) async fn stop(mut self) -> (Option<Exit>, String) {
+    /// Ends the process group.
+    pub(super) async fn stop(mut self) -> Stopped {
         self.group = None;
         let exit = self
             .reaped
@@ -133,6 +152,9 @@ impl Process {
             .and_then(|exit| exit.clone());
         let _ = timeout(DRAIN, self.stderr_open.changed()).await;
         let stderr = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
-        (exit, String::from_utf8_lossy(&stderr).into())
+        Stopped {
+            exit,
+            stderr: String::from_utf8_lossy(&stderr).into(),
+        }
     }
 }

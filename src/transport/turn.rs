@@ -16,15 +16,15 @@ const AWAITED_TASKS: [&str; 2] = ["local_agent", "local_workflow"];
 pub(super) const INITIALIZE_ID: &str = "initialize";
 
 /// What the conversation must do about an event.
-pub(super) enum Duty {
-    SendPrompt(Value),
+pub(super) enum Action {
+    SendPrompt(String),
     Answer { id: String, request: Value },
     Withdraw(String),
 }
 
 /// What decides whether a turn may be tried again.
 #[derive(Default, Clone, Copy)]
-pub(super) struct Signs {
+pub(super) struct RetryFacts {
     /// The CLI has taken up the prompt.
     pub began: bool,
     /// The CLI has been retrying by itself, so the transport must not multiply that.
@@ -35,14 +35,14 @@ pub(super) struct Signs {
 pub(super) struct Turn {
     pub prompt_uuid: String,
     /// The prompt, while it waits for the CLI to say that it is on a subscription.
-    pub held_prompt: Option<Value>,
+    pub held_prompt: Option<String>,
     subscription: bool,
-    pub duties: Vec<Duty>,
+    pub actions: Vec<Action>,
     /// Set by an event that shows progress, to how long the CLI said that it will then be silent.
     pub progress: Option<Duration>,
     /// The turn must be ended now, for this reason.
     pub abort: Option<Verdict>,
-    pub signs: Signs,
+    pub retry_facts: RetryFacts,
     pub done: bool,
     open_tools: HashSet<String>,
     open_tasks: HashSet<String>,
@@ -51,7 +51,12 @@ pub(super) struct Turn {
     result_is_ours: bool,
     verdict: Option<Verdict>,
     /// What the results that were not the answer spent.
-    other: Vec<(Tokens, Option<f64>)>,
+    other_spending: Vec<Spending>,
+}
+
+struct Spending {
+    tokens: Tokens,
+    cost_usd: Option<f64>,
 }
 
 impl Turn {
@@ -80,23 +85,25 @@ impl Turn {
                 self.compacting = false;
                 for block in &message.blocks {
                     match block {
-                        Block::ToolUse { id, .. } => self.open_tools.insert(id.to_string()),
-                        Block::ToolResult { tool_use_id, .. } => {
-                            self.open_tools.remove(&**tool_use_id)
+                        Block::ToolUse { id, .. } => {
+                            self.open_tools.insert(id.to_string());
                         }
-                        _ => false,
-                    };
+                        Block::ToolResult { tool_use_id, .. } => {
+                            self.open_tools.remove(&**tool_use_id);
+                        }
+                        _ => {}
+                    }
                 }
             }
             Kind::ControlRequest { id, request } => {
                 let request = request
                     .and_then(|request| serde_json::from_str(&decode::mend(request.raw()).0).ok());
-                self.duties.push(Duty::Answer {
+                self.actions.push(Action::Answer {
                     id: id.to_string(),
                     request: request.unwrap_or_default(),
                 });
             }
-            Kind::ControlCancel(id) => self.duties.push(Duty::Withdraw(id.to_string())),
+            Kind::ControlCancel(id) => self.actions.push(Action::Withdraw(id.to_string())),
             Kind::Result(result) => {
                 let prompts = Vec::from_iter(items(event.field("user_message_uuids")));
                 self.result_is_ours = match result.origin.as_deref() {
@@ -111,7 +118,7 @@ impl Turn {
             Kind::Stream(_) => {}
             _ => progress = None,
         }
-        self.signs.began |= progress.is_some();
+        self.retry_facts.began |= progress.is_some();
         self.progress = self.progress.max(progress);
     }
 
@@ -137,8 +144,8 @@ impl Turn {
         }
         match subscription::check_account(response.at("response.account")) {
             Ok(()) => self
-                .duties
-                .extend(self.held_prompt.take().map(Duty::SendPrompt)),
+                .actions
+                .extend(self.held_prompt.take().map(Action::SendPrompt)),
             Err(refusal) => self.abort = Some(*refusal),
         }
     }
@@ -147,7 +154,7 @@ impl Turn {
     fn system_event(&mut self, subtype: &str, event: &Event<'_>) -> Option<Duration> {
         match event.activity() {
             Some(Activity::ApiRetry { delay, .. }) => {
-                self.signs.cli_retried = true;
+                self.retry_facts.cli_retried = true;
                 return Some(delay.unwrap_or_default());
             }
             Some(Activity::CompactionStarted) => self.compacting = true,
@@ -172,10 +179,10 @@ impl Turn {
 
     pub(super) fn verdict(&mut self, mut verdict: Verdict) {
         if self.done || !self.result_is_ours {
-            return self.other.push((verdict.tokens, verdict.cost_usd));
+            return self.note_spending(&verdict);
         }
         if let Some(interim) = self.verdict.take() {
-            self.other.push((interim.tokens, interim.cost_usd));
+            self.note_spending(&interim);
             verdict.tool_calls.splice(..0, interim.tool_calls);
             verdict.denied_tools.splice(..0, interim.denied_tools);
             verdict.problems.splice(..0, interim.problems);
@@ -183,6 +190,13 @@ impl Turn {
         }
         self.done = verdict.outcome != Outcome::Completed || self.open_tasks.is_empty();
         self.verdict = Some(verdict);
+    }
+
+    fn note_spending(&mut self, verdict: &Verdict) {
+        self.other_spending.push(Spending {
+            tokens: verdict.tokens,
+            cost_usd: verdict.cost_usd,
+        });
     }
 
     /// The turn's verdict. `unfinished` is for a turn that has no final result.
@@ -204,9 +218,9 @@ impl Turn {
             }
             None => unfinished(),
         };
-        self.other
-            .into_iter()
-            .for_each(|(tokens, cost)| verdict.add_spending(tokens, cost));
+        for spent in self.other_spending {
+            verdict.add_spending(spent.tokens, spent.cost_usd);
+        }
         verdict
     }
 }
