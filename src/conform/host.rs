@@ -77,7 +77,8 @@ pub(super) struct Ran<T> {
     pub found: T,
 }
 
-/// Runs `command` with `input`. `inspect` runs when the host has ended, before what it left is ended for it.
+/// Runs `command` with `input`. `inspect` is called once the host has ended, before the processes
+/// that it left are killed.
 pub(super) fn run<T: Send + Default + 'static>(
     command: Command,
     input: String,
@@ -86,58 +87,93 @@ pub(super) fn run<T: Send + Default + 'static>(
     inspect: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<Ran<T>> {
     let started = Instant::now();
-    let ((report, inspected), (report_exit, reaped)) = (mpsc::channel(), mpsc::channel());
+    let (report, inspected) = mpsc::channel();
+    let (report_exit, reaped) = mpsc::channel();
     let (exited, running) = io::pipe()?;
     let on_exit = move || {
         let time = started.elapsed();
         drop(running);
         let _ = report.send((time, inspect()));
     };
-    let (group, (mut stdin, mut stdout, mut stderr)) =
-        Group::spawn(command, GRACE, on_exit, move |exit| {
-            drop(report_exit.send(exit))
-        })?;
+    let on_reaped = move |exit| {
+        let _ = report_exit.send(exit);
+    };
+    let (group, (mut stdin, stdout, stderr)) = Group::spawn(command, GRACE, on_exit, on_reaped)?;
+
     thread::spawn(move || stdin.write_all(input.as_bytes()));
 
-    let (mut output, mut open, mut buffer) =
-        ([Vec::new(), Vec::new()], [true, true], vec![0; 64 << 10]);
+    let mut stdout = Capture::new(stdout);
+    let mut stderr = Capture::new(stderr);
+    let mut buffer = vec![0; 64 << 10];
     let trouble = loop {
-        // A pipe that has ended would always be ready, so the exit takes its place in the wait.
-        let pipes: [&dyn Pipe; 3] = [
-            if open[0] { &stdout } else { &exited },
-            if open[1] { &stderr } else { &exited },
-            &exited,
-        ];
-        let ready = sys::wait_readable(pipes, Some(TICK))?;
-        let mut idle = true;
-        for (index, pipe) in [&mut stdout as &mut dyn Read, &mut stderr]
-            .into_iter()
-            .enumerate()
-        {
-            if open[index] && ready[index] {
-                let length = pipe.read(&mut buffer).unwrap_or(0);
-                output[index].extend(&buffer[..length]);
-                (open[index], idle) = (length > 0, false);
-            }
+        let pipes = [stdout.pipe_or(&exited), stderr.pipe_or(&exited), &exited];
+        let [has_stdout, has_stderr, has_exited] = sys::wait_readable(pipes, Some(TICK))?;
+        let reads_stdout = has_stdout && stdout.is_open;
+        let reads_stderr = has_stderr && stderr.is_open;
+        if reads_stdout {
+            stdout.read(&mut buffer);
         }
-        break match () {
-            () if ready[2] && idle => None,
-            () if cancelled.load(Relaxed) => Some(Ending::Cancelled),
-            () if output.iter().any(|stream| stream.len() > MOST_OUTPUT) => Some(Ending::Flooded),
-            () if started.elapsed() > limit => Some(Ending::Hung),
-            () => continue,
-        };
+        if reads_stderr {
+            stderr.read(&mut buffer);
+        }
+        if has_exited && !reads_stdout && !reads_stderr {
+            break None;
+        }
+        if cancelled.load(Relaxed) {
+            break Some(Ending::Cancelled);
+        }
+        if stdout.bytes.len().max(stderr.bytes.len()) > MOST_OUTPUT {
+            break Some(Ending::Flooded);
+        }
+        if started.elapsed() > limit {
+            break Some(Ending::Hung);
+        }
     };
-    let group = trouble.is_none().then_some(group);
+    // Dropping the group ends its processes. After a normal exit, `inspect` must see them first.
+    let mut group = Some(group);
+    if trouble.is_some() {
+        drop(group.take());
+    }
     let (time, found) = inspected.recv().unwrap_or_default();
     drop(group);
     let exit = reaped.recv().map_err(io::Error::other)?;
-    let [stdout, stderr] = output.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     Ok(Ran {
         ending: trouble.unwrap_or(Ending::Exited(exit)),
-        stdout,
-        stderr,
+        stdout: stdout.text(),
+        stderr: stderr.text(),
         time,
         found,
     })
+}
+
+/// One of the host's output pipes, and what has been read from it.
+struct Capture<P> {
+    pipe: P,
+    is_open: bool,
+    bytes: Vec<u8>,
+}
+
+impl<P: Pipe + Read> Capture<P> {
+    fn new(pipe: P) -> Self {
+        Capture {
+            pipe,
+            is_open: true,
+            bytes: Vec::new(),
+        }
+    }
+
+    /// A pipe that has ended would always be ready, so `other` takes its place in a wait.
+    fn pipe_or<'a>(&'a self, other: &'a dyn Pipe) -> &'a dyn Pipe {
+        if self.is_open { &self.pipe } else { other }
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) {
+        let length = self.pipe.read(buffer).unwrap_or(0);
+        self.bytes.extend(&buffer[..length]);
+        self.is_open = length > 0;
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
 }
