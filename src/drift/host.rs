@@ -6,18 +6,17 @@ use crate::cassette::{Frame, Run, Stream};
 use crate::decode::{Event, Json, Kind, Outcome};
 use crate::fault::Selector;
 use crate::protocol::args;
-use crate::protocol::args::{Args, Flags, Request, tool_prefix};
+use crate::protocol::args::{Args, Flags, Request, UsageError, tool_prefix};
 use crate::real::mock_api::{McpTools, mcp_server};
 use crate::real::scripted_host::HostStep;
 use crate::util::splice::Splice;
 
-pub(super) fn call_of(run: &Run) -> anyhow::Result<Option<Args>> {
-    Ok(
-        match args::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
-            Request::Turns(call) => Some(call),
-            _ => None,
-        },
-    )
+/// The run's arguments, or `None` if it runs no turn.
+pub(super) fn args_of(run: &Run) -> Result<Option<Args>, UsageError> {
+    match args::parse(&Flags::pinned().and_elsewhere(), &run.start.argv)? {
+        Request::Turns(args) => Ok(Some(args)),
+        _ => Ok(None),
+    }
 }
 
 /// The session that must exist for this run to go as it did.
@@ -27,75 +26,109 @@ pub(super) fn earlier_session(run: &Run, outcome: Option<Outcome>) -> Option<Str
         Some(Outcome::SessionNotFound) => return None,
         _ => "--resume",
     };
-    call_of(run).ok()??.value(flag).map(Into::into)
+    args_of(run).ok()??.value(flag).map(Into::into)
 }
 
-/// The recorded input, each piece behind what caused it.
-pub(super) fn moves(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<HostStep> {
-    let streams = call_of(run)
-        .ok()
-        .flatten()
-        .is_some_and(|call| call.streams_input());
-    let mut moves = Vec::new();
-    // The CLI's requests in order, and how many results, answers and deltas it has sent.
-    let (mut requests, mut results, mut answers, mut deltas) = (Vec::new(), 0, 0, 0);
-    let nth = |event: &str, count: usize| {
-        Selector::parse(&format!("{event}#{count}")).map(HostStep::Await)
+/// The steps that send the recorded input again, each after the output that came before it.
+/// `fill` adapts a line to the new run.
+pub(super) fn steps(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<HostStep> {
+    let mut builder = StepBuilder {
+        streams_input: matches!(args_of(run), Ok(Some(args)) if args.streams_input()),
+        ..StepBuilder::default()
     };
     for (_, frame) in &run.frames {
-        let line = if let Frame::Data(_, bytes) = frame {
-            String::from_utf8_lossy(bytes)
-        } else {
-            "".into()
-        };
-        let kind = Event::parse(line.trim_end()).map(|event| event.kind);
-        if let Frame::Data(Stream::Stdout, _) = frame {
-            match kind {
-                Some(Kind::ControlRequest { id, .. }) => requests.push(id.into_owned()),
-                Some(Kind::ControlResponse(_)) => answers += 1,
-                Some(Kind::Result(_)) => results += 1,
-                Some(Kind::Stream(stream)) if stream.delta.is_some() => deltas += 1,
-                _ => {}
+        match frame {
+            Frame::Data(Stream::Stdout, bytes) => builder.output(&String::from_utf8_lossy(bytes)),
+            Frame::Data(Stream::Stdin, bytes) => {
+                builder.input(&String::from_utf8_lossy(bytes), fill)
             }
-            continue;
-        }
-        if matches!(
-            frame,
-            Frame::Data(Stream::Stderr, _) | Frame::Exit(_) | Frame::Start(_)
-        ) {
-            continue;
-        }
-        if streams && !matches!(kind, Some(Kind::ControlResponse(_))) {
-            moves.extend(
-                [nth("result", results), nth("control_response", answers)]
-                    .into_iter()
-                    .flatten(),
-            );
-        }
-        let interrupts = matches!(frame, Frame::Signal(_))
-            || matches!(&kind, Some(Kind::ControlRequest { request, .. }) if request.and_then(|r| r.text_at("subtype")).is_some_and(|subtype| subtype == "interrupt"));
-        if interrupts {
-            moves.extend(nth("control_request", requests.len()));
-            moves.extend(nth("stream_event/content_block_delta", deltas));
-        }
-        match (frame, kind) {
-            (Frame::Signal(name), _) => {
-                moves.extend(crate::sys::Signal::from_name(name).map(HostStep::Signal))
+            Frame::Signal(name) => {
+                builder.await_answers();
+                builder.await_progress();
+                builder
+                    .steps
+                    .extend(crate::sys::Signal::from_name(name).map(HostStep::Signal));
             }
-            (Frame::Eof, _) => moves.push(HostStep::Close),
-            (_, Some(Kind::ControlResponse(Some(response)))) if streams => {
-                let position = requests
+            Frame::Eof => {
+                builder.await_answers();
+                builder.steps.push(HostStep::Close);
+            }
+            Frame::Data(Stream::Stderr, _) | Frame::Exit(_) | Frame::Start(_) => {}
+        }
+    }
+    if !builder.steps.contains(&HostStep::Close) {
+        builder.steps.push(HostStep::Hold);
+    }
+    builder.steps
+}
+
+/// The host's steps so far, and what the CLI had printed by then.
+#[derive(Default)]
+struct StepBuilder {
+    streams_input: bool,
+    steps: Vec<HostStep>,
+    request_ids: Vec<String>,
+    responses: usize,
+    results: usize,
+    deltas: usize,
+}
+
+impl StepBuilder {
+    fn output(&mut self, line: &str) {
+        match Event::parse(line.trim_end()).map(|event| event.kind) {
+            Some(Kind::ControlRequest { id, .. }) => self.request_ids.push(id.into_owned()),
+            Some(Kind::ControlResponse(_)) => self.responses += 1,
+            Some(Kind::Result(_)) => self.results += 1,
+            Some(Kind::Stream(stream)) if stream.delta.is_some() => self.deltas += 1,
+            _ => {}
+        }
+    }
+
+    fn input(&mut self, line: &str, fill: &dyn Fn(&str) -> String) {
+        match Event::parse(line.trim_end()).map(|event| event.kind) {
+            Some(Kind::ControlResponse(Some(response))) if self.streams_input => {
+                let id = response.text_at("request_id");
+                let position = self
+                    .request_ids
                     .iter()
-                    .position(|id| response.get("request_id").is_some_and(|own| own.is(id)));
-                moves.extend(position.map(|position| HostStep::Answer(position + 1, fill(&line))));
+                    .position(|own| id.as_deref() == Some(own));
+                if let Some(position) = position {
+                    self.steps.push(HostStep::Answer(position + 1, fill(line)));
+                }
+                return;
             }
-            _ => moves.push(HostStep::Write(fill(&line))),
+            Some(Kind::ControlResponse(_)) => {}
+            Some(Kind::ControlRequest {
+                request: Some(request),
+                ..
+            }) if request.text_at("subtype").as_deref() == Some("interrupt") => {
+                self.await_answers();
+                self.await_progress();
+            }
+            _ => self.await_answers(),
+        }
+        self.steps.push(HostStep::Write(fill(line)));
+    }
+
+    /// Waits until the CLI has answered as many prompts and requests as it had in the recording.
+    fn await_answers(&mut self) {
+        if self.streams_input {
+            self.await_nth("result", self.results);
+            self.await_nth("control_response", self.responses);
         }
     }
-    if !moves.contains(&HostStep::Close) {
-        moves.push(HostStep::Hold);
+
+    /// Waits until the turn has come as far as it had when it was interrupted.
+    fn await_progress(&mut self) {
+        self.await_nth("control_request", self.request_ids.len());
+        self.await_nth("stream_event/content_block_delta", self.deltas);
     }
-    moves
+
+    /// Adds no step if `count` is 0.
+    fn await_nth(&mut self, event: &str, count: usize) {
+        let selector = Selector::parse(&format!("{event}#{count}"));
+        self.steps.extend(selector.map(HostStep::Await));
+    }
 }
 
 /// The tools of each MCP server that the recording shows as working.
@@ -123,27 +156,21 @@ pub(super) fn mcp_servers(run: &Run) -> McpTools {
     servers
 }
 
-/// Points each MCP server in an argument or an `initialize` line at the stand-in, so that no
+/// Points each MCP server in an argument or an `initialize` line at the mock API, so that no
 /// recorded command is started and no recorded address is dialled. `urls` has the working ones.
-pub(super) fn with_stand_in_servers(text: &str, urls: &BTreeMap<String, String>) -> String {
+pub(super) fn with_mock_servers(text: &str, urls: &BTreeMap<String, String>) -> String {
     const NOBODY_LISTENS: &str = "http://127.0.0.1:9/mcp";
-    let (flag, json) = text.split_at(
-        text.strip_prefix("--mcp-config=")
-            .map_or(0, |json| text.len() - json.len()),
-    );
-    let mut splice = Splice::new(json);
-    for (name, config) in ["mcpServers", "request.mcpServers"]
-        .into_iter()
-        .flat_map(|path| splice.find(path))
-        .flat_map(Json::entries)
-        .collect::<Vec<_>>()
-    {
-        if !config.get("type").is_some_and(|kind| kind.is("sdk")) {
-            splice.put(
-                config,
-                mcp_server(urls.get(&*name).map_or(NOBODY_LISTENS, String::as_str)).to_string(),
-            );
+    if let Some(json) = text.strip_prefix("--mcp-config=") {
+        return format!("--mcp-config={}", with_mock_servers(json, urls));
+    }
+    let mut splice = Splice::new(text);
+    let lists = [splice.find("mcpServers"), splice.find("request.mcpServers")].concat();
+    for (name, config) in lists.into_iter().flat_map(Json::entries) {
+        let is_in_process = config.get("type").is_some_and(|kind| kind.is("sdk"));
+        if !is_in_process {
+            let url = urls.get(&*name).map_or(NOBODY_LISTENS, String::as_str);
+            splice.put(config, mcp_server(url).to_string());
         }
     }
-    format!("{flag}{}", splice.finish())
+    splice.finish()
 }

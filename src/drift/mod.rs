@@ -1,4 +1,6 @@
-//! Plays a cassette's host and model to another release, to see what that release changes.
+//! Records a cassette again on another release, to see what that release changes.
+//!
+//! `host` works out from the recording what the host sent, and `model` what the API answered.
 
 mod host;
 mod model;
@@ -12,8 +14,9 @@ pub use permit::Permit;
 
 use crate::cassette::{Cassette, Frame, Header, Run, Source, Start, Stream};
 use crate::decode::Outcome;
+use crate::protocol::Auth;
 use crate::protocol::environment::{API_KEYS, OAUTH_TOKEN};
-use crate::protocol::script::{Login, Script};
+use crate::protocol::script::Script;
 use crate::real::offline_cli::OfflineCli;
 use crate::real::scripted_host::HostStep;
 use crate::redact::{Redactor, Scrubber, placeholder};
@@ -23,13 +26,15 @@ use crate::redact::{Redactor, Scrubber, placeholder};
 /// Fails before anything runs if the cassette would run what `permit` does not allow.
 pub fn rerecord(cassette: &Cassette, launcher: &[OsString], permit: &Permit) -> Result<Cassette> {
     check(cassette, permit)?;
-    let mut rig = OfflineCli::new(launcher, &Script::saying("Hello."))?;
-    let (mut runs, mut sessions) = (Vec::new(), BTreeMap::new());
+    let mut cli = OfflineCli::new(launcher, &Script::saying("Hello."))?;
+    let mut runs = Vec::new();
+    let mut sessions = BTreeMap::new();
     for (number, run) in (1..).zip(&cassette.runs) {
-        let fresh = rerun(run, &mut rig, &mut sessions).with_context(|| format!("run {number}"))?;
-        runs.push(redacted(fresh, &run.start, &rig));
+        let new_run =
+            rerun(run, &mut cli, &mut sessions).with_context(|| format!("run {number}"))?;
+        runs.push(redacted(new_run, &run.start, &cli));
     }
-    let version = rig.call(&["--version"], &[], &[])?.text(Stream::Stdout);
+    let version = cli.call(&["--version"], &[], &[])?.text(Stream::Stdout);
     let header = Header {
         cli: version.split_whitespace().next().map(Into::into),
         date: Some(Header::today()),
@@ -63,83 +68,90 @@ pub fn cli_side(cassette: &Cassette) -> Cassette {
 }
 
 fn script_of(run: &Run) -> Script {
-    let has = |name: &str| run.start.env.contains_key(name);
-    let signed_out = run
-        .verdicts()
-        .first()
-        .is_some_and(|verdict| verdict.outcome == Outcome::Auth && verdict.status.is_none());
-    let login = match (API_KEYS.into_iter().any(has), has(OAUTH_TOKEN)) {
-        (true, _) => Login::ApiKey,
-        (false, false)
-            if signed_out
-                || run.exit().is_some_and(|exit| exit.shell_code() != 0)
-                    && run.start.argv.first().is_some_and(|word| word == "auth") =>
-        {
-            Login::None
-        }
-        (false, _) => Login::Subscription,
-    };
     Script {
-        login,
+        login: login_of(run),
         replies: model::replies(run),
         ..Script::default()
     }
 }
 
-/// `sessions` maps the cassette's session ids to those of this take.
-fn rerun(run: &Run, rig: &mut OfflineCli, sessions: &mut BTreeMap<String, String>) -> Result<Run> {
+fn login_of(run: &Run) -> Auth {
+    let has = |name: &str| run.start.env.contains_key(name);
+    if API_KEYS.into_iter().any(has) {
+        return Auth::ApiKey;
+    }
+    // With no status, the CLI refused the turn before it sent a request.
+    let was_refused = run
+        .verdicts()
+        .first()
+        .is_some_and(|verdict| verdict.outcome == Outcome::Auth && verdict.status.is_none());
+    let is_auth_command = run.start.argv.first().is_some_and(|word| word == "auth");
+    let failed = run.exit().is_some_and(|exit| exit.shell_code() != 0);
+    let is_signed_out = was_refused || (is_auth_command && failed);
+    if is_signed_out && !has(OAUTH_TOKEN) {
+        Auth::SignedOut
+    } else {
+        Auth::Subscription
+    }
+}
+
+/// `sessions` maps the cassette's session ids to those of the new recording.
+fn rerun(run: &Run, cli: &mut OfflineCli, sessions: &mut BTreeMap<String, String>) -> Result<Run> {
     let outcome = run.verdicts().first().map(|verdict| verdict.outcome);
     // A session that was there before the recording has to be there again.
     if let Some(id) = host::earlier_session(run, outcome).filter(|id| !sessions.contains_key(id)) {
-        rig.rescript(&Script::saying("Hello."))?;
-        rig.call(&["-p", "Hello.", "--session-id", &id], &[], &[])?;
+        cli.rescript(&Script::saying("Hello."))?;
+        cli.call(&["-p", "Hello.", "--session-id", &id], &[], &[])?;
         sessions.insert(id.clone(), id);
     }
-    let (cwd, home) = (
-        rig.cwd.to_string_lossy().into_owned(),
-        rig.offline.home.to_string_lossy().into_owned(),
-    );
+    let cwd = cli.cwd.to_string_lossy().into_owned();
+    let home = cli.offline.home.to_string_lossy().into_owned();
     let fill = |text: &str| {
-        let text = text.replace(placeholder::CWD_AND_HOME.path, &cwd);
-        let text = text
+        let mut text = text
+            .replace(placeholder::CWD_AND_HOME.path, &cwd)
             .replace(placeholder::CWD.path, &cwd)
             .replace(placeholder::HOME.path, &home);
-        sessions.iter().fold(text, |text, (recorded, fresh)| {
-            text.replace(recorded, fresh)
-        })
+        for (recorded_id, new_id) in sessions.iter() {
+            text = text.replace(recorded_id, new_id);
+        }
+        text
     };
     let mut script = script_of(run);
     for tool in script.replies.iter_mut().flat_map(|reply| &mut reply.tools) {
         tool.input = serde_json::from_str(&fill(&serde_json::to_string(&tool.input)?))?;
     }
-    rig.rescript(&script)?;
-    let stand_in = rig.api.serve_mcp_tools(host::mcp_servers(run));
+    cli.rescript(&script)?;
+    let mock_urls = cli.api.serve_mcp_tools(host::mcp_servers(run));
     let argv: Vec<_> = run
         .start
         .argv
         .iter()
-        .map(|arg| host::with_stand_in_servers(&fill(arg), &stand_in))
+        .map(|arg| host::with_mock_servers(&fill(arg), &mock_urls))
         .collect();
-    let moves = host::moves(run, &|line| {
-        host::with_stand_in_servers(&fill(line), &stand_in)
+    let steps = host::steps(run, &|line| {
+        host::with_mock_servers(&fill(line), &mock_urls)
     });
-    let mut fresh = rig.call(&argv, &Vec::from_iter(run.start.env.clone()), &moves)?;
-    restore_input(&mut fresh, host::moves(run, &fill));
+    let mut new_run = cli.call(&argv, &Vec::from_iter(run.start.env.clone()), &steps)?;
+    restore_input(&mut new_run, host::steps(run, &fill));
     let session = |run: &Run| {
         run.verdicts()
             .into_iter()
             .find_map(|verdict| verdict.session_id)
     };
-    sessions.extend(session(run).zip(session(&fresh)));
-    Ok(fresh)
+    if let Some(recorded_id) = session(run)
+        && let Some(new_id) = session(&new_run)
+    {
+        sessions.insert(recorded_id, new_id);
+    }
+    Ok(new_run)
 }
 
 /// Puts the host's own lines back in place of those that named the mock's servers and settings.
-fn restore_input(fresh: &mut Run, hosts_own: Vec<HostStep>) {
+fn restore_input(new_run: &mut Run, hosts_own: Vec<HostStep>) {
     let sent = hosts_own
         .into_iter()
         .filter(|step| matches!(step, HostStep::Write(_) | HostStep::Answer(..)));
-    let recorded = fresh
+    let recorded = new_run
         .frames
         .iter_mut()
         .filter_map(|(_, frame)| match frame {
@@ -155,19 +167,19 @@ fn restore_input(fresh: &mut Run, hosts_own: Vec<HostStep>) {
 }
 
 /// The new run under the recorded call, so that it still matches the host that made the cassette.
-fn redacted(fresh: Run, recorded: &Start, rig: &OfflineCli) -> Run {
+fn redacted(new_run: Run, recorded: &Start, cli: &OfflineCli) -> Run {
     let mut known = Scrubber::keeping_placeholders();
-    known.learn_path(&rig.offline.home, placeholder::HOME);
-    known.learn_path(&rig.offline.temp, placeholder::TEMP);
-    let (mut redactor, _) = Redactor::new(known, &fresh.start.argv, &BTreeMap::new(), &rig.cwd);
-    let mut frames: Vec<(u64, Frame)> = fresh
+    known.learn_path(&cli.offline.home, placeholder::HOME);
+    known.learn_path(&cli.offline.temp, placeholder::TEMP);
+    let (mut redactor, _) = Redactor::new(known, &new_run.start.argv, &BTreeMap::new(), &cli.cwd);
+    let mut frames: Vec<(u64, Frame)> = new_run
         .frames
         .into_iter()
         .flat_map(|(ms, frame)| redactor.push(ms, frame))
         .collect();
     frames.extend(redactor.finish());
     let mut start = recorded.clone();
-    for (arg, used) in start.argv.iter_mut().zip(&fresh.start.argv) {
+    for (arg, used) in start.argv.iter_mut().zip(&new_run.start.argv) {
         if crate::util::uuid::is_uuid(arg.rsplit('=').next().unwrap_or_default()) {
             arg.clone_from(used);
         }

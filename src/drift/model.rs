@@ -1,22 +1,35 @@
 //! Works out from a run what the API must have answered.
 
+use std::collections::BTreeMap;
+
 use crate::cassette::{Run, Stream};
 use crate::decode;
 use crate::decode::{
     Block, Decoder, Ending, Event, Item, Json, Kind, Message, Outcome, RateLimit, Verdict,
 };
 use crate::protocol::script::{Reply, ToolUse};
-use std::collections::BTreeMap;
 
 /// Slow enough that the host's interrupt lands in the middle, as it did.
 const INTERRUPTED_DELTA_MS: u64 = 1000;
 
+/// Long enough that the main thread ends its turn before a background subagent answers.
+const BACKGROUND_DELAY_MS: u64 = 1500;
+
+/// The answer where the recording does not show one.
+const ANY_ANSWER: &str = "Hello.";
+
+struct Inferred {
+    reply: Reply,
+    /// The id of the message that shows the reply, or empty if none does.
+    message_id: String,
+}
+
 #[derive(Default)]
 struct Model {
-    /// Each reply, and the id of its message.
-    replies: Vec<(String, Reply)>,
-    /// The prompt of each subagent that has yet to answer, by the id of its call.
-    subagents: Vec<(String, String)>,
+    replies: Vec<Inferred>,
+    /// The prompt of each background subagent that has yet to answer, by the id of its call.
+    subagents: BTreeMap<String, String>,
+    /// The rate-limit headers, as the latest event shows them.
     headers: BTreeMap<String, String>,
     /// Where this turn's replies begin.
     turn_start: usize,
@@ -34,218 +47,155 @@ pub(super) fn replies(run: &Run) -> Vec<Reply> {
     let mut decoder = Decoder::new(decode::Options::default());
     decoder.push(&stdout, &mut take);
     decoder.finish(&Ending::default(), &mut take);
-    let mut replies: Vec<_> = model.replies.into_iter().map(|(_, reply)| reply).collect();
-    if replies.is_empty() {
+    if model.replies.is_empty() {
+        // The text format prints only the answer.
         let printed = String::from_utf8_lossy(&stdout);
-        replies.push(Reply {
-            text: Some(
-                if printed.trim().is_empty() {
-                    "Hello."
-                } else {
-                    printed.trim_end()
-                }
-                .into(),
-            ),
-            ..Reply::default()
-        });
+        if printed.trim().is_empty() {
+            return vec![saying(ANY_ANSWER)];
+        }
+        return vec![saying(printed.trim_end())];
     }
-    replies
+    model.replies.into_iter().map(|each| each.reply).collect()
+}
+
+fn saying(text: &str) -> Reply {
+    Reply {
+        text: Some(text.into()),
+        ..Reply::default()
+    }
 }
 
 impl Model {
     fn event(&mut self, event: &Event<'_>) {
-        let field = |path| Json::parse(event.raw)?.at(path);
+        let Some(json) = Json::parse(event.raw) else {
+            return;
+        };
         match &event.kind {
             Kind::Assistant(message) if message.model.as_deref() != Some("<synthetic>") => {
-                let aborted = field("aborted").and_then(Json::boolean) == Some(true);
-                let usage =
-                    field("message.usage").and_then(|usage| serde_json::from_str(usage.raw()).ok());
-                let reply = self.message(message, event.parent_tool_use_id.as_deref());
-                reply.usage = usage.unwrap_or_default();
-                if aborted {
-                    reply
-                        .text
-                        .get_or_insert_default()
-                        .push_str(&" and so on".repeat(8));
-                    reply.delta_delay_ms = INTERRUPTED_DELTA_MS;
-                }
+                self.assistant(message, event.parent_tool_use_id.as_deref(), json);
             }
-            // Only the last event of a message has its final counts. After an interrupt, the CLI makes that up.
-            Kind::Stream(stream) if stream.kind == "message_delta" => {
-                if let Some(((_, reply), usage)) = self
-                    .replies
-                    .last_mut()
-                    .filter(|(_, reply)| reply.delta_delay_ms == 0)
-                    .zip(field("event.usage"))
-                {
-                    reply.usage.extend(
-                        serde_json::from_str::<serde_json::Map<_, _>>(usage.raw())
-                            .unwrap_or_default(),
-                    );
-                }
-            }
-            Kind::System(subtype) if subtype == "api_retry" => {
-                let status = field("error_status")
-                    .and_then(Json::count)
-                    .and_then(|status| status.try_into().ok());
-                self.replies.push((
-                    String::new(),
-                    Reply {
-                        status: status.or(Some(500)),
-                        ..Reply::default()
-                    },
-                ));
-            }
-            // A foreground subagent's last words show only here.
-            Kind::System(subtype) if subtype == "task_notification" => {
-                let said = field("summary").and_then(Json::text).unwrap_or_default();
-                let last_main = |(_, reply): &(String, Reply)| {
-                    reply.text.as_deref() == Some(&said) && reply.tools.is_empty()
-                };
-                if !self.replies.iter().any(last_main)
-                    && field("status").is_some_and(|status| status.is("completed"))
-                {
-                    self.replies.push((
-                        String::new(),
-                        Reply {
-                            text: Some(said.into()),
-                            ..Reply::default()
-                        },
-                    ));
-                }
-            }
+            Kind::Stream(stream) if stream.kind == "message_delta" => self.final_usage(json),
+            Kind::System(subtype) if subtype == "api_retry" => self.retry(json),
+            Kind::System(subtype) if subtype == "task_notification" => self.task_ended(json),
             Kind::RateLimit(limit) => self.headers = headers(limit),
             _ => {}
         }
     }
 
-    fn message(&mut self, message: &Message<'_>, parent: Option<&str>) -> &mut Reply {
-        let id = message.id.as_deref().unwrap_or_default();
-        let position = self
-            .replies
-            .iter()
-            .rposition(|(own, _)| own == id)
-            .unwrap_or_else(|| {
-                // A background subagent asks while the main thread does, so its prompt picks its reply.
-                let when = self
-                    .subagents
-                    .extract_if(.., |(call, _)| Some(&**call) == parent)
-                    .next()
-                    .map(|(_, prompt)| prompt);
-                let position = if when.is_some() {
-                    self.turn_start
-                } else {
-                    self.replies.len()
-                };
-                let delay_ms = if when.is_some() { 1500 } else { 0 };
-                self.replies.insert(
-                    position,
-                    (
-                        id.into(),
-                        Reply {
-                            when,
-                            delay_ms,
-                            ..Reply::default()
-                        },
-                    ),
-                );
-                position
-            });
-        let reply = &mut self.replies[position].1;
+    fn push(&mut self, reply: Reply) {
+        self.replies.push(Inferred {
+            reply,
+            message_id: String::new(),
+        });
+    }
+
+    fn assistant(&mut self, message: &Message<'_>, parent: Option<&str>, event: Json<'_>) {
+        let position = self.position_of(message.id.as_deref().unwrap_or_default(), parent);
+        let reply = &mut self.replies[position].reply;
         for block in &message.blocks {
             match block {
                 Block::Thinking(text) => reply.thinking = text.text().map(Into::into),
                 Block::ToolUse { id, name, input } => {
-                    let in_background = input
-                        .and_then(|input| input.get("run_in_background")?.boolean())
-                        == Some(true);
-                    let prompt = input
-                        .and_then(|input| input.text_at("prompt"))
-                        .filter(|_| in_background);
-                    self.subagents
-                        .extend(prompt.map(|prompt| (id.to_string(), prompt.into())));
-                    let input = input
-                        .and_then(|input| serde_json::from_str(input.raw()).ok())
-                        .unwrap_or_default();
+                    if let Some(prompt) = input.and_then(background_prompt) {
+                        self.subagents.insert(id.to_string(), prompt);
+                    }
                     reply.tools.push(ToolUse {
                         name: name.to_string(),
-                        input,
+                        input: object(*input),
                         ..ToolUse::default()
                     });
                 }
-                other => reply
-                    .text
-                    .get_or_insert_default()
-                    .push_str(&other.text().unwrap_or_default()),
+                other => {
+                    let text = reply.text.get_or_insert_default();
+                    text.push_str(&other.text().unwrap_or_default());
+                }
             }
         }
-        reply
+        reply.usage = object(event.at("message.usage"));
+        if event.get("aborted").and_then(Json::boolean) == Some(true) {
+            let text = reply.text.get_or_insert_default();
+            text.push_str(&" and so on".repeat(8));
+            reply.delta_delay_ms = INTERRUPTED_DELTA_MS;
+        }
+    }
+
+    /// Where the reply of this message is. A new message gets an empty reply.
+    fn position_of(&mut self, message_id: &str, parent: Option<&str>) -> usize {
+        if let Some(known) = self
+            .replies
+            .iter()
+            .rposition(|each| each.message_id == message_id)
+        {
+            return known;
+        }
+        let mut reply = Reply::default();
+        let mut position = self.replies.len();
+        // A background subagent asks while the main thread does, so its prompt picks its reply.
+        if let Some(prompt) = parent.and_then(|call| self.subagents.remove(call)) {
+            reply.when = Some(prompt);
+            reply.delay_ms = BACKGROUND_DELAY_MS;
+            position = self.turn_start;
+        }
+        self.replies.insert(
+            position,
+            Inferred {
+                reply,
+                message_id: message_id.into(),
+            },
+        );
+        position
+    }
+
+    /// Only the last event of a message has its final counts. After an interrupt, the CLI makes them up.
+    fn final_usage(&mut self, event: Json<'_>) {
+        if let Some(last) = self.replies.last_mut()
+            && last.reply.delta_delay_ms != INTERRUPTED_DELTA_MS
+        {
+            last.reply.usage.extend(object(event.at("event.usage")));
+        }
+    }
+
+    fn retry(&mut self, event: Json<'_>) {
+        let status = event.get("error_status").and_then(Json::count);
+        let status = status.and_then(|status| status.try_into().ok());
+        self.push(Reply {
+            status: Some(status.unwrap_or(500)),
+            ..Reply::default()
+        });
+    }
+
+    /// A foreground subagent's answer shows only in this event.
+    fn task_ended(&mut self, event: Json<'_>) {
+        let answer = event.text_at("summary").unwrap_or_default();
+        let is_known = self
+            .replies
+            .iter()
+            .any(|each| each.reply.text.as_deref() == Some(&answer) && each.reply.tools.is_empty());
+        if !is_known && event.text_at("status").as_deref() == Some("completed") {
+            self.push(saying(&answer));
+        }
     }
 
     fn end_turn(&mut self, verdict: &Verdict) {
-        let error = |status: u16, message: Option<&str>| Reply {
-            status: Some(verdict.status.unwrap_or(status)),
-            error: message.map(Into::into),
-            ..Reply::default()
-        };
-        let said = || {
-            Some(
-                verdict
-                    .text
-                    .clone()
-                    .or(verdict.partial_text.clone())
-                    .unwrap_or("Hello.".into()),
-            )
-        };
-        let ending = match verdict.outcome {
-            Outcome::Overloaded => Some(error(529, None)),
-            Outcome::RateLimited | Outcome::UsageLimit => Some(error(429, None)),
-            Outcome::Auth => Some(error(401, None)),
-            Outcome::Billing => Some(error(400, Some("Your credit balance is too low."))),
-            Outcome::PromptTooLong => Some(error(
-                400,
-                Some("prompt is too long: 250000 tokens > 200000 maximum"),
-            )),
-            Outcome::InvalidRequest => Some(error(400, None)),
-            Outcome::ServerError if verdict.status.is_some() => Some(error(500, None)),
-            Outcome::ServerError => {
-                self.replies.truncate(
-                    self.replies.len()
-                        - usize::from(verdict.partial_text.is_some() && !self.replies.is_empty()),
-                );
-                Some(Reply {
-                    text: Some("This answer is cut before its end.".into()),
-                    cut_after: Some(3),
-                    ..Reply::default()
-                })
+        let shows_no_message = self.replies.len() == self.turn_start;
+        if let Some(error) = http_error(verdict) {
+            self.push(error);
+        } else if verdict.outcome == Outcome::ServerError {
+            // With no status, the connection was dropped in the middle of the last message.
+            if verdict.partial_text.is_some() {
+                self.replies.pop();
             }
-            // The formats that print only a result show no message.
-            Outcome::Completed
-                if self.replies.len() == self.turn_start && verdict.origin.is_none() =>
-            {
-                Some(match &verdict.structured_output {
-                    Some(output) => {
-                        let tool = ToolUse {
-                            name: "StructuredOutput".into(),
-                            input: serde_json::from_str(output.get()).unwrap_or_default(),
-                            ..ToolUse::default()
-                        };
-                        Reply {
-                            tools: vec![tool],
-                            ..Reply::default()
-                        }
-                    }
-                    None => Reply {
-                        text: said(),
-                        ..Reply::default()
-                    },
-                })
-            }
-            _ => None,
-        };
-        self.replies
-            .extend(ending.map(|reply| (String::new(), reply)));
-        for (_, reply) in self.replies.iter_mut().skip(self.turn_start) {
+            self.push(Reply {
+                cut_after: Some(3),
+                ..saying("This answer is cut before its end.")
+            });
+        } else if verdict.outcome == Outcome::Completed
+            && shows_no_message
+            && verdict.origin.is_none()
+        {
+            self.push(answer_in(verdict));
+        }
+        for Inferred { reply, .. } in self.replies.iter_mut().skip(self.turn_start) {
             reply.headers = self.headers.clone();
             if verdict.outcome == Outcome::Refused && reply.tools.is_empty() {
                 reply.stop_reason = Some("refusal".into());
@@ -255,37 +205,140 @@ impl Model {
     }
 }
 
+/// The members of a JSON object. Anything else has none.
+fn object(json: Option<Json<'_>>) -> serde_json::Map<String, serde_json::Value> {
+    json.and_then(|json| serde_json::from_str(json.raw()).ok())
+        .unwrap_or_default()
+}
+
+/// The prompt in the input of a tool call that starts a background subagent.
+fn background_prompt(input: Json<'_>) -> Option<String> {
+    if input.get("run_in_background")?.boolean() != Some(true) {
+        return None;
+    }
+    input.text_at("prompt").map(Into::into)
+}
+
+/// The error reply that leads to this verdict, if one does.
+fn http_error(verdict: &Verdict) -> Option<Reply> {
+    let default_status = match verdict.outcome {
+        Outcome::Overloaded => 529,
+        Outcome::RateLimited | Outcome::UsageLimit => 429,
+        Outcome::Auth => 401,
+        Outcome::Billing | Outcome::PromptTooLong | Outcome::InvalidRequest => 400,
+        Outcome::ServerError => verdict.status?,
+        _ => return None,
+    };
+    // The CLI tells these two from any other 400 by their message.
+    let message = match verdict.outcome {
+        Outcome::Billing => Some("Your credit balance is too low."),
+        Outcome::PromptTooLong => Some("prompt is too long: 250000 tokens > 200000 maximum"),
+        _ => None,
+    };
+    Some(Reply {
+        status: Some(verdict.status.unwrap_or(default_status)),
+        error: message.map(Into::into),
+        ..Reply::default()
+    })
+}
+
+/// The reply behind a result, for the formats that print no message.
+fn answer_in(verdict: &Verdict) -> Reply {
+    let Some(output) = &verdict.structured_output else {
+        let text = verdict.text.as_deref().or(verdict.partial_text.as_deref());
+        return saying(text.unwrap_or(ANY_ANSWER));
+    };
+    let call = ToolUse {
+        name: "StructuredOutput".into(),
+        input: object(Json::parse(output.get())),
+        ..ToolUse::default()
+    };
+    Reply {
+        tools: vec![call],
+        ..Reply::default()
+    }
+}
+
+/// The response headers that make the CLI report this limit.
 fn headers(limit: &RateLimit<'_>) -> BTreeMap<String, String> {
+    let mut headers = BTreeMap::new();
     // The CLI makes up a bare "rejected" for a 429 that had no such headers.
     if limit.window.is_none() && limit.resets_at.is_none() {
-        return BTreeMap::new();
+        return headers;
     }
-    let short = if limit.window.as_deref() == Some("seven_day") {
-        "7d"
-    } else {
-        "5h"
+    let mut add = |name: &str, value: Option<&str>| {
+        if let Some(value) = value {
+            headers.insert(format!("anthropic-ratelimit-unified-{name}"), value.into());
+        }
     };
-    let used = limit.utilization.map(Json::raw);
-    let values = [
-        ("status".into(), limit.status.as_deref()),
-        ("reset".into(), limit.resets_at.map(Json::raw)),
-        ("representative-claim".into(), limit.window.as_deref()),
-        ("overage-status".into(), limit.overage_status.as_deref()),
-        (format!("{short}-utilization"), used),
-        (
-            format!("{short}-reset"),
-            used.and(limit.resets_at).map(Json::raw),
-        ),
-        (
-            format!("{short}-surpassed-threshold"),
-            used.filter(|_| limit.status.as_deref() == Some("allowed_warning")),
-        ),
-    ];
-    let header = |(name, value): (String, Option<&str>)| {
-        Some((
-            format!("anthropic-ratelimit-unified-{name}"),
-            value?.to_owned(),
-        ))
-    };
-    values.into_iter().filter_map(header).collect()
+    let resets_at = limit.resets_at.map(Json::raw);
+    add("status", limit.status.as_deref());
+    add("reset", resets_at);
+    add("representative-claim", limit.window.as_deref());
+    add("overage-status", limit.overage_status.as_deref());
+    if let Some(used) = limit.utilization.map(Json::raw) {
+        let window = match limit.window.as_deref() {
+            Some("seven_day") => "7d",
+            _ => "5h",
+        };
+        add(&format!("{window}-utilization"), Some(used));
+        add(&format!("{window}-reset"), resets_at);
+        if limit.status.as_deref() == Some("allowed_warning") {
+            add(&format!("{window}-surpassed-threshold"), Some(used));
+        }
+    }
+    headers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cassette::{Cassette, Opened};
+
+    fn replies_of(builtin: &str) -> Vec<Reply> {
+        let cassette = Cassette::read(Opened::builtin(builtin).unwrap()).unwrap();
+        replies(&cassette.runs[0])
+    }
+
+    /// The status of an error, the name of a tool, or `cut` or `text`.
+    fn in_brief(reply: &Reply) -> String {
+        if let Some(status) = reply.status {
+            status.to_string()
+        } else if let Some(tool) = reply.tools.first() {
+            tool.name.clone()
+        } else if reply.cut_after.is_some() {
+            "cut".into()
+        } else {
+            "text".into()
+        }
+    }
+
+    #[test]
+    fn the_replies_behind_a_recording_are_found() {
+        let table: [(&str, &[&str]); 6] = [
+            ("hello", &["text"]),
+            ("tools/bash", &["Bash", "text"]),
+            ("sdk/three-turns", &["text", "text", "text"]),
+            ("api/overloaded", &["529"]),
+            ("api/no-credit", &["400"]),
+            ("auth/bad-key", &["401"]),
+        ];
+        for (builtin, expected) in table {
+            let found: Vec<_> = replies_of(builtin).iter().map(in_brief).collect();
+            assert_eq!(found, expected, "{builtin}");
+        }
+    }
+
+    #[test]
+    fn a_retry_was_an_error_and_a_limit_was_a_header() {
+        let retried = replies_of("api/retried");
+        assert!(retried[0].status.is_some());
+        assert_eq!(in_brief(retried.last().unwrap()), "text");
+
+        let headers = &replies_of("limit/warning")[0].headers;
+        assert_eq!(
+            headers["anthropic-ratelimit-unified-status"],
+            "allowed_warning"
+        );
+    }
 }

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail};
 
-use super::host::call_of;
+use super::host::args_of;
 use crate::cassette::{Run, Stream};
 use crate::decode::{Json, entries, items};
-use crate::protocol::args::prompt_of;
-use crate::protocol::script::Script;
+use crate::protocol::args::{Args, prompt_of};
+use crate::protocol::script::{Script, ToolUse};
 use crate::redact::placeholder;
 
-/// Tools that act only on the conversation. MCP tools are served by the stand-in.
+/// Tools that act only on the conversation. MCP tools are served by the mock API.
 const HARMLESS_TOOLS: &[&str] = &[
     "Agent",
     "StructuredOutput",
@@ -84,6 +84,14 @@ const HARMLESS_REQUESTS: &[&str] = &[
     "set_permission_mode",
 ];
 
+const HARMLESS_COMMANDS: &[&str] = &[
+    "--version",
+    "-v",
+    "--help",
+    "auth status",
+    "auth status --json",
+];
+
 /// What the user allows beyond the harmless: names of tools, flags, requests and fields.
 #[derive(Debug, Default)]
 pub struct Permit(pub Vec<String>);
@@ -92,39 +100,17 @@ impl Permit {
     pub(super) fn check(&self, run: &Run, script: &Script) -> Result<()> {
         let mut needs = Vec::new();
         for tool in script.replies.iter().flat_map(|reply| &reply.tools) {
-            let path = tool.input.get("file_path").and_then(|path| path.as_str());
-            let stays_inside = FILE_TOOLS.contains(&&*tool.name) && path.is_some_and(is_inside);
-            let is_plain =
-                HARMLESS_TOOLS.contains(&&*tool.name) && !tool.input.contains_key("isolation");
-            if !(stays_inside || is_plain || tool.name.starts_with("mcp__")) {
+            if !is_harmless_tool(tool) {
                 needs.push(tool.name.clone());
             }
         }
-        match call_of(run)? {
-            Some(call) => {
-                for (flag, value) in call.given() {
-                    let harmless = match flag {
-                        "--mcp-config" => value.and_then(Json::parse).is_some(),
-                        "--resume" => value.is_some_and(crate::util::uuid::is_uuid),
-                        _ => HARMLESS_FLAGS.contains(&flag),
-                    };
-                    needs.extend((!harmless).then(|| flag.to_owned()));
-                }
+        match args_of(run)? {
+            Some(args) => {
+                needs.extend(needs_of_flags(&args));
                 // As the CLI reads it: a line that was recorded in pieces is whole again.
-                let input = run.text(Stream::Stdin);
-                if call.streams_input() {
-                    let lines = input.split('\n').filter(|line| !line.trim().is_empty());
-                    needs.extend(lines.flat_map(|line| {
-                        Json::parse(line).map_or_else(|| vec!["stdin".into()], needs_of)
-                    }));
-                } else {
-                    needs.extend(acts_by_itself(&call.text_prompt(input.clone())));
-                }
+                needs.extend(needs_of_input(&args, run.text(Stream::Stdin)));
             }
-            None if matches!(
-                &*run.start.argv.join(" "),
-                "--version" | "-v" | "--help" | "auth status" | "auth status --json"
-            ) => {}
+            None if HARMLESS_COMMANDS.contains(&&*run.start.argv.join(" ")) => {}
             None => needs.push(run.start.argv.first().cloned().unwrap_or_default()),
         }
         needs.retain(|need| !self.0.contains(need));
@@ -142,63 +128,96 @@ impl Permit {
     }
 }
 
-/// What one line from the host needs.
-fn needs_of(line: Json<'_>) -> Vec<String> {
-    let request = line.get("request");
-    match (
-        line.text_at("type").as_deref(),
-        request
-            .and_then(|request| request.text_at("subtype"))
-            .as_deref(),
-    ) {
-        (Some("user"), _) => items(line.at("message.content"))
+fn is_harmless_tool(tool: &ToolUse) -> bool {
+    let name = tool.name.as_str();
+    if FILE_TOOLS.contains(&name) {
+        let path = tool.input.get("file_path").and_then(|path| path.as_str());
+        return path.is_some_and(is_inside);
+    }
+    if HARMLESS_TOOLS.contains(&name) {
+        return !tool.input.contains_key("isolation");
+    }
+    name.starts_with("mcp__")
+}
+
+fn needs_of_flags(args: &Args) -> Vec<String> {
+    let mut needs = Vec::new();
+    for (flag, value) in args.given() {
+        let is_harmless = match flag {
+            "--mcp-config" => value.and_then(Json::parse).is_some(),
+            "--resume" => value.is_some_and(crate::util::uuid::is_uuid),
+            _ => HARMLESS_FLAGS.contains(&flag),
+        };
+        if !is_harmless {
+            needs.push(flag.to_owned());
+        }
+    }
+    needs
+}
+
+fn needs_of_input(args: &Args, stdin: String) -> Vec<String> {
+    if !args.streams_input() {
+        return Vec::from_iter(need_of_prompt(&args.text_prompt(stdin)));
+    }
+    let mut needs = Vec::new();
+    for line in stdin.split('\n').filter(|line| !line.trim().is_empty()) {
+        match Json::parse(line) {
+            Some(message) => needs.extend(needs_of_message(message)),
+            None => needs.push("stdin".into()),
+        }
+    }
+    needs
+}
+
+fn needs_of_message(message: Json<'_>) -> Vec<String> {
+    match message.text_at("type").as_deref() {
+        Some("user") => items(message.at("message.content"))
             .filter_map(|block| block.text_at("text"))
-            .chain([prompt_of(line).into()])
-            .filter_map(|text| acts_by_itself(&text))
+            .chain([prompt_of(message).into()])
+            .filter_map(|text| need_of_prompt(&text))
             .collect(),
-        (Some("control_request"), Some("initialize")) => {
-            let fields = entries(request).filter(|(_, value)| !value.is_null());
-            fields
-                .map(|(key, _)| key.into_owned())
-                .filter(|key| !HARMLESS_FIELDS.contains(&&**key))
-                .collect()
-        }
-        (Some("control_request"), subtype)
-            if subtype.is_some_and(|subtype| HARMLESS_REQUESTS.contains(&subtype)) =>
-        {
-            Vec::new()
-        }
-        (Some("control_request"), subtype) => vec![subtype.unwrap_or("control_request").into()],
-        // A reply can change a tool's input, and so its path.
-        (Some("control_response"), _) => {
-            let inputs = [
-                "response.response.updatedInput",
-                "response.response.hookSpecificOutput.updatedInput",
-            ]
-            .map(|path| line.at(path));
-            let escapes = inputs
-                .into_iter()
-                .flatten()
-                .filter_map(|input| input.text_at("file_path"))
-                .any(|path| !is_inside(&path));
-            Vec::from_iter(escapes.then(|| "updatedInput".into()))
-        }
-        (other, _) => vec![other.unwrap_or("stdin").into()],
+        Some("control_request") => needs_of_request(message),
+        Some("control_response") if redirects_a_tool(message) => vec!["updatedInput".into()],
+        Some("control_response") => Vec::new(),
+        other => vec![other.unwrap_or("stdin").into()],
     }
 }
 
+fn needs_of_request(message: Json<'_>) -> Vec<String> {
+    match message.text_at("request.subtype").as_deref() {
+        Some("initialize") => entries(message.get("request"))
+            .filter(|(key, value)| !value.is_null() && !HARMLESS_FIELDS.contains(&&**key))
+            .map(|(key, _)| key.into_owned())
+            .collect(),
+        Some(subtype) if HARMLESS_REQUESTS.contains(&subtype) => Vec::new(),
+        subtype => vec![subtype.unwrap_or("control_request").into()],
+    }
+}
+
+/// Whether the host's response changes a tool's input to a path outside the scratch folder.
+fn redirects_a_tool(message: Json<'_>) -> bool {
+    let places = [
+        "response.response.updatedInput.file_path",
+        "response.response.hookSpecificOutput.updatedInput.file_path",
+    ];
+    places
+        .into_iter()
+        .filter_map(|place| message.text_at(place))
+        .any(|path| !is_inside(&path))
+}
+
 /// A slash command runs without the model, and `@` makes the CLI read a file.
-fn acts_by_itself(prompt: &str) -> Option<String> {
-    let reads_outside = prompt
+fn need_of_prompt(prompt: &str) -> Option<String> {
+    if prompt.trim_start().starts_with(['/', '!']) {
+        return Some("slash-commands".into());
+    }
+    let mut mentioned = prompt
         .split_whitespace()
-        .filter_map(|word| word.strip_prefix('@'))
-        .any(|path| !is_inside(path.trim_start_matches('"')));
-    prompt
-        .trim_start()
-        .starts_with(['/', '!'])
-        .then_some("slash-commands")
-        .or(reads_outside.then_some("mentions"))
-        .map(Into::into)
+        .filter_map(|word| word.strip_prefix('@'));
+    if mentioned.any(|path| !is_inside(path.trim_start_matches('"'))) {
+        return Some("mentions".into());
+    }
+    None
 }
 
 /// Whether a path stays in the scratch folder, and clear of the settings there, which can hold hooks.

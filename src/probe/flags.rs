@@ -36,16 +36,17 @@ const READ_EARLY: [&str; 5] = [
 /// Values that some release takes without listing them.
 const MAYBE_UNLISTED: [&str; 1] = ["default"];
 
+/// A real CLI's argument parser, which is asked questions by way of bad command lines.
 struct Parser {
-    rig: OfflineCli,
+    cli: OfflineCli,
     /// The specs in `--help`.
     listed: Vec<String>,
 }
 
 impl Parser {
     fn new(launcher: &[OsString]) -> Result<Self> {
-        let rig = OfflineCli::new(launcher, &Script::saying("Hello."))?;
-        let help = String::from_utf8(rig.call(&["--help"], &[], &[])?.bytes(Stream::Stdout))?;
+        let cli = OfflineCli::new(launcher, &Script::saying("Hello."))?;
+        let help = String::from_utf8(cli.call(&["--help"], &[], &[])?.bytes(Stream::Stdout))?;
         let entries = help
             .lines()
             .skip_while(|line| *line != "Options:")
@@ -56,7 +57,7 @@ impl Parser {
             .map(String::from)
             .collect();
         ensure!(!listed.is_empty(), "`--help` lists no flag");
-        Ok(Parser { rig, listed })
+        Ok(Parser { cli, listed })
     }
 
     fn lists(&self, name: &str) -> Option<&String> {
@@ -67,7 +68,7 @@ impl Parser {
 
     /// The first line of what the CLI says to these arguments, which can never run a turn.
     fn complaint(&self, args: &[&str]) -> Result<String> {
-        let run = self.rig.call(&[&["-p"], args].concat(), &[], &[])?;
+        let run = self.cli.call(&[&["-p"], args].concat(), &[], &[])?;
         let said = run.text(Stream::Stderr);
         Ok(said
             .lines()
@@ -88,11 +89,12 @@ impl Parser {
                 None if unknown == Some(MADE_UP_FLAG) => break,
                 None if names.len() == 1 => break,
                 None => {
-                    return Ok(names
-                        .into_iter()
-                        .map(|name| self.known_switches(vec![name]))
-                        .collect::<Result<Vec<_>>>()?
-                        .concat());
+                    // The complaint is about something else, so each is tried alone.
+                    let mut known = Vec::new();
+                    for name in names {
+                        known.extend(self.known_switches(vec![name])?);
+                    }
+                    return Ok(known);
                 }
             }
         }
@@ -108,7 +110,8 @@ impl Parser {
             .iter()
             .map(|name| format!("--output-format={name}"))
             .collect();
-        let (mut known, mut next) = (Vec::new(), 0);
+        let mut known = Vec::new();
+        let mut next = 0;
         while next < names.len() {
             let args = (next..names.len()).flat_map(|at| [names[at], "--model", &markers[at]]);
             let complaint = self.complaint(&args.chain([MADE_UP_FLAG]).collect::<Vec<_>>())?;
@@ -121,18 +124,11 @@ impl Parser {
                     .any(|mention| complaint.contains(mention))
             };
             let Some(found) = names[next..].iter().position(named) else {
-                let one_by_one = names[next..].iter().map(|name| {
-                    Ok(self
-                        .complaint(&[name])?
-                        .contains("argument missing")
-                        .then_some(*name))
-                });
-                known.extend(
-                    one_by_one
-                        .collect::<Result<Vec<_>>>()?
-                        .into_iter()
-                        .flatten(),
-                );
+                for name in &names[next..] {
+                    if self.complaint(&[name])?.contains("argument missing") {
+                        known.push(*name);
+                    }
+                }
                 break;
             };
             known.push(names[next + found]);
@@ -143,22 +139,56 @@ impl Parser {
 
     /// Those of `flags` that exist though `--help` does not list them.
     fn hidden<'a>(&self, flags: &[Flag<'a>]) -> Result<Vec<&'a str>> {
-        let unlisted = flags.iter().filter(|flag| {
-            self.lists(flag.name()).is_none() && !NEVER_PASSED.contains(&flag.name())
-        });
-        let (with_value, switches): (Vec<&Flag<'_>>, Vec<_>) =
-            unlisted.partition(|flag| matches!(flag.arity(), Arity::One | Arity::List));
-        let names = |flags: Vec<&Flag<'a>>| {
-            flags
-                .into_iter()
-                .map(|flag| flag.name())
-                .collect::<Vec<_>>()
-        };
-        Ok([
-            self.known_with_values(&names(with_value))?,
-            self.known_switches(names(switches))?,
-        ]
-        .concat())
+        let mut with_value = Vec::new();
+        let mut switches = Vec::new();
+        for flag in flags {
+            let name = flag.name();
+            if self.lists(name).is_some() || NEVER_PASSED.contains(&name) {
+                continue;
+            }
+            match flag.arity() {
+                Arity::One | Arity::List => with_value.push(name),
+                Arity::None | Arity::Optional => switches.push(name),
+            }
+        }
+        let mut hidden = self.known_with_values(&with_value)?;
+        hidden.extend(self.known_switches(switches)?);
+        Ok(hidden)
+    }
+
+    /// Whether the parser gets past these arguments, and so comes to the made-up flag after them.
+    fn accepts(&self, args: &[&str]) -> Result<bool> {
+        let complaint = self.complaint(&[args, &[MADE_UP_FLAG]].concat())?;
+        Ok(complaint.contains(MADE_UP_FLAG))
+    }
+
+    /// The spec of a flag that `--help` does not list.
+    fn hidden_spec(&self, name: &str) -> Result<String> {
+        // The complaint about a missing value quotes the spec.
+        let complaint = self.complaint(&[MADE_UP_FLAG, name])?;
+        if let Some(spec) = complaint.split('\'').nth(1)
+            && spec != MADE_UP_FLAG
+        {
+            return Ok(spec.into());
+        }
+        if self.accepts(&[&format!("{name}=true")])? {
+            return Ok(format!("{name} [value]"));
+        }
+        Ok(name.into())
+    }
+
+    /// The values that a flag takes though its rule does not list them.
+    fn unlisted_values(&self, name: &str, rule: &str) -> Result<Vec<&'static str>> {
+        let mut values = Vec::new();
+        for value in MAYBE_UNLISTED {
+            if rule.starts_with("Allowed")
+                && !rule.contains(value)
+                && self.accepts(&[name, value])?
+            {
+                values.push(value);
+            }
+        }
+        Ok(values)
     }
 
     /// What the parser says of a made-up value, for each of these flags that it refuses one for.
@@ -213,18 +243,18 @@ pub(super) fn measure(launcher: &[OsString], wanted: &dyn Fn(&str) -> bool) -> F
         .into_iter()
         .filter(|flag| wanted(flag.name()) || wanted(&rule_fact(flag.name())))
         .collect();
-    let unknown = || {
-        flags
-            .iter()
-            .flat_map(|flag| [flag.name().into(), rule_fact(flag.name())])
-            .map(|fact| (fact, UNKNOWN.into()))
-            .collect()
-    };
     if flags.is_empty() {
-        Facts::new()
-    } else {
-        ask_parser(launcher, &flags, wanted).unwrap_or_else(|_| unknown())
+        return Facts::new();
     }
+    if let Ok(facts) = ask_parser(launcher, &flags, wanted) {
+        return facts;
+    }
+    let mut facts = Facts::new();
+    for flag in flags {
+        facts.insert(flag.name().into(), UNKNOWN.into());
+        facts.insert(rule_fact(flag.name()), UNKNOWN.into());
+    }
+    facts
 }
 
 fn ask_parser(
@@ -261,12 +291,10 @@ fn ask_parser(
             .filter(|name| presence(name) != NO)
             .collect(),
     )?;
-    facts.extend(with_value.map(|name| {
-        (
-            rule_fact(name),
-            rules.get(name).map_or("any", String::as_str).into(),
-        )
-    }));
+    for name in with_value {
+        let rule = rules.get(name).map_or("any", String::as_str);
+        facts.insert(rule_fact(name), rule.into());
+    }
     Ok(facts)
 }
 
@@ -279,42 +307,20 @@ pub fn flag_table(launcher: &[OsString]) -> Result<Vec<String>> {
         .map(|spec| (spec.clone(), "shown"))
         .collect();
     for name in parser.hidden(&candidates())? {
-        let spec = match parser.complaint(&[MADE_UP_FLAG, name])?.split('\'').nth(1) {
-            Some(spec) if spec != MADE_UP_FLAG => spec.into(),
-            _ if parser
-                .complaint(&[&format!("{name}=true"), MADE_UP_FLAG])?
-                .contains(MADE_UP_FLAG) =>
-            {
-                format!("{name} [value]")
-            }
-            _ => name.into(),
-        };
-        specs.push((spec, "hidden"));
+        specs.push((parser.hidden_spec(name)?, "hidden"));
     }
     let flags = specs
         .iter()
         .map(|(spec, _)| Flag::new(spec))
         .filter(|flag| flag.spec.starts_with('-') && flag.arity() == Arity::One);
     let rules = parser.value_rules(flags.map(Flag::name).collect())?;
-    let row = |(spec, visibility): &(String, &str)| {
+    let mut rows = Vec::new();
+    for (spec, visibility) in &specs {
         let name = Flag::new(spec).name();
         let rule = rules.get(name).map_or("", String::as_str);
-        let mut unlisted = Vec::new();
-        for value in MAYBE_UNLISTED
-            .into_iter()
-            .filter(|value| rule.starts_with("Allowed") && !rule.contains(value))
-        {
-            unlisted.extend(
-                parser
-                    .complaint(&[name, value, MADE_UP_FLAG])?
-                    .contains(MADE_UP_FLAG)
-                    .then_some(value),
-            );
-        }
-        Ok([spec, *visibility, rule, &unlisted.join(", ")]
-            .join("\t")
-            .trim_end()
-            .to_owned())
-    };
-    specs.iter().map(row).collect()
+        let unlisted = parser.unlisted_values(name, rule)?.join(", ");
+        let row = format!("{spec}\t{visibility}\t{rule}\t{unlisted}");
+        rows.push(row.trim_end().to_owned());
+    }
+    Ok(rows)
 }

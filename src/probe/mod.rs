@@ -1,4 +1,4 @@
-//! Measures what a CLI does, by running it against the stand-in API.
+//! Measures what a CLI does, by running it against the mock API.
 //!
 //! The probes of behaviour are data, in `releases/probes.toml`.
 
@@ -15,7 +15,8 @@ use observe::Observation;
 use serde::Deserialize;
 
 use crate::cassette::{Frame, Run, Stream};
-use crate::protocol::script::{Login, Reply, Script};
+use crate::protocol::Auth;
+use crate::protocol::script::{Reply, Script, default_login};
 use crate::real::offline_cli::OfflineCli;
 use crate::real::scripted_host::{HostStep, Overran};
 use crate::versions::{NO, UNKNOWN};
@@ -41,8 +42,8 @@ struct Catalogue {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Probe {
-    #[serde(default)]
-    login: Login,
+    #[serde(default = "default_login")]
+    login: Auth,
     #[serde(default)]
     env: BTreeMap<String, String>,
     #[serde(default)]
@@ -54,8 +55,8 @@ struct Probe {
     args: Vec<String>,
     /// The whole command line instead.
     argv: Option<Vec<String>>,
-    #[serde(default)]
-    moves: Vec<HostStep>,
+    #[serde(default, rename = "moves")]
+    steps: Vec<HostStep>,
     /// Still running after this many seconds is an answer, not a failure to measure.
     may_hang: Option<u64>,
     /// What must be seen for the call to have tested anything.
@@ -70,7 +71,7 @@ impl Catalogue {
     }
 }
 
-/// Measures the facts in `only`, or all if it is empty. `progress` hears how many are known so far.
+/// Measures the facts in `only`, or all if it is empty. `progress` is called with the number known so far.
 pub fn measure(
     launcher: &[OsString],
     only: &[String],
@@ -85,33 +86,38 @@ pub fn measure(
     {
         progress(facts.len());
         let run = probe.run(launcher).ok();
-        let value = |observation: &Observation| match &run {
-            Some(run) if probe.needs.as_ref().is_none_or(|needs| needs.of(run) != NO) => {
-                observation.of(run)
-            }
-            // A release that lacks a flag lacks what the flag does.
-            Some(run) if run.text(Stream::Stderr).contains("unknown option") => NO.into(),
-            _ => UNKNOWN.into(),
-        };
-        facts.extend(
-            probe
-                .facts
-                .iter()
-                .map(|(fact, observation)| (fact.clone(), value(observation))),
-        );
+        for (fact, observation) in &probe.facts {
+            let value = match &run {
+                Some(run) => probe.value(observation, run),
+                None => UNKNOWN.into(),
+            };
+            facts.insert(fact.clone(), value);
+        }
     }
     facts.retain(|fact, _| wanted(fact));
     Ok(facts)
 }
 
 impl Probe {
+    fn value(&self, observation: &Observation, run: &Run) -> String {
+        let tested_anything = self.needs.as_ref().is_none_or(|needs| needs.of(run) != NO);
+        if tested_anything {
+            observation.of(run)
+        } else if run.text(Stream::Stderr).contains("unknown option") {
+            // A release that lacks a flag lacks what the flag does.
+            NO.into()
+        } else {
+            UNKNOWN.into()
+        }
+    }
+
     fn run(&self, launcher: &[OsString]) -> Result<Run> {
         let replies = if self.reply.is_empty() {
             Script::saying("Hello.").replies
         } else {
             self.reply.clone()
         };
-        let mut rig = OfflineCli::new(
+        let mut cli = OfflineCli::new(
             launcher,
             &Script {
                 name: "probe".into(),
@@ -128,7 +134,7 @@ impl Probe {
                 .collect::<Vec<_>>()
         };
         if let Some(args) = &self.before {
-            let earlier = rig.call(&with_usual(args), &[], &[])?;
+            let earlier = cli.call(&with_usual(args), &[], &[])?;
             anyhow::ensure!(
                 earlier
                     .verdicts()
@@ -137,16 +143,21 @@ impl Probe {
                 "the first call failed"
             );
         }
-        rig.limit = self.may_hang.map_or(rig.limit, Duration::from_secs);
-        let called = rig.call(
+        if let Some(seconds) = self.may_hang {
+            cli.limit = Duration::from_secs(seconds);
+        }
+        let called = cli.call(
             &self.argv.clone().unwrap_or_else(|| with_usual(&self.args)),
             &[],
-            &self.moves,
+            &self.steps,
         );
-        let run = match called.map_err(anyhow::Error::downcast::<Overran>) {
+        let run = match called {
             Ok(run) => run,
-            Err(Ok(Overran(run))) if self.may_hang.is_some() => return Ok(run),
-            Err(error) => return Err(error.map_or_else(|other| other, Into::into)),
+            Err(error) if self.may_hang.is_some() => {
+                let Overran(run) = error.downcast()?;
+                return Ok(run);
+            }
+            Err(error) => return Err(error),
         };
         // A CLI that crashed, or says nothing at all, has answered no question.
         let spoke = run

@@ -30,16 +30,27 @@ pub(super) enum Observation {
     Exit,
 }
 
-pub(super) struct Place(Selector, String);
+/// A path in the events that a selector picks.
+pub(super) struct Place {
+    events: Selector,
+    path: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not an observation")]
+pub(super) struct NotAnObservation(String);
 
 impl TryFrom<String> for Observation {
-    type Error = String;
+    type Error = NotAnObservation;
 
-    fn try_from(written: String) -> Result<Self, String> {
+    fn try_from(written: String) -> Result<Self, NotAnObservation> {
         let (verb, argument) = written.split_once(' ').unwrap_or((&written, ""));
         let (place, operand) = argument.split_once(' ').unwrap_or((argument, ""));
         let (event, path) = place.split_once(':').unwrap_or((place, ""));
-        let place = Selector::parse(event).map(|selector| Place(selector, path.into()));
+        let place = Selector::parse(event).map(|events| Place {
+            events,
+            path: path.into(),
+        });
         let observation = match verb {
             "has" => place.map(Observation::Has),
             "is" => place.map(|place| Observation::Is(place, operand.into())),
@@ -53,52 +64,70 @@ impl TryFrom<String> for Observation {
             "exit" => Some(Observation::Exit),
             _ => None,
         };
-        observation.ok_or(format!("`{written}` is not an observation"))
+        observation.ok_or(NotAnObservation(written))
     }
 }
 
 impl Observation {
+    /// The value of the fact in this run.
     pub fn of(&self, run: &Run) -> String {
         let stdout = run.text(Stream::Stdout);
-        let values = |Place(selector, path): &Place| {
-            let mut seen = 0;
-            let events = stdout.split('\n').filter(|line| {
-                Json::parse(line).is_some_and(|event| selector.picks(event, &mut seen))
-            });
-            events
-                .flat_map(|line| Splice::new(line).find(path))
-                .collect::<Vec<_>>()
-        };
-        let holds = match self {
-            Observation::Has(place) => values(place).iter().any(|value| !value.is_null()),
-            Observation::Is(place, json) => values(place).iter().any(|value| value.raw() == json),
-            Observation::Exceeds(place, least) => values(place)
-                .iter()
-                .any(|value| value.number().is_some_and(|n| n > *least)),
-            Observation::Holds(stream, text) => run.text(*stream).contains(text),
-            Observation::Fields(place) => {
-                let keys: BTreeSet<_> = values(place)
-                    .into_iter()
-                    .flat_map(Json::entries)
-                    .map(|(key, _)| key)
-                    .collect();
-                return if keys.is_empty() {
-                    NO.into()
-                } else {
-                    Vec::from_iter(keys).join(", ")
-                };
+        let values = |place: &Place| place.values(&stdout).into_iter();
+        match self {
+            Observation::Has(place) => yes_or_no(values(place).any(|value| !value.is_null())),
+            Observation::Is(place, json) => {
+                yes_or_no(values(place).any(|value| value.raw() == json))
             }
-            Observation::Message => {
-                let failed = run.exit().is_some_and(|exit| exit.shell_code() != 0);
-                let said = run.text(Stream::Stderr);
-                // A crash prints the program's path and text first.
-                let error = said
-                    .lines()
-                    .find(|line| failed && line.starts_with("Error"));
-                return error.map_or(NO.into(), |line| crate::util::text::excerpt(line, 240));
+            Observation::Exceeds(place, least) => yes_or_no(
+                values(place)
+                    .filter_map(Json::number)
+                    .any(|number| number > *least),
+            ),
+            Observation::Holds(stream, text) => yes_or_no(run.text(*stream).contains(text)),
+            Observation::Fields(place) => field_names(values(place)),
+            Observation::Message => error_message(run),
+            Observation::Exit => exit_code(run).to_string(),
+        }
+    }
+}
+
+impl Place {
+    fn values<'a>(&self, stdout: &'a str) -> Vec<Json<'a>> {
+        let mut values = Vec::new();
+        let mut seen = 0;
+        for line in stdout.split('\n') {
+            if Json::parse(line).is_some_and(|event| self.events.picks(event, &mut seen)) {
+                values.extend(Splice::new(line).find(&self.path));
             }
-            Observation::Exit => return run.exit().map_or(0, |exit| exit.shell_code()).to_string(),
-        };
-        if holds { "yes" } else { NO }.into()
+        }
+        values
+    }
+}
+
+fn yes_or_no(holds: bool) -> String {
+    if holds { "yes".into() } else { NO.into() }
+}
+
+fn field_names<'a>(objects: impl Iterator<Item = Json<'a>>) -> String {
+    let names: BTreeSet<_> = objects
+        .flat_map(Json::entries)
+        .map(|(key, _)| key)
+        .collect();
+    if names.is_empty() {
+        return NO.into();
+    }
+    Vec::from_iter(names).join(", ")
+}
+
+fn exit_code(run: &Run) -> u8 {
+    run.exit().map_or(0, |exit| exit.shell_code())
+}
+
+fn error_message(run: &Run) -> String {
+    let stderr = run.text(Stream::Stderr);
+    // A crash prints the program's path and text first.
+    match stderr.lines().find(|line| line.starts_with("Error")) {
+        Some(line) if exit_code(run) != 0 => crate::util::text::excerpt(line, 240),
+        _ => NO.into(),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// How the fake is signed in.
+/// How a CLI is signed in: the fake, or a real one that runs offline with a made-up credential.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
@@ -13,6 +13,7 @@ pub enum Auth {
     Subscription,
     /// By an API key.
     ApiKey,
-    /// Not at all.
+    /// Not at all. In a file it may also be written `none`.
+    #[serde(alias = "none")]
     SignedOut,
 }

@@ -43,11 +43,14 @@ pub fn cached_folder(version: &Version) -> Result<PathBuf> {
 /// Returns the release from the cache, and downloads it first if it is not there.
 pub fn fetch(version: &Version) -> Result<Launcher> {
     let native = *version >= FIRST_NATIVE;
-    let node = (!native)
-        .then(|| find_node().with_context(|| format!("release {version} needs Node")))
-        .transpose()?;
-    let (releases, home) = (cache_dir()?.join("releases"), cached_folder(version)?);
-    let program = home.join(if native { "claude" } else { "cli.js" });
+    let mut launcher = Launcher::new();
+    if !native {
+        let node = find_node().with_context(|| format!("release {version} needs Node"))?;
+        launcher.push(node.into());
+    }
+    let releases = cache_dir()?.join("releases");
+    let folder = cached_folder(version)?;
+    let program = folder.join(if native { "claude" } else { "cli.js" });
     if !program.is_file() {
         fs::create_dir_all(&releases)
             .with_context(|| format!("cannot create {}", releases.display()))?;
@@ -61,12 +64,13 @@ pub fn fetch(version: &Version) -> Result<Launcher> {
             download(
                 &package,
                 &releases.join(format!("{version}.download")),
-                &home,
+                &folder,
             )
             .with_context(|| format!("cannot fetch release {version}"))?;
         }
     }
-    Ok(node.into_iter().chain([program]).map(Into::into).collect())
+    launcher.push(program.into());
+    Ok(launcher)
 }
 
 /// Node's own path. The one on PATH may be a version manager's shim, which needs the real HOME.
@@ -100,8 +104,8 @@ fn platform() -> Result<String> {
     Ok(format!("-{os}-{arch}{}", if musl { "-musl" } else { "" }))
 }
 
-/// Works in `scratch` and renames at the end, so that `home` is whole or absent.
-fn download(package: &str, scratch: &Path, home: &Path) -> Result<()> {
+/// Works in `scratch` and renames at the end, so that `folder` is whole or absent.
+fn download(package: &str, scratch: &Path, folder: &Path) -> Result<()> {
     let npm = find_program("npm").context("`npm` is not on PATH")?;
     let _ = fs::remove_dir_all(scratch);
     fs::create_dir(scratch)?;
@@ -122,8 +126,8 @@ fn download(package: &str, scratch: &Path, home: &Path) -> Result<()> {
         archive
             .unpack(scratch)
             .context("the download is damaged or cut short")?;
-        let _ = fs::remove_dir_all(home);
-        Ok(fs::rename(scratch.join("package"), home)?)
+        let _ = fs::remove_dir_all(folder);
+        Ok(fs::rename(scratch.join("package"), folder)?)
     });
     progress.finish_and_clear();
     let _ = fs::remove_dir_all(scratch);

@@ -1,4 +1,4 @@
-//! A real CLI with a stand-in API and scratch folders of its own, for any number of calls.
+//! A real CLI with a mock API and scratch folders of its own, for any number of calls.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,19 +13,19 @@ use crate::protocol::environment::shapes_behaviour;
 use crate::protocol::script::Script;
 use crate::real::mock_api::{MockApi, mcp_config};
 use crate::real::offline::{Backstop, Offline, Pin};
-use crate::real::scripted_host::{HostStep, drive};
+use crate::real::scripted_host::{HostStep, run_with_host};
 use crate::sys;
 
 /// Far more than any offline call takes, also on a busy machine.
 pub const CALL_LIMIT: Duration = Duration::from_secs(90);
 
-/// An argument that stands for the configuration of the stand-in's MCP server.
+/// An argument that stands for the configuration of the mock API's MCP server.
 pub const MCP_CONFIG_ARGUMENT: &str = "{mcp-config}";
 
-/// The calls of one rig share a HOME and a script.
+/// A real CLI that runs offline. Its calls share a HOME and a script.
 pub struct OfflineCli {
     launcher: Vec<OsString>,
-    /// The stand-in, which knows what it served.
+    /// The mock API, which knows what it served.
     pub api: MockApi,
     /// The CLI's environment.
     pub offline: Offline,
@@ -37,9 +37,10 @@ pub struct OfflineCli {
 }
 
 impl OfflineCli {
-    /// Starts the stand-in for the CLI that `launcher` starts.
+    /// Starts the mock API for the CLI that `launcher` starts.
     pub fn new(launcher: &[OsString], script: &Script) -> Result<Self> {
-        let (scratch, api) = (sys::private_temp_dir()?, MockApi::start(script)?);
+        let scratch = sys::private_temp_dir()?;
+        let api = MockApi::start(script)?;
         let cwd = scratch.path().canonicalize()?.join("project");
         std::fs::create_dir(&cwd)?;
         Ok(OfflineCli {
@@ -64,7 +65,7 @@ impl OfflineCli {
         &self,
         args: &[impl AsRef<str>],
         env: &[(String, String)],
-        moves: &[HostStep],
+        steps: &[HostStep],
     ) -> Result<Run> {
         let (program, first_args) = self
             .launcher
@@ -86,12 +87,12 @@ impl OfflineCli {
             .chain([("PATH".into(), "/usr/bin:/bin".into())]);
         let words: Vec<OsString> = args.iter().map(Into::into).collect();
         let pin = self.offline.prepare(&mut command, &words, env)?;
-        let moves: Vec<HostStep> = moves.iter().map(|step| pinned(step, &pin)).collect();
+        let steps: Vec<HostStep> = steps.iter().map(|step| pinned(step, &pin)).collect();
         let mut backstop = Backstop::new(self.api.served().clone(), &args, SystemTime::now());
-        let mut run = drive(&mut command, &moves, self.limit)?;
-        run.frames
-            .iter()
-            .try_for_each(|(_, frame)| backstop.check(frame))?;
+        let mut run = run_with_host(&mut command, &steps, self.limit)?;
+        for (_, frame) in &run.frames {
+            backstop.check(frame)?;
+        }
         run.start.argv = args;
         Ok(run)
     }

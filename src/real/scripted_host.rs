@@ -1,4 +1,4 @@
-//! A scripted host: plays a list of moves to a CLI, real or fake, and keeps all that happens.
+//! A scripted host: takes a list of steps with a CLI, real or fake, and records all that happens.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, Command};
@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::cassette::{Frame, Run, Start, Stream};
 use crate::decode::Json;
 use crate::fault::Selector;
+use crate::protocol::messages;
 use crate::sys::{ProcessTree, Signal};
-use crate::util::splice::{Splice, quote};
+use crate::util::splice::{self, Splice};
 
 /// One thing that the host does. Stdin is closed after the last, unless that is [`HostStep::Hold`].
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -38,38 +40,57 @@ pub enum HostStep {
 }
 
 impl FromStr for HostStep {
-    type Err = String;
+    type Err = NotAStep;
 
-    fn from_str(written: &str) -> Result<Self, String> {
+    fn from_str(written: &str) -> Result<Self, NotAStep> {
         let (verb, rest) = written.split_once(' ').unwrap_or((written, ""));
         let parsed = match verb {
             "write" => Some(HostStep::Write(rest.into())),
             "send" => Some(HostStep::Write(format!("{rest}\n"))),
-            "prompt" => Some(HostStep::Write(format!("{{\"type\":\"user\",\"message\":{{\"role\":\"user\",\"content\":{}}}}}\n", quote(rest)))),
-            "request" => Json::parse(rest).and_then(|request| request.text_at("subtype")).map(|subtype| {
-                HostStep::Write(format!("{{\"type\":\"control_request\",\"request_id\":\"req_{subtype}\",\"request\":{rest}}}\n"))
-            }),
+            "prompt" => Some(HostStep::Write(prompt_line(rest))),
+            "request" => request_line(rest).map(HostStep::Write),
             "await" => Selector::parse(rest).map(HostStep::Await),
-            "reply" => Some(HostStep::Reply(rest.into())),
+            "reply" if Json::parse(rest).is_some() => Some(HostStep::Reply(rest.into())),
             "signal" => Signal::from_name(rest).map(HostStep::Signal),
             "close" => Some(HostStep::Close),
             "hold" => Some(HostStep::Hold),
             _ => None,
         };
-        parsed.ok_or_else(|| format!("`{written}` is not a move"))
+        parsed.ok_or_else(|| NotAStep(written.into()))
     }
 }
 
-impl TryFrom<String> for HostStep {
-    type Error = String;
+/// Text that is not a [`HostStep`].
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a step of a host")]
+pub struct NotAStep(String);
 
-    fn try_from(written: String) -> Result<Self, String> {
+fn prompt_line(text: &str) -> String {
+    // The built-ins are recorded with the shortest prompt that the CLI takes.
+    splice::remove(&messages::prompt(&text), "parent_tool_use_id")
+}
+
+/// The request's id is `req_` and its subtype.
+fn request_line(json: &str) -> Option<String> {
+    let subtype = Json::parse(json)?.text_at("subtype")?;
+    Some(messages::request(&format!("req_{subtype}"), &raw(json)))
+}
+
+/// `json` as it stands, or null if it is not JSON.
+fn raw(json: &str) -> &RawValue {
+    serde_json::from_str(json).unwrap_or(RawValue::NULL)
+}
+
+impl TryFrom<String> for HostStep {
+    type Error = NotAStep;
+
+    fn try_from(written: String) -> Result<Self, NotAStep> {
         written.parse()
     }
 }
 
-/// Runs `command` under `moves`. Past `limit` its process group is killed, and the error is [`Overran`].
-pub fn drive(command: &mut Command, moves: &[HostStep], limit: Duration) -> Result<Run> {
+/// Runs `command` with a host that takes `steps`. Past `limit` its process group is killed, and the error is [`Overran`].
+pub fn run_with_host(command: &mut Command, steps: &[HostStep], limit: Duration) -> Result<Run> {
     let (mut tree, (stdin, stdout, stderr)) = ProcessTree::spawn(command)
         .with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (sender, lines) = mpsc::channel();
@@ -86,19 +107,19 @@ pub fn drive(command: &mut Command, moves: &[HostStep], limit: Duration) -> Resu
         },
         frames: Vec::new(),
     };
-    let mut host = Host {
+    let mut host = ScriptedHost {
         run,
         lines,
         started: Instant::now(),
         limit,
         last_request: String::new(),
     };
-    let played = host.play(&tree, stdin, moves);
-    if played.is_err() {
+    let finished = host.take_steps(&tree, stdin, steps);
+    if finished.is_err() {
         tree.signal(Signal::KILL);
     }
-    host.keep(Frame::Exit(tree.wait()?));
-    if played.is_ok() {
+    host.record(Frame::Exit(tree.wait()?));
+    if finished.is_ok() {
         Ok(host.run)
     } else {
         Err(Overran(host.run).into())
@@ -112,40 +133,39 @@ pub struct Overran(pub Run);
 
 fn read_lines(pipe: impl Read + Send + 'static, stream: Stream, sender: Sender<Frame>) {
     thread::spawn(move || {
-        let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
-        while matches!(pipe.read_until(b'\n', &mut line), Ok(1..))
-            && sender
-                .send(Frame::Data(stream, std::mem::take(&mut line)))
-                .is_ok()
-        {}
+        let mut pipe = BufReader::new(pipe);
+        let mut line = Vec::new();
+        while let Ok(1..) = pipe.read_until(b'\n', &mut line) {
+            let frame = Frame::Data(stream, std::mem::take(&mut line));
+            if sender.send(frame).is_err() {
+                break;
+            }
+        }
     });
 }
 
-struct Host {
+struct ScriptedHost {
     run: Run,
     lines: Receiver<Frame>,
     started: Instant,
     limit: Duration,
+    /// The id of the request that was awaited last, as JSON.
     last_request: String,
 }
 
-impl Host {
-    fn play(
+impl ScriptedHost {
+    fn take_steps(
         &mut self,
         tree: &ProcessTree,
         stdin: ChildStdin,
-        moves: &[HostStep],
+        steps: &[HostStep],
     ) -> Result<(), mpsc::RecvTimeoutError> {
         let mut stdin = Some(stdin);
-        for step in moves {
+        for step in steps {
             let text = match step {
                 HostStep::Write(text) => text.clone(),
                 HostStep::Reply(json) => {
-                    let response = format!(
-                        r#"{{"subtype":"success","request_id":{},"response":{json}}}"#,
-                        self.last_request
-                    );
-                    format!("{{\"type\":\"control_response\",\"response\":{response}}}\n")
+                    messages::success(raw(&self.last_request), Some(raw(json)))
                 }
                 HostStep::Answer(nth, line) => {
                     self.listen(Selector::parse(&format!("control_request#{nth}")).as_ref())?;
@@ -162,15 +182,19 @@ impl Host {
                     continue;
                 }
                 HostStep::Signal(signal) => {
-                    self.keep(Frame::Signal(signal.name()));
+                    self.record(Frame::Signal(signal.name()));
                     tree.signal(*signal);
                     continue;
                 }
                 HostStep::Hold => return self.listen(None),
             };
             // A CLI that has exited has said why on its own streams.
-            stdin.take_if(|stdin| stdin.write_all(text.as_bytes()).is_err());
-            self.keep(Frame::Data(Stream::Stdin, text.into()));
+            if let Some(pipe) = &mut stdin
+                && pipe.write_all(text.as_bytes()).is_err()
+            {
+                stdin = None;
+            }
+            self.record(Frame::Data(Stream::Stdin, text.into()));
         }
         self.close(&mut stdin);
         self.listen(None)
@@ -178,30 +202,27 @@ impl Host {
 
     fn close(&mut self, stdin: &mut Option<ChildStdin>) {
         if stdin.take().is_some() {
-            self.keep(Frame::Eof);
+            self.record(Frame::Eof);
         }
     }
 
-    /// Keeps the output up to the awaited event, or to its end.
+    /// Records the output up to the awaited event, or to its end.
     fn listen(&mut self, awaited: Option<&Selector>) -> Result<(), mpsc::RecvTimeoutError> {
-        let (mut seen, mut position) = (
-            0,
-            if awaited.is_some_and(Selector::is_numbered) {
-                0
-            } else {
-                self.run.frames.len()
-            },
-        );
+        let mut seen = 0;
+        let mut position = self.run.frames.len();
+        // `#N` counts from the start of the run.
+        if awaited.is_some_and(Selector::is_numbered) {
+            position = 0;
+        }
         loop {
             for (_, frame) in &self.run.frames[position..] {
                 let Frame::Data(Stream::Stdout, line) = frame else {
                     continue;
                 };
-                let event = awaited.and_then(|awaited| {
-                    Json::parse(str::from_utf8(line).ok()?)
-                        .filter(|event| awaited.picks(*event, &mut seen))
-                });
-                if let Some(event) = event {
+                if let Some(awaited) = awaited
+                    && let Some(event) = str::from_utf8(line).ok().and_then(Json::parse)
+                    && awaited.picks(event, &mut seen)
+                {
                     self.last_request = event.get("request_id").map_or("null", Json::raw).into();
                     return Ok(());
                 }
@@ -211,14 +232,14 @@ impl Host {
                 .lines
                 .recv_timeout(self.limit.saturating_sub(self.started.elapsed()))
             {
-                Ok(frame) => self.keep(frame),
+                Ok(frame) => self.record(frame),
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
                 Err(timeout) => return Err(timeout),
             }
         }
     }
 
-    fn keep(&mut self, frame: Frame) {
+    fn record(&mut self, frame: Frame) {
         self.run
             .frames
             .push((self.started.elapsed().as_millis() as u64, frame));

@@ -22,47 +22,71 @@ pub struct Requirement {
 impl std::fmt::Display for Requirement {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}", self.fact)?;
-        self.value
-            .iter()
-            .try_for_each(|value| write!(f, "={value}"))
+        if let Some(value) = &self.value {
+            write!(f, "={value}")?;
+        }
+        Ok(())
     }
 }
 
 impl Requirement {
-    fn rule_fact(&self) -> Option<String> {
-        self.value
-            .as_ref()
-            .filter(|value| self.fact.starts_with('-') && *value != NO)
-            .map(|_| format!("values:{}", self.fact))
+    /// Reads `FACT[=VALUE]`. A flag may have any of its spellings.
+    fn parse(text: &str, flags: &Flags<'_>) -> Self {
+        let (mut fact, value) = match text.split_once('=') {
+            Some((fact, value)) => (fact, Some(value.to_owned())),
+            None => (text, None),
+        };
+        if fact.starts_with('-')
+            && let Some(flag) = flags.find(fact)
+        {
+            fact = flag.name();
+        }
+        Requirement {
+            fact: fact.into(),
+            value,
+        }
     }
 
-    /// Whether it holds in `release`, and whether that was measured. `None` if it is not known.
-    pub fn holds(&self, table: &Table, release: &Version) -> Option<(bool, bool)> {
-        let cell = table.cell(&self.fact, release);
-        let actual = cell.value()?;
-        let holds = match (
-            &self.value,
-            self.rule_fact()
-                .filter(|fact| table.facts.contains_key(fact)),
-        ) {
-            (Some(wanted), _) if wanted == NO => actual == NO,
-            (Some(wanted), Some(rule)) if actual != NO => {
-                let unlisted_values = Flags::pinned()
-                    .find(&self.fact)
-                    .map_or("", |flag| flag.unlisted_values);
-                Flag {
-                    rule: table.cell(&rule, release).value()?,
-                    unlisted_values,
-                    ..Flag::new("")
-                }
-                .allows(wanted)
-            }
-            (Some(wanted), _) if !self.fact.starts_with('-') => {
-                actual == wanted || actual.split(", ").any(|item| item == wanted)
-            }
-            _ => actual != NO,
+    fn is_flag(&self) -> bool {
+        self.fact.starts_with('-')
+    }
+
+    /// For a value of a flag: the fact that says which values the flag takes.
+    fn rule_fact(&self) -> Option<String> {
+        let value = self.value.as_ref()?;
+        if !self.is_flag() || value == NO {
+            return None;
+        }
+        Some(format!("values:{}", self.fact))
+    }
+
+    /// Whether it holds in `release`. `None` if that is not known.
+    pub fn holds(&self, table: &Table, release: &Version) -> Option<bool> {
+        let actual = table.cell(&self.fact, release).value()?;
+        let Some(wanted) = &self.value else {
+            return Some(actual != NO);
         };
-        Some((holds, matches!(cell, Cell::Measured(_))))
+        if wanted == NO || actual == NO {
+            return Some(wanted == actual);
+        }
+        if !self.is_flag() {
+            return Some(actual == wanted || actual.split(", ").any(|item| item == wanted));
+        }
+        let Some(rule_fact) = self
+            .rule_fact()
+            .filter(|fact| table.facts.contains_key(fact))
+        else {
+            return Some(true);
+        };
+        let mut flag = Flags::pinned().find(&self.fact).unwrap_or(Flag::new(""));
+        flag.rule = table.cell(&rule_fact, release).value()?;
+        Some(flag.allows(wanted))
+    }
+
+    /// Whether [`holds`](Self::holds) is known from running `release`, and not from its neighbours.
+    pub fn is_measured(&self, table: &Table, release: &Version) -> bool {
+        matches!(table.cell(&self.fact, release), Cell::Measured(_))
+            && self.holds(table, release).is_some()
     }
 }
 
@@ -80,7 +104,7 @@ pub struct Contract {
 /// Which releases meet a contract, or one requirement.
 #[derive(Debug, Clone, Serialize)]
 pub struct Coverage {
-    /// The oldest release that meets it.
+    /// The minimum version: the oldest release that meets it.
     pub floor: Option<Version>,
     /// What the release before the floor lacks.
     pub set_by: Vec<String>,
@@ -105,19 +129,10 @@ impl Contract {
     /// Reads facts, flags in any spelling, and groups such as `default`.
     pub fn new(names: &[String]) -> Result<Self> {
         let groups = Groups::embedded()?;
-        let (pinned, mut requirements) = (Flags::pinned(), Vec::new());
+        let flags = Flags::pinned();
+        let mut requirements = Vec::new();
         for name in groups.expand(names) {
-            let (fact, value) = name
-                .split_once('=')
-                .map_or((&*name, None), |(fact, value)| {
-                    (fact, Some(value.to_owned()))
-                });
-            let fact = pinned
-                .find(fact)
-                .filter(|_| fact.starts_with('-'))
-                .map_or(fact, |flag| flag.name())
-                .into();
-            let requirement = Requirement { fact, value };
+            let requirement = Requirement::parse(&name, &flags);
             if !requirements.contains(&requirement) {
                 requirements.push(requirement);
             }
@@ -194,8 +209,8 @@ impl Contract {
 
     fn lacking_of(&self, requirements: &[Requirement], release: &Version) -> Vec<String> {
         let lack = |each: &Requirement| match each.holds(&self.table, release) {
-            Some((true, _)) => None,
-            Some((false, _)) => Some(each.to_string()),
+            Some(true) => None,
+            Some(false) => Some(each.to_string()),
             None => Some(format!("{each} (unknown)")),
         };
         requirements.iter().filter_map(lack).collect()
@@ -208,53 +223,49 @@ impl Contract {
 
     /// Which releases meet all of `requirements`, which are some or all of this contract's.
     pub fn coverage(&self, requirements: &[Requirement]) -> Coverage {
-        let lacks: Vec<_> = self
-            .table
-            .releases
-            .iter()
-            .map(|release| (release, self.lacking_of(requirements, release)))
-            .collect();
-        let Some(first) = lacks.iter().position(|(_, lacking)| lacking.is_empty()) else {
-            let set_by = lacks
-                .last()
-                .map(|(_, lacking)| lacking.clone())
-                .unwrap_or_default();
+        let releases = &self.table.releases;
+        let lacking = |release| self.lacking_of(requirements, release);
+        let Some(floor) = releases.iter().position(|each| lacking(each).is_empty()) else {
             return Coverage {
                 floor: None,
-                set_by,
+                set_by: releases.last().map(lacking).unwrap_or_default(),
                 measured: false,
                 bad_ranges: Vec::new(),
             };
         };
-        let set_by = first
-            .checked_sub(1)
-            .map(|before| lacks[before].1.clone())
-            .unwrap_or_default();
-        let edge = &lacks[first.saturating_sub(1)..=first];
-        let deciding = requirements.iter().filter(|each| {
-            first == 0
-                || set_by
-                    .iter()
-                    .any(|name| name.starts_with(&each.to_string()))
-        });
-        let was_run = |each: &Requirement| {
-            edge.iter()
-                .all(|(release, _)| each.holds(&self.table, release).is_some_and(|(_, run)| run))
-        };
-        let bad = lacks[first..]
-            .chunk_by(|a, b| a.1 == b.1)
-            .filter(|range| !range[0].1.is_empty());
-        Coverage {
-            floor: Some(lacks[first].0.clone()),
-            measured: deciding.into_iter().all(was_run),
-            bad_ranges: bad
-                .map(|range| Span {
-                    from: range[0].0.clone(),
-                    to: range[range.len() - 1].0.clone(),
-                    lacking: range[0].1.clone(),
-                })
-                .collect(),
-            set_by,
+        let before_floor = releases[..floor].last();
+        // The floor is measured if all that sets it was measured on both sides of it.
+        let mut measured = true;
+        for each in requirements {
+            let is_measured = |release| each.is_measured(&self.table, release);
+            let sets_floor =
+                before_floor.is_none_or(|before| each.holds(&self.table, before) != Some(true));
+            if sets_floor {
+                measured &= is_measured(&releases[floor]) && before_floor.is_none_or(is_measured);
+            }
         }
+        Coverage {
+            floor: Some(releases[floor].clone()),
+            set_by: before_floor.map(lacking).unwrap_or_default(),
+            measured,
+            bad_ranges: self.bad_ranges(requirements, &releases[floor..]),
+        }
+    }
+
+    fn bad_ranges(&self, requirements: &[Requirement], releases: &[Version]) -> Vec<Span> {
+        let mut spans: Vec<Span> = Vec::new();
+        for release in releases {
+            let lacking = self.lacking_of(requirements, release);
+            match spans.last_mut() {
+                Some(span) if span.lacking == lacking => span.to = release.clone(),
+                _ => spans.push(Span {
+                    from: release.clone(),
+                    to: release.clone(),
+                    lacking,
+                }),
+            }
+        }
+        spans.retain(|span| !span.lacking.is_empty());
+        spans
     }
 }

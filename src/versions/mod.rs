@@ -11,7 +11,7 @@ mod table;
 pub use contract::{Contract, Coverage, Requirement, Span};
 pub use fact::{Fact, Fields};
 pub use groups::Groups;
-pub use profile::VersionProfile;
+pub use profile::{UnknownRelease, VersionProfile};
 pub use table::{Cell, Table};
 
 /// The release that most built-ins are recorded on.

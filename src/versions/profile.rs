@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -15,65 +14,63 @@ use crate::versions::{NO, PINNED, UNKNOWN};
 pub struct VersionProfile {
     /// Its flag table, in the format of `releases/flags.tsv`.
     flags: Option<String>,
-    /// For each fact of behaviour, its value in the pinned release and in this one.
-    facts: BTreeMap<String, (String, String)>,
+    /// The facts of behaviour, by name.
+    facts: BTreeMap<String, Values>,
+}
+
+/// One fact's value in the pinned release, and in the release of the profile.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Values {
+    pinned: String,
+    own: String,
+}
+
+/// A release that is not in the data.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say what each is")]
+pub enum UnknownRelease {
+    #[error("release {release} is unmeasured: the data ends at {newest}")]
+    Unmeasured { release: Version, newest: Version },
+    #[error("there is no published 2.x release {0}")]
+    Unpublished(Version),
 }
 
 impl VersionProfile {
     /// Fails for a release that is not in the data.
-    pub fn of(release: &Version) -> Result<Self> {
+    pub fn of(release: &Version) -> Result<Self, UnknownRelease> {
         let table = Table::embedded(|_| true);
+        if let Some(newest) = table.releases.last()
+            && release > newest
+        {
+            return Err(UnknownRelease::Unmeasured {
+                release: release.clone(),
+                newest: newest.clone(),
+            });
+        }
         if !table.releases.contains(release) {
-            match table.releases.last().filter(|newest| release > newest) {
-                Some(newest) => bail!("release {release} is unmeasured: the data ends at {newest}"),
-                None => bail!("there is no published 2.x release {release}"),
+            return Err(UnknownRelease::Unpublished(release.clone()));
+        }
+        let all_flags = Flags::pinned().and_elsewhere().all();
+        let flags = all_flags.filter_map(|flag| flag_row(&table, flag, release));
+        let mut facts = BTreeMap::new();
+        for fact in table.facts.keys() {
+            let is_about_a_flag = fact.starts_with('-') || fact.starts_with("values:");
+            if !is_about_a_flag
+                && let Some(pinned) = best_guess(&table, fact, &PINNED)
+                && let Some(own) = best_guess(&table, fact, release)
+            {
+                facts.insert(
+                    fact.clone(),
+                    Values {
+                        pinned: pinned.into(),
+                        own: own.into(),
+                    },
+                );
             }
         }
-        // Where a cell is not known, the last measurement before it is the best guess.
-        let value = |fact: &str, at: &Version| {
-            table
-                .facts
-                .get(fact)?
-                .range(..=at)
-                .map(|(_, value)| value)
-                .rfind(|value| *value != UNKNOWN)
-        };
-        let row = |flag: Flag<'_>| {
-            let presence = match flag.name() {
-                "auth" => value("auth.status", release)
-                    .filter(|known| *known != NO)
-                    .map(|_| "shown")?,
-                command if !command.starts_with('-') => "shown",
-                name => value(name, release).filter(|presence| *presence != NO)?,
-            };
-            let rule =
-                value(&format!("values:{}", flag.name()), release).filter(|rule| *rule != "any");
-            Some(format!(
-                "{}\t{presence}\t{}\t{}\n",
-                flag.spec,
-                rule.map_or("", String::as_str),
-                flag.unlisted_values
-            ))
-        };
-        let behaviours = table
-            .facts
-            .keys()
-            .filter(|fact| !fact.starts_with('-') && !fact.starts_with("values:"));
-        let both = |fact: &String| {
-            Some((
-                fact.clone(),
-                (value(fact, &PINNED)?.clone(), value(fact, release)?.clone()),
-            ))
-        };
         Ok(VersionProfile {
-            flags: Some(
-                Flags::pinned()
-                    .and_elsewhere()
-                    .all()
-                    .filter_map(row)
-                    .collect(),
-            ),
-            facts: behaviours.filter_map(both).collect(),
+            flags: Some(flags.collect()),
+            facts,
         })
     }
 
@@ -84,16 +81,17 @@ impl VersionProfile {
 
     /// The flags that it takes.
     pub fn flags(&self) -> Flags<'_> {
-        self.flags
-            .as_deref()
-            .map_or_else(Flags::pinned, Flags::parse)
+        match &self.flags {
+            Some(table) => Flags::parse(table),
+            None => Flags::pinned(),
+        }
     }
 
     /// A fact's value.
     pub fn value(&self, fact: Fact) -> Option<&str> {
         self.facts
             .get(<&str>::from(fact))
-            .map(|(_, own)| own.as_str())
+            .map(|values| values.own.as_str())
     }
 
     /// Whether the fact is known to hold.
@@ -110,8 +108,8 @@ impl VersionProfile {
     pub fn wording<'a>(&'a self, message: &'a str) -> &'a str {
         self.facts
             .values()
-            .find(|(pinned, own)| pinned == message && own != NO)
-            .map_or(message, |(_, own)| own)
+            .find(|values| values.pinned == message && values.own != NO)
+            .map_or(message, |values| &values.own)
     }
 
     /// The fields that the pinned release has in this kind of object, and this release lacks.
@@ -119,12 +117,44 @@ impl VersionProfile {
         let measured = self
             .facts
             .get(<&str>::from(object))
-            .filter(|(_, own)| own != NO)
+            .filter(|values| values.own != NO)
             .into_iter();
-        measured.flat_map(|(pinned, own)| {
+        measured.flat_map(|Values { pinned, own }| {
             pinned
                 .split(", ")
                 .filter(|field| own.split(", ").all(|name| name != *field))
         })
     }
+}
+
+/// A fact's value in `release`, or where that is not known, its last measurement before that.
+fn best_guess<'a>(table: &'a Table, fact: &str, release: &Version) -> Option<&'a str> {
+    let measurements = table.facts.get(fact)?.range(..=release);
+    measurements
+        .map(|(_, value)| value.as_str())
+        .rfind(|value| *value != UNKNOWN)
+}
+
+/// The row of a flag or command in the flag table of `release`, or `None` if the release lacks it.
+fn flag_row(table: &Table, flag: Flag<'_>, release: &Version) -> Option<String> {
+    let value = |fact: &str| best_guess(table, fact, release);
+    let name = flag.name();
+    let presence = if name.starts_with('-') {
+        value(name)?
+    } else if name == "auth" && value("auth.status")? == NO {
+        NO
+    } else {
+        "shown"
+    };
+    if presence == NO {
+        return None;
+    }
+    let rule = match value(&format!("values:{name}")) {
+        None | Some("any") => "",
+        Some(rule) => rule,
+    };
+    Some(format!(
+        "{}\t{presence}\t{rule}\t{}\n",
+        flag.spec, flag.unlisted_values
+    ))
 }

@@ -163,9 +163,10 @@ struct GridRow<'a> {
 }
 
 fn cell_class(contract: &Contract, requirement: &Requirement, release: &Version) -> &'static str {
-    let Some((holds, measured)) = requirement.holds(&contract.table, release) else {
+    let Some(holds) = requirement.holds(&contract.table, release) else {
         return "unknown";
     };
+    let measured = requirement.is_measured(&contract.table, release);
     match (holds, measured) {
         (true, true) => "yes measured",
         (true, false) => "yes inferred",

@@ -56,10 +56,10 @@ impl Table {
             let mut columns = line.split('\t');
             let [fact, value, releases] =
                 std::array::from_fn(|_| columns.next().unwrap_or_default());
-            for release in releases
-                .split_whitespace()
-                .take_while(|_| fact == RELEASES || wanted(fact))
-            {
+            if fact != RELEASES && !wanted(fact) {
+                continue;
+            }
+            for release in releases.split_whitespace() {
                 match fact {
                     RELEASES => table.releases.push(release.parse()?),
                     _ => table.insert(fact, release.parse()?, value),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use assert_cmd::assert::Assert;
 use claude_cassette::__internal::cassette::{Run, Stream};
-use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
+use claude_cassette::__internal::real::scripted_host::{HostStep, run_with_host};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -136,7 +136,7 @@ impl TestDir {
             .args(["--input-format", "stream-json"])
             .args(args);
         let steps: Vec<HostStep> = steps.iter().map(|step| step.parse().unwrap()).collect();
-        drive(&mut command, &steps, Duration::from_secs(30)).unwrap()
+        run_with_host(&mut command, &steps, Duration::from_secs(30)).unwrap()
     }
 }
 

@@ -76,7 +76,7 @@ impl Record {
     }
 }
 
-/// Records a scenario against the stand-in API.
+/// Records a scenario against the mock API.
 pub fn offline(name: &str, scenario: &Scenario) -> Result<Cassette> {
     let mut cassette = take(
         name,
@@ -130,7 +130,8 @@ pub fn take(
     if !scenario.keep_before {
         cassette.runs.drain(..cassette.runs.len() - 1);
     }
-    (cassette.header.about, cassette.command) = (Some(scenario.about.clone()), None);
+    cassette.header.about = Some(scenario.about.clone());
+    cassette.command = None;
     Ok(cassette)
 }
 

@@ -9,7 +9,7 @@ use claude_cassette::__internal::protocol::environment::{BASE_URL, BIN_VARIABLE}
 use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::mcp_config;
 use claude_cassette::__internal::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT};
-use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
+use claude_cassette::__internal::real::scripted_host::{HostStep, run_with_host};
 use claude_cassette::__internal::versions::PINNED;
 use semver::Version;
 use serde::Deserialize;
@@ -30,13 +30,13 @@ pub struct Scenario {
     pub about: String,
     #[serde(default = "pinned")]
     pub release: Version,
-    /// Without a prompt or moves, `args` is the whole command line.
+    /// Without a prompt or steps, `args` is the whole command line.
     prompt: Option<String>,
     #[serde(default)]
     args: Vec<String>,
     /// The host's side of a run with stream input.
-    #[serde(default)]
-    moves: Vec<HostStep>,
+    #[serde(default, rename = "moves")]
+    steps: Vec<HostStep>,
     /// The `args` of a call to make first.
     before: Option<Vec<String>>,
     /// Keep that call in the cassette.
@@ -93,7 +93,7 @@ impl Scenario {
     /// The number of prompts that it sends.
     pub fn turns(&self) -> usize {
         let is_prompt = |step: &&HostStep| matches!(step, HostStep::Write(line) if line.starts_with(r#"{"type":"user""#));
-        (self.moves.iter().filter(is_prompt).count() + usize::from(self.prompt.is_some()))
+        (self.steps.iter().filter(is_prompt).count() + usize::from(self.prompt.is_some()))
             * (1 + usize::from(self.before.is_some()))
     }
 
@@ -105,7 +105,7 @@ impl Scenario {
         }
         match &self.prompt {
             Some(prompt) => command.args(["-p", prompt]).args(FULLEST_OUTPUT),
-            None if self.moves.is_empty() => &mut command,
+            None if self.steps.is_empty() => &mut command,
             None => command
                 .args(["--input-format", "stream-json"])
                 .args(FULLEST_OUTPUT),
@@ -131,9 +131,9 @@ impl Host {
     pub fn run(self) -> Result<()> {
         let scenario = Scenario::load(&self.name)?;
         for args in scenario.before.iter().chain([&scenario.args]) {
-            drive(
+            run_with_host(
                 scenario.command(args)?.current_dir(&self.dir),
-                &scenario.moves,
+                &scenario.steps,
                 CALL_LIMIT * 4,
             )?;
         }

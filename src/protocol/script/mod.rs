@@ -21,42 +21,46 @@ pub use choice::{Replies, choose, choose_by_condition};
 pub use message::message_number;
 pub use reply::{Reply, ToolUse};
 
+use crate::protocol::Auth;
 use crate::protocol::environment::steers_spending;
 use crate::util::FileError;
 use crate::util::file_error::{parse_toml, read_text};
 use values::Scalar;
 
 /// The replies, in order, and how the CLI is set up to get them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Script {
     /// The file, for messages.
     pub name: String,
-    /// The kind of made-up credential.
-    pub login: Login,
+    /// The kind of made-up credential. Only with a subscription does the CLI read rate-limit headers.
+    pub login: Auth,
     /// More variables for the CLI.
     pub env: BTreeMap<String, String>,
     /// Never empty.
     pub replies: Vec<Reply>,
 }
 
-/// The kind of made-up credential that an offline run gets.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Login {
-    /// `ANTHROPIC_API_KEY`.
-    #[default]
-    ApiKey,
-    /// `CLAUDE_CODE_OAUTH_TOKEN`, which makes the CLI read the rate-limit headers.
-    Subscription,
-    /// Signed out.
-    None,
+impl Default for Script {
+    fn default() -> Self {
+        Script {
+            name: String::new(),
+            login: default_login(),
+            env: BTreeMap::new(),
+            replies: Vec::new(),
+        }
+    }
+}
+
+/// The login of a script that names none.
+pub(crate) fn default_login() -> Auth {
+    Auth::ApiKey
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
-    #[serde(default)]
-    login: Login,
+    #[serde(default = "default_login")]
+    login: Auth,
     #[serde(default)]
     env: BTreeMap<Spanned<String>, Scalar>,
     #[serde(default)]

@@ -62,7 +62,7 @@ pub fn mcp_server(url: &str) -> Value {
     json!({"type": "http", "url": url, "headers": {"Authorization": format!("Bearer {MCP_TOKEN}")}})
 }
 
-/// An `--mcp-config` with one server, `cms`, for the stand-in at `url`.
+/// An `--mcp-config` with one server, `cms`, for the mock API at `url`.
 pub fn mcp_config(url: &str) -> String {
     json!({"mcpServers": {"cms": mcp_server(&format!("{url}/mcp/0"))}}).to_string()
 }

@@ -1,4 +1,4 @@
-//! The stand-in for the Messages API: a loopback server that answers from a [`Script`].
+//! The mock of the Messages API: a loopback server that answers from a [`Script`].
 
 mod http;
 mod mcp;

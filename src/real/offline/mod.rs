@@ -25,11 +25,12 @@ pub use pin::Pin;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::protocol::Auth;
 use crate::protocol::environment;
 use crate::protocol::environment::{
     API_KEYS, BASE_URL, CONFIG_DIR, MAX_RETRIES, OAUTH_TOKEN, steers_spending,
 };
-use crate::protocol::script::{Login, Script};
+use crate::protocol::script::Script;
 use crate::real::mock_api::MockApi;
 use crate::util::home;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
@@ -82,9 +83,9 @@ impl Offline {
         );
         fixed.insert("DISABLE_AUTOUPDATER".into(), "1".into());
         match script.login {
-            Login::ApiKey => fixed.insert(API_KEYS[0].into(), MADE_UP_KEY.into()),
-            Login::Subscription => fixed.insert(OAUTH_TOKEN.into(), MADE_UP_TOKEN.into()),
-            Login::None => None,
+            Auth::ApiKey => fixed.insert(API_KEYS[0].into(), MADE_UP_KEY.into()),
+            Auth::Subscription => fixed.insert(OAUTH_TOKEN.into(), MADE_UP_TOKEN.into()),
+            Auth::SignedOut => None,
         };
         Ok(Offline {
             home,

@@ -22,7 +22,7 @@ use crate::replay::store::{
 };
 use crate::util::FileError;
 use crate::util::text::suggestion;
-use crate::versions::VersionProfile;
+use crate::versions::{UnknownRelease, VersionProfile};
 
 /// All of a state folder but its tape.
 pub(in crate::replay) struct CompiledCassettes {
@@ -43,7 +43,7 @@ pub(in crate::replay) enum CompileError {
     #[error("{0}: the cassette holds no run")]
     NoRun(String),
     #[error(transparent)]
-    Version(anyhow::Error),
+    Version(#[from] UnknownRelease),
     #[error(
         "--ignore takes `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or of a variable that is compared, not `{field}`{hint}"
     )]
@@ -108,7 +108,7 @@ impl<W: Write> Builder<W> {
     fn fill(mut self, inputs: Vec<CassetteInput>) -> Result<CompiledCassettes> {
         let options = &self.manifest.options;
         if let Some(version) = &options.as_version {
-            self.manifest.profile = VersionProfile::of(version).map_err(CompileError::Version)?;
+            self.manifest.profile = VersionProfile::of(version)?;
             self.manifest.version = version.to_string();
         } else if let Some(version) = &options.internal.claims_version {
             self.manifest.version = version.to_string();

@@ -114,14 +114,14 @@ impl Bench {
         command
     }
 
-    fn real_turn(&self, rig: &OfflineCli) -> Command {
+    fn real_turn(&self, cli: &OfflineCli) -> Command {
         let mut command = self.command(
             download::cached_folder(&PINNED)
                 .unwrap_or_default()
                 .join("claude"),
             &[],
         );
-        rig.offline
+        cli.offline
             .prepare(&mut command, &TURN.map(Into::into), [])
             .expect("the turn brings no settings");
         command

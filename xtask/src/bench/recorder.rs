@@ -36,14 +36,14 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         )
     };
     // Each side gets a new HOME for each turn, as `record` makes one.
-    let rigs = (0..41)
+    let clis = (0..41)
         .map(|_| OfflineCli::new(&launcher, &Script::saying("Hello.")))
         .collect::<Result<Vec<_>>>()?;
-    let mut rigs = rigs.iter().cycle();
+    let mut clis = clis.iter().cycle();
     let [bare, with] = interleaved(
         41,
         [
-            &mut || bench.real_turn(rigs.next().expect("a cycle does not end")),
+            &mut || bench.real_turn(clis.next().expect("a cycle does not end")),
             &mut { recorded },
         ],
     )?;

@@ -51,8 +51,8 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             },
         ],
     )?;
-    let rig = OfflineCli::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
-    let [real] = interleaved(9, [&mut || bench.real_turn(&rig)])?;
+    let cli = OfflineCli::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
+    let [real] = interleaved(9, [&mut || bench.real_turn(&cli)])?;
     let turn = ms("One replayed turn, spawn to exit", fake);
     turn.beside("`cat`", cat, "at most 2×");
     turn.faster_than("claudeless 0.4.0", peer, "at least 3×");

@@ -10,7 +10,7 @@ use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::mcp_config;
 use claude_cassette::__internal::real::offline::MADE_UP_KEY;
 use claude_cassette::__internal::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT, OfflineCli};
-use claude_cassette::__internal::real::scripted_host::{HostStep, drive};
+use claude_cassette::__internal::real::scripted_host::{HostStep, run_with_host};
 use serde::Deserialize;
 
 use super::{Check, NEWEST, cassette_tool, check, expect, fetch_all, launcher, some};
@@ -66,7 +66,8 @@ struct Sequence {
     play: Option<String>,
     /// Each is a list of words, or one string with spaces between them.
     calls: Vec<Words>,
-    moves: Vec<HostStep>,
+    #[serde(rename = "moves")]
+    steps: Vec<HostStep>,
     env: std::collections::BTreeMap<String, String>,
     /// Also under `--as-version`.
     older: bool,
@@ -173,48 +174,48 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
 
 fn compare(version: &str, sequence: &Sequence) -> Result<Vec<String>> {
     let name = sequence.play.as_deref().unwrap_or("hello");
-    let rig = OfflineCli::new(
+    let cli = OfflineCli::new(
         &launcher(version)?,
         &Script {
             env: Default::default(),
             ..Scenario::script(name)?
         },
     )?;
-    let shim = rig.offline.temp.join("fake");
-    let era = (version != NEWEST)
+    let shim = cli.offline.temp.join("fake");
+    let as_version = (version != NEWEST)
         .then_some(["--as-version", version])
         .into_iter()
         .flatten();
     expect(
-        cassette_tool(&rig.cwd)?
+        cassette_tool(&cli.cwd)?
             .arg("shim")
             .arg(&shim)
             .args([name, "--repeat"])
-            .args(era),
+            .args(as_version),
         0,
         &[],
     )?;
     let mut differences = Vec::new();
     for args in sequence.calls.iter().map(Words::split) {
-        let real = rig.call(
+        let real = cli.call(
             &args,
             &Vec::from_iter(sequence.env.clone()),
-            &sequence.moves,
+            &sequence.steps,
         )?;
         let mut command = Command::new(shim.join("claude"));
         command.args(
             args.iter()
-                .map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &mcp_config(&rig.api.url()))),
+                .map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &mcp_config(&cli.api.url()))),
         );
         command
-            .current_dir(&rig.cwd)
+            .current_dir(&cli.cwd)
             .env_clear()
-            .env("HOME", &rig.offline.home)
+            .env("HOME", &cli.offline.home)
             .env(API_KEYS[0], MADE_UP_KEY)
             .envs(&sequence.env);
         let found = differences_of(
             &real,
-            &drive(&mut command, &sequence.moves, CALL_LIMIT)?,
+            &run_with_host(&mut command, &sequence.steps, CALL_LIMIT)?,
             version != NEWEST,
         );
         if !found.is_empty() {

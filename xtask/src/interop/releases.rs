@@ -6,8 +6,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use claude_cassette::__internal::probe;
+use claude_cassette::__internal::protocol::Auth;
 use claude_cassette::__internal::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN};
-use claude_cassette::__internal::protocol::script::{Login, Script};
+use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::MockApi;
 use claude_cassette::__internal::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN};
 use claude_cassette::__internal::real::offline_cli::OfflineCli;
@@ -143,8 +144,8 @@ fn probe_agrees(version: &str) -> Result<()> {
 }
 
 fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()> {
-    let rig = OfflineCli::new(&launcher(version)?, &Scenario::script(name)?)?;
-    let verdicts = rig
+    let cli = OfflineCli::new(&launcher(version)?, &Scenario::script(name)?)?;
+    let verdicts = cli
         .call(
             &[&probe::USUAL_ARGUMENTS[..], &["--allowedTools", "Bash"]].concat(),
             &[],
@@ -156,7 +157,7 @@ fn decoder_agrees(version: &str, (name, outcome): (&str, Outcome)) -> Result<()>
     };
     ensure!(verdict.outcome == outcome, "{name}: {verdict:?}");
     if outcome == Outcome::Completed {
-        let served = rig.api.served().replies();
+        let served = cli.api.served().replies();
         let counts = served
             .iter()
             .flat_map(|reply| reply.served_usage().into_values())
@@ -313,13 +314,13 @@ fn transport() -> Result<()> {
     let (dir, script) = (
         scratch()?,
         Script {
-            login: Login::Subscription,
+            login: Auth::Subscription,
             ..Script::parse("script", replies.into())?
         },
     );
-    let rig = OfflineCli::new(&launcher(NEWEST)?, &script)?;
+    let cli = OfflineCli::new(&launcher(NEWEST)?, &script)?;
     let mut command = cassette_tool(dir.path())?;
-    rig.offline.prepare(&mut command, &["adapter".into()], [])?;
+    cli.offline.prepare(&mut command, &["adapter".into()], [])?;
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

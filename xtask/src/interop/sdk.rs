@@ -110,7 +110,7 @@ fn run(dir: &Path, args: &[&str], host: &[OsString]) -> Result<String> {
             .args(host)
             .env("PROMPT_UUIDS", uuids),
     )?;
-    // An API error names the stand-in's port.
+    // An API error names the mock API's port.
     Ok(seen
         .lines()
         .map(|line| line.split("127.0.0.1").next().unwrap_or_default())
