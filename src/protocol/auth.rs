@@ -13,7 +13,7 @@ pub enum Auth {
     Subscription,
     /// By an API key.
     ApiKey,
-    /// Not at all. In a file it may also be written `none`.
+    /// Not at all.
     #[serde(alias = "none")]
     SignedOut,
 }
