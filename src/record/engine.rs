@@ -9,8 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::RealCli;
 use super::real_run::RealRun;
 use crate::harness::fixture::Fixture;
-use crate::protocol::Auth;
-use crate::protocol::script::{Login, Script, is_script};
+use crate::protocol::script::{Script, is_script};
 use crate::replay::compile::CassetteInput;
 use crate::replay::journal::{self, Call};
 use crate::replay::store::ReplayOptions;
@@ -64,11 +63,7 @@ impl Play {
         }
         let mut script = scripts.remove(0);
         if let Some(auth) = self.options.auth {
-            script.login = match auth {
-                Auth::Subscription => Login::Subscription,
-                Auth::ApiKey => Login::ApiKey,
-                Auth::SignedOut => Login::None,
-            };
+            script.login = auth;
         }
         Ok(Engine::Real(Box::new(RealRun::start(script, cli)?)))
     }
