@@ -113,11 +113,11 @@ fn usual_toml_cause(line: &str) -> Option<&'static str> {
     } else if line.starts_with('{') {
         Some("this looks like JSON, and a TOML file is needed here")
     } else if line
-        .split('=')
+        .split(['"', '\''])
         .next()
-        .is_some_and(|key| key.contains('\u{a0}'))
+        .is_some_and(|start| start.contains('\u{a0}'))
     {
-        Some("there is a no-break space in this key: replace it with a plain one")
+        Some("there is a no-break space in this line: replace it with a plain one")
     } else if line.starts_with("[reply]") {
         Some("each reply begins with `[[reply]]`, in double brackets")
     } else if line.starts_with("[reply.tools]") {
