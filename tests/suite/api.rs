@@ -134,3 +134,16 @@ fn a_broken_script_names_its_line_and_cause() {
             .stderr(contains(message));
     }
 }
+
+#[test]
+fn a_scripted_plan_goes_to_the_file_that_the_cli_names() {
+    let dir = TestDir::new();
+    let api = serve("[[reply]]\ntools = [{ name = 'ExitPlanMode', input.plan = 'Use SQLite.' }]");
+    let path = dir.path("my plans/a-b.md");
+    let note = format!(
+        "Plan mode is active. You should create your plan at {} using",
+        path.display()
+    );
+    ask(&api, &note);
+    assert_eq!(dir.read("my plans/a-b.md"), "Use SQLite.");
+}

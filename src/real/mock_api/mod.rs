@@ -2,6 +2,7 @@
 
 mod http;
 mod mcp;
+mod plan;
 mod replies;
 mod request;
 mod server;

@@ -69,6 +69,12 @@ impl<'a> Request<'a> {
         texts(self.latest_content("user"))
     }
 
+    /// The texts of the whole conversation, in order.
+    pub fn all_texts(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+        let messages = self.0["messages"].as_array().into_iter().flatten();
+        messages.flat_map(|message| texts(&message["content"]))
+    }
+
     /// The id, the tool and the error of each call that has just failed.
     pub fn failed_calls(&self) -> Vec<FailedCall> {
         let blocks = |role| self.latest_content(role).as_array().into_iter().flatten();

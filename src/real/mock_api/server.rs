@@ -16,6 +16,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use super::plan::save_plan;
 use super::request::Request;
 use super::{LoopbackServer, McpTools, Script, Served, mcp};
 
@@ -83,6 +84,10 @@ async fn messages(State(served): State<Served>, body: Bytes) -> Response {
         return (StatusCode::BAD_REQUEST, "the request is not JSON").into_response();
     };
     let (reply, number) = served.answer(&Request(&request));
+    if let Err(error) = save_plan(&Request(&request), &reply) {
+        let message = format!("cannot write the scripted plan to its file: {error}");
+        return (StatusCode::BAD_REQUEST, message).into_response();
+    }
     sleep(Duration::from_millis(reply.delay_ms)).await;
 
     let status = reply
