@@ -56,7 +56,7 @@ pub fn leftovers(reader: &mut Reader) -> Result<Vec<FileError>, FileError> {
             audit.waiting.push_back((frame.clone(), reader.line()));
             let released = audit.redactor.push(0, frame);
             audit.compare(released, &mut findings);
-            if let Some(audit) = ends.then(|| runs.remove(&run)).flatten() {
+            if ends && let Some(audit) = runs.remove(&run) {
                 audit.finish(&mut findings);
             }
         }

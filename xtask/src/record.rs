@@ -60,11 +60,11 @@ impl Record {
             );
         }
         sandbox::enter(|| {
-            build().and_then(|()| {
-                scenarios
-                    .iter()
-                    .try_for_each(|(_, scenario)| download::fetch(&scenario.release).map(drop))
-            })
+            build()?;
+            for (_, scenario) in &scenarios {
+                download::fetch(&scenario.release)?;
+            }
+            Ok(())
         })?;
         for (name, scenario) in &scenarios {
             let cassette = offline(name, scenario)?;
@@ -101,10 +101,8 @@ pub fn take(
     script: Option<Script>,
 ) -> Result<Cassette> {
     let scratch = sys::private_temp_dir()?;
-    let (output, project) = (
-        scratch.path().join("take.jsonl"),
-        scratch.path().join("project"),
-    );
+    let output = scratch.path().join("take.jsonl");
+    let project = scratch.path().join("project");
     fs::create_dir(&project)?;
     let command = [
         env::current_exe()?.into(),

@@ -56,6 +56,13 @@ fn pinned() -> Version {
     PINNED
 }
 
+fn is_prompt(step: &HostStep) -> bool {
+    let HostStep::Write(line) = step else {
+        return false;
+    };
+    serde_json::from_str::<serde_json::Value>(line).is_ok_and(|message| message["type"] == "user")
+}
+
 fn script_path(name: &str) -> PathBuf {
     workspace::path(format!("cassettes/{name}.toml"))
 }
@@ -92,9 +99,12 @@ impl Scenario {
 
     /// The number of prompts that it sends.
     pub fn turns(&self) -> usize {
-        let is_prompt = |step: &&HostStep| matches!(step, HostStep::Write(line) if line.starts_with(r#"{"type":"user""#));
-        (self.steps.iter().filter(is_prompt).count() + usize::from(self.prompt.is_some()))
-            * (1 + usize::from(self.before.is_some()))
+        let mut per_call = self.steps.iter().filter(|step| is_prompt(step)).count();
+        if self.prompt.is_some() {
+            per_call += 1;
+        }
+        let calls = if self.before.is_some() { 2 } else { 1 };
+        per_call * calls
     }
 
     fn command(&self, args: &[String]) -> Result<Command> {

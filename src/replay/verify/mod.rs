@@ -53,7 +53,7 @@ pub struct Report {
     pub ok: bool,
     /// One message each.
     pub problems: Vec<String>,
-    /// Every spawn, in order.
+    /// Every call, in order.
     pub calls: Vec<Call>,
 }
 
@@ -61,7 +61,7 @@ pub struct Report {
 /// that had no effect, or a journal with gaps.
 pub fn verify(dir: &Path) -> Result<Verified> {
     let state = StateDir::in_folder(dir);
-    let plan = state.manifest().map_err(|error| {
+    let manifest = state.manifest().map_err(|error| {
         if dir.is_file() {
             anyhow!("{} is a file: name the shim's folder", dir.display())
         } else {
@@ -101,20 +101,18 @@ pub fn verify(dir: &Path) -> Result<Verified> {
     } else {
         for row in unplayed.iter().take(MOST_LISTED) {
             let mut tape = state.tape()?;
-            let label = tape.run_meta(row)?;
-            let turn = if label.turns.len() > 1 {
+            let run = tape.run_meta(row)?;
+            let turn = if run.turns.len() > 1 {
                 format!(" turn {}", row.turn + 1)
             } else {
                 String::new()
             };
-            let prompt = tape
-                .turn_meta(&label, row.turn)?
-                .prompt
-                .filter(|_| label.strategy == StrategyKind::AsRecorded);
-            let prompt = prompt
-                .map(|prompt| format!(": the host never sent \"{}\"", excerpt(&prompt, 80)))
-                .unwrap_or_default();
-            let message = format!("{}{turn} was not played{prompt}", label.name);
+            let mut message = format!("{}{turn} was not played", run.name);
+            if run.strategy == StrategyKind::AsRecorded
+                && let Some(prompt) = tape.turn_meta(&run, row.turn)?.prompt
+            {
+                message += &format!(": the host never sent \"{}\"", excerpt(&prompt, 80));
+            }
             problems.push(ProblemKind::Unplayed.with(message));
         }
         if unplayed.len() > MOST_LISTED {
@@ -124,7 +122,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
     }
     // After another problem, an option that did nothing is only its consequence.
     if problems.is_empty() {
-        for message in unused_options(&state, &plan.options, &summary)? {
+        for message in unused_options(&state, &manifest.options, &summary)? {
             problems.push(ProblemKind::UnusedOption.with(message));
         }
     }

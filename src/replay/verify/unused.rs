@@ -55,24 +55,24 @@ pub(crate) fn unused_faults(dir: &Path) -> io::Result<Vec<UnusedFault>> {
 /// One message for each option that had no effect.
 pub(super) fn unused_options(
     state: &StateDir,
-    play: &ReplayOptions,
+    options: &ReplayOptions,
     summary: &Summary,
 ) -> io::Result<Vec<String>> {
     let mut messages: Vec<_> = find_faults(state, summary)?
         .iter()
         .map(ToString::to_string)
         .collect();
-    if play.say.is_some() && !summary.used.contains(&Used::Say) {
+    if options.say.is_some() && !summary.used.contains(&Used::Say) {
         messages.push(
             "--say did nothing: no turn completed with it as its answer. A call with --json-schema needs --structured"
                 .into(),
         );
     }
-    if play.structured.is_some() && !summary.used.contains(&Used::Structured) {
+    if options.structured.is_some() && !summary.used.contains(&Used::Structured) {
         messages
             .push("--structured did nothing: no call with --json-schema completed a turn".into());
     }
-    if play.live_mcp && !summary.used.contains(&Used::McpCall) {
+    if options.live_mcp && !summary.used.contains(&Used::McpCall) {
         if let Some(tool) = summary.mcp_calls_not_made.first() {
             messages.push(format!(
                 "--live-mcp made no call: the recording calls {tool}, and the host's call has no stdio or http server of that name"
@@ -129,8 +129,8 @@ fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<
         .iter()
         .filter(|row| row.turn == 0 && given.runs.contains(&row.run))
     {
-        let label = tape.run_meta(row)?;
-        if !rehearse(&label, &mut tape)?
+        let run = tape.run_meta(row)?;
+        if !rehearse(&run, &mut tape)?
             .unused()
             .any(|fault| *fault == given.fault)
         {
@@ -141,19 +141,19 @@ fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<
 }
 
 /// Shows every recorded event of a run to its faults.
-fn rehearse(label: &RunMeta, tape: &mut Tape) -> io::Result<FaultInjector> {
-    let mut bender = FaultInjector::new(label.faults.iter().cloned());
-    for line in label.answers.iter().flat_map(|answer| &answer.lines) {
-        bender.event(line);
+fn rehearse(run: &RunMeta, tape: &mut Tape) -> io::Result<FaultInjector> {
+    let mut injector = FaultInjector::new(run.faults.iter().cloned());
+    for line in run.answers.iter().flat_map(|answer| &answer.lines) {
+        injector.event(line);
     }
-    for number in 0..label.turns.len() as u32 {
-        let turn = tape.turn_meta(label, number)?;
-        let mut steps = tape.steps(label, &turn)?;
+    for number in 0..run.turns.len() as u32 {
+        let turn = tape.turn_meta(run, number)?;
+        let mut steps = tape.steps(run, &turn)?;
         while let Some(step) = steps.next()? {
             if !step.kind.is_wait() && !matches!(step.kind, StepKind::Raw | StepKind::Stderr) {
-                bender.event(&String::from_utf8_lossy(step.bytes));
+                injector.event(&String::from_utf8_lossy(step.bytes));
             }
         }
     }
-    Ok(bender)
+    Ok(injector)
 }
