@@ -159,7 +159,7 @@ fn sessions_last_between_spawns() {
     let result = |args: &str| json_lines(&call(args).success().stdout_text()).remove(0);
     call(&format!("--resume {SESSION_ID}"))
         .code(1)
-        .stderr(contains(&format!(
+        .stderr(contains(format!(
             "No conversation found with session ID: {SESSION_ID}"
         )));
     call(&format!(

@@ -180,7 +180,7 @@ fn a_mistake_deep_in_a_large_cassette_has_its_line() {
         .write("c", file)
         .cli("replay c -- true")
         .code(2)
-        .stderr(contains(&format!("c:{line}: key must be a string")));
+        .stderr(contains(format!("c:{line}: key must be a string")));
 }
 
 #[test]
