@@ -153,6 +153,31 @@ fn a_transcript_from_elsewhere_is_a_session() {
 }
 
 #[test]
+fn a_new_fork_stands_for_the_recorded_one_and_another_session_does_not() {
+    let result = json!({"type": "result", "subtype": "success", "result": "Yes"});
+    let argv = format!("-p Hi {STREAM_JSON} --resume {SESSION_ID}");
+    let lines = [
+        json!({"claude_cassette": 1, "source": "live"}),
+        json!({"run": 1, "start": {"argv": Vec::from_iter(argv.split(' '))}}),
+        json!({"run": 1, "stdout": {"type": "system", "subtype": "init"}}),
+        json!({"run": 1, "stdout": result}),
+        json!({"run": 1, "exit": {"code": 0}}),
+    ];
+    for (origin, code) in [(json!({"sessionId": "any"}), 0), (Value::Null, 125)] {
+        let dir = TestDir::new();
+        dir.write(
+            "c.jsonl",
+            lines.each_ref().map(|line| format!("{line}\n")).concat(),
+        );
+        dir.cli("shim fake c.jsonl").success();
+        let row = json!({"type": "user", "uuid": "u", "forkedFrom": origin});
+        fs::create_dir_all(project(&dir)).unwrap();
+        fs::write(file(&dir, OTHER_ID), format!("{row}\n")).unwrap();
+        claude(&dir, &argv.replace(SESSION_ID, OTHER_ID)).code(code);
+    }
+}
+
+#[test]
 fn a_deleted_transcript_is_no_session() {
     let dir = saying_yes();
     stream(&dir, &format!("-p One --session-id {OTHER_ID}"));
@@ -219,6 +244,10 @@ fn a_subagent_has_files_of_its_own() {
         conversation(&read("jsonl")),
         ["Count the sheep", "-", "-", "Seven sheep."]
     );
+    let main = rows(&dir, SESSION_ID);
+    let tokens =
+        |row: usize| of_type(&main, "assistant")[row]["message"]["usage"]["output_tokens"].clone();
+    assert_eq!([tokens(0), tokens(1)], [20, 10]);
     let meta = &read("meta.json")[0];
     assert_eq!(meta["agentType"], "general-purpose");
     assert_eq!(meta["finished"], true);

@@ -17,6 +17,7 @@ pub(super) struct Chooser<'a> {
     context: &'a Context<'a>,
     state: &'a StateDir,
     tape: &'a mut Tape,
+    conversation: &'a Conversation,
     options: LiveOptions,
     playing: Option<&'a RunMeta>,
 }
@@ -31,7 +32,7 @@ impl<'a> Chooser<'a> {
     pub fn new(
         context: &'a Context<'a>,
         state: &'a StateDir,
-        conversation: &Conversation,
+        conversation: &'a Conversation,
         tape: &'a mut Tape,
         playing: Option<&'a RunMeta>,
     ) -> Self {
@@ -42,6 +43,7 @@ impl<'a> Chooser<'a> {
             context,
             state,
             tape,
+            conversation,
             options,
             playing,
         }
@@ -50,8 +52,37 @@ impl<'a> Chooser<'a> {
     /// The turn for these prompts, or with `None` the first turn of a run with the call's options.
     pub fn choose(&mut self, prompts: Option<&Prompts>) -> io::Result<Choice> {
         let index = self.state.index()?;
-        let found = self.choose_in(&index, prompts);
+        let mut found = self.choose_in(&index, prompts);
+        // A run that found no session matches any id, and so must not hide the fork's own run.
+        let is_unsure = found.is_none_or(|(_, row)| row.kind == RunKind::FailsAtStart);
+        if is_unsure && sessions::resumes_new_fork(self.context, self.state) {
+            found = self.choose_for_fork(&index, prompts)?.or(found);
+        }
         Ok(Choice { index, found })
+    }
+
+    /// An SDK draws a new id for each fork that it makes, without a call. So a fork may stand for any
+    /// session that the recording resumes and did not begin.
+    fn choose_for_fork(
+        &mut self,
+        index: &Index,
+        prompts: Option<&Prompts>,
+    ) -> io::Result<Option<Positioned>> {
+        let mut rows: Vec<_> = index.rows().map(|(_, row)| row).collect();
+        rows.retain(|row| row.resumes_outside && row.kind != RunKind::FailsAtStart);
+        rows.sort_by_key(|row| row.played);
+        for row in rows {
+            let name = self.tape.run_meta(&row)?.options.remove("resume");
+            let initialize = self.conversation.settings.initialize();
+            let renamed = LiveOptions::new(self.context, initialize, name);
+            let own = std::mem::replace(&mut self.options, renamed);
+            let found = self.choose_in(index, prompts);
+            self.options = own;
+            if found.is_some_and(|(_, found)| found.run == row.run) {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 
     /// The turn for the `latest` of `prompts`. `expected` is where the run's own next turn is.

@@ -113,6 +113,7 @@ impl<'p, 'a> Playing<'p, 'a> {
                     self.connection.transcribe_bytes(&bytes);
                     self.connection.output.stdout(&bytes);
                 }
+                Action::Unprinted(line) => self.connection.transcribe(&line),
                 Action::Stderr(bytes) => self.connection.output.stderr(&bytes),
                 Action::Wait(cause) => {
                     let patience = self.connection.context.patience(gap_ms);

@@ -119,12 +119,25 @@ impl SavedTranscripts {
 
 /// How many prompts and tool results a transcript holds.
 pub(super) fn count_user_rows(path: &Path) -> u32 {
-    let Ok(file) = File::open(path) else {
-        return 0;
-    };
-    let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-    let rows = lines.filter_map(|line| SavedRow::parse(&line));
-    rows.filter(SavedRow::is_users).map(|_| 1).sum()
+    rows(path)
+        .filter(|(_, row)| row.is_users())
+        .map(|_| 1)
+        .sum()
+}
+
+/// Whether an SDK made this transcript as a copy of another.
+pub(super) fn is_fork(path: &Path) -> bool {
+    rows(path).any(|(_, row)| row.forked_from.is_some())
+}
+
+/// Each line that is a row.
+pub(super) fn rows(path: &Path) -> impl Iterator<Item = (String, SavedRow)> {
+    let file = File::open(path).into_iter();
+    let lines = file.flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    lines.filter_map(|line| {
+        let row = SavedRow::parse(&line)?;
+        Some((String::from_utf8(line).ok()?, row))
+    })
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

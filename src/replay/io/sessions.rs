@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::connection::Connection;
-use super::saved_transcripts::{SavedTranscripts, count_user_rows};
+use super::saved_transcripts::{SavedTranscripts, count_user_rows, is_fork};
 use crate::replay::context::Context;
 use crate::replay::front::Session;
 use crate::replay::journal::{self, Journal, JournalEvent};
@@ -128,6 +128,7 @@ impl Sessions<'_> {
             (None, Some(path)) => SessionRecord {
                 // This keeps the ids in new turns apart from those in the file.
                 turns: count_user_rows(path),
+                is_foreign: true,
                 ..SessionRecord::default()
             },
             (None, None) => return None,
@@ -145,6 +146,17 @@ impl Sessions<'_> {
 pub(super) fn recorded_name(state: &StateDir, id: &str) -> String {
     let name = last_record(state, id, None).and_then(|record| record.recorded_name);
     name.unwrap_or_else(|| id.into())
+}
+
+/// Whether the call resumes a fork that an SDK has made, and that no recorded run has been played in.
+pub(super) fn resumes_new_fork(context: &Context<'_>, state: &StateDir) -> bool {
+    let Some(id) = context.args.value("--resume") else {
+        return false;
+    };
+    let is_named =
+        last_record(state, id, None).is_some_and(|record| record.recorded_name.is_some());
+    let transcript = SavedTranscripts::new(context).find(id);
+    !is_named && transcript.is_some_and(|path| is_fork(&path))
 }
 
 /// Only a UUID has a file, so that no id can lead out of the state folder.

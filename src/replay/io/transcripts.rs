@@ -1,19 +1,19 @@
 //! Keeps the transcript of a call: it passes prompts and events to the builder, and rows to files.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::connection::Connection;
-use super::saved_transcripts::SavedTranscripts;
+use super::saved_transcripts::{self, SavedTranscripts};
 use super::transcript_files::TranscriptFiles;
 use crate::protocol::args::{Format, Printed};
 use crate::replay::context::Context;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::store::tail::find_last;
 use crate::replay::transcript::rows::{Origin, Place};
-use crate::replay::transcript::saved::{self, SavedRow};
-use crate::replay::transcript::{Sink, Transcript, Turn, location};
+use crate::replay::transcript::saved::SavedRow;
+use crate::replay::transcript::{Transcript, Turn, location};
 use crate::util::uuid::is_uuid;
 
 /// The rows are written at least once in this many bytes of events, as stdout is.
@@ -84,40 +84,34 @@ impl Transcripts {
         let path = self.path_of(session_id);
         self.files.move_to(path.clone());
         let last_wanted = context.args.value("--resume-session-at");
-        let leaf = match self.resumed.take() {
+        match self.resumed.take() {
             Some(resumed) if resumed == path => {
                 if !ends_in_newline(&path) {
                     self.files.end_line();
                 }
                 let last = || find_last(&path, |line| SavedRow::parse(line)?.leaf());
-                last_wanted.map(String::from).or_else(last)
+                let leaf = last_wanted.map(String::from).or_else(last);
+                self.builder.enter(session_id, leaf);
             }
-            Some(original) => self.copy_rows(&original, session_id, last_wanted),
-            None => None,
-        };
-        self.builder.enter(session_id, leaf);
+            Some(original) => {
+                self.builder.enter(session_id, None);
+                self.copy_rows(&original, last_wanted);
+            }
+            None => self.builder.enter(session_id, None),
+        }
         if let Some(name) = context.args.value("--name") {
             self.builder.title(name, &mut self.files);
         }
     }
 
-    /// Starts a fork with the conversation in `original`, and returns the `uuid` of its last row.
-    fn copy_rows(&mut self, original: &Path, fork: &str, until: Option<&str>) -> Option<String> {
-        let mut leaf = None;
-        let lines = BufReader::new(File::open(original).ok()?).split(b'\n');
-        for line in lines.map_while(Result::ok) {
-            if let Some(row) = SavedRow::parse(&line)
-                && let Some(uuid) = row.id_in_chain()
-                && let Some(copy) = saved::in_session(&String::from_utf8_lossy(&line), fork)
-            {
-                self.files.row(None, &copy);
-                leaf = Some(uuid.to_owned());
-                if until == Some(uuid) {
-                    break;
-                }
+    /// Starts a fork with the conversation in `original`, as far as the row `until`.
+    fn copy_rows(&mut self, original: &Path, until: Option<&str>) {
+        for (line, row) in saved_transcripts::rows(original) {
+            self.builder.copy(&line, &row, &mut self.files);
+            if until.is_some() && row.id_in_chain() == until {
+                break;
             }
         }
-        leaf
     }
 }
 

@@ -160,7 +160,9 @@ impl<'c, 'a> Turns<'c, 'a> {
             .tape
             .turn_meta(&run, row.turn)
             .map_err(Failure::state_folder)?;
-        if row.turn == 0 && row.carries_totals {
+        // A session from elsewhere owes nothing to the earlier runs, and did not when it was recorded.
+        let is_foreign = self.connection.conversation.session.record.is_foreign;
+        if row.turn == 0 && row.carries_totals && !is_foreign {
             turn.totals_before.clone_from(&run.resumed_totals);
         }
         self.join_session(&row, &run, &turn)?;

@@ -55,6 +55,8 @@ pub enum Input<'s> {
 pub enum Action<'s> {
     /// Print this event, in the call's format and under its faults.
     Event(StepKind, Cow<'s, str>),
+    /// Give this event to the transcript, though the host does not get it.
+    Unprinted(Cow<'s, str>),
     /// Print these bytes, which are no event.
     Stdout(Cow<'s, [u8]>),
     Stderr(Cow<'s, [u8]>),
@@ -189,6 +191,10 @@ impl<'a> Player<'a> {
             return cause.map(Action::Wait).into_iter().collect();
         }
         if !self.is_shown(step.kind, text) {
+            // Only this delta has a message's final token counts.
+            if step.kind == StepKind::Partial && text.contains(r#""message_delta""#) {
+                return smallvec![Action::Unprinted(text.into())];
+            }
             return Actions::new();
         }
         let line = self.substitutions.apply(text);

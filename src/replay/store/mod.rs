@@ -200,4 +200,7 @@ pub(crate) struct SessionRecord {
     pub has_transcript: bool,
     /// Whether a played error has said that there is no such session.
     pub is_lost: bool,
+    /// Whether this call is the first that the fake has had in a session that began elsewhere.
+    #[serde(skip)]
+    pub is_foreign: bool,
 }

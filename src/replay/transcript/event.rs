@@ -41,6 +41,7 @@ pub(super) struct Event<'a> {
     pub permission_mode: Option<Json<'a>>,
     pub prevent_continuation: Option<Json<'a>>,
     pub compact_metadata: Option<Json<'a>>,
+    pub content: Option<Json<'a>>,
     pub title: Option<Json<'a>>,
 
     // Of a result.

@@ -18,13 +18,17 @@ use event::Event;
 use prompt::PendingPrompt;
 use reply::Reply;
 use rows::{AgentMeta, Body, Note, Origin};
+use saved::SavedRow;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use subagents::Subagents;
 use thread::Thread;
 
 use super::front::inbox::Prompt;
 use crate::decode::Json;
+use crate::protocol::args::prompt_of;
 use crate::protocol::messages::{timestamp, user_message};
+use crate::util::splice::{Splice, quote};
 use crate::util::uuid::new_uuid;
 
 /// Where the rows go.
@@ -50,6 +54,8 @@ pub struct Transcript {
     /// A prompt waits for the turn's first message, which shows whether it was a local command.
     pending: Option<PendingPrompt>,
     last_prompt: Option<String>,
+    /// The first prompt that a fork has copied. The CLI lists the fork by it until its second turn.
+    copied_prompt: Option<String>,
     /// Whether the next user message is the summary of a compaction.
     awaits_summary: bool,
     /// Whether a prompt or a message has come since the last result.
@@ -64,6 +70,7 @@ impl Transcript {
             subagents: Subagents::default(),
             pending: None,
             last_prompt: None,
+            copied_prompt: None,
             awaits_summary: false,
             is_in_turn: false,
         }
@@ -74,6 +81,20 @@ impl Transcript {
         self.origin.place.session_id = session_id.into();
         self.main = Thread::after(leaf);
         self.last_prompt = None;
+    }
+
+    /// Goes on after a row that is copied from the session which this one is a fork of.
+    pub fn copy(&mut self, line: &str, row: &SavedRow, sink: &mut impl Sink) {
+        let session_id = quote(&self.origin.place.session_id);
+        let copy = Splice::new(line).set("sessionId", &session_id).finish();
+        let (Some(uuid), Ok(copy)) = (row.id_in_chain(), RawValue::from_string(copy)) else {
+            return;
+        };
+        sink.row(None, &copy);
+        self.main = Thread::after(Some(uuid.into()));
+        if self.copied_prompt.is_none() && row.is_users() {
+            self.copied_prompt = Json::parse(line).map(|row| prompt::preview(&prompt_of(row)));
+        }
     }
 
     pub fn prompt(&mut self, prompt: &Prompt, sink: &mut impl Sink) {
@@ -176,6 +197,13 @@ impl Transcript {
             Some("informational") if event::is_true(event.prevent_continuation) => {
                 // A hook has blocked the prompt, so the model never sees it.
                 self.pending = None;
+                let content = event::text(event.content).unwrap_or_default();
+                let row = rows::System {
+                    level: "warning",
+                    ..rows::System::new("informational", &content)
+                };
+                self.main
+                    .append(Body::System(row), &event.uuid(), &self.origin, sink);
             }
             Some("compact_boundary") => {
                 self.pause(sink);
@@ -242,7 +270,7 @@ impl Transcript {
         };
         let uuid = prompt.uuid.clone().unwrap_or_else(new_uuid);
         self.main.append(body, &uuid, &self.origin, sink);
-        self.last_prompt = Some(prompt.preview);
+        self.last_prompt = self.copied_prompt.take().or(Some(prompt.preview));
     }
 
     /// Writes the pending prompt as the local command that `event` shows it to be.

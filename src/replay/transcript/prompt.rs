@@ -65,7 +65,7 @@ impl PendingPrompt {
     }
 }
 
-fn preview(text: &str) -> String {
+pub(super) fn preview(text: &str) -> String {
     let text = text.trim();
     match text.char_indices().nth(PREVIEW_CHARACTERS) {
         Some((end, _)) => text[..end].trim_end().replace('\n', " ") + "…",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::event::{self, Event};
@@ -62,12 +62,16 @@ impl<'a> Message<'a> {
 
     /// The ids of the tool calls in it.
     pub fn calls(&self) -> Vec<String> {
-        let blocks = self.get("content").into_iter().flat_map(Json::items);
-        let calls =
-            blocks.filter(|block| block.get("type").is_some_and(|kind| kind.is("tool_use")));
-        calls
-            .filter_map(|call| call.text_at("id").map(String::from))
-            .collect()
+        #[derive(Deserialize)]
+        struct Head<'a> {
+            #[serde(rename = "type")]
+            kind: &'a str,
+            id: Option<String>,
+        }
+        let content = self.0.get("content").map_or("", |content| content.get());
+        let blocks: Vec<Head<'_>> = serde_json::from_str(content).unwrap_or_default();
+        let calls = blocks.into_iter().filter(|block| block.kind == "tool_use");
+        calls.filter_map(|call| call.id).collect()
     }
 
     /// Calls `write` with the message as a row holds it, and returns its output tokens.

@@ -1,9 +1,7 @@
 //! Reads the rows of a transcript that the fake, the real CLI or an SDK has written.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
-
-use crate::util::splice::{Splice, quote};
+use serde::de::IgnoredAny;
 
 /// What a later call needs to know of a row.
 #[derive(Deserialize)]
@@ -16,6 +14,7 @@ pub struct SavedRow {
     is_sidechain: bool,
     leaf_uuid: Option<String>,
     pub custom_title: Option<String>,
+    pub forked_from: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize, PartialEq, Eq)]
@@ -54,12 +53,4 @@ impl SavedRow {
     pub fn is_users(&self) -> bool {
         self.kind == Kind::User
     }
-}
-
-/// A row as a fork of its session holds it.
-pub fn in_session(line: &str, session_id: &str) -> Option<Box<RawValue>> {
-    let row = Splice::new(line)
-        .set("sessionId", &quote(session_id))
-        .finish();
-    RawValue::from_string(row).ok()
 }

@@ -1,8 +1,10 @@
 //! One spawn of the fake.
 
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::download;
 use claude_cassette::__internal::real::offline_cli::OfflineCli;
@@ -16,14 +18,11 @@ use crate::workspace::output;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let fresh = bench.shim("fresh", &["hello", "--repeat"])?;
-    fs::write(
-        bench.path("turn"),
-        output(&mut bench.command(&fresh, &TURN))?,
-    )?;
+    fs::write(bench.path("turn"), output(&mut call(bench, &fresh, &TURN))?)?;
     let worn = bench.shim("worn", &["hello", "--repeat"])?;
     let continuing = [&TURN[..], &["--continue"]].concat();
     for args in [&TURN[..], &continuing] {
-        (0..5000).try_for_each(|_| time(&mut bench.command(&worn, args)).map(drop))?;
+        (0..5000).try_for_each(|_| time(&mut call(bench, &worn, args)).map(drop))?;
     }
     inputs::many_runs(1000).save(&bench.path("many.jsonl"))?;
     let many = bench.shim("many", &["many.jsonl"])?;
@@ -32,8 +31,8 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let [cat, fake, peer, worn, continued, many] = interleaved(
         500,
         [
-            &mut || bench.command("/bin/cat", &["turn"]),
-            &mut || bench.command(&fresh, &TURN),
+            &mut || cat_turn(bench),
+            &mut || call(bench, &fresh, &TURN),
             &mut || {
                 let mut command = bench.command(&claudeless, &TURN);
                 command
@@ -41,19 +40,22 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
                     .env("TMPDIR", bench.dir.path());
                 command
             },
-            &mut || bench.command(&worn, &TURN),
-            &mut || bench.command(&worn, &continuing),
+            &mut || call(bench, &worn, &TURN),
+            &mut || call(bench, &worn, &continuing),
             &mut || {
-                bench.command(
+                call(
+                    bench,
                     &many,
                     &[&["-p", &prompts.next().unwrap_or_default()], &TURN[2..]].concat(),
                 )
             },
         ],
     )?;
+    let projects = fs::read_dir(fresh.with_file_name("config").join("projects"));
+    ensure!(projects.is_ok(), "the timed turn wrote no transcript");
     let cli = OfflineCli::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
     let [real] = interleaved(9, [&mut || bench.real_turn(&cli)])?;
-    let turn = ms("One replayed turn, spawn to exit", fake);
+    let turn = ms("One replayed turn with its transcript, spawn to exit", fake);
     turn.beside("`cat`", cat, "at most 2×");
     turn.faster_than("claudeless 0.4.0", peer, "at least 3×");
     turn.faster_than("the real CLI", real, "at least 100×");
@@ -74,16 +76,23 @@ fn sessions(bench: &Bench) -> Result<()> {
     }
     let session = |turns: u32| {
         let args = [&TURN[2..], &["--input-format", "stream-json"]].concat();
-        bench.reading(&format!("prompts-{turns}"), bench.command(&fake, &args))
+        bench.reading(&format!("prompts-{turns}"), call(bench, &fake, &args))
     };
-    let [cat, one] = interleaved(
-        300,
-        [&mut || bench.command("/bin/cat", &["turn"]), &mut || {
-            session(1)
-        }],
-    )?;
+    let [cat, one] = interleaved(300, [&mut || cat_turn(bench), &mut || session(1)])?;
     ms("One turn after an SDK's handshake", one).beside("`cat`", cat, "");
     let [short, long] = interleaved(3, [&mut || session(1000), &mut || session(10_000)])?;
     ms("10,000 turns in one process", long).beside("1,000 turns", short, "about 10×");
     Ok(())
+}
+
+/// A call of a shim. It has a config folder beside the shim, so that it writes a transcript.
+fn call(bench: &Bench, shim: &Path, args: &[&str]) -> Command {
+    let mut command = bench.command(shim, args);
+    command.env("CLAUDE_CONFIG_DIR", shim.with_file_name("config"));
+    command
+}
+
+/// `cat` gets the variable too, because a changed environment costs the spawner time.
+fn cat_turn(bench: &Bench) -> Command {
+    call(bench, Path::new("/bin/cat"), &["turn"])
 }

@@ -10,6 +10,7 @@ mod releases;
 mod sdk;
 mod sdk_values;
 mod spending;
+mod transcripts;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -47,12 +48,13 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 8] = [
+const GROUPS: [Group; 9] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("differential", differential::prepare, differential::checks),
     ("sdk", sdk::prepare, sdk::checks),
     ("sdk-values", sdk_values::prepare, sdk_values::checks),
+    ("transcripts", sdk::prepare, transcripts::checks),
     ("clients", clients::prepare, clients::checks),
     ("page", page::prepare, page::checks),
     ("installs", installs::prepare, installs::checks),
