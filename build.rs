@@ -10,6 +10,10 @@ fn main() -> io::Result<()> {
     // The fake starts thousands of times in a test suite. At a fixed address it has nothing to relocate.
     if std::env::var("TARGET").is_ok_and(|target| target.ends_with("linux-gnu")) {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder built in, there is one shared library less to load.
+        println!(
+            "cargo::rustc-link-arg-bins=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive"
+        );
     }
     // A state folder's layout may change with any source file, so the stamp covers them all.
     println!("cargo::rerun-if-changed=src");

@@ -38,6 +38,20 @@ pub fn take_over_if_called_as_claude() {
     }
 }
 
+/// Becomes the fake before Rust's runtime has started, whose set-up a turn has no use for. Returns if
+/// this is no shim, or if the runtime is needed to stand in for a closed standard stream.
+pub fn take_over_before_main() {
+    if let Ok(program) = env::current_exe()
+        && program.ends_with(SHIM_NAME)
+        && let Some(dir) = program.parent()
+        && sys::has_standard_streams()
+        && let Ok(manifest) = StateDir::in_folder(dir).manifest()
+    {
+        let args: Vec<OsString> = env::args_os().skip(1).collect();
+        end(io::run(dir, &manifest, &args));
+    }
+}
+
 /// The `fake-claude` program: plays the shim in `CLAUDE_CASSETTE_DIR`, or else the cassette that
 /// `CLAUDE_CASSETTE` names, or else `hello`. Without a shim, nothing is kept between calls.
 pub fn fake_claude() -> ! {

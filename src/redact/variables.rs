@@ -41,13 +41,11 @@ pub(super) fn learn(name: &str, value: &str, scrubber: &mut Scrubber) {
 
 /// In a file, `API_TOKEN=some_long_name` may be code. A variable's value never is.
 fn is_passphrase(name: &str, value: &str) -> bool {
-    if is_stand_in(value) || is_location(value) {
-        return false;
-    }
-    let is_phrase = value.len() >= 12 && is_wordy(value) && parts(value).len() > 1;
-    match telling(name) {
+    // The name comes first, as it is quick to judge and the fake judges each variable at its start.
+    let fits_name = match telling(name) {
         Some(Telling::Password) => value.len() >= 6,
-        Some(Telling::Token) => is_phrase,
+        Some(Telling::Token) => value.len() >= 12 && is_wordy(value) && parts(value).len() > 1,
         _ => false,
-    }
+    };
+    fits_name && !is_stand_in(value) && !is_location(value)
 }

@@ -132,10 +132,11 @@ impl<'a> Flags<'a> {
 
     /// The flag or command of this spelling.
     pub fn find(&self, name: &str) -> Option<Flag<'a>> {
-        self.0
-            .iter()
-            .copied()
-            .find(|flag| flag.spec.contains(name) && flag.names().any(|own| own == name))
+        // One search, set up once, spares nearly every row from being split.
+        let finder = memchr::memmem::Finder::new(name);
+        let mentions = |flag: &Flag<'_>| finder.find(flag.spec.as_bytes()).is_some();
+        let mut candidates = self.0.iter().copied().filter(mentions);
+        candidates.find(|flag| flag.names().any(|own| own == name))
     }
 
     /// Every flag and command.

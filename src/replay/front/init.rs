@@ -24,6 +24,9 @@ struct ServerEntry<'a> {
 
 /// The event with the call's own MCP servers and their tools.
 pub fn with_live_servers(context: &Context<'_>, conversation: &Conversation, init: &str) -> String {
+    if conversation.servers.iter().next().is_none() {
+        return init.into();
+    }
     let mut splice = Splice::new(init);
     let mut tools = tools_in(&splice);
     // A built-in that shows a server's failure shows it for each of the live ones.
@@ -53,9 +56,6 @@ pub fn with_live_servers(context: &Context<'_>, conversation: &Conversation, ini
             let own = own.unwrap_or_else(|| assumed_tools(context, &prefix));
             tools.extend(own.iter().map(|tool| tool_name(name, tool)));
         }
-    }
-    if entries.is_empty() {
-        return init.into();
     }
     splice
         .replace("mcp_servers", &to_json(&entries))

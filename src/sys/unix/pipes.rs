@@ -19,6 +19,13 @@ pub fn wait_readable<const N: usize>(
     poll(pipes.map(|pipe| pipe.as_fd()), PollFlags::IN, limit)
 }
 
+/// Whether stdin, stdout and stderr are open. If one is not, the next file would take its place.
+pub fn has_standard_streams() -> bool {
+    use rustix::stdio::{stderr, stdin, stdout};
+    let is_open = |stream| rustix::io::fcntl_getfd(stream).is_ok();
+    [stdin(), stdout(), stderr()].into_iter().all(is_open)
+}
+
 /// How many bytes can be read without waiting.
 pub(in crate::sys) fn unread_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     Ok(rustix::io::ioctl_fionread(pipe)? as usize)
