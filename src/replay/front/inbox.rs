@@ -8,7 +8,6 @@ use serde_json::value::RawValue;
 use super::control::HostRequest;
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
-use crate::protocol::messages::to_raw;
 
 /// What the host has sent, and no turn has taken yet.
 #[derive(Default)]
@@ -25,8 +24,10 @@ pub struct Inbox {
 pub struct Prompt {
     /// Its text, or its content blocks as JSON.
     pub text: String,
-    /// Its content as the host sent it, unless that is just `text`.
-    pub content: Option<Rc<RawValue>>,
+    /// The white space that was trimmed from before and after a text prompt.
+    pub padding: [String; 2],
+    /// The content of a streamed prompt, unless that is just `text`. It is shared, as it may be huge.
+    pub content: Option<Rc<Box<RawValue>>>,
     pub uuid: Option<String>,
     /// The `message` as the host wrote it, if the host wants it echoed.
     pub echo: Option<Box<RawValue>>,
@@ -35,10 +36,11 @@ pub struct Prompt {
 impl Prompt {
     /// The prompt of a call with text input.
     pub fn of_text(text: &str) -> Self {
-        let is_padded = text.trim().len() < text.len();
+        let (before, rest) = text.split_at(text.len() - text.trim_start().len());
+        let (trimmed, after) = rest.split_at(rest.trim_end().len());
         Prompt {
-            content: is_padded.then(|| to_raw(&text).into()),
-            text: text.trim().into(),
+            text: trimmed.into(),
+            padding: [before.into(), after.into()],
             ..Prompt::default()
         }
     }
@@ -105,6 +107,7 @@ impl Inbox {
         let content = line.at("message.content").filter(|sent| !sent.is(&text));
         self.prompts.push_back(Prompt {
             text,
+            padding: Default::default(),
             content: content.map(|sent| sent.to_owned().into()),
             uuid,
             echo,

@@ -13,7 +13,7 @@ const PREVIEW_CHARACTERS: usize = 200;
 
 pub(super) struct PendingPrompt {
     /// A string, or a list of blocks.
-    pub content: Rc<RawValue>,
+    pub content: Rc<Box<RawValue>>,
     pub uuid: Option<String>,
     /// Its start, on one line.
     pub preview: String,
@@ -23,8 +23,9 @@ pub(super) struct PendingPrompt {
 
 impl PendingPrompt {
     pub fn new(prompt: &Prompt) -> Self {
-        let content = prompt.content.clone();
-        let content = content.unwrap_or_else(|| to_raw(&prompt.text).into());
+        let [before, after] = &prompt.padding;
+        let as_typed = || to_raw(&format_args!("{before}{}{after}", prompt.text)).into();
+        let content = prompt.content.clone().unwrap_or_else(as_typed);
         let preview = if content.get().starts_with('[') {
             let mut blocks = Json::parse(content.get()).into_iter().flat_map(Json::items);
             let first_text = blocks.find_map(|block| block.text_at("text"));
