@@ -2,6 +2,7 @@
 //!
 //! [`front`], [`matcher`], [`player`] and [`printer`] do no I/O. [`io`] is the shell around them.
 
+mod agent;
 pub mod compile;
 pub(crate) mod context;
 mod effects;

@@ -1,0 +1,81 @@
+//! What a tool call gives back, and how the CLI reads the paths in its input.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+/// The result of a tool call, as the `user` event shows it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ToolOutput {
+    /// The `content` of the `tool_result` block.
+    pub content: Value,
+    /// The block's `is_error`, which most tools leave out when they succeed.
+    pub is_error: Option<bool>,
+    /// The event's `tool_use_result`. Null if it has none.
+    pub details: Value,
+    /// The event's other fields. The one entry of `tool_result_meta` has only the tool's own
+    /// fields: the caller adds `id` and `permission_decision`.
+    pub extra: Map<String, Value>,
+}
+
+/// Why the fake cannot know what the real CLI would do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unknown(pub String);
+
+impl ToolOutput {
+    /// The result of a tool that ran.
+    pub fn success(content: impl Into<Value>, details: Value) -> Self {
+        ToolOutput {
+            content: content.into(),
+            details,
+            ..ToolOutput::default()
+        }
+    }
+
+    /// The result of a tool that ran and failed.
+    pub fn failure(message: &str) -> Self {
+        ToolOutput {
+            content: message.into(),
+            is_error: Some(true),
+            details: format!("Error: {message}").into(),
+            extra: Map::new(),
+        }
+    }
+
+    /// The result of a call whose input is refused before hooks and permission.
+    pub fn refusal(message: &str) -> Self {
+        ToolOutput {
+            content: format!("<tool_use_error>{message}</tool_use_error>").into(),
+            ..ToolOutput::failure(message)
+        }
+    }
+
+    /// Sets a field of the entry in `tool_result_meta`.
+    pub fn with_meta(mut self, name: &str, value: Value) -> Self {
+        let entries = self.extra.entry("tool_result_meta");
+        entries.or_insert_with(|| json!([{}]))[0][name] = value;
+        self
+    }
+}
+
+/// A path from a tool's input, without `~`, `.` and `..`. Links are not followed.
+pub fn absolute_path(given: &str, cwd: &Path, home: &Path) -> PathBuf {
+    let joined = match Path::new(given).strip_prefix("~") {
+        Ok(rest) => home.join(rest),
+        Err(_) => cwd.join(given),
+    };
+    let mut path = PathBuf::new();
+    for component in joined.components() {
+        if component == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(component);
+        }
+    }
+    path
+}
+
+/// A string parameter of a tool's input. One that is missing is empty.
+pub fn text_of<'a>(input: &'a Value, name: &str) -> &'a str {
+    input[name].as_str().unwrap_or_default()
+}

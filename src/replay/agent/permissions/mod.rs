@@ -1,0 +1,354 @@
+//! Decides whether a tool call runs, is denied, or needs the host's permission. It does no I/O.
+//!
+//! The order is the real CLI's: deny rules, ask rules, the tool's own check, the mode, allow rules.
+
+mod bash;
+mod files;
+mod programs;
+mod question;
+mod rules;
+pub mod shell;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+pub use self::files::path_parameter;
+pub use self::question::Question;
+use self::question::{Ask, Ground};
+use self::rules::{Behavior, Rules};
+use crate::decode::Json;
+use crate::protocol::settings::{SettingsFile, Source};
+use crate::protocol::tool::{ToolOutput, absolute_path, text_of};
+use crate::replay::context::Context;
+
+/// What becomes of a tool call.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Permission {
+    Allow,
+    /// `reason` has the `decision_reason…` fields of the `permission_denied` event.
+    Deny {
+        message: String,
+        reason: Map<String, Value>,
+    },
+    Ask(Question),
+    Unknown(String),
+}
+
+/// What the disk says about the paths that a call names.
+#[derive(Debug, Clone, Default)]
+pub struct ResolvedPaths {
+    /// The shell's current folder. The default is the working folder.
+    pub cwd: Option<PathBuf>,
+    /// Where each path that goes through a link ends.
+    pub targets: BTreeMap<PathBuf, PathBuf>,
+    /// The paths that are folders.
+    pub folders: BTreeSet<PathBuf>,
+}
+
+/// The rules and the working folders of a session.
+pub struct Permissions {
+    rules: Rules,
+    cwd: PathBuf,
+    home: PathBuf,
+    added_folders: Vec<PathBuf>,
+    default_mode: Option<String>,
+}
+
+/// A tool call, with all that is needed to judge it.
+struct Call<'a> {
+    permissions: &'a Permissions,
+    mode: &'a str,
+    tool: &'a str,
+    input: &'a Value,
+    resolved: &'a ResolvedPaths,
+}
+
+/// A [`Permission`] in the making. Allowing and denying carry the CLI's type of reason.
+enum Verdict {
+    Allow(Option<&'static str>),
+    Deny(&'static str, String),
+    Ask(Ask),
+    Unknown(String),
+}
+
+const BY_MODE: &str = "mode";
+const BY_RULE: &str = "rule";
+const BY_SUBCOMMANDS: &str = "subcommandResults";
+
+impl Permissions {
+    pub fn new(
+        context: &Context<'_>,
+        settings: &[SettingsFile],
+        initialize: Option<Json<'_>>,
+    ) -> Self {
+        let mut permissions = Permissions {
+            rules: Rules::new(&context.cwd, Path::new(context.home())),
+            cwd: context.cwd.clone(),
+            home: context.home().into(),
+            added_folders: Vec::new(),
+            default_mode: None,
+        };
+        for file in settings {
+            permissions.add_settings(file);
+        }
+        let mut add_rule = |behavior, text: &str| {
+            permissions
+                .rules
+                .add(behavior, text, "cliArg", &context.cwd);
+        };
+        for text in context.args.tools("--allowed-tools") {
+            add_rule(Behavior::Allow, text);
+        }
+        for text in context.args.tools("--disallowed-tools") {
+            add_rule(Behavior::Deny, text);
+        }
+        let denied = initialize.and_then(|request| request.get("disallowedTools"));
+        for text in crate::decode::items(denied).filter_map(Json::text) {
+            add_rule(Behavior::Deny, &text);
+        }
+        for folder in context.args.values("--add-dir") {
+            permissions.add_folder(folder);
+        }
+        permissions
+    }
+
+    fn add_settings(&mut self, file: &SettingsFile) {
+        let section = &file.value["permissions"];
+        for (name, behavior) in Behavior::BY_NAME {
+            for text in strings(&section[name]) {
+                self.rules
+                    .add(behavior, text, file.source.name(), &file.folder);
+            }
+        }
+        for folder in strings(&section["additionalDirectories"]) {
+            self.add_folder(folder);
+        }
+        if let Some(mode) = section["defaultMode"].as_str() {
+            let is_in_repository = matches!(file.source, Source::Project | Source::Local);
+            if !(is_in_repository && mode == "bypassPermissions") {
+                self.default_mode = Some(mode.into());
+            }
+        }
+    }
+
+    fn add_folder(&mut self, folder: &str) {
+        let folder = absolute_path(folder, &self.cwd, &self.home);
+        if folder != self.cwd && !self.added_folders.contains(&folder) {
+            self.added_folders.push(folder);
+        }
+    }
+
+    /// The mode that the settings choose, for a call that has no flag for it.
+    pub fn default_mode(&self) -> Option<&str> {
+        self.default_mode.as_deref()
+    }
+
+    /// Whether a deny rule takes the tool off the list.
+    pub fn removes_tool(&self, tool: &str) -> bool {
+        self.rules.for_tool(Behavior::Deny, tool).is_some()
+    }
+
+    /// The result of a file tool whose path a rule denies. The CLI checks this before hooks.
+    pub fn refuses_input(&self, tool: &str, input: &Value) -> Option<ToolOutput> {
+        let path = absolute_path(text_of(input, "file_path"), &self.cwd, &self.home);
+        files::refusal(&self.rules, tool, &path)
+    }
+
+    /// Whether the file of a Write or Edit could be read without asking. If not, the CLI wants
+    /// it to have been read first.
+    pub fn reads_freely(&self, mode: &str, input: &Value, resolved: &ResolvedPaths) -> bool {
+        self.decide(mode, "Read", input, resolved) == Permission::Allow
+    }
+
+    pub fn decide(
+        &self,
+        mode: &str,
+        tool: &str,
+        input: &Value,
+        resolved: &ResolvedPaths,
+    ) -> Permission {
+        let call = self.call(mode, tool, input, resolved);
+        match call.judge() {
+            Verdict::Allow(_) => Permission::Allow,
+            Verdict::Deny(reason_type, message) => Permission::Deny {
+                message,
+                reason: Map::from_iter([("decision_reason_type".into(), reason_type.into())]),
+            },
+            Verdict::Ask(ask) => Permission::Ask(ask.into_question(tools::heading(&call))),
+            Verdict::Unknown(why) => Permission::Unknown(why),
+        }
+    }
+
+    /// The `permission_decision` in `tool_result_meta` of a call that [`Self::decide`] allows.
+    pub fn acceptance(
+        &self,
+        mode: &str,
+        tool: &str,
+        input: &Value,
+        resolved: &ResolvedPaths,
+    ) -> Value {
+        let mut decision = json!({"decision": "accept", "source": "config"});
+        if let Verdict::Allow(Some(reason_type)) = self.call(mode, tool, input, resolved).judge() {
+            decision["reason_type"] = reason_type.into();
+        }
+        decision
+    }
+
+    fn call<'a>(
+        &'a self,
+        mode: &'a str,
+        tool: &'a str,
+        input: &'a Value,
+        resolved: &'a ResolvedPaths,
+    ) -> Call<'a> {
+        Call {
+            permissions: self,
+            mode,
+            tool,
+            input,
+            resolved,
+        }
+    }
+
+    /// Applies the `updatedPermissions` of a host's reply. Returns the mode, if it sets one.
+    pub fn update(&mut self, updated_permissions: &Value) -> Option<String> {
+        let mut mode = None;
+        for update in updated_permissions.as_array()? {
+            match text_of(update, "type") {
+                "setMode" => mode = update["mode"].as_str().map(String::from),
+                "addDirectories" => {
+                    for folder in strings(&update["directories"]) {
+                        self.add_folder(folder);
+                    }
+                }
+                "removeDirectories" => {
+                    for folder in strings(&update["directories"]) {
+                        let folder = absolute_path(folder, &self.cwd, &self.home);
+                        self.added_folders.retain(|added| *added != folder);
+                    }
+                }
+                _ => self.rules.update(update),
+            }
+        }
+        mode
+    }
+
+    fn working_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.cwd).chain(&self.added_folders)
+    }
+}
+
+impl Call<'_> {
+    fn judge(&self) -> Verdict {
+        let tool = self.tool;
+        if self.permissions.removes_tool(tool) {
+            return Verdict::Deny(
+                BY_RULE,
+                format!("Permission to use {tool} has been denied."),
+            );
+        }
+        let own = tools::check(self);
+        let verdict = match self.rules().for_tool(Behavior::Ask, tool) {
+            Some(rule) => match own {
+                Verdict::Deny(..) => own,
+                Verdict::Ask(ask) if ask.ground != Ground::NoRule => {
+                    Verdict::Ask(ask.matching(rule))
+                }
+                _ => Verdict::Ask(Ask::by_rule(rule, question::not_granted(tool))),
+            },
+            None => self.with_mode_and_allow_rule(own),
+        };
+        self.without_asking(verdict)
+    }
+
+    fn with_mode_and_allow_rule(&self, own: Verdict) -> Verdict {
+        let ground = match &own {
+            Verdict::Deny(..) => return own,
+            Verdict::Ask(ask) => Some(ask.ground),
+            Verdict::Allow(_) | Verdict::Unknown(_) => None,
+        };
+        if matches!(ground, Some(Ground::Rule | Ground::Interaction)) {
+            return own;
+        }
+        if self.mode == "bypassPermissions" {
+            return Verdict::Allow(Some(BY_MODE));
+        }
+        let is_protected = matches!(ground, Some(Ground::Safety | Ground::Plan));
+        if !is_protected && self.rules().for_tool(Behavior::Allow, self.tool).is_some() {
+            return Verdict::Allow(Some(BY_RULE));
+        }
+        own
+    }
+
+    /// Some modes answer a question by themselves.
+    fn without_asking(&self, verdict: Verdict) -> Verdict {
+        let Call { tool, mode, .. } = *self;
+        let ground = match &verdict {
+            Verdict::Ask(ask) => ask.ground,
+            _ => return verdict,
+        };
+        let needs_a_person = matches!(ground, Ground::Rule | Ground::Interaction | Ground::Plan);
+        match mode {
+            "dontAsk" => Verdict::Deny(
+                BY_MODE,
+                format!(
+                    "Permission to use {tool} has been denied because Claude Code is running in don't ask mode."
+                ),
+            ),
+            "auto" | "plan" if !needs_a_person => Verdict::Unknown(format!(
+                "in {mode} mode the real CLI lets a classifier on the server judge this call of {tool}"
+            )),
+            _ => verdict,
+        }
+    }
+
+    fn rules(&self) -> &Rules {
+        &self.permissions.rules
+    }
+
+    fn accepts_edits(&self) -> bool {
+        matches!(self.mode, "acceptEdits" | "auto")
+    }
+
+    fn cwd(&self) -> &Path {
+        self.resolved.cwd.as_ref().unwrap_or(&self.permissions.cwd)
+    }
+
+    fn path(&self, given: &str) -> PathBuf {
+        absolute_path(given, self.cwd(), &self.permissions.home)
+    }
+
+    /// Where a path ends, through any links.
+    fn target<'p>(&'p self, path: &'p Path) -> &'p Path {
+        self.resolved
+            .targets
+            .get(path)
+            .map_or(path, PathBuf::as_path)
+    }
+
+    fn is_inside(&self, path: &Path) -> bool {
+        self.permissions
+            .working_folders()
+            .any(|folder| path.starts_with(folder))
+    }
+
+    /// The path if it is a folder, and otherwise the folder that holds it.
+    fn folder_of<'p>(&self, path: &'p Path) -> &'p Path {
+        if self.resolved.folders.contains(path) {
+            return path;
+        }
+        path.parent().unwrap_or(path)
+    }
+}
+
+fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+}

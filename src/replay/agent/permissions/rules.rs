@@ -1,0 +1,222 @@
+//! Permission rules such as `Bash(git add:*)` and `Edit(src/**)`, and what they match.
+
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+use serde_json::Value;
+
+use crate::protocol::tool::text_of;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Behavior {
+    Allow,
+    Deny,
+    Ask,
+}
+
+impl Behavior {
+    pub const BY_NAME: [(&str, Behavior); 3] = [
+        ("allow", Behavior::Allow),
+        ("deny", Behavior::Deny),
+        ("ask", Behavior::Ask),
+    ];
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Rule {
+    behavior: Behavior,
+    pub tool: String,
+    /// What stands in the parentheses. A rule for the whole tool has none.
+    pub content: Option<String>,
+    /// Such as `cliArg` or `projectSettings`.
+    pub source: String,
+    /// Where a `/pattern` starts.
+    folder: PathBuf,
+}
+
+pub(super) struct Rules {
+    rules: Vec<Rule>,
+    cwd: PathBuf,
+    home: PathBuf,
+}
+
+impl Rules {
+    pub fn new(cwd: &Path, home: &Path) -> Self {
+        Rules {
+            rules: Vec::new(),
+            cwd: cwd.into(),
+            home: home.into(),
+        }
+    }
+
+    pub fn add(&mut self, behavior: Behavior, text: &str, source: &str, folder: &Path) {
+        let with_content = text.strip_suffix(')').and_then(|text| text.split_once('('));
+        let (tool, content) = with_content.unwrap_or((text, ""));
+        let content = content.replace("\\(", "(").replace("\\)", ")");
+        self.rules
+            .push(Rule::new(behavior, tool, &content, source, folder));
+    }
+
+    /// Applies an `addRules`, `replaceRules` or `removeRules` update.
+    pub fn update(&mut self, update: &Value) {
+        let mut behaviors = Behavior::BY_NAME.into_iter();
+        let Some((_, behavior)) = behaviors.find(|(name, _)| update["behavior"] == *name) else {
+            return;
+        };
+        let source = text_of(update, "destination");
+        let mut named = Vec::new();
+        for rule in update["rules"].as_array().into_iter().flatten() {
+            let tool = text_of(rule, "toolName");
+            named.push(Rule::new(
+                behavior,
+                tool,
+                text_of(rule, "ruleContent"),
+                source,
+                &self.cwd,
+            ));
+        }
+        match text_of(update, "type") {
+            "addRules" => self.rules.extend(named),
+            "removeRules" => self.rules.retain(|rule| !named.contains(rule)),
+            "replaceRules" => {
+                self.rules
+                    .retain(|rule| rule.behavior != behavior || rule.source != source);
+                self.rules.extend(named);
+            }
+            _ => {}
+        }
+    }
+
+    /// The rule that names the tool as a whole.
+    pub fn for_tool(&self, behavior: Behavior, tool: &str) -> Option<&Rule> {
+        let mut rules = self.rules.iter();
+        rules.find(|rule| rule.behavior == behavior && rule.content.is_none() && rule.names(tool))
+    }
+
+    /// The tool's rule whose content `matches` accepts.
+    pub fn find(
+        &self,
+        behavior: Behavior,
+        tool: &str,
+        matches: impl Fn(&str) -> bool,
+    ) -> Option<&Rule> {
+        let mut rules = self.of(behavior, tool);
+        rules.find(|rule| rule.content.as_deref().is_some_and(&matches))
+    }
+
+    pub fn for_command(&self, behavior: Behavior, command: &str) -> Option<&Rule> {
+        self.find(behavior, "Bash", |content| {
+            matches_command(content, command)
+        })
+    }
+
+    /// `tool` is `Read` or `Edit`. The CLI ignores a pattern in a rule for any other file tool.
+    pub fn for_path(&self, behavior: Behavior, tool: &str, path: &Path) -> Option<&Rule> {
+        self.of(behavior, tool)
+            .find(|rule| self.matches_path(rule, path))
+    }
+
+    fn of(&self, behavior: Behavior, tool: &str) -> impl Iterator<Item = &Rule> {
+        let rules = self.rules.iter();
+        rules.filter(move |rule| rule.behavior == behavior && rule.tool == current_name(tool))
+    }
+
+    /// Patterns are those of a `.gitignore` file, in the folder that their start chooses.
+    fn matches_path(&self, rule: &Rule, path: &Path) -> bool {
+        let Some(content) = rule.content.as_deref() else {
+            return false;
+        };
+        let content = content.trim_end_matches('/');
+        let starts = [
+            ("//", Path::new("/")),
+            ("~/", &self.home),
+            ("/", &rule.folder),
+            ("./", &self.cwd),
+        ];
+        let anchored = starts
+            .into_iter()
+            .find_map(|(start, root)| Some((content.strip_prefix(start)?, root)));
+        let (pattern, root) = anchored.unwrap_or((content, &self.cwd));
+        let is_rooted = content.starts_with(['/', '~']);
+        // A rule that restricts a folder's content holds for such a folder at any depth.
+        let name = match rule.behavior {
+            Behavior::Allow => pattern,
+            Behavior::Deny | Behavior::Ask => pattern.strip_suffix("/**").unwrap_or(pattern),
+        };
+        let depth = if is_rooted || name.contains('/') {
+            ""
+        } else {
+            "**/"
+        };
+        let (Ok(pattern), Ok(relative)) = (
+            Pattern::new(&format!("{depth}{pattern}")),
+            path.strip_prefix(root),
+        ) else {
+            return false;
+        };
+        let options = MatchOptions {
+            case_sensitive: false,
+            require_literal_separator: true,
+            require_literal_leading_dot: false,
+        };
+        relative
+            .ancestors()
+            .any(|path| pattern.matches_path_with(path, options))
+    }
+}
+
+impl Rule {
+    fn new(behavior: Behavior, tool: &str, content: &str, source: &str, folder: &Path) -> Self {
+        Rule {
+            behavior,
+            tool: current_name(tool).into(),
+            content: (!matches!(content, "" | "*")).then(|| content.into()),
+            source: source.into(),
+            folder: folder.into(),
+        }
+    }
+
+    fn names(&self, tool: &str) -> bool {
+        let tool = current_name(tool);
+        let mcp_server = mcp_parts(tool).map(|(server, _)| server);
+        if mcp_server.is_some() && self.tool.strip_prefix("mcp__") == mcp_server {
+            return true;
+        }
+        // A wildcard can allow only the tools of one named server.
+        let names_a_server = mcp_parts(&self.tool).is_some_and(|(server, _)| !server.contains('*'));
+        if self.behavior == Behavior::Allow && !names_a_server {
+            return self.tool == tool;
+        }
+        matches_wildcards(&self.tool, tool)
+    }
+}
+
+/// The server and the tool in `mcp__SERVER__TOOL`.
+pub(super) fn mcp_parts(tool: &str) -> Option<(&str, &str)> {
+    tool.strip_prefix("mcp__")?.split_once("__")
+}
+
+fn current_name(tool: &str) -> &str {
+    if tool == "Task" { "Agent" } else { tool }
+}
+
+fn matches_command(content: &str, command: &str) -> bool {
+    if let Some(prefix) = content.strip_suffix(":*") {
+        let rest = command.strip_prefix(prefix);
+        return rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+    }
+    content.strip_suffix(" *") == Some(command) || matches_wildcards(content, command)
+}
+
+/// Only `*` is special, and it matches any text.
+pub(super) fn matches_wildcards(pattern: &str, text: &str) -> bool {
+    if !pattern.contains('*') {
+        return pattern == text;
+    }
+    let pieces = Vec::from_iter(pattern.split('*').map(Pattern::escape));
+    let mut escaped = pieces.join("*");
+    while escaped.contains("**") {
+        escaped = escaped.replace("**", "*");
+    }
+    Pattern::new(&escaped).is_ok_and(|pattern| pattern.matches(text))
+}

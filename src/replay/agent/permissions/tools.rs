@@ -1,0 +1,175 @@
+//! Each tool's own check of a call, and how a question names the call.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::question::{Ask, Ground, allow_rules, not_granted};
+use super::rules::{Behavior, matches_wildcards, mcp_parts};
+use super::{BY_MODE, BY_RULE, Call, Verdict, bash, files};
+use crate::protocol::tool::text_of;
+
+const NEED_NO_PERMISSION: [&str; 13] = [
+    "CronList",
+    "EnterPlanMode",
+    "ListAgents",
+    "ListMcpResourcesTool",
+    "ReadMcpResourceTool",
+    "StructuredOutput",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskStop",
+    "TaskUpdate",
+    "TodoWrite",
+    "ToolSearch",
+];
+
+const LONGEST_DESCRIPTION: usize = 50;
+
+pub(super) fn check(call: &Call<'_>) -> Verdict {
+    let tool = call.tool;
+    let path = || {
+        call.path(text_of(
+            call.input,
+            files::path_parameter(tool).unwrap_or_default(),
+        ))
+    };
+    let interaction =
+        || Ask::new(Ground::Interaction, not_granted(tool)).with("requires_user_interaction", true);
+    let no_rule =
+        || Ask::new(Ground::NoRule, not_granted(tool)).suggesting([allow_rules(tool, &[])]);
+    match tool {
+        "Bash" => bash::check(call, text_of(call.input, "command").trim()),
+        "Read" | "Glob" | "Grep" => files::check_read(call, &path()),
+        "Write" | "Edit" | "NotebookEdit" => files::check_write(call, &path()),
+        "Agent" | "Task" => check_agent(call),
+        "WebFetch" => check_fetch(call),
+        "WebSearch" => Verdict::Ask(no_rule()),
+        "AskUserQuestion" => Verdict::Ask(interaction()),
+        "ExitPlanMode" => Verdict::Ask(interaction().with("auto_mode_offered", true)),
+        _ if NEED_NO_PERMISSION.contains(&tool) => Verdict::Allow(None),
+        _ if mcp_parts(tool).is_none() => Verdict::Unknown(format!(
+            "the fake does not know whether {tool} needs permission: allow it with a rule"
+        )),
+        _ if call.mode == "plan" => {
+            let ask = Ask::new(
+                Ground::Plan,
+                format!("Cannot call {tool} while in plan mode."),
+            );
+            Verdict::Ask(ask.reason_type(BY_MODE))
+        }
+        _ => Verdict::Ask(no_rule().with("server_policy_ask_only", true)),
+    }
+}
+
+fn check_agent(call: &Call<'_>) -> Verdict {
+    let kind = call.input["subagent_type"]
+        .as_str()
+        .unwrap_or("general-purpose");
+    match call
+        .rules()
+        .find(Behavior::Deny, "Agent", |content| content == kind)
+    {
+        Some(rule) => Verdict::Deny(
+            BY_RULE,
+            format!(
+                "Agent type '{kind}' has been denied by permission rule 'Agent({kind})' from {}.",
+                rule.source
+            ),
+        ),
+        None => Verdict::Allow(None),
+    }
+}
+
+fn check_fetch(call: &Call<'_>) -> Verdict {
+    let url = url::Url::parse(text_of(call.input, "url"));
+    let Some(host) = url.as_ref().ok().and_then(url::Url::host_str) else {
+        return Verdict::Unknown("the `url` of WebFetch has no host".into());
+    };
+    let domain = format!("domain:{host}");
+    let rule = |behavior| {
+        call.rules().find(behavior, call.tool, |content| {
+            matches_wildcards(content, &domain)
+        })
+    };
+    if rule(Behavior::Deny).is_some() {
+        return Verdict::Deny(BY_RULE, format!("WebFetch denied access to {domain}."));
+    }
+    if let Some(rule) = rule(Behavior::Ask) {
+        return Verdict::Ask(Ask::by_rule(rule, not_granted(call.tool)));
+    }
+    if rule(Behavior::Allow).is_some() {
+        return Verdict::Allow(Some(BY_RULE));
+    }
+    let ask = Ask::new(Ground::Input, not_granted(call.tool));
+    Verdict::Ask(ask.suggesting([allow_rules(call.tool, &[domain])]))
+}
+
+/// The fields of a question that name the tool and the call.
+pub(super) fn heading(call: &Call<'_>) -> Map<String, Value> {
+    let mut fields = Map::new();
+    if let Some((server, tool)) = mcp_parts(call.tool) {
+        fields.insert(
+            "mcp_server".into(),
+            json!({"name": server, "source": "dynamic"}),
+        );
+        fields.insert("display_name".into(), title_case(tool).into());
+        return fields;
+    }
+    fields.insert("display_name".into(), call.tool.into());
+    if let Some(description) = description(call) {
+        fields.insert("description".into(), description.into());
+    }
+    fields
+}
+
+fn description(call: &Call<'_>) -> Option<String> {
+    let parameter = |name: &str| call.input[name].as_str();
+    match call.tool {
+        "Bash" => match parameter("description") {
+            Some(description) => Some(description.into()),
+            None => parameter("command").map(shorten),
+        },
+        "Glob" | "Grep" => parameter("pattern").map(shorten),
+        "WebFetch" => parameter("url").map(shorten),
+        "WebSearch" => parameter("query").map(shorten),
+        tool => {
+            let path = call.path(parameter(files::path_parameter(tool)?)?);
+            Some(short_path(call, &path))
+        }
+    }
+}
+
+fn short_path(call: &Call<'_>, path: &Path) -> String {
+    if let Ok(relative) = path.strip_prefix(call.cwd()) {
+        return relative.display().to_string();
+    }
+    match path.strip_prefix(&call.permissions.home) {
+        Ok(relative) => format!("~/{}", relative.display()),
+        Err(_) => path.display().to_string(),
+    }
+}
+
+fn shorten(text: &str) -> String {
+    let line = text.replace('\n', " ");
+    if line.chars().count() <= LONGEST_DESCRIPTION {
+        return line;
+    }
+    let start = String::from_iter(line.chars().take(LONGEST_DESCRIPTION - 1));
+    format!("{}…", start.trim_end())
+}
+
+/// `add_two` becomes `Add Two`.
+fn title_case(name: &str) -> String {
+    let mut title = String::new();
+    for letter in name.replace('_', " ").chars() {
+        let starts_word = !title.ends_with(char::is_alphanumeric);
+        title.push(if starts_word {
+            letter.to_ascii_uppercase()
+        } else {
+            letter
+        });
+    }
+    title
+}

@@ -1,0 +1,221 @@
+//! Reads the settings that the real CLI would load for a call.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::decode::Json;
+use crate::protocol::environment::CONFIG_DIR;
+use crate::protocol::settings::{SettingsFile, Source};
+use crate::replay::context::Context;
+use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
+
+const SHARED: &str = "settings.json";
+const LOCAL: &str = "settings.local.json";
+
+/// The call's settings, lowest precedence first. Those of the user who runs the test are left out.
+pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Vec<SettingsFile> {
+    let cwd = &context.cwd;
+    let mut files = Vec::new();
+    if wants(context, "user")
+        && let Some(folder) = config_folder(context)
+    {
+        files.extend(read(context, Source::User, &folder.join(SHARED), &folder));
+    }
+    let mut add_from = |source, folder: &Path, name| {
+        let path = folder.join(CONFIG_FOLDER).join(name);
+        if let Some(mut file) = read(context, source, &path, cwd) {
+            let comes_with_repository = source == Source::Project || is_tracked(&path);
+            if comes_with_repository && !is_trusted(context) {
+                drop_grants(&mut file.value);
+            }
+            files.push(file);
+        }
+    };
+    if wants(context, "project") {
+        add_from(Source::Project, cwd, SHARED);
+    }
+    if wants(context, "local") {
+        add_from(Source::Local, cwd, LOCAL);
+        if let Some(root) = git_root(cwd)
+            && root != cwd
+        {
+            add_from(Source::Local, root, LOCAL);
+        }
+    }
+    if let Some(given) = context.args.value("--settings") {
+        files.extend(from_flag(context, given));
+    }
+    if let Some(given) = initialize.and_then(|request| request.get("settings")) {
+        let text = given.text().unwrap_or(given.raw().into());
+        files.extend(from_flag(context, &text));
+    }
+    if context.args.has("--bare") {
+        for settings in files
+            .iter_mut()
+            .filter_map(|file| file.value.as_object_mut())
+        {
+            settings.remove("hooks");
+        }
+    }
+    files
+}
+
+fn wants(context: &Context<'_>, source: &str) -> bool {
+    let sources = context.args.value("--setting-sources");
+    sources.is_none_or(|sources| sources.split(',').any(|name| name.trim() == source))
+}
+
+fn config_folder(context: &Context<'_>) -> Option<PathBuf> {
+    if let Some(folder) = context.variable(CONFIG_DIR) {
+        return Some(context.cwd.join(folder));
+    }
+    Some(
+        context
+            .cwd
+            .join(context.variable("HOME")?)
+            .join(CONFIG_FOLDER),
+    )
+}
+
+fn from_flag(context: &Context<'_>, given: &str) -> Option<SettingsFile> {
+    if given.trim_start().starts_with('{') {
+        return parse(Source::Flag, given, &context.cwd);
+    }
+    let path = context.cwd.join(given);
+    parse(
+        Source::Flag,
+        &fs::read_to_string(&path).ok()?,
+        path.parent()?,
+    )
+}
+
+fn read(context: &Context<'_>, source: Source, path: &Path, folder: &Path) -> Option<SettingsFile> {
+    let text = fs::read_to_string(path).ok()?;
+    // A working folder can be the user's home, so this holds for every source.
+    let holder = path.parent()?.canonicalize().ok()?;
+    if context.manifest.user_config_folders.contains(&holder) {
+        return None;
+    }
+    parse(source, &text, folder)
+}
+
+fn parse(source: Source, text: &str, folder: &Path) -> Option<SettingsFile> {
+    let value = Value::Object(serde_json::from_str(text).ok()?);
+    Some(SettingsFile {
+        source,
+        folder: folder.into(),
+        value,
+    })
+}
+
+/// A repository that is not trusted can restrict the CLI, but not allow it more.
+fn drop_grants(settings: &mut Value) {
+    if let Some(permissions) = settings
+        .get_mut("permissions")
+        .and_then(Value::as_object_mut)
+    {
+        permissions.remove("allow");
+        permissions.remove("additionalDirectories");
+    }
+}
+
+fn is_trusted(context: &Context<'_>) -> bool {
+    let Some(folder) = context.variable(CONFIG_DIR).or(context.variable("HOME")) else {
+        return false;
+    };
+    let folder = context.cwd.join(folder).canonicalize().unwrap_or_default();
+    let manifest = context.manifest;
+    let user_home = manifest
+        .user_home
+        .as_ref()
+        .and_then(|home| home.canonicalize().ok());
+    if user_home.as_ref() == Some(&folder) || manifest.user_config_folders.contains(&folder) {
+        return false;
+    }
+    let text = fs::read_to_string(folder.join(CONFIG_FILE)).unwrap_or_default();
+    let config: Value = text.parse().unwrap_or_default();
+    let mut folders = context.cwd.ancestors().filter_map(Path::to_str);
+    folders.any(|folder| config["projects"][folder]["hasTrustDialogAccepted"] == true)
+}
+
+fn git_root(folder: &Path) -> Option<&Path> {
+    folder
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+}
+
+fn is_tracked(path: &Path) -> bool {
+    let Some(folder) = path.parent().and_then(git_root) else {
+        return false;
+    };
+    let mut git = std::process::Command::new("git");
+    git.args(["ls-files", "--error-unmatch"])
+        .arg(path)
+        .current_dir(folder);
+    git.output().is_ok_and(|output| output.status.success())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::replay::fixtures::context;
+    use crate::replay::store::Manifest;
+
+    #[test]
+    fn loads_the_sources_that_the_call_asks_for_but_never_the_users_own() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        fs::create_dir_all(root.join("repo/.git")).unwrap();
+        for (folder, name, model) in [
+            ("home", SHARED, "user"),
+            ("repo", SHARED, "never"),
+            ("repo", LOCAL, "root"),
+            ("repo/sub", SHARED, "project"),
+            ("repo/sub", LOCAL, "local"),
+        ] {
+            let folder = root.join(folder).join(CONFIG_FOLDER);
+            fs::create_dir_all(&folder).unwrap();
+            let settings = json!({"model": model, "permissions": {"allow": ["Bash"]}});
+            fs::write(folder.join(name), settings.to_string()).unwrap();
+        }
+        let loaded = |manifest: &Manifest, flags: &str| {
+            let home = root.join("home");
+            let mut context = context(manifest, flags, &[("HOME", home.to_str().unwrap())]);
+            context.cwd = root.join("repo/sub");
+            load(&context, None)
+        };
+        let models = |files: Vec<SettingsFile>| {
+            Value::from_iter(files.iter().map(|file| file.value["model"].clone()))
+        };
+
+        let mut manifest = Manifest::default();
+        let all = loaded(&manifest, r#"-p --settings {"model":"flag"}"#);
+        assert_eq!(
+            all[1].value["permissions"],
+            json!({}),
+            "the project is not trusted"
+        );
+        assert_eq!(all[2].value["permissions"]["allow"], json!(["Bash"]));
+        assert_eq!(
+            models(all),
+            json!(["user", "project", "local", "root", "flag"])
+        );
+        assert_eq!(
+            models(loaded(&manifest, "-p --setting-sources=project")),
+            json!(["project"])
+        );
+        assert_eq!(
+            models(loaded(&manifest, "-p --setting-sources=")),
+            json!([])
+        );
+        manifest.user_config_folders.push(root.join("home/.claude"));
+        assert_eq!(
+            models(loaded(&manifest, "-p --setting-sources=user")),
+            json!([])
+        );
+    }
+}
