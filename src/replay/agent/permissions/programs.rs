@@ -14,8 +14,8 @@ pub(super) enum Kind {
 }
 
 const HARMLESS: &[&str] = &[
-    "basename", "df", "dirname", "echo", "false", "id", "printf", "ps", "pwd", "realpath", "seq",
-    "sleep", "test", "tr", "true", "uname", "which", "whoami",
+    "basename", "df", "dirname", "du", "echo", "false", "id", "printf", "ps", "pwd", "realpath",
+    "seq", "sleep", "test", "tr", "true", "uname", "which", "whoami",
 ];
 
 /// Harmless programs that read their operands, each with the CLI's words for that.
@@ -24,7 +24,6 @@ const READERS: &[(&str, &str)] = &[
     ("cd", "change directories to"),
     ("cut", "extract columns from files in"),
     ("diff", "compare files from"),
-    ("du", "read files from"),
     ("file", "examine file types in"),
     ("find", "search files in"),
     ("grep", "search for patterns in files from"),
