@@ -89,7 +89,7 @@ impl<W: Write> Builder<W> {
         // The manifest is JSON, which cannot hold a path that is not UTF-8.
         let user_home = crate::util::home::user_home().filter(|home| home.to_str().is_some());
         let manifest = Manifest {
-            options: options,
+            options,
             user_home,
             user_config_folders: crate::util::home::user_config_folders(),
             ..Manifest::default()
