@@ -62,7 +62,8 @@ fn names_of(actions: &[Action<'_>]) -> Vec<String> {
         Action::SaveSession => "(save)".into(),
         other => format!("{other:?}"),
     };
-    actions.iter().map(name).collect()
+    let is_shown = |action: &&Action<'_>| !matches!(action, Action::Unprinted(_));
+    actions.iter().filter(is_shown).map(name).collect()
 }
 
 fn builtin(name: &str) -> CassetteInput {
