@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::args::Args;
+use crate::decode::Json;
+
 /// One source's settings.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SettingsFile {
@@ -38,4 +41,15 @@ impl Source {
             Source::Flag => "flagSettings",
         }
     }
+}
+
+/// A field of `initialize` that stands for a flag. The CLI reads it only if the call announces it.
+pub fn launch_field<'a>(args: &Args, initialize: Option<Json<'a>>, name: &str) -> Option<Json<'a>> {
+    let mut announced = args
+        .values("--initialize-fields")
+        .flat_map(|names| names.split(','));
+    if !announced.any(|field| field == name) {
+        return None;
+    }
+    initialize?.get(name)
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::decode::Json;
 use crate::protocol::environment::CONFIG_DIR;
-use crate::protocol::settings::{SettingsFile, Source};
+use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::replay::context::Context;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
 
@@ -47,9 +47,8 @@ pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Vec<Settings
     if let Some(given) = context.args.value("--settings") {
         files.extend(from_flag(context, given));
     }
-    if let Some(given) = initialize.and_then(|request| request.get("settings")) {
-        let text = given.text().unwrap_or(given.raw().into());
-        files.extend(from_flag(context, &text));
+    if let Some(given) = launch_field(&context.args, initialize, "settings") {
+        files.extend(parse(Source::Flag, given.raw(), cwd));
     }
     if context.args.has("--bare") {
         for settings in files

@@ -22,7 +22,7 @@ pub use self::question::Question;
 use self::question::{Ask, Ground};
 use self::rules::{Behavior, Rules};
 use crate::decode::Json;
-use crate::protocol::settings::{SettingsFile, Source};
+use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::protocol::tool::{ToolOutput, absolute_path, text_of};
 use crate::replay::context::Context;
 
@@ -107,7 +107,7 @@ impl Permissions {
         for text in context.args.tools("--disallowed-tools") {
             add_rule(Behavior::Deny, text);
         }
-        let denied = initialize.and_then(|request| request.get("disallowedTools"));
+        let denied = launch_field(&context.args, initialize, "disallowedTools");
         for text in crate::decode::items(denied).filter_map(Json::text) {
             add_rule(Behavior::Deny, &text);
         }

@@ -221,3 +221,16 @@ fn a_host_that_returns_the_suggestions_is_not_asked_again() {
         );
     }
 }
+
+#[test]
+fn rules_in_initialize_count_only_when_a_flag_announces_them() {
+    let manifest = Manifest::default();
+    let request = crate::decode::Json::parse(r#"{"disallowedTools":["Bash"]}"#);
+    let removes = |flags| {
+        Permissions::new(&context(&manifest, flags, &[]), &[], request).removes_tool("Bash")
+    };
+    assert!(removes(
+        "-p --await-initialize --initialize-fields=settings,disallowedTools"
+    ));
+    assert!(!removes("-p --await-initialize"));
+}
