@@ -1,0 +1,145 @@
+//! One call of a tool, and the event that holds its result.
+
+use serde_json::{Value, json};
+
+use super::permissions::title_case;
+use super::scope::{Scope, merge};
+use crate::protocol::args::{tool_name, tool_prefix};
+use crate::protocol::script::ToolUse;
+use crate::protocol::tool::{ToolOutput, text_of};
+use crate::replay::flow::Flow;
+use crate::replay::front::mcp::McpServers;
+
+#[derive(Debug, Clone)]
+pub struct ToolCall {
+    pub id: String,
+    /// `Agent` also where the model wrote `Task`.
+    pub name: String,
+    /// As hooks and the host see it.
+    pub input: Value,
+    /// As the model's message shows it.
+    pub shown_input: Value,
+    /// What the script says.
+    pub scripted: ToolUse,
+    /// Set for a tool of one of the call's MCP servers.
+    pub mcp: Option<McpTool>,
+}
+
+/// A tool as its server knows it.
+#[derive(Debug, Clone)]
+pub struct McpTool {
+    pub server: String,
+    pub name: String,
+    /// Where `init` says that the server came from.
+    source: &'static str,
+    pub is_in_process: bool,
+}
+
+impl ToolCall {
+    pub fn new(scope: &mut Scope<'_>, id: &str, scripted: &ToolUse) -> Self {
+        let name = match scripted.name.as_str() {
+            "Task" => "Agent",
+            name => name,
+        };
+        let shown_input = scope
+            .world
+            .shown_input(name, &scripted.input.clone().into());
+        ToolCall {
+            id: id.into(),
+            name: name.into(),
+            input: shown_input.clone(),
+            shown_input,
+            scripted: scripted.clone(),
+            mcp: McpTool::find(&scope.world.conversation().servers, name),
+        }
+    }
+
+    /// A text of the input, or the empty one.
+    pub fn text(&self, key: &str) -> &str {
+        text_of(&self.input, key)
+    }
+
+    /// The name for a person, such as `Files List` for `mcp__s__files_list`.
+    pub fn display_name(&self) -> String {
+        let Some((_, own)) = self
+            .name
+            .strip_prefix("mcp__")
+            .and_then(|it| it.split_once("__"))
+        else {
+            return self.name.clone();
+        };
+        title_case(own)
+    }
+
+    /// What the model's message says about a call of an MCP tool.
+    pub fn meta(&self) -> Option<Value> {
+        if !self.name.starts_with("mcp__") {
+            return None;
+        }
+        let mut meta = json!({"id": self.id, "display_name": self.display_name()});
+        if let Some(tool) = &self.mcp {
+            let names = json!({"server_display_name": tool.server, "tool_name": tool.name});
+            merge(&mut meta, names);
+        }
+        Some(meta)
+    }
+
+    /// Prints the call's result. `meta` holds what is known of the call besides.
+    pub fn print_result(
+        &self,
+        scope: &mut Scope<'_>,
+        output: &ToolOutput,
+        mut meta: Value,
+    ) -> Flow {
+        let mut block =
+            json!({"type": "tool_result", "tool_use_id": self.id, "content": output.content});
+        if let Some(is_error) = output.is_error {
+            block["is_error"] = is_error.into();
+        }
+        let mut more = Value::from(output.extra.clone());
+        // Of a subagent's results, the CLI gives the details only for errors.
+        let has_details = scope.subagent.is_none() || output.is_error == Some(true);
+        if has_details && !output.details.is_null() {
+            more["tool_use_result"] = output.details.clone();
+        }
+        merge(&mut meta, more.pointer("/tool_result_meta/0").cloned());
+        if meta.as_object().is_some_and(|meta| !meta.is_empty()) {
+            meta["id"] = self.id.as_str().into();
+            more["tool_result_meta"] = json!([meta]);
+        }
+        scope.user(block, more)
+    }
+}
+
+impl McpTool {
+    /// The tool that the model knows by `full_name`. It sees `files.list` as `files_list`.
+    pub fn find(servers: &McpServers, full_name: &str) -> Option<Self> {
+        servers.iter().find_map(|(server_name, server)| {
+            let shown = full_name.strip_prefix(&tool_prefix(server_name))?;
+            let name = match server.tools() {
+                Some(tools) => tools
+                    .iter()
+                    .find(|tool| tool_name(server_name, tool) == full_name)?,
+                None if server.status() == "failed" => return None,
+                None => shown,
+            };
+            Some(McpTool {
+                server: server_name.into(),
+                name: name.into(),
+                source: server.source(),
+                is_in_process: server.is_in_process(),
+            })
+        })
+    }
+
+    /// The `mcp_server` of a hook's input or of a question.
+    pub fn described_server(&self) -> Value {
+        json!({"name": self.server, "source": self.source})
+    }
+}
+
+/// The texts in a message's or a result's content, which a reply's `when` is looked for in.
+pub fn texts_in(content: &Value) -> Vec<String> {
+    let texts = crate::protocol::script::texts(content);
+    texts.into_iter().map(String::from).collect()
+}
