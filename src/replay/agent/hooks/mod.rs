@@ -1,0 +1,230 @@
+//! Runs the hooks of an event: the host's callbacks, and the commands in the call's settings.
+
+mod config;
+mod event;
+mod verdict;
+
+use std::path::Path;
+
+use config::{Action, Command, Hook};
+pub(crate) use event::HookEvent;
+use serde_json::{Value, json};
+use verdict::Output;
+pub use verdict::{Block, Permission, Verdict};
+
+use super::scope::{Scope, merge};
+use super::world::{Ran, Shell};
+use crate::protocol::messages;
+use crate::replay::failure::CassetteFailure;
+use crate::replay::flow::Flow;
+use crate::util::uuid::new_uuid;
+
+/// A command that exits with this blocks what its event announces.
+const EXIT_TO_BLOCK: i64 = 2;
+
+/// The hooks of a call.
+#[derive(Default)]
+pub struct Hooks {
+    hooks: Vec<Hook>,
+    /// The id of the latest prompt.
+    prompt_id: Option<String>,
+}
+
+impl Hooks {
+    /// Adds those in the `hooks` object of a settings file, a plugin or an `initialize` request.
+    pub fn add(&mut self, events: &Value, plugin: Option<&Path>) {
+        self.hooks.extend(config::read(events, plugin));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.hooks.is_empty()
+    }
+
+    /// Whether any hook is for the event of this name.
+    pub fn has(&self, event: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.event == event)
+    }
+
+    pub fn begin_prompt(&mut self) {
+        self.prompt_id = Some(new_uuid());
+    }
+
+    /// Runs the hooks of `event`, and shows the host their notices.
+    ///
+    /// `fields` makes the event's own part of the input. It is called only if there is a hook.
+    pub fn run(
+        &self,
+        scope: &mut Scope<'_>,
+        event: HookEvent<'_>,
+        fields: impl FnOnce() -> Value,
+    ) -> Flow<Verdict> {
+        let mut verdict = self.run_quietly(scope, event, fields)?;
+        for notice in verdict.notices.drain(..) {
+            scope.system("informational", notice)?;
+        }
+        Ok(verdict)
+    }
+
+    /// The same, but the notices stay in the verdict.
+    pub fn run_quietly(
+        &self,
+        scope: &mut Scope<'_>,
+        event: HookEvent<'_>,
+        fields: impl FnOnce() -> Value,
+    ) -> Flow<Verdict> {
+        let actions = self.actions_for(event)?;
+        if actions.is_empty() {
+            return Ok(Verdict::default());
+        }
+        let mut input = event.common_input(scope, self.prompt_id.as_deref());
+        merge(&mut input, fields());
+        scope.world.flush_transcript();
+        let mut run = Run {
+            event,
+            input,
+            verdict: Verdict::default(),
+        };
+
+        // The CLI starts all at once. The fake takes them in turn, so that a test repeats.
+        let mut commands = Vec::new();
+        for action in &actions {
+            if let Action::Command(command) = action {
+                let id = new_uuid();
+                run.report(scope, "hook_started", &id, json!({}))?;
+                commands.push((id, command));
+            }
+        }
+        for action in &actions {
+            if let Action::Callback(id) = action {
+                run.call_back(scope, id)?;
+            }
+        }
+        for (id, command) in commands {
+            run.run_command(scope, &id, command)?;
+        }
+        Ok(run.verdict)
+    }
+
+    fn actions_for(&self, event: HookEvent<'_>) -> Result<Vec<&Action>, CassetteFailure> {
+        let mut actions = Vec::new();
+        for hook in self.hooks.iter().filter(|hook| hook.event == event.name()) {
+            let matches = event.subject().map_or(Ok(true), |it| hook.matches(it));
+            let matches = matches.map_err(|matcher| {
+                CassetteFailure::Unknown(format!("which calls the hook matcher `{matcher}` is for"))
+            })?;
+            match &hook.action {
+                _ if !matches => {}
+                Action::Unsupported(what) => {
+                    let what = format!("what {what} would do at {}", event.name());
+                    return Err(CassetteFailure::Unknown(what));
+                }
+                Action::Callback(_) if !event.reaches_callbacks() => {}
+                // A command that several settings files name runs once.
+                action if actions.contains(&action) => {}
+                action => actions.push(action),
+            }
+        }
+        Ok(actions)
+    }
+}
+
+/// One event on its way through its hooks.
+struct Run<'a> {
+    event: HookEvent<'a>,
+    input: Value,
+    verdict: Verdict,
+}
+
+impl Run<'_> {
+    fn call_back(&mut self, scope: &mut Scope<'_>, id: &str) -> Flow {
+        let request = json!({
+            "subtype": "hook_callback",
+            "callback_id": id,
+            "input": self.input,
+            "tool_use_id": self.event.call_id().map_or_else(new_uuid, String::from),
+        });
+        let line = messages::request(&new_uuid(), &request);
+        let error = match scope.world.ask(&line)? {
+            Ok(reply) => match Output::read(&reply, self.event.name()) {
+                Some(output) => {
+                    self.verdict.add(&self.event.label(), output);
+                    return Ok(());
+                }
+                None => "the answer is not valid".into(),
+            },
+            Err(error) => error,
+        };
+        scope
+            .world
+            .stderr(&format!("Error in hook callback {id}: {error}\n"));
+        let content = format!(
+            "{}: Hook callback {id} failed: the SDK host replied with an error or an invalid \
+             answer. Its answer was treated as empty.",
+            self.event.name()
+        );
+        let notice = json!({"content": content, "level": "warning", "tag": "hook_callback_failed"});
+        self.verdict.notices.push(notice);
+        Ok(())
+    }
+
+    fn run_command(&mut self, scope: &mut Scope<'_>, id: &str, command: &Command) -> Flow {
+        let ran = scope.world.run_hook(&Shell {
+            command: &command.text,
+            stdin: messages::to_line(&self.input),
+            timeout: command.timeout,
+            plugin: command.plugin.as_deref(),
+        })?;
+        let outcome = match ran.exit_code {
+            None => "cancelled",
+            Some(_) if command.is_async => "success",
+            Some(code) => self.heed(command, code, &ran),
+        };
+        let fields = json!({
+            "output": format!("{}{}", ran.stderr, ran.stdout),
+            "stdout": ran.stdout,
+            "stderr": ran.stderr,
+            "exit_code": ran.exit_code.unwrap_or(1),
+            "outcome": outcome,
+        });
+        self.report(scope, "hook_response", id, fields)
+    }
+
+    /// Adds what a command said to the verdict, and returns the `outcome` of its report.
+    fn heed(&mut self, command: &Command, exit_code: i64, ran: &Ran) -> &'static str {
+        let stdout = ran.stdout.trim();
+        let json = serde_json::from_str(stdout).ok().filter(Value::is_object);
+        match json.map(|json| Output::read(&json, self.event.name())) {
+            Some(Some(output)) => self.verdict.add(&self.event.label(), output),
+            Some(None) if exit_code != EXIT_TO_BLOCK => {
+                self.verdict.notices.extend(self.event.no_verdict_notice());
+                return "error";
+            }
+            None if exit_code == 0 && self.event.passes_stdout_on() => {
+                self.verdict.contexts.push(stdout.into());
+            }
+            _ => {}
+        }
+        if exit_code == EXIT_TO_BLOCK {
+            let stderr = match ran.stderr.as_str() {
+                "" => "No stderr output",
+                stderr => stderr,
+            };
+            let text = format!("[{}]: {stderr}", command.text);
+            self.verdict.blocks.push(Block::Exited(text));
+        }
+        if exit_code == 0 { "success" } else { "error" }
+    }
+
+    fn report(&self, scope: &mut Scope<'_>, subtype: &str, id: &str, mut fields: Value) -> Flow {
+        if !self.event.is_reported(scope.context) {
+            return Ok(());
+        }
+        let names = json!({
+            "hook_id": id,
+            "hook_name": self.event.label(),
+            "hook_event": self.event.name(),
+        });
+        merge(&mut fields, names);
+        scope.system(subtype, fields)
+    }
+}
