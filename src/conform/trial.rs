@@ -160,6 +160,7 @@ impl Suite {
                 name: name.clone(),
                 cassette: Case::open(name)?,
                 faults,
+                script: None,
                 optional: true,
             });
         }

@@ -8,9 +8,7 @@ pub mod environment;
 pub mod messages;
 #[cfg(feature = "testing")]
 pub mod script;
-#[allow(dead_code)]
 pub(crate) mod settings;
-#[allow(dead_code)]
 pub(crate) mod tool;
 pub(crate) mod totals;
 

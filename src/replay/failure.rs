@@ -5,6 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::tool::Unknown;
 use crate::util::text::excerpt;
 
 /// The fake cannot answer as the real CLI would. The call exits with 125, and verification fails.
@@ -57,6 +58,17 @@ pub enum CassetteFailure {
     NoSubcommand { command: String },
     #[error("this call has a JSON schema that {run} cannot satisfy.")]
     NoStructuredOutput { run: String },
+    #[error("{script} has no reply left for \"{}\".", excerpt(.message, 160))]
+    NoReply { script: String, message: String },
+    /// The text completes "the fake cannot know".
+    #[error("the fake cannot know {0}.")]
+    Unknown(String),
+}
+
+impl From<Unknown> for CassetteFailure {
+    fn from(Unknown(why): Unknown) -> Self {
+        CassetteFailure::Unknown(format!("what the real CLI would do here: {why}"))
+    }
 }
 
 /// One thing in which the live call differs from a recorded one.
@@ -123,6 +135,14 @@ impl Failure {
             }
             Failure::Cassette(CassetteFailure::NoStructuredOutput { .. }) => {
                 "Give the answer with --structured JSON.".into()
+            }
+            Failure::Cassette(CassetteFailure::NoReply { .. }) => {
+                "Add a reply: one that calls a tool is never repeated.".into()
+            }
+            Failure::Cassette(CassetteFailure::Unknown(_)) => {
+                "If that is about a tool, give its call a `result`, or a rule that allows it. \
+                 Otherwise run the test with --real."
+                    .into()
             }
             Failure::Host(HostFailure::ClosedStdin { .. } | HostFailure::McpServer(_))
             | Failure::Machine { .. } => return None,

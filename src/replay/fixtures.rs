@@ -72,6 +72,7 @@ pub fn recording(runs: &[(&str, Vec<Value>)]) -> CassetteInput {
         name: "c".into(),
         cassette,
         faults: Vec::new(),
+        script: None,
         optional: false,
     }
 }

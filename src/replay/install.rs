@@ -96,6 +96,9 @@ fn fill(
     let compiled = compile(inputs, options, tape)?;
     let index: Vec<u8> = compiled.rows.into_iter().flat_map(Row::to_bytes).collect();
     fs::write(state.file("index"), index)?;
+    for (name, content) in compiled.scripts {
+        fs::write(state.file(name), content)?;
+    }
     fs::write(
         state.file(FAULTS_FILE),
         serde_json::to_vec(&compiled.faults).map_err(io::Error::from)?,

@@ -1,6 +1,7 @@
 //! The fake `claude`: compiles cassettes into a state folder, plays them, and verifies the calls.
 //!
-//! [`front`], [`matcher`], [`player`] and [`printer`] do no I/O. [`io`] is the shell around them.
+//! [`front`], [`matcher`], [`player`], [`printer`] and [`agent`] do no I/O. [`io`] is the shell
+//! around them.
 
 mod agent;
 pub mod compile;
@@ -9,6 +10,7 @@ mod effects;
 pub(crate) mod failure;
 #[cfg(test)]
 mod fixtures;
+mod flow;
 pub(crate) mod front;
 pub mod install;
 pub(crate) mod io;

@@ -10,7 +10,7 @@ const LAYERS: &str = "decode sys util protocol versions transport fault cassette
     inspect real harness record probe drift conform entry testing commands";
 
 /// The same inside `replay`.
-const REPLAY_LAYERS: &str = "store compile failure journal context front matcher player printer \
+const REPLAY_LAYERS: &str = "store compile failure flow journal context front matcher player printer \
     agent transcript effects install verify io";
 
 /// Only `sys` may name these.

@@ -85,6 +85,7 @@ fn compile(cassette: Opened) {
         name: "cassette".into(),
         cassette,
         faults: Vec::new(),
+        script: None,
         optional: false,
     };
     claude_cassette::__internal::replay::install::build(

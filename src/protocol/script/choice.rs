@@ -1,5 +1,7 @@
 //! The one rule by which the fake and the mock API choose a reply.
 
+use serde_json::Value;
+
 use super::Reply;
 
 /// A script's replies, and how far each is used up. An index counts from 0.
@@ -73,5 +75,18 @@ impl Reply {
             None => true,
         };
         fits.then_some(self)
+    }
+}
+
+/// The texts in the content of a message or of a tool's result, in which a condition is looked for.
+pub fn texts(content: &Value) -> Vec<&str> {
+    match content {
+        Value::String(text) => vec![text],
+        Value::Array(blocks) => blocks
+            .iter()
+            .flat_map(|block| [&block["text"], &block["content"]])
+            .flat_map(texts)
+            .collect(),
+        _ => Vec::new(),
     }
 }

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
 
-pub use choice::{Replies, choose, choose_by_condition};
+pub use choice::{Replies, choose, choose_by_condition, texts};
 pub use message::message_number;
 pub use reply::{Reply, ToolUse};
 

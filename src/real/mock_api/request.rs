@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::protocol::script::texts;
+
 /// The CLI adds these to the conversation when it wants a text for its own interface.
 const CHORE_PROMPTS: [&str; 2] = ["[SUGGESTION MODE", "Describe your most recent action in"];
 
@@ -119,18 +121,6 @@ pub struct FailedCall {
     pub tool: String,
     /// The text of the result.
     pub error: String,
-}
-
-fn texts(content: &Value) -> Vec<&str> {
-    match content {
-        Value::String(text) => vec![text],
-        Value::Array(blocks) => blocks
-            .iter()
-            .flat_map(|block| [&block["text"], &block["content"]])
-            .flat_map(texts)
-            .collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// The simplest value that fits a JSON schema.

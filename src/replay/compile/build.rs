@@ -15,6 +15,7 @@ use crate::replay::compile::CassetteInput;
 use crate::replay::store::index::{Row, hash};
 use crate::replay::store::leniency::{self, Leniency, RECORDER_DEFAULT};
 
+use crate::replay::store::script::{self, ScriptMeta};
 use crate::replay::store::tape::TapeWriter;
 use crate::replay::store::{
     GivenFault, Manifest, PROMPT_FIELD, REPLIES_FIELD, ReplayOptions, RunKind, RunMeta,
@@ -30,6 +31,8 @@ pub(in crate::replay) struct CompiledCassettes {
     /// The index, in the order of replay.
     pub rows: Vec<Row>,
     pub faults: Vec<GivenFault>,
+    /// The name and the content of each script's file.
+    pub scripts: Vec<(String, Vec<u8>)>,
 }
 
 /// Why cassettes could not be compiled.
@@ -69,6 +72,7 @@ struct Builder<W> {
     /// The names that `--ignore` takes, apart from those of variables.
     known_fields: Vec<String>,
     faults: Vec<GivenFault>,
+    scripts: Vec<(String, Vec<u8>)>,
 }
 
 impl<W: Write> Builder<W> {
@@ -102,6 +106,7 @@ impl<W: Write> Builder<W> {
             runs: 0,
             known_fields,
             faults: Vec::new(),
+            scripts: Vec::new(),
         }
     }
 
@@ -137,6 +142,7 @@ impl<W: Write> Builder<W> {
             manifest: self.manifest,
             rows: self.rows,
             faults: self.faults,
+            scripts: self.scripts,
         })
     }
 
@@ -169,7 +175,7 @@ impl<W: Write> Builder<W> {
 
         let first_run = self.runs + 1;
         let first_row = self.rows.len();
-        let template = RunMeta {
+        let mut template = RunMeta {
             cassette: input.name.clone(),
             strategy: if header.any_call {
                 StrategyKind::ForAnyCall
@@ -179,6 +185,15 @@ impl<W: Write> Builder<W> {
             faults,
             ..RunMeta::default()
         };
+        if let Some(script) = &input.script {
+            template.strategy = StrategyKind::Scripted;
+            template.script = Some(ScriptMeta::of(script));
+            self.manifest
+                .script_login
+                .get_or_insert(script.login.into());
+            let content = script::encode(script).map_err(io::Error::from)?;
+            self.scripts.push((script::file_name(first_run), content));
+        }
         let version = self.add_runs(reader, &template)?.or(header.cli);
         if self.rows.len() == first_row {
             return Err(CompileError::NoRun(input.name));
@@ -217,9 +232,10 @@ impl<W: Write> Builder<W> {
                     frame: Frame::Start(start),
                     ..
                 } => {
-                    let meta = RunMeta {
-                        name: format!("{} run {run}", template.cassette),
-                        ..template.clone()
+                    let mut meta = template.clone();
+                    meta.name = match template.script {
+                        Some(_) => template.cassette.clone(),
+                        None => format!("{} run {run}", template.cassette),
                     };
                     open_runs.insert(run, self.start(meta, &start));
                 }

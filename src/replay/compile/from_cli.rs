@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::{ClosingText, Compiler};
-use crate::decode::{Block, Event, Item, Json, Kind, items};
+use crate::decode::{Block, Event, Item, Json, Kind, Outcome, items};
 use crate::protocol::args::Printed;
 use crate::protocol::totals;
 use crate::replay::store::meta::{End, RecordedAnswer};
@@ -278,6 +278,8 @@ impl Compiler {
                     Block::ToolUse { name, .. } => name == "StructuredOutput",
                     other => matches!(other, Block::Text(_)),
                 };
+                let is_call = |block: &Block<'_>| matches!(block, Block::ToolUse { .. });
+                self.meta.calls_tools |= message.blocks.iter().any(is_call);
                 let first = self.block_start.take().unwrap_or(place.start);
                 if message.blocks.iter().any(answers) {
                     self.turn.answer = Some(first..place.end);
@@ -286,6 +288,7 @@ impl Compiler {
             Kind::Result(result) => {
                 self.phase = self.phase.after_result();
                 self.totals = totals::of(event.raw);
+                self.turn.is_prompt_refused = result.num_turns == Some(0);
                 self.turn.structured = result.structured_output.map(|json| json.raw().into());
                 let failed = result.is_error.and_then(Json::boolean) == Some(true);
                 self.turn.end = Some(End::Idle(Exit::Code(failed.into())));
@@ -315,6 +318,7 @@ impl Compiler {
         self.decoder.push(bytes, |item| {
             if let Item::Verdict(verdict) = item {
                 self.turn.outcome = Some(verdict.outcome);
+                self.turn.is_prompt_refused &= verdict.outcome == Outcome::Blocked;
                 self.meta.session_id = self.meta.session_id.take().or(verdict.session_id);
             }
         });

@@ -1,9 +1,12 @@
 //! The cassettes that are to be compiled.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use crate::cassette::Opened;
 use crate::fault::Fault;
+use crate::protocol::script::{Script, is_script};
 use crate::replay::store::ReplayOptions;
 
 /// One cassette to replay, with what applies to it alone.
@@ -16,12 +19,27 @@ pub struct CassetteInput {
     pub faults: Vec<Fault>,
     /// Whether verification passes without it.
     pub optional: bool,
+    /// A script that answers in the place of the cassette, which then gives only its `init`.
+    pub script: Option<Script>,
 }
 
 impl CassetteInput {
-    /// The file at `name`, or else the built-in of that name.
+    /// The cassette or script at `name`, or else the built-in of that name.
     pub fn find(name: &str) -> Result<Self> {
-        Ok(Self::of(name, Opened::find(name)?))
+        if !is_script(name) {
+            return Ok(Self::of(name, Opened::find(name)?));
+        }
+        Self::of_script(Script::load(Path::new(name))?)
+    }
+
+    /// A script that has been read.
+    pub fn of_script(script: Script) -> Result<Self> {
+        script.check_for_fake()?;
+        let plain = Self::of(&script.name, Opened::builtin("hello")?);
+        Ok(CassetteInput {
+            script: Some(script),
+            ..plain
+        })
     }
 
     /// The cassettes that a user named. With none, `hello` serves any number of calls.
@@ -47,6 +65,7 @@ impl CassetteInput {
             cassette,
             faults: Vec::new(),
             optional: false,
+            script: None,
         }
     }
 }

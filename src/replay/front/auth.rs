@@ -14,7 +14,7 @@ const ORGANIZATION: &str = "Example";
 
 /// The login of a call. `stored` is what an earlier `auth login` or `auth logout` left.
 pub fn effective(context: &Context<'_>, stored: Option<Auth>) -> Auth {
-    let chosen = context.options().auth;
+    let chosen = context.options().auth.or(context.manifest.script_login);
     // As in the real CLI, an API key in the environment outranks a stored login.
     if chosen.is_none() && context.variable(API_KEYS[0]).is_some() {
         return Auth::ApiKey;

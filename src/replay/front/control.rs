@@ -248,6 +248,6 @@ fn set_permission_mode(
             permission_mode: mode,
         })));
     }
-    conversation.settings.set_permission_mode(mode);
+    conversation.settings.set_permission_mode(context, mode);
     lines
 }

@@ -3,10 +3,11 @@
 use super::Session;
 use super::mcp::McpServers;
 use super::recorded_answers::RecordedAnswers;
-use super::settings::HostSettings;
+use super::settings::{HostSettings, resolve_model};
 use crate::decode::Json;
 use crate::protocol::Auth;
 use crate::protocol::messages::Event;
+use crate::replay::context::Context;
 
 /// The state that the control requests and the turns of one process share.
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub struct Conversation {
     pub session: Session,
     /// How many results this process has sent.
     pub results: u32,
+    /// The latest `rate_limit_info` that a script gave cause for.
+    pub rate_limits: Option<serde_json::Value>,
 }
 
 impl Conversation {
@@ -26,6 +29,12 @@ impl Conversation {
         if self.settings.learn(request) {
             self.servers.add_from_initialize(request);
         }
+    }
+
+    /// The full name of the model in use.
+    pub fn model(&self, context: &Context<'_>) -> String {
+        let chosen = self.settings.model(context);
+        chosen.unwrap_or_else(|| resolve_model("default"))
     }
 
     /// The line of an event in this session.

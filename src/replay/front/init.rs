@@ -15,6 +15,9 @@ use crate::versions::Fact;
 
 const STRUCTURED_OUTPUT: &str = "StructuredOutput";
 
+/// The CLI offers these only where someone takes its questions.
+const DIALOG_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
+
 #[derive(Serialize)]
 struct ServerEntry<'a> {
     name: &'a str,
@@ -68,7 +71,20 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
     let args = &context.args;
     let mut splice = Splice::new(init);
     let mut tools = tools_in(&splice);
-    tools.retain(|tool| tool != STRUCTURED_OUTPUT && is_offered(context, tool));
+    let asker = args.value("--permission-prompt-tool");
+    if asker.is_some() {
+        add_in_order(&mut tools, DIALOG_TOOLS);
+    }
+    tools.retain(|tool| {
+        tool != STRUCTURED_OUTPUT && asker != Some(tool) && is_offered(context, tool)
+    });
+    let own_agents = conversation.settings.agents(context);
+    if !own_agents.is_empty() {
+        let known = splice.find("agents.*").into_iter().filter_map(Json::text);
+        let mut agents: Vec<String> = known.map(Into::into).collect();
+        add_in_order(&mut agents, own_agents.keys().map(String::as_str));
+        splice.replace("agents", &to_json(&agents));
+    }
     if conversation.settings.schema(context).is_some() {
         tools.push(STRUCTURED_OUTPUT.into());
     }
@@ -96,13 +112,26 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
     remove(&splice.finish(), "terminal_slash_commands")
 }
 
+/// Adds names to a list that the CLI sorts. It sorts `Task` as `Agent`, and MCP tools last.
+fn add_in_order<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a str>) {
+    for name in names {
+        if list.iter().any(|listed| listed == name) {
+            continue;
+        }
+        let follows =
+            |listed: &String| listed != "Task" && listed.to_lowercase() > name.to_lowercase();
+        let position = list.iter().position(follows).unwrap_or(list.len());
+        list.insert(position, name.into());
+    }
+}
+
 fn tools_in(init: &Splice<'_>) -> Vec<String> {
     let tools = init.find("tools.*").into_iter().filter_map(Json::text);
     tools.map(Into::into).collect()
 }
 
 /// Applies `--tools`, which leaves MCP tools alone, and `--disallowed-tools`.
-fn is_offered(context: &Context<'_>, tool: &str) -> bool {
+pub fn is_offered(context: &Context<'_>, tool: &str) -> bool {
     let args = &context.args;
     if args.tools("--disallowed-tools").any(|name| name == tool) {
         return false;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::decode::{Json, entries, items};
-use crate::protocol::args::{McpServer, in_process_servers, servers_of_initialize};
+use crate::protocol::args::{McpServer, in_process_servers, servers_of_initialize, tool_name};
 use crate::protocol::messages::{Control, to_line, to_raw};
 use crate::util::uuid::new_uuid;
 
@@ -19,6 +19,8 @@ pub struct McpServers(BTreeMap<String, Server>);
 pub struct Server {
     pub config: McpServer,
     pub state: State,
+    /// How many tool calls it has been sent.
+    calls: u64,
 }
 
 /// How far the connection to a server has come.
@@ -69,7 +71,14 @@ impl McpServers {
     pub fn add(&mut self, servers: impl IntoIterator<Item = McpServer>) {
         for config in servers {
             let state = State::Configured;
-            self.0.insert(config.name.clone(), Server { config, state });
+            self.0.insert(
+                config.name.clone(),
+                Server {
+                    config,
+                    state,
+                    calls: 0,
+                },
+            );
         }
     }
 
@@ -93,6 +102,24 @@ impl McpServers {
         if let Some(server) = self.0.get_mut(name) {
             server.state = state;
         }
+    }
+
+    /// The JSON-RPC id of the server's next call. The handshake has taken 0 and 1.
+    pub fn next_id(&mut self, name: &str) -> u64 {
+        self.0.get_mut(name).map_or(0, |server| {
+            server.calls += 1;
+            server.calls + 1
+        })
+    }
+
+    /// The full names of the tools that the servers have listed.
+    pub fn tool_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, server) in self.iter() {
+            let tools = server.tools().into_iter().flatten();
+            names.extend(tools.map(|tool| tool_name(name, tool)));
+        }
+        names
     }
 
     /// The in-process servers that are in this state. One that had no handshake refuses a call.

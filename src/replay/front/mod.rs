@@ -11,7 +11,7 @@ pub mod mcp;
 mod recorded_answers;
 pub mod route;
 mod session;
-mod settings;
+pub mod settings;
 #[cfg(test)]
 mod tests;
 

@@ -1,5 +1,6 @@
 //! The session of a call.
 
+use crate::decode::Json;
 use crate::replay::store::SessionRecord;
 use crate::util::uuid::new_uuid;
 
@@ -31,6 +32,13 @@ impl Session {
     /// The id, which is drawn now if there is none.
     pub fn id(&mut self) -> &str {
         self.id.get_or_insert_with(new_uuid)
+    }
+
+    /// What its earlier turns have cost, in dollars.
+    pub fn cost(&self) -> f64 {
+        let totals = self.record.totals.as_deref().and_then(Json::parse);
+        let cost = totals.and_then(|totals| totals.get("total_cost_usd")?.number());
+        cost.unwrap_or_default()
     }
 
     /// Gives this id to a session that has none, so that replays repeat.

@@ -1,5 +1,7 @@
 //! The options that a host gives as flags or in control requests, as they stand now.
 
+use serde_json::{Map, Value};
+
 use super::recorded_answers::standard_handshake;
 use crate::decode::Json;
 use crate::replay::context::Context;
@@ -10,6 +12,8 @@ pub struct HostSettings {
     initialize: Option<String>,
     model: Option<String>,
     permission_mode: Option<String>,
+    /// The mode to go back to when a plan is approved.
+    mode_before_plan: Option<String>,
 }
 
 impl HostSettings {
@@ -59,8 +63,36 @@ impl HostSettings {
         }
     }
 
-    pub fn set_permission_mode(&mut self, mode: &str) {
+    pub fn set_permission_mode(&mut self, context: &Context<'_>, mode: &str) {
+        let before = self.permission_mode(context).to_owned();
+        if before != "plan" {
+            self.mode_before_plan = Some(before);
+        }
         self.permission_mode = Some(mode.into());
+    }
+
+    /// Takes the mode of the settings files, unless a flag or a request has chosen one.
+    pub fn set_default_mode(&mut self, context: &Context<'_>, mode: &str) {
+        let flags = ["--permission-mode", "--dangerously-skip-permissions"];
+        if !flags.iter().any(|flag| context.args.has(flag)) {
+            self.permission_mode.get_or_insert_with(|| mode.into());
+        }
+    }
+
+    pub fn mode_before_plan(&self) -> &str {
+        self.mode_before_plan.as_deref().unwrap_or("default")
+    }
+
+    /// The definitions of the call's own subagents, by name.
+    pub fn agents(&self, context: &Context<'_>) -> Map<String, Value> {
+        let of_request = self.initialize().and_then(|request| request.get("agents"));
+        let texts = context
+            .args
+            .value("--agents")
+            .into_iter()
+            .chain(of_request.map(Json::raw));
+        let objects = texts.filter_map(|text| serde_json::from_str::<Map<_, _>>(text).ok());
+        objects.flatten().collect()
     }
 
     /// The schema for structured output, from its flag or from `initialize`.
@@ -74,7 +106,7 @@ impl HostSettings {
 }
 
 /// The full name of a model that the host may have given by its alias.
-fn resolve_model(name: &str) -> String {
+pub fn resolve_model(name: &str) -> String {
     if name.starts_with("claude-") {
         return name.into();
     }

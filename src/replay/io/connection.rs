@@ -12,9 +12,10 @@ use super::stdin::{State, Stdin};
 use super::transcripts::Transcripts;
 use super::{child, chooser, signals};
 use crate::decode::Json;
-use crate::fault::Action;
+use crate::fault::{Action, FaultInjector};
 use crate::replay::context::Context;
 use crate::replay::failure::{Failure, HostFailure};
+use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::control::{self, HostRequest};
 use crate::replay::front::inbox::{Inbox, Received, describe_request};
 use crate::replay::front::{Conversation, Printed, auth, mcp};
@@ -25,30 +26,6 @@ use crate::sys::Exit;
 
 /// How often a wait looks for SIGINT.
 const TICK: Duration = Duration::from_millis(25);
-
-/// What cuts the fake short, wherever it is.
-#[derive(Debug)]
-pub(super) enum Stop {
-    /// A fault or a bad line of input ends the process.
-    Exit(Exit),
-    /// The host interrupted a turn that was not waiting for that.
-    Interrupted(Interrupt),
-    Failed(Failure),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Interrupt {
-    Request,
-    Signal,
-}
-
-pub(super) type Flow<T = ()> = Result<T, Stop>;
-
-impl<T: Into<Failure>> From<T> for Stop {
-    fn from(failure: T) -> Self {
-        Stop::Failed(failure.into())
-    }
-}
 
 /// How a wait ended without its object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -149,6 +126,14 @@ impl<'a> Connection<'a> {
         self.journal.note_refusal(message);
         self.output.stderr(format!("{message}\n").as_bytes());
         Exit::Code(1)
+    }
+
+    /// Prepares for the events that end an interrupted turn. Returns the faults, which must leave
+    /// those events alone: a stall would hold the turn up again.
+    pub fn accept_interrupt(&mut self) -> FaultInjector {
+        self.journal.note(JournalEvent::Interrupted);
+        self.output.flush_whole_lines();
+        std::mem::take(self.output.printer.faults())
     }
 
     /// Reads the login again, as `claude auth` may have changed it.

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::connection::{Connection, Flow, Phase};
+use super::connection::{Connection, Phase};
 use crate::decode::{Block, Event, Json, Kind};
 use crate::replay::effects::mcp::{Identity, Servers};
 use crate::replay::failure::{Difference, Failure, HostFailure};
+use crate::replay::flow::Flow;
 use crate::replay::front::mcp::State;
 use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::store::tape::StepKind;
@@ -24,32 +25,9 @@ struct PendingCall {
 }
 
 impl LiveMcp {
-    /// Connects to the call's servers. The session must have its id, which a stdio server is told.
     pub fn connect(connection: &mut Connection<'_>) -> Flow<Self> {
-        let context = connection.context;
-        let conversation = &mut connection.conversation;
-        let identity = Identity {
-            version: context.manifest.version.clone(),
-            session_id: conversation.session.id().into(),
-            cwd: context.cwd.clone(),
-            more_folders: context.args.values("--add-dir").map(Into::into).collect(),
-        };
-        let outside = conversation
-            .servers
-            .iter()
-            .filter(|(_, server)| !server.is_in_process());
-        let servers = Servers::connect(
-            outside.map(|(_, server)| &server.config),
-            &context.env,
-            &identity,
-        )
-        .map_err(Failure::machine("connect to MCP servers"))?;
-        for (name, tools) in servers.tools() {
-            let state = tools.map_or(State::Failed, |tools| State::Listed(tools.into()));
-            conversation.servers.set_state(name, state);
-        }
         Ok(LiveMcp {
-            servers,
+            servers: connect(connection, |_| true)?,
             pending: HashMap::new(),
         })
     }
@@ -155,4 +133,36 @@ impl LiveMcp {
         }
         Ok(Some(result.content))
     }
+}
+
+/// Connects to the call's stdio and HTTP servers that are wanted, given by name.
+///
+/// The session must have its id, which a stdio server is told.
+pub(super) fn connect(
+    connection: &mut Connection<'_>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Flow<Servers> {
+    let context = connection.context;
+    let conversation = &mut connection.conversation;
+    let identity = Identity {
+        version: context.manifest.version.clone(),
+        session_id: conversation.session.id().into(),
+        cwd: context.cwd.clone(),
+        more_folders: context.args.values("--add-dir").map(Into::into).collect(),
+    };
+    let outside = conversation
+        .servers
+        .iter()
+        .filter(|(name, server)| !server.is_in_process() && is_wanted(name));
+    let servers = Servers::connect(
+        outside.map(|(_, server)| &server.config),
+        &context.env,
+        &identity,
+    )
+    .map_err(Failure::machine("connect to MCP servers"))?;
+    for (name, tools) in servers.tools() {
+        let state = tools.map_or(State::Failed, |tools| State::Listed(tools.into()));
+        conversation.servers.set_state(name, state);
+    }
+    Ok(servers)
 }

@@ -3,6 +3,7 @@
 //! It asks the front, the matcher and the player what to do, and does it. Read [`run`] first, then
 //! [`turns`], then [`playback`].
 
+mod agent_session;
 mod child;
 mod chooser;
 mod connection;
@@ -10,6 +11,7 @@ mod live_mcp;
 mod output;
 mod playback;
 mod saved_transcripts;
+mod scripted;
 mod sessions;
 mod signals;
 mod startup;
@@ -18,12 +20,15 @@ mod subcommand;
 mod transcript_files;
 mod transcripts;
 mod turns;
+mod workbench;
+mod world;
 
 use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-use connection::{Connection, Flow, Stop};
+use crate::replay::flow::{Flow, Stop};
+use connection::Connection;
 use turns::Turns;
 
 use super::context::Context;

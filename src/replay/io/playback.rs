@@ -3,26 +3,34 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::connection::{Connection, Flow, Interrupt, Phase, Stop};
+use super::agent_session::AgentSession;
+use super::connection::{Connection, Phase};
 use super::live_mcp::LiveMcp;
+use super::scripted;
 use super::sessions::SessionWriter;
 use super::signals;
+use crate::replay::agent::replayed::{self, Passed, ReplayedTurn};
 use crate::replay::failure::Failure;
+use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::inbox::describe_request;
 use crate::replay::journal::JournalEvent;
 use crate::replay::player::{Action, Actions, Cause, Input, Playback, Player};
-use crate::replay::store::End;
 use crate::replay::store::RunKind;
 use crate::replay::store::tape::{StepKind, Tape};
+use crate::replay::store::{End, RunMeta};
 use crate::sys::Exit;
 
 const LONGEST_PAUSE_SECONDS: f64 = 3600.0;
 
 /// What a turn acts on.
 pub(super) struct Playing<'p, 'a> {
-    connection: &'p mut Connection<'a>,
+    pub connection: &'p mut Connection<'a>,
     sessions: &'p mut SessionWriter<'a>,
     live_mcp: Option<&'p mut LiveMcp>,
+    /// `None` where no hook, rule or tool of the live call plays a part.
+    pub agent: Option<&'p mut AgentSession>,
+    /// The run that is being played from its tape, and the gate that its events go through.
+    gated: Option<(&'p RunMeta, Box<dyn ReplayedTurn>)>,
 }
 
 impl<'p, 'a> Playing<'p, 'a> {
@@ -30,16 +38,19 @@ impl<'p, 'a> Playing<'p, 'a> {
         connection: &'p mut Connection<'a>,
         sessions: &'p mut SessionWriter<'a>,
         live_mcp: Option<&'p mut LiveMcp>,
+        agent: Option<&'p mut AgentSession>,
     ) -> Self {
         Playing {
             connection,
             sessions,
             live_mcp,
+            agent,
+            gated: None,
         }
     }
 
     /// Plays the turn, and returns what the process does next.
-    pub fn play(mut self, playback: Playback<'_>, tape: &mut Tape) -> Flow<End> {
+    pub fn play(mut self, playback: Playback<'p>, tape: &mut Tape) -> Flow<End> {
         let say_fault = self.connection.output.printer.faults().say().cloned();
         let conversation = &mut self.connection.conversation;
         let (mut player, opening) = Player::start(playback, conversation, say_fault.as_deref())?;
@@ -56,10 +67,11 @@ impl<'p, 'a> Playing<'p, 'a> {
         };
         let played = self
             .perform(&mut player, opening, 0)
-            .and_then(|()| self.play_steps(&mut player, playback, tape));
+            .and_then(|()| self.play_turn(&mut player, playback, tape));
         self.connection.phase = Phase::AfterTurn { run: run.clone() };
         let end = match played {
-            Ok(()) => player.end(),
+            Ok(Some(end)) => Ok(end),
+            Ok(None) => player.end(),
             Err(Stop::Interrupted(how)) => Ok(self.abort(&mut player, how)?),
             Err(stop) => return Err(stop),
         };
@@ -77,6 +89,36 @@ impl<'p, 'a> Playing<'p, 'a> {
             self.connection.output.printer.abandon();
         }
         Ok(self.under_faults(end?))
+    }
+
+    /// Returns how the turn ended, unless the tape says that.
+    fn play_turn(
+        &mut self,
+        player: &mut Player<'_>,
+        playback: Playback<'p>,
+        tape: &mut Tape,
+    ) -> Flow<Option<End>> {
+        let Some(agent) = &mut self.agent else {
+            return self.play_steps(player, playback, tape).map(|()| None);
+        };
+        let Playback { run, turn, .. } = playback;
+        let opening = agent.submit(self.connection, playback)?;
+        let is_refused = opening.refusal().is_some() && run.strategy.serves_any_call();
+        if run.script.is_some() || is_refused {
+            return scripted::play(self, player, playback, tape, opening).map(Some);
+        }
+        let gated = replayed::for_run(run);
+        gated.open(&agent.gate, &opening, turn)?;
+        self.gated = Some((run, gated));
+        self.play_steps(player, playback, tape)?;
+        if let (Some(agent), Some((_, gated))) = (&mut self.agent, &mut self.gated)
+            && let Some(printed) = self.connection.closing_text()
+        {
+            agent.with_scope(self.connection, run, |scope, gate| {
+                gated.close(scope, gate, &printed)
+            })?;
+        }
+        Ok(None)
     }
 
     fn play_steps(
@@ -105,7 +147,7 @@ impl<'p, 'a> Playing<'p, 'a> {
     }
 
     /// `gap_ms` is how long before this step the last one was recorded.
-    fn perform(&mut self, player: &mut Player<'_>, actions: Actions<'_>, gap_ms: u64) -> Flow {
+    pub fn perform(&mut self, player: &mut Player<'_>, actions: Actions<'_>, gap_ms: u64) -> Flow {
         for action in actions {
             match action {
                 Action::Event(kind, line) => self.emit(kind, &line)?,
@@ -129,6 +171,19 @@ impl<'p, 'a> Playing<'p, 'a> {
     }
 
     fn emit(&mut self, kind: StepKind, line: &str) -> Flow {
+        let (Some(agent), Some((run, gated))) = (&mut self.agent, &mut self.gated) else {
+            return self.print(kind, line);
+        };
+        match agent.with_scope(self.connection, run, |scope, gate| {
+            gated.pass(scope, gate, kind, line)
+        })? {
+            Passed::Unchanged => self.print(kind, line),
+            Passed::Changed(line) => self.print(kind, &line),
+            Passed::Nothing => Ok(()),
+        }
+    }
+
+    fn print(&mut self, kind: StepKind, line: &str) -> Flow {
         match &mut self.live_mcp {
             Some(live_mcp) => {
                 let live = live_mcp.pass(self.connection, kind, line)?;
@@ -146,7 +201,13 @@ impl<'p, 'a> Playing<'p, 'a> {
         patience: Duration,
     ) -> Flow<Actions<'static>> {
         let connection = &mut *self.connection;
+        let is_withheld = |request| {
+            self.gated
+                .as_ref()
+                .is_some_and(|(_, gated)| gated.has_withheld(request))
+        };
         let input = match cause {
+            Cause::Reply { ref request, .. } if is_withheld(request) => return Ok(Actions::new()),
             Cause::Reply { request, owed_in } => Input::Reply(await_reply(
                 connection,
                 &request,
@@ -184,10 +245,7 @@ impl<'p, 'a> Playing<'p, 'a> {
     /// Ends a turn that the host interrupted where the recorded host did not.
     fn abort(&mut self, player: &mut Player<'_>, how: Interrupt) -> Flow<End> {
         let connection = &mut *self.connection;
-        connection.journal.note(JournalEvent::Interrupted);
-        connection.output.flush_whole_lines();
-        // The faults leave these events alone: a stall would hold the turn up again.
-        let faults = std::mem::take(connection.output.printer.faults());
+        let faults = connection.accept_interrupt();
         let lines = player.abort(&mut connection.conversation);
         let emitted = lines.iter().try_for_each(|line| connection.emit(line));
         *connection.output.printer.faults() = faults;

@@ -4,13 +4,14 @@ use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::connection::{Connection, Flow, Missing};
+use super::connection::{Connection, Missing};
 use super::sessions::{self, Unavailable};
 use super::stdin::State;
 use super::turns::{Turns, exit_after};
 use crate::decode::{Json, carries_totals_over_resume};
 use crate::protocol::SILENT_STDIN_WARNING;
 use crate::replay::failure::Failure;
+use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::front::{Session, endings, route};
 use crate::replay::journal::JournalEvent;
@@ -27,14 +28,20 @@ const WAIT_FOR_PIPED_PROMPT: Duration = Duration::from_secs(3);
 
 /// Takes a call from its arguments to its exit.
 pub(super) fn run_turns(mut turns: Turns<'_, '_>) -> Flow<Exit> {
+    let exit = start_and_answer(&mut turns)?;
+    turns.close()?;
+    Ok(exit)
+}
+
+fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
     let context = turns.connection.context;
     let args = &context.args;
     if let Some(warning) = args.warning() {
         turns.connection.output.stderr(warning.as_bytes());
     }
-    inject_early_faults(&mut turns)?;
+    inject_early_faults(turns)?;
     if let Some(message) = route::nested_refusal(context).or_else(|| args.refusal(&context.cwd)) {
-        return refuse(&mut turns, context.profile().wording(&message));
+        return refuse(turns, context.profile().wording(&message));
     }
     turns
         .connection
@@ -43,14 +50,14 @@ pub(super) fn run_turns(mut turns: Turns<'_, '_>) -> Flow<Exit> {
         .add(args.mcp_servers(&context.cwd, None));
 
     if args.streams_input() {
-        read_initialize(&mut turns)?;
-        return match open_session(&mut turns, None)? {
+        read_initialize(turns)?;
+        return match open_session(turns, None)? {
             ControlFlow::Break(exit) => Ok(exit),
             ControlFlow::Continue(()) => turns.answer_each_prompt(),
         };
     }
     let text = read_text_prompt(turns.connection)?;
-    if let ControlFlow::Break(exit) = open_session(&mut turns, Some(&text))? {
+    if let ControlFlow::Break(exit) = open_session(turns, Some(&text))? {
         return Ok(exit);
     }
     let prompt = Prompt::of_text(&text);

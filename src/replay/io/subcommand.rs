@@ -1,8 +1,9 @@
 //! The calls that name a subcommand: `auth`, or one that a recording holds.
 
-use super::connection::{Connection, Flow};
+use super::connection::Connection;
 use super::turns::Turns;
 use crate::replay::failure::{CassetteFailure, Failure};
+use crate::replay::flow::Flow;
 use crate::replay::front::auth;
 use crate::sys::Exit;
 use crate::util::text::command_line;

@@ -10,6 +10,7 @@ use super::transcript_files::TranscriptFiles;
 use crate::protocol::args::{Format, Printed};
 use crate::replay::context::Context;
 use crate::replay::front::inbox::Prompt;
+use crate::replay::store::index::hash;
 use crate::replay::store::tail::find_last;
 use crate::replay::transcript::rows::{Origin, Place};
 use crate::replay::transcript::saved::SavedRow;
@@ -154,6 +155,12 @@ impl Connection<'_> {
         }
     }
 
+    /// Those bytes so far, if there are any.
+    pub fn closing_text(&self) -> Option<String> {
+        let bytes = &self.transcripts.closing_text;
+        (!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes).into())
+    }
+
     /// Adds the events behind those bytes. Text does not show whether the turn `failed`.
     pub fn end_turn(&mut self, failed: bool) {
         let bytes = std::mem::take(&mut self.transcripts.closing_text);
@@ -189,13 +196,23 @@ impl Connection<'_> {
     }
 
     /// Where the real CLI has the session's transcript, whether or not the fake writes it.
-    #[allow(dead_code)]
     pub fn transcript_path(&mut self) -> PathBuf {
         self.transcripts.path_of(self.conversation.session.id())
     }
 
-    /// The same for a subagent.
-    #[allow(dead_code)]
+    /// Where the session's plan is saved. That is never in the user's own config folder.
+    pub fn plan_path(&mut self) -> PathBuf {
+        let mut folder = self.state.file("plans");
+        if self.transcripts.saved.are_kept() {
+            folder = location::projects_folder(self.context).with_file_name("plans");
+        }
+        folder.join(format!(
+            "plan-{:08x}.md",
+            hash(self.conversation.session.id()) as u32
+        ))
+    }
+
+    /// The transcript of a subagent.
     pub fn subagent_transcript_path(&mut self, agent_id: &str) -> PathBuf {
         location::subagent_file(&self.transcript_path(), agent_id)
     }

@@ -1,7 +1,8 @@
 //! The turns of one process: for each prompt, it finds a recorded turn, claims it and plays it.
 
+use super::agent_session::AgentSession;
 use super::chooser::{Choice, Chooser};
-use super::connection::{Connection, Flow, Missing};
+use super::connection::{Connection, Missing};
 use super::live_mcp::LiveMcp;
 use super::playback::Playing;
 use super::sessions::SessionWriter;
@@ -9,6 +10,7 @@ use crate::decode::{Json, Outcome};
 use crate::protocol::Auth;
 use crate::replay::compile;
 use crate::replay::failure::Failure;
+use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::front::mcp;
 use crate::replay::journal::JournalEvent;
@@ -29,6 +31,8 @@ pub(super) struct Turns<'c, 'a> {
     expected: Expected,
     sessions: SessionWriter<'a>,
     live_mcp: Option<LiveMcp>,
+    /// Made at the first turn that needs it.
+    agent: Option<AgentSession>,
 }
 
 /// What the recorded host did after the last turn.
@@ -61,6 +65,7 @@ impl<'c, 'a> Turns<'c, 'a> {
             },
             sessions: SessionWriter::new(connection.state, connection.journal),
             live_mcp: None,
+            agent: None,
             connection,
         })
     }
@@ -94,6 +99,14 @@ impl<'c, 'a> Turns<'c, 'a> {
         Ok(exit_at_eof)
     }
 
+    /// Runs the hooks for the end of the session.
+    pub fn close(&mut self) -> Flow {
+        match (&mut self.agent, &self.run) {
+            (Some(agent), Some(run)) => agent.close(self.connection, run),
+            _ => Ok(()),
+        }
+    }
+
     /// Plays the turn for one prompt.
     pub fn answer(&mut self, prompt: &Prompt) -> Flow<End> {
         let context = self.connection.context;
@@ -110,14 +123,19 @@ impl<'c, 'a> Turns<'c, 'a> {
             && chosen_auth.is_none();
         let end = if self.connection.conversation.auth == Auth::SignedOut && !is_recorded {
             drop(index);
-            if chosen_auth != Some(Auth::SignedOut) {
+            if chosen_auth.or(context.manifest.script_login) != Some(Auth::SignedOut) {
                 self.connection
                     .journal
                     .note_refusal("the call is not signed in");
             }
             self.play_builtin("auth/signed-out", prompt)
         } else if let Some((position, row)) = found {
-            index.claim(position).map_err(Failure::state_folder)?;
+            // A script is claimed when its last reply is taken.
+            if row.strategy == StrategyKind::Scripted {
+                drop(index);
+            } else {
+                index.claim(position).map_err(Failure::state_folder)?;
+            }
             self.play_row((position, row), prompt)
         } else {
             Err(self.chooser().explain(index, &prompts).into())
@@ -150,7 +168,7 @@ impl<'c, 'a> Turns<'c, 'a> {
         let turn = tape.turn_meta(&run, 0).map_err(Failure::state_folder)?;
         self.expected.prompt_after_ms = None;
         let playback = self.playback(&run, &turn, prompt, true);
-        Playing::new(self.connection, &mut self.sessions, None).play(playback, &mut tape)
+        Playing::new(self.connection, &mut self.sessions, None, None).play(playback, &mut tape)
     }
 
     /// Plays a turn that has been claimed.
@@ -184,13 +202,28 @@ impl<'c, 'a> Turns<'c, 'a> {
             cassette: run.cassette.clone(),
             run: (run.kind != RunKind::Subcommand).then_some(run.number),
         });
-        if run.runs_turns() && self.connection.context.options().live_mcp && self.live_mcp.is_none()
-        {
+        let replays_calls = run.runs_turns() && run.script.is_none();
+        if replays_calls && self.connection.context.options().live_mcp && self.live_mcp.is_none() {
             self.live_mcp = Some(LiveMcp::connect(self.connection)?);
         }
+        if !self.agent.as_ref().is_some_and(|agent| agent.serves(&run)) {
+            self.agent = AgentSession::open(self.connection, &run)?;
+        }
         let playback = self.playback(&run, &turn, prompt, row.played);
-        let playing = Playing::new(self.connection, &mut self.sessions, self.live_mcp.as_mut());
+        let live_mcp = self.live_mcp.as_mut().filter(|_| replays_calls);
+        let playing = Playing::new(
+            self.connection,
+            &mut self.sessions,
+            live_mcp,
+            self.agent.as_mut(),
+        );
         let end = playing.play(playback, &mut self.tape);
+        if run.script.is_some() {
+            self.connection
+                .state
+                .claim_if_used_up(position, run.number)
+                .map_err(Failure::state_folder)?;
+        }
         self.run = Some(run);
         end
     }

@@ -4,6 +4,7 @@
 
 mod spawns;
 mod summary;
+mod tools;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -16,8 +17,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 pub use spawns::{Call, Caught, Direction, Failed, Played, Traced, spawns};
 pub(super) use summary::{Stopped, Summary};
+pub use tools::{Decider, Decision, ToolRecord};
 
 use crate::fault::Fault;
+use crate::protocol::messages::to_json;
 use crate::redact::{Scrubber, redact, redact_arguments};
 use crate::replay::store::StateDir;
 use crate::replay::store::index::hash;
@@ -51,6 +54,8 @@ pub(crate) enum JournalEvent<'a> {
         session: String,
         cwd: PathBuf,
     },
+    /// The JSON of a [`ToolRecord`].
+    Tool(Cow<'a, str>),
     McpCall(String),
     /// A recorded call of this tool went to no live server.
     McpCallNotMade(String),
@@ -179,6 +184,11 @@ impl Journal {
         self.note(JournalEvent::Refusal(
             self.without_secrets(message).into_owned(),
         ));
+    }
+
+    pub fn note_tool_call(&self, call: &ToolRecord) {
+        let json = to_json(call);
+        self.note(JournalEvent::Tool(self.without_secrets(&json)));
     }
 
     /// A handle for [`note_signal`].

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FILE, JournalEvent};
+use super::{Entry, FILE, JournalEvent, ToolRecord};
 use crate::protocol::describe_line;
 use crate::replay::failure::Blame;
 use crate::replay::store::StateDir;
@@ -40,6 +40,8 @@ pub struct Call {
     pub stdin_closed_ms: Option<u64>,
     /// The turns that it played.
     pub turns: Vec<Played>,
+    /// The tool calls of those turns, in the order in which they ended.
+    pub tools: Vec<ToolRecord>,
     /// The signals that it caught.
     pub signals: Vec<Caught>,
     /// The calls that it made under `--live-mcp`, as `SERVER/TOOL`.
@@ -195,6 +197,7 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
                 name: name.into(),
                 at_ms,
             }),
+            JournalEvent::Tool(json) => spawn.tools.push(serde_json::from_str(&json)?),
             JournalEvent::McpCall(call) => spawn.mcp_calls.push(call),
             JournalEvent::Child(pid) => spawn.children.push(pid),
             JournalEvent::Failure(failed) => {

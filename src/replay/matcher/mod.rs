@@ -41,7 +41,7 @@ impl Matcher<'_> {
         let format = self.context.args.format();
         let candidates = rows.filter(|(_, row)| {
             row.kind != RunKind::Subcommand
-                && (row.strategy == StrategyKind::ForAnyCall || row.format.serves(format))
+                && (row.strategy.serves_any_call() || row.format.serves(format))
         });
         let has_same_hashes = self.hash_test();
         // The text of a turn is read only if no hash fits, which keeps a large cassette quick.
@@ -49,7 +49,7 @@ impl Matcher<'_> {
             row.strategy == StrategyKind::AsRecorded && !row.played && has_same_hashes(&row)
         });
         let mut matches = |(_, row): &Positioned| {
-            if row.strategy == StrategyKind::ForAnyCall || has_same_hashes(row) {
+            if row.strategy.serves_any_call() || has_same_hashes(row) {
                 return true;
             }
             // A run that failed at its start may lack options that the retry after it has.
@@ -63,9 +63,11 @@ impl Matcher<'_> {
             if self.context.options().repeat {
                 return candidates.rev().find(matches);
             }
-            return None;
+            // A script that is used up still repeats its last answer.
+            let mut latest_first = candidates.rev();
+            return latest_first.find(|(_, row)| row.strategy == StrategyKind::Scripted);
         };
-        if first.1.strategy == StrategyKind::ForAnyCall || self.continues(&first.1) {
+        if first.1.strategy.serves_any_call() || self.continues(&first.1) {
             return Some(first);
         }
         // Of recorded runs with the same call, prefer the one that goes on from this one.

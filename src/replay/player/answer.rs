@@ -51,6 +51,10 @@ impl NewAnswer {
             strategy,
             ..
         } = playback;
+        // A script's answers are changed where its replies are taken.
+        if run.script.is_some() {
+            return Ok(None);
+        }
         let (Some(Outcome::Completed), Some(steps)) = (turn.outcome, turn.answer.clone()) else {
             return Ok(None);
         };

@@ -65,6 +65,22 @@ impl<'a> EventEditor<'a> {
         }
     }
 
+    /// A result whose totals start from zero, with those of the session added.
+    pub fn fit_own_result(&self, line: &str, conversation: &mut Conversation) -> String {
+        let so_far = conversation.session.record.totals.as_deref();
+        let mut line = match so_far {
+            Some(_) => totals::rebase(line, None, so_far),
+            None => line.into(),
+        };
+        if let index @ 1.. = conversation.next_result_index() {
+            line = Splice::new(&line)
+                .replace("result_index", &index.to_string())
+                .finish();
+        }
+        conversation.session.record.totals = totals::of(&line);
+        line
+    }
+
     /// The result with the totals and the position that it has in this session.
     fn fit_result<'s>(
         &self,

@@ -148,6 +148,24 @@ impl<'a> Player<'a> {
         Ok(Actions::new())
     }
 
+    /// Takes a result that the agent made, whose totals are those of its own turn.
+    pub fn own_result(
+        &mut self,
+        line: String,
+        conversation: &mut Conversation,
+    ) -> Actions<'static> {
+        let line = self.events.fit_own_result(&line, conversation);
+        smallvec![
+            Action::SaveSession,
+            Action::Event(StepKind::Result, line.into())
+        ]
+    }
+
+    /// The host's id for the prompt, if the events of this turn name it.
+    pub fn prompt_uuid(&self) -> Option<&'a str> {
+        progress::added_prompt_uuid(self.playback)
+    }
+
     /// The events that end the turn, if the host interrupts it where the recorded host did not.
     pub fn abort(&mut self, conversation: &mut Conversation) -> Vec<String> {
         self.progress.recorded_states_will_not_come();

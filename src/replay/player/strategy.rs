@@ -43,7 +43,7 @@ pub trait Strategy {
 pub fn strategy_for(run: &RunMeta) -> &'static dyn Strategy {
     match run.strategy {
         StrategyKind::AsRecorded => &AsRecorded,
-        StrategyKind::ForAnyCall => &ForAnyCall,
+        StrategyKind::ForAnyCall | StrategyKind::Scripted => &ForAnyCall,
     }
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::leniency::Leniency;
+use super::script::ScriptMeta;
 use crate::decode::Outcome;
 use crate::fault::Fault;
 use crate::protocol::args::{Format, Options};
@@ -43,6 +44,8 @@ pub struct RunMeta {
     pub has_states: bool,
     /// Whether the release reports on prompts that have a uuid.
     pub has_lifecycle: bool,
+    /// Whether its events show a tool call.
+    pub calls_tools: bool,
     /// Whether the recorded host sent a signal.
     pub was_signalled: bool,
 
@@ -51,6 +54,8 @@ pub struct RunMeta {
     /// Where its turns are on the tape.
     pub turns: Vec<u64>,
     pub answers: Vec<RecordedAnswer>,
+    /// Set for [`StrategyKind::Scripted`].
+    pub script: Option<ScriptMeta>,
 }
 
 impl RunMeta {
@@ -69,6 +74,14 @@ pub enum StrategyKind {
     AsRecorded,
     /// A built-in, or another cassette with `any_call` in its header.
     ForAnyCall,
+    /// A script, which serves any number of calls. Its tape gives only the `init` event.
+    Scripted,
+}
+
+impl StrategyKind {
+    pub fn serves_any_call(self) -> bool {
+        self != StrategyKind::AsRecorded
+    }
 }
 
 /// What a run came to.
@@ -113,6 +126,8 @@ pub struct TurnMeta {
     /// The id of the session that this turn started by a conversation reset, such as `/clear`.
     pub new_session: Option<String>,
     pub has_echo: bool,
+    /// Whether a hook kept the prompt from the model.
+    pub is_prompt_refused: bool,
     pub interrupts: u32,
     /// The running totals that this turn's went on from.
     pub totals_before: Option<String>,

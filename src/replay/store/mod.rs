@@ -7,6 +7,7 @@ pub(crate) mod index;
 pub(crate) mod leniency;
 pub(crate) mod meta;
 mod owner;
+pub(crate) mod script;
 pub(crate) mod tail;
 pub(crate) mod tape;
 
@@ -104,6 +105,8 @@ pub(crate) struct Manifest {
     pub user_config_folders: Vec<PathBuf>,
     /// Whether any cassette was recorded from a script.
     pub has_scripted: bool,
+    /// The `login` of the first script, if there is one.
+    pub script_login: Option<Auth>,
 }
 
 impl Manifest {

@@ -1,6 +1,7 @@
 //! Checks that a host made the calls that its cassettes hold, and no others.
 
 mod problem;
+mod scripts;
 mod unused;
 
 use std::path::Path;
@@ -75,7 +76,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
     let unplayed: Vec<_> = index
         .rows()
         .map(|(_, row)| row)
-        .filter(|row| !row.played && !row.optional)
+        .filter(|row| !row.played && !row.optional && row.strategy != StrategyKind::Scripted)
         .collect();
     drop(index);
     let summary = Summary::read(dir)?;
@@ -114,6 +115,12 @@ pub fn verify(dir: &Path) -> Result<Verified> {
                 message += &format!(": the host never sent \"{}\"", excerpt(&prompt, 80));
             }
             problems.push(ProblemKind::Unplayed.with(message));
+        }
+        // After a failure, the replies that it cut off are only its consequence.
+        if problems.is_empty() {
+            for message in scripts::unused_replies(&state)? {
+                problems.push(ProblemKind::Unplayed.with(message));
+            }
         }
         if unplayed.len() > MOST_LISTED {
             let more = counted(unplayed.len() - MOST_LISTED, "turn");

@@ -22,7 +22,7 @@ pub enum ProblemKind {
     OnlyRefused,
     /// The host never called the fake.
     NeverCalled,
-    /// A recorded turn was not played.
+    /// A recorded turn was not played, or a reply of a script was not used.
     Unplayed,
     /// An option or a fault had no effect.
     UnusedOption,

@@ -130,9 +130,11 @@ fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<
         .filter(|row| row.turn == 0 && given.runs.contains(&row.run))
     {
         let run = tape.run_meta(row)?;
-        if !rehearse(&run, &mut tape)?
-            .unused()
-            .any(|fault| *fault == given.fault)
+        // What a script prints is known only when it is played.
+        if run.script.is_some()
+            || !rehearse(&run, &mut tape)?
+                .unused()
+                .any(|fault| *fault == given.fault)
         {
             runs.push(row.run);
         }

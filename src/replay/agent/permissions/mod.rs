@@ -21,6 +21,7 @@ pub use self::files::path_parameter;
 pub use self::question::Question;
 use self::question::{Ask, Ground};
 use self::rules::{Behavior, Rules};
+pub use self::tools::title_case;
 use crate::decode::Json;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::protocol::tool::{ToolOutput, absolute_path, text_of};
@@ -197,6 +198,25 @@ impl Permissions {
             decision["reason_type"] = reason_type.into();
         }
         decision
+    }
+
+    /// The question for a call about which a `PreToolUse` hook wants the user asked.
+    pub fn question_of_hook(
+        &self,
+        tool: &str,
+        input: &Value,
+        resolved: &ResolvedPaths,
+        reason: Option<&str>,
+    ) -> Question {
+        let refusal = reason.map_or_else(|| question::not_granted(tool), String::from);
+        let mut ask = Ask::new(Ground::Input, refusal)
+            .reason_type("hook")
+            .with("decision_reason_hook_event", "PreToolUse")
+            .with("decision_reason_hook_source", "settings");
+        if let Some(reason) = reason {
+            ask = ask.with("decision_reason", reason);
+        }
+        ask.into_question(tools::heading(&self.call("default", tool, input, resolved)))
     }
 
     fn call<'a>(

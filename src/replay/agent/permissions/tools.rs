@@ -161,7 +161,7 @@ fn shorten(text: &str) -> String {
 }
 
 /// `add_two` becomes `Add Two`.
-fn title_case(name: &str) -> String {
+pub fn title_case(name: &str) -> String {
     let mut title = String::new();
     for letter in name.replace('_', " ").chars() {
         let starts_word = !title.ends_with(char::is_alphanumeric);

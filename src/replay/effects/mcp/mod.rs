@@ -13,8 +13,8 @@ use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceExt};
-use serde_json::Value;
+use rmcp::{RoleClient, ServiceError, ServiceExt};
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
@@ -78,6 +78,11 @@ impl Servers {
         })
     }
 
+    /// Whether a connection to this server was tried.
+    pub fn has(&self, server: &str) -> bool {
+        self.connections.contains_key(server)
+    }
+
     /// The tool that the model knows by this name, such as `mcp__files__files_list`.
     pub fn find(&self, full_name: &str) -> Option<Tool> {
         self.tools().find_map(|(server, tools)| {
@@ -92,24 +97,37 @@ impl Servers {
         })
     }
 
-    /// `input` is a JSON object.
+    /// `input` is a JSON object. An error of the protocol is an error here.
     pub fn call(&self, tool: &Tool, input: &str, limit: Duration) -> Result<ToolResult> {
         let Tool { server, name } = tool;
+        let arguments: Value = serde_json::from_str(input).unwrap_or_default();
+        let response =
+            self.respond(server, json!({"name": name, "arguments": arguments}), limit)?;
+        if let Some(message) = response["error"]["message"].as_str() {
+            bail!("the call of {name} on the MCP server {server} failed: {message}");
+        }
+        Ok(ToolResult {
+            content: response["result"]["content"].to_string(),
+            is_error: response["result"]["isError"] == true,
+        })
+    }
+
+    /// Sends `tools/call` with these parameters, and returns the JSON-RPC response.
+    pub fn respond(&self, server: &str, params: Value, limit: Duration) -> Result<Value> {
         let connected = self.connections[server]
             .as_ref()
             .map_err(|error| anyhow!("cannot connect to the MCP server {server}: {error:#}"))?;
-        let request = CallToolRequestParams::new(name.clone())
-            .with_arguments(serde_json::from_str(input).unwrap_or_default());
-        let call =
-            async { anyhow::Ok(timeout(limit, connected.client.call_tool(request)).await??) };
-        let result = self
-            .runtime
-            .block_on(call)
-            .with_context(|| format!("the call of {name} on the MCP server {server} failed"))?;
-        Ok(ToolResult {
-            content: serde_json::to_string(&result.content)?,
-            is_error: result.is_error == Some(true),
-        })
+        let request: CallToolRequestParams = serde_json::from_value(params)?;
+        let failed = format!(
+            "the call of {} on the MCP server {server} failed",
+            request.name
+        );
+        let call = async { timeout(limit, connected.client.call_tool(request)).await };
+        match self.runtime.block_on(call).context(failed.clone())? {
+            Ok(result) => Ok(json!({ "result": result })),
+            Err(ServiceError::McpError(error)) => Ok(json!({ "error": error })),
+            Err(error) => Err(error).context(failed),
+        }
     }
 }
 

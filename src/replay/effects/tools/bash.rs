@@ -30,7 +30,6 @@ pub struct ShellOutcome {
 pub enum ShellEnd {
     Exited(Exit),
     TimedOut,
-    Interrupted,
 }
 
 const USUAL_TIMEOUT_MS: u64 = 120_000;
@@ -106,11 +105,6 @@ impl Tools {
                 return Err(Unknown(format!(
                     "`{command}` reached its timeout, at which the real CLI moves it to the background"
                 )));
-            }
-            ShellEnd::Interrupted => {
-                return Ok(ToolOutput::failure(
-                    "[Request interrupted by user for tool use]",
-                ));
             }
         };
         if text.chars().count() > LONGEST_OUTPUT {

@@ -1,0 +1,207 @@
+//! Runs tools, hooks and MCP servers on this machine, and keeps their processes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::live_mcp;
+use crate::protocol::args::tool_prefix;
+use crate::protocol::settings::SettingsFile;
+use crate::protocol::tool::ToolOutput;
+use crate::replay::agent::McpTool;
+use crate::replay::agent::gate::Asker;
+use crate::replay::agent::world::{Ran, Shell};
+use crate::replay::effects::mcp::Servers;
+use crate::replay::effects::tools::{ShellCommand, ShellEnd, ShellOutcome, Tools};
+use crate::replay::failure::{CassetteFailure, Failure, HostFailure};
+use crate::replay::flow::Flow;
+use crate::replay::journal::{JournalEvent, Used};
+use crate::replay::store::RunMeta;
+use crate::sys::{Job, JobOutput};
+
+/// How long a command runs between two looks at the host's input.
+const TICK: Duration = Duration::from_millis(20);
+
+/// What an older command left in the background is ended, as each costs a process and some files.
+const MOST_KEPT_JOBS: usize = 100;
+
+pub(super) struct Workbench {
+    pub tools: Tools,
+    /// What the script's `[env]` and the settings add to the variables of a command.
+    variables: BTreeMap<String, String>,
+    /// Commands that have ended. What they left running lives as long as these do.
+    jobs: VecDeque<Job>,
+    servers: Option<Servers>,
+}
+
+impl Workbench {
+    /// Also connects to the MCP servers that `run` needs.
+    pub fn open(
+        connection: &mut Connection<'_>,
+        run: &RunMeta,
+        settings: &[SettingsFile],
+    ) -> Flow<Self> {
+        let context = connection.context;
+        let mut variables = BTreeMap::new();
+        let mut wanted_tools = Vec::new();
+        if let Some(script) = &run.script {
+            variables.clone_from(&script.env);
+            wanted_tools.extend(script.mcp_tools.iter().map(String::as_str));
+        }
+        for (name, value) in settings
+            .iter()
+            .filter_map(|file| file.value["env"].as_object())
+            .flatten()
+        {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from);
+            variables.insert(name.clone(), text);
+        }
+        // A built-in that calls no tool asks nobody.
+        if let Asker::Tool(name) = Asker::of(context)
+            && (run.script.is_some() || run.calls_tools)
+        {
+            wanted_tools.push(name);
+        }
+
+        let wants_all = run.script.is_some() && context.options().live_mcp;
+        let is_wanted = |server: &str| {
+            wants_all
+                || wanted_tools
+                    .iter()
+                    .any(|tool| tool.starts_with(&tool_prefix(server)))
+        };
+        let mut known = connection.conversation.servers.iter();
+        let needs_any = known.any(|(name, server)| !server.is_in_process() && is_wanted(name));
+        drop(known);
+        let mut servers = None;
+        if needs_any {
+            servers = Some(live_mcp::connect(connection, is_wanted)?);
+        }
+        if needs_any && wants_all {
+            connection.journal.note(JournalEvent::Used(Used::McpStatus));
+        }
+        Ok(Workbench {
+            tools: Tools::new(&context.cwd),
+            variables,
+            jobs: VecDeque::new(),
+            servers,
+        })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    pub fn run_tool(
+        &mut self,
+        connection: &mut Connection<'_>,
+        tool: &str,
+        input: &Value,
+    ) -> Flow<ToolOutput> {
+        if tool != "Bash" {
+            return Ok(self
+                .tools
+                .run_file_tool(tool, input)
+                .map_err(CassetteFailure::from)?);
+        }
+        let shell = self
+            .tools
+            .shell_command(input, connection.conversation.session.id());
+        let ShellCommand { command, timeout } = shell.map_err(CassetteFailure::from)?;
+        let (output, is_late) = self.run(connection, command, String::new(), timeout)?;
+        let outcome = ShellOutcome {
+            output: output.stdout,
+            stderr: output.stderr,
+            end: if is_late {
+                ShellEnd::TimedOut
+            } else {
+                ShellEnd::Exited(output.exit)
+            },
+        };
+        Ok(self
+            .tools
+            .shell_result(input, outcome)
+            .map_err(CassetteFailure::from)?)
+    }
+
+    pub fn run_hook(&mut self, connection: &mut Connection<'_>, shell: &Shell<'_>) -> Flow<Ran> {
+        let context = connection.context;
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-c", shell.command])
+            .current_dir(self.tools.cwd())
+            .env("CLAUDECODE", "1")
+            .env("CLAUDE_PROJECT_DIR", &context.cwd)
+            .env(
+                "CLAUDE_CODE_SESSION_ID",
+                connection.conversation.session.id(),
+            )
+            .env("CLAUDE_PID", context.pid.to_string());
+        if let Some(folder) = shell.plugin {
+            command.env("CLAUDE_PLUGIN_ROOT", folder);
+        }
+        let (output, is_late) =
+            self.run(connection, command, shell.stdin.clone(), shell.timeout)?;
+        Ok(Ran {
+            exit_code: (!is_late).then(|| output.exit.shell_code().into()),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        })
+    }
+
+    /// Serves the host until the command ends. Also returns whether it was killed at its timeout.
+    fn run(
+        &mut self,
+        connection: &mut Connection<'_>,
+        mut command: Command,
+        stdin: String,
+        timeout: Duration,
+    ) -> Flow<(JobOutput, bool)> {
+        // This also prints what the host has not seen yet.
+        connection.sleep(Duration::ZERO)?;
+        command.envs(&self.variables);
+        let started = Instant::now();
+        let mut job =
+            Job::start(command, stdin.into()).map_err(Failure::machine("start a command"))?;
+        let mut is_late = false;
+        let output = loop {
+            if let Some(output) = job.poll(TICK).map_err(Failure::machine("run a command"))? {
+                break output;
+            }
+            connection.sleep(Duration::from_millis(1))?;
+            if started.elapsed() > timeout {
+                is_late = true;
+                job.kill();
+            }
+        };
+        if self.jobs.len() == MOST_KEPT_JOBS {
+            self.jobs.pop_front();
+        }
+        self.jobs.push_back(job);
+        Ok((output, is_late))
+    }
+
+    pub fn call_server(
+        &mut self,
+        connection: &mut Connection<'_>,
+        tool: &McpTool,
+        params: Value,
+    ) -> Flow<Value> {
+        let McpTool { server, name, .. } = tool;
+        let Some(servers) = self.servers.as_ref().filter(|servers| servers.has(server)) else {
+            let what = format!("what {name} returns: the MCP server {server} was not started");
+            return Err(CassetteFailure::Unknown(what).into());
+        };
+        connection.sleep(Duration::ZERO)?;
+        connection
+            .journal
+            .note(JournalEvent::McpCall(format!("{server}/{name}")));
+        let response = servers.respond(server, params, connection.context.patience(0));
+        Ok(response.map_err(|error| HostFailure::McpServer(format!("{error:#}")))?)
+    }
+}
