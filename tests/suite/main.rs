@@ -1,5 +1,6 @@
 //! All tests that need only Rust. `cargo xtask interop` has those with a real release or client.
 
+mod agent;
 mod api;
 mod cassette;
 mod compared;
