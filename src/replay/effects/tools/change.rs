@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::excerpt::nearby_lines;
 use super::patch::structured_patch;
 use super::{Tools, file_refusal, read_text};
 use crate::protocol::tool::{ToolOutput, Unknown, text_of};
@@ -133,7 +134,11 @@ pub(super) fn edit(tools: &mut Tools, input: &Value) -> Result<ToolOutput, Unkno
     } else {
         save(&path, &updated)?;
     }
-    tools.remember(&path, is_current);
+    // Edits alone do not make a file read.
+    let is_unread = !is_current && !tools.seen.contains_key(&path);
+    if !is_unread {
+        tools.remember(&path, is_current);
+    }
 
     let mut message = if input["replace_all"] == true {
         format!("The file {given} has been updated. All occurrences were successfully replaced.")
@@ -145,6 +150,11 @@ pub(super) fn edit(tools: &mut Tools, input: &Value) -> Result<ToolOutput, Unkno
         message.push_str(IS_CURRENT);
     } else {
         details["contentNotInModelContext"] = true.into();
+    }
+    if is_unread && !tools.has_hook {
+        let lines = nearby_lines(&original, &updated, old, text_of(input, "new_string"));
+        message.push_str(&lines);
+        details["nearbyLines"] = lines.into();
     }
     if was_stale {
         message.push_str(WAS_STALE);

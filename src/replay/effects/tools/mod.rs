@@ -2,6 +2,7 @@
 
 mod bash;
 mod change;
+mod excerpt;
 mod input;
 mod patch;
 mod read;
@@ -26,6 +27,8 @@ pub struct Tools {
     /// The shell's current folder, at which the relative paths of all tools start.
     cwd: PathBuf,
     seen: HashMap<PathBuf, Seen>,
+    /// Whether the host has a PreToolUse hook. An Edit then shows no lines of an unread file.
+    pub has_hook: bool,
     /// The file in which the running shell leaves its last folder.
     cwd_file: std::cell::OnceCell<tempfile::TempPath>,
 }
@@ -44,6 +47,7 @@ impl Tools {
             working_folder: cwd.clone(),
             cwd,
             seen: HashMap::new(),
+            has_hook: false,
             cwd_file: Default::default(),
         }
     }
