@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::record::Source;
@@ -16,6 +16,7 @@ use super::replay::Test;
 
 use crate::harness::guard::Guard;
 use crate::harness::launch::Ended;
+use crate::protocol::script::Script;
 use crate::record::{Engine, Saved};
 use crate::replay::SHIM_NAME;
 use crate::replay::journal::Call;
@@ -27,7 +28,13 @@ use crate::util::splice::without_line_separators;
 
 #[derive(clap::Subcommand)]
 pub enum FixtureCommand {
-    Replay(Test),
+    Replay {
+        #[command(flatten)]
+        test: Test,
+        /// The first line of stdin is a script as JSON, which may be too long for an argument
+        #[arg(long)]
+        script_on_stdin: bool,
+    },
     Record(Source),
     /// The spending guard with no fake, for code that runs outside a test
     Guard,
@@ -47,12 +54,25 @@ struct Answer {
 impl FixtureCommand {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
         match self {
-            FixtureCommand::Replay(test) => replay(&test.start()?, out)?,
+            FixtureCommand::Replay {
+                test,
+                script_on_stdin,
+            } => {
+                let script = script_on_stdin.then(read_script).transpose()?;
+                replay(&test.start(script)?, out)?;
+            }
             FixtureCommand::Record(source) => record(source, out)?,
             FixtureCommand::Guard => guard(out)?,
         }
         Ok(exit_code::FINE)
     }
+}
+
+fn read_script() -> Result<Script> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let script = serde_json::from_str(&line).context("`replies` cannot be read as JSON")?;
+    Ok(Script::from_json(script)?)
 }
 
 fn replay(engine: &Engine, out: &mut dyn Write) -> Result<()> {

@@ -11,6 +11,7 @@ use super::tell;
 use crate::fault::Fault;
 use crate::harness::launch;
 use crate::protocol::Auth;
+use crate::protocol::script::Script;
 use crate::record::{Engine, EngineChoice, Play, RealCli};
 use crate::replay::compile::CassetteInput;
 use crate::replay::install;
@@ -115,7 +116,7 @@ pub struct Test {
 
 impl Test {
     /// Sets up the `claude` in a temporary folder.
-    pub(super) fn start(self) -> Result<Engine> {
+    pub(super) fn start(self, inline: Option<Script>) -> Result<Engine> {
         let choice = if self.real {
             let release = self.release.map(RealCli::Release);
             EngineChoice::Real(self.claude.map(RealCli::Path).or(release))
@@ -127,6 +128,7 @@ impl Test {
         let (names, options) = self.cassettes.into_parts();
         let play = Play {
             names,
+            inline,
             options,
             choice,
         };
@@ -155,7 +157,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<u8> {
-        let engine = self.test.start()?;
+        let engine = self.test.start(None)?;
         let mut host = launch::host_command(&self.command)?;
         engine.cover(&mut host)?;
         let ended = launch::run_host(sys::die_with_parent(&mut host))?;

@@ -26,6 +26,8 @@ const HOW_TO_KEEP_THE_FAKE: &str = "To keep this test on the fake, give it `--fa
 pub(crate) struct Play {
     /// Built-ins, cassettes and scripts, in order.
     pub names: Vec<String>,
+    /// A script that was written in the test. It comes after `names`.
+    pub inline: Option<Script>,
     pub options: ReplayOptions,
     pub choice: EngineChoice,
 }
@@ -69,7 +71,7 @@ impl Play {
     }
 
     fn real_cli(&self) -> Result<Option<RealCli>> {
-        let has_script = self.names.iter().any(|name| is_script(name));
+        let has_script = self.inline.is_some() || self.names.iter().any(|name| is_script(name));
         match &self.choice {
             EngineChoice::ByVariable if has_script => cli_of_the_variable(),
             EngineChoice::ByVariable | EngineChoice::Fake => Ok(None),
@@ -81,7 +83,13 @@ impl Play {
     }
 
     fn start_the_fake(mut self) -> Result<Engine> {
-        let inputs = CassetteInput::named(&self.names, &mut self.options)?;
+        let mut inputs = Vec::new();
+        if self.inline.is_none() || !self.names.is_empty() {
+            inputs = CassetteInput::named(&self.names, &mut self.options)?;
+        }
+        if let Some(script) = self.inline {
+            inputs.push(CassetteInput::of_script(script)?);
+        }
         Ok(Engine::Fake(Box::new(Fixture::set(inputs, self.options)?)))
     }
 
@@ -90,6 +98,7 @@ impl Play {
         for name in self.names.iter().filter(|name| is_script(name)) {
             scripts.push(Script::load(Path::new(name))?);
         }
+        scripts.extend(self.inline.clone());
         Ok(scripts)
     }
 

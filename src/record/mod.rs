@@ -13,6 +13,7 @@ mod output;
 mod real_run;
 mod report;
 mod run;
+mod seen_tools;
 pub(crate) mod tap;
 mod watch;
 

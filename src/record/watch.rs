@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::link::{Message, TapEvent};
+use super::seen_tools::tool_calls;
 use crate::cassette::Stream;
 use crate::decode::Json;
 use crate::protocol::args::{prompt_of, turn_call};
@@ -22,6 +23,7 @@ struct WatchedRun {
     host_env: BTreeMap<String, String>,
     /// Each piece with its time. Streamed input comes a line at a time.
     stdin: Vec<(u64, Vec<u8>)>,
+    stdout: Vec<u8>,
 }
 
 impl Watched {
@@ -46,7 +48,8 @@ impl Watched {
         let at_ms = now_ms();
         match message {
             Message::Chunk(Stream::Stdin, bytes) => run.stdin.push((at_ms, bytes.clone())),
-            Message::Chunk(..) | Message::TapEvent(TapEvent::Call { .. }) => {}
+            Message::Chunk(Stream::Stdout, bytes) => run.stdout.extend(bytes),
+            Message::Chunk(Stream::Stderr, _) | Message::TapEvent(TapEvent::Call { .. }) => {}
             Message::TapEvent(TapEvent::Spawn { pid, host_env }) => {
                 run.call.pid = *pid;
                 run.host_env = host_env.clone();
@@ -105,6 +108,8 @@ impl WatchedRun {
                 .collect()
         };
         call.stdin = by_line(&self.stdin_text());
+        let stdout = by_line(&String::from_utf8_lossy(&self.stdout));
+        call.tools = tool_calls(&call.stdin, &stdout);
         call
     }
 

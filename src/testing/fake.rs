@@ -1,12 +1,16 @@
 //! The builder of a fake that replays.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::error::{or_panic, parse_version};
 use super::running::Backend;
-use super::{Auth, Error, Recording, Running, enable};
+use super::{Auth, Error, Recording, Reply, Running, enable};
+use crate::protocol::script::Script;
 use crate::record::{EngineChoice, Play};
 use crate::replay::store::ReplayOptions;
 
@@ -15,6 +19,8 @@ use crate::replay::store::ReplayOptions;
 #[must_use = "`start` makes the fake"]
 pub struct Fake {
     cassettes: Vec<String>,
+    replies: Vec<Reply>,
+    env: BTreeMap<String, String>,
     choice: EngineChoice,
     faults: Vec<String>,
     version: Option<String>,
@@ -31,6 +37,41 @@ impl Fake {
                 .collect(),
             ..Fake::default()
         }
+    }
+
+    /// Plays a script that begins with this reply. Its tool calls really run.
+    ///
+    /// ```
+    /// use claude_cassette::testing::{Fake, Tool};
+    /// use serde_json::json;
+    ///
+    /// claude_cassette::enable_fake!();
+    ///
+    /// fn main() {
+    ///     let write = Tool::new("Write", json!({"file_path": "a.txt", "content": "x"}));
+    ///     let claude = Fake::replying(write).then("Done.").start();
+    ///
+    ///     let dir = tempfile::tempdir().unwrap();
+    ///     let mut host = claude.command("claude");
+    ///     host.args(["-p", "Write it.", "--permission-mode", "acceptEdits"]);
+    ///     assert_eq!(host.current_dir(&dir).output().unwrap().stdout, b"Done.\n");
+    ///     assert_eq!(std::fs::read(dir.path().join("a.txt")).unwrap(), b"x");
+    /// }
+    /// ```
+    pub fn replying(reply: impl Into<Reply>) -> Self {
+        Fake::default().then(reply)
+    }
+
+    /// Adds a reply to the script.
+    pub fn then(mut self, reply: impl Into<Reply>) -> Self {
+        self.replies.push(reply.into());
+        self
+    }
+
+    /// Sets a variable for the CLI, as a script's `[env]` does. It needs a [reply](Self::replying).
+    pub fn with_env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
     }
 
     /// Runs the script on the real CLI, offline, or keeps it on the fake.
@@ -140,8 +181,21 @@ impl Fake {
         if let Some(version) = &self.version {
             options.as_version = Some(parse_version("as_version", version)?);
         }
+        let mut inline = None;
+        if !self.replies.is_empty() {
+            let replies: Vec<_> = self.replies.into_iter().map(Reply::into_json).collect();
+            inline = Some(Script::from_json(
+                json!({"reply": replies, "env": self.env}),
+            )?);
+        } else if !self.env.is_empty() {
+            return Err(Error::invalid(
+                "with_env",
+                "it belongs to a script: add a reply",
+            ));
+        }
         let play = Play {
             names: self.cassettes,
+            inline,
             options,
             choice: self.choice,
         };

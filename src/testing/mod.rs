@@ -15,8 +15,8 @@
 //! } // Dropping `claude` panics if a call was unmatched or a cassette unplayed.
 //! ```
 //!
-//! [`Fake::playing`] replays cassettes, and [`Fake::recording`] makes one. Both start as a
-//! [`Running`], so one test can do either.
+//! [`Fake::replying`] plays a script that the test holds, [`Fake::playing`] plays cassettes and
+//! script files, and [`Fake::recording`] makes a cassette. Each starts as a [`Running`].
 //!
 //! Each fake has a folder of its own and changes nothing in this process, so tests can run in parallel.
 
@@ -25,6 +25,7 @@ mod error;
 mod fake;
 mod recording;
 mod running;
+mod script;
 
 #[doc(hidden)]
 pub use ctor::declarative::ctor as __ctor;
@@ -34,9 +35,10 @@ pub use error::Error;
 pub use fake::Fake;
 pub use recording::Recording;
 pub use running::Running;
+pub use script::{Reply, Tool};
 
 pub use crate::protocol::Auth;
-pub use crate::replay::journal::{Call, Caught, Played};
+pub use crate::replay::journal::{Call, Caught, Decider, Decision, Played, ToolRecord};
 pub use crate::replay::verify::{Problem, ProblemKind};
 pub use crate::sys::Exit;
 pub use crate::util::FileError;

@@ -16,6 +16,7 @@ mod fuzz;
 mod guard;
 mod helper;
 mod hosts;
+mod inline_scripts;
 mod layers;
 mod limits;
 mod live_mcp;

@@ -25,7 +25,7 @@ pub fn run_all() -> Result<()> {
         python_tool("mypy")?,
         &[
             "--cache-dir=/dev/null",
-            "packages/python",
+            "packages/python/claude_cassette",
             "adapters/python_sdk.py",
             "examples/python/summarize.py",
         ],

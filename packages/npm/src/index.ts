@@ -6,9 +6,15 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { program } from "./program.js";
+import { type Script, scriptLine } from "./script.js";
 
-/** The options of `claude-cassette replay`. */
-export interface PlayOptions {
+export { reply, tool } from "./script.js";
+export type { Block, Reply, Script, Tool, ToolOptions } from "./script.js";
+
+/** A script, and the options of `claude-cassette replay`. */
+export interface PlayOptions extends Script {
+  /** Runs a script on the real CLI or keeps it on the fake, whatever CLAUDE_CASSETTE_REAL says. */
+  real?: boolean;
   fault?: string | string[];
   asVersion?: string;
   say?: string;
@@ -21,6 +27,17 @@ export interface PlayOptions {
   liveMcp?: boolean;
 }
 
+/** A tool call of the model, and what became of it. */
+export interface ToolCall {
+  id: string;
+  name: string;
+  input: Record<string, unknown>;
+  decision: "allowed" | "denied" | "deferred" | "not_asked";
+  decided_by: "hook" | "rule" | "mode" | "host" | "permission_tool" | "nobody" | "recording" | null;
+  result: string | null;
+  is_error: boolean;
+}
+
 /** One spawn of the fake. `env` has the names of its variables, not their values. */
 export interface Call {
   argv: string[];
@@ -28,6 +45,7 @@ export interface Call {
   cwd: string;
   stdin: string;
   turns: { prompt: string; from: string; at_ms: number }[];
+  tools: ToolCall[];
   signals: { name: string; at_ms: number }[];
   started_ms: number;
   ended_ms: number | null;
@@ -49,7 +67,7 @@ export type TestContext =
   | { after(hook: () => Promise<void>): void }
   | { onTestFinished(hook: () => Promise<void>): void };
 
-/** A built-in's name, or a file. */
+/** A built-in's name, a cassette or a `.toml` script. */
 export type Cassette = string | URL;
 
 /** A variable that is `null` must go. */
@@ -72,19 +90,35 @@ function applyActive(): void {
   if (active.size === 0) replaced.clear();
 }
 
-function flags({ structured, ...options }: PlayOptions): string[] {
-  return Object.entries({ ...options, structured: JSON.stringify(structured) }).flatMap(([name, given]) => {
+function flags({ structured, real, ...options }: PlayOptions): string[] {
+  const all = { ...options, structured: JSON.stringify(structured), real, fake: real === false };
+  return Object.entries(all).flatMap(([name, given]) => {
     const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
     const values = [given].flat().filter((value) => value !== undefined && value !== false);
     return values.map((value) => (value === true ? flag : `${flag}=${value}`));
   });
 }
 
+/** What a fake plays: cassettes and then options, or options alone. */
+export type Play = [cassettes?: Cassette | Cassette[], options?: PlayOptions] | [options: PlayOptions];
+
+function cassettesAndOptions([first = [], options = {}]: Play): [Cassette[], PlayOptions] {
+  if (Array.isArray(first)) return [first, options];
+  if (typeof first === "string" || first instanceof URL) return [[first], options];
+  return [[], first];
+}
+
 /** Makes `claude` the fake for this process, behind the spending guard, until `verify`. */
-export async function startFake(cassettes: Cassette | Cassette[] = [], options: PlayOptions = {}): Promise<Fake> {
-  const names = [cassettes].flat().map((name) => (name instanceof URL ? fileURLToPath(name) : name));
+export async function startFake(...play: Play): Promise<Fake> {
+  const [cassettes, { replies, login, env, ...options }] = cassettesAndOptions(play);
+  if (!replies && (login ?? env)) throw new TypeError("`login` and `env` belong to a script: give `replies` too");
+  const script = replies ? scriptLine({ replies, login, env }) : "";
+  const names = cassettes.map((name) => (name instanceof URL ? fileURLToPath(name) : name));
+  const args = [...(replies ? ["--script-on-stdin"] : []), ...flags(options), "--", ...names];
   // In a session of its own, so that Ctrl-C leaves it to see EOF and clean up.
-  const child = spawn(program(), ["fixture", "replay", ...flags(options), "--", ...names], { detached: true });
+  const child = spawn(program(), ["fixture", "replay", ...args], { detached: true });
+  // A program that has ended says why on stderr.
+  child.stdin.on("error", () => undefined);
   await once(child, "spawn");
   const [stderr, closed] = [text(child.stderr), once(child, "close")];
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
@@ -95,7 +129,7 @@ export async function startFake(cassettes: Cassette | Cassette[] = [], options: 
     return JSON.parse(line.value) as T;
   };
 
-  const { path, env: changes } = await ask<{ path: string; env: Changes }>("");
+  const { path, env: changes } = await ask<{ path: string; env: Changes }>(script);
   active.add(changes);
   applyActive();
   type Report = { problems: string[]; calls: Call[] };
@@ -116,8 +150,8 @@ export async function startFake(cassettes: Cassette | Cassette[] = [], options: 
 }
 
 /** The same, verified when the test ends. */
-export async function fakeClaude(test: TestContext, cassettes: Cassette | Cassette[] = [], options: PlayOptions = {}): Promise<Fake> {
-  const fake = await startFake(cassettes, options);
+export async function fakeClaude(test: TestContext, ...play: Play): Promise<Fake> {
+  const fake = await startFake(...play);
   if ("onTestFinished" in test) test.onTestFinished(() => fake.verify());
   else test.after(() => fake.verify());
   return fake;

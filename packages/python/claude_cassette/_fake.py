@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.metadata
 import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
+
+from ._script import Login, Reply, Scalar, Tool, script_line
 
 Name = str | os.PathLike[str]
 
@@ -30,6 +33,20 @@ class Signal(TypedDict):
     at_ms: int
 
 
+class ToolCall(TypedDict):
+    """A tool call of the model, and what became of it."""
+
+    id: str
+    name: str
+    input: dict[str, Any]
+    decision: Literal["allowed", "denied", "deferred", "not_asked"]
+    decided_by: (
+        Literal["hook", "rule", "mode", "host", "permission_tool", "nobody", "recording"] | None
+    )
+    result: str | None
+    is_error: bool
+
+
 class Call(TypedDict):
     """One spawn of the fake. `env` has the names of its variables, not their values."""
 
@@ -38,6 +55,7 @@ class Call(TypedDict):
     cwd: str
     stdin: str
     turns: list[Turn]
+    tools: list[ToolCall]
     signals: list[Signal]
     started_ms: int
     ended_ms: int | None
@@ -72,7 +90,7 @@ class Fake:
     changes: dict[str, str | None]
     """What must change in a host's environment. A variable that is `None` must go."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
+    def __init__(self, arguments: Sequence[str], script: str = "") -> None:
         self._report: dict[str, Any] | None = None
         # In a session of its own, so that Ctrl-C leaves it to see EOF and clean up.
         self._process = subprocess.Popen(
@@ -83,13 +101,17 @@ class Fake:
             encoding="utf-8",
             start_new_session=True,
         )
-        greeting = self._ask("")
+        greeting = self._ask(script)
         self.path, self.changes = Path(greeting["path"]), greeting["env"]
 
     @classmethod
     def playing(
         cls,
         *cassettes: Name,
+        replies: Sequence[str | Tool | Reply] | None = None,
+        login: Login | None = None,
+        env: Mapping[str, Scalar] | None = None,
+        real: bool | None = None,
         fault: str | Sequence[str] = (),
         as_version: str | None = None,
         say: str | None = None,
@@ -101,8 +123,20 @@ class Fake:
         patience: float | None = None,
         live_mcp: bool = False,
     ) -> Fake:
-        """Plays built-ins or files in order. The options are those of `claude-cassette replay`."""
+        """Plays built-ins, cassettes or scripts in order, and then `replies`.
+
+        `login` and `env` belong to `replies`. `real` runs a script on the real CLI or keeps it on
+        the fake, whatever CLAUDE_CASSETTE_REAL says. The rest are the options of `replay`.
+        """
+        script = ""
+        if replies is not None:
+            script = script_line(replies, login, env)
+        elif login is not None or env is not None:
+            raise TypeError("`login` and `env` belong to a script: give `replies` too")
         options: dict[str, object] = {
+            "script_on_stdin": replies is not None,
+            "real": real is True,
+            "fake": real is False,
             "fault": fault,
             "as_version": as_version,
             "say": say,
@@ -114,7 +148,7 @@ class Fake:
             "patience": patience,
             "live_mcp": live_mcp,
         }
-        return cls(["replay", *_flags(options), "--", *map(str, cassettes)])
+        return cls(["replay", *_flags(options), "--", *map(str, cassettes)], script)
 
     @classmethod
     def recording(
@@ -192,8 +226,10 @@ class Fake:
 
     def _ask(self, word: str) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
-        self._process.stdin.write(word)
-        self._process.stdin.flush()
+        # A program that has ended says why on stderr.
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(word)
+            self._process.stdin.flush()
         line = self._process.stdout.readline()
         if not line:
             raise CassetteError(self._process.communicate()[1].strip())

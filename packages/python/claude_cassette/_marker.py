@@ -36,6 +36,8 @@ class Marker:
     path: Path
     play_options: dict[str, Any]
     recording_options: dict[str, Any]
+    plays_a_script: bool
+    """Then there is nothing to record."""
 
     @classmethod
     def of(cls, item: pytest.Item) -> Marker | None:
@@ -51,7 +53,7 @@ class Marker:
         recording = {name: mark.kwargs.get(name) for name in _RECORDING_OPTIONS}
         if recording["script"] is not None:
             recording["script"] = folder / recording["script"]
-        return cls(path, play, recording)
+        return cls(path, play, recording, _is_script(named, mark))
 
     @property
     def records_live(self) -> bool:
@@ -77,6 +79,16 @@ def check(mark: pytest.Mark) -> None:
             close = difflib.get_close_matches(keyword, known, n=1)
             hint = f"did you mean `{close[0]}`?" if close else f"it takes {', '.join(known)}"
             raise ValueError(f"{NAME} has no keyword `{keyword}`: {hint}")
+    named = mark.args[0] if mark.args else mark.kwargs.get("path")
+    if named and "replies" in mark.kwargs:
+        raise ValueError(f"{NAME} takes a path or `replies`, not both")
+    for keyword in _RECORDING_OPTIONS:
+        if keyword in mark.kwargs and _is_script(named, mark):
+            raise ValueError(f"{NAME} plays a script here, and `{keyword}` is only for recording")
+
+
+def _is_script(path: Any, mark: pytest.Mark) -> bool:
+    return "replies" in mark.kwargs or str(path).lower().endswith(".toml")
 
 
 def _file_name(item: pytest.Item) -> str:

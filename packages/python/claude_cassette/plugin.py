@@ -57,7 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def fake_claude(request: pytest.FixtureRequest) -> Iterator[Callable[..., Fake]]:
-    """`fake_claude("api/overloaded", "hello", say="…")` makes `claude` the fake for this test."""
+    """`fake_claude("hello")` or `fake_claude(replies=[…])` makes `claude` the fake in this test."""
     patch: pytest.MonkeyPatch = request.getfixturevalue("monkeypatch")
     fakes: list[Fake] = []
 
@@ -79,6 +79,8 @@ def claude_cassette(request: pytest.FixtureRequest) -> Iterator[Fake | None]:
         return
     patch: pytest.MonkeyPatch = request.getfixturevalue("monkeypatch")
     mode = request.config.getoption("claude_record_mode")
+    if marker.plays_a_script:
+        mode = "none"
     with contextlib.ExitStack() as stack:
         recorded_by = None
         records = mode == "rewrite" or (mode == "once" and not marker.path.exists())
@@ -97,10 +99,12 @@ def claude_cassette(request: pytest.FixtureRequest) -> Iterator[Fake | None]:
 
 
 def _start_replay(request: pytest.FixtureRequest, marker: Marker) -> Fake:
-    if not marker.path.exists():
+    if "replies" in marker.play_options:
+        return Fake.playing(**marker.play_options)
+    if not marker.path.exists() and not marker.plays_a_script:
         # The command names this test alone, because another one might record live.
         test = request.config.cwd_relative_nodeid(request.node.nodeid)
-        command = shlex.join(["pytest", f"{_OPTION}=once", test])
+        command = shlex.join(["pytest", f"{_OPTION}=once", str(test)])
         cost = "on your own login, which is billed" if marker.records_live else "from its script"
         pytest.fail(f"{marker.path} does not exist. To record it {cost}:\n  {command}", False)
     return Fake.playing(marker.path, **marker.play_options)

@@ -4,6 +4,7 @@
 mod choice;
 mod engines;
 mod groups;
+mod inline;
 mod message;
 mod reply;
 #[cfg(test)]

@@ -294,9 +294,13 @@ fn node() -> Result<()> {
     };
     let node = claude_cassette::__internal::sys::find_program("node").context("no node")?;
     expect(
-        without_rust(node, "examples/node")?.args(["--test", "retry.node-test.js"]),
+        without_rust(node, "examples/node")?.args([
+            "--test",
+            "retry.node-test.js",
+            "edit.node-test.js",
+        ]),
         0,
-        &["pass 1"],
+        &["pass 3"],
     )?;
     vitest(0, &["2 passed"])?;
     let source = folder()?.join("examples/node/summarize.ts");
