@@ -6,6 +6,7 @@ mod inputs;
 mod large;
 mod libraries;
 mod recorder;
+mod scripts;
 mod secrets;
 mod table;
 mod timing;
@@ -26,8 +27,9 @@ use crate::{clients, package, sandbox, workspace};
 
 type Section = (&'static str, fn(&Bench) -> Result<()>);
 
-const SECTIONS: [Section; 7] = [
+const SECTIONS: [Section; 8] = [
     ("turn", turn::run),
+    ("scripts", scripts::run),
     ("decode", decode::run),
     ("large", large::run),
     ("recorder", recorder::run),
@@ -39,7 +41,7 @@ const SECTIONS: [Section; 7] = [
 /// Time every path beside its peer, and print a Markdown table
 #[derive(clap::Args)]
 pub struct Options {
-    /// Only this section: turn, decode, large, recorder, secrets, libraries or commands
+    /// Only this section: turn, scripts, decode, large, recorder, secrets, libraries or commands
     section: Option<String>,
 }
 
@@ -115,6 +117,11 @@ impl Bench {
     }
 
     fn real_turn(&self, cli: &OfflineCli) -> Command {
+        self.real_call(cli, &TURN)
+    }
+
+    fn real_call(&self, cli: &OfflineCli, args: &[&str]) -> Command {
+        let args: Vec<_> = args.iter().map(Into::into).collect();
         let mut command = self.command(
             download::cached_folder(&PINNED)
                 .unwrap_or_default()
@@ -122,7 +129,7 @@ impl Bench {
             &[],
         );
         cli.offline
-            .prepare(&mut command, &TURN.map(Into::into), [])
+            .prepare(&mut command, &args, [])
             .expect("the turn brings no settings");
         command
     }

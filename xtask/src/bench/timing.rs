@@ -28,10 +28,12 @@ pub fn interleaved<const N: usize>(
             times.push(time(&mut command())?);
         }
     }
-    Ok(times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2]
-    }))
+    Ok(times.map(median))
+}
+
+pub fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }
 
 /// The peak memory of the largest process that `command` leads to, by GNU time.
