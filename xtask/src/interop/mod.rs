@@ -6,6 +6,7 @@ mod clients;
 mod differential;
 mod installs;
 mod page;
+mod recipes;
 mod releases;
 mod sdk;
 mod sdk_values;
@@ -48,11 +49,12 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 9] = [
+const GROUPS: [Group; 10] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("differential", differential::prepare, differential::checks),
     ("sdk", sdk::prepare, sdk::checks),
+    ("recipes", recipes::prepare, recipes::checks),
     ("sdk-values", sdk_values::prepare, sdk_values::checks),
     ("transcripts", sdk::prepare, transcripts::checks),
     ("clients", clients::prepare, clients::checks),
