@@ -14,7 +14,7 @@ def ask(prompt="hi", *args, cwd=None):
 
 
 def test_a_large_script_writes_its_file(fake_claude, tmp_path):
-    content = 'é "\\ \u2028\n' * 100_000
+    content = 'é "\\ \u2028.\n' * 100_000
     fake_claude(replies=[tool("Write", file_path=tmp_path / "a.txt", content=content), "Done."])
     assert ask("hi", "--permission-mode", "acceptEdits", cwd=tmp_path) == "Done."
     assert (tmp_path / "a.txt").read_bytes() == content.encode()
