@@ -112,15 +112,16 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
     });
     let signals = Forwarder::listen()?;
     let started = SystemTime::now();
-    let mut child = sys::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
-        .spawn()
-        .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
+    // The note comes first: the host may kill this process as soon as the CLI runs.
     link.note(&TapEvent::Call {
         argv,
         env,
         cwd,
         started,
     });
+    let mut child = sys::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
+        .spawn()
+        .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
     let cli = child.id();
     link.listen(settings.is_watched, move || sys::kill(cli))?;
     if settings.is_watched {
