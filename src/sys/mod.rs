@@ -23,6 +23,7 @@ pub use exit::Exit;
 pub use folders::{private_temp_dir, private_temp_dir_in};
 pub use group::Group;
 pub use job::{Job, JobOutput};
+pub use platform::account::account_home;
 pub use platform::channel::{Address, Connection, Listener};
 pub use platform::files::{
     append_privately, create_private_folder, is_runnable, lock_folder, raise_open_file_limit,

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use crate::sys::symlink;
+use crate::sys::{account_home, symlink};
 
 /// The CLI's config folder, in a HOME.
 pub const CONFIG_FOLDER: &str = ".claude";
@@ -30,10 +30,16 @@ pub fn user_config_folders() -> Vec<PathBuf> {
     let chosen = env::var_os("CLAUDE_CONFIG_DIR").filter(|folder| !folder.is_empty());
     let chosen = chosen.and_then(|folder| std::path::absolute(folder).ok());
     let usual = user_home().map(|home| home.join(CONFIG_FOLDER));
+    // A test runner may have changed HOME, and a host may change it back.
+    let of_account = account_home().map(|home| home.join(CONFIG_FOLDER));
     let mut folders = Vec::new();
-    for folder in [usual, chosen.filter(|folder| !is_scratch(folder))]
-        .into_iter()
-        .flatten()
+    for folder in [
+        usual,
+        of_account,
+        chosen.filter(|folder| !is_scratch(folder)),
+    ]
+    .into_iter()
+    .flatten()
     {
         // The transcripts may be a link to another disk.
         folders.extend([real_path(&folder), real_path(&folder.join("projects"))]);

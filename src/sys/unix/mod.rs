@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub(super) mod account;
 pub(super) mod channel;
 pub(super) mod files;
 pub(super) mod liveness;
