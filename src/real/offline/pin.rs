@@ -35,6 +35,9 @@ const PINNED: [&str; 14] = [
     "CLAUDE_CODE_USE_VERTEX",
 ];
 
+/// Alone, each of these makes no request. The CLI knows `-V` only where it stands alone.
+const ONLY_PRINTING: [&str; 5] = ["--version", "-v", "-V", "--help", "-h"];
+
 /// The setting that names a command which prints a key.
 const KEY_HELPER: &str = "apiKeyHelper";
 
@@ -95,7 +98,7 @@ impl Pin {
         }
         pinned.extend(words.cloned());
 
-        let only_prints = matches!(args, [flag] if flag == "--version" || flag == "--help");
+        let only_prints = matches!(args, [flag] if ONLY_PRINTING.iter().any(|name| flag == name));
         if !has_settings && !only_prints {
             let file = write_settings(self.apply(Settings::new()), temp)?;
             pinned.splice(..0, ["--settings".into(), file]);
