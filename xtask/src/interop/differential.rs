@@ -210,7 +210,8 @@ fn compare(version: &str, sequence: &Sequence) -> Result<Vec<String>> {
         command
             .current_dir(&cli.cwd)
             .env_clear()
-            .env("HOME", &cli.offline.home)
+            // In the real release's HOME, the fake would find that one's sessions.
+            .env("HOME", cli.offline.temp.join("home-of-the-fake"))
             .env(API_KEYS[0], MADE_UP_KEY)
             .envs(&sequence.env);
         let found = differences_of(

@@ -320,7 +320,10 @@ fn transport() -> Result<()> {
     );
     let cli = OfflineCli::new(&launcher(NEWEST)?, &script)?;
     let mut command = cassette_tool(dir.path())?;
-    cli.offline.prepare(&mut command, &["adapter".into()], [])?;
+    command
+        .arg("adapter")
+        .env_clear()
+        .envs(cli.offline.environment(Default::default()));
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
