@@ -249,7 +249,14 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         thread::sleep(Duration::from_millis(if exited { 0 } else { 150 }));
     }
     let code = child.try_wait().unwrap().and_then(|status| status.code());
-    let stderr: String = stderr.iter().flat_map(mpsc::Receiver::try_iter).collect();
+    // The thread that reads stderr may be behind.
+    let next_part = || {
+        stderr
+            .as_ref()?
+            .recv_timeout(Duration::from_millis(300))
+            .ok()
+    };
+    let stderr: String = std::iter::from_fn(next_part).collect();
     let verdict = match misreads(bug, &mut output) {
         _ if timed_out && !is("never-closes-stream-input") => {
             Verdict::failure(Outcome::TimedOut, "timed out")
