@@ -25,11 +25,14 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
             .runs
             .remove(0);
         let dir = TestDir::with_shim(name);
-        let args = if name.starts_with("cli/") {
-            vec!["-p".into(), "hi".into()]
-        } else {
-            run.start.argv.clone()
-        };
+        let mut args = run.start.argv.clone();
+        if name.starts_with("cli/") {
+            args = vec!["-p".into(), "hi".into()];
+        }
+        // The call's own hooks would run, and then decide in the place of the recorded ones.
+        if let Some(at) = args.iter().position(|arg| arg == "--settings") {
+            args.drain(at..at + 2);
+        }
         let played = dir
             .command("fake/claude")
             .args(args)

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::calls::{RecordedCalls, call_id, output_in, text_of, was_denied};
+use super::calls::{RecordedCalls, call_id, is_stop_feedback, output_in, text_of, was_denied};
 use super::{Passed, ReplayedTurn, has_completed};
 use crate::protocol::messages::to_line;
 use crate::protocol::tool::ToolOutput;
@@ -20,6 +20,7 @@ use crate::util::uuid::new_uuid;
 #[derive(Default)]
 pub struct Builtin {
     calls: RecordedCalls,
+    stops: Stops,
     /// Whether a hook has said that nothing may follow the current call.
     stops_after_call: bool,
     /// Set when a decision has ended the turn early. Only its result is still printed.
@@ -51,6 +52,12 @@ impl ReplayedTurn for Builtin {
             StepKind::Result => return self.pass_result(scope, gate, event),
             _ if self.withholds(&event) => return Ok(Passed::Nothing),
             StepKind::Assistant => self.calls.note_message(scope, event),
+            // The hooks are asked here too, so that one which blocks only once is in step.
+            StepKind::User if is_stop_feedback(&event) => {
+                let answer = text_of(&self.calls.last_message);
+                self.stops.ask(scope, &gate.hooks, &answer)?;
+                self.stops.blocked += 1;
+            }
             StepKind::User => self.pass_tool_result(scope, gate, &event)?,
             _ => {}
         }
@@ -158,14 +165,15 @@ impl Builtin {
     /// Gives the answer again for as long as a hook wants more, and returns how often that was.
     fn try_to_stop(&mut self, scope: &mut Scope<'_>, gate: &Gate) -> Flow<u32> {
         let answer = &mut self.calls.last_message;
-        let mut stops = Stops::default();
+        let stops = &mut self.stops;
+        let on_tape = stops.blocked;
         loop {
             let verdict = stops.ask(scope, &gate.hooks, &text_of(answer))?;
             if verdict.stop.is_some() {
                 self.ending = Some(Ending::StopHookPrevented);
             }
             if verdict.stop.is_some() || verdict.blocks.is_empty() {
-                return Ok(stops.blocked);
+                return Ok(stops.blocked - on_tape);
             }
             stops.pass_on(scope, &verdict)?;
             answer["uuid"] = new_uuid().into();

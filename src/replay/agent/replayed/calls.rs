@@ -106,3 +106,8 @@ pub fn output_in(event: &Value) -> ToolOutput {
 pub fn was_denied(event: &Value) -> bool {
     event["tool_result_meta"][0]["non_execution_kind"].is_string()
 }
+
+/// Whether a `user` event passes on why a `Stop` hook wants more.
+pub fn is_stop_feedback(event: &Value) -> bool {
+    text_of(event).starts_with("Stop hook feedback:")
+}

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::calls::{RecordedCalls, call_id, output_in, text_of, was_denied};
+use super::calls::{RecordedCalls, call_id, is_stop_feedback, output_in, text_of, was_denied};
 use super::{Passed, ReplayedTurn, has_completed};
 use crate::replay::agent::gate::{Gate, Outcome, Ruling};
 use crate::replay::agent::round::{after_tool, record};
@@ -46,7 +46,7 @@ impl Recording {
     }
 
     fn pass_user(&mut self, scope: &mut Scope<'_>, gate: &Gate, event: &Value) -> Flow {
-        if text_of(event).starts_with("Stop hook feedback:") {
+        if is_stop_feedback(event) {
             let blocks = self.stop_hooks_block(scope, gate)?;
             self.stops.blocked += 1;
             if !blocks && self.commands_decided(gate, "Stop") {
