@@ -66,8 +66,10 @@ fn play(
     say: Option<&str>,
 ) -> io::Result<Played> {
     let mut played = Played::new();
-    let mut conversation = Conversation::default();
-    conversation.session = Session::named(run.session_id.as_deref());
+    let mut conversation = Conversation {
+        session: Session::named(run.session_id.as_deref()),
+        ..Conversation::default()
+    };
     for number in 0..run.turns.len() as u32 {
         let turn = &tape.turn_meta(run, number)?;
         let prompt = &Prompt {

@@ -188,9 +188,7 @@ impl<W: Write> Builder<W> {
         if let Some(script) = &input.script {
             template.strategy = StrategyKind::Scripted;
             template.script = Some(ScriptMeta::of(script));
-            self.manifest
-                .script_login
-                .get_or_insert(script.login.into());
+            self.manifest.script_login.get_or_insert(script.login);
             let content = script::encode(script).map_err(io::Error::from)?;
             self.scripts.push((script::file_name(first_run), content));
         }

@@ -36,7 +36,7 @@ pub(super) enum Missing {
 
 /// Where the process is.
 pub(super) enum Phase {
-    BeforeFirstTurn,
+    Starting,
     InTurn {
         /// The name of the run, for messages.
         run: String,
@@ -72,7 +72,7 @@ impl<'a> Connection<'a> {
             inbox: Inbox::default(),
             output: Output::new(context, journal),
             conversation: Conversation::default(),
-            phase: Phase::BeforeFirstTurn,
+            phase: Phase::Starting,
             transcripts: Transcripts::new(context),
         }
     }
@@ -217,7 +217,7 @@ impl<'a> Connection<'a> {
     pub fn gave_up(&self, awaited: impl Into<String>, how: Missing) -> Stop {
         let awaited = awaited.into();
         let run = match &self.phase {
-            Phase::BeforeFirstTurn => None,
+            Phase::Starting => None,
             Phase::InTurn { run, .. } | Phase::AfterTurn { run } => Some(run.clone()),
         };
         match how {
@@ -264,7 +264,7 @@ impl<'a> Connection<'a> {
         if let Some(body) = request.body() {
             self.conversation.learn(body);
         }
-        if matches!(self.phase, Phase::BeforeFirstTurn) {
+        if matches!(self.phase, Phase::Starting) {
             let answers = chooser::likely_answers(self.context, self.state, &self.conversation);
             self.conversation
                 .answers
