@@ -147,7 +147,9 @@ fn usual_cause(line: &str) -> Option<&'static str> {
     } else if line.contains("}\r{") {
         Some("the lines end in CR alone: save the file with LF or CRLF")
     } else if line.starts_with("[[reply]]") || line.starts_with("[env]") {
-        Some("this is a script, not a cassette: `record --script` makes a cassette of it")
+        Some(
+            "this is a script, not a cassette: `replay` plays it under a name that ends in .toml, and `record --script` makes a cassette of it",
+        )
     } else if line.starts_with('[') && line[1..].starts_with(char::is_alphabetic) {
         Some("this looks like TOML, and a cassette is JSON Lines")
     } else if line.starts_with('#') || line.starts_with("//") {

@@ -10,6 +10,7 @@ use crate::cassette::{Header, Opened, builtin_names};
 use crate::conform::Feature;
 use crate::fault::{FaultKind, Usage};
 use crate::inspect::Checked;
+use crate::protocol::script::is_script;
 use crate::util::exit_code;
 use crate::util::text::{counted, printable};
 
@@ -136,6 +137,8 @@ impl Check {
                 .collect();
             let line = json!({"cassette": name, "runs": runs, "findings": findings});
             writeln!(out, "{line}")?;
+        } else if is_script(name) {
+            writeln!(out, "{}: ok, a script", printable(name))?;
         } else if findings.is_empty() {
             writeln!(out, "{}: ok, {}", printable(name), counted(runs, "run"))?;
         } else {

@@ -9,10 +9,10 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 
 use super::{Feature, Need};
-use crate::cassette::Opened;
 use crate::decode::{Outcome, Tokens};
 use crate::fault::{Fault, FaultError};
 use crate::protocol::Auth;
+use crate::replay::compile::CassetteInput;
 use crate::util::FileError;
 use crate::util::file_error::{parse_toml, read_text};
 use crate::util::splice::escape;
@@ -219,7 +219,7 @@ impl Case {
         let file = path.display().to_string();
         let topic = path.file_stem().unwrap_or_default().to_string_lossy();
         if is_script(&text) {
-            let cause = "this is a script for the mock API, not a file of cases: give it to `record --script`";
+            let cause = "this is a script, not a file of cases: name it in a case's `play`";
             return Err(FileError::new(file, None, cause));
         }
         let tables: BTreeMap<String, Spanned<Case>> = parse_toml(&file, &mut text)?;
@@ -276,21 +276,23 @@ impl Case {
     }
 
     /// Opens an entry of `play`. Loading made every path absolute, so any other name is a built-in.
-    pub(super) fn open(name: &str) -> Result<Opened, FileError> {
+    pub(super) fn open(name: &str) -> Result<CassetteInput, FileError> {
         if Path::new(name).is_absolute() {
-            Opened::find(name)
+            CassetteInput::find(name)
         } else {
-            Opened::builtin(name)
+            CassetteInput::builtin(name)
         }
     }
 
     /// Whether the stream is as a real release wrote it, but for its words and figures.
     pub fn is_recorded(&self) -> bool {
+        let is_plain =
+            |input: CassetteInput| input.script.is_none() && input.cassette.header.base.is_none();
         self.faults.is_empty()
             && self
                 .play
                 .iter()
-                .all(|name| Self::open(name).is_ok_and(|opened| opened.header.base.is_none()))
+                .all(|name| Self::open(name).is_ok_and(is_plain))
     }
 
     /// The case with each `{name}` filled in.

@@ -157,11 +157,9 @@ impl Suite {
                 }
             }
             inputs.push(CassetteInput {
-                name: name.clone(),
-                cassette: Case::open(name)?,
                 faults,
-                script: None,
                 optional: true,
+                ..Case::open(name)?
             });
         }
         let options = ReplayOptions {

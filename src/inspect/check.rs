@@ -1,13 +1,16 @@
 //! What is wrong with a cassette that can be read.
 
+use std::path::Path;
+
 use crate::cassette::{Cassette, Opened};
 use crate::fault::Fault;
+use crate::protocol::script::{Script, is_script};
 use crate::redact;
 use crate::util::FileError;
 
 /// What [`check`] found.
 pub struct Checked {
-    /// How many runs the cassette holds.
+    /// How many runs the cassette holds. A script has none.
     pub runs: usize,
     /// Secrets, cuts, and faults that do nothing.
     pub findings: Vec<FileError>,
@@ -15,6 +18,13 @@ pub struct Checked {
 
 /// Checks the file at `name`, or else the built-in of that name. Fails if it cannot be read.
 pub fn check(name: &str) -> Result<Checked, FileError> {
+    if is_script(name) {
+        Script::load(Path::new(name))?;
+        return Ok(Checked {
+            runs: 0,
+            findings: Vec::new(),
+        });
+    }
     let Opened {
         faults, mut reader, ..
     } = Opened::find(name)?;

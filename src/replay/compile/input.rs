@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::Result;
-
 use crate::cassette::Opened;
 use crate::fault::Fault;
 use crate::protocol::script::{Script, is_script};
 use crate::replay::store::ReplayOptions;
+use crate::util::FileError;
+
+type Result<T> = std::result::Result<T, FileError>;
 
 /// One cassette to replay, with what applies to it alone.
 pub struct CassetteInput {

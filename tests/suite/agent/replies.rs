@@ -138,3 +138,18 @@ fn faults_say_and_versions_apply_to_a_script() {
     assert_eq!(events[0]["claude_code_version"], "2.0.64");
     assert_eq!(of_type(&events, "result")[0].get("terminal_reason"), None);
 }
+
+#[test]
+fn check_and_a_case_take_a_script() {
+    let dir = TestDir::new();
+    dir.write("s.toml", "[[reply]]\nstatus = 529\n");
+    dir.cli("check s.toml")
+        .success()
+        .stdout("s.toml: ok, a script\n");
+    let case = "[a]\nwhy = 'w'\nright = 'r'\nseen = 's'\nplay = ['s.toml']\n";
+    dir.write("ours.toml", case);
+    let conform = "conform --cases ours.toml --filter ours";
+    dir.cli(conform).failure().stdout(contains("overloaded"));
+    dir.write("s.toml", DONE);
+    dir.cli(conform).success();
+}
