@@ -174,6 +174,7 @@ impl Suite {
                 claims_version: Some(crate::versions::PINNED),
                 await_prompts: true,
                 trace: true,
+                only_named_settings: true,
             },
             ..ReplayOptions::default()
         };

@@ -38,7 +38,10 @@ impl AgentSession {
         if !run.runs_turns() || (is_recording && !names_hooks_or_asker(context, initialize)) {
             return Ok(None);
         }
-        let files = settings::load(context, initialize);
+        let mut files = settings::load(context, initialize);
+        if context.options().internal.only_named_settings {
+            files.retain(|file| file.source == Source::Flag);
+        }
         let mut hooks = command_hooks(context, &files, is_recording);
         // A recording holds the requests to the host's callbacks.
         if !is_recording

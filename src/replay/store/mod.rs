@@ -76,6 +76,9 @@ pub struct InternalOptions {
     pub claims_version: Option<semver::Version>,
     /// Also note in the journal what is printed, and how many other calls are alive.
     pub trace: bool,
+    /// Load only the settings that a call names. The hooks and rules of the folder in which the
+    /// suite happens to run are no part of the host.
+    pub only_named_settings: bool,
 }
 
 impl ReplayOptions {

@@ -103,3 +103,15 @@ fn a_recording_fails_when_its_hook_decides_otherwise() {
             .success();
     }
 }
+
+#[test]
+fn the_suite_leaves_out_the_hooks_of_the_folder_that_it_runs_in() {
+    let dir = TestDir::new();
+    dir.write(".claude/settings.json", hook("Stop", "touch ran"));
+    let host = "claude -p {prompt}";
+    let ran = dir.cli(&format!("conform --black-box --filter answer -- {host}"));
+    ran.stdout(contains("pass  answer/"));
+    assert!(!dir.path("ran").exists());
+    dir.cli(&format!("replay -- {host}")).success();
+    assert!(dir.path("ran").exists());
+}
