@@ -35,6 +35,17 @@ fn tools_run_or_take_their_result_and_calls_list_them() {
     assert!(tools[1].is_error);
 }
 
+/// It passes under `CLAUDE_CASSETTE_REAL` too.
+#[test]
+fn a_script_edits_the_working_folder() {
+    let dir = TestDir::new();
+    let write = Tool::new("Write", json!({"file_path": "a.txt", "content": "x"}));
+    let claude = Fake::replying(write).then("Done.").start();
+    assert_eq!(ask(&dir, &claude, "Write it."), "Done.\n");
+    assert_eq!(dir.read("a.txt"), "x");
+    assert_eq!(claude.calls()[0].turns[0].prompt, "Write it.");
+}
+
 #[test]
 fn a_mistake_names_the_number_of_its_reply() {
     for mistake in [
