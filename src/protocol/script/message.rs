@@ -7,6 +7,8 @@ use crate::protocol::delta_pieces;
 
 /// The number in the id of a message that the mock API served.
 pub fn message_number(id: &str) -> Option<usize> {
+    // The CLI renames a message whose connection dropped.
+    let id = id.strip_prefix("msg_cut_").unwrap_or(id);
     let number = id.strip_prefix("msg_")?.parse().ok()?;
     (id == message_id(number)).then_some(number)
 }

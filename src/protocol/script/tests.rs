@@ -220,3 +220,9 @@ fn only_the_fake_takes_a_result() {
         "{error}"
     );
 }
+
+#[test]
+fn a_served_message_is_known_by_its_id() {
+    let numbers = ["msg_007", "msg_cut_msg_007", "msg_01AbC", "msg_7"].map(message_number);
+    assert_eq!(numbers, [Some(7), Some(7), None, None]);
+}
