@@ -53,6 +53,10 @@ impl Pin {
     pub(super) fn new(env: &BTreeMap<String, String>, cwd: &Path) -> Self {
         let mut variables = BTreeMap::new();
         variables.extend(PINNED.map(|name| (name, env.get(name).cloned().unwrap_or_default())));
+        // Some releases send an empty bearer token, and so would not be signed out.
+        if !env.contains_key(API_KEYS[0]) && !env.contains_key(OAUTH_TOKEN) {
+            variables.remove(API_KEYS[1]);
+        }
         variables.extend(proxy::proxies_of(env));
         variables.extend(proxy::bypass_for_loopback(env));
         Pin {
