@@ -5,9 +5,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use claude_cassette::__internal::protocol::environment::{BASE_URL, BIN_VARIABLE};
+use claude_cassette::__internal::protocol::environment::BIN_VARIABLE;
 use claude_cassette::__internal::protocol::script::Script;
-use claude_cassette::__internal::real::mock_api::mcp_config;
+use claude_cassette::__internal::real::mock_api::{MockApi, mcp_config};
 use claude_cassette::__internal::real::offline_cli::{CALL_LIMIT, MCP_CONFIG_ARGUMENT};
 use claude_cassette::__internal::real::scripted_host::{HostStep, run_with_host};
 use claude_cassette::__internal::versions::PINNED;
@@ -107,7 +107,7 @@ impl Scenario {
         per_call * calls
     }
 
-    fn command(&self, args: &[String]) -> Result<Command> {
+    fn command(&self, args: &[String], mcp_url: &str) -> Result<Command> {
         let claude = env::var(BIN_VARIABLE)?;
         let mut command = Command::new(if self.as_root { "unshare" } else { &claude });
         if self.as_root {
@@ -120,7 +120,7 @@ impl Scenario {
                 .args(["--input-format", "stream-json"])
                 .args(FULLEST_OUTPUT),
         };
-        let config = mcp_config(&env::var(BASE_URL).unwrap_or_default());
+        let config = mcp_config(mcp_url);
         command.args(
             args.iter()
                 .map(|arg| arg.replace(MCP_CONFIG_ARGUMENT, &config)),
@@ -140,9 +140,13 @@ pub struct Host {
 impl Host {
     pub fn run(self) -> Result<()> {
         let scenario = Scenario::load(&self.name)?;
+        // Only its MCP servers are used. The recorder has the API.
+        let servers = MockApi::start(&Script::saying(""))?;
         for args in scenario.before.iter().chain([&scenario.args]) {
             run_with_host(
-                scenario.command(args)?.current_dir(&self.dir),
+                scenario
+                    .command(args, &servers.url())?
+                    .current_dir(&self.dir),
                 &scenario.steps,
                 CALL_LIMIT * 4,
             )?;
