@@ -97,7 +97,8 @@ impl State {
             self.failed_calls.insert(call.id.clone(), call);
         }
 
-        let texts = request.latest_texts();
+        let mut texts = request.latest_texts();
+        texts.extend(request.hook_texts());
         let reply = match purpose {
             Purpose::Conversation => {
                 let reply = choose(&mut self.script, &texts);

@@ -7,6 +7,13 @@ use crate::protocol::script::texts;
 /// The CLI adds these to the conversation when it wants a text for its own interface.
 const CHORE_PROMPTS: [&str; 2] = ["[SUGGESTION MODE", "Describe your most recent action in"];
 
+/// How the CLI leads into the words of a hook.
+const HOOK_LEADS: [&str; 3] = [
+    "hook additional context:",
+    "hook success:",
+    "hook blocking error",
+];
+
 const SIDE_QUESTION: &str = "<system-reminder>This is a side question";
 
 /// The body of a request to the Messages API.
@@ -75,6 +82,20 @@ impl<'a> Request<'a> {
     pub fn all_texts(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
         let messages = self.0["messages"].as_array().into_iter().flatten();
         messages.flat_map(|message| texts(&message["content"]))
+    }
+
+    /// What hooks gave the model. For newer models it stands in system messages after the user's.
+    pub fn hook_texts(&self) -> Vec<&'a str> {
+        let messages = self.0["messages"].as_array().into_iter().flatten();
+        let notes = messages
+            .rev()
+            .take_while(|message| message["role"] == "system");
+        let notes = notes.flat_map(|message| texts(&message["content"]));
+        let from_first_hook = |note: &'a str| {
+            let starts = HOOK_LEADS.iter().filter_map(|lead| note.find(lead));
+            Some(&note[starts.min()?..])
+        };
+        notes.filter_map(from_first_hook).collect()
     }
 
     /// The id, the tool and the error of each call that has just failed.
