@@ -41,6 +41,16 @@ pub fn fields(scope: &mut Scope<'_>, turn: &Turn<'_>, ending: &Ending, last: &Me
         "result_index": 0,
         "written_at": timestamp(),
     });
+    // These two end the turn before the CLI has added the last response to `usage`.
+    if matches!(
+        ending,
+        Ending::MaxBudget | Ending::NoValidStructuredOutput(_)
+    ) {
+        fields["usage"] = usage.main_before_last.usage();
+    }
+    if matches!(ending, Ending::Deferred(_)) && !turn.tally.denials.is_empty() {
+        fields["tool_calls"] = json!(turn.tally.calls);
+    }
     if !turn.requests.begun.is_empty() {
         fields["begun_message_ids"] = json!(turn.requests.begun);
     }
@@ -98,11 +108,12 @@ pub fn of_ending(scope: &Scope<'_>, ending: &Ending, text: &str, stop_reason: &s
             merge(&mut fields, error.fields.clone());
             fields
         }
-        Ending::MaxTurns(cap) => failure(
-            "error_max_turns",
-            "max_turns",
-            format!("Reached maximum number of turns ({cap})"),
-        ),
+        Ending::MaxTurns(cap) => {
+            let message = format!("Reached maximum number of turns ({cap})");
+            let mut fields = failure("error_max_turns", "max_turns", message);
+            fields["num_turns"] = cap.saturating_add(1).into();
+            fields
+        }
         Ending::MaxBudget => {
             let budget = scope.context.args.value("--max-budget-usd");
             let budget: f64 = budget.and_then(|it| it.parse().ok()).unwrap_or_default();

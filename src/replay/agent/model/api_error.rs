@@ -129,6 +129,17 @@ impl ApiError {
         error
     }
 
+    /// How often the CLI asks a model again after this error, without a word to the host, before it
+    /// turns to an older model. `None` if it does neither.
+    pub fn silent_retries(&self) -> Option<u32> {
+        match (self.kind, self.fields["api_error_status"].as_u64()?) {
+            ("unknown", 400 | 422) => Some(3),
+            ("model_not_found", _) => Some(1),
+            ("authentication_failed", 403) => Some(0),
+            _ => None,
+        }
+    }
+
     /// Prints the message that the CLI makes up in the model's name.
     pub fn print(&self, scope: &mut Scope<'_>) -> Flow {
         let usage = json!({

@@ -75,7 +75,15 @@ pub fn error(status: u16, reply: &Reply, auth: Auth) -> Option<ApiError> {
     );
     let reset = header(reply, "reset").and_then(|seconds| seconds.parse().ok());
     if let Some(Ok(reset)) = reset.map(jiff::Timestamp::from_second) {
-        text += &format!(" · resets {} (UTC)", reset.strftime("%b %-d, %Y, %-I:%M%P"));
+        text += &format!(
+            " · resets {} (UTC)",
+            reset
+                .strftime("%b %-d, %Y, %-I:%M%P")
+                .to_string()
+                .replace(":00", "")
+        );
     }
-    Some(ApiError::new("rate_limit", text))
+    let mut error = ApiError::new("rate_limit", text);
+    error.fields["api_error"] = "usage_limit_reached".into();
+    Some(error)
 }

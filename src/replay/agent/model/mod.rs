@@ -1,6 +1,7 @@
 //! Stands in for the model: takes replies from the script, and retries as the CLI does.
 
 mod api_error;
+mod fallback;
 mod limits;
 pub mod prices;
 mod stream;
@@ -47,6 +48,8 @@ pub struct Requests {
     pub first: Option<Tokens>,
     /// The host's id for the prompt, where events name it.
     pub prompt_uuid: Option<String>,
+    /// The model that has taken over for the rest of the turn.
+    fallback: Option<String>,
 }
 
 impl Requests {
@@ -55,6 +58,7 @@ impl Requests {
             usage: Usage::default(),
             begun: Vec::new(),
             first: None,
+            fallback: None,
             prompt_uuid: prompt_uuid.map(Into::into),
         }
     }
@@ -71,20 +75,46 @@ impl Requests {
         let most_retries = most_retries.and_then(|count| count.parse().ok());
         let mut retries = Retries {
             made: 0,
+            silent: 0,
             most: most_retries.unwrap_or(0),
         };
         let mut was_cut = false;
+        let mut overloads = 0;
         loop {
             let (reply, number) = scope.world.next_reply(texts)?;
             if reply.delay_ms > 0 {
                 scope.world.sleep(Duration::from_millis(reply.delay_ms))?;
             }
+            overloads = if reply.status == Some(529) {
+                overloads + 1
+            } else {
+                0
+            };
+            if overloads == fallback::MOST_OVERLOADS && self.fallback.is_none() {
+                self.fallback = fallback::to_chosen_model(scope, "overloaded")?;
+                if self.fallback.is_some() {
+                    retries.made = 0;
+                    continue;
+                }
+            }
             let auth = scope.world.conversation().auth;
             let error = match reply.status {
                 Some(status @ 201..) if retries.allow(scope, status, &reply)? => continue,
                 Some(status @ 201..) => {
+                    let model = self.model(scope);
+                    let error = ApiError::of_status(status, &reply, auth, &model);
+                    if Some(retries.silent) < error.silent_retries() {
+                        retries.silent += 1;
+                        continue;
+                    }
+                    if let Some(next) = fallback::after_error(scope, &model, &error, &reply)? {
+                        self.fallback = Some(next);
+                        retries.made = 0;
+                        retries.silent = 0;
+                        continue;
+                    }
                     report_limits(scope, &reply)?;
-                    ApiError::of_status(status, &reply, auth, &scope.model())
+                    error
                 }
                 _ => match self.receive(scope, &reply, number)? {
                     (message, End::Whole) => {
@@ -108,6 +138,10 @@ impl Requests {
         }
     }
 
+    fn model(&self, scope: &mut Scope<'_>) -> String {
+        self.fallback.clone().unwrap_or_else(|| scope.model())
+    }
+
     fn announce(&self, scope: &mut Scope<'_>) -> Flow {
         if !scope.context.args.format().has_deltas() || scope.subagent.is_some() {
             return Ok(());
@@ -125,7 +159,7 @@ impl Requests {
         reply: &Reply,
         number: usize,
     ) -> Flow<(Message, End)> {
-        let model = scope.model();
+        let model = self.model(scope);
         let is_main = scope.subagent.is_none();
         let mut prompt_uuid = None;
         if is_main && self.begun.is_empty() {
@@ -144,6 +178,8 @@ impl Requests {
 
 struct Retries {
     made: u32,
+    /// Those that the host is not told of, which have no part in `made`.
+    silent: u32,
     most: u32,
 }
 

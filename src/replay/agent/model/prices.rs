@@ -17,11 +17,14 @@ pub const CACHE_WRITE_FACTOR: f64 = 1.25;
 const MILLION: u64 = 1_000_000;
 
 /// The name, the prices of input, output and cache reads, the context window and the output cap.
-const MEASURED: [(&str, f64, f64, f64, u64, u64); 9] = [
+/// A very long prompt costs more on claude-haiku-5-5, which is left out.
+const MEASURED: [(&str, f64, f64, f64, u64, u64); 11] = [
     ("claude-opus-5-6", 4.0, 20.0, 0.2, MILLION, 128_000),
     ("claude-sonnet-5-6", 2.0, 10.0, 0.1, MILLION, 128_000),
-    ("claude-haiku-5-5", 0.5, 2.5, 0.05, MILLION, 128_000),
+    ("claude-haiku-5-5", 0.1, 0.5, 0.01, MILLION, 128_000),
     ("claude-fable-5-2", 8.0, 40.0, 0.2, MILLION, 128_000),
+    ("claude-opus-5-5", 4.0, 20.0, 0.2, MILLION, 128_000),
+    ("claude-sonnet-5-5", 2.0, 10.0, 0.1, MILLION, 128_000),
     ("claude-opus-4-8", 5.0, 25.0, 0.5, MILLION, 64_000),
     ("claude-sonnet-5", 2.0, 10.0, 0.2, MILLION, 64_000),
     ("claude-sonnet-4-6", 3.0, 15.0, 0.3, 200_000, 32_000),

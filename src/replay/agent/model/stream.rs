@@ -8,8 +8,8 @@ use super::Message;
 use super::usage::Tokens;
 use crate::protocol::script::Reply;
 use crate::replay::agent::call::ToolCall;
-use crate::replay::agent::scope::{Scope, merge};
-use crate::replay::flow::Flow;
+use crate::replay::agent::scope::{Scope, merge, text_block};
+use crate::replay::flow::{Flow, Stop};
 use crate::util::uuid::new_uuid;
 
 /// How a response ended.
@@ -32,6 +32,8 @@ pub struct Stream<'a> {
     prompt_uuid: Option<String>,
     /// The block that has begun and not ended.
     open_block: Option<u64>,
+    /// The text or the thinking that has come of that block.
+    so_far: String,
     message: Message,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Stream<'a> {
             reply,
             prompt_uuid,
             open_block: None,
+            so_far: String::new(),
             message,
         }
     }
@@ -67,7 +70,10 @@ impl<'a> Stream<'a> {
                     self.envelope["context_management"] = Value::Null;
                     self.message.tokens = Tokens::of(&self.envelope["usage"]);
                 }
-                "content_block_start" => self.open_block = event["index"].as_u64(),
+                "content_block_start" => {
+                    self.open_block = event["index"].as_u64();
+                    self.so_far.clear();
+                }
                 "content_block_delta" => self.before_delta(scope, &event["delta"])?,
                 "content_block_stop" => self.print_block(scope)?,
                 "message_delta" => self.message.tokens = Tokens::of(&event["usage"]),
@@ -82,18 +88,45 @@ impl<'a> Stream<'a> {
         Ok((self.message, End::Cut))
     }
 
-    fn before_delta(&self, scope: &mut Scope<'_>, delta: &Value) -> Flow {
+    fn before_delta(&mut self, scope: &mut Scope<'_>, delta: &Value) -> Flow {
         if self.reply.delta_delay_ms > 0 {
             let delay = Duration::from_millis(self.reply.delta_delay_ms);
-            scope.world.sleep(delay)?;
+            let slept = scope.world.sleep(delay);
+            if let Err(Stop::Interrupted(_)) = slept {
+                self.print_aborted_text(scope)?;
+            }
+            slept?;
         }
+        self.so_far += delta["text"].as_str().unwrap_or_default();
         let (Some(piece), None) = (delta["thinking"].as_str(), scope.subagent) else {
             return Ok(());
         };
-        let tokens = piece.len().div_ceil(4);
-        let fields = json!({"estimated_tokens": tokens, "estimated_tokens_delta": tokens});
+        let before = self.so_far.len().div_ceil(4);
+        self.so_far += piece;
+        let tokens = self.so_far.len().div_ceil(4);
+        let fields = json!({"estimated_tokens": tokens, "estimated_tokens_delta": tokens - before});
         let line = scope.line("system", Some("thinking_tokens"), &fields, &new_uuid());
         scope.world.emit(&line)
+    }
+
+    /// The host gets as much of a text as had come when it interrupted.
+    fn print_aborted_text(&mut self, scope: &mut Scope<'_>) -> Flow {
+        if self.open_block_type() != "text" || self.so_far.is_empty() || scope.subagent.is_some() {
+            return Ok(());
+        }
+        scope.world.accept_interrupt()?;
+        let mut fields = json!({"message": self.envelope, "aborted": true});
+        fields["message"]["content"] = json!([text_block(&self.so_far)]);
+        let line = scope.message_line("assistant", fields, &new_uuid());
+        scope.world.emit(&line)?;
+        self.abandon(scope)
+    }
+
+    fn open_block_type(&self) -> &str {
+        let block = self.open_block.map(|index| &self.blocks[index as usize]);
+        block
+            .and_then(|block| block["type"].as_str())
+            .unwrap_or_default()
     }
 
     /// The CLI closes what a dropped connection left open.
@@ -123,6 +156,9 @@ impl<'a> Stream<'a> {
                 json!({"ttft_ms": 0, "thinking_display": "updates"}),
             );
             self.name_prompt(&mut fields);
+        }
+        if self.open_block_type() == "thinking" && event["delta"]["type"] != "signature_delta" {
+            fields["thinking_display"] = "updates".into();
         }
         let line = scope.line("stream_event", None, &fields, &new_uuid());
         if is_shown {

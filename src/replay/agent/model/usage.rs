@@ -13,6 +13,8 @@ const SEARCH_PRICE: f64 = 0.01;
 pub struct Usage {
     /// Of the main conversation alone.
     pub main: Tokens,
+    /// The same without its latest response.
+    pub main_before_last: Tokens,
     /// Of all conversations.
     by_model: BTreeMap<String, Tokens>,
 }
@@ -31,6 +33,7 @@ impl Usage {
     pub fn add(&mut self, model: &str, tokens: Tokens, is_main: bool) {
         self.by_model.entry(model.into()).or_default().add(tokens);
         if is_main {
+            self.main_before_last = self.main;
             self.main.add(tokens);
         }
     }
