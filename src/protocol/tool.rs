@@ -50,6 +50,12 @@ impl ToolOutput {
         }
     }
 
+    /// Whether the entry in `tool_result_meta` has this field.
+    pub fn has_meta(&self, name: &str) -> bool {
+        let entries = self.extra.get("tool_result_meta");
+        entries.is_some_and(|entries| entries[0].get(name).is_some())
+    }
+
     /// Sets a field of the entry in `tool_result_meta`.
     pub fn with_meta(mut self, name: &str, value: Value) -> Self {
         let entries = self.extra.entry("tool_result_meta");

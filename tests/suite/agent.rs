@@ -2,6 +2,7 @@
 //! `cargo xtask interop` compares many more.
 
 mod gate;
+mod measured;
 mod replies;
 mod tapes;
 mod tools;

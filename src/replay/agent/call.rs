@@ -23,6 +23,12 @@ pub struct ToolCall {
     pub scripted: ToolUse,
     /// Set for a tool of one of the call's MCP servers.
     pub mcp: Option<McpTool>,
+    /// Whether the gate has put a question about it.
+    pub was_asked_about: bool,
+    /// Whether the answer to that question came from the user, and changed the input.
+    pub was_changed_by_user: bool,
+    /// Only a script's call may change files. One on a tape is data.
+    pub is_scripted: bool,
 }
 
 /// A tool as its server knows it.
@@ -50,6 +56,9 @@ impl ToolCall {
             input: shown_input.clone(),
             shown_input,
             scripted: scripted.clone(),
+            was_asked_about: false,
+            was_changed_by_user: false,
+            is_scripted: false,
             mcp: McpTool::find(&scope.world.conversation().servers, name),
         }
     }

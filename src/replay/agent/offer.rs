@@ -6,7 +6,7 @@ use super::call::ToolCall;
 use super::permissions::Permissions;
 use super::scope::Scope;
 use crate::protocol::tool::ToolOutput;
-use crate::replay::front::init::is_offered;
+use crate::replay::front::init::{DIALOG_TOOLS, is_offered};
 
 /// The lists of a turn's `init` event.
 #[derive(Debug, Default, Deserialize)]
@@ -45,7 +45,9 @@ impl Offer {
         let is_taken_away =
             permissions.removes_tool(name) || !is_offered(scope.context, listed_name);
 
-        let why = if is_taken_away && !name.starts_with("mcp__") {
+        let needs_an_asker = DIALOG_TOOLS.contains(&name) && !is_listed && !is_stood_in;
+
+        let why = if (is_taken_away || needs_an_asker) && !name.starts_with("mcp__") {
             format!(". {name} is disabled for this session, in subagents as well as here.")
         } else if is_taken_away || !(is_listed || is_stood_in) {
             String::new()

@@ -11,8 +11,9 @@ use super::tools::{self, STRUCTURED_OUTPUT, dialog, mcp};
 use super::turn::Turn;
 use super::{subagent, tally};
 use crate::protocol::tool::ToolOutput;
+use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
-use crate::replay::journal::{Decision, ToolRecord};
+use crate::replay::journal::{Decider, Decision, ToolRecord};
 use crate::sys::Exit;
 
 const REJECTED: &str = "The user doesn't want to proceed with this tool use. The tool use was \
@@ -20,6 +21,9 @@ const REJECTED: &str = "The user doesn't want to proceed with this tool use. The
     you are doing and wait for the user to tell you how to proceed.";
 
 const SKIPPED: &str = "[Tool call skipped: your task was stopped before this call ran.]";
+
+const PAUSED: &str = "[Tool call skipped: the turn paused before this call ran. Nothing refused \
+    it and it had no effects; re-run it if still needed.]";
 
 /// What the calls of one message came to.
 #[derive(Default)]
@@ -32,6 +36,10 @@ pub struct Round {
     finished: Vec<Value>,
     /// The ruling on the call that is running.
     running: Option<Ruling>,
+    /// The ending for a deferred call. The other calls still run.
+    deferral: Option<Ending>,
+    /// Whether an earlier call has put a question to the user.
+    has_paused: bool,
 }
 
 impl Round {
@@ -43,19 +51,25 @@ impl Round {
                 Ok(()) => {}
                 Err(Stop::Interrupted(how)) => {
                     scope.world.accept_interrupt()?;
-                    let ended = match round.running {
-                        Some(_) => "stopped_during_run",
-                        None => "stopped_before_run",
+                    let meta = match round.running {
+                        Some(_) => json!({"call_ended": "stopped_during_run"}),
+                        None if call.was_asked_about => json!({"call_ended": "stopped_before_run"}),
+                        None => json!({}),
                     };
-                    round.reject(scope, turn, &call, how, json!({ "call_ended": ended }))?;
+                    round.reject(scope, turn, &call, how, meta)?;
                 }
                 Err(stop) => return Err(stop),
             }
-            match round.ending {
-                Some(Ending::Interrupted(..)) => return round.skip(scope, turn, calls),
-                Some(Ending::Deferred(_)) => return Ok(round),
-                _ => {}
+            if matches!(round.ending, Some(Ending::Interrupted(..))) {
+                return round.skip(scope, turn, calls);
             }
+        }
+        if round.deferral.is_some() {
+            scope.world.note_deferral()?;
+            round.ending = round.deferral.take();
+        }
+        if round.ending.is_some() {
+            return Ok(round);
         }
         let fields = || json!({ "tool_calls": round.finished });
         let verdict = turn
@@ -71,20 +85,34 @@ impl Round {
 
     fn handle(&mut self, scope: &mut Scope<'_>, turn: &mut Turn<'_>, call: &mut ToolCall) -> Flow {
         self.running = None;
+        if self.has_paused && !matches!(call.name.as_str(), "Read" | "AskUserQuestion") {
+            return self.skip_after_question(scope, turn, call);
+        }
         if let Some(error) = prepare(scope, turn, call)? {
-            turn.tally.count_call(call, None);
+            let is_denied = error.has_meta("permission_decision");
+            let denial = Ruling::new(Outcome::Deny(String::new()), Decider::Rule, None);
+            turn.tally.count_call(call, is_denied.then_some(&denial));
             return self.finish(scope, turn, call, None, &error);
         }
-        let (ruling, verdict) = turn.gate.check(scope, call)?;
-        self.texts.extend(verdict.contexts);
-        if verdict.stop.is_some() {
-            self.ending = Some(Ending::HookStopped);
+        let (ruling, mut verdict) = turn.gate.check(scope, call)?;
+        self.has_paused |= call.name == "AskUserQuestion" && call.was_asked_about;
+        self.texts.append(&mut verdict.contexts);
+        if ruling.outcome != Outcome::Allow {
+            verdict.show_notices(scope)?;
+        }
+        if verdict.has_timed_out
+            && let Outcome::Deny(message) = &ruling.outcome
+        {
+            let remedy = json!({"kind": "host_unanswered_before_run"});
+            let output = ToolOutput::failure(message).with_meta("remedy", remedy);
+            turn.tally.count_call(call, None);
+            return self.finish(scope, turn, call, None, &output);
         }
         turn.tally.count_call(call, Some(&ruling));
         let output = match &ruling.outcome {
             Outcome::Allow => {
                 self.running = Some(ruling.clone());
-                self.run_with_hooks(scope, turn, call, ruling.has_changed_input)?
+                return self.run_allowed(scope, turn, call, &ruling, verdict);
             }
             Outcome::Deny(message) => ToolOutput::failure(message),
             Outcome::DenyAndInterrupt => {
@@ -93,7 +121,10 @@ impl Round {
             }
             Outcome::Defer => {
                 scope.world.record(record(call, Some(&ruling), None));
-                self.ending = Some(Ending::deferring(call));
+                if self.deferral.replace(Ending::deferring(call)).is_some() {
+                    let what = "which of several deferred calls the CLI keeps";
+                    return Err(CassetteFailure::Unknown(what.into()).into());
+                }
                 return Ok(());
             }
             Outcome::NoAsker(error) => {
@@ -108,25 +139,56 @@ impl Round {
         self.finish(scope, turn, call, Some(&ruling), &output)
     }
 
-    fn run_with_hooks(
+    /// After a question the CLI drops the calls that may change something.
+    fn skip_after_question(
         &mut self,
         scope: &mut Scope<'_>,
         turn: &mut Turn<'_>,
         call: &ToolCall,
-        has_changed_input: bool,
-    ) -> Flow<ToolOutput> {
+    ) -> Flow {
+        if !matches!(call.name.as_str(), "Write" | "Edit") {
+            let what = format!(
+                "whether {} still runs after a question in the same reply",
+                call.name
+            );
+            return Err(CassetteFailure::Unknown(what).into());
+        }
+        let mut output =
+            ToolOutput::failure(PAUSED).with_meta("non_execution_kind", "cancelled".into());
+        output.details = PAUSED.into();
+        turn.tally.count_call(call, None);
+        self.finish(scope, turn, call, None, &output)
+    }
+
+    /// `before` is what the `PreToolUse` hooks said. Their `continue: false` needs a call that succeeds.
+    fn run_allowed(
+        &mut self,
+        scope: &mut Scope<'_>,
+        turn: &mut Turn<'_>,
+        call: &ToolCall,
+        ruling: &Ruling,
+        mut before: Verdict,
+    ) -> Flow {
         let started_ms = scope.world.now_ms();
-        let output = run_tool(scope, turn, call, has_changed_input)?;
+        let mut output = run_tool(scope, turn, call, ruling.has_changed_input)?;
+        if call.was_changed_by_user {
+            tools::mark_as_changed_by_user(call, &mut output);
+        }
         let duration_ms = scope.world.now_ms().saturating_sub(started_ms);
-        let verdict = after_tool(scope, &turn.gate.hooks, call, &output, duration_ms)?;
+        let mut verdict = ask_after_tool(scope, &turn.gate.hooks, call, &output, duration_ms)?;
         self.texts.extend(verdict.texts_for_model());
-        if verdict.stop.is_some() {
+        let has_succeeded = output.is_error != Some(true);
+        if verdict.stop.is_some() || (before.stop.is_some() && has_succeeded) {
             self.ending = Some(Ending::HookStopped);
         }
-        Ok(match verdict.updated_output {
-            Some(content) if call.name.starts_with("mcp__") => mcp::replaced(content),
-            _ => output,
-        })
+        if let Some(content) = verdict.updated_output.take()
+            && call.name.starts_with("mcp__")
+        {
+            output = mcp::replaced(content);
+        }
+        before.show_notices(scope)?;
+        self.finish(scope, turn, call, Some(ruling), &output)?;
+        verdict.show_notices(scope)
     }
 
     fn finish(
@@ -166,7 +228,7 @@ impl Round {
         self.ending = Some(Ending::Interrupted(how, "aborted_tools"));
         let output = rejection();
         let ruling = self.running.take();
-        if ruling.is_none() {
+        if ruling.is_none() && call.was_asked_about {
             turn.tally.denials.push(tally::denial(call));
         }
         scope
@@ -247,6 +309,13 @@ fn run_tool(
             call.scripted.is_error,
         ));
     }
+    if has_changed_input && scope.world.validate(&call.name, &call.input).is_err() {
+        let what = format!(
+            "how {} fails on the input that a hook or the host gave it",
+            call.name
+        );
+        return Err(CassetteFailure::Unknown(what).into());
+    }
     if let Some(tool) = &call.mcp {
         return mcp::run(scope, tool, call);
     }
@@ -270,18 +339,31 @@ pub fn after_tool(
     output: &ToolOutput,
     duration_ms: u64,
 ) -> Flow<Verdict> {
+    let mut verdict = ask_after_tool(scope, hooks, call, output, duration_ms)?;
+    verdict.show_notices(scope)?;
+    Ok(verdict)
+}
+
+/// The same, but the notices stay in the verdict, as the CLI shows them after the result.
+fn ask_after_tool(
+    scope: &mut Scope<'_>,
+    hooks: &Hooks,
+    call: &ToolCall,
+    output: &ToolOutput,
+    duration_ms: u64,
+) -> Flow<Verdict> {
     if output.is_error == Some(true) {
         let error = || texts_in(&output.content).join("\n");
         let fields =
             || json!({"error": error(), "is_interrupt": false, "duration_ms": duration_ms});
-        return hooks.run(scope, HookEvent::PostToolUseFailure(call), fields);
+        return hooks.run_quietly(scope, HookEvent::PostToolUseFailure(call), fields);
     }
     let response = match call.mcp {
         Some(_) => mcp::response_for_hooks(output),
         None => &output.details,
     };
     let fields = || json!({"tool_response": response, "duration_ms": duration_ms});
-    hooks.run(scope, HookEvent::PostToolUse(call), fields)
+    hooks.run_quietly(scope, HookEvent::PostToolUse(call), fields)
 }
 
 /// The result of the call at which the host stopped the turn.

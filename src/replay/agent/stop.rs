@@ -6,6 +6,7 @@ use super::hooks::{HookEvent, Hooks, Verdict};
 use super::scope::{Scope, text_block};
 use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::Flow;
+use crate::util::uuid::new_uuid;
 
 /// The CLI would go on for ever under a hook that never gives way, and a test must end.
 const MOST_BLOCKS: u32 = 100;
@@ -43,17 +44,24 @@ impl Stops {
                 format!("when a turn ends whose hook has blocked its end {MOST_BLOCKS} times");
             return Err(CassetteFailure::Unknown(what).into());
         }
-        let event = event_in(scope.subagent).name();
-        let lead = format!("{event} hook feedback:\n");
+        let lead = "Stop hook feedback:\n";
         let mut texts = Vec::new();
         for block in &verdict.blocks {
             let text = format!("{lead}{}", block.reason());
-            let feedback = json!({"event": event, "text_at": lead.len()});
-            let more = json!({"isSynthetic": true, "hook_feedback": feedback});
-            scope.user(text_block(&text), more)?;
+            if scope.subagent.is_some() {
+                // The host does not see a subagent's feedback.
+                let message = json!({"role": "user", "content": text});
+                let fields = json!({"message": message});
+                let line = scope.message_line("user", fields, &new_uuid());
+                scope.world.transcribe(&line);
+            } else {
+                let feedback = json!({"event": "Stop", "text_at": lead.len()});
+                let more = json!({"isSynthetic": true, "hook_feedback": feedback});
+                scope.user(text_block(&text), more)?;
+            }
             texts.push(text);
         }
-        if self.blocked == 1 {
+        if self.blocked == 1 && scope.subagent.is_none() {
             let text = "stop hook problem · ctrl+o to see";
             let fields = json!({"key": "stop-hook-error", "text": text, "priority": "immediate"});
             scope.system("notification", fields)?;

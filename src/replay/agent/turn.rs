@@ -6,13 +6,14 @@ use super::call::texts_in;
 use super::conversation::{Loop, say_as_user};
 use super::ending::Ending;
 use super::gate::Gate;
-use super::hooks::{HookEvent, Verdict};
+use super::hooks::{Block, HookEvent, Verdict};
 use super::model::Requests;
 use super::offer::Offer;
 use super::result;
 use super::scope::Scope;
 use super::subagent::{self, Task};
 use super::tally::Tally;
+use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::inbox::Prompt;
 use crate::replay::store::End;
@@ -63,6 +64,10 @@ impl Opening {
             None => vec![prompt.text.clone()],
         };
         let prompt = texts.join("\n");
+        if scope.world.has_deferral() {
+            let what = "how a session goes on after a hook has deferred one of its calls";
+            return Err(CassetteFailure::Unknown(what.into()).into());
+        }
         gate.hooks.begin_prompt();
         let fields = || json!({ "prompt": prompt });
         let verdict = gate
@@ -89,9 +94,7 @@ impl Opening {
 
     /// Prints what the hooks had to say, and returns the ending if they refused the prompt.
     fn announce(&mut self, scope: &mut Scope<'_>) -> Flow<Option<Ending>> {
-        for notice in self.verdict.notices.drain(..) {
-            scope.system("informational", notice)?;
-        }
+        self.verdict.show_notices(scope)?;
         let Some((kind, reason)) = self.refusal() else {
             return Ok(None);
         };
@@ -104,6 +107,7 @@ impl Opening {
             "" => "Operation stopped by hook".into(),
             _ => format!("Operation stopped by hook: {reason}"),
         };
+        let reason = self.verdict.blocks.first().map_or(reason, Block::own_words);
         let fields = json!({
             "content": text,
             "level": "warning",

@@ -34,6 +34,9 @@ pub trait Host {
     /// Whether the host has answered that request by now.
     fn has_answered(&mut self, line: &str) -> bool;
 
+    /// Waits for the answer to that request, and returns true if `limit` passes without one.
+    fn times_out(&mut self, line: &str, limit: Duration) -> Flow<bool>;
+
     fn await_answer(&mut self, line: &str) -> Flow<Answer>;
 
     /// Tells the host that the request needs no answer any more.
@@ -93,6 +96,14 @@ pub trait Machine {
 
     /// Saves the session's plan if there is one, and returns the path of its file.
     fn save_plan(&mut self, plan: Option<&str>) -> Flow<PathBuf>;
+
+    /// Adds allowing rules, such as `Bash(ls)`, to the working folder's local settings.
+    fn save_rules(&mut self, rules: Vec<String>) -> Flow;
+
+    /// Notes, for this process and later ones, that a call of this session was deferred.
+    fn note_deferral(&mut self) -> Flow;
+
+    fn has_deferral(&mut self) -> bool;
 
     /// Adds an event that is not printed to the transcript.
     fn transcribe(&mut self, line: &str);

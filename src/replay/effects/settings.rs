@@ -109,6 +109,37 @@ fn parse(source: Source, text: &str, folder: &Path) -> Option<SettingsFile> {
     })
 }
 
+/// Adds allowing rules to the local settings, as the CLI does when a host grants them for good.
+pub fn allow_locally(cwd: &Path, rules: Vec<String>) -> std::io::Result<()> {
+    let folder = cwd.join(CONFIG_FOLDER);
+    let path = folder.join(LOCAL);
+    let mut settings = serde_json::Map::new();
+    if path.exists() {
+        settings = serde_json::from_slice(&fs::read(&path)?)?;
+    }
+    let mut permissions: serde_json::Map<String, Value> =
+        take_member(&mut settings, "permissions")?;
+    let mut allowed: Vec<String> = take_member(&mut permissions, "allow")?;
+    for rule in rules {
+        if !allowed.contains(&rule) {
+            allowed.push(rule);
+        }
+    }
+    permissions.insert("allow".into(), allowed.into());
+    settings.insert("permissions".into(), permissions.into());
+    fs::create_dir_all(folder)?;
+    fs::write(path, format!("{:#}\n", Value::from(settings)))
+}
+
+fn take_member<T: serde::de::DeserializeOwned + Default>(
+    object: &mut serde_json::Map<String, Value>,
+    key: &str,
+) -> serde_json::Result<T> {
+    object
+        .remove(key)
+        .map_or(Ok(T::default()), serde_json::from_value)
+}
+
 /// A repository that is not trusted can restrict the CLI, but not allow it more.
 fn drop_grants(settings: &mut Value) {
     if let Some(permissions) = settings

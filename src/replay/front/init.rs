@@ -16,7 +16,7 @@ use crate::versions::Fact;
 const STRUCTURED_OUTPUT: &str = "StructuredOutput";
 
 /// The CLI offers these only where someone takes its questions.
-const DIALOG_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
+pub const DIALOG_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
 
 #[derive(Serialize)]
 struct ServerEntry<'a> {
@@ -76,7 +76,8 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
         add_in_order(&mut tools, DIALOG_TOOLS);
     }
     tools.retain(|tool| {
-        tool != STRUCTURED_OUTPUT && asker != Some(tool) && is_offered(context, tool)
+        let is_denied = conversation.settings.denies_tool(tool);
+        tool != STRUCTURED_OUTPUT && asker != Some(tool) && is_offered(context, tool) && !is_denied
     });
     let own_agents = conversation.settings.agents(context);
     if !own_agents.is_empty() {

@@ -14,9 +14,23 @@ pub struct HostSettings {
     permission_mode: Option<String>,
     /// The mode to go back to when a plan is approved.
     mode_before_plan: Option<String>,
+    /// The deny rules of the settings files. One that is a bare name takes that tool off the list.
+    deny_rules: Vec<String>,
 }
 
 impl HostSettings {
+    pub fn set_deny_rules(&mut self, rules: Vec<String>) {
+        self.deny_rules = rules;
+    }
+
+    /// Whether a deny rule names the tool, or its MCP server.
+    pub fn denies_tool(&self, tool: &str) -> bool {
+        self.deny_rules.iter().any(|rule| {
+            let rest = tool.strip_prefix(rule.trim_end_matches("__*"));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        })
+    }
+
     /// The host's first `initialize` request.
     pub fn initialize(&self) -> Option<Json<'_>> {
         Json::parse(self.initialize.as_ref()?)

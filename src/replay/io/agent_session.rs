@@ -60,10 +60,18 @@ impl AgentSession {
                 .set_default_mode(context, mode);
         }
         choose_model(connection, run, &files);
+        if run.script.is_some() {
+            connection
+                .conversation
+                .settings
+                .set_deny_rules(deny_rules(&files));
+        }
+        let mut workbench = Workbench::open(connection, run, &files)?;
+        workbench.tools.has_hook = hooks.watch_tools();
 
         let mut session = AgentSession {
             gate: Gate { hooks, permissions },
-            workbench: Workbench::open(connection, run, &files)?,
+            workbench,
             strategy: run.strategy,
             contexts: Vec::new(),
         };
@@ -159,6 +167,14 @@ fn command_hooks(context: &Context<'_>, files: &[SettingsFile], only_named: bool
         hooks.add(&file["hooks"], Some(&folder));
     }
     hooks
+}
+
+fn deny_rules(files: &[SettingsFile]) -> Vec<String> {
+    let lists = files
+        .iter()
+        .filter_map(|file| file.value["permissions"]["deny"].as_array());
+    let rules = lists.flatten().filter_map(Value::as_str);
+    rules.map(String::from).collect()
 }
 
 /// The value in the file that outranks the others.

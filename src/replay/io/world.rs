@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::connection::Connection;
+use super::connection::{Connection, Missing};
 use super::workbench::Workbench;
 use crate::decode::Json;
 use crate::fault::FaultInjector;
@@ -16,6 +16,7 @@ use crate::protocol::tool::ToolOutput;
 use crate::replay::agent::McpTool;
 use crate::replay::agent::permissions::ResolvedPaths;
 use crate::replay::agent::world::{Answer, Host, Machine, Ran, Shell, World};
+use crate::replay::effects::settings;
 use crate::replay::effects::tools;
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::Flow;
@@ -61,6 +62,11 @@ impl<'w, 'a> LiveWorld<'w, 'a> {
         });
         let line = self.connection.conversation.line(&event);
         self.emit(&line)
+    }
+
+    fn deferral_marker(&mut self) -> PathBuf {
+        let session = self.connection.conversation.session.id();
+        self.connection.state.file(format!("deferred-{session}"))
     }
 
     fn close(&mut self, request: &str) -> Flow {
@@ -136,6 +142,13 @@ impl Host for LiveWorld<'_, '_> {
             .inbox
             .replies
             .contains_key(&request_id(line))
+    }
+
+    fn times_out(&mut self, line: &str, limit: Duration) -> Flow<bool> {
+        let id = request_id(line);
+        let answered = |own: &mut Connection<'_>| own.inbox.replies.contains_key(&id).then_some(());
+        let waited = self.connection.wait(Some(limit), answered)?;
+        Ok(matches!(waited, Err(Missing::TimedOut)))
     }
 
     fn await_answer(&mut self, line: &str) -> Flow<Answer> {
@@ -242,6 +255,19 @@ impl Machine for LiveWorld<'_, '_> {
             saved.map_err(Failure::machine("save the plan"))?;
         }
         Ok(path)
+    }
+
+    fn save_rules(&mut self, rules: Vec<String>) -> Flow {
+        let saved = settings::allow_locally(&self.connection.context.cwd, rules);
+        Ok(saved.map_err(Failure::machine("save the host's rules"))?)
+    }
+
+    fn note_deferral(&mut self) -> Flow {
+        Ok(fs::write(self.deferral_marker(), "").map_err(Failure::state_folder)?)
+    }
+
+    fn has_deferral(&mut self) -> bool {
+        self.deferral_marker().exists()
     }
 
     fn transcribe(&mut self, line: &str) {

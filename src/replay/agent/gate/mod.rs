@@ -19,6 +19,10 @@ use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::Flow;
 use crate::replay::journal::Decider;
 
+const HOOK_TIMED_OUT: &str = "PreToolUse hook did not respond before its timeout (host client \
+    may be unreachable). The tool call was not executed; other configured hooks may not have \
+    completed.";
+
 /// The hooks and the rules of one process.
 pub struct Gate {
     pub hooks: Hooks,
@@ -36,6 +40,7 @@ enum Otherwise {
 impl Gate {
     /// Rules on `call`, whose input may be changed on the way. Also returns what the hooks said.
     pub fn check(&mut self, scope: &mut Scope<'_>, call: &mut ToolCall) -> Flow<(Ruling, Verdict)> {
+        call.is_scripted = true;
         self.check_with(scope, call, Some(Otherwise::FollowMode))
     }
 
@@ -55,21 +60,35 @@ impl Gate {
         call: &mut ToolCall,
         otherwise: Option<Otherwise>,
     ) -> Flow<(Ruling, Verdict)> {
-        let verdict = self
-            .hooks
-            .run(scope, HookEvent::PreToolUse(call), || json!({}))?;
-        if let Some(ruling) = ruling_of_hooks(call, &verdict) {
-            return Ok((ruling, verdict));
+        let event = HookEvent::PreToolUse(call);
+        let mut verdict = self.hooks.run_quietly(scope, event, || json!({}))?;
+        let ruling = self.rule_on(scope, call, &verdict, otherwise)?;
+        // A call that runs has its notices shown with its result.
+        if !call.is_scripted {
+            verdict.show_notices(scope)?;
+        }
+        Ok((ruling, verdict))
+    }
+
+    fn rule_on(
+        &mut self,
+        scope: &mut Scope<'_>,
+        call: &mut ToolCall,
+        verdict: &Verdict,
+        otherwise: Option<Otherwise>,
+    ) -> Flow<Ruling> {
+        if let Some(ruling) = ruling_of_hooks(call, verdict) {
+            return Ok(ruling);
         }
         if let Some(input) = &verdict.updated_input {
             call.input = scope.world.checked_input(&call.name, input);
         }
         let mut ruling = match otherwise {
-            Some(otherwise) => self.apply_rules(scope, call, &verdict, otherwise)?,
+            Some(otherwise) => self.apply_rules(scope, call, verdict, otherwise)?,
             None => Ruling::recorded(Outcome::Allow),
         };
         ruling.has_changed_input |= verdict.updated_input.is_some();
-        Ok((ruling, verdict))
+        Ok(ruling)
     }
 
     fn apply_rules(
@@ -86,15 +105,35 @@ impl Gate {
             .permissions
             .decide(&mode, &call.name, &call.input, &paths);
         // A hook can answer in the user's place only by giving the input that holds the answer.
+        let needs_user =
+            |question: &Question| question.fields.contains_key("requires_user_interaction");
         let outranks_hook = |question: &Question| {
-            let needs_user = question.fields.contains_key("requires_user_interaction");
-            question.by_rule || (needs_user && verdict.updated_input.is_none())
+            let is_unanswered = needs_user(question) && verdict.updated_input.is_none();
+            question.by_rule || question.by_plan_mode || is_unanswered
         };
         let is_on_tape = otherwise == Otherwise::FollowTape;
+        let is_planning = mode == "plan" && !is_on_tape;
+        let runs_mcp_tool = call.mcp.is_some() && call.scripted.result.is_none();
         let has_asker =
             Asker::of(scope.context) != Asker::Nobody || self.hooks.has("PermissionRequest");
         match (of_rules, &verdict.permission) {
-            // No hook overrules a rule.
+            // No hook overrules a rule, but after a hook's decision the host is not told.
+            (Deny { message, reason }, Some(_)) if reason["decision_reason_type"] != "mode" => {
+                let reason_type = reason["decision_reason_type"].as_str();
+                Ok(Ruling::new(
+                    Outcome::Deny(message),
+                    Decider::Rule,
+                    reason_type,
+                ))
+            }
+            // In plan mode the CLI's classifier judges these, whatever a hook has allowed.
+            (Unknown(why), Some((Permission::Allow, _))) if is_planning => {
+                Err(CassetteFailure::from(tool::Unknown(why)).into())
+            }
+            (Ask(_), None | Some((Permission::Allow, _))) if is_planning && runs_mcp_tool => {
+                let what = format!("whether plan mode takes {} for read-only", call.name);
+                Err(CassetteFailure::Unknown(what).into())
+            }
             (Deny { message, reason }, _) if reason["decision_reason_type"] != "mode" => {
                 deny(scope, call, message, reason.into(), Decider::Rule)
             }
@@ -104,8 +143,17 @@ impl Gate {
             (_, Some((Permission::Allow, _))) => Ok(Ruling::by_hook(Outcome::Allow)),
             (Deny { .. } | Unknown(_), None) if is_on_tape => Ok(Ruling::recorded(Outcome::Allow)),
             (Ask(_), None) if is_on_tape && !has_asker => Ok(Ruling::recorded(Outcome::Allow)),
-            (Deny { message, reason }, _) => {
+            (Deny { message, reason }, None) => {
                 deny(scope, call, message, reason.into(), Decider::Mode)
+            }
+            (Ask(mut question), Some((_, reason))) if needs_user(&question) => {
+                question.fields.insert("hook_asked".into(), true.into());
+                if let Some(reason) = reason {
+                    question
+                        .fields
+                        .insert("hook_ask_reason".into(), reason.as_str().into());
+                }
+                self.ask(scope, call, question)
             }
             (_, Some((_, reason))) => {
                 let question = self.permissions.question_of_hook(
@@ -141,6 +189,7 @@ impl Gate {
         call: &mut ToolCall,
         question: Question,
     ) -> Flow<Ruling> {
+        call.was_asked_about = true;
         let asker = Asker::of(scope.context);
         let request = asker::request(scope, call, question.fields.clone().into());
         if asker == Asker::Host {
@@ -209,7 +258,12 @@ impl Gate {
                 updated_permissions,
             } => (updated_input, updated_permissions),
         };
-        if let Some(mode) = self.permissions.update(&updates.into()) {
+        let updates = Value::from(updates);
+        let lasting = permissions::lasting_rules(&updates);
+        if !lasting.is_empty() && call.is_scripted {
+            scope.world.save_rules(lasting)?;
+        }
+        if let Some(mode) = self.permissions.update(&updates) {
             scope.set_mode(&mode)?;
         }
         let mut ruling = Ruling::new(Outcome::Allow, by, reason_type);
@@ -219,7 +273,9 @@ impl Gate {
             .map(Value::from);
         if let Some(input) = input.filter(|input| *input != call.input) {
             call.input = input;
-            ruling.has_changed_input = true;
+            call.was_changed_by_user = by != Decider::Hook;
+            // The answers to a question are no change to it.
+            ruling.has_changed_input = call.name != "AskUserQuestion";
         }
         Ok(ruling)
     }
@@ -229,7 +285,12 @@ impl Gate {
 fn ruling_of_hooks(call: &ToolCall, verdict: &Verdict) -> Option<Ruling> {
     let label = HookEvent::PreToolUse(call).label();
     let outcome = match (verdict.blocks.first(), &verdict.permission) {
-        (Some(Block::Exited(text)), _) => Outcome::Deny(format!("{label} hook error: {text}")),
+        (Some(Block::Exited { text, .. }), _) => {
+            Outcome::Deny(format!("{label} hook error: {text}"))
+        }
+        (Some(block), _) if call.mcp.is_some() => {
+            Outcome::Deny(format!("{label} hook error: {}", block.reason()))
+        }
         (Some(Block::Decided(reason)), _) | (None, Some((Permission::Deny, reason))) => {
             Outcome::Deny(
                 reason
@@ -237,6 +298,7 @@ fn ruling_of_hooks(call: &ToolCall, verdict: &Verdict) -> Option<Ruling> {
                     .unwrap_or(format!("Hook {label} denied this tool")),
             )
         }
+        (None, _) if verdict.has_timed_out => Outcome::Deny(HOOK_TIMED_OUT.into()),
         (None, Some((Permission::Defer, _))) => Outcome::Defer,
         (None, _) => return None,
     };

@@ -70,6 +70,14 @@ impl Ruling {
             _ if is_allowed && !self.has_changed_input => json!({}),
             _ if is_allowed => json!({"input_changed": true}),
             Decider::Hook => json!({"non_execution_kind": "permission-rule", "refused_by": "hook"}),
+            Decider::Mode => {
+                json!({"non_execution_kind": "permission-rule", "refused_by": "dont_ask"})
+            }
+            Decider::Rule => json!({
+                "non_execution_kind": "permission-rule",
+                "refused_by": "rule",
+                "denial_words": {"only_names_call": true},
+            }),
             Decider::Nobody => json!({"non_execution_kind": "user-rejected"}),
             _ => json!({"non_execution_kind": "permission-rule"}),
         };

@@ -18,8 +18,8 @@ pub struct Hook {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
-    /// A function in the host's process, by its id.
-    Callback(String),
+    /// A function in the host's process, by its id, with the time that it is given.
+    Callback(String, Option<Duration>),
     Command(Command),
     /// A kind of hook that the fake cannot run, in words.
     Unsupported(String),
@@ -41,7 +41,7 @@ pub fn read(events: &Value, plugin: Option<&Path>) -> Vec<Hook> {
     for (event, groups) in events.as_object().into_iter().flatten() {
         for group in items(groups) {
             let callbacks = items(&group["hookCallbackIds"]).filter_map(Value::as_str);
-            let callbacks = callbacks.map(|id| Action::Callback(id.into()));
+            let callbacks = callbacks.map(|id| Action::Callback(id.into(), timeout_of(group)));
             let commands = items(&group["hooks"]).map(|hook| action_of(hook, plugin));
             hooks.extend(callbacks.chain(commands).map(|action| Hook {
                 event: event.clone(),
@@ -57,6 +57,11 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+fn timeout_of(hook: &Value) -> Option<Duration> {
+    let seconds = hook["timeout"].as_f64().filter(|seconds| *seconds > 0.0)?;
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
 fn action_of(hook: &Value, plugin: Option<&Path>) -> Action {
     let (Some("command"), Some(text)) = (hook["type"].as_str(), hook["command"].as_str()) else {
         return Action::Unsupported(format!("a hook of type {}", hook["type"]));
@@ -64,11 +69,9 @@ fn action_of(hook: &Value, plugin: Option<&Path>) -> Action {
     if let Some(key) = ["if", "args"].iter().find(|key| !hook[key].is_null()) {
         return Action::Unsupported(format!("a hook with `{key}`"));
     }
-    let timeout = hook["timeout"].as_f64();
-    let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     Action::Command(Command {
         text: text.into(),
-        timeout: timeout.unwrap_or(USUAL_TIMEOUT),
+        timeout: timeout_of(hook).unwrap_or(USUAL_TIMEOUT),
         is_async: hook["async"] == true,
         plugin: plugin.map(Into::into),
     })

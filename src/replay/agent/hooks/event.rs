@@ -6,6 +6,7 @@ use crate::replay::agent::call::ToolCall;
 use crate::replay::agent::model::prices;
 use crate::replay::agent::scope::{Scope, merge};
 use crate::replay::context::Context;
+use crate::util::uuid::new_uuid;
 
 /// Each holds what a hook's matcher is tested against.
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
@@ -52,8 +53,13 @@ impl<'a> HookEvent<'a> {
         }
     }
 
-    pub(super) fn call_id(self) -> Option<&'a str> {
-        self.call().map(|call| call.id.as_str())
+    /// The id that a callback gets, which is made up for an event that is about no one call.
+    pub(super) fn tool_use_id(self) -> String {
+        match (self, self.call()) {
+            (_, Some(call)) => call.id.clone(),
+            (PostToolBatch, None) => format!("hook-{}", new_uuid()),
+            (_, None) => new_uuid(),
+        }
     }
 
     fn call(self) -> Option<&'a ToolCall> {
@@ -98,6 +104,14 @@ impl<'a> HookEvent<'a> {
         }))
     }
 
+    /// The same for one that is killed at its timeout.
+    pub(super) fn timeout_notice(self) -> Option<Value> {
+        let mut notice = self.no_verdict_notice()?;
+        notice["content"] = "A hook didn't answer in time, so it didn't check this action.".into();
+        notice["hook_no_verdict"]["timed_out"] = true.into();
+        Some(notice)
+    }
+
     /// The part of a hook's input that describes the session, and the tool call if there is one.
     pub(super) fn common_input(self, scope: &mut Scope<'_>, prompt_id: Option<&str>) -> Value {
         let mut input = json!({
@@ -118,7 +132,7 @@ impl<'a> HookEvent<'a> {
         if is_in_a_round || matches!(self, UserPromptSubmit) {
             input["permission_mode"] = scope.mode().into();
         }
-        if is_in_a_round {
+        if is_in_a_round || matches!(self, StopFailure(_)) {
             let model = scope.model();
             let effort = scope.context.args.value("--effort").unwrap_or("medium");
             input["effort"] = json!({ "level": effort });

@@ -5,6 +5,7 @@ mod event;
 mod verdict;
 
 use std::path::Path;
+use std::time::Duration;
 
 use config::{Action, Command, Hook};
 pub(crate) use event::HookEvent;
@@ -45,6 +46,13 @@ impl Hooks {
         self.hooks.iter().any(|hook| hook.event == event)
     }
 
+    /// Whether any hook is set to run before or after the calls of some tool.
+    pub fn watch_tools(&self) -> bool {
+        ["PreToolUse", "PostToolUse", "PostToolBatch"]
+            .into_iter()
+            .any(|event| self.has(event))
+    }
+
     pub fn begin_prompt(&mut self) {
         self.prompt_id = Some(new_uuid());
     }
@@ -59,9 +67,7 @@ impl Hooks {
         fields: impl FnOnce() -> Value,
     ) -> Flow<Verdict> {
         let mut verdict = self.run_quietly(scope, event, fields)?;
-        for notice in verdict.notices.drain(..) {
-            scope.system("informational", notice)?;
-        }
+        verdict.show_notices(scope)?;
         Ok(verdict)
     }
 
@@ -95,8 +101,8 @@ impl Hooks {
             }
         }
         for action in &actions {
-            if let Action::Callback(id) = action {
-                run.call_back(scope, id)?;
+            if let Action::Callback(id, timeout) = action {
+                run.call_back(scope, id, *timeout)?;
             }
         }
         for (id, command) in commands {
@@ -118,7 +124,7 @@ impl Hooks {
                     let what = format!("what {what} would do at {}", event.name());
                     return Err(CassetteFailure::Unknown(what));
                 }
-                Action::Callback(_) if !event.reaches_callbacks() => {}
+                Action::Callback(..) if !event.reaches_callbacks() => {}
                 // A command that several settings files name runs once.
                 action if actions.contains(&action) => {}
                 action => actions.push(action),
@@ -136,15 +142,22 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn call_back(&mut self, scope: &mut Scope<'_>, id: &str) -> Flow {
+    fn call_back(&mut self, scope: &mut Scope<'_>, id: &str, timeout: Option<Duration>) -> Flow {
         let request = json!({
             "subtype": "hook_callback",
             "callback_id": id,
             "input": self.input,
-            "tool_use_id": self.event.call_id().map_or_else(new_uuid, String::from),
+            "tool_use_id": self.event.tool_use_id(),
         });
         let line = messages::request(&new_uuid(), &request);
-        let error = match scope.world.ask(&line)? {
+        scope.world.send(&line)?;
+        if let Some(timeout) = timeout
+            && scope.world.times_out(&line, timeout)?
+        {
+            scope.world.cancel(&line)?;
+            return self.go_on_without_answer();
+        }
+        let error = match scope.world.await_answer(&line)? {
             Ok(reply) => match Output::read(&reply, self.event.name()) {
                 Some(output) => {
                     self.verdict.add(&self.event.label(), output);
@@ -163,7 +176,24 @@ impl Run<'_> {
             self.event.name()
         );
         let notice = json!({"content": content, "level": "warning", "tag": "hook_callback_failed"});
-        self.verdict.notices.push(notice);
+        scope.system("informational", notice)
+    }
+
+    fn go_on_without_answer(&mut self) -> Flow {
+        self.verdict.has_timed_out = true;
+        match self.event {
+            HookEvent::Stop => {
+                let content = "Stop says: The app driving this session didn't respond, so this \
+                               turn ended without it.";
+                let notice = json!({"content": content, "level": "notice"});
+                self.verdict.notices.push(notice);
+            }
+            HookEvent::UserPromptSubmit => {
+                let what = "how a turn ends whose UserPromptSubmit callback has timed out";
+                return Err(CassetteFailure::Unknown(what.into()).into());
+            }
+            _ => {}
+        }
         Ok(())
     }
 
@@ -175,7 +205,10 @@ impl Run<'_> {
             plugin: command.plugin.as_deref(),
         })?;
         let outcome = match ran.exit_code {
-            None => "cancelled",
+            None => {
+                self.verdict.notices.extend(self.event.timeout_notice());
+                "cancelled"
+            }
             Some(_) if command.is_async => "success",
             Some(code) => self.heed(command, code, &ran),
         };
@@ -210,7 +243,10 @@ impl Run<'_> {
                 stderr => stderr,
             };
             let text = format!("[{}]: {stderr}", command.text);
-            self.verdict.blocks.push(Block::Exited(text));
+            self.verdict.blocks.push(Block::Exited {
+                text,
+                stderr: stderr.trim().into(),
+            });
         }
         if exit_code == 0 { "success" } else { "error" }
     }

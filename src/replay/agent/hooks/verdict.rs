@@ -3,6 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::replay::agent::scope::Scope;
+use crate::replay::flow::Flow;
+
 /// What a `PreToolUse` hook decides. Among several, the later one in this list wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +33,8 @@ pub struct Verdict {
     pub contexts: Vec<String>,
     /// The fields of the `informational` events that the host is to get.
     pub notices: Vec<Value>,
+    /// Whether a callback gave no answer within its `timeout`.
+    pub has_timed_out: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -37,14 +42,22 @@ pub enum Block {
     /// `decision: "block"`, with its reason.
     Decided(Option<String>),
     /// A command exited with 2. The text names it, and holds its stderr.
-    Exited(String),
+    Exited { text: String, stderr: String },
 }
 
 impl Block {
     pub fn reason(&self) -> &str {
         match self {
             Block::Decided(reason) => reason.as_deref().unwrap_or("Blocked by hook"),
-            Block::Exited(text) => text,
+            Block::Exited { text, .. } => text,
+        }
+    }
+
+    /// The reason without the name of the command.
+    pub fn own_words(&self) -> &str {
+        match self {
+            Block::Decided(_) => self.reason(),
+            Block::Exited { stderr, .. } => stderr,
         }
     }
 }
@@ -126,6 +139,13 @@ impl Verdict {
             .or(specific.updated_mcp_tool_output)
             .or(self.updated_output.take());
         self.answer = self.answer.take().or(specific.decision);
+    }
+
+    pub fn show_notices(&mut self, scope: &mut Scope<'_>) -> Flow {
+        for notice in self.notices.drain(..) {
+            scope.system("informational", notice)?;
+        }
+        Ok(())
     }
 
     /// The texts that the model reads with its next request.

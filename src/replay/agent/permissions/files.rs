@@ -46,6 +46,7 @@ pub fn path_parameter(tool: &str) -> Option<&'static str> {
 /// The result of a call whose own path a deny rule matches.
 pub(super) fn refusal(rules: &Rules, tool: &str, path: &Path) -> Option<ToolOutput> {
     let denies = |tool| rules.for_path(Behavior::Deny, tool, path).is_some();
+    let denies_reading = denies("Read") || rules.for_tool(Behavior::Deny, "Read").is_some();
     let covered = |done| {
         ToolOutput::refusal(&format!(
             "File is covered by a Read deny rule in your permission settings and cannot be {done}."
@@ -58,8 +59,8 @@ pub(super) fn refusal(rules: &Rules, tool: &str, path: &Path) -> Option<ToolOutp
     let output = match tool {
         "Read" if denies("Read") => denied(),
         "Write" | "Edit" if denies("Edit") => denied(),
-        "Write" if denies("Read") => covered("written"),
-        "Edit" if denies("Read") => covered("edited"),
+        "Write" if denies_reading => covered("written"),
+        "Edit" if denies_reading => covered("edited"),
         _ => return None,
     };
     let decision = json!({"decision": "reject", "source": "config", "reason_type": BY_RULE});

@@ -17,6 +17,8 @@ pub struct Question {
     pub refusal: String,
     /// Whether an ask rule matched, which a hook's `allow` does not override.
     pub by_rule: bool,
+    /// Whether plan mode forbids the call, which a hook's `allow` does not override either.
+    pub by_plan_mode: bool,
 }
 
 /// Why a call needs permission, which decides what can overrule that.
@@ -106,6 +108,7 @@ impl Ask {
             fields: self.fields,
             refusal: self.refusal,
             by_rule: self.ground == Ground::Rule,
+            by_plan_mode: self.ground == Ground::Plan,
         }
     }
 }

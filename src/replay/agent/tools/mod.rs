@@ -25,3 +25,22 @@ pub fn structured_output(scope: &mut Scope<'_>, call: &ToolCall) -> Flow<ToolOut
     let message = format!("Output does not match required schema: {mistakes}");
     Ok(ToolOutput::failure(&message))
 }
+
+/// Rewords the result of a Write or an Edit whose input the user has changed.
+pub fn mark_as_changed_by_user(call: &ToolCall, output: &mut ToolOutput) {
+    if output.details.get("userModified").is_none() || call.scripted.result.is_some() {
+        return;
+    }
+    let path = call.text("file_path");
+    let content = "The user modified your proposed content before accepting it.";
+    let changes = "The user modified your proposed changes before accepting them.";
+    output.details["userModified"] = true.into();
+    output.content = if call.name == "Edit" {
+        output.details["contentNotInModelContext"] = true.into();
+        format!("The file {path} has been updated successfully.  {changes} .").into()
+    } else if output.details["type"] == "create" {
+        format!("File created successfully at: {path} {content}").into()
+    } else {
+        format!("The file {path} has been updated successfully. {content}").into()
+    };
+}

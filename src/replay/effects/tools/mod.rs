@@ -27,7 +27,7 @@ pub struct Tools {
     /// The shell's current folder, at which the relative paths of all tools start.
     cwd: PathBuf,
     seen: HashMap<PathBuf, Seen>,
-    /// Whether the host has a PreToolUse hook. An Edit then shows no lines of an unread file.
+    /// Whether a hook watches the tools. An Edit then shows no lines of an unread file.
     pub has_hook: bool,
     /// The file in which the running shell leaves its last folder.
     cwd_file: std::cell::OnceCell<tempfile::TempPath>,
