@@ -70,6 +70,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
         .arg(program);
     command
         .env_clear()
+        .envs(env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("XTASK_")))
         .env(INSIDE, "1")
         .env("HOME", home)
         .env("PATH", env::join_paths(path)?)

@@ -8,6 +8,7 @@ mod installs;
 mod page;
 mod recipes;
 mod releases;
+mod scripts;
 mod sdk;
 mod sdk_values;
 mod spending;
@@ -49,10 +50,11 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 11] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("differential", differential::prepare, differential::checks),
+    ("scripts", scripts::prepare, scripts::checks),
     ("sdk", sdk::prepare, sdk::checks),
     ("recipes", recipes::prepare, recipes::checks),
     ("sdk-values", sdk_values::prepare, sdk_values::checks),

@@ -1,0 +1,70 @@
+// A host on the TypeScript SDK. It prints the SDK's messages, and what its callbacks received.
+
+import { once } from "node:events";
+import { createSdkMcpServer, query, tool } from "@anthropic-ai/claude-agent-sdk";
+import { z } from "zod";
+
+const scenario = JSON.parse(process.argv[2]);
+const seen = { lines: [], callbacks: [], raised: false };
+
+const options = {
+  pathToClaudeCodeExecutable: process.env.CLAUDE_CASSETTE_BIN,
+  extraArgs: scenario.flags,
+  hooks: {},
+};
+
+for (const hook of scenario.hooks.filter((hook) => !hook.from)) {
+  const callback = async (input, id) => {
+    seen.callbacks.push({ type: "hook", input, id });
+    return hook.answers.shift() ?? {};
+  };
+  options.hooks[hook.event] ??= [];
+  options.hooks[hook.event].push({
+    matcher: hook.matcher ?? undefined,
+    timeout: hook.timeout ?? undefined,
+    hooks: [callback],
+  });
+}
+
+if (scenario.permission) {
+  options.canUseTool = async (name, input, { signal, ...context }) => {
+    seen.callbacks.push({ type: "permission", tool: name, input, context });
+    const answer = scenario.permission.shift() ?? { behavior: "allow" };
+    if (answer.never) {
+      void session.interrupt();
+      await once(signal, "abort");
+      throw signal.reason;
+    }
+    return answer.behavior === "allow" ? { updatedInput: input, ...answer } : answer;
+  };
+}
+
+if (scenario.mcp?.transport === "sdk") {
+  const add = async (input) => {
+    seen.callbacks.push({ type: "add", input });
+    return { content: [{ type: "text", text: String(input.a + input.b) }] };
+  };
+  const tools = [tool("add", "Adds two numbers", { a: z.number(), b: z.number() }, add)];
+  options.mcpServers = { calc: createSdkMcpServer({ name: "calc", tools }) };
+}
+
+let turnEnded = () => {};
+
+async function* prompts() {
+  for (const content of scenario.prompts) {
+    const ended = new Promise((done) => (turnEnded = done));
+    yield { type: "user", message: { role: "user", content }, parent_tool_use_id: null };
+    await ended;
+  }
+}
+
+const session = query({ prompt: prompts(), options });
+try {
+  for await (const message of session) {
+    seen.lines.push(message);
+    if (message.type === "result") turnEnded();
+  }
+} catch (error) {
+  seen.raised = error.message;
+}
+console.log(JSON.stringify(seen));
