@@ -214,3 +214,18 @@ input = { file_path = "a.txt", content = "x" }
     assert_eq!(turn.result()["result"], "Done.");
     assert!(!dir.path("a.txt").exists());
 }
+
+#[test]
+fn the_denial_of_a_command_names_the_hook() {
+    let dir = playing(&[&bash("echo hi"), DONE]);
+    let turn = Turn::take(
+        &dir,
+        "",
+        callbacks(&["PreToolUse"]),
+        &[pre_tool_use("deny")],
+    );
+    assert_eq!(
+        turn.tool_results(),
+        ["PreToolUse:Bash hook error: Because."]
+    );
+}

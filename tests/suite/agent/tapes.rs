@@ -22,7 +22,10 @@ fn a_built_in_follows_the_hosts_hook() {
     assert_eq!(allowed.result()["permission_denials"], json!([]));
 
     let denied = take(&[pre_tool_use("deny")]);
-    assert_eq!(denied.tool_results(), ["Because."]);
+    assert_eq!(
+        denied.tool_results(),
+        ["PreToolUse:Bash hook error: Because."]
+    );
     assert_eq!(
         denied.result()["permission_denials"][0]["tool_name"],
         "Bash"

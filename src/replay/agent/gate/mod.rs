@@ -288,8 +288,12 @@ fn ruling_of_hooks(call: &ToolCall, verdict: &Verdict) -> Option<Ruling> {
         (Some(Block::Exited { text, .. }), _) => {
             Outcome::Deny(format!("{label} hook error: {text}"))
         }
-        (Some(block), _) if call.mcp.is_some() => {
-            Outcome::Deny(format!("{label} hook error: {}", block.reason()))
+        // Only for a file tool does the CLI give the bare reason.
+        (Some(Block::Decided(Some(reason))), _)
+        | (None, Some((Permission::Deny, Some(reason))))
+            if !matches!(call.name.as_str(), "Read" | "Write" | "Edit") =>
+        {
+            Outcome::Deny(format!("{label} hook error: {reason}"))
         }
         (Some(Block::Decided(reason)), _) | (None, Some((Permission::Deny, reason))) => {
             Outcome::Deny(
