@@ -37,6 +37,15 @@ fn derived(base: &str, fault: &str) -> String {
 }
 
 #[test]
+fn a_fault_for_a_repeated_turn_is_in_the_recording() {
+    let replay = "replay hello --repeat --fault drop=system/init#2";
+    TestDir::new()
+        .cli(&format!("{replay} -- claude -p hi {STREAM_JSON}"))
+        .code(125)
+        .stderr(contains("gave the same with it as without it"));
+}
+
+#[test]
 fn a_fault_that_did_nothing_fails() {
     let not_in_recording = "changes no event of the recording";
     let not_reached = "gave the same with it as without it";

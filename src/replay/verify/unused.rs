@@ -10,6 +10,8 @@ use crate::replay::store::tape::{StepKind, Tape};
 use crate::replay::store::{FAULTS_FILE, GivenFault, ReplayOptions, StateDir};
 use crate::util::text::excerpt;
 
+const REHEARSALS_WITH_REPEAT: usize = 3;
+
 /// A fault that had no effect.
 #[derive(Debug)]
 pub(crate) struct UnusedFault {
@@ -124,6 +126,12 @@ fn find_faults(state: &StateDir, summary: &Summary) -> io::Result<Vec<UnusedFaul
 fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<u32>> {
     let rows: Vec<_> = state.index()?.rows().map(|(_, row)| row).collect();
     let mut tape = state.tape()?;
+    // With `--repeat`, one process can play a run again, and a fault may wait for that.
+    let rounds = if state.manifest()?.options.repeat {
+        REHEARSALS_WITH_REPEAT
+    } else {
+        1
+    };
     let mut runs = Vec::new();
     for row in rows
         .iter()
@@ -132,7 +140,7 @@ fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<
         let run = tape.run_meta(row)?;
         // What a script prints is known only when it is played.
         if run.script.is_some()
-            || !rehearse(&run, &mut tape)?
+            || !rehearse(&run, &mut tape, rounds)?
                 .unused()
                 .any(|fault| *fault == given.fault)
         {
@@ -142,13 +150,13 @@ fn runs_that_it_changes(state: &StateDir, given: &GivenFault) -> io::Result<Vec<
     Ok(runs)
 }
 
-/// Shows every recorded event of a run to its faults.
-fn rehearse(run: &RunMeta, tape: &mut Tape) -> io::Result<FaultInjector> {
+/// Shows every recorded event of a run to its faults, `rounds` times over.
+fn rehearse(run: &RunMeta, tape: &mut Tape, rounds: usize) -> io::Result<FaultInjector> {
     let mut injector = FaultInjector::new(run.faults.iter().cloned());
     for line in run.answers.iter().flat_map(|answer| &answer.lines) {
         injector.event(line);
     }
-    for number in 0..run.turns.len() as u32 {
+    for number in std::iter::repeat_n(0..run.turns.len() as u32, rounds).flatten() {
         let turn = tape.turn_meta(run, number)?;
         let mut steps = tape.steps(run, &turn)?;
         while let Some(step) = steps.next()? {
