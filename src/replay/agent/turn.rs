@@ -32,6 +32,7 @@ pub struct Turn<'t> {
 }
 
 /// What the main conversation is to answer.
+#[derive(Default)]
 pub struct Opening {
     /// The texts that the model reads.
     texts: Vec<String>,
@@ -63,7 +64,11 @@ impl Opening {
             Some(content) => texts_in(&serde_json::from_str(content.get()).unwrap_or_default()),
             None => vec![prompt.text.clone()],
         };
-        let prompt = texts.join("\n");
+        // A prompt may be huge, so it is joined only for a hook.
+        let mut prompt = String::new();
+        if gate.hooks.has(HookEvent::UserPromptSubmit.name()) {
+            prompt = texts.join("\n");
+        }
         if scope.world.has_deferral() {
             let what = "how a session goes on after a hook has deferred one of its calls";
             return Err(CassetteFailure::Unknown(what.into()).into());

@@ -97,6 +97,10 @@ impl AgentSession {
         connection: &mut Connection<'_>,
         playback: Playback<'_>,
     ) -> Flow<Opening> {
+        // Nothing would read the prompt, which may be too large to copy for nothing.
+        if playback.run.script.is_none() && self.gate.hooks.is_empty() {
+            return Ok(Opening::default());
+        }
         let contexts = std::mem::take(&mut self.contexts);
         self.with_scope(connection, playback.run, |scope, gate| {
             Opening::of_prompt(scope, gate, playback.prompt, contexts)
