@@ -178,6 +178,10 @@ fn replays_the_same(version: &str) -> Result<()> {
         ("api/overloaded", ""),
         ("hello", "--resume 7d1c1b0e-5a3f-4c6b-9e2d-0f8a4b6c1d3e"),
     ] {
+        // After its error, 2.0.64 sometimes goes on in a new session, whose id the fake replaces.
+        if version == "2.0.64" && args.starts_with("--resume") {
+            continue;
+        }
         let dir = scratch()?;
         let host = |to: &str| {
             format!(
