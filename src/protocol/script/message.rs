@@ -159,10 +159,13 @@ fn split_block(mut block: Value) -> (Value, Vec<Value>) {
             .as_str()
             .map_or_else(|| content.to_string(), str::to_owned),
     );
-    let mut deltas: Vec<Value> = pieces
-        .iter()
-        .map(|piece| json!({"type": kind, key: piece}))
-        .collect();
+    let mut deltas = Vec::new();
+    if let Some(Value::Array(citations)) = block.get_mut("citations") {
+        for citation in citations.drain(..) {
+            deltas.push(json!({"type": "citations_delta", "citation": citation}));
+        }
+    }
+    deltas.extend(pieces.iter().map(|piece| json!({"type": kind, key: piece})));
     if let Some(signature) = block.get_mut("signature") {
         deltas.push(json!({"type": "signature_delta", "signature": std::mem::replace(signature, json!(""))}));
     }
