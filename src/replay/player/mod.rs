@@ -256,6 +256,7 @@ impl<'a> Player<'a> {
             StepKind::Lifecycle => prompt.uuid.is_some(),
             StepKind::Echo => strategy.plays_recorded_echoes() && context.args.echoes(),
             StepKind::Request => strategy.sends_request(context, line),
+            StepKind::Event => strategy.sends_event(context, line),
             StepKind::Interrupted => self.causes.owes_interrupt_answer(),
             StepKind::Result if session_not_found => {
                 !context.profile().lacks(Fact::SessionNotFoundResult)

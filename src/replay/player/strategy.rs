@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::decode::Json;
 use crate::replay::context::Context;
 use crate::replay::front::{Conversation, init};
 use crate::replay::store::RunMeta;
@@ -31,6 +32,9 @@ pub trait Strategy {
 
     /// Whether this recorded request goes to the live host.
     fn sends_request(&self, context: &Context<'_>, request: &str) -> bool;
+
+    /// Whether this recorded event goes to the live host.
+    fn sends_event(&self, context: &Context<'_>, event: &str) -> bool;
 
     /// Takes out of a host's reply what may differ from the recorded one.
     fn reduce_reply(&self, reply: &mut Map<String, Value>);
@@ -81,6 +85,10 @@ impl Strategy for AsRecorded {
         true
     }
 
+    fn sends_event(&self, _: &Context<'_>, _: &str) -> bool {
+        true
+    }
+
     fn reduce_reply(&self, _: &mut Map<String, Value>) {}
 
     fn holds_host_to_recording(&self) -> bool {
@@ -124,10 +132,18 @@ impl Strategy for ForAnyCall {
 
     /// Only a question of permission makes sense to another host, and only to one that takes them.
     fn sends_request(&self, context: &Context<'_>, request: &str) -> bool {
-        let subtype =
-            crate::decode::Json::parse(request).and_then(|line| line.text_at("request.subtype"));
+        let subtype = Json::parse(request).and_then(|line| line.text_at("request.subtype"));
         context.args.value("--permission-prompt-tool") == Some("stdio")
             && subtype.as_deref() == Some("can_use_tool")
+    }
+
+    /// Of the hooks, only those of `SessionStart` report to a host that has not asked for it.
+    fn sends_event(&self, context: &Context<'_>, event: &str) -> bool {
+        if !event.contains("hook_event") || context.args.has("--include-hook-events") {
+            return true;
+        }
+        let hook_event = Json::parse(event).and_then(|event| event.text_at("hook_event"));
+        hook_event.is_none_or(|name| name == "SessionStart")
     }
 
     /// Only the decision must be the same.
