@@ -18,7 +18,14 @@ fn without_init(stdout: &str) -> Vec<&str> {
 fn every_one_shot_builtin_plays_as_it_was_recorded() {
     for name in builtin_names().into_iter().filter(|name| {
         !name.starts_with("sdk/")
-            && !["command/clear", "tools/background", "session/resumed"].contains(name)
+            && ![
+                "command/clear",
+                "compact/manual",
+                "session/resumed",
+                "session/summary",
+                "tools/background",
+            ]
+            .contains(name)
     }) {
         let run = claude_cassette::__internal::inspect::load(name)
             .unwrap()

@@ -2,6 +2,7 @@
 
 mod agent;
 mod api;
+mod builtins;
 mod cassette;
 mod compared;
 mod conform;

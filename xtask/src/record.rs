@@ -137,6 +137,7 @@ fn without_vendor_prose(line: &str) -> String {
     let mut splice = Splice::new(line);
     if line.starts_with(r#"{"type":"user""#) {
         for value in [
+            "message.content",
             "message.content.*.content",
             "message.content.*.content.*.text",
             "message.content.*.text",

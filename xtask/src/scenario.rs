@@ -37,6 +37,8 @@ pub struct Scenario {
     /// The host's side of a run with stream input.
     #[serde(default, rename = "moves")]
     steps: Vec<HostStep>,
+    /// A shell command that puts files into the working folder.
+    setup: Option<String>,
     /// The `args` of a call to make first.
     before: Option<Vec<String>>,
     /// Keep that call in the cassette.
@@ -140,6 +142,13 @@ pub struct Host {
 impl Host {
     pub fn run(self) -> Result<()> {
         let scenario = Scenario::load(&self.name)?;
+        if let Some(setup) = &scenario.setup {
+            workspace::run(
+                Command::new("sh")
+                    .args(["-c", setup])
+                    .current_dir(&self.dir),
+            )?;
+        }
         // Only its MCP servers are used. The recorder has the API.
         let servers = MockApi::start(&Script::saying(""))?;
         for args in scenario.before.iter().chain([&scenario.args]) {
