@@ -23,9 +23,11 @@ pub(super) enum LineError {
     #[error("{0} is not a format version, such as {FORMAT_VERSION}")]
     BadVersion(String),
     #[error(
-        "the format version is {0}, and this release reads {FORMAT_VERSION}: upgrade claude-cassette"
+        "the format version is {0}, and this release reads up to {FORMAT_VERSION}: upgrade claude-cassette"
     )]
     NewerVersion(u32),
+    #[error("`{0}` is part of format version 2, and the header says 1")]
+    NeedsVersion2(&'static str),
     #[error(r#"`base` and `"source":"derived"` go together"#)]
     BaseAndSourceDisagree,
 

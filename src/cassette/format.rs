@@ -1,4 +1,4 @@
-//! What a cassette of format version 1 holds.
+//! What a cassette holds.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 use crate::fault::Fault;
 use crate::sys::Exit;
 
-/// The version that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest version that this release reads. A file is written in the oldest that can hold it.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The first line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Header {
     /// The format's version.
-    #[schemars(range(min = 1, max = 1))]
+    #[schemars(range(min = 1, max = 2))]
     pub claude_cassette: u32,
     /// The oldest version whose reader can play this file by skipping the keys that it does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,6 +42,9 @@ pub struct Header {
     /// For a scripted recording: the variables that the script set, and not the host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub script_env: Option<Vec<String>>,
+    /// Whether the runs' changes to their working folders were recorded. Since version 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub effects: bool,
 }
 
 impl Header {
@@ -50,10 +53,10 @@ impl Header {
         jiff::Timestamp::now().strftime("%F").to_string()
     }
 
-    /// A header of the current version with nothing optional in it.
+    /// A header with nothing optional in it. The writer raises its version if a key needs that.
     pub fn new(source: Source) -> Self {
         Header {
-            claude_cassette: FORMAT_VERSION,
+            claude_cassette: 1,
             readable_as: None,
             source,
             cli: None,
@@ -62,7 +65,16 @@ impl Header {
             any_call: false,
             base: None,
             script_env: None,
+            effects: false,
         }
+    }
+
+    /// Names a part of this header that version 1 lacks, if it has one.
+    pub(super) fn part_of_version_2(&self) -> Option<&'static str> {
+        if self.effects {
+            return Some("effects");
+        }
+        None
     }
 }
 

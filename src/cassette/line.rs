@@ -196,7 +196,7 @@ impl TryFrom<Line<'_>> for Entry {
 
 /// The JSON Schema that each line of a cassette satisfies.
 pub fn json_schema() -> String {
-    /// One line of a claude-cassette file, format version 1.
+    /// One line of a claude-cassette file, format version 1 or 2.
     #[derive(JsonSchema)]
     #[schemars(untagged, title = "Cassette line")]
     #[expect(dead_code, reason = "it exists to be described")]

@@ -93,6 +93,11 @@ impl<'a> FileLine<'a> {
         if header.base.is_some() != (header.source == Source::Derived) {
             return Err(LineError::BaseAndSourceDisagree);
         }
+        if let Some(part) = header.part_of_version_2()
+            && header.claude_cassette < 2
+        {
+            return Err(LineError::NeedsVersion2(part));
+        }
         Ok((header, unknown_keys))
     }
 

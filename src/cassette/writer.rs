@@ -11,10 +11,15 @@ use super::{Entry, Header};
 pub struct Writer<W>(W);
 
 impl<W: Write> Writer<W> {
-    /// Writes the header.
+    /// Writes the header. Its version is raised only if it must be, so that older releases can
+    /// read all that they could play.
     pub fn new(out: W, header: &Header) -> io::Result<Self> {
+        let mut header = header.clone();
+        if header.part_of_version_2().is_some() {
+            header.claude_cassette = header.claude_cassette.max(2);
+        }
         let mut writer = Writer(out);
-        writer.line(header)?;
+        writer.line(&header)?;
         Ok(writer)
     }
 

@@ -52,8 +52,8 @@ fn a_broken_file_names_its_line_and_cause() {
             "bad.jsonl:1: this is the CLI's own output",
         ),
         (
-            "{\"claude_cassette\":2}\n".into(),
-            "bad.jsonl:1: the format version is 2",
+            "{\"claude_cassette\":3}\n".into(),
+            "bad.jsonl:1: the format version is 3",
         ),
         (
             format!("{HEADER}\n\n{{\"run\":1,\"stdot\":{{}}}}\n"),

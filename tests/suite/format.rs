@@ -1,5 +1,6 @@
 //! Files of older and newer format versions, and of other platforms and builds.
 
+use claude_cassette::__internal::cassette::{Header, Source, Writer};
 use claude_cassette::__internal::sys::Exit;
 use predicates::str::contains;
 
@@ -94,13 +95,13 @@ fn a_newer_version_is_read_only_if_it_says_that_it_may_be() {
             .write("c", cassette)
             .cli("replay c -- claude -p hi")
     };
-    replay(r#""claude_cassette":2,"readable_as":1,"os":"x""#)
+    replay(r#""claude_cassette":3,"readable_as":2,"os":"x""#)
         .success()
         .stdout("Hi.\n");
-    replay(r#""claude_cassette":2"#)
+    replay(r#""claude_cassette":3"#)
         .code(2)
         .stderr(contains("upgrade claude-cassette"));
-    replay(r#""claude_cassette":3,"readable_as":2"#)
+    replay(r#""claude_cassette":4,"readable_as":3"#)
         .code(2)
         .stderr(contains("upgrade claude-cassette"));
     replay(r#""claude_cassette":1,"readable_as":1"#)
@@ -109,6 +110,27 @@ fn a_newer_version_is_read_only_if_it_says_that_it_may_be() {
     replay(r#""claude_cassette":1,"any_cal":true"#)
         .code(2)
         .stderr(contains("unknown field `any_cal`"));
+}
+
+#[test]
+fn a_file_has_version_2_only_if_it_needs_it() {
+    let first_line = |header: &Header| {
+        let mut written = Vec::new();
+        Writer::new(&mut written, header).unwrap();
+        String::from_utf8(written).unwrap()
+    };
+    let mut header = Header::new(Source::Live);
+    assert!(first_line(&header).starts_with(r#"{"claude_cassette":1,"#));
+    header.effects = true;
+    let newer = first_line(&header);
+    assert!(newer.starts_with(r#"{"claude_cassette":2,"#));
+
+    let dir = TestDir::new();
+    dir.write("new", &newer).cli("show new").success();
+    dir.write("old", newer.replace(":2,", ":1,"))
+        .cli("show old")
+        .code(2)
+        .stderr(contains("old:1: `effects` is part of format version 2"));
 }
 
 #[test]
