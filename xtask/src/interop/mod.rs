@@ -33,7 +33,7 @@ pub struct Interop {
     /// A subset that touches each kind
     #[arg(long)]
     quick: bool,
-    /// Only the groups whose name has this in it
+    /// Only this group
     group: Option<String>,
 }
 
@@ -70,7 +70,7 @@ impl Interop {
             GROUPS.iter().filter(|(name, ..)| {
                 self.group
                     .as_ref()
-                    .is_none_or(|wanted| name.contains(wanted))
+                    .is_none_or(|wanted| name == wanted)
             })
         };
         ensure!(
