@@ -32,9 +32,10 @@ pub struct Case {
     pub right: String,
     /// The report or integration in which the fault was seen.
     pub seen: String,
-    /// Whether a failure fails the run.
-    #[serde(default)]
-    pub level: Level,
+    /// What shows that the CLI sends this stream. A user's case need not say.
+    pub evidence: Option<Evidence>,
+    /// `should` marks a case whose right behaviour is only advice. [`Case::level`] has the rule.
+    pub level: Option<Level>,
     /// The features that a host must have. `a|b` is either.
     #[serde(default)]
     pub needs: Vec<Need>,
@@ -76,6 +77,18 @@ pub enum Level {
     /// A failure fails the run.
     #[default]
     Must,
+}
+
+/// What shows that a real release sends a case's stream.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// A real release was made to send it. Only its words, figures and timing are the case's own.
+    Recorded,
+    /// The public report that `seen` links shows it on the wire.
+    Reported,
+    /// Nothing does: it is a recording with edits.
+    Derived,
 }
 
 /// What a host must report of one prompt. Figures are those of the cassette, before they are scaled.
@@ -156,6 +169,8 @@ enum Origin<'a> {
 enum CaseError {
     #[error("`play` names no cassette")]
     NoCassette,
+    #[error("a derived stream cannot be a `must`: leave out `level` or `evidence`")]
+    DerivedMust,
     #[error(transparent)]
     Cassette(#[from] FileError),
     #[error(transparent)]
@@ -235,6 +250,7 @@ impl Case {
             }
             case.find_cassettes(origin)
                 .and_then(|()| case.check_faults())
+                .and_then(|()| case.check_level())
                 .map_err(|cause| FileError::at(&file, &text, start, cause))?;
             cases.push(case);
         }
@@ -270,6 +286,30 @@ impl Case {
         Ok(())
     }
 
+    fn check_level(&self) -> Result<(), CaseError> {
+        if self.evidence == Some(Evidence::Derived) && self.level == Some(Level::Must) {
+            return Err(CaseError::DerivedMust);
+        }
+        Ok(())
+    }
+
+    /// A case is a must, unless its stream is said to be derived or its behaviour to be advice.
+    pub fn level(&self) -> Level {
+        if self.evidence == Some(Evidence::Derived) {
+            return Level::Should;
+        }
+        self.level.unwrap_or(Level::Must)
+    }
+
+    /// The evidence that the case gives, or else what its cassettes and faults show.
+    pub fn evidence(&self) -> Evidence {
+        match self.evidence {
+            Some(evidence) => evidence,
+            None if self.faults.is_empty() && self.plays_recordings() => Evidence::Recorded,
+            None => Evidence::Derived,
+        }
+    }
+
     /// Whether the case needs this feature, with no alternative.
     pub(super) fn requires(&self, feature: Feature) -> bool {
         self.needs.iter().any(|need| need.is(feature))
@@ -284,15 +324,13 @@ impl Case {
         }
     }
 
-    /// Whether the stream is as a real release wrote it, but for its words and figures.
-    pub fn is_recorded(&self) -> bool {
+    /// Whether each cassette is as a real release wrote it, and neither derived nor a script.
+    pub fn plays_recordings(&self) -> bool {
         let is_plain =
             |input: CassetteInput| input.script.is_none() && input.cassette.header.base.is_none();
-        self.faults.is_empty()
-            && self
-                .play
-                .iter()
-                .all(|name| Self::open(name).is_ok_and(is_plain))
+        self.play
+            .iter()
+            .all(|name| Self::open(name).is_ok_and(is_plain))
     }
 
     /// The case with each `{name}` filled in.

@@ -1,13 +1,14 @@
 //! What a host says it can do, and what it is seen to do. A case that needs more is skipped.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantArray;
 
-use super::Mode;
+use super::{Mode, Skip};
 use crate::decode::Json;
 use crate::protocol::args;
 use crate::protocol::args::{Flags, Format, Request};
@@ -23,6 +24,7 @@ use crate::util::text::suggestion;
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Serialize,
     Deserialize,
     strum::Display,
@@ -212,6 +214,18 @@ impl Need {
     pub fn is(&self, feature: Feature) -> bool {
         self.0 == [feature]
     }
+
+    /// The features of which any one will do.
+    pub fn alternatives(&self) -> &[Feature] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let alternatives: Vec<_> = self.0.iter().map(|one| one.as_requirement()).collect();
+        f.write_str(&alternatives.join(" or "))
+    }
 }
 
 impl TryFrom<String> for Need {
@@ -302,15 +316,10 @@ impl Features {
     }
 
     /// Returns why a case with these needs must be skipped, or `None` if the host meets them.
-    pub(super) fn reason_to_skip(&self, needs: &[Need]) -> Option<String> {
-        let is_met = |need: &Need| need.0.iter().any(|feature| self.has(*feature));
-        let unmet = needs.iter().find(|need| !is_met(need))?;
-        let alternatives: Vec<_> = unmet
-            .0
-            .iter()
-            .map(|feature| feature.as_requirement())
-            .collect();
-        Some(format!("needs {}", alternatives.join(" or ")))
+    pub(super) fn reason_to_skip(&self, needs: &[Need]) -> Option<Skip> {
+        let mut unmet = needs.to_vec();
+        unmet.retain(|need| !need.0.iter().any(|feature| self.has(*feature)));
+        (!unmet.is_empty()).then_some(Skip::Needs(unmet))
     }
 }
 

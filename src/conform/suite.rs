@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::judge::judge;
 use super::trial::Trial;
-use super::{Case, Feature, Features, Host, Level, Mode};
+use super::{Case, Evidence, Feature, Features, Host, Level, Mode, Skip};
 use crate::conform::report::{CaseResult, Finding, Status, TraceLine, excerpt};
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::Direction;
@@ -203,21 +203,23 @@ impl Suite {
     fn run_case(&self, case: &Case, faults: Faults) -> CaseResult {
         let mut result = CaseResult {
             id: case.id.clone(),
-            level: case.level,
+            level: case.level(),
+            evidence: Some(case.evidence()),
             why: case.why.clone(),
             right: case.right.clone(),
             seen: case.seen.clone(),
-            derived: !case.is_recorded(),
+            derived: case.evidence() != Evidence::Recorded,
             ..CaseResult::default()
         };
         let mut reason_to_skip = self.features.reason_to_skip(&case.needs);
         if reason_to_skip.is_none() && self.is_cancelled() {
-            reason_to_skip = Some("the run was interrupted".into());
+            reason_to_skip = Some(Skip::Interrupted);
         }
-        if let Some(reason) = reason_to_skip {
+        if let Some(skip) = reason_to_skip {
             return CaseResult {
                 status: Status::Skip,
-                reason,
+                reason: skip.to_string(),
+                skip: Some(skip),
                 ..result
             };
         }

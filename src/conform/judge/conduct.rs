@@ -1,6 +1,7 @@
 //! Judges what the host did, from the fake's journal.
 
 use super::Judge;
+use crate::conform::Check;
 use crate::conform::report::excerpt;
 use crate::conform::trial::Survivors;
 use crate::replay::failure::Blame;
@@ -11,16 +12,22 @@ impl<'a> Judge<'a> {
     pub(super) fn conduct(&mut self) {
         let trial = self.trial;
         if let Some(complaint) = &trial.guard_complaint {
-            self.fail("the fake to be the only CLI", complaint.clone());
+            self.fail(
+                Check::RealCli,
+                "the fake to be the only CLI",
+                complaint.clone(),
+            );
         }
         if let Some(failed) = trial.calls.iter().find_map(|call| call.failed.as_ref()) {
             if failed.blame == Blame::Host {
                 self.fail(
+                    Check::Protocol,
                     "the host to keep to the protocol",
                     excerpt(&failed.cause, 400),
                 );
             } else {
                 self.fail(
+                    Check::Unanswerable,
                     "a call that the fake can answer",
                     excerpt(&failed.to_string(), 400),
                 );
@@ -46,6 +53,7 @@ impl<'a> Judge<'a> {
             && turns.len() > most
         {
             self.fail(
+                Check::TooManyTurns,
                 format!("at most {}", counted(most, "turn")),
                 counted(turns.len(), "turn"),
             );
@@ -55,6 +63,7 @@ impl<'a> Judge<'a> {
             && pause < least
         {
             self.fail(
+                Check::NoBackoff,
                 format!("a pause of at least {least} ms before the retry"),
                 format!("{pause} ms from one try to the next"),
             );
@@ -71,7 +80,11 @@ impl<'a> Judge<'a> {
                 Some(turn) => format!("\"{}\"", excerpt(&turn.prompt, 200)),
                 None => "no prompt".into(),
             };
-            self.fail(format!("a prompt with \"{}\"", excerpt(words, 120)), sent);
+            self.fail(
+                Check::Prompt,
+                format!("a prompt with \"{}\"", excerpt(words, 120)),
+                sent,
+            );
         }
     }
 
@@ -79,6 +92,7 @@ impl<'a> Judge<'a> {
         let time = self.trial.ran.time;
         if self.trial.case.conduct.promptly && time > self.trial.timeout.mul_f64(0.8) {
             self.fail(
+                Check::Late,
                 "the host to end as soon as it knows, not at its deadline",
                 format!("it took {:.1} s", time.as_secs_f64()),
             );
@@ -95,12 +109,20 @@ impl<'a> Judge<'a> {
         let argv = || format!("claude {}", excerpt(&command_line(&call.argv), 300));
         for text in &conduct.passes {
             if !is_passed(text) {
-                self.fail(format!("{text} among the arguments"), argv());
+                self.fail(
+                    Check::Arguments,
+                    format!("{text} among the arguments"),
+                    argv(),
+                );
             }
         }
         for text in &conduct.never_passes {
             if is_passed(text) {
-                self.fail(format!("no {text} among the arguments"), argv());
+                self.fail(
+                    Check::Arguments,
+                    format!("no {text} among the arguments"),
+                    argv(),
+                );
             }
         }
     }
@@ -110,6 +132,7 @@ impl<'a> Judge<'a> {
             let times = call.stdin.matches(text).count();
             if times != *wanted {
                 self.fail(
+                    Check::Stdin,
                     format!("{text} on stdin {}", counted(*wanted, "time")),
                     counted(times, "time"),
                 );
@@ -125,16 +148,28 @@ impl<'a> Judge<'a> {
                 Some(value) => format!("{name}={value}"),
                 None => "it was not set".into(),
             };
-            self.fail(format!("{name}={wanted} for the CLI"), observed);
+            self.fail(
+                Check::Environment,
+                format!("{name}={wanted} for the CLI"),
+                observed,
+            );
         }
         for name in &conduct.keeps {
             if !call.env.contains(name) {
-                self.fail(format!("{name} for the CLI"), "it was left out");
+                self.fail(
+                    Check::Environment,
+                    format!("{name} for the CLI"),
+                    "it was left out",
+                );
             }
         }
         for name in &conduct.unsets {
             if call.env.contains(name) {
-                self.fail(format!("no {name} for the CLI"), "it was passed on");
+                self.fail(
+                    Check::Environment,
+                    format!("no {name} for the CLI"),
+                    "it was passed on",
+                );
             }
         }
     }
@@ -144,6 +179,7 @@ impl<'a> Judge<'a> {
         let conduct = &self.trial.case.conduct;
         if conduct.closes_stdin && call.waited_on_stdin {
             self.fail(
+                Check::StdinLeftOpen,
                 "stdin to be closed, or to be the null device",
                 "it was left open, and the CLI waited",
             );
@@ -151,6 +187,7 @@ impl<'a> Judge<'a> {
         let first_signal = call.signals.first().map(|signal| signal.name.as_str());
         if conduct.lets_it_exit && (call.exit.is_none() || first_signal.is_some()) {
             self.fail(
+                Check::EarlySignal,
                 "the CLI to be left a moment to save its session",
                 format!("it got {}", first_signal.unwrap_or("SIGKILL")),
             );
@@ -158,7 +195,7 @@ impl<'a> Judge<'a> {
         // SIGKILL leaves no trace in the journal: the process is gone, and noted no exit.
         let was_killed = call.exit.is_none() && !self.trial.ran.found.fakes.contains(&call.pid);
         if conduct.asks_first && was_killed && first_signal.is_none() {
-            self.fail("SIGTERM before SIGKILL", "SIGKILL alone");
+            self.fail(Check::NoSigterm, "SIGTERM before SIGKILL", "SIGKILL alone");
         }
     }
 
@@ -173,18 +210,21 @@ impl<'a> Judge<'a> {
             && peak > most
         {
             self.fail(
+                Check::TooManyAlive,
                 format!("at most {most} CLI alive at once"),
                 format!("{peak} at once"),
             );
         }
         if !fakes.is_empty() {
             self.fail(
+                Check::CliLeftRunning,
                 "no CLI to outlive the host",
                 format!("{} still running", fakes.len()),
             );
         }
         if conduct.ends_children && !children.is_empty() {
             self.fail(
+                Check::ChildrenLeftRunning,
                 "the CLI's children to be ended with it",
                 format!("{} still running", children.len()),
             );

@@ -7,7 +7,7 @@ mod tests;
 
 use super::host::{Ending, MOST_OUTPUT};
 use super::trial::Trial;
-use super::{Features, Level, Mode};
+use super::{Check, Features, Level, Mode};
 use crate::conform::report::Finding;
 
 struct Judge<'a> {
@@ -27,17 +27,21 @@ pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Findi
     };
     match &trial.ran.ending {
         Ending::Hung => judge.fail(
+            Check::Hang,
             format!("the host to end within {:.1} s", trial.limit.as_secs_f64()),
             "it was still running, and was stopped",
         ),
         Ending::Flooded => judge.fail(
+            Check::Flood,
             "a report on the turn",
             format!(
                 "over {} MiB of output, and the host was stopped",
                 MOST_OUTPUT >> 20
             ),
         ),
-        Ending::Cancelled => judge.fail("the host to finish", "the run was interrupted"),
+        Ending::Cancelled => {
+            judge.fail(Check::Hang, "the host to finish", "the run was interrupted")
+        }
         Ending::Exited(exit) => {
             judge.replies(exit);
             judge.conduct();
@@ -45,23 +49,25 @@ pub(super) fn judge(trial: &Trial, mode: Mode, features: &Features) -> Vec<Findi
     }
     judge
         .findings
-        .sort_by_key(|finding| std::cmp::Reverse(finding.level));
+        .sort_by_key(|finding| (std::cmp::Reverse(finding.level), finding.check));
     judge.findings
 }
 
 impl Judge<'_> {
     /// Adds a finding at the case's level.
-    fn fail(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
+    fn fail(&mut self, check: Check, expected: impl Into<String>, observed: impl Into<String>) {
         self.findings.push(Finding {
+            check,
             expected: expected.into(),
             observed: observed.into(),
-            level: self.trial.case.level,
+            level: self.trial.case.level(),
         });
     }
 
     /// Adds a finding that only warns, whatever the case's level.
-    fn warn(&mut self, expected: impl Into<String>, observed: impl Into<String>) {
+    fn warn(&mut self, check: Check, expected: impl Into<String>, observed: impl Into<String>) {
         self.findings.push(Finding {
+            check,
             expected: expected.into(),
             observed: observed.into(),
             level: Level::Should,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Judge;
 use crate::conform::case::Expect;
 use crate::conform::report::{excerpt, without_secrets};
-use crate::conform::{Feature, Mode};
+use crate::conform::{Check, Feature, Mode};
 use crate::decode::{Outcome, Retry, Tokens};
 use crate::sys::Exit;
 use crate::util::splice::escape;
@@ -29,6 +29,7 @@ impl Judge<'_> {
                 last_words(&format!("{}\n{}", ran.stdout, ran.stderr))
             );
             return self.fail(
+                Check::Replies,
                 format!("{} with `ok`", counted(self.trial.prompts, "JSON line")),
                 observed,
             );
@@ -58,6 +59,7 @@ impl Judge<'_> {
         let case_judges_retries = conduct.recovers || conduct.most_turns.is_some();
         if retried && outcome.retry() == Retry::Never && !case_judges_retries {
             self.warn(
+                Check::NeedlessRetry,
                 format!("no retry after {outcome}, which trying again does not cure"),
                 "the host tried again",
             );
@@ -69,13 +71,17 @@ impl Judge<'_> {
         if reply["ok"] == true {
             if must_fail {
                 let observed = format!("a success: {}", quoted(text_of(reply)));
-                return self.fail(format!("a failure ({outcome})"), observed);
+                return self.fail(
+                    Check::FalseSuccess,
+                    format!("a failure ({outcome})"),
+                    observed,
+                );
             }
             self.answer(reply, expect);
         } else {
             if must_answer {
                 let observed = format!("a failure: {}", last_words(error_of(reply)));
-                return self.fail("the answer", observed);
+                return self.fail(Check::FalseFailure, "the answer", observed);
             }
             self.failure(reply, expect, outcome);
         }
@@ -91,16 +97,30 @@ impl Judge<'_> {
         let is_missing = !expect.any_text && !self.gives_the_answer(text);
         if is_missing || (expect.once && is_repeated) {
             let once = if is_repeated { " once" } else { "" };
+            let check = if is_missing {
+                Check::WrongAnswer
+            } else {
+                Check::RepeatedAnswer
+            };
             self.fail(
+                check,
                 format!("the answer \"{}\"{once}", excerpt(say, 120)),
                 quoted(text),
             );
         }
         if let Some(missing) = expect.includes.iter().find(|words| !text.contains(*words)) {
-            self.fail(format!("an answer with \"{missing}\""), quoted(text));
+            self.fail(
+                Check::WrongAnswer,
+                format!("an answer with \"{missing}\""),
+                quoted(text),
+            );
         }
         if let Some(shown) = expect.hides.iter().find(|words| text.contains(*words)) {
-            self.fail(format!("an answer without \"{shown}\""), quoted(text));
+            self.fail(
+                Check::ExtraText,
+                format!("an answer without \"{shown}\""),
+                quoted(text),
+            );
         }
         self.field(reply, Feature::Outcome, &json!(Outcome::Completed));
     }
@@ -132,6 +152,7 @@ impl Judge<'_> {
         if let Some(missing) = expect.mentions.iter().find(|words| !is_mentioned(words)) {
             let alternatives = missing.replace('|', "\" or \"");
             self.fail(
+                Check::Reason,
                 format!("an error that mentions \"{alternatives}\""),
                 last_words(error),
             );
@@ -142,6 +163,7 @@ impl Judge<'_> {
         }
         if self.trial.case.conduct.retries && !self.features.has(Feature::Retry) {
             self.fail(
+                Check::NoRetry,
                 "another try, as the host makes after other failures of the API",
                 "it gave up at once",
             );
@@ -179,7 +201,11 @@ impl Judge<'_> {
         } else {
             format!("`{feature}` {wanted}")
         };
-        self.fail(expected, excerpt(&actual.to_string(), 300));
+        self.fail(
+            Check::Field(feature),
+            expected,
+            excerpt(&actual.to_string(), 300),
+        );
     }
 }
 

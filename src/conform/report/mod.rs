@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 pub(crate) use redaction::{excerpt, without_secrets};
 use serde::{Deserialize, Serialize};
 
-use crate::conform::Level;
+use crate::conform::{Check, Evidence, Level, Skip};
 
 /// One host's results. This is the JSON report.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -38,6 +38,12 @@ pub struct CaseResult {
     pub status: Status,
     /// Why, unless it passed.
     pub reason: String,
+    /// The cause of a skip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip: Option<Skip>,
+    /// What shows that a real release sends the stream. A report of an older build lacks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
     /// Whether a failure fails the run.
     pub level: Level,
     /// Why the case matters.
@@ -86,6 +92,9 @@ impl fmt::Display for Status {
 /// One thing that was wrong.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
+    /// The check that failed.
+    #[serde(default, skip_serializing_if = "Check::is_unnamed")]
+    pub check: Check,
     /// What should have happened.
     pub expected: String,
     /// What did.
