@@ -1,5 +1,5 @@
 use claude_cassette::__internal::cassette::builtin_names;
-use claude_cassette::__internal::conform::Case;
+use claude_cassette::__internal::conform::{Case, Evidence, Level};
 use predicates::str::contains;
 use serde_json::Value;
 
@@ -46,6 +46,31 @@ fn the_reference_transport_passes_every_case() {
     results.retain(|(_, status)| status != "pass");
     assert_eq!(results, []);
     output.success();
+}
+
+#[test]
+fn only_a_case_with_evidence_is_a_must() {
+    // These faults give a recording other words, figures or timing.
+    let keeps_the_stream = ["set=", "stall", "hang-after-result=", "exit-at-result"];
+    // A real release was seen to do these, and no built-in holds the run.
+    let measured = ["framing/lone-surrogate", "result/killed"];
+    for case in Case::builtin().unwrap() {
+        let id = &case.id;
+        match case.evidence {
+            None => panic!("{id} gives no evidence"),
+            Some(Evidence::Derived) => assert_eq!(case.level(), Level::Should, "{id}"),
+            Some(Evidence::Reported) => assert!(case.seen.starts_with("https://"), "{id}"),
+            Some(Evidence::Recorded) => {
+                let is_kept =
+                    |fault: &String| keeps_the_stream.iter().any(|kind| fault.starts_with(kind));
+                assert!(case.plays_recordings(), "{id}");
+                assert!(
+                    case.faults.iter().all(is_kept) || measured.contains(&&**id),
+                    "{id}"
+                );
+            }
+        }
+    }
 }
 
 #[test]
