@@ -49,7 +49,7 @@ pub struct Cassettes {
     /// Start or dial the call's MCP servers, and make the recorded calls against them
     #[arg(long)]
     live_mcp: bool,
-    /// The kind of login to report [default: api-key if the call has ANTHROPIC_API_KEY, else subscription]
+    /// The kind of login to report [default: the one in the call's variables and settings, else subscription]
     #[arg(long, value_enum)]
     auth: Option<Auth>,
     /// Timeout for what the host should send next [default: 10]

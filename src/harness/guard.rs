@@ -16,11 +16,11 @@ use axum::http::{Method, StatusCode, Uri, header};
 use serde_json::json;
 
 use crate::protocol::environment::{
-    API_KEYS, BASE_URL, CONFIG_DIR, IGNORE_SETTINGS_ENDPOINT, MAX_RETRIES, OAUTH_TOKEN,
-    steers_spending,
+    API_KEYS, BASE_URL, CONFIG_DIR, IGNORE_SETTINGS_ENDPOINT, MADE_UP_TOKEN, MAX_RETRIES,
+    OAUTH_TOKEN, steers_spending,
 };
 use crate::real::mock_api::LoopbackServer;
-use crate::real::offline::{MADE_UP_KEY, MADE_UP_TOKEN, proxy};
+use crate::real::offline::{MADE_UP_KEY, proxy};
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, ScratchHome};
 

@@ -106,6 +106,9 @@ pub const API_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 /// The variable for a subscription's token.
 pub const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
+/// A dummy subscription token, which no real service accepts.
+pub const MADE_UP_TOKEN: &str = "sk-ant-oat01-made-up-by-claude-cassette";
+
 /// The variable for the API's address.
 pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 

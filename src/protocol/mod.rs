@@ -1,7 +1,7 @@
 //! What the real CLI takes and says: its arguments, its variables, its messages, and API scripts.
 
 pub mod args;
-mod auth;
+pub(crate) mod auth;
 mod deltas;
 mod describe;
 pub mod environment;
@@ -13,6 +13,7 @@ pub(crate) mod tool;
 pub(crate) mod totals;
 
 pub use auth::Auth;
+pub(crate) use auth::Login;
 pub(crate) use deltas::delta_pieces;
 pub(crate) use describe::{describe_line, in_few_words};
 

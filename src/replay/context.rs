@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::store::{Manifest, ReplayOptions};
 use crate::protocol::args::Args;
+use crate::protocol::environment::CONFIG_DIR;
 use crate::redact::{Homes, Live};
+use crate::util::home::CONFIG_FOLDER;
 use crate::versions::VersionProfile;
 
 /// The home folder of a call that has no HOME.
@@ -77,6 +79,14 @@ impl<'a> Context<'a> {
 
     pub fn home(&self) -> &str {
         home_in(&self.env)
+    }
+
+    /// The folder of the CLI's settings, login and transcripts.
+    pub fn config_folder(&self) -> PathBuf {
+        match self.variable(CONFIG_DIR) {
+            Some(folder) => self.cwd.join(folder),
+            None => self.cwd.join(self.home()).join(CONFIG_FOLDER),
+        }
     }
 
     /// Whether the host gets `session_state_changed` events.

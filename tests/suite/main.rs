@@ -21,6 +21,7 @@ mod inline_scripts;
 mod layers;
 mod limits;
 mod live_mcp;
+mod logins;
 mod matching;
 mod matrix;
 mod mistakes;

@@ -22,7 +22,19 @@ export interface PlayOptions extends Script {
   repeat?: boolean;
   ignore?: string | string[];
   speed?: number;
-  auth?: "subscription" | "api-key" | "signed-out";
+  auth?:
+    | "subscription"
+    | "api-key"
+    | "signed-out"
+    | "oauth-token"
+    | "auth-token"
+    | "api-key-helper"
+    | "console"
+    | "subscription-and-console"
+    | "subscription-and-key"
+    | "bedrock"
+    | "vertex"
+    | "foundry";
   patience?: number;
   liveMcp?: boolean;
 }

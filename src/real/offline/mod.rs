@@ -28,7 +28,7 @@ use serde_json::json;
 use crate::protocol::Auth;
 use crate::protocol::environment;
 use crate::protocol::environment::{
-    API_KEYS, BASE_URL, CONFIG_DIR, MAX_RETRIES, OAUTH_TOKEN, steers_spending,
+    API_KEYS, BASE_URL, CONFIG_DIR, MADE_UP_TOKEN, MAX_RETRIES, OAUTH_TOKEN, steers_spending,
 };
 use crate::protocol::script::Script;
 use crate::real::mock_api::MockApi;
@@ -38,8 +38,8 @@ use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
 /// A dummy API key, which no real service accepts.
 pub const MADE_UP_KEY: &str = "sk-ant-api03-made-up-by-claude-cassette";
 
-/// A dummy subscription token, which no real service accepts.
-pub const MADE_UP_TOKEN: &str = "sk-ant-oat01-made-up-by-claude-cassette";
+const LOGIN_OF_THE_FAKE: &str = "only the fake can have this login: the real CLI runs offline with \
+    `api-key`, `auth-token`, `subscription`, `oauth-token` or `signed-out`";
 
 /// The surroundings of the offline runs of one recording.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -84,8 +84,12 @@ impl Offline {
         fixed.insert("DISABLE_AUTOUPDATER".into(), "1".into());
         match script.login {
             Auth::ApiKey => fixed.insert(API_KEYS[0].into(), MADE_UP_KEY.into()),
-            Auth::Subscription => fixed.insert(OAUTH_TOKEN.into(), MADE_UP_TOKEN.into()),
+            Auth::AuthToken => fixed.insert(API_KEYS[1].into(), MADE_UP_KEY.into()),
+            Auth::Subscription | Auth::OauthToken => {
+                fixed.insert(OAUTH_TOKEN.into(), MADE_UP_TOKEN.into())
+            }
             Auth::SignedOut => None,
+            _ => return Err(io::Error::other(LOGIN_OF_THE_FAKE)),
         };
         Ok(Offline {
             home,

@@ -61,7 +61,19 @@ pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Vec<Settings
     files
 }
 
+/// A subcommand, unlike a turn, heeds the settings of a project only if that is trusted.
+pub fn load_for_subcommand(context: &Context<'_>) -> Vec<SettingsFile> {
+    let mut files = load(context, None);
+    if !is_trusted(context) {
+        files.retain(|file| file.source == Source::User);
+    }
+    files
+}
+
 fn wants(context: &Context<'_>, source: &str) -> bool {
+    if context.options().internal.only_named_settings {
+        return false;
+    }
     let sources = context.args.value("--setting-sources");
     sources.is_none_or(|sources| sources.split(',').any(|name| name.trim() == source))
 }

@@ -5,14 +5,14 @@ use super::mcp::McpServers;
 use super::recorded_answers::RecordedAnswers;
 use super::settings::{HostSettings, resolve_model};
 use crate::decode::Json;
-use crate::protocol::Auth;
+use crate::protocol::Login;
 use crate::protocol::messages::Event;
 use crate::replay::context::Context;
 
 /// The state that the control requests and the turns of one process share.
 #[derive(Default)]
 pub struct Conversation {
-    pub auth: Auth,
+    pub auth: Login,
     pub settings: HostSettings,
     pub servers: McpServers,
     pub answers: RecordedAnswers,

@@ -5,9 +5,7 @@ use serde::Serialize;
 use super::Conversation;
 use super::mcp::PLACEHOLDER_TOOL;
 use crate::decode::Json;
-use crate::protocol::Auth;
 use crate::protocol::args::{tool_name, tool_prefix};
-use crate::protocol::environment::API_KEYS;
 use crate::protocol::messages::to_json;
 use crate::replay::context::Context;
 use crate::util::splice::{Splice, quote, remove};
@@ -89,10 +87,7 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
     if conversation.settings.schema(context).is_some() {
         tools.push(STRUCTURED_OUTPUT.into());
     }
-    let key_source = match conversation.auth {
-        Auth::ApiKey => API_KEYS[0],
-        Auth::Subscription | Auth::SignedOut => "none",
-    };
+    let key_source = conversation.auth.key_source();
     let mode = conversation.settings.permission_mode(context);
     splice
         .replace("tools", &to_json(&tools))

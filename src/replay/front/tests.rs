@@ -34,11 +34,17 @@ fn a_key_outranks_a_stored_login_and_bare_mode_has_none() {
         ("-p", &[][..], None, Auth::Subscription),
         ("-p", &[], Some(Auth::SignedOut), Auth::SignedOut),
         ("-p", &key, Some(Auth::SignedOut), Auth::ApiKey),
+        (
+            "-p",
+            &key,
+            Some(Auth::Subscription),
+            Auth::SubscriptionAndKey,
+        ),
         ("-p --bare", &[], None, Auth::SignedOut),
     ] {
         assert_eq!(
-            auth::effective(&context(&manifest, words, env), stored),
-            expected
+            auth::effective(&context(&manifest, words, env), stored, Vec::new),
+            expected.into()
         );
     }
 }

@@ -8,7 +8,6 @@ use super::connection::Connection;
 use super::workbench::Workbench;
 use super::world::LiveWorld;
 use crate::decode::Json;
-use crate::protocol::Auth;
 use crate::protocol::settings::{SettingsFile, Source};
 use crate::replay::agent::Scope;
 use crate::replay::agent::gate::{Asker, Gate};
@@ -38,10 +37,7 @@ impl AgentSession {
         if !run.runs_turns() || (is_recording && !names_hooks_or_asker(context, initialize)) {
             return Ok(None);
         }
-        let mut files = settings::load(context, initialize);
-        if context.options().internal.only_named_settings {
-            files.retain(|file| file.source == Source::Flag);
-        }
+        let files = settings::load(context, initialize);
         let mut hooks = command_hooks(context, &files, is_recording);
         // A recording holds the requests to the host's callbacks.
         if !is_recording
@@ -192,9 +188,10 @@ fn choose_model(connection: &mut Connection<'_>, run: &RunMeta, files: &[Setting
     if run.script.is_none() || conversation.settings.model(connection.context).is_some() {
         return;
     }
-    let usual = match conversation.auth {
-        Auth::Subscription => Some("sonnet"),
-        _ => run.model.as_deref(),
+    let usual = if conversation.auth.is_subscription() {
+        Some("sonnet")
+    } else {
+        run.model.as_deref()
     };
     if let Some(name) = setting(files, "model").and_then(Value::as_str).or(usual) {
         conversation.settings.set_model(name);

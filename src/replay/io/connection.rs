@@ -14,6 +14,7 @@ use super::{child, chooser, signals};
 use crate::decode::Json;
 use crate::fault::{Action, FaultInjector};
 use crate::replay::context::Context;
+use crate::replay::effects::settings;
 use crate::replay::failure::{Failure, HostFailure};
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::control::{self, HostRequest};
@@ -138,7 +139,8 @@ impl<'a> Connection<'a> {
 
     /// Reads the login again, as `claude auth` may have changed it.
     pub fn refresh_auth(&mut self) {
-        self.conversation.auth = auth::effective(self.context, self.state.stored_login());
+        let files = || settings::load(self.context, self.conversation.settings.initialize());
+        self.conversation.auth = auth::effective(self.context, self.state.stored_login(), files);
     }
 
     /// Serves the host until `ready` gives something, stdin ends, or `limit` passes.

@@ -2,6 +2,7 @@
 
 use super::connection::Connection;
 use super::turns::Turns;
+use crate::replay::effects::settings;
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::Flow;
 use crate::replay::front::auth;
@@ -30,9 +31,11 @@ pub(super) fn answer(
         let command = command_line(argv);
         return Err(CassetteFailure::NoSubcommand { command }.into());
     };
-    connection.refresh_auth();
-    let (printed, new_login) =
-        auth::command(connection.context, connection.conversation.auth, rest);
+    let context = connection.context;
+    let login = auth::effective(context, connection.state.stored_login(), || {
+        settings::load_for_subcommand(context)
+    });
+    let (printed, new_login) = auth::command(context, login, rest);
     if let Some(login) = new_login {
         connection
             .state

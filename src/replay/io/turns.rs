@@ -121,7 +121,7 @@ impl<'c, 'a> Turns<'c, 'a> {
         let chosen_auth = context.options().auth;
         let is_recorded = found.is_some_and(|(_, row)| row.strategy == StrategyKind::AsRecorded)
             && chosen_auth.is_none();
-        let end = if self.connection.conversation.auth == Auth::SignedOut && !is_recorded {
+        let end = if self.connection.conversation.auth.is_signed_out() && !is_recorded {
             drop(index);
             if chosen_auth.or(context.manifest.script_login) != Some(Auth::SignedOut) {
                 self.connection

@@ -4,18 +4,13 @@ use std::path::{Path, PathBuf};
 
 use crate::protocol::environment::CONFIG_DIR;
 use crate::replay::context::Context;
-use crate::util::home::CONFIG_FOLDER;
 
 /// A longer key is cut, and gets a hash.
 const LONGEST_KEY: usize = 200;
 
 /// The folder that holds one folder of transcripts for each working folder.
 pub fn projects_folder(context: &Context<'_>) -> PathBuf {
-    let config = match context.variable(CONFIG_DIR) {
-        Some(folder) => PathBuf::from(folder),
-        None => Path::new(context.home()).join(CONFIG_FOLDER),
-    };
-    context.cwd.join(config).join("projects")
+    context.config_folder().join("projects")
 }
 
 /// Whether the call has a config folder at all. Without one the CLI takes the account's own.

@@ -67,11 +67,9 @@ const GROUPS: [Group; 11] = [
 impl Interop {
     pub fn run(self) -> Result<()> {
         let groups = || {
-            GROUPS.iter().filter(|(name, ..)| {
-                self.group
-                    .as_ref()
-                    .is_none_or(|wanted| name == wanted)
-            })
+            GROUPS
+                .iter()
+                .filter(|(name, ..)| self.group.as_ref().is_none_or(|wanted| name == wanted))
         };
         ensure!(
             groups().count() > 0,

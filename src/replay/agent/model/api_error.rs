@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::limits;
-use crate::protocol::Auth;
+use crate::protocol::Login;
 use crate::protocol::script::Reply;
 use crate::replay::agent::scope::{Scope, merge, text_block};
 use crate::replay::flow::Flow;
@@ -55,7 +55,7 @@ impl ApiError {
     }
 
     /// The error for a reply whose status is not 200.
-    pub fn of_status(status: u16, reply: &Reply, auth: Auth, model: &str) -> Self {
+    pub fn of_status(status: u16, reply: &Reply, auth: Login, model: &str) -> Self {
         let body = reply.error_body();
         let message = body["error"]["message"].as_str().unwrap_or_default();
         let mut error = Self::in_own_words(status, message, auth, model)
@@ -67,7 +67,7 @@ impl ApiError {
     }
 
     /// The errors that the CLI recognises, and explains without the API's message.
-    fn in_own_words(status: u16, message: &str, auth: Auth, model: &str) -> Option<Self> {
+    fn in_own_words(status: u16, message: &str, auth: Login, model: &str) -> Option<Self> {
         let says = |words: &str| message.to_lowercase().contains(words);
         Some(match status {
             _ if says("prompt is too long") => ApiError {
@@ -77,7 +77,7 @@ impl ApiError {
             _ if says("credit balance is too low") => {
                 Self::new("billing_error", "Credit balance is too low")
             }
-            401 if auth == Auth::ApiKey => Self::new(
+            401 if !auth.is_subscription() => Self::new(
                 "authentication_failed",
                 "Invalid API key · Fix external API key",
             ),
@@ -98,14 +98,14 @@ impl ApiError {
         })
     }
 
-    fn quoting(status: u16, message: &str, auth: Auth) -> Self {
+    fn quoting(status: u16, message: &str, auth: Login) -> Self {
         let plain = format!("API Error: {status} {message}");
         let mut error = match status {
             403 => ApiError {
                 fields: json!({"api_error": "request_forbidden"}),
                 ..Self::new("authentication_failed", plain)
             },
-            429 if auth == Auth::ApiKey => Self::new(
+            429 if !auth.is_subscription() => Self::new(
                 "rate_limit",
                 format!("API Error: Request rejected (429) · {message}"),
             ),

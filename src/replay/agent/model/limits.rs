@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::api_error::ApiError;
-use crate::protocol::Auth;
+use crate::protocol::Login;
 use crate::protocol::script::Reply;
 
 /// A window's name in the headers and in events, its prefix in the headers, and its words.
@@ -59,8 +59,8 @@ pub fn info(reply: &Reply) -> Option<Value> {
 }
 
 /// The error for a 429 whose headers say which of a subscription's limits was reached.
-pub fn error(status: u16, reply: &Reply, auth: Auth) -> Option<ApiError> {
-    if status != 429 || auth != Auth::Subscription {
+pub fn error(status: u16, reply: &Reply, auth: Login) -> Option<ApiError> {
+    if status != 429 || !auth.is_subscription() {
         return None;
     }
     if header(reply, "overage-disabled-reason") == Some("seat_tier_level_disabled") {

@@ -16,7 +16,6 @@ pub use usage::{Tokens, Usage};
 
 use super::call::ToolCall;
 use super::scope::Scope;
-use crate::protocol::Auth;
 use crate::protocol::environment::MAX_RETRIES;
 use crate::protocol::messages::timestamp;
 use crate::protocol::script::Reply;
@@ -189,7 +188,7 @@ impl Retries {
         let error = match status {
             _ if self.made == self.most => return Ok(false),
             401 => "authentication_failed",
-            429 if scope.world.conversation().auth == Auth::ApiKey => "rate_limit",
+            429 if !scope.world.conversation().auth.is_subscription() => "rate_limit",
             529 => "overloaded",
             408 | 409 | 500.. => "server_error",
             _ => return Ok(false),
@@ -227,7 +226,7 @@ impl Retries {
 /// Tells the host of a subscription's limits, when they have changed.
 fn report_limits(scope: &mut Scope<'_>, reply: &Reply) -> Flow {
     let conversation = scope.world.conversation();
-    if conversation.auth != Auth::Subscription {
+    if !conversation.auth.is_subscription() {
         return Ok(());
     }
     let info: Option<Value> = limits::info(reply);
