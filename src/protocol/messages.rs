@@ -199,6 +199,8 @@ pub enum HostRequest<'a> {
     },
     /// Ends the turn that is running.
     Interrupt,
+    /// Asks for the settings that are in effect.
+    GetSettings,
 }
 
 /// An event of a session that the fake makes, and no recording holds.

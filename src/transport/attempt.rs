@@ -281,7 +281,7 @@ impl Conversation {
             }
             for action in turn.actions.drain(..) {
                 match action {
-                    Action::SendPrompt(prompt) => process.send(prompt),
+                    Action::Send(line) => process.send(line),
                     Action::Answer { id, request } => {
                         replies.start(self.options.permissions.clone(), id, request)
                     }

@@ -45,8 +45,10 @@ pub enum PreflightError {
     /// The CLI is not logged in.
     #[error("the CLI is not logged in: run `claude auth login`")]
     SignedOut,
-    /// The subscription must be billed, and the login is one for the Console.
-    #[error("the CLI has a Console login, which bills an API key: run `claude auth login`")]
+    /// The subscription must be billed, and the CLI has the API key of a Console login.
+    #[error(
+        "the CLI has a Console login, which bills an API key: run `claude auth logout`, then `claude auth login`"
+    )]
     ConsoleLogin,
 }
 
@@ -113,7 +115,7 @@ impl Transport {
         }
         // `auth status` loads all settings, which a turn may not. So a key or a provider that it
         // names is left to the check of the turn's own process.
-        if self.0.config.subscription && subscription::is_console_login(status) {
+        if self.0.config.subscription && subscription::has_console_login(status) {
             return Err(PreflightError::ConsoleLogin);
         }
         Ok(())

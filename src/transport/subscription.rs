@@ -7,6 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use crate::decode::{Json, Outcome, Verdict};
+use crate::protocol::auth::Key;
 use crate::protocol::environment::API_KEYS;
 
 /// The starts of the names of variables that choose another credential or provider.
@@ -30,8 +31,8 @@ const HARMLESS: [&str; 4] = [
     "CLAUDE_CODE_SIMPLE_SYSTEM_PROMPT",
 ];
 
-/// The key of a stored Console login. The CLI prefers a subscription to it, though it names both.
-const CONSOLE_KEY: &str = "/login managed key";
+/// The variable whose headers the CLI adds to each request, in place of its own of the same name.
+const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
 /// Removes the variables, inherited or `added`, that would bill something else.
 pub(super) fn remove_other_payers(command: &mut Command, added: &[(OsString, OsString)]) {
@@ -43,23 +44,24 @@ pub(super) fn remove_other_payers(command: &mut Command, added: &[(OsString, OsS
 }
 
 fn chooses_other_payer(name: &str, value: &OsStr) -> bool {
-    if name == "ANTHROPIC_CUSTOM_HEADERS" {
-        let headers = value.to_string_lossy().to_lowercase();
-        return headers.lines().any(|header| {
-            let header_name = header.split(':').next().unwrap_or_default();
-            matches!(header_name.trim(), "x-api-key" | "authorization")
-        });
+    if name == CUSTOM_HEADERS {
+        return holds_credential(&value.to_string_lossy());
     }
     let is_listed = OTHER_PAYERS.iter().any(|start| name.starts_with(start));
     API_KEYS.contains(&name) || (is_listed && !HARMLESS.contains(&name))
 }
 
-/// Whether the output of `auth status` shows a Console login and no subscription.
-pub(super) fn is_console_login(status: Json<'_>) -> bool {
-    let text = |key| status.text_at(key).unwrap_or_default();
-    let has_subscription =
-        !text("subscriptionType").is_empty() || text("authMethod") == "oauth_token";
-    text("apiKeySource") == CONSOLE_KEY && !has_subscription
+fn holds_credential(headers: &str) -> bool {
+    headers.to_lowercase().lines().any(|header| {
+        let name = header.split(':').next().unwrap_or_default();
+        matches!(name.trim(), "x-api-key" | "authorization")
+    })
+}
+
+/// Whether the output of `auth status` shows the key of a Console login, with a subscription or without.
+pub(super) fn has_console_login(status: Json<'_>) -> bool {
+    let source = status.get("apiKeySource");
+    source.is_some_and(|source| source.is(Key::Console.source()))
 }
 
 /// Checks the `account` in the reply to `initialize`. It must show a subscription and nothing else.
@@ -73,15 +75,11 @@ pub(super) fn check_account(account: Option<Json<'_>>) -> Result<(), Box<Verdict
     if !matches!(&*provider, "" | "firstParty") {
         return Err(refusal(&format!("the provider {provider}")));
     }
-    let key_source = text("apiKeySource");
-    check_key_source(&key_source)?;
+    check_key_source(&text("apiKeySource"))?;
     let token_source = text("tokenSource");
     let has_plan = !matches!(&*text("subscriptionType"), "" | "Claude API");
     if has_plan || token_source.contains("OAUTH_TOKEN") {
         return Ok(());
-    }
-    if key_source == CONSOLE_KEY {
-        return Err(refusal("the API key of a Console login"));
     }
     match &*token_source {
         "claude.ai" => Ok(()),
@@ -95,15 +93,32 @@ pub(super) fn check_account(account: Option<Json<'_>>) -> Result<(), Box<Verdict
 
 /// Checks an `apiKeySource`. Each turn's `init` has one, which shows a key that came later.
 pub(super) fn check_key_source(source: &str) -> Result<(), Box<Verdict>> {
-    if matches!(source, "" | "none" | CONSOLE_KEY) {
+    if matches!(source, "" | "none") {
         return Ok(());
+    }
+    if source == Key::Console.source() {
+        return Err(refusal("the API key of a Console login"));
     }
     Err(refusal(&format!("the API key from {source}")))
 }
 
+/// Whether the CLI that gave this `account` answers `get_settings`. Up to 2.1.38 it would stay silent.
+pub(super) fn answers_get_settings(account: Option<Json<'_>>) -> bool {
+    account.is_some_and(|account| account.get("apiProvider").is_some())
+}
+
+/// Checks the settings that are in effect. A credential in their headers shows in no account.
+pub(super) fn check_settings(settings: Option<Json<'_>>) -> Result<(), Box<Verdict>> {
+    let headers = settings.and_then(|settings| settings.get("env")?.text_at(CUSTOM_HEADERS));
+    if headers.is_some_and(|headers| holds_credential(&headers)) {
+        return Err(refusal(&format!("the credential in {CUSTOM_HEADERS}")));
+    }
+    Ok(())
+}
+
 fn refusal(payer: &str) -> Box<Verdict> {
     let error = format!(
-        "the CLI would use {payer}, not the subscription: check its login, and `env` and \
+        "the CLI could use {payer}, not the subscription: check its login, and `env` and \
          `apiKeyHelper` in its settings"
     );
     Box::new(Verdict::failure(Outcome::Auth, error))

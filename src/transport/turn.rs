@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::subscription;
 use crate::decode;
 use crate::decode::{Activity, Block, Event, Init, Json, Kind, Outcome, Tokens, Verdict, items};
+use crate::protocol::messages::{self, HostRequest};
 
 /// Work that brings a further result. A background shell may run for good, and is not waited for.
 const AWAITED_TASKS: [&str; 2] = ["local_agent", "local_workflow"];
@@ -15,10 +16,17 @@ const AWAITED_TASKS: [&str; 2] = ["local_agent", "local_workflow"];
 /// The id of the `initialize` request.
 pub(super) const INITIALIZE_ID: &str = "initialize";
 
+/// The id of the `get_settings` request.
+const SETTINGS_ID: &str = "settings";
+
 /// What the conversation must do about an event.
 pub(super) enum Action {
-    SendPrompt(String),
-    Answer { id: String, request: Value },
+    /// Write this line to the CLI.
+    Send(String),
+    Answer {
+        id: String,
+        request: Value,
+    },
     Withdraw(String),
 }
 
@@ -78,7 +86,7 @@ impl Turn {
         match &event.kind {
             Kind::Init(init) => self.check_init(init, expectations),
             Kind::ControlResponse(Some(response)) => {
-                self.check_account(*response);
+                self.check_payer(*response);
                 progress = None;
             }
             Kind::Assistant(message) | Kind::User(message) => {
@@ -134,19 +142,25 @@ impl Turn {
         }
     }
 
-    /// Releases the held prompt if this is the reply to `initialize`, and it names a subscription.
-    fn check_account(&mut self, response: Json<'_>) {
-        let answers_initialize = response
-            .get("request_id")
-            .is_some_and(|id| id.is(INITIALIZE_ID));
-        if self.held_prompt.is_none() || !answers_initialize {
+    /// Releases the held prompt once the account and the settings have shown only a subscription.
+    fn check_payer(&mut self, response: Json<'_>) {
+        if self.held_prompt.is_none() {
             return;
         }
-        match subscription::check_account(response.at("response.account")) {
-            Ok(()) => self
-                .actions
-                .extend(self.held_prompt.take().map(Action::SendPrompt)),
-            Err(refusal) => self.abort = Some(*refusal),
+        let account = response.at("response.account");
+        let checked = match response.text_at("request_id").as_deref() {
+            Some(INITIALIZE_ID) => subscription::check_account(account),
+            Some(SETTINGS_ID) => subscription::check_settings(response.at("response.effective")),
+            _ => return,
+        };
+        if let Err(refusal) = checked {
+            self.abort = Some(*refusal);
+        } else if subscription::answers_get_settings(account) {
+            let request = messages::request(SETTINGS_ID, &HostRequest::GetSettings);
+            self.actions.push(Action::Send(request));
+        } else {
+            self.actions
+                .extend(self.held_prompt.take().map(Action::Send));
         }
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use claude_cassette::decode::{Outcome, Verdict};
-use claude_cassette::testing::Fake;
+use claude_cassette::testing::{Auth, Fake};
 use claude_cassette::transport::{Config, Options, Transport};
 use serde_json::{Value, json};
 
@@ -16,6 +16,10 @@ case $1 in --version) exit;; auth) echo "$STATUS"; exit;; esac
 read -r request
 echo '{"type":"control_response","response":{"request_id":"initialize","response":{"account":'"$ACCOUNT"'}}}'
 read -r prompt || exit
+case $prompt in *get_settings*)
+    echo '{"type":"control_response","response":{"request_id":"settings","response":{"effective":{"env":{"ANTHROPIC_CUSTOM_HEADERS":"'"$HEADERS"'"}}}}}'
+    read -r prompt || exit
+esac
 : > prompted
 echo '{"type":"system","subtype":"init","apiKeySource":"'"${KEY_SOURCE:-none}"'"}'
 [ -z "$KEY_SOURCE" ] || read -r nothing
@@ -75,6 +79,10 @@ fn no_prompt_goes_to_another_payer() {
             json!({"tokenSource": "none", "apiKeySource": "/login managed key"}),
             "Console",
         ),
+        (
+            json!({"subscriptionType": "Claude Max", "apiKeySource": "/login managed key"}),
+            "Console",
+        ),
         (Value::Null, "names no subscription"),
     ] {
         let (verdict, prompted) = ask_as(&account);
@@ -94,7 +102,6 @@ fn no_prompt_goes_to_another_payer() {
 fn a_subscription_gets_the_prompt() {
     for account in [
         json!({"subscriptionType": "Claude Max", "apiProvider": "firstParty"}),
-        json!({"subscriptionType": "Claude Max", "apiKeySource": "/login managed key"}),
         json!({"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN"}),
     ] {
         assert_eq!(ask_as(&account).0.text.as_deref(), Some("hi"), "{account}");
@@ -110,6 +117,42 @@ fn auth_status_and_init_are_checked_too() {
     assert_eq!((verdict.outcome, prompted), (Outcome::Auth, false));
     let (verdict, _) = ask_stub(&[account, ("KEY_SOURCE", "apiKeyHelper")]);
     assert_eq!(verdict.outcome, Outcome::Auth);
+}
+
+#[test]
+fn a_credential_in_the_headers_of_the_settings_is_noticed() {
+    let account = r#"{"subscriptionType":"Claude Max","apiProvider":"firstParty"}"#;
+    for (headers, outcome) in [
+        ("X-Api-Key: made-up", Outcome::Auth),
+        ("Authorization: Bearer made-up", Outcome::Auth),
+        ("X-Team: sheep", Outcome::Completed),
+    ] {
+        let (verdict, prompted) = ask_stub(&[("ACCOUNT", account), ("HEADERS", headers)]);
+        assert_eq!(verdict.outcome, outcome, "{headers}");
+        assert_eq!(prompted, outcome == Outcome::Completed, "{headers}");
+    }
+}
+
+#[test]
+fn of_the_logins_of_the_fake_only_a_subscription_alone_passes() {
+    for (auth, outcome) in [
+        (Auth::Subscription, Outcome::Completed),
+        (Auth::OauthToken, Outcome::Completed),
+        (Auth::SubscriptionAndConsole, Outcome::Auth),
+        (Auth::SubscriptionAndKey, Outcome::Auth),
+        (Auth::Console, Outcome::Auth),
+        (Auth::ApiKeyHelper, Outcome::Auth),
+        (Auth::AuthToken, Outcome::Auth),
+        (Auth::Bedrock, Outcome::Auth),
+    ] {
+        let claude = Fake::default().signed_in(auth).start();
+        let transport = Transport::new(Config {
+            subscription: true,
+            ..config(&claude)
+        });
+        let verdict = runtime().block_on(transport.ask(Options::default(), "hi"));
+        assert_eq!(verdict.outcome, outcome, "{auth:?}");
+    }
 }
 
 #[test]
