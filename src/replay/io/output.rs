@@ -1,7 +1,7 @@
 //! Stdout and stderr, behind the printer.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::signals;
 use crate::fault::{Action, FaultInjector};
@@ -10,7 +10,7 @@ use crate::replay::context::Context;
 use crate::replay::journal::{Direction, Journal, JournalEvent, Used};
 use crate::replay::printer::{Printer, Request, Sink};
 use crate::replay::store::RunMeta;
-use crate::sys::{Blocking, Exit};
+use crate::sys::{self, Blocking, Exit};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -19,6 +19,14 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(2);
 
 /// Past this many pieces the pauses stop, so that a split run still ends soon.
 const MOST_PAUSES: u32 = 400;
+
+/// How every request to the host starts, recorded or not.
+const REQUEST_START: &str = r#"{"type":"control_request""#;
+
+/// A host that has not read its output after this long is busy, and gets the request anyway.
+const LONGEST_WAIT_FOR_READER: Duration = Duration::from_secs(1);
+
+const BETWEEN_LOOKS_AT_READER: Duration = Duration::from_micros(20);
 
 pub(super) struct Output<'a> {
     pub printer: Printer<'a>,
@@ -44,7 +52,22 @@ impl<'a> Output<'a> {
     /// See [`Printer::event`].
     #[must_use]
     pub fn event(&mut self, line: &str) -> Vec<Action> {
+        if line.starts_with(REQUEST_START) {
+            self.let_host_catch_up();
+        }
         self.printer.event(line, &mut self.pipes)
+    }
+
+    /// The SDKs queue events, and answer a request at once. A request that came in one read with
+    /// earlier events would overtake them, which the pace of the real CLI does not let it do.
+    fn let_host_catch_up(&mut self) {
+        self.flush();
+        let deadline = Instant::now() + LONGEST_WAIT_FOR_READER;
+        while sys::undelivered_bytes(&io::stdout()).is_ok_and(|bytes| bytes > 0)
+            && Instant::now() < deadline
+        {
+            std::thread::sleep(BETWEEN_LOOKS_AT_READER);
+        }
     }
 
     /// See [`Printer::perform`].

@@ -1,10 +1,13 @@
 //! Waiting on pipes, and blocking I/O on them.
 
+use std::ffi::c_int;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::FileType;
+use rustix::ioctl::{Getter, Opcode, ioctl};
 
 /// A standard stream of this process or a child, or one end of a pipe.
 pub trait Pipe: AsFd {}
@@ -29,6 +32,21 @@ pub fn has_standard_streams() -> bool {
 /// How many bytes can be read without waiting.
 pub(in crate::sys) fn unread_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     Ok(rustix::io::ioctl_fionread(pipe)? as usize)
+}
+
+/// How many of the bytes that were written to `pipe` its reader has yet to take.
+pub fn undelivered_bytes(pipe: &impl Pipe) -> io::Result<usize> {
+    match FileType::from_raw_mode(rustix::fs::fstat(pipe)?.st_mode) {
+        FileType::Fifo => unread_bytes(pipe),
+        // Node gives its children sockets.
+        FileType::Socket => {
+            // SAFETY: TIOCOUTQ writes one `c_int`.
+            let queued =
+                unsafe { ioctl(pipe, Getter::<{ libc::TIOCOUTQ as Opcode }, c_int>::new()) };
+            Ok(queued? as usize)
+        }
+        _ => Ok(0),
+    }
 }
 
 fn poll<const N: usize>(

@@ -136,3 +136,31 @@ fn a_hook_that_the_fake_cannot_run_fails_the_test() {
         .code(125)
         .stderr(contains("--real"));
 }
+
+#[test]
+fn a_question_does_not_come_in_one_read_with_the_events_before_it() {
+    let dir = playing(&[WRITE, DONE]);
+    let mut fake = dir
+        .process(dir.path("fake/claude"))
+        .args("-p --input-format stream-json --output-format stream-json --verbose".split(' '))
+        .args(ASKING.split(' '))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
+    writeln!(fake.stdin.as_ref().unwrap(), "{prompt}").unwrap();
+
+    let mut stdout = BufReader::with_capacity(1 << 20, fake.stdout.take().unwrap());
+    let question = loop {
+        let chunk = String::from_utf8(stdout.fill_buf().unwrap().to_vec()).unwrap();
+        assert!(!chunk.is_empty(), "no question came");
+        if chunk.contains("can_use_tool") {
+            break chunk;
+        }
+        stdout.consume(chunk.len());
+    };
+    assert_eq!(question.lines().count(), 1, "{question}");
+    fake.kill().unwrap();
+    fake.wait().unwrap();
+}
