@@ -69,6 +69,11 @@ pub struct ToolUse {
 }
 
 impl Reply {
+    /// The API's id for the request, which the CLI copies into its events and its transcript.
+    pub fn request_id(&self) -> Option<&str> {
+        self.headers.get("request-id").map(String::as_str)
+    }
+
     /// The error that answers a request which no reply fits.
     pub fn none_left() -> Self {
         Reply {

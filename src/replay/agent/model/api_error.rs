@@ -20,6 +20,7 @@ pub struct ApiError {
     pub fields: Value,
     /// The API's own message, where the CLI passes that on.
     server_message: Option<String>,
+    request_id: Option<String>,
 }
 
 impl ApiError {
@@ -31,6 +32,7 @@ impl ApiError {
             stop_reason: "stop_sequence",
             fields: json!({}),
             server_message: None,
+            request_id: None,
         }
     }
 
@@ -63,6 +65,7 @@ impl ApiError {
             .unwrap_or_else(|| Self::quoting(status, message, auth));
         let fields = json!({"api_error_status": status, "api_error_type": body["error"]["type"]});
         merge(&mut error.fields, fields);
+        error.request_id = reply.request_id().map(Into::into);
         error
     }
 
@@ -175,6 +178,9 @@ impl ApiError {
         merge(&mut fields, self.fields.clone());
         if let Some(message) = &self.server_message {
             fields["api_error_params"] = json!({ "server_message": message });
+        }
+        if let Some(id) = &self.request_id {
+            fields["request_id"] = id.as_str().into();
         }
         let line = scope.message_line("assistant", fields, &new_uuid());
         scope.world.emit(&line)

@@ -189,6 +189,9 @@ impl<'a> Stream<'a> {
         }
         fields["message"] = self.envelope.clone();
         fields["message"]["content"] = json!([block]);
+        if let Some(id) = self.reply.request_id() {
+            fields["request_id"] = id.into();
+        }
         if index == 0 {
             self.name_prompt(&mut fields);
         }
