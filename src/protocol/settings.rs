@@ -45,11 +45,14 @@ impl Source {
 
 /// A field of `initialize` that stands for a flag. The CLI reads it only if the call announces it.
 pub fn launch_field<'a>(args: &Args, initialize: Option<Json<'a>>, name: &str) -> Option<Json<'a>> {
-    let mut announced = args
-        .values("--initialize-fields")
-        .flat_map(|names| names.split(','));
-    if !announced.any(|field| field == name) {
+    if !announces(args, name) {
         return None;
     }
     initialize?.get(name)
+}
+
+/// Whether the call says that its `initialize` has this field in place of the flag.
+pub fn announces(args: &Args, name: &str) -> bool {
+    let names = args.value("--initialize-fields").unwrap_or_default();
+    names.split(',').any(|field| field == name)
 }

@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 use super::proxy;
 use crate::decode;
 use crate::decode::Json;
+use crate::protocol::args::turn_call;
 use crate::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN, steers_spending};
+use crate::protocol::settings::announces;
 use crate::util::splice::Splice;
 
 type Settings = Map<String, Value>;
@@ -103,7 +105,7 @@ impl Pin {
         pinned.extend(words.cloned());
 
         let only_prints = matches!(args, [flag] if ONLY_PRINTING.iter().any(|name| flag == name));
-        if !has_settings && !only_prints {
+        if !has_settings && !only_prints && !sends_settings_in_initialize(args) {
             let file = write_settings(self.apply(Settings::new()), temp)?;
             pinned.splice(..0, ["--settings".into(), file]);
         }
@@ -169,6 +171,13 @@ impl Pin {
         settings.insert(KEY_HELPER.into(), "".into());
         settings
     }
+}
+
+/// Such a call is pinned by [`Pin::input_line`]. The CLI refuses it if it has `--settings` too, or
+/// if its first line is not an `initialize` with settings.
+fn sends_settings_in_initialize(args: &[OsString]) -> bool {
+    let words = args.iter().map(|word| word.to_string_lossy().into_owned());
+    turn_call(&Vec::from_iter(words)).is_some_and(|call| announces(&call, "settings"))
 }
 
 /// Reads an object of settings.

@@ -179,8 +179,13 @@ fn stays_offline(version: &str) -> Result<()> {
     ] {
         project.record(version, &host, &["Scripted."])?;
     }
-    // Some releases drop all of `--settings`, the pin included, if one value is not valid.
     project.write("repo/sub/.claude/settings.local.json", &gateway)?;
+    if version == NEWEST {
+        let call = conversation(&[json!({"subtype": "initialize", "settings": {}})]);
+        let host = format!("{call} --await-initialize --initialize-fields=settings");
+        project.record(version, &host, &["Scripted."])?;
+    }
+    // Some releases drop all of `--settings`, the pin included, if one value is not valid.
     project
         .record(
             version,
