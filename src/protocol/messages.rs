@@ -271,6 +271,11 @@ pub enum System<'a> {
         /// Always true. The SDKs hide such events from their callers.
         sdk_host_only: bool,
     },
+    /// The session has a title, or a new one.
+    SessionTitleChanged {
+        /// The title.
+        title: &'a str,
+    },
     /// A hook has run.
     HookResponse {
         /// What it printed.

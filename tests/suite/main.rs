@@ -33,6 +33,7 @@ mod redact;
 mod rendered;
 mod replacing;
 mod round_trip;
+mod sessions;
 mod shim;
 mod speed;
 mod support;

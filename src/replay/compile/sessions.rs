@@ -9,6 +9,8 @@ use crate::replay::store::{RunKind, RunMeta};
 pub(super) struct Sessions {
     /// The last totals of each. The empty id stands for the latest, which `--continue` takes.
     totals: HashMap<String, Option<String>>,
+    /// The id of the latest that `--name` gave each title, which is in lower case.
+    titled: HashMap<String, String>,
     /// The [`RunMeta::session_name`] of each.
     names: HashMap<String, String>,
     /// The latest session that each call began, by a hash of the call.
@@ -28,7 +30,11 @@ impl Sessions {
             return;
         };
         run.resumes_outside = !self.totals.contains_key(resumed);
-        run.resumed_totals = self.totals.get(resumed).cloned().flatten();
+        // Where `resumed` is a title, the run's own id is the session's, unless the run forks it.
+        let of_title = self.titled.get(&resumed.trim().to_lowercase());
+        let ids = [Some(resumed), run.session_id.as_ref(), of_title];
+        let totals = ids.into_iter().flatten().find_map(|id| self.totals.get(id));
+        run.resumed_totals = totals.cloned().flatten();
         if let Some(value) = run.options.get_mut("resume") {
             value.clone_from(self.names.get(resumed).unwrap_or(resumed));
         }
@@ -51,6 +57,9 @@ impl Sessions {
             self.totals.insert(String::new(), totals);
         }
         let id = run.session_id.as_ref()?;
+        if let Some(title) = run.options.get("name") {
+            self.titled.insert(title.trim().to_lowercase(), id.clone());
+        }
         if let Some(name) = self.names.get(id) {
             return Some(name.clone());
         }

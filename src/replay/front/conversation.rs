@@ -6,7 +6,7 @@ use super::recorded_answers::RecordedAnswers;
 use super::settings::{HostSettings, resolve_model};
 use crate::decode::Json;
 use crate::protocol::Login;
-use crate::protocol::messages::Event;
+use crate::protocol::messages::{Event, System};
 use crate::replay::context::Context;
 
 /// The state that the control requests and the turns of one process share.
@@ -40,6 +40,15 @@ impl Conversation {
     /// The line of an event in this session.
     pub fn line(&mut self, event: &Event<'_>) -> String {
         event.line(self.session.id())
+    }
+
+    /// The event with the session's title, if it has one and the call's format shows it.
+    pub fn title_event(&mut self, context: &Context<'_>) -> Option<String> {
+        if !context.args.format().is_stream() {
+            return None;
+        }
+        let title = &self.session.record.title.clone()?;
+        Some(self.line(&Event::System(System::SessionTitleChanged { title })))
     }
 
     /// The `result_index` of a result that is about to be sent.

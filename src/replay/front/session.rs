@@ -49,6 +49,7 @@ impl Session {
     /// Goes on as a new session with this id, as after `/clear`. The old one can still be resumed.
     pub fn restart(&mut self, id: &str) {
         let record = SessionRecord {
+            title: self.record.title.take(),
             turns: self.record.turns,
             ..SessionRecord::default()
         };

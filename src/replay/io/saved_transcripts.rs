@@ -5,10 +5,12 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use memchr::memmem::Finder;
+
 use crate::replay::context::Context;
 use crate::replay::store::tail::find_last;
 use crate::replay::transcript::location;
-use crate::replay::transcript::saved::SavedRow;
+use crate::replay::transcript::saved::{SavedRow, leads_to_the_end};
 use crate::util::home::real_path;
 use crate::util::uuid::is_uuid;
 
@@ -88,18 +90,16 @@ impl SavedTranscripts {
             .collect()
     }
 
-    /// The latest session of this working folder that has this title.
-    pub fn titled(&self, title: &str) -> Option<String> {
-        let wanted = title.trim().to_lowercase();
-        let has_title = |id: &String| {
-            let own = find_last(&self.new_path(id), |line| {
-                SavedRow::parse(line)?.custom_title
-            });
-            own.is_some_and(|own| own.trim().to_lowercase() == wanted)
-        };
-        self.ids()
-            .filter(has_title)
-            .max_by_key(|id| self.time_of(id))
+    /// The sessions of this working folder that have this title.
+    pub fn titled(&self, title: &str) -> Vec<Titled> {
+        let mut sessions = Vec::new();
+        for id in self.ids() {
+            let path = self.new_path(&id);
+            if last_title(&path, usize::MAX).is_some_and(|own| is_same_title(&own, title)) {
+                sessions.push(Titled::new(id, &path));
+            }
+        }
+        sessions
     }
 
     fn time_of(&self, id: &str) -> Option<SystemTime> {
@@ -115,6 +115,43 @@ impl SavedTranscripts {
             is_uuid(id).then(|| id.to_owned())
         })
     }
+}
+
+/// A session that `--resume` has found by its title.
+pub(super) struct Titled {
+    pub id: String,
+    pub modified: SystemTime,
+}
+
+impl Titled {
+    pub fn new(id: String, file: &Path) -> Self {
+        let modified = modified(file).unwrap_or(SystemTime::UNIX_EPOCH);
+        Titled { id, modified }
+    }
+}
+
+pub(super) fn is_same_title(one: &str, other: &str) -> bool {
+    one.trim().to_lowercase() == other.trim().to_lowercase()
+}
+
+/// The last title that a transcript has within about `most_bytes` of its end.
+pub(super) fn last_title(path: &Path, most_bytes: usize) -> Option<String> {
+    let key = Finder::new("\"customTitle\"");
+    let mut bytes_read = 0_usize;
+    let found = find_last(path, |line| {
+        if bytes_read > most_bytes {
+            return Some(None);
+        }
+        bytes_read += line.len();
+        key.find(line)?;
+        SavedRow::parse(line)?.custom_title.map(Some)
+    });
+    found.flatten()
+}
+
+/// Whether a session can be resumed at the row `id` of its transcript.
+pub(super) fn has_message(path: &Path, id: &str) -> bool {
+    leads_to_the_end(rows(path).map(|(_, row)| row), id)
 }
 
 /// How many prompts and tool results a transcript holds.

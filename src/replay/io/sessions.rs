@@ -1,11 +1,14 @@
 //! Sessions that last from one call to the next. Each is a file of appended records.
 
-use std::fs::File;
+use std::cmp::Reverse;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::connection::Connection;
-use super::saved_transcripts::{SavedTranscripts, count_user_rows, is_fork};
+use super::saved_transcripts::{
+    SavedTranscripts, Titled, count_user_rows, is_fork, is_same_title, last_title,
+};
 use crate::replay::context::Context;
 use crate::replay::front::Session;
 use crate::replay::journal::{self, Journal, JournalEvent};
@@ -13,11 +16,18 @@ use crate::replay::store::tail::find_last;
 use crate::replay::store::{SessionRecord, StateDir};
 use crate::util::uuid::is_uuid;
 
+/// An SDK renames a session by adding a row, so a title that the fake has not seen is near the end.
+const TAIL_BYTES: usize = 4 << 10;
+
+const FILE_PREFIX: &str = "session-";
+
 /// Why a call cannot have the session that it asks for.
 pub(super) enum Unavailable {
     InUse(String),
     NotFound(String),
     NoSuchTitle(Option<String>),
+    /// With the sessions that have the title, the latest first.
+    SharedTitle(String, Vec<Titled>),
 }
 
 /// The session that the call's arguments ask for.
@@ -39,9 +49,16 @@ pub(super) fn open(
     {
         return Err(Unavailable::InUse(id.into()));
     }
-    let Some(found) = sessions.resumed(began_before_recording)? else {
-        return Ok(Session::named(chosen));
+    let name = args.value("--name").filter(|name| !name.is_empty());
+    let Some(mut found) = sessions.resumed(began_before_recording)? else {
+        let mut session = Session::named(chosen);
+        session.record.title = name.map(String::from);
+        return Ok(session);
     };
+    let saved_title = || last_title(found.transcript.as_ref()?, found.title_bytes());
+    if let Some(title) = name.map(String::from).or_else(saved_title) {
+        found.record.title = Some(title);
+    }
     connection.transcripts.resume(found.transcript);
     let keeps_id = is_uuid(&found.id) && !args.has("--fork-session");
     let id = chosen.or(keeps_id.then_some(&found.id));
@@ -60,6 +77,17 @@ struct Found {
     id: String,
     record: SessionRecord,
     transcript: Option<PathBuf>,
+}
+
+impl Found {
+    /// How much of the transcript's end may hold a title that the record lacks.
+    fn title_bytes(&self) -> usize {
+        if self.record.is_foreign {
+            usize::MAX
+        } else {
+            TAIL_BYTES
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,7 +111,12 @@ impl Sessions<'_> {
         let id = if is_uuid(name) {
             Some(name.into())
         } else {
-            self.transcripts.titled(name)
+            let titled = self.titled(name);
+            // A recording that goes on from here shows that the title was enough.
+            if titled.len() > 1 && !began_before_recording {
+                return Err(Unavailable::SharedTitle(name.into(), titled));
+            }
+            titled.into_iter().next().map(|session| session.id)
         };
         match id.and_then(|id| self.find(&id, Scope::Anywhere)) {
             Some(found) => Ok(Some(found)),
@@ -95,6 +128,33 @@ impl Sessions<'_> {
             None if is_uuid(name) => Err(Unavailable::NotFound(name.into())),
             None => Err(Unavailable::NoSuchTitle(Some(name.into()))),
         }
+    }
+
+    /// The sessions of this working folder that have this title, the latest first.
+    fn titled(&self, title: &str) -> Vec<Titled> {
+        let mut sessions = if self.transcripts.are_kept() {
+            self.transcripts.titled(title)
+        } else {
+            self.titled_in_records(title)
+        };
+        sessions.sort_by_key(|session| Reverse(session.modified));
+        sessions
+    }
+
+    fn titled_in_records(&self, title: &str) -> Vec<Titled> {
+        let mut sessions = Vec::new();
+        for entry in fs::read_dir(&self.state.0).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let Some(id) = name.to_str().and_then(|it| it.strip_prefix(FILE_PREFIX)) else {
+                continue;
+            };
+            let record = last_record(self.state, id, Some(&self.context.cwd));
+            let own = record.and_then(|record| record.title);
+            if own.is_some_and(|own| is_same_title(&own, title)) {
+                sessions.push(Titled::new(id.into(), &entry.path()));
+            }
+        }
+        sessions
     }
 
     /// The session that `--continue` takes.
@@ -161,7 +221,7 @@ pub(super) fn resumes_new_fork(context: &Context<'_>, state: &StateDir) -> bool 
 
 /// Only a UUID has a file, so that no id can lead out of the state folder.
 fn path(state: &StateDir, id: &str) -> Option<PathBuf> {
-    is_uuid(id).then(|| state.file(format!("session-{id}")))
+    is_uuid(id).then(|| state.file(format!("{FILE_PREFIX}{id}")))
 }
 
 /// The session's last record, or the last that was made in `folder`.

@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Missing};
+use super::debug_log;
+use super::saved_transcripts::{Titled, has_message};
 use super::sessions::{self, Unavailable};
 use super::stdin::State;
 use super::turns::{Turns, exit_after};
@@ -36,6 +38,7 @@ pub(super) fn run_turns(mut turns: Turns<'_, '_>) -> Flow<Exit> {
 fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
     let context = turns.connection.context;
     let args = &context.args;
+    debug_log::start(context);
     if let Some(warning) = args.warning() {
         turns.connection.output.stderr(warning.as_bytes());
     }
@@ -193,11 +196,36 @@ fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<Co
     if carries_totals_over_resume(&context.manifest.version) != Some(true) {
         session.record.totals = None;
     }
+    turns.title_to_report.clone_from(&session.record.title);
     turns.connection.conversation.session = session;
+    if let Some(id) = unknown_resume_point(turns, text_prompt)? {
+        let message = format!("No message found with message.uuid of: {id}");
+        return fail_at_start(turns.connection, &message).map(ControlFlow::Break);
+    }
     Ok(match refusal {
         Some(message) => ControlFlow::Break(turns.connection.refuse(&message)),
         None => ControlFlow::Continue(()),
     })
+}
+
+/// The value of `--resume-session-at`, if the session's transcript has no such message.
+fn unknown_resume_point<'a>(
+    turns: &mut Turns<'_, 'a>,
+    text_prompt: Option<&str>,
+) -> Flow<Option<&'a str>> {
+    let context = turns.connection.context;
+    let wanted = context.args.value("--resume-session-at");
+    let (Some(id), Some(transcript)) = (wanted, turns.connection.transcripts.resumed()) else {
+        return Ok(None);
+    };
+    if id.is_empty() || has_message(transcript, id) {
+        return Ok(None);
+    }
+    // The real transcript has rows that the fake's lacks, and a recording shows that it had this one.
+    if turns.recorded_row(text_prompt)?.is_some() {
+        return Ok(None);
+    }
+    Ok(Some(id))
 }
 
 fn refuse_session(turns: &mut Turns<'_, '_>, cause: Unavailable) -> Flow<Exit> {
@@ -216,14 +244,34 @@ fn refuse_session(turns: &mut Turns<'_, '_>, cause: Unavailable) -> Flow<Exit> {
                 .map(exit_after)
         }
         Unavailable::NoSuchTitle(title) => {
-            let message = endings::no_such_title(title.as_deref());
-            if connection.output.printer.format().is_stream() {
-                let result = endings::failure_at_start(&mut connection.conversation, &message);
-                connection.emit(&result)?;
-            }
-            Ok(connection.refuse(&message))
+            fail_at_start(connection, &endings::no_such_title(title.as_deref()))
+        }
+        Unavailable::SharedTitle(title, sessions) => {
+            fail_at_start(connection, &shared_title(&title, &sessions))
         }
     }
+}
+
+/// What the CLI says to a `--resume` whose title several sessions have.
+fn shared_title(title: &str, sessions: &[Titled]) -> String {
+    let mut message = format!(
+        "Error: --resume \"{title}\" matches {} sessions. Pass one of these session IDs to disambiguate:",
+        sessions.len()
+    );
+    for Titled { id, modified } in sessions {
+        let time = jiff::Timestamp::try_from(*modified).unwrap_or_default();
+        message += &format!("\n  {id}  (modified {time:.3})");
+    }
+    message
+}
+
+/// Refuses the call, and gives a host that reads a stream the message as a result too.
+fn fail_at_start(connection: &mut Connection<'_>, message: &str) -> Flow<Exit> {
+    if connection.output.printer.format().is_stream() {
+        let result = endings::failure_at_start(&mut connection.conversation, message);
+        connection.emit(&result)?;
+    }
+    Ok(connection.refuse(message))
 }
 
 /// Which runs that fail at their start may be played.

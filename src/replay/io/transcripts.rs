@@ -68,6 +68,11 @@ impl Transcripts {
         self.resumed = path;
     }
 
+    /// That transcript, until the call's first prompt.
+    pub fn resumed(&self) -> Option<&Path> {
+        self.resumed.as_deref()
+    }
+
     fn is_in(&self, session_id: &str) -> bool {
         self.builder.origin.place.session_id == session_id
     }
@@ -80,7 +85,7 @@ impl Transcripts {
         }
     }
 
-    fn enter(&mut self, session_id: &str, context: &Context<'_>) {
+    fn enter(&mut self, session_id: &str, title: Option<&str>, context: &Context<'_>) {
         self.builder.settle(&mut self.files);
         let path = self.path_of(session_id);
         self.files.move_to(path.clone());
@@ -100,8 +105,8 @@ impl Transcripts {
             }
             None => self.builder.enter(session_id, None),
         }
-        if let Some(name) = context.args.value("--name") {
-            self.builder.title(name, &mut self.files);
+        if let Some(title) = title {
+            self.builder.title(title, &mut self.files);
         }
     }
 
@@ -221,7 +226,9 @@ impl Connection<'_> {
     fn follow_session(&mut self) {
         let id = self.conversation.session.id();
         if !self.transcripts.is_in(id) && is_uuid(id) {
-            self.transcripts.enter(id, self.context);
+            let id = id.to_owned();
+            let title = self.conversation.session.record.title.as_deref();
+            self.transcripts.enter(&id, title, self.context);
         }
     }
 }

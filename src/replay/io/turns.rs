@@ -33,6 +33,8 @@ pub(super) struct Turns<'c, 'a> {
     live_mcp: Option<LiveMcp>,
     /// Made at the first turn that needs it.
     agent: Option<AgentSession>,
+    /// The title that the session had when it was opened, until the first turn.
+    pub title_to_report: Option<String>,
 }
 
 /// What the recorded host did after the last turn.
@@ -66,6 +68,7 @@ impl<'c, 'a> Turns<'c, 'a> {
             sessions: SessionWriter::new(connection.state, connection.journal),
             live_mcp: None,
             agent: None,
+            title_to_report: None,
             connection,
         })
     }
@@ -84,6 +87,16 @@ impl<'c, 'a> Turns<'c, 'a> {
             &mut self.tape,
             self.run.as_ref(),
         )
+    }
+
+    /// The first turn of the user's recording that would serve the call, with this prompt or any.
+    pub fn recorded_row(&mut self, prompt: Option<&str>) -> Flow<Option<Row>> {
+        let context = self.connection.context;
+        let prompts = prompt.map(|text| Prompts::only(context, text.trim()));
+        let choice = self.chooser().choose(prompts.as_ref());
+        let found = choice.map_err(Failure::state_folder)?.found;
+        let row = found.map(|(_, row)| row);
+        Ok(row.filter(|row| row.strategy == StrategyKind::AsRecorded))
     }
 
     /// Answers streamed prompts until stdin ends, or a turn ends the process.
@@ -209,6 +222,7 @@ impl<'c, 'a> Turns<'c, 'a> {
         if !self.agent.as_ref().is_some_and(|agent| agent.serves(&run)) {
             self.agent = AgentSession::open(self.connection, &run)?;
         }
+        self.report_title(&run)?;
         let playback = self.playback(&run, &turn, prompt, row.played);
         let live_mcp = self.live_mcp.as_mut().filter(|_| replays_calls);
         let playing = Playing::new(
@@ -226,6 +240,21 @@ impl<'c, 'a> Turns<'c, 'a> {
         }
         self.run = Some(run);
         end
+    }
+
+    /// Tells the host the session's title before the first turn. A recording holds that event.
+    fn report_title(&mut self, run: &RunMeta) -> Flow {
+        let title = self.title_to_report.take();
+        let connection = &mut *self.connection;
+        // A host that has renamed the session since has been told so.
+        let is_current = title == connection.conversation.session.record.title;
+        if !is_current || !run.strategy.serves_any_call() || !run.runs_turns() {
+            return Ok(());
+        }
+        match connection.conversation.title_event(connection.context) {
+            Some(line) => connection.emit(&line),
+            None => Ok(()),
+        }
     }
 
     fn playback<'p>(

@@ -198,6 +198,8 @@ pub(crate) struct SessionRecord {
     pub cwd: PathBuf,
     /// What the recording calls the session, where a run of the user's was played in it.
     pub recorded_name: Option<String>,
+    /// The title that the host gave it.
+    pub title: Option<String>,
     /// The latest running totals.
     pub totals: Option<String>,
     /// The turns so far, in earlier calls too.
