@@ -1,6 +1,6 @@
 //! Why a line of a cassette cannot be read. The reader adds the file's name and the line's number.
 
-use super::FORMAT_VERSION;
+use super::{FORMAT_VERSION, MOST_MASKS};
 use crate::decode::MAX_LINE_BYTES;
 use crate::fault::FaultError;
 
@@ -30,6 +30,8 @@ pub(super) enum LineError {
     NeedsVersion2(&'static str),
     #[error(r#"`base` and `"source":"derived"` go together"#)]
     BaseAndSourceDisagree,
+    #[error("a header has at most {MOST_MASKS} masks")]
+    TooManyMasks,
 
     #[error(
         "a line needs exactly one of start, stdin, stdout, stderr, base64, eof, signal, exit, cli, command and fault"

@@ -6,11 +6,15 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Mask;
 use crate::fault::Fault;
 use crate::sys::Exit;
 
 /// The newest version that this release reads. A file is written in the oldest that can hold it.
 pub const FORMAT_VERSION: u32 = 2;
+
+/// Each mask adds to the time that a call takes, and a stranger may have written the cassette.
+pub const MOST_MASKS: usize = 64;
 
 /// The first line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +49,10 @@ pub struct Header {
     /// Whether the runs' changes to their working folders were recorded. Since version 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub effects: bool,
+    /// Regular expressions for text that may differ in the live call. Since version 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = MOST_MASKS))]
+    pub masks: Vec<Mask>,
 }
 
 impl Header {
@@ -66,6 +74,7 @@ impl Header {
             base: None,
             script_env: None,
             effects: false,
+            masks: Vec::new(),
         }
     }
 
@@ -73,6 +82,9 @@ impl Header {
     pub(super) fn part_of_version_2(&self) -> Option<&'static str> {
         if self.effects {
             return Some("effects");
+        }
+        if !self.masks.is_empty() {
+            return Some("masks");
         }
         None
     }

@@ -13,7 +13,7 @@ const MOST_BASES: usize = 16;
 
 /// A cassette whose runs have not been read yet.
 pub struct Opened {
-    /// The outermost header, with `cli` and `any_call` inherited from its bases.
+    /// The outermost header, with `cli`, `any_call` and `masks` inherited from its bases.
     pub header: Header,
     /// The edits of all layers, innermost first.
     pub faults: Vec<Fault>,
@@ -77,6 +77,7 @@ impl Opened {
         }
         header.cli = opened.header.cli;
         header.any_call |= opened.header.any_call;
+        header.masks.append(&mut opened.header.masks);
         Ok(Opened { header, ..opened })
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::error::LineError;
 use super::line::Line;
 use super::unknown_keys::{UnknownKeys, known_part_of_header, known_part_of_line};
-use super::{Entry, FORMAT_VERSION, Header, Source};
+use super::{Entry, FORMAT_VERSION, Header, MOST_MASKS, Source};
 use crate::decode::{Cursor, Json, MAX_LINE_BYTES};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -92,6 +92,9 @@ impl<'a> FileLine<'a> {
         };
         if header.base.is_some() != (header.source == Source::Derived) {
             return Err(LineError::BaseAndSourceDisagree);
+        }
+        if header.masks.len() > MOST_MASKS {
+            return Err(LineError::TooManyMasks);
         }
         if let Some(part) = header.part_of_version_2()
             && header.claude_cassette < 2

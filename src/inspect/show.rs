@@ -23,6 +23,7 @@ pub fn show(name: &str, cassette: &Cassette) -> String {
     }
     let mut lines = vec![title];
     lines.extend(header.about.clone());
+    lines.extend(header.masks.iter().map(|mask| format!("mask: {mask}")));
     lines.extend(
         cassette
             .faults
