@@ -20,7 +20,7 @@ const MOST_HELD_BYTES: usize = 8 << 20;
 const MOST_STALLED: usize = 64;
 
 /// The subagent, if any, and the position of the content block.
-type BlockId = (Option<String>, Option<u64>);
+pub(super) type BlockId = (Option<String>, Option<u64>);
 
 #[derive(Default)]
 pub(super) struct Held {
@@ -57,11 +57,11 @@ pub(super) struct Released {
 
 /// The joined text of one block, while its deltas are released.
 #[derive(Default)]
-struct Joined {
-    text: String,
-    found: Vec<Found>,
+pub(super) struct Joined {
+    pub text: String,
+    pub found: Vec<Found>,
     /// Where the next delta starts.
-    position: usize,
+    pub position: usize,
 }
 
 impl Held {
@@ -213,7 +213,7 @@ impl Held {
 
 impl Joined {
     /// The new text of the next delta, if it changes. A placeholder goes where its value starts.
-    fn next_delta(&mut self, length: usize) -> Option<String> {
+    pub fn next_delta(&mut self, length: usize) -> Option<String> {
         let own = self.position..self.position + length;
         self.position = own.end;
         let first = self
@@ -234,7 +234,7 @@ impl Joined {
     }
 }
 
-fn delta_string<'a>(event: &Event<'a>) -> Option<Json<'a>> {
+pub(super) fn delta_string<'a>(event: &Event<'a>) -> Option<Json<'a>> {
     let Kind::Stream(stream) = &event.kind else {
         return None;
     };

@@ -21,7 +21,7 @@ const CATALOGUES: &[&str] = &[
 const PROSE: &[&str] = &["description", "hint", "whentouse", "when_to_use"];
 
 /// The keys whose values hosts act on.
-const PROTOCOL_KEYS: &str = "type subtype role id uuid session_id request_id tool_use_id \
+pub(super) const PROTOCOL_KEYS: &str = "type subtype role id uuid session_id request_id tool_use_id \
     parent_tool_use_id callback_id model name tool_name tools status state behavior error mode \
     permissionMode apiKeySource stop_reason terminal_reason service_tier hook_event_name";
 

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use super::folders::{is_cli_config, is_whole_path, names_of};
 use super::line::document;
+use super::masks::Masking;
 use super::placeholder::{
     self, CWD, CWD_AND_HOME, Folder, HOME, Meaning, Placeholder, Spelling, TEMP, placeholders_in,
 };
@@ -29,6 +30,7 @@ pub(crate) struct Live {
     /// The values of variables as a prompt gave them. A host need not pass the variable on.
     prompted: RefCell<BTreeMap<String, String>>,
     scrubber: RefCell<Scrubber>,
+    pub(super) masking: Masking,
 }
 
 /// The home folders of a live call. Each of them matches `<cassette:home>`.
@@ -63,6 +65,7 @@ impl Live {
             env: env.clone(),
             prompted: RefCell::default(),
             scrubber: RefCell::new(scrubber),
+            masking: Masking::default(),
         }
     }
 
@@ -113,6 +116,11 @@ impl Live {
             values.push((found.span, value));
         }
         values
+    }
+
+    /// The call's working folder and home folder.
+    pub(super) fn own_folders(&self) -> [&str; 2] {
+        [&self.cwd, &self.homes.call]
     }
 
     /// What is played for a placeholder that has this text after it.

@@ -12,6 +12,7 @@ mod folders;
 mod known;
 mod line;
 mod live;
+mod masks;
 mod names;
 pub mod placeholder;
 mod removed;
@@ -28,6 +29,9 @@ pub(crate) use arguments::redact_arguments;
 pub use audit::leftovers;
 pub(crate) use line::redact;
 pub(crate) use live::{Homes, Live};
+pub(crate) use masks::{
+    Ambiguous, LiveText, MaskedValue, Pieces, occurs_in, suggest_masks, without_masked_text,
+};
 pub use removed::{Kind, Removed};
 pub use scrubber::Scrubber;
 pub(crate) use tokens::content_spans;

@@ -17,7 +17,7 @@ pub(super) const DATA: &[&str] = &[
 ];
 
 /// The keys whose string is a prompt, an answer or a tool's output.
-const TEXT: &[&str] = &["text", "thinking", "partial_json", "result", "content"];
+pub(super) const TEXT: &[&str] = &["text", "thinking", "partial_json", "result", "content"];
 
 pub(super) enum Token<'a> {
     /// Of an object or an array.
@@ -48,6 +48,14 @@ pub(super) fn tokens(json: Json<'_>) -> impl Iterator<Item = Token<'_>> {
                 }
             }
         })
+    })
+}
+
+/// The keys and the scalar values of a document, at any depth.
+pub(super) fn scalars(json: Json<'_>) -> impl Iterator<Item = Json<'_>> {
+    tokens(json).filter_map(|token| match token {
+        Token::Key(value) | Token::Scalar(value) => Some(value),
+        Token::Open { .. } | Token::Close => None,
     })
 }
 
