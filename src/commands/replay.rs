@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 
 use super::tell;
+use crate::cassette::Mask;
 use crate::fault::Fault;
 use crate::harness::launch;
 use crate::protocol::Auth;
@@ -40,6 +41,9 @@ pub struct Cassettes {
     /// Ignore this when matching calls: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or a variable
     #[arg(long, value_name = "FIELD", allow_hyphen_values = true)]
     ignore: Vec<String>,
+    /// Text that may differ from the recording. The live value takes its place in the answer
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    mask: Vec<Mask>,
     /// The answer of every turn that completes
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     say: Option<String>,
@@ -78,6 +82,7 @@ impl Cassettes {
             repeat: self.repeat,
             speed: self.speed,
             ignore: self.ignore,
+            mask: self.mask,
             say: self.say,
             structured: self.structured,
             live_mcp: self.live_mcp,

@@ -5,8 +5,10 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cassette::Mask;
 use crate::protocol::tool::Unknown;
-use crate::util::text::excerpt;
+use crate::redact::Ambiguous;
+use crate::util::text::{command_line, excerpt};
 
 /// The fake cannot answer as the real CLI would. The call exits with 125, and verification fails.
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +65,16 @@ pub enum CassetteFailure {
     /// The text completes "the fake cannot know".
     #[error("the fake cannot know {0}.")]
     Unknown(String),
+    #[error("{0}.")]
+    Ambiguous(Ambiguous),
+    #[error("the mask `{0}` takes too long to search this call.")]
+    SlowMask(Mask),
+}
+
+impl From<Ambiguous> for Failure {
+    fn from(ambiguous: Ambiguous) -> Self {
+        CassetteFailure::Ambiguous(ambiguous).into()
+    }
 }
 
 impl From<Unknown> for CassetteFailure {
@@ -78,6 +90,8 @@ pub struct Difference {
     pub what: String,
     /// The value of `--ignore` that would accept it, if there is one.
     pub ignore: Option<String>,
+    /// The further masks that would accept the call with all its differences, if any are known.
+    pub masks: Vec<Mask>,
     pub recorded: Option<String>,
     pub live: Option<String>,
 }
@@ -144,6 +158,12 @@ impl Failure {
                  Otherwise run the test with --real."
                     .into()
             }
+            Failure::Cassette(CassetteFailure::Ambiguous(_)) => {
+                format!("Record again with {record}, with values that differ from each other.")
+            }
+            Failure::Cassette(CassetteFailure::SlowMask(_)) => {
+                "Make it match less, for example by starting it with fixed text.".into()
+            }
             Failure::Host(HostFailure::ClosedStdin { .. } | HostFailure::McpServer(_))
             | Failure::Machine { .. } => return None,
         })
@@ -151,6 +171,13 @@ impl Failure {
 }
 
 fn ignore_or_record(differences: &[Difference], record: &str) -> String {
+    let masks = differences.iter().flat_map(|difference| &difference.masks);
+    let mask_options = command_line(masks.flat_map(|mask| ["--mask", mask.as_str()]));
+    if !mask_options.is_empty() {
+        return format!(
+            "If that text changes with every run, add `{mask_options}`. Otherwise record again with {record}."
+        );
+    }
     let mut options = Vec::new();
     for difference in differences {
         let Some(field) = &difference.ignore else {
@@ -204,6 +231,7 @@ impl Difference {
         Difference {
             what: field.into(),
             ignore: Some(field.into()),
+            masks: Vec::new(),
             recorded: recorded.map(Into::into),
             live: live.map(Into::into),
         }

@@ -114,6 +114,42 @@ impl Args {
         options
     }
 
+    /// The same options as the host wrote them, with their order, UUIDs and file names, which a
+    /// mask may match.
+    pub fn verbatim_options(&self, initialize: Option<Json<'_>>) -> Options {
+        let mut values = BTreeMap::<&str, Vec<String>>::new();
+        for (flag, value) in self.given() {
+            let field = flag.trim_start_matches('-');
+            if let Some(value) = value
+                && field != "resume"
+                && !DELIVERY.contains(&field)
+            {
+                let text = json_object(value).map_or_else(|| value.into(), canonical);
+                values.entry(field).or_default().push(text);
+            }
+        }
+        if let Some(request) = initialize {
+            for (field, text) in options_of_initialize(request) {
+                values.insert(field, vec![text]);
+            }
+            let servers = ["mcpServers", "sdkMcpServers"].map(|key| request.get(key));
+            for config in servers.into_iter().flatten() {
+                values
+                    .entry("mcp-config")
+                    .or_default()
+                    .push(canonical(config));
+            }
+        }
+        if let Some(servers) = values.get("mcp-config") {
+            values.insert(MCP_COMMAND, servers.clone());
+        }
+        let joined = |(field, mut texts): (&str, Vec<String>)| match texts.len() {
+            1 => (field.to_owned(), texts.remove(0)),
+            _ => (field.to_owned(), Value::from(texts).to_string()),
+        };
+        values.into_iter().map(joined).collect()
+    }
+
     fn normalised(&self, flag: &str, value: &str) -> String {
         let field = flag.trim_start_matches('-');
         if matches!(field, "resume" | "resume-session-at") {
@@ -147,7 +183,9 @@ fn json_object(text: &str) -> Option<Json<'_>> {
     Json::parse(text)
 }
 
-fn add_initialize_options(request: Json<'_>, options: &mut Options) {
+/// The options of an `initialize` request that another SDK passes as flags.
+fn options_of_initialize(request: Json<'_>) -> Vec<(&'static str, String)> {
+    let mut options = Vec::new();
     for (key, field) in FROM_INITIALIZE {
         let Some(value) = request.get(key).filter(|value| !value.is_null()) else {
             continue;
@@ -165,7 +203,14 @@ fn add_initialize_options(request: Json<'_>, options: &mut Options) {
         } else {
             texts.join("\n")
         };
-        options.insert((*field).into(), mask(&normal));
+        options.push((*field, normal));
+    }
+    options
+}
+
+fn add_initialize_options(request: Json<'_>, options: &mut Options) {
+    for (field, value) in options_of_initialize(request) {
+        options.insert(field.into(), mask(&value));
     }
     let hooks = hook_ids(request);
     if !hooks.is_empty() {

@@ -10,7 +10,7 @@ use crate::decode::carries_totals_over_resume;
 use crate::protocol::args;
 use crate::protocol::args::{Flags, MCP_COMMAND, Options, UsageError};
 use crate::protocol::environment::is_compared;
-use crate::redact::placeholder;
+use crate::redact::{placeholder, without_masked_text};
 use crate::replay::compile::CassetteInput;
 use crate::replay::store::index::{Row, hash};
 use crate::replay::store::leniency::{self, Leniency, RECORDER_DEFAULT};
@@ -185,6 +185,10 @@ impl<W: Write> Builder<W> {
             faults,
             ..RunMeta::default()
         };
+        if !header.any_call {
+            template.masks = [&header.masks[..], &self.manifest.options.mask].concat();
+            self.manifest.has_masks |= !template.masks.is_empty();
+        }
         if let Some(script) = &input.script {
             template.strategy = StrategyKind::Scripted;
             template.script = Some(ScriptMeta::of(script));
@@ -309,6 +313,7 @@ impl<W: Write> Builder<W> {
             mut meta,
             rows,
             totals,
+            first_prompt,
             first_prompt_ms,
         } = compiler.finish(&mut self.tape)?;
         if meta.strategy == StrategyKind::AsRecorded {
@@ -321,7 +326,12 @@ impl<W: Write> Builder<W> {
         let options = hash(&likely_options(&meta));
         let is_subcommand = meta.kind == RunKind::Subcommand;
         if !is_subcommand {
-            let call = hash(&(options, rows[0].prompts));
+            let mut call = hash(&(options, rows[0].prompts));
+            if !meta.masks.is_empty() {
+                let texts = meta.options.values().chain(&first_prompt);
+                let unmasked = texts.map(|text| without_masked_text(&meta.masks, text));
+                call = hash(&Vec::from_iter(unmasked));
+            }
             meta.session_name = sessions.add(&meta, totals, call, self.runs);
         }
         let mut call = meta.options.values().chain(&meta.subcommand);
@@ -339,6 +349,7 @@ impl<W: Write> Builder<W> {
             kind: meta.kind,
             resumes_outside: meta.resumes_outside && meta.strategy == StrategyKind::AsRecorded,
             redacted: !meta.lenient.is_empty()
+                || !meta.masks.is_empty()
                 || call.any(|value| value.contains(placeholder::PREFIX)),
 
             ..Row::default()

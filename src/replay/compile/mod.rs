@@ -39,6 +39,8 @@ pub(crate) struct Compiled {
     pub meta: RunMeta,
     /// One for each turn, with only what depends on the prompts.
     pub rows: Vec<Row>,
+    /// Kept only if the run has masks.
+    pub first_prompt: Option<String>,
     pub first_prompt_ms: u64,
     /// The last running totals.
     pub totals: Option<String>,
@@ -51,6 +53,7 @@ pub(crate) struct Compiler {
     ignores_prompts: bool,
     args: Args,
     variables: Options,
+    first_prompt: Option<String>,
     first_prompt_ms: u64,
     decoder: Decoder,
     session: from_cli::Session,
@@ -156,6 +159,7 @@ impl Compiler {
             ignores_prompts: false,
             args,
             variables: environment::compared(&start.env).collect(),
+            first_prompt: None,
             first_prompt_ms: 0,
             session: from_cli::Session::First,
             decoder: Decoder::new(decode::Options::default()),
@@ -303,6 +307,9 @@ impl Compiler {
             if self.ignores_prompts {
                 prompt.clear();
             }
+            if row.turn == 0 && !self.meta.masks.is_empty() {
+                self.first_prompt = Some(prompt.clone());
+            }
             row.prompts = chain(row.prompts, prompt);
             row.redacted |= prompt.contains(placeholder::PREFIX);
         }
@@ -338,9 +345,13 @@ impl Compiler {
         }
         self.turn.end = self.last_end();
         self.close_turn(tape)?;
-        self.meta.options = self
-            .args
-            .options(self.initialize.as_deref().and_then(Json::parse));
+        let initialize = self.initialize.as_deref().and_then(Json::parse);
+        self.meta.options = self.args.options(initialize);
+        if self.meta.strategy == StrategyKind::AsRecorded {
+            let mut verbatim = self.args.verbatim_options(initialize);
+            verbatim.retain(|field, value| self.meta.options.get(field) != Some(value));
+            self.meta.verbatim_options = verbatim;
+        }
         self.meta.options.extend(self.variables);
         self.meta.handshake = match self.initialize {
             Some(_) => Handshake::Recorded,
@@ -348,6 +359,7 @@ impl Compiler {
             None => Handshake::Impossible,
         };
         Ok(Compiled {
+            first_prompt: self.first_prompt,
             first_prompt_ms: self.first_prompt_ms,
             meta: self.meta,
             rows: self.rows,

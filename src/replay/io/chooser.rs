@@ -3,11 +3,12 @@
 use std::io;
 
 use super::sessions;
+use crate::cassette::Mask;
 use crate::replay::context::Context;
 use crate::replay::failure::HostFailure;
 use crate::replay::front::Conversation;
 use crate::replay::matcher::{LiveOptions, Matcher, Positioned, Prompts};
-use crate::replay::store::index::Index;
+use crate::replay::store::index::{Index, Row};
 use crate::replay::store::tape::Tape;
 use crate::replay::store::{Handshake, RecordedAnswer, RunMeta, StateDir};
 use crate::replay::store::{RunKind, StrategyKind};
@@ -114,6 +115,18 @@ impl<'a> Chooser<'a> {
         drop(index);
         let (matcher, tape) = self.matcher(Some(prompts));
         matcher.explain(&rows, tape)
+    }
+
+    /// Learns the live values of the masks of `row`'s run, which was chosen for these prompts.
+    pub fn learn_masked_values(&mut self, run: &RunMeta, row: &Row, prompts: &Prompts) {
+        let (matcher, tape) = self.matcher(Some(prompts));
+        matcher.learn_masked_values(run, row, tape);
+    }
+
+    /// Whether the mask matches anything in the call's options or the last of `prompts`.
+    pub fn has_text_for(&mut self, mask: &Mask, prompts: &Prompts) -> bool {
+        let (matcher, _) = self.matcher(Some(prompts));
+        matcher.has_text_for(mask)
     }
 
     /// Whether a recorded run that decides how a call starts may need `initialize` to match.

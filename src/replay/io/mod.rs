@@ -9,6 +9,7 @@ mod chooser;
 mod connection;
 mod debug_log;
 mod live_mcp;
+mod masked_values;
 mod output;
 mod playback;
 mod saved_transcripts;
@@ -33,7 +34,7 @@ use connection::Connection;
 use turns::Turns;
 
 use super::context::Context;
-use super::failure::Failure;
+use super::failure::{CassetteFailure, Failure};
 use super::front::route::{Route, route};
 use super::journal::{Failed, Journal, JournalEvent};
 use super::store::{Manifest, StateDir};
@@ -80,7 +81,13 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
     let exit = match answer(&mut connection, route, &argv) {
         Ok(exit) | Err(Stop::Exit(exit)) => exit,
         Err(Stop::Interrupted(_)) => Exit::Code(0),
-        Err(Stop::Failed(failure)) => return Err(report(&mut connection, &failure)),
+        Err(Stop::Failed(mut failure)) => {
+            // Once a mask has been given up, a mismatch is only the consequence.
+            if let Some(mask) = context.live.too_slow_mask() {
+                failure = CassetteFailure::SlowMask(mask).into();
+            }
+            return Err(report(&mut connection, &failure));
+        }
     };
     connection.flush_transcript();
     let exit = connection.output.end(exit);

@@ -1,14 +1,17 @@
 //! Feeds the steps of one turn to the player, and does what it asks for.
 
 use std::collections::VecDeque;
+use std::io;
 use std::time::Duration;
 
 use super::agent_session::AgentSession;
 use super::connection::{Connection, Phase};
 use super::live_mcp::LiveMcp;
+use super::masked_values;
 use super::scripted;
 use super::sessions::SessionWriter;
 use super::signals;
+use crate::redact::occurs_in;
 use crate::replay::agent::replayed::{self, Passed, ReplayedTurn};
 use crate::replay::failure::Failure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
@@ -127,6 +130,9 @@ impl<'p, 'a> Playing<'p, 'a> {
         playback: Playback<'_>,
         tape: &mut Tape,
     ) -> Flow {
+        if !playback.run.masks.is_empty() {
+            preview(player, playback, tape).map_err(Failure::state_folder)?;
+        }
         let mut steps = tape
             .steps(playback.run, playback.turn)
             .map_err(Failure::state_folder)?;
@@ -239,6 +245,11 @@ impl<'p, 'a> Playing<'p, 'a> {
                 return Ok(Actions::new());
             }
         };
+        if let Input::Reply(text) | Input::Prompt(text) = &input {
+            masked_values::note_used(connection.context, connection.journal, |mask| {
+                occurs_in(mask, text)
+            });
+        }
         Ok(player.handle(input, &mut connection.conversation)?)
     }
 
@@ -257,6 +268,7 @@ impl<'p, 'a> Playing<'p, 'a> {
     }
 
     fn save_session(&mut self) -> Flow {
+        masked_values::save(self.connection).map_err(Failure::state_folder)?;
         let context = self.connection.context;
         if context.args.has("--no-session-persistence") {
             return Ok(());
@@ -279,6 +291,14 @@ impl<'p, 'a> Playing<'p, 'a> {
             end => end,
         }
     }
+}
+
+fn preview(player: &mut Player<'_>, playback: Playback<'_>, tape: &mut Tape) -> io::Result<()> {
+    let mut steps = tape.steps(playback.run, playback.turn)?;
+    while let Some(step) = steps.next()? {
+        player.preview(step);
+    }
+    Ok(())
 }
 
 /// `owed_in` names the run, if a host that ends the process in place of this reply fails its test.

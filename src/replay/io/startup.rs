@@ -322,6 +322,7 @@ fn play_failure(
             let id = context.args.value("--session-id").or(resumed);
             turns.connection.conversation.session = Session::named(id);
             let prompt = Prompt::of_text(prompt.unwrap_or_default());
+            turns.apply_masks(&row, &Prompts::only(context, &prompt.text))?;
             return Ok(Start::Failed(exit_after(
                 turns.play_row((position, row), &prompt)?,
             )));

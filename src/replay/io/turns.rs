@@ -4,16 +4,18 @@ use super::agent_session::AgentSession;
 use super::chooser::{Choice, Chooser};
 use super::connection::{Connection, Missing};
 use super::live_mcp::LiveMcp;
+use super::masked_values;
 use super::playback::Playing;
 use super::sessions::SessionWriter;
 use crate::decode::{Json, Outcome};
 use crate::protocol::Auth;
+use crate::redact::occurs_in;
 use crate::replay::compile;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::front::mcp;
-use crate::replay::journal::JournalEvent;
+use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::matcher::{Positioned, Prompts, choose_subcommand};
 use crate::replay::player::{Playback, strategy_for};
 use crate::replay::store::index::Row;
@@ -149,12 +151,35 @@ impl<'c, 'a> Turns<'c, 'a> {
             } else {
                 index.claim(position).map_err(Failure::state_folder)?;
             }
+            self.apply_masks(&row, &prompts)?;
             self.play_row((position, row), prompt)
         } else {
             Err(self.chooser().explain(index, &prompts).into())
         };
         self.prompts = prompts;
         end
+    }
+
+    /// Learns what the masks match in the live call, before the turn in `row` is played for it.
+    pub fn apply_masks(&mut self, row: &Row, prompts: &Prompts) -> Flow {
+        let (context, journal) = (self.connection.context, self.connection.journal);
+        if !context.options().mask.is_empty() {
+            let mut chooser = self.chooser();
+            masked_values::note_used(context, journal, |mask| chooser.has_text_for(mask, prompts));
+        }
+        if !context.manifest.has_masks {
+            return Ok(());
+        }
+        let run = self.tape.run_meta(row).map_err(Failure::state_folder)?;
+        if run.masks.is_empty() {
+            return Ok(());
+        }
+        if self.run.as_ref().is_none_or(|last| last.masks.is_empty()) {
+            journal.note(JournalEvent::Used(Used::MaskedRun));
+            masked_values::recall(self.connection).map_err(Failure::state_folder)?;
+        }
+        self.chooser().learn_masked_values(&run, row, prompts);
+        Ok(())
     }
 
     /// Plays the recording of a call such as `mcp list`, if there is one.
@@ -169,6 +194,15 @@ impl<'c, 'a> Turns<'c, 'a> {
             return Ok(None);
         };
         index.claim(position).map_err(Failure::state_folder)?;
+        let (context, journal) = (self.connection.context, self.connection.journal);
+        if context.manifest.has_masks {
+            let run = self.tape.run_meta(&row).map_err(Failure::state_folder)?;
+            for (recorded, live) in run.subcommand.iter().zip(argv) {
+                context.live.accepts(&run.masks, recorded, live);
+                masked_values::note_used(context, journal, |mask| occurs_in(mask, live));
+            }
+            journal.note(JournalEvent::Used(Used::MaskedRun));
+        }
         Ok(Some(exit_after(
             self.play_row((position, row), &Prompt::default())?,
         )))
@@ -354,13 +388,15 @@ impl<'c, 'a> Turns<'c, 'a> {
                 }
             };
             let absorbed = &mut self.expected.absorbed;
-            match absorbed
-                .iter()
-                .position(|text| context.live.matches(text, &prompt.text))
-            {
-                Some(position) => absorbed.remove(position),
-                None => return Ok(Some(prompt)),
+            let masks = self.run.as_ref().map_or(&[][..], |run| &run.masks);
+            let is_same = |text: &String| context.live.accepts(masks, text, &prompt.text);
+            let Some(position) = absorbed.iter().position(is_same) else {
+                return Ok(Some(prompt));
             };
+            absorbed.remove(position);
+            masked_values::note_used(context, self.connection.journal, |mask| {
+                occurs_in(mask, &prompt.text)
+            });
         }
     }
 

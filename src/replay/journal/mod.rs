@@ -77,6 +77,10 @@ pub(crate) enum Used {
     },
     Say,
     Structured,
+    /// The `--mask` at this position matched something that the host sent.
+    Mask(usize),
+    /// A run was played that is compared with the call under masks.
+    MaskedRun,
     /// A call went to a live MCP server.
     McpCall,
     /// `init` showed the host the state of a live MCP server.

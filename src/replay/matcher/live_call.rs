@@ -5,22 +5,15 @@ use std::borrow::Cow;
 use crate::decode::Json;
 use crate::protocol::args::Options;
 use crate::protocol::environment;
+use crate::redact::LiveText;
 use crate::replay::context::Context;
 use crate::replay::store::index::{chain, hash};
-
-/// One value of the live call, in both forms that a cassette may hold.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Value<'a> {
-    /// As the recorder would write it.
-    pub redacted: &'a str,
-    /// As the host gave it. A recording from elsewhere may hold the live folder as plain text.
-    pub given: &'a str,
-}
 
 /// The options of the live call, without those that are ignored.
 pub struct LiveOptions {
     redacted: Options,
     given: Options,
+    verbatim: Options,
 }
 
 impl LiveOptions {
@@ -32,6 +25,7 @@ impl LiveOptions {
     ) -> Self {
         let live = &context.live;
         let mut given = context.args.options(initialize);
+        let verbatim = context.args.verbatim_options(initialize);
         // Values are redacted before they are sorted and masked, as those of a cassette were.
         let args = context
             .args
@@ -43,21 +37,36 @@ impl LiveOptions {
             options.extend(resumed.clone().map(|name| ("resume".into(), name)));
             options.retain(|field, _| !context.options().ignores(field));
         }
-        LiveOptions { redacted, given }
+        LiveOptions {
+            redacted,
+            given,
+            verbatim,
+        }
     }
 
     pub(super) fn hashes(&self) -> [u64; 2] {
         [hash(&self.redacted), hash(&self.given)]
     }
 
+    /// An option as the host wrote it.
+    pub(super) fn verbatim(&self, field: &str) -> Option<&str> {
+        self.verbatim.get(field).map(String::as_str)
+    }
+
+    /// Each option that is compared, as the host wrote it.
+    pub(super) fn verbatim_values(&self) -> impl Iterator<Item = &str> {
+        let given = self.given.iter();
+        given.map(|(field, value)| self.verbatim(field).unwrap_or(value))
+    }
+
     pub(super) fn fields(&self) -> impl Iterator<Item = &String> {
         self.redacted.keys()
     }
 
-    pub(super) fn get(&self, field: &str) -> Option<Value<'_>> {
+    pub(super) fn get(&self, field: &str) -> Option<LiveText<'_>> {
         let redacted = self.redacted.get(field)?;
         let given = self.given.get(field).unwrap_or(redacted);
-        Some(Value { redacted, given })
+        Some(LiveText { redacted, given })
     }
 }
 
@@ -103,9 +112,9 @@ impl Prompts {
         [self.redacted_hash, self.given_hash]
     }
 
-    pub(super) fn get(&self, turn: usize) -> Option<Value<'_>> {
+    pub(super) fn get(&self, turn: usize) -> Option<LiveText<'_>> {
         let redacted = self.redacted.get(turn)?;
         let given = self.given[turn].as_ref().unwrap_or(redacted);
-        Some(Value { redacted, given })
+        Some(LiveText { redacted, given })
     }
 }

@@ -5,6 +5,7 @@
 
 mod explain;
 mod live_call;
+mod masked;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use super::context::Context;
 use super::failure::Difference;
 use super::store::index::{Row, hash};
 use super::store::{Recordings, RunMeta};
+use crate::redact::LiveText;
 use crate::replay::store::{RunKind, StrategyKind};
 
 /// A row of the index, and its position there.
@@ -61,7 +63,16 @@ impl Matcher<'_> {
         let mut unplayed = candidates.clone().filter(|(_, row)| !row.played);
         let Some(first) = unplayed.find(&mut matches) else {
             if self.context.options().repeat {
-                return candidates.rev().find(matches);
+                // A call that was recorded as it is gets its own run, whatever masks accept.
+                let mut latest_first = candidates.rev();
+                let last = latest_first.find(&mut matches)?;
+                if last.1.strategy.serves_any_call() || has_same_hashes(&last.1) {
+                    return Some(last);
+                }
+                let is_exact = |(_, row): &Positioned| {
+                    row.strategy == StrategyKind::AsRecorded && has_same_hashes(row)
+                };
+                return latest_first.find(is_exact).or(Some(last));
             }
             // A script that is used up still repeats its last answer.
             let mut latest_first = candidates.rev();
@@ -107,7 +118,7 @@ impl Matcher<'_> {
         self.prompts.map_or(0, |prompts| prompts.len() - 1)
     }
 
-    /// Tests a turn that holds placeholders or lenient fields.
+    /// Tests a turn that holds placeholders, masks or lenient fields.
     fn has_same_text(&self, row: &Row, recordings: &mut impl Recordings) -> bool {
         if row.turn as usize != self.turn() {
             return false;
@@ -121,7 +132,7 @@ impl Matcher<'_> {
             let recorded = recordings.prompt(run, row.turn);
             return self.differing_options(run).is_empty()
                 && self
-                    .differing_prompt(recorded.as_deref(), self.turn())
+                    .differing_prompt(run, recorded.as_deref(), self.turn())
                     .is_none();
         }
         let Some(run) = recordings.run(row) else {
@@ -146,7 +157,7 @@ impl Matcher<'_> {
             if turn <= row.turn as usize {
                 recorded = recordings.prompt(run, turn as u32);
             }
-            differences.extend(self.differing_prompt(recorded.as_deref(), turn));
+            differences.extend(self.differing_prompt(run, recorded.as_deref(), turn));
         }
         differences
     }
@@ -158,22 +169,34 @@ impl Matcher<'_> {
             let recorded = run.options.get(field).map(String::as_str);
             let live = self.options.get(field);
             let leniency = run.lenient.get(field);
-            if !leniency.is_some_and(|leniency| leniency.allows(live.is_some())) {
-                differences.extend(self.difference(field, recorded, live));
+            if !leniency.is_some_and(|leniency| leniency.allows(live.is_some()))
+                && let Some(difference) = self.difference(field, recorded, live)
+                && self.masked_option(run, field).is_none()
+            {
+                differences.push(difference);
             }
         }
         differences
     }
 
-    fn differing_prompt(&self, recorded: Option<&str>, turn: usize) -> Option<Difference> {
-        self.difference("prompt", recorded, self.prompts?.get(turn))
+    fn differing_prompt(
+        &self,
+        run: &RunMeta,
+        recorded: Option<&str>,
+        turn: usize,
+    ) -> Option<Difference> {
+        let difference = self.difference("prompt", recorded, self.prompts?.get(turn))?;
+        match recorded.and_then(|recorded| self.masked_prompt(run, recorded, turn)) {
+            Some(_) => None,
+            None => Some(difference),
+        }
     }
 
     fn difference(
         &self,
         field: &str,
         recorded: Option<&str>,
-        live: Option<live_call::Value<'_>>,
+        live: Option<LiveText<'_>>,
     ) -> Option<Difference> {
         if let (Some(recorded), Some(live)) = (recorded, live)
             && (recorded == live.redacted || self.context.live.matches(recorded, live.given))
@@ -193,12 +216,18 @@ pub fn choose_subcommand(
     recordings: &mut impl Recordings,
 ) -> Option<Positioned> {
     let mut has_same_text = |row: &Row| {
-        let Some(recorded) = recordings.run(row).map(|run| run.subcommand) else {
+        let Some(run) = recordings.run(row) else {
             return false;
         };
-        let mut pairs = recorded.iter().zip(argv);
-        recorded.len() == argv.len()
-            && pairs.all(|(recorded, live)| context.live.matches(recorded, live))
+        let call = &context.live;
+        let mut pairs = run.subcommand.iter().zip(argv);
+        run.subcommand.len() == argv.len()
+            && pairs.all(|(recorded, live)| {
+                call.matches(recorded, live)
+                    || call
+                        .masked_values_of_given(&run.masks, recorded, live)
+                        .is_some()
+            })
     };
     let argv_hash = hash(argv);
     first_unplayed_or_last(rows.filter(|(_, row)| {

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 
 use super::{Playback, reply};
 use crate::decode::Json;
+use crate::redact::suggest_masks;
 use crate::replay::failure::{Difference, HostFailure};
 use crate::replay::front::inbox::describe_request;
 use crate::replay::store::tape::StepKind;
@@ -115,13 +116,21 @@ impl<'a> Causes<'a> {
         live: &str,
     ) -> Result<(), HostFailure> {
         let Playback { context, run, .. } = self.playback;
-        if context.options().ignores(field) || context.live.matches(recorded, live) {
+        let call = &context.live;
+        if call.accepts(&run.masks, recorded, live) || context.options().ignores(field) {
             return Ok(());
+        }
+        let mut masks = Vec::new();
+        if self.playback.strategy.holds_host_to_recording() {
+            masks = suggest_masks(&run.masks, context.variable("TMPDIR"), |masks| {
+                call.masked_values_of_given(masks, recorded, live).is_some()
+            });
         }
         Err(HostFailure::Strayed {
             run: run.name.clone(),
             difference: Difference {
                 what,
+                masks,
                 ..Difference::in_field(field, Some(recorded), Some(live))
             },
         })

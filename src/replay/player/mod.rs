@@ -131,13 +131,18 @@ impl<'a> Player<'a> {
         self.substitutions = Substitutions::none();
     }
 
+    /// Under masks, each step of the turn must pass here before the first is played.
+    pub fn preview(&mut self, step: Step<'_>) {
+        self.substitutions.preview(step);
+    }
+
     pub fn handle<'s>(
         &mut self,
         input: Input<'s>,
         conversation: &mut Conversation,
     ) -> Result<Actions<'s>, Failure> {
         match input {
-            Input::Step(step) => return Ok(self.step(step, conversation)),
+            Input::Step(step) => return self.step(step, conversation),
             Input::Reply(reply) => {
                 self.causes.check_reply(&reply)?;
                 return Ok(self.progress.host_replied(conversation));
@@ -198,30 +203,34 @@ impl<'a> Player<'a> {
         })
     }
 
-    fn step<'s>(&mut self, step: Step<'s>, conversation: &mut Conversation) -> Actions<'s> {
+    fn step<'s>(
+        &mut self,
+        step: Step<'s>,
+        conversation: &mut Conversation,
+    ) -> Result<Actions<'s>, Failure> {
         let Ok(text) = simdutf8::basic::from_utf8(step.bytes) else {
             let bytes = self.substitutions.apply_to_bytes(step.bytes);
-            return smallvec![plain_output(step.kind, bytes.into())];
+            return Ok(smallvec![plain_output(step.kind, bytes.into())]);
         };
         if step.kind.is_wait() {
             let recorded = self.substitutions.apply_to_ids(text);
             let cause = self.causes.cause_of(step.kind, text, &recorded);
-            return cause.map(Action::Wait).into_iter().collect();
+            return Ok(cause.map(Action::Wait).into_iter().collect());
         }
         if !self.is_shown(step.kind, text) {
             // Only this delta has a message's final token counts.
             if step.kind == StepKind::Partial && text.contains(r#""message_delta""#) {
-                return smallvec![Action::Unprinted(text.into())];
+                return Ok(smallvec![Action::Unprinted(text.into())]);
             }
-            return Actions::new();
+            return Ok(Actions::new());
         }
-        let line = self.substitutions.apply(text);
+        let line = self.substitutions.apply_to_step(step, text)?;
         if matches!(step.kind, StepKind::Raw | StepKind::Stderr) {
             let bytes = match line {
                 Cow::Borrowed(text) => Cow::Borrowed(text.as_bytes()),
                 Cow::Owned(text) => Cow::Owned(text.into_bytes()),
             };
-            return smallvec![plain_output(step.kind, bytes)];
+            return Ok(smallvec![plain_output(step.kind, bytes)]);
         }
 
         let mut actions = Actions::new();
@@ -237,7 +246,7 @@ impl<'a> Player<'a> {
             }
             None => self.event(step.kind, line, conversation, &mut actions),
         }
-        actions
+        Ok(actions)
     }
 
     /// Whether the real CLI would send this step to this host.

@@ -21,7 +21,9 @@ pub(super) fn essence(playback: Playback<'_>, request: &str, reply: &str) -> Str
     let asked_input = parse(request)["request"]["input"].to_string();
     let updated_input = response["updatedInput"].to_string();
     if let Some(members) = response.as_object_mut() {
-        if playback.context.live.matches(&updated_input, &asked_input) {
+        let call = &playback.context.live;
+        if call.matches(&updated_input, &asked_input) || call.repeats(&updated_input, &asked_input)
+        {
             members.remove("updatedInput");
         }
         playback.strategy.reduce_reply(members);

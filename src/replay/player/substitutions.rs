@@ -1,4 +1,4 @@
-//! Puts the live call's ids and folders in the place of the recorded ones.
+//! Puts the live call's ids, folders and masked values in the place of the recorded ones.
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
@@ -8,9 +8,11 @@ use memchr::memmem::Finder;
 
 use super::Playback;
 use crate::decode::Json;
+use crate::protocol::args::Format;
 use crate::protocol::args::hook_ids;
-use crate::redact::{Live, content_spans};
+use crate::redact::{Ambiguous, Live, Pieces, content_spans};
 use crate::replay::front::Conversation;
+use crate::replay::store::tape::{Step, StepKind};
 use crate::util::splice::{escape, quote, with_changes};
 use crate::util::uuid::is_uuid;
 
@@ -24,6 +26,10 @@ pub(super) struct Substitutions<'a> {
     ids: Vec<(Finder<'static>, String)>,
     /// What the placeholders stand for. Without it they stay.
     live: Option<&'a Live>,
+    /// `None` if the run has no masks.
+    pieces: Option<Pieces>,
+    /// Whether the recorded stdout is the answer itself.
+    is_text: bool,
 }
 
 impl<'a> Substitutions<'a> {
@@ -41,6 +47,8 @@ impl<'a> Substitutions<'a> {
         Substitutions {
             ids,
             live: Some(live),
+            pieces: (!playback.run.masks.is_empty()).then(Pieces::default),
+            is_text: playback.run.format == Format::Text,
         }
     }
 
@@ -48,6 +56,8 @@ impl<'a> Substitutions<'a> {
         Substitutions {
             ids: Vec::new(),
             live: None,
+            pieces: None,
+            is_text: false,
         }
     }
 
@@ -57,6 +67,41 @@ impl<'a> Substitutions<'a> {
             changes.extend(live.values_in(line));
         }
         with_changes(line, changes)
+    }
+
+    /// Takes note of a step before the turn is played, if a masked value may be split across steps.
+    pub fn preview(&mut self, step: Step<'_>) {
+        let is_answer = step.kind == StepKind::Raw && self.is_text;
+        if !is_answer && step.kind != StepKind::Partial {
+            return;
+        }
+        let line = self.apply(str::from_utf8(step.bytes).unwrap_or_default());
+        match &mut self.pieces {
+            Some(pieces) if is_answer => pieces.add_line(step.position, &line),
+            Some(pieces) => pieces.add_event(step.position, &line),
+            None => {}
+        }
+    }
+
+    /// As [`apply`](Self::apply) on the `text` of a step, and with the masked values too.
+    pub fn apply_to_step<'s>(
+        &mut self,
+        step: Step<'_>,
+        text: &'s str,
+    ) -> Result<Cow<'s, str>, Ambiguous> {
+        let line = self.apply(text);
+        let (Some(call), Some(pieces)) = (self.live, &mut self.pieces) else {
+            return Ok(line);
+        };
+        if !call.has_masked_values() {
+            return Ok(line);
+        }
+        let changed = match step.kind {
+            StepKind::Partial => pieces.live_event(step.position, &line, call)?,
+            StepKind::Raw if self.is_text => pieces.live_piece(step.position, call)?,
+            _ => Some(call.event_with_masked_values(&line)?.into_owned()),
+        };
+        Ok(changed.map_or(line, Cow::Owned))
     }
 
     /// For a line that is not UTF-8.

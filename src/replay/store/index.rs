@@ -37,7 +37,8 @@ pub struct Row {
     pub optional: bool,
     /// It resumes a session that began before the recording did.
     pub resumes_outside: bool,
-    /// Its call holds placeholders or lenient fields, so that a live call may match without the same hashes.
+    /// Its call holds placeholders, masks or lenient fields, so that a live call may match without
+    /// the same hashes.
     pub redacted: bool,
 
     /// Its release goes on from the totals of a session that it resumes.

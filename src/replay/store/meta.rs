@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leniency::Leniency;
 use super::script::ScriptMeta;
+use crate::cassette::Mask;
 use crate::decode::Outcome;
 use crate::fault::Fault;
 use crate::protocol::args::{Format, Options};
@@ -26,6 +27,10 @@ pub struct RunMeta {
     /// The arguments of a [`RunKind::Subcommand`], by which it is matched. Empty for any other run.
     pub subcommand: Vec<String>,
     pub options: Options,
+    /// The options as the host wrote them, where that differs.
+    pub verbatim_options: Options,
+    /// Those of the cassette and of the replay. A run that serves any call has none.
+    pub masks: Vec<Mask>,
     /// The options in which a live call may differ.
     pub lenient: BTreeMap<String, Leniency>,
     pub handshake: Handshake,

@@ -20,6 +20,7 @@ pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
 pub(crate) use tape::Recordings;
 
+use crate::cassette::Mask;
 use crate::fault::Fault;
 use crate::protocol::Auth;
 use crate::protocol::args::MCP_COMMAND;
@@ -50,6 +51,8 @@ pub struct ReplayOptions {
     /// Fields that need not match: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name
     /// of a flag or a variable.
     pub ignore: Vec<String>,
+    /// Text that may differ from the recording, besides what a cassette's own masks match.
+    pub mask: Vec<Mask>,
     /// The answer of every turn that completes.
     pub say: Option<String>,
     /// The same, as JSON, for a call with `--json-schema`.
@@ -96,6 +99,8 @@ pub(crate) struct Manifest {
     pub extra_flags: Vec<String>,
     /// Whether any run has faults, of which some act before the run is chosen.
     pub has_faults: bool,
+    /// Whether any run has masks.
+    pub has_masks: bool,
     /// Whether any run decides how a call starts, so that the index is needed before the first turn.
     pub has_odd_starts: bool,
     /// The longest that a recorded host took to send its first prompt.
@@ -200,6 +205,8 @@ pub(crate) struct SessionRecord {
     pub recorded_name: Option<String>,
     /// The title that the host gave it.
     pub title: Option<String>,
+    /// Marks its masked values in the state folder, if it has any.
+    pub masks_key: Option<String>,
     /// The latest running totals.
     pub totals: Option<String>,
     /// The turns so far, in earlier calls too.

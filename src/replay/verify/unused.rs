@@ -74,6 +74,17 @@ pub(super) fn unused_options(
         messages
             .push("--structured did nothing: no call with --json-schema completed a turn".into());
     }
+    for (index, mask) in options.mask.iter().enumerate() {
+        if !summary.used.contains(&Used::MaskedRun) {
+            messages.push(format!(
+                "--mask `{mask}` did nothing: built-ins, scripts and imported cassettes serve any call without it"
+            ));
+        } else if !summary.used.contains(&Used::Mask(index)) {
+            messages.push(format!(
+                "--mask `{mask}` did nothing: it matches no prompt, option or reply that is compared"
+            ));
+        }
+    }
     if options.live_mcp && !summary.used.contains(&Used::McpCall) {
         if let Some(tool) = summary.mcp_calls_not_made.first() {
             messages.push(format!(
