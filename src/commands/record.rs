@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use semver::Version;
 
 use super::tell;
+use crate::cassette::Mask;
 use crate::protocol::script::Script;
 use crate::real::download;
 use crate::record::{RealCli, Recording};
@@ -31,6 +32,9 @@ pub struct Source {
     /// Run offline against the mock API. Without this, the CLI uses your login
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
+    /// Text that may differ when the cassette is replayed. The cassette keeps it
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    mask: Vec<Mask>,
 }
 
 impl Source {
@@ -46,6 +50,7 @@ impl Source {
             output: self.output,
             cli,
             script,
+            masks: self.mask,
             keeps_failures_apart: false,
         })
     }

@@ -9,6 +9,7 @@ mod engine;
 mod link;
 mod loss;
 mod marks;
+mod masks;
 mod output;
 mod real_run;
 mod report;
@@ -29,6 +30,7 @@ use collector::Collector;
 pub(crate) use engine::{Engine, EngineChoice, Play};
 pub use loss::{Loss, Results};
 use marks::Marks;
+use masks::UnusedMasks;
 use output::Output;
 pub use report::{Flaw, Report, Saved};
 use run::{Collected, Shared};
@@ -36,7 +38,7 @@ use semver::Version;
 use tap::Settings;
 use watch::Watched;
 
-use crate::cassette::{Entry, Header, Source};
+use crate::cassette::{Entry, Header, Mask, Source};
 use crate::harness::guard::Guard;
 use crate::harness::launch;
 use crate::harness::launch::Ended;
@@ -68,6 +70,8 @@ pub struct Recording {
     pub cli: RealCli,
     /// With a script the CLI runs offline. Without one it uses the caller's login.
     pub script: Option<Script>,
+    /// The masks for the cassette's header.
+    pub masks: Vec<Mask>,
     /// Put a failed recording beside `output` even when nothing is there yet.
     pub keeps_failures_apart: bool,
 }
@@ -170,14 +174,17 @@ impl Recording {
             serde_json::to_vec(&settings)?,
         )?;
         sys::install_program(program, &dir.path().join(SHIM_NAME))?;
+        let known = known_paths(&settings);
+        masks::check(&self.masks, &known)?;
         let header = self.header();
         let output = Output::create(&self.output, &header, self.keeps_failures_apart)?;
         let served = scripted
             .as_ref()
             .map(|scripted| scripted.api.served().clone());
         let marks = Marks::in_folder(dir.path());
-        let mut shared = Shared::new(output, known_paths(&settings), marks, served);
+        let mut shared = Shared::new(output, known, marks, served);
         shared.watched = watched;
+        shared.unused_masks = UnusedMasks::new(&self.masks);
         let collector = Collector::start(listener, shared)?;
         Ok(Recorder {
             target: self.output.clone(),
@@ -196,6 +203,7 @@ impl Recording {
                 RealCli::Path(_) => None,
             },
             date: Some(Header::today()),
+            masks: self.masks.clone(),
             script_env: self
                 .script
                 .as_ref()
@@ -230,18 +238,21 @@ impl Recorder {
 
     /// Waits for the runs, and saves them. `ended` is how the host ended.
     pub fn finish(self, ended: &Ended) -> Result<Report> {
+        let shared = self.collector.finish();
+        let unused_masks = shared.unused_masks.take();
         let Collected {
             mut output,
             mut known,
             removed,
             version,
-        } = self.collector.finish().into_collected();
+        } = shared.into_collected();
         let mut report = Report {
             target: self.target,
             saved: Saved::Nothing,
             flaws: Vec::new(),
             removed,
             failed_calls: Vec::new(),
+            unused_masks,
         };
         let marks = Marks::in_folder(self.dir.path());
         if marks.escaped() {

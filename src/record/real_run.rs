@@ -35,6 +35,7 @@ impl RealRun {
             output: folder.path().join("unsaved.jsonl"),
             cli,
             script: Some(script),
+            masks: Vec::new(),
             keeps_failures_apart: false,
         };
         let watched = Watched::default();

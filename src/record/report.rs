@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::loss::Loss;
+use crate::cassette::Mask;
 use crate::real::mock_api::FailedCall;
 use crate::real::offline::Escaped;
 use crate::redact::Removed;
@@ -24,6 +25,8 @@ pub struct Report {
     pub removed: Removed,
     /// The scripted tool calls that failed.
     pub failed_calls: Vec<FailedCall>,
+    /// The masks that matched nothing that the host sent.
+    pub unused_masks: Vec<Mask>,
 }
 
 /// Where the runs of a recording are.
@@ -64,11 +67,16 @@ pub enum Flaw {
 }
 
 impl Report {
-    /// Why the cassette does not hold this recording, or `None` if it does.
+    /// Why the cassette does not hold this recording, or why its masks will not work.
     pub fn failure(&self) -> Option<String> {
         let mut lines: Vec<_> = self.flaws.iter().map(Flaw::to_string).collect();
         match &self.saved {
-            Saved::InPlace(_) => return None,
+            Saved::InPlace(_) if self.unused_masks.is_empty() => return None,
+            Saved::InPlace(_) => lines.extend(self.unused_masks.iter().map(|mask| {
+                format!(
+                    "--mask `{mask}` did nothing: it matches nothing that the host sent. The recording is saved, and its first line has the masks"
+                )
+            })),
             Saved::Beside(path) => lines.push(format!(
                 "{} was not written; the new recording is in {}",
                 self.target.display(),

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::link::{self, Message, TapEvent};
 use super::marks::Marks;
+use super::masks::UnusedMasks;
 use super::output::Output;
 use super::watch::Watched;
 use crate::cassette::{Entry, Frame, Stream};
@@ -22,6 +23,7 @@ pub(super) struct Shared {
     pub marks: Marks,
     /// Where the runs also go, if a test reads them.
     pub watched: Option<Watched>,
+    pub unused_masks: UnusedMasks,
     /// What the mock API has served, if the recording is scripted.
     served: Option<Served>,
     collected: Mutex<Collected>,
@@ -51,6 +53,7 @@ impl Shared {
         Shared {
             marks,
             watched: None,
+            unused_masks: UnusedMasks::default(),
             served,
             collected,
             closing: AtomicBool::new(false),
@@ -89,6 +92,9 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
     else {
         return;
     };
+    for word in &argv {
+        shared.unused_masks.search(word);
+    }
     let known = shared.lock().known.clone();
     let (redactor, start) = Redactor::new(known, &argv, &env, Path::new(&cwd));
     let backstop = shared
@@ -108,6 +114,7 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
         shared,
         ms: 0,
         frames: Vec::new(),
+        piped_prompt: String::new(),
     };
     let mut lines =
         [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
@@ -159,6 +166,8 @@ struct Run<'a> {
     ms: u64,
     /// Those of the last message. They are redacted once the splitter has let go of a huge line.
     frames: Vec<Frame>,
+    /// Kept for a mask that matches across lines, while any mask has matched nothing.
+    piped_prompt: String,
 }
 
 impl Run<'_> {
@@ -175,7 +184,18 @@ impl Run<'_> {
         {
             self.shared.lock().version = init.version.map(Into::into);
         }
+        if stream == Stream::Stdin && !self.shared.unused_masks.is_empty() {
+            self.search_for_masks(&String::from_utf8_lossy(bytes));
+        }
         self.frames.push(Frame::Data(stream, bytes.to_vec()));
+    }
+
+    fn search_for_masks(&mut self, line: &str) {
+        if Event::parse(line).is_some() {
+            self.shared.unused_masks.search(line);
+        } else {
+            self.piped_prompt.push_str(line);
+        }
     }
 
     fn write_frames(&mut self) {
@@ -200,6 +220,7 @@ impl Run<'_> {
     }
 
     fn finish(mut self, exit: Option<Exit>) {
+        self.shared.unused_masks.search(self.piped_prompt.trim());
         self.write_frames();
         let mut frames = self.redactor.finish();
         if let Some(exit) = exit.map(Frame::Exit) {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::{FileError, Problem};
+use crate::cassette::Mask;
 use crate::util::text::printable;
 
 /// Why a fake could not start, or did not end well.
@@ -82,4 +83,9 @@ pub(super) fn parse_version(option: &'static str, text: &str) -> Result<semver::
 fn one_per_line(problems: &[Problem]) -> String {
     let lines: Vec<_> = problems.iter().map(Problem::to_string).collect();
     lines.join("\n")
+}
+
+pub(super) fn parse_masks(patterns: &[String]) -> Result<Vec<Mask>, Error> {
+    let masks: Result<_, _> = patterns.iter().map(|pattern| pattern.parse()).collect();
+    masks.map_err(|reason| Error::invalid("masking", reason))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::error::{or_panic, parse_version};
+use super::error::{or_panic, parse_masks, parse_version};
 use super::running::Backend;
 use super::{Auth, Error, Recording, Reply, Running, enable};
 use crate::protocol::script::Script;
@@ -23,6 +23,7 @@ pub struct Fake {
     env: BTreeMap<String, String>,
     choice: EngineChoice,
     faults: Vec<String>,
+    masks: Vec<String>,
     version: Option<String>,
     options: ReplayOptions,
 }
@@ -129,6 +130,12 @@ impl Fake {
         self
     }
 
+    /// Lets text that this regular expression matches differ from the recording, as `--mask` does.
+    pub fn masking(mut self, regex: impl Into<String>) -> Self {
+        self.masks.push(regex.into());
+        self
+    }
+
     /// Reports this kind of login. By default `ANTHROPIC_API_KEY` decides.
     pub fn signed_in(mut self, auth: Auth) -> Self {
         self.options.auth = Some(auth);
@@ -172,6 +179,7 @@ impl Fake {
         let mut options = self.options;
         check_range("speed", options.speed)?;
         check_range("patience", options.patience)?;
+        options.mask = parse_masks(&self.masks)?;
         for fault in &self.faults {
             let fault = fault
                 .parse()

@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::error::{or_panic, parse_version};
+use super::error::{or_panic, parse_masks, parse_version};
 use super::running::Backend;
 use super::{Error, Running, enable};
 use crate::protocol::script::Script;
@@ -25,6 +25,7 @@ pub struct Recording {
     output: PathBuf,
     script: Option<PathBuf>,
     cli: Choice,
+    masks: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +41,7 @@ impl Recording {
             output: output.into(),
             script: None,
             cli: Choice::Default,
+            masks: Vec::new(),
         }
     }
 
@@ -63,6 +65,12 @@ impl Recording {
         self
     }
 
+    /// Keeps a mask in the cassette, as `record --mask` does: text that it matches may differ in a replay.
+    pub fn masking(mut self, regex: impl Into<String>) -> Self {
+        self.masks.push(regex.into());
+        self
+    }
+
     /// Starts to record.
     ///
     /// # Panics
@@ -77,6 +85,7 @@ impl Recording {
     /// [`enable_fake!`](crate::enable_fake).
     pub fn try_start(self) -> Result<Running, Error> {
         enable::require()?;
+        let masks = parse_masks(&self.masks)?;
         let script = self.script.as_deref().map(Script::load).transpose()?;
         let cli = match self.cli {
             Choice::Release(version) => RealCli::Release(parse_version("release", &version)?),
@@ -97,6 +106,7 @@ impl Recording {
             output: self.output,
             cli,
             script,
+            masks,
             keeps_failures_apart: true,
         };
         let program = env::current_exe().map_err(|error| Error::Other(error.into()))?;

@@ -22,6 +22,7 @@ mod layers;
 mod limits;
 mod live_mcp;
 mod logins;
+mod masks;
 mod matching;
 mod matrix;
 mod mistakes;

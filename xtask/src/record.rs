@@ -114,6 +114,7 @@ pub fn take(
         output: output.clone(),
         cli,
         script,
+        masks: Vec::new(),
         keeps_failures_apart: false,
     }
     .run(&workspace::program()?, &command)?;
