@@ -21,6 +21,8 @@ export interface PlayOptions extends Script {
   structured?: unknown;
   repeat?: boolean;
   ignore?: string | string[];
+  /** Regular expressions for text that may differ from the recording. */
+  mask?: string | RegExp | (string | RegExp)[];
   speed?: number;
   auth?:
     | "subscription"
@@ -102,8 +104,16 @@ function applyActive(): void {
   if (active.size === 0) replaced.clear();
 }
 
-function flags({ structured, real, ...options }: PlayOptions): string[] {
-  const all = { ...options, structured: JSON.stringify(structured), real, fake: real === false };
+/** A RegExp's flags go into its text. `g`, `u`, `d` and `y` have no counterpart there. */
+function maskText(mask: string | RegExp): string {
+  if (typeof mask === "string") return mask;
+  const kept = mask.flags.replace(/[^ims]/g, "");
+  return (kept ? `(?${kept})` : "") + mask.source;
+}
+
+function flags({ structured, real, mask = [], ...options }: PlayOptions): string[] {
+  const masks = [mask].flat().map(maskText);
+  const all = { ...options, mask: masks, structured: JSON.stringify(structured), real, fake: real === false };
   return Object.entries(all).flatMap(([name, given]) => {
     const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
     const values = [given].flat().filter((value) => value !== undefined && value !== false);

@@ -7,6 +7,7 @@ import functools
 import importlib.metadata
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,9 @@ from typing import Any, Literal, TypedDict
 from ._script import Login, Reply, Scalar, Tool, script_line
 
 Name = str | os.PathLike[str]
+Mask = str | re.Pattern[str]
+
+_FLAG_LETTERS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
 class CassetteError(AssertionError):
@@ -81,6 +85,18 @@ def _flags(options: dict[str, object]) -> list[str]:
     return flags
 
 
+def _mask_texts(masks: Mask | Sequence[Mask] | None) -> list[str]:
+    """A compiled pattern's flags go into its text."""
+    texts = []
+    for mask in [masks] if isinstance(masks, (str, re.Pattern)) else masks or ():
+        pattern = mask
+        if isinstance(mask, re.Pattern):
+            letters = "".join(name for flag, name in _FLAG_LETTERS.items() if mask.flags & flag)
+            pattern = f"(?{letters}){mask.pattern}" if letters else mask.pattern
+        texts.append(str(pattern))
+    return texts
+
+
 class Fake:
     """A fake `claude` behind the spending guard. As a context manager it verifies on exit."""
 
@@ -118,6 +134,7 @@ class Fake:
         structured: object = None,
         repeat: bool = False,
         ignore: str | Sequence[str] = (),
+        mask: Mask | Sequence[Mask] = (),
         speed: float | None = None,
         auth: str | None = None,
         patience: float | None = None,
@@ -143,6 +160,7 @@ class Fake:
             "structured": None if structured is None else json.dumps(structured),
             "repeat": repeat,
             "ignore": ignore,
+            "mask": _mask_texts(mask),
             "speed": speed,
             "auth": auth,
             "patience": patience,
@@ -158,9 +176,11 @@ class Fake:
         script: Name | None = None,
         release: str | None = None,
         claude: Name | None = None,
+        mask: Mask | Sequence[Mask] = (),
     ) -> Fake:
         """Records a real CLI: offline with a `script`, and on your own login without one."""
         options = _flags({"output": output, "script": script, "release": release, "claude": claude})
+        options += _flags({"mask": _mask_texts(mask)})
         if script is None:
             print(f"claude-cassette: {live_warning(output)}", file=sys.stderr)
         return cls(["record", *options])

@@ -73,7 +73,7 @@ def check(mark: pytest.Mark) -> None:
     """Raises `ValueError` on a mistake. A misspelt `script` would otherwise record live."""
     if len(mark.args) + ("path" in mark.kwargs) > 1:
         raise ValueError(f"{NAME} takes one path, and its options as keywords")
-    known = ["path", *_RECORDING_OPTIONS, *_PLAY_OPTIONS]
+    known = ["path", *dict.fromkeys([*_RECORDING_OPTIONS, *_PLAY_OPTIONS])]
     for keyword in mark.kwargs:
         if keyword not in known:
             close = difflib.get_close_matches(keyword, known, n=1)
@@ -83,6 +83,8 @@ def check(mark: pytest.Mark) -> None:
     if named and "replies" in mark.kwargs:
         raise ValueError(f"{NAME} takes a path or `replies`, not both")
     for keyword in _RECORDING_OPTIONS:
+        if keyword in _PLAY_OPTIONS:
+            continue
         if keyword in mark.kwargs and _is_script(named, mark):
             raise ValueError(f"{NAME} plays a script here, and `{keyword}` is only for recording")
 
