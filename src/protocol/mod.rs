@@ -7,6 +7,7 @@ mod describe;
 pub mod environment;
 pub mod messages;
 #[cfg(feature = "testing")]
+pub(crate) mod prices;
 pub mod script;
 pub(crate) mod settings;
 pub(crate) mod tool;

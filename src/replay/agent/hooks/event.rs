@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::protocol::prices;
 use crate::replay::agent::call::ToolCall;
-use crate::replay::agent::model::prices;
 use crate::replay::agent::scope::{Scope, merge};
 use crate::replay::context::Context;
 use crate::util::uuid::new_uuid;

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{ApiError, prices};
+use super::ApiError;
+use crate::protocol::prices;
 use crate::protocol::script::Reply;
 use crate::replay::agent::scope::Scope;
 use crate::replay::failure::CassetteFailure;

@@ -3,7 +3,6 @@
 mod api_error;
 mod fallback;
 mod limits;
-pub mod prices;
 mod stream;
 mod usage;
 

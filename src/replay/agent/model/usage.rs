@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::prices::{self, CACHE_WRITE_FACTOR};
+use crate::protocol::prices::{self, CACHE_WRITE_FACTOR};
 
 /// What a web search costs, in dollars.
 const SEARCH_PRICE: f64 = 0.01;

@@ -49,7 +49,11 @@ pub fn of(model: &str) -> Model {
         input,
         output,
         cache_read,
-        context,
+        context: if model.ends_with("[1m]") {
+            MILLION
+        } else {
+            context
+        },
         max_output: if measured.is_some() {
             max_output
         } else {
