@@ -271,15 +271,18 @@ pub enum System<'a> {
         /// Always true. The SDKs hide such events from their callers.
         sdk_host_only: bool,
     },
-    /// The session has a title, or a new one.
-    SessionTitleChanged {
-        /// The title.
-        title: &'a str,
-    },
     /// A hook has run.
     HookResponse {
         /// What it printed.
         output: &'a str,
+    },
+    /// The session has a new title.
+    SessionTitleChanged {
+        /// The title.
+        title: &'a str,
+        /// Whether the request did not say that it came from the host.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        renamed_remotely: bool,
     },
     /// The permission mode has changed.
     Status {
@@ -313,6 +316,8 @@ pub enum PromptState {
     Started,
     /// Its turn has ended.
     Completed,
+    /// The host took it back before its turn.
+    Cancelled,
 }
 
 impl Event<'_> {

@@ -16,9 +16,9 @@ const PERMISSIONS: [&str; 2] = ["--permission-prompt-tool", "stdio"];
 #[test]
 fn initialize_is_answered_before_any_prompt_and_acknowledged() {
     let run = TestDir::with_shim("").run_scripted_host(
-        &[],
+        &["--await-initialize", "--initialize-fields=settings"],
         &[
-            r#"request {"subtype":"initialize","settings":{},"mcpServers":{}}"#,
+            r#"request {"subtype":"initialize","settings":{},"disallowedTools":["Bash"]}"#,
             "await control_response",
         ],
     );
@@ -30,10 +30,10 @@ fn initialize_is_answered_before_any_prompt_and_acknowledged() {
     assert_eq!(
         [
             &response["response"]["settings_applied"],
-            &response["response"]["mcp_servers_applied"],
+            &response["response"]["disallowed_tools_applied"],
             &response["response"]["plugins_applied"]
         ],
-        [&json!(true), &json!(true), &json!(null)]
+        [&json!(true), &json!(false), &json!(null)]
     );
 }
 

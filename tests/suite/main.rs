@@ -7,6 +7,7 @@ mod cassette;
 mod compared;
 mod conform;
 mod control;
+mod control_requests;
 mod decode;
 mod docs;
 mod drift;

@@ -8,7 +8,7 @@ mod conversation;
 mod ending;
 pub mod gate;
 pub mod hooks;
-mod model;
+pub mod model;
 mod offer;
 pub mod permissions;
 pub mod replayed;

@@ -167,6 +167,12 @@ impl Compiler {
             Kind::User(_) => Some(StepKind::User),
             Kind::System(subtype) if subtype == "session_state_changed" => Some(StepKind::State),
             Kind::System(subtype) if subtype == "status" => self.classify_status(line),
+            Kind::System(subtype) if subtype == "session_title_changed" => {
+                self.classify_part_of_answer(&["rename_session"], line)
+            }
+            Kind::System(subtype) if subtype == "control_request_progress" => {
+                self.classify_part_of_answer(&["side_question"], line)
+            }
             Kind::Unknown(name) if name == "command_lifecycle" => Some(StepKind::Lifecycle),
             // The fake mirrors the transcript that it writes itself.
             Kind::Unknown(name) if name == "transcript_mirror" => None,
@@ -190,15 +196,18 @@ impl Compiler {
         if !texts.any(|text| text.starts_with("<local-command-stdout>")) {
             return Some(StepKind::Echo);
         }
-        let set_model = self
-            .asked
-            .values()
-            .find(|request| has_subtype(request, "set_model"));
-        if let Some(request) = set_model {
-            self.add_to_answer(request.clone(), line);
-            return None;
-        }
-        Some(StepKind::Event)
+        self.classify_part_of_answer(&["set_model", "apply_flag_settings"], line)
+    }
+
+    /// An event that comes while a request of one of these subtypes is open belongs to its answer.
+    fn classify_part_of_answer(&mut self, subtypes: &[&str], line: &str) -> Option<StepKind> {
+        let is_cause =
+            |request: &&String| subtypes.iter().any(|subtype| has_subtype(request, subtype));
+        let Some(request) = self.asked.values().find(is_cause) else {
+            return Some(StepKind::Event);
+        };
+        self.add_to_answer(request.clone(), line);
+        None
     }
 
     fn classify_status(&mut self, line: &str) -> Option<StepKind> {

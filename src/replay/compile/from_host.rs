@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Compiler, Prompt};
+use super::{Compiler, HostState, Prompt};
 use crate::decode::{Event, Json, Kind};
 use crate::protocol::args::{hook_ids, prompt_of};
 use crate::replay::store::tape::{StepKind, TapeWriter};
@@ -41,6 +41,10 @@ impl Compiler {
                     if subtype == Some("initialize") {
                         self.meta.hook_ids = hook_ids(request);
                         self.initialize = Some(request.raw().into());
+                    }
+                    // The CLI then exits because the host asked it to, as at the end of stdin.
+                    if subtype == Some("end_session") {
+                        self.host_state = HostState::ClosedStdin;
                     }
                     self.asked.insert(id.into(), request.raw().into());
                 }

@@ -1,6 +1,7 @@
 //! All that changes while one process of the fake talks to its host.
 
 use super::Session;
+use super::activity::Activity;
 use super::mcp::McpServers;
 use super::recorded_answers::RecordedAnswers;
 use super::settings::{HostSettings, resolve_model};
@@ -17,6 +18,7 @@ pub struct Conversation {
     pub servers: McpServers,
     pub answers: RecordedAnswers,
     pub session: Session,
+    pub activity: Activity,
     /// How many results this process has sent.
     pub results: u32,
     /// The latest `rate_limit_info` that a script gave cause for.
@@ -28,6 +30,32 @@ impl Conversation {
     pub fn learn(&mut self, request: Json<'_>) {
         if self.settings.learn(request) {
             self.servers.add_from_initialize(request);
+        }
+    }
+
+    /// Keeps what the host can later ask about the event in `line`.
+    pub fn observe(&mut self, line: &str) {
+        if !line.starts_with(r#"{"type":"assistant""#) {
+            return;
+        }
+        let Some(event) = Json::parse(line) else {
+            return;
+        };
+        let Some(message) = event.get("message") else {
+            return;
+        };
+        if event.text_at("parent_tool_use_id").is_some() {
+            return;
+        }
+        self.activity.note_message(message);
+        // An error that the CLI words as a message has no counts.
+        if !message
+            .get("model")
+            .is_some_and(|model| model.is("<synthetic>"))
+        {
+            self.session.record.last_usage = message
+                .get("usage")
+                .and_then(|usage| usage.raw().parse().ok());
         }
     }
 
@@ -48,7 +76,10 @@ impl Conversation {
             return None;
         }
         let title = &self.session.record.title.clone()?;
-        Some(self.line(&Event::System(System::SessionTitleChanged { title })))
+        Some(self.line(&Event::System(System::SessionTitleChanged {
+            title,
+            renamed_remotely: false,
+        })))
     }
 
     /// The `result_index` of a result that is about to be sent.

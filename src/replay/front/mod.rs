@@ -1,6 +1,7 @@
 //! The front: all that the fake works out from the live call, as the real CLI does, and takes from
 //! no recording. It does no I/O. Each part takes what the host sent, and returns what to print.
 
+mod activity;
 pub mod auth;
 pub mod control;
 mod conversation;
@@ -8,12 +9,13 @@ pub mod endings;
 pub mod inbox;
 pub mod init;
 pub mod mcp;
-mod recorded_answers;
+pub mod recorded_answers;
 pub mod route;
 mod session;
 pub mod settings;
 #[cfg(test)]
 mod tests;
+pub mod usage;
 
 pub use conversation::Conversation;
 pub use session::Session;

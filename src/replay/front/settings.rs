@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::recorded_answers::standard_handshake;
+use super::recorded_answers::standard_models;
 use crate::decode::Json;
 use crate::replay::context::Context;
 
@@ -128,10 +128,7 @@ pub fn resolve_model(name: &str) -> String {
 }
 
 fn listed_model(alias: &str) -> Option<String> {
-    let handshake = standard_handshake();
-    let mut models = Json::parse(&handshake)?
-        .at("response.response.models")?
-        .items();
-    let model = models.find(|model| model.text_at("value").as_deref() == Some(alias))?;
-    model.text_at("resolvedModel").map(String::from)
+    let models = standard_models();
+    let model = models.iter().find(|model| model["value"] == alias)?;
+    model["resolvedModel"].as_str().map(String::from)
 }

@@ -94,18 +94,6 @@ fn a_control_request_gets_the_answer_of_the_real_cli() {
     let mode = |mode: &str| json!({"subtype": "set_permission_mode", "mode": mode});
     for (request, path, expected, lines) in [
         (
-            json!({"subtype": "initialize", "hooks": {}}),
-            "/response/hooks_applied",
-            json!(true),
-            1,
-        ),
-        (
-            json!({"subtype": "interrupt"}),
-            "/response",
-            json!({"still_queued": []}),
-            1,
-        ),
-        (
             json!({"subtype": "set_model", "model": "claude-x"}),
             "/response/model",
             json!("claude-x"),
@@ -130,7 +118,8 @@ fn a_control_request_gets_the_answer_of_the_real_cli() {
         let Received::Request(request) = Inbox::default().receive(&line.to_string(), false) else {
             panic!("{line} is no request");
         };
-        let answer = control::answer(&context, &mut Conversation::default(), &request);
+        let answer =
+            control::answer(&context, &mut Conversation::default(), &request).into_lines(&request);
         let response = &serde_json::from_str::<Value>(&answer[0]).unwrap()["response"];
         assert_eq!(response["request_id"], 7);
         assert_eq!(

@@ -10,15 +10,14 @@ use serde_json::value::RawValue;
 use super::output::Output;
 use super::stdin::{State, Stdin};
 use super::transcripts::Transcripts;
-use super::{child, chooser, signals};
+use super::{child, signals};
 use crate::decode::Json;
 use crate::fault::{Action, FaultInjector};
 use crate::replay::context::Context;
 use crate::replay::effects::settings;
 use crate::replay::failure::{Failure, HostFailure};
 use crate::replay::flow::{Flow, Interrupt, Stop};
-use crate::replay::front::control::{self, HostRequest};
-use crate::replay::front::inbox::{Inbox, Received, describe_request};
+use crate::replay::front::inbox::{Inbox, Prompt, Received, describe_request};
 use crate::replay::front::{Conversation, Printed, auth, mcp};
 use crate::replay::journal::{Journal, JournalEvent};
 use crate::replay::printer::Request;
@@ -81,11 +80,21 @@ impl<'a> Connection<'a> {
     /// Prints one event, which ends in LF.
     pub fn emit(&mut self, line: &str) -> Flow {
         self.transcribe(line);
+        if self.context.args.streams_input() {
+            self.conversation.observe(line);
+        }
         let actions = self.output.event(line);
         if actions.is_empty() {
             return Ok(());
         }
         self.perform(actions)
+    }
+
+    /// Keeps what the host can later ask about a prompt whose turn begins.
+    pub fn note_prompt(&mut self, prompt: &Prompt) {
+        if self.context.args.streams_input() {
+            self.conversation.activity.note_prompt(&prompt.text);
+        }
     }
 
     /// Does what the faults ask for.
@@ -234,47 +243,7 @@ impl<'a> Connection<'a> {
             Received::Refusal(message) => return Err(Stop::Exit(self.refuse(&message))),
             Received::Request(request) => request,
         };
-        match (request.subtype.as_str(), &mut self.phase) {
-            (
-                "interrupt",
-                Phase::InTurn {
-                    interrupts_on_tape: left @ 1..,
-                    interrupts,
-                    ..
-                },
-            ) => {
-                *left -= 1;
-                interrupts.push_back(request.id);
-                Ok(())
-            }
-            ("interrupt", Phase::InTurn { .. }) => {
-                self.answer(&request)?;
-                Err(Stop::Interrupted(Interrupt::Request))
-            }
-            ("initialize", _) => self.initialize(&request),
-            _ => self.answer(&request),
-        }
-    }
-
-    fn answer(&mut self, request: &HostRequest) -> Flow {
-        let lines = control::answer(self.context, &mut self.conversation, request);
-        lines.iter().try_for_each(|line| self.emit(line))
-    }
-
-    /// The answer comes before any prompt, so its run is only a guess, and is not claimed.
-    fn initialize(&mut self, request: &HostRequest) -> Flow {
-        if let Some(body) = request.body() {
-            self.conversation.learn(body);
-        }
-        if matches!(self.phase, Phase::Starting) {
-            let answers = chooser::likely_answers(self.context, self.state, &self.conversation);
-            self.conversation
-                .answers
-                .replace(answers.map_err(Failure::state_folder)?);
-        }
-        self.refresh_auth();
-        self.greet_in_process_servers()?;
-        self.answer(request)
+        self.serve(&request)
     }
 
     /// Starts the handshake with each MCP server in the host's process that has sent no manifest.

@@ -7,6 +7,7 @@ mod agent_session;
 mod child;
 mod chooser;
 mod connection;
+mod control;
 mod debug_log;
 mod live_mcp;
 mod masked_values;

@@ -59,6 +59,7 @@ impl<'p, 'a> Playing<'p, 'a> {
         let (mut player, opening) = Player::start(playback, conversation, say_fault.as_deref())?;
 
         if playback.run.runs_turns() {
+            self.connection.note_prompt(playback.prompt);
             self.connection.begin_turn(playback.prompt);
         }
 

@@ -9,6 +9,7 @@ use super::saved_transcripts::{self, SavedTranscripts};
 use super::transcript_files::TranscriptFiles;
 use crate::protocol::args::{Format, Printed};
 use crate::replay::context::Context;
+use crate::replay::front::control::Title;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::store::index::hash;
 use crate::replay::store::tail::find_last;
@@ -27,6 +28,8 @@ pub(super) struct Transcripts {
     /// The transcript that the call resumes or forks, until its first prompt.
     resumed: Option<PathBuf>,
     has_begun: bool,
+    /// A new session has no file for its titles until its first prompt.
+    unwritten_titles: Vec<Title>,
     unflushed_bytes: usize,
     /// What a text or json recording has printed in this turn.
     closing_text: Vec<u8>,
@@ -58,6 +61,7 @@ impl Transcripts {
             builder: Transcript::new(origin),
             resumed: None,
             has_begun: false,
+            unwritten_titles: Vec::new(),
             unflushed_bytes: 0,
             closing_text: Vec::new(),
         }
@@ -135,7 +139,32 @@ impl Connection<'_> {
         self.follow_session();
         let Transcripts { builder, files, .. } = &mut self.transcripts;
         builder.prompt(prompt, files);
+        self.write_titles();
         self.conversation.session.record.has_transcript |= self.transcripts.saved.are_kept();
+    }
+
+    /// Puts a title where the SDKs' lists of sessions find it.
+    pub fn add_title(&mut self, title: Title) {
+        if !self.transcripts.files.are_wanted() {
+            return;
+        }
+        self.transcripts.unwritten_titles.push(title);
+        if self.transcripts.has_begun || self.transcripts.resumed.is_some() {
+            self.follow_session();
+            self.write_titles();
+            self.write_finished_rows();
+        }
+    }
+
+    fn write_titles(&mut self) {
+        let titles = std::mem::take(&mut self.transcripts.unwritten_titles);
+        let Transcripts { builder, files, .. } = &mut self.transcripts;
+        for title in titles {
+            match title {
+                Title::Chosen(text) => builder.title(&text, files),
+                Title::Generated(text) => builder.generated_title(&text, files),
+            }
+        }
     }
 
     /// Adds an event to the transcript. [`emit`](Self::emit) does this for each that it prints. Call

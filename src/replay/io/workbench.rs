@@ -104,10 +104,13 @@ impl Workbench {
         input: &Value,
     ) -> Flow<ToolOutput> {
         if tool != "Bash" {
-            return Ok(self
-                .tools
-                .run_file_tool(tool, input)
-                .map_err(CassetteFailure::from)?);
+            let output = self.tools.run_file_tool(tool, input);
+            let output = output.map_err(CassetteFailure::from)?;
+            connection
+                .conversation
+                .activity
+                .note_change(&output.details);
+            return Ok(output);
         }
         let shell = self
             .tools

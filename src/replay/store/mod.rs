@@ -209,6 +209,8 @@ pub(crate) struct SessionRecord {
     pub masks_key: Option<String>,
     /// The latest running totals.
     pub totals: Option<String>,
+    /// The `usage` of the model's latest message, which shows how full the context is.
+    pub last_usage: Option<serde_json::Value>,
     /// The turns so far, in earlier calls too.
     pub turns: u32,
     /// Whether the fake wrote a transcript, without which the session is then deleted.

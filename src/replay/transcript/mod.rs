@@ -117,6 +117,11 @@ impl Transcript {
         sink.row(None, &self.origin.note(Note::CustomTitle { custom_title }));
     }
 
+    /// Adds a title that the model has made up. One that the user chose outranks it.
+    pub fn generated_title(&self, ai_title: &str, sink: &mut impl Sink) {
+        sink.row(None, &self.origin.note(Note::AiTitle { ai_title }));
+    }
+
     /// Takes one event, whether the host gets it or not.
     pub fn event(&mut self, line: &str, sink: &mut impl Sink) -> Turn {
         let Some(event) = Event::parse(line) else {

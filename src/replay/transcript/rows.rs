@@ -76,6 +76,9 @@ pub(super) enum Note<'a> {
     CustomTitle {
         custom_title: &'a str,
     },
+    AiTitle {
+        ai_title: &'a str,
+    },
     CostState {
         #[serde(rename = "totalCostUSD")]
         total_cost_usd: &'a RawValue,

@@ -1,0 +1,60 @@
+//! Answers the host's control requests as the real CLI would, where that needs no I/O.
+//!
+//! A request whose answer is always the same is a member of `releases/control.json`. One that reads
+//! or changes the conversation has an arm in [`answer`], or in `io::control` if it needs the machine.
+
+mod answer;
+pub mod initialize;
+mod modes;
+pub mod queue;
+mod request;
+mod title;
+
+use serde_json::json;
+
+pub use self::answer::{Answer, fixed_part};
+pub use self::request::HostRequest;
+pub use self::title::{GENERATED_TITLE, Title, title_set_by};
+use super::recorded_answers::standard_models;
+use super::{Conversation, usage};
+use crate::decode::entries;
+use crate::replay::context::Context;
+
+/// Carries out `request`, and returns its answer.
+pub fn answer(
+    context: &Context<'_>,
+    conversation: &mut Conversation,
+    request: &HostRequest,
+) -> Answer {
+    match request.subtype.as_str() {
+        "background_tasks" if request.has("tool_use_id") => {
+            Answer::returning(json!({"backgrounded": false}))
+        }
+        "background_tasks" => Answer::returning(json!({})),
+        "export_conversation" => Answer::returning(conversation.activity.export()),
+        "generate_session_title" => title::generate(conversation, request),
+        "get_binary_version" => {
+            let mut response = fixed_part("get_binary_version");
+            response["version"] = context.manifest.version.as_str().into();
+            Answer::returning(response)
+        }
+        "get_context_usage" => Answer::returning(usage::context_usage(context, conversation)),
+        "get_session_cost" => Answer::returning(json!({"text": usage::cost_text(conversation)})),
+        "get_usage" => Answer::returning(usage::session_usage(conversation)),
+        "list_models" => Answer::returning(json!({"models": standard_models()})),
+        "mcp_status" => Answer::returning(conversation.servers.status()),
+        "mcp_set_servers" => {
+            let added: Vec<_> = entries(request.get("servers"))
+                .map(|(name, _)| name)
+                .collect();
+            Answer::returning(json!({"added": added, "removed": [], "errors": {}}))
+        }
+        "mcp_reconnect" | "mcp_toggle" | "apply_flag_settings" => Answer::done(),
+        "rewind_files" => Answer::error("File rewinding is not enabled."),
+        "remote_control" if !request.is_true("enabled") => Answer::done(),
+        "rename_session" => title::rename(conversation, request),
+        "set_model" => modes::set_model(context, conversation, request),
+        "set_permission_mode" => modes::set_permission_mode(context, conversation, request),
+        subtype => Answer::fixed(subtype),
+    }
+}

@@ -1,0 +1,132 @@
+//! Serves the host's control requests: with the recorded answer if there is one, and else live.
+
+mod title;
+
+use super::chooser;
+use super::connection::{Connection, Phase};
+use super::stdin::State;
+use crate::decode::Json;
+use crate::protocol::messages::{Event, System};
+use crate::replay::failure::Failure;
+use crate::replay::flow::{Flow, Interrupt, Stop};
+use crate::replay::front::control::{self, Answer, HostRequest, initialize, queue};
+use crate::replay::front::recorded_answers::fitted;
+
+impl Connection<'_> {
+    pub(super) fn serve(&mut self, request: &HostRequest) -> Flow {
+        let subtype = request.subtype.as_str();
+        if let Phase::InTurn {
+            interrupts_on_tape: left @ 1..,
+            interrupts,
+            ..
+        } = &mut self.phase
+            && subtype == "interrupt"
+        {
+            *left -= 1;
+            interrupts.push_back(request.id.clone());
+            return Ok(());
+        }
+        if let Some(body) = request.body() {
+            self.conversation.learn(body);
+        }
+        if matches!(self.phase, Phase::Starting) {
+            self.guess_run()?;
+        }
+
+        let recorded = self.conversation.answers.take(self.context, request);
+        let lines = match recorded {
+            _ if subtype == "initialize" => self.initialize(request, recorded)?,
+            Some(lines) => self.replay_answer(request, &lines),
+            None => self.answer_live(request)?.into_lines(request),
+        };
+        // The host may list the sessions as soon as it has the response.
+        if let Some(title) =
+            success_in(&lines).and_then(|response| control::title_set_by(request, response))
+        {
+            self.set_title(title);
+        }
+        lines.iter().try_for_each(|line| self.emit(line))?;
+
+        if subtype == "end_session" {
+            self.stdin.state = State::Closed;
+            self.stdin.lines.clear();
+            self.inbox.prompts.clear();
+        }
+        let is_in_turn = matches!(self.phase, Phase::InTurn { .. });
+        if is_in_turn && matches!(subtype, "interrupt" | "end_session") {
+            return Err(Stop::Interrupted(Interrupt::Request));
+        }
+        Ok(())
+    }
+
+    /// A request can come before any prompt. Its run is then only a guess, and is not claimed.
+    fn guess_run(&mut self) -> Flow {
+        let answers = chooser::likely_answers(self.context, self.state, &self.conversation);
+        self.conversation
+            .answers
+            .replace(answers.map_err(Failure::state_folder)?);
+        self.refresh_auth();
+        Ok(())
+    }
+
+    fn initialize(
+        &mut self,
+        request: &HostRequest,
+        recorded: Option<Vec<String>>,
+    ) -> Flow<Vec<String>> {
+        self.greet_in_process_servers()?;
+        let mut lines = Vec::new();
+        // A recording has this event on its tape.
+        if let Some(title) = request.text("title")
+            && recorded.is_none()
+        {
+            lines.push(
+                self.conversation
+                    .line(&Event::System(System::SessionTitleChanged {
+                        title: &title,
+                        renamed_remotely: false,
+                    })),
+            );
+        }
+        let recorded = recorded.and_then(|mut lines| lines.pop());
+        lines.push(initialize::line(
+            self.context,
+            &self.conversation,
+            request,
+            recorded,
+        ));
+        Ok(lines)
+    }
+
+    /// Returns the recorded lines for this call, and makes the change that they report.
+    fn replay_answer(&mut self, request: &HostRequest, recorded: &[String]) -> Vec<String> {
+        let session_id = self.conversation.session.id();
+        let lines: Vec<_> = recorded
+            .iter()
+            .map(|line| fitted(self.context, line, request, session_id))
+            .collect();
+        if success_in(&lines).is_some() {
+            control::answer(self.context, &mut self.conversation, request);
+        }
+        lines
+    }
+
+    fn answer_live(&mut self, request: &HostRequest) -> Flow<Answer> {
+        let conversation = &mut self.conversation;
+        Ok(match request.subtype.as_str() {
+            "cancel_async_message" => queue::cancel(conversation, &mut self.inbox, request),
+            "end_session" => Answer::done(),
+            "generate_session_title" => self.generate_title(request),
+            "interrupt" => queue::interrupt(conversation, &mut self.inbox, request),
+            _ => control::answer(self.context, conversation, request),
+        })
+    }
+}
+
+/// The body of the control response among `lines`, unless it is an error.
+fn success_in(lines: &[String]) -> Option<Json<'_>> {
+    let response = lines
+        .iter()
+        .find_map(|line| Json::parse(line)?.get("response"))?;
+    response.get("subtype")?.is("success").then_some(response)
+}
