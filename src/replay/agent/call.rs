@@ -4,11 +4,10 @@ use serde_json::{Value, json};
 
 use super::permissions::title_case;
 use super::scope::{Scope, merge};
-use crate::protocol::args::{tool_name, tool_prefix};
 use crate::protocol::script::ToolUse;
 use crate::protocol::tool::{ToolOutput, text_of};
 use crate::replay::flow::Flow;
-use crate::replay::front::mcp::McpServers;
+use crate::replay::front::mcp::{McpServers, State};
 
 #[derive(Debug, Clone)]
 pub struct ToolCall {
@@ -23,6 +22,8 @@ pub struct ToolCall {
     pub scripted: ToolUse,
     /// Set for a tool of one of the call's MCP servers.
     pub mcp: Option<McpTool>,
+    /// Whether the host has switched off the tool's MCP server.
+    pub is_server_disabled: bool,
     /// Whether the gate has put a question about it.
     pub was_asked_about: bool,
     /// Whether the answer to that question came from the user, and changed the input.
@@ -50,6 +51,8 @@ impl ToolCall {
         let shown_input = scope
             .world
             .shown_input(name, &scripted.input.clone().into());
+        let servers = &scope.world.conversation().servers;
+        let found = servers.find_tool(name);
         ToolCall {
             id: id.into(),
             name: name.into(),
@@ -59,7 +62,8 @@ impl ToolCall {
             was_asked_about: false,
             was_changed_by_user: false,
             is_scripted: false,
-            mcp: McpTool::find(&scope.world.conversation().servers, name),
+            mcp: McpTool::find(servers, name),
+            is_server_disabled: found.is_some_and(|(server, _)| server.state == State::Disabled),
         }
     }
 
@@ -121,23 +125,15 @@ impl ToolCall {
 }
 
 impl McpTool {
-    /// The tool that the model knows by `full_name`. It sees `files.list` as `files_list`.
+    /// The tool that the model knows by `full_name`, if a server offers it.
     pub fn find(servers: &McpServers, full_name: &str) -> Option<Self> {
-        servers.iter().find_map(|(server_name, server)| {
-            let shown = full_name.strip_prefix(&tool_prefix(server_name))?;
-            let name = match server.tools() {
-                Some(tools) => tools
-                    .iter()
-                    .find(|tool| tool_name(server_name, tool) == full_name)?,
-                None if server.status() == "failed" => return None,
-                None => shown,
-            };
-            Some(McpTool {
-                server: server_name.into(),
-                name: name.into(),
-                source: server.source(),
-                is_in_process: server.is_in_process(),
-            })
+        let (server, name) = servers.find_tool(full_name)?;
+        let may_have_it = server.tools().is_none_or(|tools| tools.contains(&name));
+        (server.is_connected() && may_have_it).then(|| McpTool {
+            server: server.name().into(),
+            name: name.into(),
+            source: server.source(),
+            is_in_process: server.is_in_process(),
         })
     }
 

@@ -42,8 +42,9 @@ impl Offer {
         };
         // A `result` stands in for any tool that the call has not taken away.
         let is_stood_in = call.scripted.result.is_some() && is_offered(scope.context, listed_name);
-        let is_taken_away =
-            permissions.removes_tool(name) || !is_offered(scope.context, listed_name);
+        let is_taken_away = permissions.removes_tool(name)
+            || call.is_server_disabled
+            || !is_offered(scope.context, listed_name);
 
         let needs_an_asker = DIALOG_TOOLS.contains(&name) && !is_listed && !is_stood_in;
 

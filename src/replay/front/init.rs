@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Conversation;
-use super::mcp::PLACEHOLDER_TOOL;
+use super::mcp::{PLACEHOLDER_TOOL, State};
 use crate::decode::Json;
 use crate::protocol::args::{tool_name, tool_prefix};
 use crate::protocol::messages::to_json;
@@ -41,8 +41,12 @@ pub fn with_live_servers(context: &Context<'_>, conversation: &Conversation, ini
     }
 
     let mut entries = Vec::new();
-    for (name, server) in conversation.servers.iter() {
-        let status = trouble.as_deref().unwrap_or(server.status());
+    for server in conversation.servers.iter() {
+        let name = server.name();
+        let status = match trouble.as_deref() {
+            Some(trouble) if server.state != State::Disabled => trouble,
+            _ => server.status(),
+        };
         entries.push(ServerEntry {
             name,
             status,
@@ -53,10 +57,14 @@ pub fn with_live_servers(context: &Context<'_>, conversation: &Conversation, ini
             tools.retain(|tool| !tool.starts_with(&prefix));
         }
         if status == "connected" && !tools.iter().any(|tool| tool.starts_with(&prefix)) {
-            let own = server.tools().map(<[_]>::to_vec);
-            let own = own.unwrap_or_else(|| assumed_tools(context, &prefix));
+            let own = server
+                .tools()
+                .unwrap_or_else(|| assumed_tools(context, &prefix));
             tools.extend(own.iter().map(|tool| tool_name(name, tool)));
         }
+    }
+    if let Some(first) = tools.iter().position(|tool| tool.starts_with("mcp__")) {
+        tools[first..].sort();
     }
     splice
         .replace("mcp_servers", &to_json(&entries))
@@ -139,12 +147,12 @@ pub fn is_offered(context: &Context<'_>, tool: &str) -> bool {
 }
 
 /// The tools of a server that has not listed its own: those that the host allows, and a placeholder.
-fn assumed_tools(context: &Context<'_>, prefix: &str) -> Vec<String> {
+fn assumed_tools<'a>(context: &'a Context<'_>, prefix: &str) -> Vec<&'a str> {
     let allowed = context.args.tools("--allowed-tools");
     let own = allowed
         .filter_map(|tool| tool.strip_prefix(prefix))
         .filter(|tool| *tool != "*");
-    own.chain([PLACEHOLDER_TOOL]).map(Into::into).collect()
+    own.chain([PLACEHOLDER_TOOL]).collect()
 }
 
 /// Whether tool search leaves this call without its MCP tools. `ENABLE_TOOL_SEARCH=false` cures it.

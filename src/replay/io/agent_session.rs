@@ -62,7 +62,8 @@ impl AgentSession {
                 .settings
                 .set_deny_rules(deny_rules(&files));
         }
-        let mut workbench = Workbench::open(connection, run, &files)?;
+        let mut workbench = Workbench::new(&context.cwd);
+        workbench.set_variables(run, &files);
         workbench.tools.has_hook = hooks.watch_tools();
 
         let mut session = AgentSession {
@@ -93,6 +94,7 @@ impl AgentSession {
         connection: &mut Connection<'_>,
         playback: Playback<'_>,
     ) -> Flow<Opening> {
+        connection.start_needed_servers();
         // Nothing would read the prompt, which may be too large to copy for nothing.
         if playback.run.script.is_none() && self.gate.hooks.is_empty() {
             return Ok(Opening::default());

@@ -10,7 +10,7 @@ use crate::replay::front::Conversation;
 use crate::replay::matcher::{LiveOptions, Matcher, Positioned, Prompts};
 use crate::replay::store::index::{Index, Row};
 use crate::replay::store::tape::Tape;
-use crate::replay::store::{Handshake, RecordedAnswer, RunMeta, StateDir};
+use crate::replay::store::{Handshake, RunMeta, StateDir};
 use crate::replay::store::{RunKind, StrategyKind};
 
 /// Looks up turns for the call as it stands now.
@@ -165,20 +165,15 @@ impl<'a> Chooser<'a> {
     }
 }
 
-/// The recorded answers of the run that the call will most likely play.
-pub(super) fn likely_answers(
+/// The run that the call will most likely play.
+pub(super) fn likely_run(
     context: &Context<'_>,
     state: &StateDir,
     conversation: &Conversation,
-) -> io::Result<Vec<RecordedAnswer>> {
+) -> io::Result<Option<RunMeta>> {
     let mut tape = state.tape()?;
-    match Chooser::new(context, state, conversation, &mut tape, None)
+    let found = Chooser::new(context, state, conversation, &mut tape, None)
         .choose(None)?
-        .found
-    {
-        Some((_, row)) if row.strategy == StrategyKind::AsRecorded => {
-            Ok(tape.run_meta(&row)?.answers)
-        }
-        _ => Ok(Vec::new()),
-    }
+        .found;
+    found.map(|(_, row)| tape.run_meta(&row)).transpose()
 }

@@ -8,17 +8,19 @@ use std::time::{Duration, Instant};
 use serde_json::value::RawValue;
 
 use super::output::Output;
+use super::source::Source;
 use super::stdin::{State, Stdin};
 use super::transcripts::Transcripts;
 use super::{child, signals};
 use crate::decode::Json;
 use crate::fault::{Action, FaultInjector};
 use crate::replay::context::Context;
+use crate::replay::effects::mcp::Servers;
 use crate::replay::effects::settings;
 use crate::replay::failure::{Failure, HostFailure};
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::inbox::{Inbox, Prompt, Received, describe_request};
-use crate::replay::front::{Conversation, Printed, auth, mcp};
+use crate::replay::front::{Conversation, Printed, auth};
 use crate::replay::journal::{Journal, JournalEvent};
 use crate::replay::printer::Request;
 use crate::replay::store::StateDir;
@@ -60,6 +62,8 @@ pub(super) struct Connection<'a> {
     pub conversation: Conversation,
     pub phase: Phase,
     pub transcripts: Transcripts,
+    pub source: Source,
+    pub live_servers: Servers,
 }
 
 impl<'a> Connection<'a> {
@@ -74,6 +78,8 @@ impl<'a> Connection<'a> {
             conversation: Conversation::default(),
             phase: Phase::Starting,
             transcripts: Transcripts::new(context),
+            source: Source::default(),
+            live_servers: Servers::default(),
         }
     }
 
@@ -244,24 +250,6 @@ impl<'a> Connection<'a> {
             Received::Request(request) => request,
         };
         self.serve(&request)
-    }
-
-    /// Starts the handshake with each MCP server in the host's process that has sent no manifest.
-    pub fn greet_in_process_servers(&mut self) -> Flow {
-        for server in self
-            .conversation
-            .servers
-            .in_process(&mcp::State::Configured)
-        {
-            self.conversation
-                .servers
-                .set_state(&server, mcp::State::Greeted);
-            self.ask(&mcp::request(
-                &server,
-                &mcp::initialize(&self.context.manifest.version),
-            ))?;
-        }
-        Ok(())
     }
 
     /// Sends the request in `line`, and returns the `response` object of the reply.

@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use serde_json::{Value, json};
+
 use super::connection::{Connection, Phase};
 use crate::decode::{Block, Event, Json, Kind};
-use crate::replay::effects::mcp::{Identity, Servers};
-use crate::replay::failure::{Difference, Failure, HostFailure};
+use crate::replay::failure::{Difference, HostFailure};
 use crate::replay::flow::Flow;
-use crate::replay::front::mcp::State;
 use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::store::tape::StepKind;
 use crate::util::splice::Splice;
 
+#[derive(Default)]
 pub(super) struct LiveMcp {
-    servers: Servers,
     /// The calls whose results are still to come, by id.
     pending: HashMap<String, PendingCall>,
 }
@@ -25,13 +25,6 @@ struct PendingCall {
 }
 
 impl LiveMcp {
-    pub fn connect(connection: &mut Connection<'_>) -> Flow<Self> {
-        Ok(LiveMcp {
-            servers: connect(connection, |_| true)?,
-            pending: HashMap::new(),
-        })
-    }
-
     /// Sees each event before it is printed, and puts live results in the place of recorded ones.
     pub fn pass<'l>(
         &mut self,
@@ -43,7 +36,7 @@ impl LiveMcp {
             StepKind::User => return self.with_live_results(connection, line).map(Into::into),
             StepKind::Assistant => self.note_calls(line),
             StepKind::Init => {
-                let has_servers = self.servers.tools().next().is_some();
+                let has_servers = connection.has_outside_servers();
                 if has_servers && connection.output.printer.format().prints(line) {
                     connection.journal.note(JournalEvent::Used(Used::McpStatus));
                 }
@@ -91,7 +84,7 @@ impl LiveMcp {
             if block.get("is_error").and_then(Json::boolean) == Some(true) {
                 continue;
             }
-            let Some(content) = self.call(connection, call)? else {
+            let Some(content) = call.make(connection)? else {
                 continue;
             };
             if let Some(recorded) = block.get("content") {
@@ -101,28 +94,34 @@ impl LiveMcp {
         }
         Ok(splice.finish())
     }
+}
 
+impl PendingCall {
     /// The content of the result, or `None` if no live server has the tool.
-    fn call(&self, connection: &mut Connection<'_>, call: PendingCall) -> Flow<Option<String>> {
-        let context = connection.context;
-        let Some(tool) = self.servers.find(&call.tool) else {
+    fn make(self, connection: &mut Connection<'_>) -> Flow<Option<String>> {
+        let found = connection.conversation.servers.find_tool(&self.tool);
+        let Some((server, name)) = found.filter(|(server, _)| !server.is_in_process()) else {
             connection
                 .journal
-                .note(JournalEvent::McpCallNotMade(call.tool));
+                .note(JournalEvent::McpCallNotMade(self.tool));
             return Ok(None);
         };
-        connection.output.flush();
-        connection.journal.note(JournalEvent::McpCall(format!(
-            "{}/{}",
-            tool.server, tool.name
-        )));
+        let server = server.name().to_owned();
+        let name = name.to_owned();
+        let arguments: Value = self.input.parse().unwrap_or_default();
         connection.journal.note(JournalEvent::Used(Used::McpCall));
-        let result = self.servers.call(&tool, &call.input, context.patience(0));
-        let result = result.map_err(|error| HostFailure::McpServer(format!("{error:#}")))?;
-        if result.is_error && !context.options().ignores_replies() {
-            let live = format!("an error: {}", result.content);
+        let response =
+            connection.call_server(&server, json!({"name": name, "arguments": arguments}))?;
+        if let Some(error) = response["error"]["message"].as_str() {
+            let message = format!("the call of {name} on the MCP server {server} failed: {error}");
+            return Err(HostFailure::McpServer(message).into());
+        }
+        let content = response["result"]["content"].to_string();
+        if response["result"]["isError"] == true && !connection.context.options().ignores_replies()
+        {
+            let live = format!("an error: {content}");
             let difference = Difference {
-                what: format!("the result of {}", call.tool),
+                what: format!("the result of {}", self.tool),
                 ..Difference::in_field("replies", Some("a success"), Some(&live))
             };
             let run = match &connection.phase {
@@ -131,38 +130,6 @@ impl LiveMcp {
             };
             return Err(HostFailure::Strayed { run, difference }.into());
         }
-        Ok(Some(result.content))
+        Ok(Some(content))
     }
-}
-
-/// Connects to the call's stdio and HTTP servers that are wanted, given by name.
-///
-/// The session must have its id, which a stdio server is told.
-pub(super) fn connect(
-    connection: &mut Connection<'_>,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Flow<Servers> {
-    let context = connection.context;
-    let conversation = &mut connection.conversation;
-    let identity = Identity {
-        version: context.manifest.version.clone(),
-        session_id: conversation.session.id().into(),
-        cwd: context.cwd.clone(),
-        more_folders: context.args.values("--add-dir").map(Into::into).collect(),
-    };
-    let outside = conversation
-        .servers
-        .iter()
-        .filter(|(name, server)| !server.is_in_process() && is_wanted(name));
-    let servers = Servers::connect(
-        outside.map(|(_, server)| &server.config),
-        &context.env,
-        &identity,
-    )
-    .map_err(Failure::machine("connect to MCP servers"))?;
-    for (name, tools) in servers.tools() {
-        let state = tools.map_or(State::Failed, |tools| State::Listed(tools.into()));
-        conversation.servers.set_state(name, state);
-    }
-    Ok(servers)
 }

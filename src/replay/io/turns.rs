@@ -7,14 +7,13 @@ use super::live_mcp::LiveMcp;
 use super::masked_values;
 use super::playback::Playing;
 use super::sessions::SessionWriter;
-use crate::decode::{Json, Outcome};
+use crate::decode::Outcome;
 use crate::protocol::Auth;
 use crate::redact::occurs_in;
 use crate::replay::compile;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
-use crate::replay::front::mcp;
 use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::matcher::{Positioned, Prompts, choose_subcommand};
 use crate::replay::player::{Playback, strategy_for};
@@ -105,7 +104,7 @@ impl<'c, 'a> Turns<'c, 'a> {
     pub fn answer_each_prompt(&mut self) -> Flow<Exit> {
         let mut exit_at_eof = Exit::Code(0);
         while let Some(prompt) = self.next_prompt()? {
-            self.connect_in_process_servers()?;
+            self.connection.connect_in_process_servers()?;
             match self.answer(&prompt)? {
                 End::Idle(exit) => exit_at_eof = exit,
                 End::Exit(exit) => return Ok(exit),
@@ -250,8 +249,9 @@ impl<'c, 'a> Turns<'c, 'a> {
             run: (run.kind != RunKind::Subcommand).then_some(run.number),
         });
         let replays_calls = run.runs_turns() && run.script.is_none();
-        if replays_calls && self.connection.context.options().live_mcp && self.live_mcp.is_none() {
-            self.live_mcp = Some(LiveMcp::connect(self.connection)?);
+        if replays_calls && self.connection.context.options().live_mcp {
+            self.connection.start_needed_servers();
+            self.live_mcp.get_or_insert_default();
         }
         if !self.agent.as_ref().is_some_and(|agent| agent.serves(&run)) {
             self.agent = AgentSession::open(self.connection, &run)?;
@@ -321,10 +321,7 @@ impl<'c, 'a> Turns<'c, 'a> {
         self.connection.output.load_faults(&run);
         let actions = self.connection.output.printer.faults().before_run();
         self.connection.perform(actions)?;
-        self.connection
-            .conversation
-            .answers
-            .replace(run.answers.clone());
+        self.connection.take_source(&run);
         Ok(run)
     }
 
@@ -398,26 +395,5 @@ impl<'c, 'a> Turns<'c, 'a> {
                 occurs_in(mask, &prompt.text)
             });
         }
-    }
-
-    /// Finishes the handshakes with the MCP servers in the host's process.
-    fn connect_in_process_servers(&mut self) -> Flow {
-        let connection = &mut *self.connection;
-        connection.greet_in_process_servers()?;
-        for server in connection
-            .conversation
-            .servers
-            .in_process(&mcp::State::Greeted)
-        {
-            connection.ask(&mcp::request(&server, &mcp::initialized()))?;
-            let reply = connection.ask(&mcp::request(&server, &mcp::list_tools()))?;
-            let result =
-                Json::parse(&reply).and_then(|json| json.at("response.mcp_response.result"));
-            connection
-                .conversation
-                .servers
-                .set_state(&server, mcp::listed(result));
-        }
-        Ok(())
     }
 }

@@ -1,24 +1,19 @@
 //! Runs tools, hooks and MCP servers on this machine, and keeps their processes.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::live_mcp;
-use crate::protocol::args::tool_prefix;
 use crate::protocol::settings::SettingsFile;
 use crate::protocol::tool::ToolOutput;
-use crate::replay::agent::McpTool;
-use crate::replay::agent::gate::Asker;
 use crate::replay::agent::world::{Ran, Shell};
-use crate::replay::effects::mcp::Servers;
 use crate::replay::effects::tools::{ShellCommand, ShellEnd, ShellOutcome, Tools};
-use crate::replay::failure::{CassetteFailure, Failure, HostFailure};
+use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::Flow;
-use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::store::RunMeta;
 use crate::sys::{Job, JobOutput};
 
@@ -34,22 +29,22 @@ pub(super) struct Workbench {
     variables: BTreeMap<String, String>,
     /// Commands that have ended. What they left running lives as long as these do.
     jobs: VecDeque<Job>,
-    servers: Option<Servers>,
 }
 
 impl Workbench {
-    /// Also connects to the MCP servers that `run` needs.
-    pub fn open(
-        connection: &mut Connection<'_>,
-        run: &RunMeta,
-        settings: &[SettingsFile],
-    ) -> Flow<Self> {
-        let context = connection.context;
+    pub fn new(cwd: &Path) -> Self {
+        Workbench {
+            tools: Tools::new(cwd),
+            variables: BTreeMap::new(),
+            jobs: VecDeque::new(),
+        }
+    }
+
+    /// Takes the variables that `run` and the settings give to commands.
+    pub fn set_variables(&mut self, run: &RunMeta, settings: &[SettingsFile]) {
         let mut variables = BTreeMap::new();
-        let mut wanted_tools = Vec::new();
         if let Some(script) = &run.script {
             variables.clone_from(&script.env);
-            wanted_tools.extend(script.mcp_tools.iter().map(String::as_str));
         }
         for (name, value) in settings
             .iter()
@@ -61,36 +56,7 @@ impl Workbench {
                 .map_or_else(|| value.to_string(), String::from);
             variables.insert(name.clone(), text);
         }
-        // A built-in that calls no tool asks nobody.
-        if let Asker::Tool(name) = Asker::of(context)
-            && (run.script.is_some() || run.calls_tools)
-        {
-            wanted_tools.push(name);
-        }
-
-        let wants_all = run.script.is_some() && context.options().live_mcp;
-        let is_wanted = |server: &str| {
-            wants_all
-                || wanted_tools
-                    .iter()
-                    .any(|tool| tool.starts_with(&tool_prefix(server)))
-        };
-        let mut known = connection.conversation.servers.iter();
-        let needs_any = known.any(|(name, server)| !server.is_in_process() && is_wanted(name));
-        drop(known);
-        let mut servers = None;
-        if needs_any {
-            servers = Some(live_mcp::connect(connection, is_wanted)?);
-        }
-        if needs_any && wants_all {
-            connection.journal.note(JournalEvent::Used(Used::McpStatus));
-        }
-        Ok(Workbench {
-            tools: Tools::new(&context.cwd),
-            variables,
-            jobs: VecDeque::new(),
-            servers,
-        })
+        self.variables = variables;
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
@@ -187,24 +153,5 @@ impl Workbench {
         }
         self.jobs.push_back(job);
         Ok((output, is_late))
-    }
-
-    pub fn call_server(
-        &mut self,
-        connection: &mut Connection<'_>,
-        tool: &McpTool,
-        params: Value,
-    ) -> Flow<Value> {
-        let McpTool { server, name, .. } = tool;
-        let Some(servers) = self.servers.as_ref().filter(|servers| servers.has(server)) else {
-            let what = format!("what {name} returns: the MCP server {server} was not started");
-            return Err(CassetteFailure::Unknown(what).into());
-        };
-        connection.sleep(Duration::ZERO)?;
-        connection
-            .journal
-            .note(JournalEvent::McpCall(format!("{server}/{name}")));
-        let response = servers.respond(server, params, connection.context.patience(0));
-        Ok(response.map_err(|error| HostFailure::McpServer(format!("{error:#}")))?)
     }
 }

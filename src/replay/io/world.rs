@@ -245,7 +245,8 @@ impl Machine for LiveWorld<'_, '_> {
     }
 
     fn call_server(&mut self, tool: &McpTool, params: Value) -> Flow<Value> {
-        self.workbench.call_server(self.connection, tool, params)
+        self.connection.sleep(Duration::ZERO)?;
+        self.connection.call_server(&tool.server, params)
     }
 
     fn save_plan(&mut self, plan: Option<&str>) -> Flow<PathBuf> {

@@ -3,143 +3,117 @@
 mod identity;
 
 use std::collections::BTreeMap;
-use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 pub use identity::Identity;
-use rmcp::model::CallToolRequestParams;
+use rmcp::model::{CallToolRequestParams, ReadResourceRequestParams};
 use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceError, ServiceExt};
+use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
-use crate::protocol::args::{McpServer, tool_name, tool_prefix};
+use crate::protocol::args::McpServer;
 
 /// As long as the real CLI gives a server to start.
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
+const STOP_LIMIT: Duration = Duration::from_secs(5);
 
 /// The servers are stopped when this is dropped.
+#[derive(Default)]
 pub struct Servers {
-    runtime: Runtime,
-    /// Each server's connection, or why there is none.
-    connections: BTreeMap<String, Result<Connected>>,
+    /// Made for the first server, as most calls have none.
+    runtime: Option<Runtime>,
+    clients: BTreeMap<String, Client>,
 }
 
-struct Connected {
-    client: RunningService<RoleClient, Identity>,
-    tools: Vec<String>,
-}
+type Client = RunningService<RoleClient, Identity>;
 
-/// A tool as its server knows it.
-pub struct Tool {
-    pub server: String,
-    pub name: String,
-}
-
-/// What a tool returned.
-pub struct ToolResult {
-    /// A JSON list of blocks.
-    pub content: String,
-    pub is_error: bool,
+/// What a server says of itself, in MCP's form.
+pub struct Handshake {
+    /// The result of `initialize`.
+    pub greeting: Value,
+    pub tools: Vec<Value>,
 }
 
 impl Servers {
-    /// A server that cannot be reached is no error here. It fails when it is called.
-    pub fn connect<'a>(
-        servers: impl Iterator<Item = &'a McpServer>,
+    /// Starts a server or dials it, in place of any earlier one with its name.
+    pub fn connect(
+        &mut self,
+        server: &McpServer,
         env: &BTreeMap<String, String>,
         identity: &Identity,
-    ) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let mut connections = BTreeMap::new();
-        for server in servers {
-            let connecting = connect(server, env, identity.clone());
-            let connection = runtime.block_on(async { timeout(CONNECT_LIMIT, connecting).await? });
-            connections.insert(server.name.clone(), connection);
+    ) -> Result<Handshake> {
+        self.stop(&server.name);
+        let runtime = match &mut self.runtime {
+            Some(runtime) => runtime,
+            none => none.insert(Builder::new_current_thread().enable_all().build()?),
+        };
+        let connecting = connect(server, env, identity.clone());
+        let (client, handshake) =
+            runtime.block_on(async { timeout(CONNECT_LIMIT, connecting).await? })?;
+        self.clients.insert(server.name.clone(), client);
+        Ok(handshake)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.clients.keys().cloned().collect()
+    }
+
+    pub fn stop(&mut self, server: &str) {
+        if let (Some(client), Some(runtime)) = (self.clients.remove(server), &self.runtime) {
+            let _ = runtime.block_on(async { timeout(STOP_LIMIT, client.cancel()).await });
         }
-        Ok(Servers {
-            runtime,
-            connections,
-        })
-    }
-
-    /// Each server's name, and its tools unless it failed.
-    pub fn tools(&self) -> impl Iterator<Item = (&str, Option<&[String]>)> {
-        self.connections.iter().map(|(name, connection)| {
-            let tools = connection.as_ref().ok().map(|own| own.tools.as_slice());
-            (name.as_str(), tools)
-        })
-    }
-
-    /// Whether a connection to this server was tried.
-    pub fn has(&self, server: &str) -> bool {
-        self.connections.contains_key(server)
-    }
-
-    /// The tool that the model knows by this name, such as `mcp__files__files_list`.
-    pub fn find(&self, full_name: &str) -> Option<Tool> {
-        self.tools().find_map(|(server, tools)| {
-            let shown = full_name.strip_prefix(&tool_prefix(server))?;
-            // The model sees `files.list` as `files_list`, and the server knows only its own name.
-            let mut listed = tools.into_iter().flatten();
-            let own_name = listed.find(|tool| tool_name(server, tool) == full_name);
-            Some(Tool {
-                server: server.into(),
-                name: own_name.map_or(shown, String::as_str).into(),
-            })
-        })
-    }
-
-    /// `input` is a JSON object. An error of the protocol is an error here.
-    pub fn call(&self, tool: &Tool, input: &str, limit: Duration) -> Result<ToolResult> {
-        let Tool { server, name } = tool;
-        let arguments: Value = serde_json::from_str(input).unwrap_or_default();
-        let response =
-            self.respond(server, json!({"name": name, "arguments": arguments}), limit)?;
-        if let Some(message) = response["error"]["message"].as_str() {
-            bail!("the call of {name} on the MCP server {server} failed: {message}");
-        }
-        Ok(ToolResult {
-            content: response["result"]["content"].to_string(),
-            is_error: response["result"]["isError"] == true,
-        })
     }
 
     /// Sends `tools/call` with these parameters, and returns the JSON-RPC response.
-    pub fn respond(&self, server: &str, params: Value, limit: Duration) -> Result<Value> {
-        let connected = self.connections[server]
-            .as_ref()
-            .map_err(|error| anyhow!("cannot connect to the MCP server {server}: {error:#}"))?;
+    pub fn call_tool(&self, server: &str, params: Value, limit: Duration) -> Result<Value> {
         let request: CallToolRequestParams = serde_json::from_value(params)?;
         let failed = format!(
             "the call of {} on the MCP server {server} failed",
             request.name
         );
-        let call = async { timeout(limit, connected.client.call_tool(request)).await };
-        match self.runtime.block_on(call).context(failed.clone())? {
+        self.respond(server, limit, async |client| {
+            client.call_tool(request).await
+        })
+        .context(failed)
+    }
+
+    /// The same for `resources/read`.
+    pub fn read_resource(&self, server: &str, uri: &str, limit: Duration) -> Result<Value> {
+        let request: ReadResourceRequestParams = serde_json::from_value(json!({ "uri": uri }))?;
+        self.respond(server, limit, async |client| {
+            client.read_resource(request).await
+        })
+        .with_context(|| format!("cannot read {uri} from the MCP server {server}"))
+    }
+
+    fn respond<T: Serialize>(
+        &self,
+        server: &str,
+        limit: Duration,
+        send: impl AsyncFnOnce(&Client) -> Result<T, ServiceError>,
+    ) -> Result<Value> {
+        let (Some(client), Some(runtime)) = (self.clients.get(server), &self.runtime) else {
+            bail!("it was not started");
+        };
+        match runtime.block_on(async { timeout(limit, send(client)).await })? {
             Ok(result) => Ok(json!({ "result": result })),
             Err(ServiceError::McpError(error)) => Ok(json!({ "error": error })),
-            Err(error) => Err(error).context(failed),
+            Err(error) => Err(error.into()),
         }
     }
 }
 
 impl Drop for Servers {
     fn drop(&mut self) {
-        for Connected { client, .. } in std::mem::take(&mut self.connections)
-            .into_values()
-            .flatten()
-        {
-            let _ = self
-                .runtime
-                .block_on(async { timeout(Duration::from_secs(5), client.cancel()).await });
+        for name in self.names() {
+            self.stop(&name);
         }
     }
 }
@@ -148,7 +122,7 @@ async fn connect(
     server: &McpServer,
     env: &BTreeMap<String, String>,
     identity: Identity,
-) -> Result<Connected> {
+) -> Result<(Client, Handshake)> {
     let text = |value: &Value| expand(value.as_str().unwrap_or_default(), env);
     let pairs = |key: &str| {
         server.config[key]
@@ -192,13 +166,12 @@ async fn connect(
         }
         other => bail!("the fake speaks stdio and http, not {other}"),
     };
-    let tools = client
-        .list_all_tools()
-        .await?
-        .into_iter()
-        .map(|tool| tool.name.into())
-        .collect();
-    Ok(Connected { client, tools })
+    let tools = client.list_all_tools().await?;
+    let handshake = Handshake {
+        greeting: json!(client.peer_info().as_deref()),
+        tools: tools.iter().map(|tool| json!(tool)).collect(),
+    };
+    Ok((client, handshake))
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`, as the CLI does in a server's configuration.

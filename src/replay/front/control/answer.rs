@@ -53,8 +53,12 @@ impl Answer {
         }
     }
 
-    pub fn response(&self) -> Option<&Value> {
-        self.fields.get("response")
+    pub fn response(&mut self) -> Option<&mut Value> {
+        self.fields.get_mut("response")
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.fields.contains_key("error")
     }
 
     fn with(mut self, field: &str, value: Value) -> Self {
@@ -87,9 +91,12 @@ impl Answer {
             #[serde(flatten)]
             fields: &'a Map<String, Value>,
         }
-        let has_failed = self.fields.contains_key("error");
         let response = Response {
-            subtype: if has_failed { "error" } else { "success" },
+            subtype: if self.has_failed() {
+                "error"
+            } else {
+                "success"
+            },
             request_id: &request.id,
             fields: &self.fields,
         };

@@ -8,16 +8,17 @@ pub mod initialize;
 mod modes;
 pub mod queue;
 mod request;
+mod servers;
 mod title;
 
 use serde_json::json;
 
 pub use self::answer::{Answer, fixed_part};
 pub use self::request::HostRequest;
+pub use self::servers::named_server;
 pub use self::title::{GENERATED_TITLE, Title, title_set_by};
 use super::recorded_answers::standard_models;
 use super::{Conversation, usage};
-use crate::decode::entries;
 use crate::replay::context::Context;
 
 /// Carries out `request`, and returns its answer.
@@ -31,6 +32,7 @@ pub fn answer(
             Answer::returning(json!({"backgrounded": false}))
         }
         "background_tasks" => Answer::returning(json!({})),
+        "channel_enable" => servers::enable_channel(&conversation.servers, request),
         "export_conversation" => Answer::returning(conversation.activity.export()),
         "generate_session_title" => title::generate(conversation, request),
         "get_binary_version" => {
@@ -42,17 +44,20 @@ pub fn answer(
         "get_session_cost" => Answer::returning(json!({"text": usage::cost_text(conversation)})),
         "get_usage" => Answer::returning(usage::session_usage(conversation)),
         "list_models" => Answer::returning(json!({"models": standard_models()})),
-        "mcp_status" => Answer::returning(conversation.servers.status()),
-        "mcp_set_servers" => {
-            let added: Vec<_> = entries(request.get("servers"))
-                .map(|(name, _)| name)
-                .collect();
-            Answer::returning(json!({"added": added, "removed": [], "errors": {}}))
-        }
-        "mcp_reconnect" | "mcp_toggle" | "apply_flag_settings" => Answer::done(),
+        "mcp_clear_auth" => servers::clear_auth(&conversation.servers, request),
+        "mcp_message" => servers::notify(&mut conversation.servers, request),
+        "mcp_oauth_callback_url" => servers::finish_oauth(request),
+        "mcp_reconnect" => servers::reconnect(&mut conversation.servers, request),
+        "mcp_set_servers" => servers::set_servers(&mut conversation.servers, request),
+        "mcp_status" => servers::status(&conversation.servers, request),
+        "mcp_toggle" => servers::toggle(&mut conversation.servers, request),
+        "apply_flag_settings" => Answer::done(),
         "rewind_files" => Answer::error("File rewinding is not enabled."),
         "remote_control" if !request.is_true("enabled") => Answer::done(),
         "rename_session" => title::rename(conversation, request),
+        "set_mcp_permission_mode_override" => {
+            servers::override_mode(&conversation.servers, request)
+        }
         "set_model" => modes::set_model(context, conversation, request),
         "set_permission_mode" => modes::set_permission_mode(context, conversation, request),
         subtype => Answer::fixed(subtype),

@@ -1,5 +1,6 @@
 //! Serves the host's control requests: with the recorded answer if there is one, and else live.
 
+mod servers;
 mod title;
 
 use super::chooser;
@@ -61,10 +62,14 @@ impl Connection<'_> {
 
     /// A request can come before any prompt. Its run is then only a guess, and is not claimed.
     fn guess_run(&mut self) -> Flow {
-        let answers = chooser::likely_answers(self.context, self.state, &self.conversation);
-        self.conversation
-            .answers
-            .replace(answers.map_err(Failure::state_folder)?);
+        let likely = chooser::likely_run(self.context, self.state, &self.conversation);
+        if let Some(mut run) = likely.map_err(Failure::state_folder)? {
+            // These were meant for the host that it was recorded with.
+            if run.strategy.serves_any_call() {
+                run.answers.clear();
+            }
+            self.take_source(&run);
+        }
         self.refresh_auth();
         Ok(())
     }
@@ -118,6 +123,12 @@ impl Connection<'_> {
             "end_session" => Answer::done(),
             "generate_session_title" => self.generate_title(request),
             "interrupt" => queue::interrupt(conversation, &mut self.inbox, request),
+            "mcp_authenticate" => self.authenticate_server(request)?,
+            "mcp_call" => self.call_for_host(request)?,
+            "mcp_read_resource" => self.read_resource(request)?,
+            "mcp_reconnect" | "mcp_toggle" => self.restart_server(request)?,
+            "mcp_set_servers" => self.set_servers(request),
+            "mcp_status" => self.server_status(request)?,
             _ => control::answer(self.context, conversation, request),
         })
     }

@@ -20,7 +20,7 @@ impl Connection<'_> {
     }
 
     pub(super) fn generate_title(&mut self, request: &HostRequest) -> Answer {
-        let answer = control::answer(self.context, &mut self.conversation, request);
+        let mut answer = control::answer(self.context, &mut self.conversation, request);
         if answer
             .response()
             .is_some_and(|response| response["title"] == GENERATED_TITLE)

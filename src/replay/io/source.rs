@@ -1,0 +1,22 @@
+//! The run that answers the call, as far as that matters outside its turns.
+
+use super::connection::Connection;
+use crate::replay::store::RunMeta;
+use crate::replay::store::script::ScriptMeta;
+
+#[derive(Default)]
+pub(super) struct Source {
+    pub calls_tools: bool,
+    pub script: Option<ScriptMeta>,
+}
+
+impl Connection<'_> {
+    /// Makes `run` the one that answers. Before the first prompt it may be only a guess.
+    pub fn take_source(&mut self, run: &RunMeta) {
+        self.source = Source {
+            calls_tools: run.calls_tools,
+            script: run.script.clone(),
+        };
+        self.conversation.answers.replace(run.answers.clone());
+    }
+}

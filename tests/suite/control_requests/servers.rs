@@ -1,0 +1,127 @@
+//! The requests about MCP servers.
+
+use serde_json::{Value, json};
+
+use super::{Talk, request, with_script};
+use crate::support::TestDir;
+
+/// A stdio server with one tool and one resource. It notes each start in the file `starts`.
+const SERVER: &str = r#"echo >> starts
+while read -r line; do
+  id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
+  case "$line" in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"p","version":"1"}}' ;;
+    *tools/list*) result='{"tools":[{"name":"files.list","annotations":{"readOnlyHint":true},"inputSchema":{}}]}' ;;
+    *'"files.list"'*) result='{"content":[{"type":"text","text":"listed"}]}' ;;
+    *tools/call*) result='{"content":[{"type":"text","text":"no such tool"}],"isError":true}' ;;
+    *resources/read*) result='{"contents":[{"uri":"ui://a","text":"hi"}]}' ;;
+    *) continue ;;
+  esac
+  echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+done"#;
+
+const WITH_SERVER: [&str; 4] = [
+    "--tools=",
+    "--allowed-tools=mcp__s",
+    "--mcp-config",
+    r#"{"mcpServers":{"s":{"command":"./server","env":{"TOKEN":"t"}}}}"#,
+];
+
+fn toggle(name: &str, enabled: bool) -> Value {
+    json!({"subtype": "mcp_toggle", "serverName": name, "enabled": enabled})
+}
+
+#[test]
+fn a_server_that_is_switched_off_loses_its_tools() {
+    let call = "{ tools = [{ name = 'mcp__s__files_list' }] }, { text = 'Done.' }";
+    let dir = with_script(&format!("reply = [{call}, {call}]"));
+    dir.script("server", SERVER);
+    let status = request("mcp_status");
+    let steps = json!([
+        status,
+        toggle("s", false),
+        status,
+        "a",
+        toggle("s", true),
+        "b",
+        toggle("x", true)
+    ]);
+    let talk = Talk::hold(&dir, &WITH_SERVER, steps);
+
+    let answers = talk.answers();
+    let mut server = json!({
+        "name": "s", "status": "disabled", "transport": "stdio", "scope": "dynamic", "source": "dynamic",
+        "config": {"type": "stdio", "command": "./server", "args": []},
+    });
+    assert_eq!(answers[2]["mcpServers"], json!([server]));
+    server["status"] = "connected".into();
+    server["serverInfo"] = json!({"name": "p", "version": "1"});
+    server["tools"] = json!([{"name": "files.list", "annotations": {"readOnly": true}}]);
+    assert_eq!(answers[0]["mcpServers"], json!([server]));
+    assert_eq!(answers[4], "Server not found: x");
+
+    assert_eq!(talk.all("init")[0]["tools"], json!([]));
+    assert_eq!(talk.all("init")[1]["tools"], json!(["mcp__s__files_list"]));
+    let results = talk.all("user");
+    assert_eq!(results[0]["message"]["content"][0]["is_error"], true);
+    assert_eq!(
+        results[1]["message"]["content"][0]["content"][0]["text"],
+        "listed"
+    );
+    assert_eq!(dir.read("starts").lines().count(), 2);
+}
+
+#[test]
+fn set_servers_replaces_only_what_it_has_set() {
+    let dir = with_script("reply = [{ text = 'Done.' }]");
+    dir.script("server", SERVER);
+    let set = |servers| json!({"subtype": "mcp_set_servers", "servers": servers});
+    let good = json!({"command": "./server"});
+    let steps = json!([
+        set(json!({"a": good, "b": {"command": "./missing"}})),
+        set(json!({"a": good})),
+        "go"
+    ]);
+    let talk = Talk::hold(&dir, &WITH_SERVER, steps);
+    let answers = talk.answers();
+    assert_eq!(answers[0]["added"], json!(["a", "b"]));
+    assert_eq!(
+        Vec::from_iter(answers[0]["errors"].as_object().unwrap().keys()),
+        ["b"]
+    );
+    assert_eq!(
+        answers[1],
+        json!({"added": [], "removed": ["b"], "errors": {}})
+    );
+    assert_eq!(
+        talk.all("init")[0]["tools"],
+        json!(["mcp__a__files_list", "mcp__s__files_list"])
+    );
+}
+
+#[test]
+fn under_a_built_in_only_a_call_or_a_read_starts_the_server() {
+    let dir = TestDir::with_shim("");
+    dir.script("server", SERVER);
+    let answers = Talk::hold(&dir, &WITH_SERVER, json!([request("mcp_status")])).answers();
+    assert_eq!(answers[0]["mcpServers"][0]["status"], "connected");
+    assert!(!dir.path("starts").exists());
+
+    let call = |tool| json!({"subtype": "mcp_call", "tool": tool});
+    let read = json!({"subtype": "mcp_read_resource", "serverName": "s", "uri": "ui://a"});
+    let steps = json!([
+        call("mcp__s__files_list"),
+        call("mcp__s__other"),
+        call("mcp__x__y"),
+        read
+    ]);
+    assert_eq!(
+        Talk::hold(&dir, &WITH_SERVER, steps).answers(),
+        [
+            json!({"content": [{"type": "text", "text": "listed"}]}),
+            json!("no such tool"),
+            json!("MCP server not connected: x"),
+            json!({"contents": [{"uri": "ui://a", "text": "hi"}]}),
+        ]
+    );
+}
