@@ -7,6 +7,8 @@ mod observe;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -46,6 +48,11 @@ struct Probe {
     login: Auth,
     #[serde(default)]
     env: BTreeMap<String, String>,
+    /// The project's files, by their paths in it.
+    #[serde(default)]
+    files: BTreeMap<PathBuf, String>,
+    /// The working folder, if it is below the project's.
+    folder: Option<PathBuf>,
     #[serde(default)]
     reply: Vec<Reply>,
     /// The `args` of a call to make first.
@@ -69,6 +76,14 @@ impl Catalogue {
     fn embedded() -> Result<Self> {
         Ok(toml::from_str(include_str!("../../releases/probes.toml"))?)
     }
+}
+
+/// The facts of each probe of behaviour. One call measures them all.
+pub fn facts_by_probe() -> Result<Vec<Vec<String>>> {
+    let probes = Catalogue::embedded()?.probe.into_iter();
+    Ok(probes
+        .map(|probe| probe.facts.into_keys().collect())
+        .collect())
 }
 
 /// Measures the facts in `only`, or all if it is empty. `progress` is called with the number known so far.
@@ -111,6 +126,19 @@ impl Probe {
         }
     }
 
+    fn make_project(&self, cli: &mut OfflineCli) -> Result<()> {
+        for (path, text) in &self.files {
+            let path = cli.cwd.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(&cli.cwd))?;
+            fs::write(path, text)?;
+        }
+        if let Some(folder) = &self.folder {
+            cli.cwd.push(folder);
+            fs::create_dir_all(&cli.cwd)?;
+        }
+        Ok(())
+    }
+
     fn run(&self, launcher: &[OsString]) -> Result<Run> {
         let replies = if self.reply.is_empty() {
             Script::saying("Hello.").replies
@@ -126,6 +154,7 @@ impl Probe {
                 replies,
             },
         )?;
+        self.make_project(&mut cli)?;
         let with_usual = |args: &[String]| {
             USUAL_ARGUMENTS
                 .map(String::from)

@@ -8,6 +8,7 @@ use super::NO;
 use crate::cassette::{Run, Stream};
 use crate::decode::Json;
 use crate::fault::Selector;
+use crate::real::scripted_host::request_id;
 use crate::util::splice::Splice;
 
 /// `VERB[ ARGUMENT]`. A place is `EVENT[:PATH]`, as in a fault.
@@ -16,8 +17,14 @@ use crate::util::splice::Splice;
 pub(super) enum Observation {
     /// `has PLACE`: it is there, and not null.
     Has(Place),
+    /// `lacks PLACE`: the opposite.
+    Lacks(Place),
+    /// `answers SUBTYPE`: it takes that control request, even if it finds fault with the content.
+    Answers(String),
     /// `is PLACE JSON`.
     Is(Place, String),
+    /// `contains PLACE TEXT`: it is a string that holds the text.
+    Contains(Place, String),
     /// `exceeds PLACE NUMBER`.
     Exceeds(Place, f64),
     /// `fields PLACE`: the object's keys.
@@ -53,7 +60,10 @@ impl TryFrom<String> for Observation {
         });
         let observation = match verb {
             "has" => place.map(Observation::Has),
+            "lacks" => place.map(Observation::Lacks),
+            "answers" => Some(Observation::Answers(argument.into())),
             "is" => place.map(|place| Observation::Is(place, operand.into())),
+            "contains" => place.map(|place| Observation::Contains(place, operand.into())),
             "exceeds" => place
                 .zip(operand.parse().ok())
                 .map(|(place, number)| Observation::Exceeds(place, number)),
@@ -75,9 +85,16 @@ impl Observation {
         let values = |place: &Place| place.values(&stdout).into_iter();
         match self {
             Observation::Has(place) => yes_or_no(values(place).any(|value| !value.is_null())),
+            Observation::Lacks(place) => yes_or_no(values(place).all(|value| value.is_null())),
+            Observation::Answers(subtype) => yes_or_no(answers(run, subtype)),
             Observation::Is(place, json) => {
                 yes_or_no(values(place).any(|value| value.raw() == json))
             }
+            Observation::Contains(place, part) => yes_or_no(
+                values(place)
+                    .filter_map(Json::text)
+                    .any(|text| text.contains(part)),
+            ),
             Observation::Exceeds(place, least) => yes_or_no(
                 values(place)
                     .filter_map(Json::number)
@@ -102,6 +119,21 @@ impl Place {
         }
         values
     }
+}
+
+/// Old releases say nothing to a request that they do not know, and newer ones call it unsupported.
+fn answers(run: &Run, subtype: &str) -> bool {
+    let id = request_id(subtype);
+    let responses = run
+        .lines(Stream::Stdout)
+        .filter_map(|line| Json::parse(line)?.get("response"));
+    for response in responses {
+        if response.text_at("request_id").as_deref() == Some(&id) {
+            let error = response.text_at("error").unwrap_or_default();
+            return !error.starts_with("Unsupported control request");
+        }
+    }
+    false
 }
 
 fn yes_or_no(holds: bool) -> String {

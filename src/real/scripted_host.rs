@@ -70,10 +70,14 @@ fn prompt_line(text: &str) -> String {
     splice::remove(&messages::prompt(&text), "parent_tool_use_id")
 }
 
-/// The request's id is `req_` and its subtype.
+/// The id that the step `request` gives to a request of this subtype.
+pub fn request_id(subtype: &str) -> String {
+    format!("req_{subtype}")
+}
+
 fn request_line(json: &str) -> Option<String> {
     let subtype = Json::parse(json)?.text_at("subtype")?;
-    Some(messages::request(&format!("req_{subtype}"), &raw(json)))
+    Some(messages::request(&request_id(&subtype), &raw(json)))
 }
 
 /// `json` as it stands, or null if it is not JSON.

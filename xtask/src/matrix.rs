@@ -8,10 +8,10 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use claude_cassette::__internal::conform::shard::Shard;
-use claude_cassette::__internal::probe::Facts;
+use claude_cassette::__internal::probe::{Facts, facts_by_probe};
 use claude_cassette::__internal::real::download;
 use claude_cassette::__internal::util::parallel;
-use claude_cassette::__internal::versions::{Table, UNKNOWN};
+use claude_cassette::__internal::versions::{Cell, Table, UNKNOWN};
 use semver::Version;
 
 use crate::{sandbox, workspace};
@@ -34,6 +34,14 @@ pub struct Matrix {
     /// Probe every release in full
     #[arg(long)]
     all: bool,
+    /// Try a new probe first on these releases, in place of the usual sample
+    #[arg(
+        long,
+        value_name = "V,...",
+        value_delimiter = ',',
+        conflicts_with = "all"
+    )]
+    sample: Vec<Version>,
     /// Take only this slice of the releases
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -77,12 +85,12 @@ impl Matrix {
         };
         save(&table)?;
 
-        let (mut round, mut failed) = (self.sample(&table, &slice), BTreeSet::new());
+        let (mut round, mut failed) = (self.first_round(&table, &slice)?, BTreeSet::new());
         let table = Mutex::new(table);
         let lock = || table.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             let outcomes = parallel::map(&round, self.jobs, |(release, only)| -> Result<()> {
-                let facts = probe(release, only)?;
+                let facts = probe(release, &with_siblings(only)?)?;
                 println!(
                     "{release}: {} facts, {} unknown",
                     facts.len(),
@@ -124,31 +132,55 @@ impl Matrix {
         &releases[edge(index)..=edge(index + 1)]
     }
 
-    /// The releases to probe in full that have not been yet.
-    fn sample(&self, table: &Table, slice: &[Version]) -> Vec<(Version, Vec<String>)> {
-        let chosen = |(index, release): &(usize, &Version)| {
-            let is_edge = [slice.first(), slice.last()].contains(&Some(release));
-            slice.contains(release)
-                && (self.all
-                    || index % SAMPLE_STEP == 0
-                    || is_edge
-                    || NAMED.contains(&&*release.to_string()))
-        };
-        let done = |release: &Version| {
-            table
+    /// Each release of the sample with the facts that it still lacks. No fact stands for all.
+    fn first_round(&self, table: &Table, slice: &[Version]) -> Result<Vec<(Version, Vec<String>)>> {
+        let behaviours = facts_by_probe()?.concat();
+        let mut round = Vec::new();
+        for (index, release) in table.releases.iter().enumerate() {
+            if !self.is_in_sample(index, release, slice) {
+                continue;
+            }
+            let was_probed_in_full = table
                 .facts
                 .get(FULL_PROBE_MARK)
-                .is_some_and(|values| values.contains_key(release))
-        };
-        table
-            .releases
-            .iter()
-            .enumerate()
-            .filter(chosen)
-            .filter(|(_, release)| !done(release))
-            .map(|(_, release)| (release.clone(), Vec::new()))
-            .collect()
+                .is_some_and(|values| values.contains_key(release));
+            if !was_probed_in_full && self.sample.is_empty() {
+                round.push((release.clone(), Vec::new()));
+                continue;
+            }
+            let mut missing = behaviours.clone();
+            missing.retain(|fact| !matches!(table.cell(fact, release), Cell::Measured(_)));
+            if !missing.is_empty() {
+                round.push((release.clone(), missing));
+            }
+        }
+        Ok(round)
     }
+
+    /// `index` is the release's place among all that are published.
+    fn is_in_sample(&self, index: usize, release: &Version, slice: &[Version]) -> bool {
+        if !slice.contains(release) {
+            return false;
+        }
+        if self.all || [slice.first(), slice.last()].contains(&Some(release)) {
+            return true;
+        }
+        if !self.sample.is_empty() {
+            return self.sample.contains(release);
+        }
+        index.is_multiple_of(SAMPLE_STEP) || NAMED.contains(&&*release.to_string())
+    }
+}
+
+/// Adds the facts that the same calls measure at no further cost.
+fn with_siblings(facts: &[String]) -> Result<Vec<String>> {
+    let mut all = BTreeSet::from_iter(facts.iter().cloned());
+    for siblings in facts_by_probe()? {
+        if siblings.iter().any(|sibling| facts.contains(sibling)) {
+            all.extend(siblings);
+        }
+    }
+    Ok(all.into_iter().collect())
 }
 
 /// The middle of each gap in which a fact changes, with all the facts that change there.
