@@ -6,6 +6,7 @@ use anyhow::Result;
 use semver::Version;
 
 use super::tell;
+use crate::probe::Shown;
 use crate::util::exit_code;
 use crate::versions::{Contract, Table, render};
 
@@ -23,9 +24,12 @@ pub struct Matrix {
     /// A flag, a behaviour or a group. FACT=no asks for its absence
     #[arg(long, value_name = "FACT", allow_hyphen_values = true)]
     require: Vec<String>,
-    /// Require the flags of this cassette's calls
+    /// Require this cassette's flags and requests, and the fields, events and behaviours particular to its turns
     #[arg(long, value_name = "CASSETTE")]
     cassette: Vec<String>,
+    /// With --cassette: also require the fields and events that its release prints in any turn
+    #[arg(long, requires = "cassette")]
+    every_field: bool,
     /// Show every fact
     #[arg(long, conflicts_with = "check_floor")]
     list: bool,
@@ -48,7 +52,12 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let mut contract = Contract::new(&self.required_names()?)?;
+        let shown = self.shown_in_cassettes()?;
+        let mut contract = Contract::new(&self.required_names(&shown)?)?;
+        if !self.cassette.is_empty() {
+            contract.note_incidental(&Vec::from_iter(shown.incidental))?;
+            contract.uncounted.unmeasured.extend(shown.unmeasured);
+        }
         contract.is_catalogue = self.list;
         let text = if self.json {
             format!("{}\n", render::json(&contract))
@@ -67,13 +76,23 @@ impl Matrix {
         }
     }
 
-    /// The names of the facts and groups that the options ask for.
-    fn required_names(&self) -> Result<Vec<String>> {
-        let mut names = self.require.clone();
+    fn shown_in_cassettes(&self) -> Result<Shown> {
+        if self.cassette.is_empty() {
+            return Ok(Shown::default());
+        }
+        let mut runs = Vec::new();
         for name in &self.cassette {
-            for run in crate::inspect::load(name)?.runs {
-                names.extend(Contract::names_for(&run.start.argv)?);
-            }
+            runs.extend(crate::inspect::load(name)?.runs);
+        }
+        Shown::in_runs(&runs)
+    }
+
+    /// The names of the facts and groups that the options ask for.
+    fn required_names(&self, shown: &Shown) -> Result<Vec<String>> {
+        let mut names = self.require.clone();
+        names.extend_from_slice(&shown.needed);
+        if self.every_field {
+            names.extend(shown.incidental.iter().cloned());
         }
         if let [first, rest @ ..] = &*self.command {
             let starts_with_program = !first.starts_with('-') && first != "auth";

@@ -4,6 +4,7 @@
 
 mod flags;
 mod observe;
+mod shown;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use anyhow::Result;
 pub use flags::flag_table;
 use observe::Observation;
 use serde::Deserialize;
+pub use shown::Shown;
 
 use crate::cassette::{Frame, Run, Stream};
 use crate::protocol::Auth;
@@ -22,6 +24,8 @@ use crate::protocol::script::{Reply, Script, default_login};
 use crate::real::offline_cli::OfflineCli;
 use crate::real::scripted_host::{HostStep, Overran};
 use crate::versions::{NO, UNKNOWN};
+
+const CATALOGUE: &str = include_str!("../../releases/probes.toml");
 
 /// Values by fact.
 pub type Facts = BTreeMap<String, String>;
@@ -74,7 +78,7 @@ struct Probe {
 impl Catalogue {
     /// The catalogue that is compiled into the program.
     fn embedded() -> Result<Self> {
-        Ok(toml::from_str(include_str!("../../releases/probes.toml"))?)
+        Ok(toml::from_str(CATALOGUE)?)
     }
 }
 

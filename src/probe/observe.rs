@@ -79,10 +79,19 @@ impl TryFrom<String> for Observation {
 }
 
 impl Observation {
+    /// Whether it looks at a field of this name.
+    pub fn reads(&self, field: &str) -> bool {
+        match self {
+            Observation::Has(place)
+            | Observation::Is(place, _)
+            | Observation::Contains(place, _) => place.path.split('.').any(|step| step == field),
+            _ => false,
+        }
+    }
+
     /// The value of the fact in this run.
     pub fn of(&self, run: &Run) -> String {
-        let stdout = run.text(Stream::Stdout);
-        let values = |place: &Place| place.values(&stdout).into_iter();
+        let values = |place: &Place| place.values(run).into_iter();
         match self {
             Observation::Has(place) => yes_or_no(values(place).any(|value| !value.is_null())),
             Observation::Lacks(place) => yes_or_no(values(place).all(|value| value.is_null())),
@@ -109,25 +118,35 @@ impl Observation {
 }
 
 impl Place {
-    fn values<'a>(&self, stdout: &'a str) -> Vec<Json<'a>> {
+    fn values<'a>(&self, run: &'a Run) -> Vec<Json<'a>> {
         let mut values = Vec::new();
         let mut seen = 0;
-        for line in stdout.split('\n') {
-            if Json::parse(line).is_some_and(|event| self.events.picks(event, &mut seen)) {
-                values.extend(Splice::new(line).find(&self.path));
+        for event in events(run) {
+            if self.events.picks(event, &mut seen) {
+                values.extend(Splice::new(event.raw()).find(&self.path));
             }
         }
         values
     }
 }
 
+/// The events on stdout. `--output-format json --verbose` prints them as one array.
+pub(super) fn events(run: &Run) -> Vec<Json<'_>> {
+    let mut events = Vec::new();
+    for json in run.lines(Stream::Stdout).filter_map(Json::parse) {
+        if json.raw().starts_with('[') {
+            events.extend(json.items());
+        } else {
+            events.push(json);
+        }
+    }
+    events
+}
+
 /// Old releases say nothing to a request that they do not know, and newer ones call it unsupported.
 fn answers(run: &Run, subtype: &str) -> bool {
     let id = request_id(subtype);
-    let responses = run
-        .lines(Stream::Stdout)
-        .filter_map(|line| Json::parse(line)?.get("response"));
-    for response in responses {
+    for response in events(run).iter().filter_map(|event| event.get("response")) {
         if response.text_at("request_id").as_deref() == Some(&id) {
             let error = response.text_at("error").unwrap_or_default();
             return !error.starts_with("Unsupported control request");

@@ -99,6 +99,19 @@ pub struct Contract {
     pub table: Table,
     /// It only lists facts. No release has them all, so a floor would mislead.
     pub is_catalogue: bool,
+    /// What its cassettes hold that does not count towards its floor.
+    pub uncounted: Uncounted,
+}
+
+/// The parts of some cassettes that a contract leaves out.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Uncounted {
+    /// The incidental fields and events that the floor lacks.
+    pub newer_fields: Vec<String>,
+    /// The floor if they counted too.
+    pub floor_with_every_field: Option<Version>,
+    /// What no probe measures.
+    pub unmeasured: Vec<String>,
 }
 
 /// Which releases meet a contract, or one requirement.
@@ -161,7 +174,21 @@ impl Contract {
             requirements,
             table,
             is_catalogue: false,
+            uncounted: Uncounted::default(),
         })
+    }
+
+    /// Notes how much higher the floor would be with these requirements, without adding them.
+    pub fn note_incidental(&mut self, names: &[String]) -> Result<()> {
+        let Some(floor) = self.coverage(&self.requirements).floor else {
+            return Ok(());
+        };
+        let mut all: Vec<_> = self.requirements.iter().map(ToString::to_string).collect();
+        all.extend_from_slice(names);
+        let whole = Contract::new(&all)?;
+        self.uncounted.newer_fields = whole.lacking(&floor);
+        self.uncounted.floor_with_every_field = whole.coverage(&whole.requirements).floor;
+        Ok(())
     }
 
     /// The names of what a command line needs: its flags, and their values where a release limits them.

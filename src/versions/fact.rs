@@ -6,6 +6,8 @@
 pub enum Fact {
     /// It reports retries of a request.
     ApiRetry,
+    /// It reports that `/clear` began a new conversation.
+    ConversationReset,
     /// It refuses to run with `CLAUDECODE=1`.
     NestedSessionRefusal,
     /// It reports on a prompt that has a `uuid`.
@@ -18,6 +20,8 @@ pub enum Fact {
     StatusEvents,
     /// It stops waiting for a silent stdin.
     StdinWaitEnds,
+    /// It prints the rows of its transcript under `--session-mirror`.
+    TranscriptMirror,
     /// Tool search can leave a call with no MCP tools.
     ZeroToolsFault,
     /// Its exit code at the turn cap.

@@ -1,6 +1,7 @@
 //! The version matrix: which releases have which flags and behaviours, as measured.
 
 mod contract;
+mod events;
 mod fact;
 mod groups;
 mod profile;
@@ -8,7 +9,8 @@ mod profile;
 pub mod render;
 mod table;
 
-pub use contract::{Contract, Coverage, Requirement, Span};
+pub use contract::{Contract, Coverage, Requirement, Span, Uncounted};
+pub use events::{fact_that_sends, objects_in};
 pub use fact::{Fact, Fields};
 pub use groups::Groups;
 pub use profile::{UnknownRelease, VersionProfile};

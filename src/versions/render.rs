@@ -4,7 +4,7 @@ use askama::Template;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Contract, Coverage, Requirement, Span};
+use super::{Contract, Coverage, Requirement, Span, Uncounted};
 use crate::util::text::{document_text, markdown, printable};
 
 /// How many releases share one heading of the grid.
@@ -48,11 +48,32 @@ fn summary(contract: &Contract) -> Vec<String> {
             .iter()
             .map(|bad| format!("Avoid {}: it fails {}.", span(bad), bad.lacking.join(", "))),
     );
+    lines.extend(notes_on_cassettes(&contract.uncounted));
     lines.extend(
         contract
             .newest()
             .map(|newest| format!("Releases after {newest} are unmeasured.")),
     );
+    lines
+}
+
+fn notes_on_cassettes(uncounted: &Uncounted) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !uncounted.newer_fields.is_empty() {
+        let count = uncounted.newer_fields.len();
+        let needs = match &uncounted.floor_with_every_field {
+            Some(floor) => format!("A host that reads them all needs {floor}"),
+            None => "No release has them all".into(),
+        };
+        lines.push(format!(
+            "Not counted: {count} of the fields and events that the recorded release prints in any \
+             such turn. {needs}: --every-field lists and counts them."
+        ));
+    }
+    if !uncounted.unmeasured.is_empty() {
+        let names = uncounted.unmeasured.join(", ");
+        lines.push(format!("Unmeasured, and so not counted: {names}."));
+    }
     lines
 }
 
@@ -104,6 +125,7 @@ pub fn json(contract: &Contract) -> Value {
         json!(contract.coverage(&contract.requirements))
     };
     whole["newest_measured"] = json!(contract.newest());
+    whole["uncounted"] = json!(contract.uncounted);
     whole["facts"] = parts(contract)
         .map(|(each, coverage)| (each.to_string(), json!(coverage)))
         .collect();

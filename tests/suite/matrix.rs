@@ -74,10 +74,6 @@ fn floors_ranges_and_mistakes() {
         "2.0.45"
     );
     assert_eq!(
-        floor("--cassette structured/ok")["set_by"],
-        json!(["--json-schema"])
-    );
-    assert_eq!(
         floor("--require nested_session_refusal=no")["bad_ranges"]
             .as_array()
             .unwrap()
@@ -96,6 +92,44 @@ fn floors_ranges_and_mistakes() {
     dir.cli("matrix --require api_eror_status")
         .code(2)
         .stderr(contains("did you mean `api_error_status"));
+}
+
+#[test]
+fn a_cassette_needs_what_is_particular_to_its_turns() {
+    let dir = TestDir::new();
+    let report = |args: &str| {
+        let ran = dir.cli(&format!("matrix --json --cassette {args}"));
+        json_lines(&ran.success().stdout_text()).remove(0)
+    };
+    for (cassette, floor, fact) in [
+        ("api/overloaded", "2.1.110", "api_error_status.529"),
+        ("api/retried", "2.1.77", "api_retry"),
+        ("limit/warning", "2.1.45", "rate_limit_event"),
+        ("cap/max-turns", "2.1.88", "max_turns.is_error"),
+    ] {
+        let found = report(cassette);
+        assert_eq!(found["floor"], floor, "{cassette}");
+        assert!(found["set_by"].as_array().unwrap().contains(&json!(fact)));
+    }
+    let hello = report("hello");
+    assert_eq!(hello["floor"], "2.0.0");
+    let every_field = report("hello --every-field");
+    assert_eq!(
+        hello["uncounted"]["floor_with_every_field"],
+        every_field["floor"]
+    );
+    assert_eq!(
+        every_field["facts"]["fields.result=terminal_reason"]["floor"],
+        "2.1.91"
+    );
+    dir.cli("matrix --cassette api/overloaded --check-floor 2.1.40")
+        .code(1)
+        .stderr(contains("api_error_status"));
+    dir.cli("matrix --cassette compact/auto")
+        .success()
+        .stdout(contains(
+            "Unmeasured, and so not counted: the event system/compact_boundary",
+        ));
 }
 
 #[test]

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::decode::{Event, Json, Kind, TurnResult};
+use crate::decode::{Event, Kind, TurnResult};
 use crate::protocol::args::Format;
 use crate::replay::store::Manifest;
 use crate::util::splice::{Splice, quote, remove};
-use crate::versions::{Fact, Fields, VersionProfile};
+use crate::versions::{Fact, VersionProfile, fact_that_sends, objects_in};
 
 /// The event as the release would send it, if it would at all.
 pub(super) fn as_release_would<'a>(
@@ -49,21 +49,6 @@ pub(super) fn as_release_would<'a>(
     Some(line.into())
 }
 
-/// The fact that says whether a release sends this kind of event, if some do not.
-fn fact_that_sends(line: &str) -> Option<Fact> {
-    let event = Json::parse(line)?;
-    match (
-        &*event.text_at("type")?,
-        event.text_at("subtype").as_deref(),
-    ) {
-        ("rate_limit_event", _) => Some(Fact::RateLimitEvent),
-        ("command_lifecycle", _) => Some(Fact::PromptLifecycle),
-        ("system", Some("api_retry")) => Some(Fact::ApiRetry),
-        ("system", Some("status")) => Some(Fact::StatusEvents),
-        _ => None,
-    }
-}
-
 fn edit_result(profile: &VersionProfile, result: &TurnResult<'_>, splice: &mut Splice<'_>) {
     let hit_turn_cap = result.subtype.as_deref() == Some("error_max_turns");
     if hit_turn_cap && profile.lacks(Fact::MaxTurnsIsError) {
@@ -73,36 +58,6 @@ fn edit_result(profile: &VersionProfile, result: &TurnResult<'_>, splice: &mut S
     let is_api_error = result.stop_reason.as_deref() == Some("stop_sequence");
     if !is_api_error && profile.lacks(Fact::ResultStopReason) {
         splice.replace("stop_reason", "null");
-    }
-}
-
-/// The objects in an event whose fields were measured, each with the start of its path.
-fn objects_in(event: &Event<'_>) -> Vec<(&'static str, Fields)> {
-    match &event.kind {
-        Kind::Init(_) => vec![("", Fields::Init)],
-        Kind::Stream(_) => vec![("", Fields::StreamEvent)],
-        Kind::Assistant(message) if message.error.is_some() => vec![("", Fields::ErrorAssistant)],
-        Kind::Assistant(_) => vec![("", Fields::Assistant)],
-        Kind::User(_) => vec![("", Fields::User)],
-        Kind::ControlResponse(Some(response)) if response.at("response.commands").is_some() => {
-            vec![("response.response.", Fields::Initialize)]
-        }
-        Kind::Result(result) => vec![
-            ("", kind_of_result(result)),
-            ("usage.", Fields::Usage),
-            ("modelUsage.*.", Fields::ModelUsage),
-        ],
-        _ => Vec::new(),
-    }
-}
-
-fn kind_of_result(result: &TurnResult<'_>) -> Fields {
-    match result.subtype.as_deref() {
-        Some("success") if result.is_error.and_then(Json::boolean) == Some(true) => {
-            Fields::ErrorResult
-        }
-        Some("error_during_execution") if result.num_turns == Some(0) => Fields::NotFoundResult,
-        _ => Fields::Result,
     }
 }
 
