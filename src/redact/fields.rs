@@ -76,7 +76,9 @@ impl Place {
     /// The place of the object or list that has this key.
     pub fn inside(self, key: &str, is_list: bool) -> Place {
         let is_control = self.owner == Owner::Control;
-        if self.owner == Owner::Data || DATA.contains(&key) {
+        // A schema may have a property named `env` or `headers`, which holds no credential.
+        let is_schema = matches!(key, "jsonSchema" | "inputSchema");
+        if self.owner == Owner::Data || is_schema || DATA.contains(&key) {
             return Place::root(Owner::Data);
         }
         let section = match key {
