@@ -6,7 +6,7 @@ mod edited;
 mod show;
 
 pub use check::{Checked, check};
-pub use diff::{Shape, diff};
+pub use diff::{Change, FieldTypes, Part, Shape, Side, TEXT, diff};
 use edited::edited;
 pub use show::show;
 

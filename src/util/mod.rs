@@ -1,5 +1,7 @@
 //! Small parts that know nothing of cassettes.
 
+#[cfg(feature = "testing")]
+pub(crate) mod changes;
 pub mod exit_code;
 pub(crate) mod file_error;
 pub mod home;
