@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::probe::CliChoice;
 use crate::cassette::Cassette;
 use crate::drift;
-use crate::drift::Permit;
+use crate::drift::{Findings, Permit};
 use crate::record::Results;
 use crate::util::exit_code;
 use crate::util::text::printable;
@@ -16,7 +16,7 @@ use crate::util::text::printable;
 /// Show what a release changes in your cassettes. It runs offline, and costs no tokens
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 1 if a structure changed.\n\nExample:\n  claude-cassette drift tests/cassettes/*.jsonl --release 2.1.358"
+    after_help = "Exits with 1 if a change can break a host: a verdict, an exit, or a lost or retyped field or event.\n\nExample:\n  claude-cassette drift tests/cassettes/*.jsonl --release 2.1.358"
 )]
 pub struct Drift {
     /// Paths, or names of built-ins
@@ -46,24 +46,23 @@ impl Drift {
         let mut code = exit_code::FINE;
         for (name, old) in self.cassettes.iter().zip(&cassettes) {
             let new = drift::rerecord(old, &launcher, &permit).context(name.clone())?;
-            let differences = crate::inspect::diff(&drift::cli_side(old), &drift::cli_side(&new));
+            let old_output = drift::cli_side(old);
+            let new_output = drift::cli_side(&new);
+            let differences = crate::inspect::diff(&old_output, &new_output);
+            let findings = Findings::between(&old_output, &new_output);
             if self.json {
                 let line = serde_json::json!({
                     "cassette": name,
                     "from": old.header.cli,
                     "to": new.header.cli,
                     "differences": differences,
+                    "breaking": findings.breaking,
+                    "added": findings.added,
+                    "other": findings.other,
                 });
                 writeln!(out, "{line}")?;
-            } else if differences.is_empty() {
-                writeln!(out, "{}: no drift", printable(name))?;
             } else {
-                writeln!(
-                    out,
-                    "{}: drifts\n  {}",
-                    printable(name),
-                    differences.join("\n  ")
-                )?;
+                print_findings(name, &findings, out)?;
             }
             out.flush()?;
             if differences.is_empty() {
@@ -71,7 +70,7 @@ impl Drift {
             }
             if self.update {
                 update(name, old, &new)?;
-            } else {
+            } else if !findings.breaking.is_empty() {
                 code = exit_code::FOUND_FAILURES;
             }
         }
@@ -91,6 +90,25 @@ impl Drift {
         drift::check(&cassette, permit).context(name.to_owned())?;
         Ok(cassette)
     }
+}
+
+fn print_findings(name: &str, findings: &Findings, out: &mut dyn Write) -> Result<()> {
+    let verdict = if findings.breaking.is_empty() {
+        "no drift"
+    } else {
+        "drifts"
+    };
+    writeln!(out, "{}: {verdict}", printable(name))?;
+    for (heading, lines) in [
+        ("can break a host", &findings.breaking),
+        ("added", &findings.added),
+        ("harmless, or due to the offline run", &findings.other),
+    ] {
+        if !lines.is_empty() {
+            writeln!(out, "  {heading}:\n    {}", lines.join("\n    "))?;
+        }
+    }
+    Ok(())
 }
 
 fn update(name: &str, old: &Cassette, new: &Cassette) -> Result<()> {

@@ -1,8 +1,10 @@
 //! Records a cassette again on another release, to see what that release changes.
 //!
 //! `host` works out from the recording what the host sent, and `model` what the API answered.
+//! `impact` says which of the changes can break a host.
 
 mod host;
+mod impact;
 mod model;
 mod permit;
 
@@ -10,6 +12,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
+pub use impact::Findings;
 pub use permit::Permit;
 
 use crate::cassette::{Cassette, Frame, Header, Run, Source, Start, Stream};

@@ -18,10 +18,22 @@ const BACKGROUND_DELAY_MS: u64 = 1500;
 /// The answer where the recording does not show one.
 const ANY_ANSWER: &str = "Hello.";
 
+const STRUCTURED_OUTPUT: &str = "StructuredOutput";
+
+/// The result of a [`STRUCTURED_OUTPUT`] call that fits the schema.
+const OUTPUT_ACCEPTED: &str = "Structured output provided successfully";
+
 struct Inferred {
     reply: Reply,
     /// The id of the message that shows the reply, or empty if none does.
     message_id: String,
+}
+
+impl Inferred {
+    fn gives_structured_output(&self) -> bool {
+        let tools = &self.reply.tools;
+        tools.iter().any(|tool| tool.name == STRUCTURED_OUTPUT)
+    }
 }
 
 #[derive(Default)]
@@ -55,7 +67,16 @@ pub(super) fn replies(run: &Run) -> Vec<Reply> {
         }
         return vec![saying(printed.trim_end())];
     }
-    model.replies.into_iter().map(|each| each.reply).collect()
+    let mut replies: Vec<Reply> = model.replies.into_iter().map(|each| each.reply).collect();
+    // The mock API repeats a last reply that calls no tool. So it never runs out, whatever a
+    // release asks beyond the recording, and none of its own errors reaches the verdict.
+    if replies
+        .last()
+        .is_some_and(|last| !last.tools.is_empty() || last.has_condition())
+    {
+        replies.push(saying(ANY_ANSWER));
+    }
+    replies
 }
 
 fn saying(text: &str) -> Reply {
@@ -195,6 +216,9 @@ impl Model {
         {
             self.push(answer_in(verdict));
         }
+        if verdict.structured_output.is_some() {
+            self.allow_for_a_closing_message();
+        }
         for Inferred { reply, .. } in self.replies.iter_mut().skip(self.turn_start) {
             reply.headers = self.headers.clone();
             if verdict.outcome == Outcome::Refused && reply.tools.is_empty() {
@@ -202,6 +226,20 @@ impl Model {
             }
         }
         self.turn_start = self.replies.len();
+    }
+
+    /// Some releases ask the model once more after its structured output, and others do not. The
+    /// reply to that gets a condition, so that the next turn has its own reply on both.
+    fn allow_for_a_closing_message(&mut self) {
+        let turn = &self.replies[self.turn_start..];
+        if turn.last().is_some_and(Inferred::gives_structured_output) {
+            self.push(saying(ANY_ANSWER));
+        }
+        if let [.., output, closing] = &mut self.replies[self.turn_start..]
+            && output.gives_structured_output()
+        {
+            closing.reply.when = Some(OUTPUT_ACCEPTED.into());
+        }
     }
 }
 
@@ -249,7 +287,7 @@ fn answer_in(verdict: &Verdict) -> Reply {
         return saying(text.unwrap_or(ANY_ANSWER));
     };
     let call = ToolUse {
-        name: "StructuredOutput".into(),
+        name: STRUCTURED_OUTPUT.into(),
         input: object(Json::parse(output.get())),
         ..ToolUse::default()
     };
@@ -327,6 +365,15 @@ mod tests {
             let found: Vec<_> = replies_of(builtin).iter().map(in_brief).collect();
             assert_eq!(found, expected, "{builtin}");
         }
+    }
+
+    #[test]
+    fn a_closing_message_after_structured_output_takes_no_other_reply() {
+        let replies = replies_of("structured/ok");
+        let found: Vec<_> = replies.iter().map(in_brief).collect();
+        assert_eq!(found, ["StructuredOutput", "text", "text"]);
+        assert_eq!(replies[1].when.as_deref(), Some(OUTPUT_ACCEPTED));
+        assert!(!replies[2].has_condition());
     }
 
     #[test]
