@@ -17,6 +17,7 @@ use crate::record::{Engine, EngineChoice, Play, RealCli};
 use crate::replay::compile::CassetteInput;
 use crate::replay::install;
 use crate::replay::store::ReplayOptions;
+use crate::replay::verify::was_shown_here;
 use crate::sys;
 use crate::util::exit_code;
 use crate::util::text::counted;
@@ -166,7 +167,12 @@ impl Replay {
         let mut host = launch::host_command(&self.command)?;
         engine.cover(&mut host)?;
         let ended = launch::run_host(sys::die_with_parent(&mut host))?;
-        let problems = engine.verify()?.messages();
+        let mut problems = engine.verify()?.messages();
+        for problem in &mut problems {
+            if was_shown_here(engine.dir(), problem) {
+                *problem = "a call could not be served, for the reason above".into();
+            }
+        }
         if !problems.is_empty() {
             tell_problems(&problems);
             return Ok(exit_code::UNMATCHED);

@@ -180,3 +180,13 @@ fn the_guard_hides_credentials_and_cloud_switches() {
         "{seen}"
     );
 }
+
+#[test]
+fn a_mismatch_is_printed_once_whether_or_not_the_host_hides_stderr() {
+    let dir = TestDir::new();
+    dir.write("c", cassette(&[(&["-p", "a"], "yes")]));
+    for host in ["claude -p b", "claude -p b 2>/dev/null"] {
+        let ran = dir.cli(&format!("replay c -- sh -c '{host}'")).code(125);
+        assert_eq!(ran.stderr_text().matches("recorded: ").count(), 1, "{host}");
+    }
+}

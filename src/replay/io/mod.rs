@@ -41,6 +41,7 @@ use super::failure::{CassetteFailure, Failure};
 use super::front::route::{Route, route};
 use super::journal::{Failed, Journal, JournalEvent};
 use super::store::{Manifest, StateDir};
+use super::verify::note_shown;
 use crate::protocol::args::settings_refusal;
 use crate::protocol::environment;
 use crate::sys::Exit;
@@ -122,6 +123,7 @@ fn report(connection: &mut Connection<'_>, failure: &Failure) -> anyhow::Error {
         advice: failure.advice(connection.context.manifest.record_command()),
     };
     let message = anyhow::Error::msg(failed.to_string());
+    note_shown(connection.state, &failed.to_string());
     // The journal comes first: the host may kill the process as soon as it has read the output.
     journal.note(JournalEvent::Failure(failed));
     connection.flush_transcript();

@@ -2,6 +2,7 @@
 
 mod problem;
 mod scripts;
+mod shown;
 mod unused;
 
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 pub use problem::{Problem, ProblemKind};
 use serde::Serialize;
+pub(crate) use shown::{note_shown, was_shown_here};
 use unused::unused_options;
 pub(crate) use unused::{Reason, UnusedFault, unused_faults};
 

@@ -1,6 +1,7 @@
 //! Waiting on pipes, and blocking I/O on them.
 
 use std::ffi::c_int;
+use std::hash::Hash;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
@@ -32,6 +33,12 @@ pub fn has_standard_streams() -> bool {
 /// How many bytes can be read without waiting.
 pub(in crate::sys) fn unread_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     Ok(rustix::io::ioctl_fionread(pipe)? as usize)
+}
+
+/// What is the same for all processes that have this file, pipe or terminal open.
+pub fn identity_of(stream: &dyn AsFd) -> io::Result<impl Hash + use<>> {
+    let status = rustix::fs::fstat(stream)?;
+    Ok((status.st_dev, status.st_ino))
 }
 
 /// How many of the bytes that were written to `pipe` its reader has yet to take.
