@@ -28,23 +28,28 @@ impl Folders {
     /// Learns a folder, as it is named and as it resolves.
     pub fn learn(&mut self, path: &Path, folder: Folder) {
         for path in names_of(path) {
-            let path = path.trim_end_matches('/');
-            if !path.starts_with('/') {
-                continue;
-            }
-            for (spelling, text) in Spelling::all_of(path) {
-                self.add(Name {
-                    text,
-                    folder,
-                    form: Form::Path(spelling),
-                });
-            }
+            self.learn_name(&path, folder);
+        }
+    }
+
+    /// Learns one name of a folder, unless it is relative or a root.
+    pub fn learn_name(&mut self, path: &str, folder: Folder) {
+        let path = path.trim_end_matches(['/', '\\']);
+        if !matches!(path.as_bytes(), [b'/', ..] | [_, b':', b'/' | b'\\', ..]) {
+            return;
+        }
+        for (spelling, text) in Spelling::all_of(path) {
             self.add(Name {
-                text: placeholder::dashed(path),
+                text,
                 folder,
-                form: Form::Dashed,
+                form: Form::Path(spelling),
             });
         }
+        self.add(Name {
+            text: placeholder::dashed(path),
+            folder,
+            form: Form::Dashed,
+        });
     }
 
     fn add(&mut self, name: Name) {

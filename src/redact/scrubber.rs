@@ -50,6 +50,11 @@ impl Scrubber {
         self.folders.learn(path, folder);
     }
 
+    /// Learns a folder of another machine, which may run Windows.
+    pub fn learn_foreign_path(&mut self, path: &str, folder: Folder) {
+        self.folders.learn_name(path, folder);
+    }
+
     /// Learns the working folder and the home folder of a call.
     pub(super) fn learn_folders(&mut self, cwd: &Path, env: &BTreeMap<String, String>) {
         self.learn_path(cwd, placeholder::CWD);
