@@ -161,6 +161,8 @@ mod conform;
 #[cfg(feature = "cli")]
 mod drift;
 #[cfg(feature = "cli")]
+mod import;
+#[cfg(feature = "cli")]
 mod inspect;
 #[cfg(feature = "cli")]
 mod probe;

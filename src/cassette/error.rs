@@ -16,7 +16,9 @@ pub(super) enum LineError {
     #[error("{0}")]
     Syntax(String),
 
-    #[error("this is the CLI's own output, not a cassette: `decode` reads it")]
+    #[error(
+        "this is the CLI's own output, not a cassette: `claude-cassette import FILE -o CASSETTE` makes one of it"
+    )]
     CliOutput,
     #[error("not a cassette: the first line has no `claude_cassette` version")]
     NoVersion,

@@ -83,6 +83,9 @@ impl Header {
         if self.effects {
             return Some("effects");
         }
+        if self.source == Source::Imported {
+            return Some("imported");
+        }
         if !self.masks.is_empty() {
             return Some("masks");
         }
@@ -100,6 +103,8 @@ pub enum Source {
     Scripted,
     /// Another cassette plus faults.
     Derived,
+    /// Output that was saved without the recorder. Since version 2.
+    Imported,
 }
 
 impl fmt::Display for Source {

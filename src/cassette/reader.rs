@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use super::batches::{Batches, finish_line};
 use super::error::LineError;
@@ -44,8 +44,12 @@ impl Reader {
                 break first.header();
             }
         };
-        let (header, unknown_keys) =
-            header.map_err(|cause| FileError::new(name, Some(line), cause))?;
+        let (header, unknown_keys) = header.map_err(|cause| {
+            if is_capture(bytes.chain(&mut input)) {
+                return FileError::new(name, Some(line), LineError::CliOutput);
+            }
+            FileError::new(name, Some(line), cause)
+        })?;
         Ok(Reader {
             header,
             name: name.into(),
@@ -132,6 +136,16 @@ impl Reader {
             (Some(RunState::Exited), _) => Err(LineError::AfterExit(run)),
         }
     }
+}
+
+/// Whether a file that has no header holds the CLI's events, however they were saved.
+fn is_capture(file: impl Read) -> bool {
+    let mut start = Vec::new();
+    let _ = file.take(1 << 20).read_to_end(&mut start);
+    // Without its zero bytes, UTF-16 reads as ASCII.
+    start.retain(|byte| *byte != 0);
+    let has = |key: &str| memchr::memmem::find(&start, key.as_bytes()).is_some();
+    has(r#""session_id""#) && has(r#""subtype""#) && !has(r#""run":"#) && !has("claude_cassette")
 }
 
 impl Iterator for Reader {

@@ -7,6 +7,7 @@ mod drift;
 mod fixture;
 mod fuzz;
 mod host;
+mod import;
 mod inspect;
 mod matrix;
 mod probe;
@@ -38,6 +39,7 @@ enum Command {
     Shim(replay::Shim),
     Verify(replay::Verify),
     Record(record::Record),
+    Import(import::Import),
     Decode(decode::Decode),
     List(inspect::List),
     Show(inspect::Show),
@@ -107,6 +109,7 @@ fn run(command: Command, out: &mut dyn Write) -> Result<u8> {
         Command::Shim(command) => command.run(out),
         Command::Verify(command) => command.run(out),
         Command::Record(command) => command.run(),
+        Command::Import(command) => command.run(),
         Command::Decode(command) => command.run(out),
         Command::List(command) => command.run(out),
         Command::Show(command) => command.run(out),

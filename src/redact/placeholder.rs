@@ -113,6 +113,24 @@ pub(super) fn placeholders_in(text: &str) -> impl Iterator<Item = Placeholder<'_
     })
 }
 
+/// `text` in about `count` pieces, none of which ends inside a placeholder.
+pub(crate) fn pieces_of(text: &str, count: usize) -> Vec<String> {
+    let length = text.len().div_ceil(count);
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let mut end = rest.ceil_char_boundary(length);
+        if let Some(found) = placeholders_in(rest).find(|found| found.span.end > end)
+            && found.span.start < end
+        {
+            end = found.span.end;
+        }
+        pieces.push(rest[..end].into());
+        rest = &rest[end..];
+    }
+    pieces
+}
+
 fn meaning_of(name: &str) -> Option<Meaning<'_>> {
     let is = |placeholder: &str| placeholder[PREFIX.len()..placeholder.len() - 1] == *name;
     for folder in [CWD, HOME, TEMP, CWD_AND_HOME] {

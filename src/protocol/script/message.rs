@@ -98,7 +98,7 @@ impl Reply {
 
         let mut events = vec![json!({"type": "message_start", "message": message})];
         for (index, block) in content.as_array().into_iter().flatten().enumerate() {
-            let (start, deltas) = split_block(block.clone());
+            let (start, deltas) = split_block(block.clone(), delta_pieces);
             events.push(
                 json!({"type": "content_block_start", "index": index, "content_block": start}),
             );
@@ -142,8 +142,8 @@ fn set_default(block: &mut Value, key: &str, value: impl Into<Value>) {
     }
 }
 
-/// A block as it starts, and the deltas that fill it.
-fn split_block(mut block: Value) -> (Value, Vec<Value>) {
+/// A block as it starts, and the deltas that fill it. `cut` cuts its text into pieces.
+pub(crate) fn split_block(mut block: Value, cut: fn(&str) -> Vec<String>) -> (Value, Vec<Value>) {
     let (field, empty, kind, key) = match block["type"].as_str() {
         Some("tool_use" | "server_tool_use") => {
             ("input", json!({}), "input_json_delta", "partial_json")
@@ -154,11 +154,9 @@ fn split_block(mut block: Value) -> (Value, Vec<Value>) {
         _ => return (block, Vec::new()),
     };
     let content = std::mem::replace(&mut block[field], empty);
-    let pieces = delta_pieces(
-        &content
-            .as_str()
-            .map_or_else(|| content.to_string(), str::to_owned),
-    );
+    let pieces = cut(&content
+        .as_str()
+        .map_or_else(|| content.to_string(), str::to_owned));
     let mut deltas = Vec::new();
     if let Some(Value::Array(citations)) = block.get_mut("citations") {
         for citation in citations.drain(..) {

@@ -20,6 +20,7 @@ use toml::Spanned;
 
 pub use choice::{Replies, choose, choose_by_condition, texts};
 pub use message::message_number;
+pub(crate) use message::split_block;
 pub use reply::{Reply, ToolUse};
 
 use crate::protocol::Auth;
