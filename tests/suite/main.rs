@@ -18,6 +18,7 @@ mod fuzz;
 mod guard;
 mod helper;
 mod hosts;
+mod import;
 mod inline_scripts;
 mod layers;
 mod limits;
