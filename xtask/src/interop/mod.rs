@@ -4,6 +4,7 @@
 
 mod clients;
 mod differential;
+mod imports;
 mod installs;
 mod page;
 mod recipes;
@@ -50,12 +51,13 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 11] = [
+const GROUPS: [Group; 12] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("differential", differential::prepare, differential::checks),
     ("scripts", scripts::prepare, scripts::checks),
     ("sdk", sdk::prepare, sdk::checks),
+    ("imports", imports::prepare, imports::checks),
     ("recipes", recipes::prepare, recipes::checks),
     ("sdk-values", sdk_values::prepare, sdk_values::checks),
     ("transcripts", sdk::prepare, transcripts::checks),

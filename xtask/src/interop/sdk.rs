@@ -36,10 +36,9 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
         .collect())
 }
 
-fn scenario(name: &str, script: &toml::Table) -> Result<()> {
-    let dir = scratch()?;
-    fs::write(dir.path().join("script.toml"), toml::to_string(script)?)?;
-    let hosts = [
+/// The name of each SDK, and the command that runs a scenario through it.
+pub(super) fn hosts(name: &str) -> Result<[(&'static str, [OsString; 3]); 2]> {
+    Ok([
         (
             "python",
             [
@@ -56,7 +55,13 @@ fn scenario(name: &str, script: &toml::Table) -> Result<()> {
                 name.into(),
             ],
         ),
-    ];
+    ])
+}
+
+fn scenario(name: &str, script: &toml::Table) -> Result<()> {
+    let dir = scratch()?;
+    fs::write(dir.path().join("script.toml"), toml::to_string(script)?)?;
+    let hosts = hosts(name)?;
     let mut live = Vec::new();
     for (sdk, host) in &hosts {
         live.push(run(
@@ -98,7 +103,7 @@ fn scenario(name: &str, script: &toml::Table) -> Result<()> {
 }
 
 /// What the host saw. Each run has a new folder and new prompt ids.
-fn run(dir: &Path, args: &[&str], host: &[OsString]) -> Result<String> {
+pub(super) fn run(dir: &Path, args: &[&str], host: &[OsString]) -> Result<String> {
     let project = claude_cassette::__internal::sys::private_temp_dir_in(dir)?;
     let uuids = [1, 2]
         .map(|_| format!("{:08x}-1111-4111-8111-111111111111", fastrand::u32(..)))
