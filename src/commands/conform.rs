@@ -2,19 +2,18 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::{fs, slice};
+use std::slice;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use semver::Version;
 
 use super::host::{HostOptions, has_colour, progress_bar};
 use super::tell;
 use crate::conform::report::{CaseResult, Format, Report, Status, terminal};
 use crate::conform::shard::Shard;
-use crate::conform::{Case, KnownFailing, report};
+use crate::conform::{Case, KnownFailing, report, select};
 use crate::util::exit_code;
 use crate::util::exit_code::INTERRUPTED;
-use crate::util::text::suggestion;
 
 /// Judge a host against the known failures of programs that spawn the CLI
 #[derive(clap::Args)]
@@ -28,6 +27,12 @@ pub struct Conform {
     /// Run the cases whose id or topic matches
     #[arg(long, value_name = "GLOB")]
     filter: Vec<glob::Pattern>,
+    /// Leave out the cases whose id or topic matches
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<glob::Pattern>,
+    /// Make a warning fail the run
+    #[arg(long)]
+    strict: bool,
     /// Run one part of the cases
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -40,7 +45,7 @@ pub struct Conform {
     /// The host's name in reports [default: its command]
     #[arg(long)]
     name: Option<String>,
-    /// A list of cases that may fail. A listed case that passes fails the run
+    /// A list of known results. A listed failure is excused, and a change fails the run
     #[arg(long, value_name = "FILE")]
     known_failing: Option<PathBuf>,
     /// Bring that list up to date with this run
@@ -62,7 +67,8 @@ impl Conform {
             all.extend(Case::load(path)?);
         }
         let mut known = self.load_known_failing(&all)?;
-        let cases = self.select(all)?;
+        let shard = self.shard.unwrap_or_default();
+        let cases = select(&all, &self.filter, &self.exclude, shard)?;
 
         let mut report = Report {
             host: self.name.clone().unwrap_or_else(|| self.host.name()),
@@ -75,15 +81,17 @@ impl Conform {
             };
             report.cases.extend(results);
         }
+        let has_judged = report.cases.iter().any(|case| case.status != Status::Skip);
         if self.write_known_failing
             && let Some(path) = &self.known_failing
         {
-            known = known.updated(&report.cases);
-            fs::write(path, known.text())
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            known = KnownFailing::write(path, &all, &report.cases)?;
         }
         for result in &mut report.cases {
             known.apply(result);
+            if self.strict && result.status == Status::Warn {
+                result.status = Status::Fail;
+            }
         }
 
         self.print(&report, out)?;
@@ -93,6 +101,11 @@ impl Conform {
         if report.failed() {
             return Ok(exit_code::FOUND_FAILURES);
         }
+        // A shard may well get only cases that do not apply.
+        ensure!(
+            has_judged || shard.count > 1,
+            "nothing was judged: every case was skipped"
+        );
         Ok(exit_code::FINE)
     }
 
@@ -138,25 +151,6 @@ impl Conform {
         Ok(())
     }
 
-    fn select(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
-        let picks = |pattern: &glob::Pattern, case: &Case| {
-            pattern.matches(&case.id) || case.id.split('/').next() == Some(pattern.as_str())
-        };
-        for pattern in &self.filter {
-            let hint = || suggestion(pattern.as_str(), cases.iter().map(|case| &case.id));
-            ensure!(
-                cases.iter().any(|case| picks(pattern, case)),
-                "no case matches `{pattern}`{}",
-                hint()
-            );
-        }
-        cases.retain(|case| {
-            self.filter.is_empty() || self.filter.iter().any(|pattern| picks(pattern, case))
-        });
-        let Shard { index, count } = self.shard.unwrap_or_default();
-        Ok(cases.into_iter().skip(index).step_by(count).collect())
-    }
-
     /// The results on one release. `None` if the run was interrupted.
     fn run_on(
         &self,
@@ -195,6 +189,7 @@ impl Conform {
             for path in &self.cases {
                 options.push(format!("--cases={}", path.display()));
             }
+            result.version = version.cloned();
             result.rerun = self.host.rerun_command("conform", &options);
             if self.as_version.len() > 1
                 && let Some(version) = version

@@ -148,32 +148,13 @@ fn answers_change_with_the_seed() {
 }
 
 #[test]
-fn known_failures_and_shards() {
+fn shards_are_joined() {
     let dir = TestDir::new();
     let run = |options: &str| {
         dir.cli(&format!(
             "conform --filter 'api/overloaded*' {options} {PIPELINE}"
         ))
     };
-    dir.write("known", "\u{feff}# ours\r\n\r\n");
-    run("--known-failing known --write-known-failing")
-        .success()
-        .stdout(contains("1 known to fail"));
-    assert!(
-        dir.read("known").contains("# ours")
-            && dir.read("known").ends_with("api/overloaded-exit-0\n")
-    );
-    dir.write(
-        "known",
-        "# a lone CR ends a line too\rapi/overloaded # fixed since\r\napi/overloaded-exit-0\r\n",
-    );
-    run("--known-failing known")
-        .code(1)
-        .stdout(contains("take it off the list"));
-    dir.write("known", "\napi/overloded\n");
-    run("--known-failing known").code(2).stderr(contains(
-        "known:2: there is no case `api/overloded`; did you mean `api/overloaded`?",
-    ));
     run("--shard 1/2 --report 1.json").success();
     run("--shard 2/2 --report 2.json").code(1);
     dir.cli("report 1.json 2.json -o all.json")

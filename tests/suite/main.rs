@@ -20,6 +20,7 @@ mod helper;
 mod hosts;
 mod import;
 mod inline_scripts;
+mod known_failing;
 mod layers;
 mod limits;
 mod live_mcp;

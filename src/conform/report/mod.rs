@@ -34,6 +34,9 @@ pub struct Report {
 pub struct CaseResult {
     /// The case.
     pub id: String,
+    /// The value of `--as-version`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<semver::Version>,
     /// How it went.
     pub status: Status,
     /// Why, unless it passed.
