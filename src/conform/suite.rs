@@ -14,6 +14,7 @@ use super::judge::judge;
 use super::trial::Trial;
 use super::{Case, Evidence, Feature, Features, Host, Level, Mode, Skip};
 use crate::conform::report::{CaseResult, Finding, Status, TraceLine, excerpt};
+use crate::harness::own_home::HomeTemplate;
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::Direction;
 use crate::replay::verify::{Reason, UnusedFault};
@@ -68,6 +69,7 @@ pub struct Suite {
     pub cancelled: Arc<AtomicBool>,
     /// Added to every deadline. It grows with the time that a plain turn takes on this machine.
     pub(super) slack: Duration,
+    pub(super) home: HomeTemplate,
     pub(super) program: PathBuf,
     pub(super) scratch: TempDir,
 }
@@ -82,7 +84,9 @@ impl Suite {
         let scratch = sys::private_temp_dir()?;
         let local = scratch.path().join("program");
         sys::install_program(program, &local)?;
+        let user_home = std::env::home_dir().unwrap_or_else(|| scratch.path().join("no-home"));
         Ok(Suite {
+            home: HomeTemplate::of(&std::path::absolute(user_home)?, scratch.path())?,
             host,
             features,
             seed: fastrand::u64(..1_000_000),

@@ -20,6 +20,7 @@ use crate::replay::journal::Call;
 use crate::replay::store::{InternalOptions, PROMPT_FIELD, ReplayOptions};
 use crate::replay::verify::UnusedFault;
 use crate::sys;
+use crate::util::home::ScratchHome;
 
 /// A fake whose host has exited gets EOF, and needs this long at most to go.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(1000);
@@ -79,6 +80,10 @@ impl Suite {
         let prompt = request["prompts"][0].as_str().unwrap_or_default();
         let mut command = launch::host_command(&self.host.words(prompt, timeout))?;
         fixture.cover(&mut command)?;
+        self.home.fill(fixture.guard.home())?;
+        self.home.redirect(&mut command, fixture.guard.home());
+        let temp_dir = sys::private_temp_dir()?;
+        command.env("TMPDIR", temp_dir.path());
         command.envs(&case.env);
         let input = match self.host.mode {
             Mode::Adapter => format!("{request}\n"),
@@ -180,6 +185,7 @@ impl Suite {
         };
         Fixture::set_in(
             sys::private_temp_dir_in(self.scratch.path())?,
+            ScratchHome::empty,
             &self.program,
             inputs,
             options,

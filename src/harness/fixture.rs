@@ -1,6 +1,7 @@
 //! A fake in a temporary folder, with its spending guard. Every launcher sets one up.
 
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -14,6 +15,7 @@ use crate::replay::store;
 use crate::replay::store::ReplayOptions;
 use crate::replay::verify::{ProblemKind, Verified};
 use crate::sys;
+use crate::util::home::ScratchHome;
 
 /// The folder is removed when this is dropped.
 pub(crate) struct Fixture {
@@ -27,16 +29,15 @@ pub(crate) struct Fixture {
 impl Fixture {
     /// Makes a fixture whose `claude` is a copy of the running program.
     pub fn set(cassettes: Vec<CassetteInput>, options: ReplayOptions) -> Result<Self> {
-        Self::set_in(
-            sys::private_temp_dir()?,
-            &std::env::current_exe()?,
-            cassettes,
-            options,
-        )
+        let dir = sys::private_temp_dir()?;
+        let program = std::env::current_exe()?;
+        Self::set_in(dir, ScratchHome::create, &program, cassettes, options)
     }
 
+    /// `make_home` is given the folder, and makes the guard's HOME in it.
     pub fn set_in(
         dir: TempDir,
+        make_home: fn(&Path) -> io::Result<ScratchHome>,
         program: &Path,
         cassettes: Vec<CassetteInput>,
         options: ReplayOptions,
@@ -44,7 +45,7 @@ impl Fixture {
         crate::replay::install::build(dir.path(), cassettes, options, program)?;
         Ok(Fixture {
             _ownership: store::own(dir.path())?,
-            guard: Guard::start(dir.path())?,
+            guard: Guard::start_in(make_home(dir.path())?)?,
             dir,
         })
     }

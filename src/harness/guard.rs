@@ -34,9 +34,13 @@ pub struct Guard {
 impl Guard {
     /// Starts the server, and makes the scratch HOME in `dir`, which must outlive the guard.
     pub fn start(dir: &Path) -> io::Result<Self> {
+        Self::start_in(ScratchHome::create(dir)?)
+    }
+
+    /// Starts the server, and makes `home` send the CLI there.
+    pub(crate) fn start_in(home: ScratchHome) -> io::Result<Self> {
         let first_request = Arc::default();
         let server = LoopbackServer::start(refuse_everything(Arc::clone(&first_request)))?;
-        let home = ScratchHome::create(dir)?;
         let config = json!({ "env": variables_for_a_stray_cli(&server) }).to_string();
         fs::write(home.path().join(CONFIG_FILE), &config)?;
         fs::write(home.path().join(CONFIG_FOLDER).join(CONFIG_FILE), &config)?;

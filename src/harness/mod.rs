@@ -3,3 +3,4 @@
 pub(crate) mod fixture;
 pub mod guard;
 pub mod launch;
+pub(crate) mod own_home;

@@ -64,22 +64,35 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// When this is dropped, the files that were created in it move to the HOME that it stood in for.
 pub struct ScratchHome {
     path: PathBuf,
-    original: Option<PathBuf>,
+    /// Where new files go: the first of these that is still there.
+    destinations: Vec<PathBuf>,
 }
 
 impl ScratchHome {
     /// Makes `home` in the private folder `dir`.
     pub fn create(dir: &Path) -> io::Result<Self> {
+        let mut home = Self::empty(dir)?;
+        if let Some(original) = env::home_dir() {
+            let original = std::path::absolute(original)?;
+            link_entries(&original, &home.path)?;
+            home.destinations.push(original);
+        }
+        // The original may be the scratch HOME of a test that ends first.
+        home.destinations.extend(user_home());
+        Ok(home)
+    }
+
+    /// The same without the links. What is created in this one goes away with `dir`.
+    pub fn empty(dir: &Path) -> io::Result<Self> {
         let path = dir.canonicalize()?.join("home");
         fs::create_dir_all(path.join(CONFIG_FOLDER))?;
-        let original = env::home_dir().map(std::path::absolute).transpose()?;
         if let Some(user_home) = user_home() {
             symlink(user_home, path.join(USER_HOME_LINK))?;
         }
-        if let Some(original) = &original {
-            link_entries(original, &path)?;
-        }
-        Ok(ScratchHome { path, original })
+        Ok(ScratchHome {
+            path,
+            destinations: Vec::new(),
+        })
     }
 
     /// The value for HOME.
@@ -90,12 +103,7 @@ impl ScratchHome {
 
 impl Drop for ScratchHome {
     fn drop(&mut self) {
-        // The original may have been the scratch HOME of a test that has ended.
-        let candidates = [
-            self.original.take(),
-            fs::read_link(self.path.join(USER_HOME_LINK)).ok(),
-        ];
-        let Some(home) = candidates.into_iter().flatten().find(|home| home.is_dir()) else {
+        let Some(home) = self.destinations.iter().find(|home| home.is_dir()) else {
             return;
         };
         for entry in entries_of_the_user(&self.path) {
@@ -123,7 +131,7 @@ fn link_entries(original: &Path, scratch: &Path) -> io::Result<()> {
 }
 
 /// The entries of a home folder that are not the CLI's. A HOME that does not exist has none.
-fn entries_of_the_user(home: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+pub fn entries_of_the_user(home: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     let entries = fs::read_dir(home).into_iter().flatten().flatten();
     entries.filter(|entry| !belongs_to_the_cli(&entry.file_name()))
 }
