@@ -27,10 +27,10 @@ pub(super) struct HostOptions {
     /// Repeat the answers and figures of an earlier run
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// How many cases to run at once [default: three per core]
+    /// How many cases to run at once [default: four per core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
-    /// Timeout, counted from the host's own deadline, after which it counts as hung [default: 12]
+    /// Timeout, counted from the host's own deadline, after which it counts as hung. A backoff may add five times this [default: 12]
     #[arg(long, value_name = "SECONDS", value_parser = positive)]
     patience: Option<f64>,
     /// The host [default: the reference transport]

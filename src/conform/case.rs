@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::Spanned;
 
+use super::pace::Pace;
 use super::{Feature, Need};
 use crate::decode::{Outcome, Tokens};
 use crate::fault::{Fault, FaultError};
@@ -19,6 +20,12 @@ use crate::util::splice::escape;
 
 static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
+/// The member of a request that asks an adapter to lift its version floor, if it can.
+pub(super) const ALLOW_OLD_CLI: &str = "allow_old_cli";
+
+/// A host that tries a prompt more often than this is taken never to give up.
+pub(super) const MOST_TRIES: usize = 50;
+
 /// One way in which a host can go wrong.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +33,9 @@ pub struct Case {
     /// The file's name, a slash, and the table's name.
     #[serde(skip)]
     pub id: String,
+    /// Where it is from.
+    #[serde(skip)]
+    pub origin: Origin,
     /// Why it matters.
     pub why: String,
     /// The right behaviour.
@@ -39,6 +49,12 @@ pub struct Case {
     /// The features that a host must have. `a|b` is either.
     #[serde(default)]
     pub needs: Vec<Need>,
+    /// The flags without which a real CLI would not send the stream.
+    #[serde(default)]
+    pub flags: Vec<String>,
+    /// The same for tools. Those that a built-in case's recording calls need not be named.
+    #[serde(default)]
+    pub tools: Vec<String>,
     /// The cassettes, in order. The last repeats.
     #[serde(default = "hello")]
     pub play: Vec<String>,
@@ -157,11 +173,16 @@ pub struct Conduct {
     pub ends_children: bool,
 }
 
-/// Where a file of cases is from.
-#[derive(Clone, Copy)]
-enum Origin<'a> {
+/// Where a case is from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// The suite's own, which is for any host.
     Builtin,
-    User { folder: &'a Path },
+    /// A file of `--cases`, which is for that user's host.
+    User,
+    /// The fuzzer, or the suite's plain turns.
+    #[default]
+    Generated,
 }
 
 /// A mistake in a case that is valid TOML.
@@ -226,11 +247,10 @@ impl Case {
     /// The cases in a user's file. Its cassettes are found from its folder.
     pub fn load(path: &Path) -> Result<Vec<Case>, FileError> {
         let text = read_text(path)?;
-        let folder = path.parent().unwrap_or(path);
-        Self::parse(path, text, Origin::User { folder })
+        Self::parse(path, text, Origin::User)
     }
 
-    fn parse(path: &Path, mut text: String, origin: Origin<'_>) -> Result<Vec<Case>, FileError> {
+    fn parse(path: &Path, mut text: String, origin: Origin) -> Result<Vec<Case>, FileError> {
         let file = path.display().to_string();
         let topic = path.file_stem().unwrap_or_default().to_string_lossy();
         if is_script(&text) {
@@ -243,12 +263,13 @@ impl Case {
             let start = table.span().start;
             let mut case = table.into_inner();
             case.id = format!("{topic}/{name}");
+            case.origin = origin;
             // Other cases may use a cassette that was recorded with an API key, which a host that
             // insists on the subscription would rightly refuse.
             if case.requires(Feature::Subscription) {
                 case.request.entry("subscription").or_insert(true.into());
             }
-            case.find_cassettes(origin)
+            case.find_cassettes(path.parent().unwrap_or(path))
                 .and_then(|()| case.check_faults())
                 .and_then(|()| case.check_level())
                 .map_err(|cause| FileError::at(&file, &text, start, cause))?;
@@ -258,13 +279,13 @@ impl Case {
     }
 
     /// Replaces the name of each cassette beside a user's file with its path, and checks that all open.
-    fn find_cassettes(&mut self, origin: Origin<'_>) -> Result<(), CaseError> {
+    fn find_cassettes(&mut self, folder: &Path) -> Result<(), CaseError> {
         if self.play.is_empty() {
             return Err(CaseError::NoCassette);
         }
-        let Origin::User { folder } = origin else {
+        if self.origin == Origin::Builtin {
             return Ok(());
-        };
+        }
         for name in &mut self.play {
             let beside = folder.join(&*name);
             if beside.is_file()
@@ -279,9 +300,7 @@ impl Case {
 
     fn check_faults(&self) -> Result<(), CaseError> {
         for fault in &self.faults {
-            // The suite works out the real durations when it runs the case.
-            let filled = fault.replace("{long}", "1").replace("{short}", "1");
-            filled.parse::<Fault>()?;
+            Pace::default().fill(fault).parse::<Fault>()?;
         }
         Ok(())
     }
@@ -315,6 +334,23 @@ impl Case {
         self.needs.iter().any(|need| need.is(feature))
     }
 
+    /// Whether the case is about this feature. A built-in one is about those that it needs.
+    pub(super) fn is_about(&self, feature: Feature) -> bool {
+        let mut needs = self.needs.iter();
+        self.origin != Origin::Builtin || needs.any(|need| need.alternatives().contains(&feature))
+    }
+
+    /// Whether this is the outcome of the first prompt.
+    pub(super) fn expects(&self, outcome: Outcome) -> bool {
+        let first = self.expect.first().and_then(|expect| expect.outcome);
+        first.unwrap_or(Outcome::Completed) == outcome
+    }
+
+    /// The most turns that a host may run on this many prompts.
+    pub(super) fn most_turns(&self, prompts: usize) -> usize {
+        self.conduct.most_turns.unwrap_or(MOST_TRIES * prompts)
+    }
+
     /// Opens an entry of `play`. Loading made every path absolute, so any other name is a built-in.
     pub(super) fn open(name: &str) -> Result<CassetteInput, FileError> {
         if Path::new(name).is_absolute() {
@@ -341,6 +377,7 @@ impl Case {
         }
         let mut filled: Case = serde_json::from_str(&json)?;
         filled.id.clone_from(&self.id);
+        filled.origin = self.origin;
         Ok(filled)
     }
 }

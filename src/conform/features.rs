@@ -5,14 +5,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use strum::VariantArray;
 
-use super::{Mode, Skip};
-use crate::decode::Json;
-use crate::protocol::args;
-use crate::protocol::args::{Flags, Format, Request};
-use crate::replay::journal::Call;
+use super::{Invocation, Mode};
+use crate::protocol::args::Format;
 use crate::util::text::suggestion;
 
 /// Something that a host can do. Its name in a case and in `--features` is in snake case.
@@ -55,6 +51,7 @@ pub enum Feature {
     Interrupt,
     Concurrency,
     Idle,
+    ExtraArgs,
     Subscription,
     Preflight,
     Isolation,
@@ -66,6 +63,7 @@ pub enum Feature {
     Initialize,
     Retries,
     SessionIdFlag,
+    FixedSessionId,
     ResumeFlag,
     SchemaFlag,
     NoSchema,
@@ -163,6 +161,7 @@ impl Feature {
             Feature::Interrupt => Claimed("takes `interrupt_after_ms`"),
             Feature::Concurrency => Claimed("takes `concurrency`"),
             Feature::Idle => Claimed("takes `idle_timeout_ms`"),
+            Feature::ExtraArgs => Claimed("takes `extra_args`, and passes them to the CLI"),
             Feature::Subscription => Claimed("bills the subscription, never a key"),
             Feature::Preflight => Claimed("checks the CLI's version and login before a turn"),
             Feature::Isolation => Claimed("keeps the user's own settings and servers out"),
@@ -174,6 +173,7 @@ impl Feature {
             Feature::Initialize => Observed("an `initialize` request"),
             Feature::Retries => Observed("a host that retries"),
             Feature::SessionIdFlag => Observed("--session-id"),
+            Feature::FixedSessionId => Observed("the same --session-id in every run"),
             Feature::ResumeFlag => Observed("--resume"),
             Feature::SchemaFlag => Observed("--json-schema"),
             Feature::NoSchema => Observed("a host without a schema of its own"),
@@ -218,6 +218,12 @@ impl Need {
     /// The features of which any one will do.
     pub fn alternatives(&self) -> &[Feature] {
         &self.0
+    }
+}
+
+impl From<Feature> for Need {
+    fn from(feature: Feature) -> Need {
+        Need(vec![feature])
     }
 }
 
@@ -282,31 +288,20 @@ impl Features {
     }
 
     /// Adds the features that one call of a plain turn shows.
-    pub(super) fn observe(&mut self, call: &Call) {
-        let Ok(Request::Turns(args)) = args::parse(&Flags::pinned(), &call.argv) else {
-            return;
-        };
-        let initialize = initialize_request(&call.stdin);
-        let has_schema = args.has("--json-schema")
-            || initialize.is_some_and(|request| request.get("jsonSchema").is_some());
-        let has_servers = self.has(Feature::McpFlag)
-            || args
-                .values("--mcp-config")
-                .any(|config| !has_no_servers(config));
+    pub(super) fn observe(&mut self, call: &Invocation) {
+        let args = &call.args;
+        let has_no_tools = call.tools.as_ref().is_some_and(Vec::is_empty);
         let observations = [
             (Feature::Json, args.format() != Format::Text),
             (Feature::Stream, args.format().is_stream()),
             (Feature::StreamInput, args.streams_input()),
-            (Feature::Initialize, initialize.is_some()),
+            (Feature::Initialize, call.initializes),
             (Feature::SessionIdFlag, args.has("--session-id")),
             (Feature::ResumeFlag, args.has("--resume")),
-            (Feature::SchemaFlag, has_schema),
-            (Feature::NoSchema, !has_schema),
-            (Feature::McpFlag, has_servers),
-            (
-                Feature::NoToolsFlag,
-                has_servers && args.value("--tools") == Some(""),
-            ),
+            (Feature::SchemaFlag, call.has_schema),
+            (Feature::NoSchema, !call.has_schema),
+            (Feature::McpFlag, call.has_servers),
+            (Feature::NoToolsFlag, call.has_servers && has_no_tools),
         ];
         for (feature, is_seen) in observations {
             if is_seen {
@@ -314,33 +309,4 @@ impl Features {
             }
         }
     }
-
-    /// Returns why a case with these needs must be skipped, or `None` if the host meets them.
-    pub(super) fn reason_to_skip(&self, needs: &[Need]) -> Option<Skip> {
-        let mut unmet = needs.to_vec();
-        unmet.retain(|need| !need.0.iter().any(|feature| self.has(*feature)));
-        (!unmet.is_empty()).then_some(Skip::Needs(unmet))
-    }
-}
-
-/// The body of the `initialize` request among the lines that a host sent.
-fn initialize_request(stdin: &str) -> Option<Json<'_>> {
-    stdin
-        .lines()
-        .filter_map(|line| Json::parse(line)?.get("request"))
-        .find(|request| {
-            request
-                .get("subtype")
-                .is_some_and(|subtype| subtype.is("initialize"))
-        })
-}
-
-/// Whether a value of `--mcp-config` is JSON with an empty `mcpServers`. A path may name any server.
-fn has_no_servers(config: &str) -> bool {
-    let Ok(config) = serde_json::from_str::<Value>(config) else {
-        return false;
-    };
-    config["mcpServers"]
-        .as_object()
-        .is_some_and(|servers| servers.is_empty())
 }

@@ -64,6 +64,10 @@ impl Host {
 pub(super) enum Ending {
     Exited(Exit),
     Hung,
+    /// It went on calling the CLI.
+    Endless,
+    /// It was still pausing between retries after minutes.
+    BackingOff,
     Flooded,
     Cancelled,
 }
@@ -77,12 +81,12 @@ pub(super) struct Ran<T> {
     pub found: T,
 }
 
-/// Runs `command` with `input`. `inspect` is called once the host has ended, before the processes
-/// that it left are killed.
+/// Runs `command` with `input`, until it ends or `watch` gives a reason to stop it. `inspect` is
+/// called once the host has ended, before the processes that it left are killed.
 pub(super) fn run<T: Send + Default + 'static>(
     command: Command,
     input: String,
-    limit: Duration,
+    mut watch: impl FnMut() -> Option<Ending>,
     cancelled: &AtomicBool,
     inspect: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<Ran<T>> {
@@ -125,8 +129,8 @@ pub(super) fn run<T: Send + Default + 'static>(
         if stdout.bytes.len().max(stderr.bytes.len()) > MOST_OUTPUT {
             break Some(Ending::Flooded);
         }
-        if started.elapsed() > limit {
-            break Some(Ending::Hung);
+        if let Some(ending) = watch() {
+            break Some(ending);
         }
     };
     // Dropping the group ends its processes. After a normal exit, `inspect` must see them first.

@@ -1,52 +1,75 @@
 //! Measures how long a host pauses before it retries.
 //!
 //! A busy machine can hold up a host that does not pause for longer than a case asks for. Load never
-//! shortens a pause, so a short one is measured several times, and the shortest counts.
+//! shortens a pause, so one that is short beside the load is measured again, and the shortest counts.
+
+use std::process::Command;
+use std::time::Instant;
 
 use anyhow::Result;
 
+use super::pace::Pace;
 use super::trial::Trial;
 use super::{Case, Suite};
 
-const MOST_MEASUREMENTS: usize = 8;
+const FEWEST_MEASUREMENTS: usize = 3;
+const MOST_MEASUREMENTS: usize = 25;
 
-/// A pause that exceeds the required one by this much is not put down to load.
-const LONGEST_DELAY_FROM_LOAD_MS: u64 = 300;
+/// Load is taken to hold up a retry by at most this many times the slowest start of a process.
+const STARTS_PER_RETRY: u64 = 4;
+
+/// A pause that exceeds all that by this much needs only one measurement.
+const CLEAR_PAUSE_MS: u64 = 800;
 
 impl Suite {
     /// Runs `case`, and runs it again while its pause before a retry may be due to load alone.
-    pub(super) fn try_case_until_sure(&self, case: &Case) -> Result<Trial> {
-        let mut trial = self.try_case(case)?;
-        for _ in 1..MOST_MEASUREMENTS {
-            if !trial.pause_may_be_load() || self.is_cancelled() {
+    pub(super) fn try_case_until_sure(&self, case: &Case, pace: Pace) -> Result<Trial> {
+        let mut trial = self.try_case(case, pace)?;
+        let Some(least) = case.conduct.backs_off_ms else {
+            return Ok(trial);
+        };
+        let mut shortest = u64::MAX;
+        let mut slowest_start = 0;
+        for measurements in 1..MOST_MEASUREMENTS {
+            let Some(pause) = trial.pause_ms() else {
+                break;
+            };
+            shortest = shortest.min(pause);
+            slowest_start = slowest_start.max(self.time_a_start_ms()?);
+            let mut beyond_doubt = least + STARTS_PER_RETRY * slowest_start;
+            if measurements < FEWEST_MEASUREMENTS {
+                beyond_doubt += CLEAR_PAUSE_MS;
+            }
+            if shortest < least || shortest >= beyond_doubt || self.is_cancelled() {
                 break;
             }
-            trial = self.try_case(case)?;
+            trial = self.try_case(case, pace)?;
         }
         Ok(trial)
+    }
+
+    /// How long a process that does nothing takes to start and end just now.
+    fn time_a_start_ms(&self) -> Result<u64> {
+        let started = Instant::now();
+        Command::new(&self.program).arg("--version").output()?;
+        Ok(started.elapsed().as_millis() as u64)
     }
 }
 
 impl Trial {
-    /// The time from the first try to the second, less what a new process took to start.
+    /// The longest time between two tries or calls in a row, from the first try to the second.
     pub(super) fn pause_ms(&self) -> Option<u64> {
         let [first, second, ..] = self.turns()[..] else {
             return None;
         };
-        let mut retried_ms = second.at_ms;
-        for call in &self.calls {
-            let first_turn_ms = call.turns.first().map(|turn| turn.at_ms);
-            if first_turn_ms == Some(second.at_ms) {
-                retried_ms = call.started_ms;
-            }
+        let mut moments = vec![first.at_ms];
+        let starts = self.calls.iter().map(|call| call.started_ms);
+        moments.extend(starts.filter(|start| (first.at_ms + 1..=second.at_ms).contains(start)));
+        // What a new process takes to get to its turn is no pause.
+        if moments.len() == 1 {
+            moments.push(second.at_ms);
         }
-        Some(retried_ms.saturating_sub(first.at_ms))
-    }
-
-    fn pause_may_be_load(&self) -> bool {
-        let (Some(least), Some(pause)) = (self.case.conduct.backs_off_ms, self.pause_ms()) else {
-            return false;
-        };
-        pause >= least && pause - least < LONGEST_DELAY_FROM_LOAD_MS
+        moments.sort_unstable();
+        moments.windows(2).map(|pair| pair[1] - pair[0]).max()
     }
 }

@@ -2,16 +2,18 @@
 
 use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::decode::{Outcome, Verdict};
+use crate::decode::{self, Ending, Outcome, Verdict};
+use crate::protocol::args::Format;
 use crate::transport::{
     Config, Conversation, Decision, Options, PermissionHandler, Prompt, Session, Transport,
 };
@@ -38,6 +40,12 @@ struct Request {
     permission: Option<String>,
     #[serde(default)]
     permission_delay_ms: u64,
+    #[serde(default)]
+    extra_args: Vec<String>,
+    #[serde(default)]
+    allow_old_cli: bool,
+    #[serde(default)]
+    output_format: Format,
 }
 
 /// Reads one request, and writes one line per prompt.
@@ -46,7 +54,11 @@ pub fn serve_reference(input: &mut dyn Read, out: &mut dyn Write) -> Result<()> 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    for verdict in runtime.block_on(request.run()) {
+    let verdicts = match request.output_format {
+        Format::Json => request.decode_one_call()?,
+        _ => runtime.block_on(request.run()),
+    };
+    for verdict in verdicts {
         let mut reply = json!(verdict);
         reply["ok"] = (verdict.outcome == Outcome::Completed).into();
         writeln!(out, "{reply}")?;
@@ -55,8 +67,27 @@ pub fn serve_reference(input: &mut dyn Read, out: &mut dyn Write) -> Result<()> 
 }
 
 impl Request {
+    /// The transport always streams, so the json format goes to its decoder alone.
+    fn decode_one_call(&self) -> Result<Vec<Verdict>> {
+        let [Prompt::Text(prompt)] = &*self.prompts else {
+            bail!("the json format takes one prompt of text");
+        };
+        let output = Command::new(&self.claude)
+            .args(["-p", "--output-format=json", "--", prompt])
+            .output()?;
+        let ending = Ending {
+            exit_code: output.status.code(),
+            stderr: &String::from_utf8_lossy(&output.stderr),
+        };
+        Ok(decode::verdicts(
+            &output.stdout,
+            decode::Options::default(),
+            &ending,
+        ))
+    }
+
     async fn run(&self) -> Vec<Verdict> {
-        let transport = Transport::new(Config {
+        let mut config = Config {
             program: self.claude.clone(),
             subscription: self.subscription,
             concurrency: self.concurrency.unwrap_or(1),
@@ -66,7 +97,11 @@ impl Request {
             grace: Duration::from_millis(self.timeout_ms / 8),
             backoff: Duration::from_millis(100),
             ..Config::default()
-        });
+        };
+        if self.allow_old_cli {
+            config.requires = vec!["turn".into()];
+        }
+        let transport = Transport::new(config);
         let mut conversations = Vec::new();
         for (position, prompt) in self.prompts.iter().enumerate() {
             // With `concurrency`, each prompt has a conversation of its own.
@@ -133,6 +168,7 @@ impl Request {
             require_tools: self.require_tools.clone(),
             permissions: self.permission.as_ref().map(handler),
             partial_messages: true,
+            extra_args: self.extra_args.clone(),
             ..Options::default()
         }
     }

@@ -96,6 +96,7 @@ impl WatchedRun {
         }
         for (at_ms, prompt) in self.prompts() {
             call.turns.push(Played {
+                has_ended: false,
                 prompt: without_secrets(&prompt),
                 from: script_name.into(),
                 cassette: script_name.into(),

@@ -1,9 +1,12 @@
 //! Judges what the host did, from the fake's journal.
 
+use std::time::Duration;
+
 use super::Judge;
+use super::text::holds_words;
 use crate::conform::Check;
 use crate::conform::report::excerpt;
-use crate::conform::trial::Survivors;
+use crate::conform::survivors::Survivors;
 use crate::replay::failure::Blame;
 use crate::replay::journal::Call;
 use crate::util::text::{command_line, counted};
@@ -33,7 +36,7 @@ impl<'a> Judge<'a> {
                 );
             }
         }
-        self.retries();
+        self.pause();
         self.prompts();
         self.promptness();
         for call in self.calls_with_turns() {
@@ -46,18 +49,8 @@ impl<'a> Judge<'a> {
         self.findings.dedup();
     }
 
-    fn retries(&mut self) {
+    fn pause(&mut self) {
         let conduct = &self.trial.case.conduct;
-        let turns = self.trial.turns();
-        if let Some(most) = conduct.most_turns
-            && turns.len() > most
-        {
-            self.fail(
-                Check::TooManyTurns,
-                format!("at most {}", counted(most, "turn")),
-                counted(turns.len(), "turn"),
-            );
-        }
         if let Some(least) = conduct.backs_off_ms
             && let Some(pause) = self.trial.pause_ms()
             && pause < least
@@ -73,7 +66,11 @@ impl<'a> Judge<'a> {
     fn prompts(&mut self) {
         let turns = self.trial.turns();
         for words in &self.trial.case.conduct.sends {
-            if turns.iter().any(|turn| turn.prompt.contains(words)) {
+            // A host may put it in a system prompt, which is an argument.
+            let mut arguments = self.calls_with_turns().flat_map(|call| &call.argv);
+            if turns.iter().any(|turn| holds_words(&turn.prompt, words))
+                || arguments.any(|argument| argument.contains(words))
+            {
                 continue;
             }
             let sent = match turns.first() {
@@ -89,12 +86,22 @@ impl<'a> Judge<'a> {
     }
 
     fn promptness(&mut self) {
-        let time = self.trial.ran.time;
-        if self.trial.case.conduct.promptly && time > self.trial.timeout.mul_f64(0.8) {
+        let trial = self.trial;
+        let Some(first_call) = self.calls_with_turns().next() else {
+            return;
+        };
+        let mut reacted_ms = trial.ended_ms();
+        // A host that tries again has reacted once its first CLI is gone. The rest is its backoff.
+        if let [_, retry, ..] = trial.turns()[..] {
+            let gone_ms = first_call.ended_ms.or(trial.first_cli_gone_ms);
+            reacted_ms = gone_ms.unwrap_or(reacted_ms).min(retry.at_ms);
+        }
+        let time = Duration::from_millis(reacted_ms.saturating_sub(first_call.started_ms));
+        if trial.case.conduct.promptly && time > trial.pace.late_after() {
             self.fail(
                 Check::Late,
                 "the host to end as soon as it knows, not at its deadline",
-                format!("it took {:.1} s", time.as_secs_f64()),
+                format!("it took {:.1} s from its call", time.as_secs_f64()),
             );
         }
     }

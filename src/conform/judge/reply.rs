@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::Judge;
+use super::text::{displays, holds_words};
 use crate::conform::case::Expect;
 use crate::conform::report::{excerpt, without_secrets};
 use crate::conform::{Check, Feature, Mode};
-use crate::decode::{Outcome, Retry, Tokens};
+use crate::decode::{Outcome, Retry};
 use crate::sys::Exit;
-use crate::util::splice::escape;
 use crate::util::text::counted;
 
 impl Judge<'_> {
@@ -57,7 +57,7 @@ impl Judge<'_> {
         let conduct = &self.trial.case.conduct;
         let retried = outcome != Outcome::Completed && self.reached_last_cassette();
         let case_judges_retries = conduct.recovers || conduct.most_turns.is_some();
-        if retried && outcome.retry() == Retry::Never && !case_judges_retries {
+        if retried && self.retry_policy(outcome) == Some(Retry::Never) && !case_judges_retries {
             self.warn(
                 Check::NeedlessRetry,
                 format!("no retry after {outcome}, which trying again does not cure"),
@@ -88,6 +88,16 @@ impl Judge<'_> {
         if !retried {
             self.figures(reply, expect);
         }
+    }
+
+    /// What the host must do after `outcome`, in a case that is about that.
+    fn retry_policy(&self, outcome: Outcome) -> Option<Retry> {
+        // Whether an unfinished turn may run again depends on what the host's tools do.
+        let is_the_hosts_choice = matches!(outcome, Outcome::TimedOut | Outcome::Truncated);
+        if is_the_hosts_choice || !self.trial.case.is_about(Feature::Retry) {
+            return None;
+        }
+        Some(outcome.retry())
     }
 
     fn answer(&mut self, reply: &Value, expect: &Expect) {
@@ -135,10 +145,7 @@ impl Judge<'_> {
             // What the model said before a tool call may come first.
             return text.trim().ends_with(say.trim());
         }
-        // The answer may stand inside JSON of the host's own.
-        text.contains(say)
-            || text.contains(&escape(say))
-            || strings_in(text).any(|string| string.contains(say))
+        holds_words(text, say) || self.mode == Mode::BlackBox && displays(text, say)
     }
 
     fn failure(&mut self, reply: &Value, expect: &Expect, outcome: Outcome) {
@@ -159,7 +166,9 @@ impl Judge<'_> {
         }
         if !expect.either_way {
             self.field(reply, Feature::Outcome, &json!(outcome));
-            self.field(reply, Feature::Retry, &json!(outcome.retry()));
+            if let Some(policy) = self.retry_policy(outcome) {
+                self.field(reply, Feature::Retry, &json!(policy));
+            }
         }
         if self.trial.case.conduct.retries && !self.features.has(Feature::Retry) {
             self.fail(
@@ -168,44 +177,6 @@ impl Judge<'_> {
                 "it gave up at once",
             );
         }
-    }
-
-    fn figures(&mut self, reply: &Value, expect: &Expect) {
-        let scale = self.trial.scale;
-        if let Some(tokens) = expect.tokens {
-            let wanted = wanted_counters(tokens, scale, &reply["tokens"]);
-            self.field(reply, Feature::Tokens, &wanted);
-        }
-        if let Some(cost) = &expect.cost_usd {
-            let wanted = match cost.as_f64() {
-                Some(cost) => json!((cost * scale as f64 * 1e9).round() / 1e9),
-                None => Value::Null,
-            };
-            self.field(reply, Feature::CostUsd, &wanted);
-        }
-        let mut fields = Vec::from_iter(&expect.fields);
-        fields.sort_by_key(|(feature, _)| feature.name());
-        for (feature, wanted) in fields {
-            self.field(reply, *feature, wanted);
-        }
-    }
-
-    /// Judges the field that a feature is named after, if the host claims that feature.
-    fn field(&mut self, reply: &Value, feature: Feature, wanted: &Value) {
-        let actual = &reply[feature.name()];
-        if !self.features.has(feature) || holds(actual, wanted) {
-            return;
-        }
-        let expected = if *wanted == "some" {
-            format!("`{feature}` not empty")
-        } else {
-            format!("`{feature}` {wanted}")
-        };
-        self.fail(
-            Check::Field(feature),
-            expected,
-            excerpt(&actual.to_string(), 300),
-        );
     }
 }
 
@@ -219,60 +190,6 @@ fn error_of(reply: &Value) -> &str {
 
 fn quoted(answer: &str) -> String {
     format!("\"{}\"", excerpt(answer.trim(), 200))
-}
-
-/// The scaled counters to compare with those that the host `reported`.
-///
-/// Every reported counter is compared. One that is 0 may be left out, and a host may give either
-/// the total or the four counters that it is the sum of.
-fn wanted_counters(mut tokens: Tokens, scale: u64, reported: &Value) -> Value {
-    tokens.total = tokens.input + tokens.cache_write + tokens.cache_read + tokens.output;
-    let is_reported = |name: &str| reported.get(name).is_some();
-    let mut wanted = json!({});
-    for (name, count) in json!(tokens).as_object().into_iter().flatten() {
-        let count = count.as_u64().unwrap_or(0);
-        let is_required = match name.as_str() {
-            "total" => !is_reported("input"),
-            "reasoning" => count != 0,
-            _ => count != 0 && !is_reported("total"),
-        };
-        if is_required || is_reported(name) {
-            wanted[name] = (count * scale).into();
-        }
-    }
-    wanted
-}
-
-/// Whether `actual` has all that `wanted` has. "some" is any list that is not empty, and "none" is null.
-fn holds(actual: &Value, wanted: &Value) -> bool {
-    match (wanted, actual) {
-        (Value::Object(members), _) => members
-            .iter()
-            .all(|(key, value)| holds(&actual[key], value)),
-        (Value::Array(wanted), Value::Array(actual)) => {
-            wanted.len() == actual.len() && actual.iter().zip(wanted).all(|(a, w)| holds(a, w))
-        }
-        (Value::Number(wanted), Value::Number(actual)) => wanted
-            .as_f64()
-            .zip(actual.as_f64())
-            .is_some_and(|(a, b)| (a - b).abs() < 1e-6),
-        (Value::String(word), Value::Array(items)) => word == "some" && !items.is_empty(),
-        (Value::String(word), Value::Null) => word == "none",
-        // A number that is drawn for each run reaches here as text.
-        (Value::String(digits), Value::Number(actual)) => digits.parse().ok() == actual.as_f64(),
-        _ => wanted == actual,
-    }
-}
-
-/// The JSON strings anywhere in `text`, decoded.
-fn strings_in(text: &str) -> impl Iterator<Item = String> {
-    let starts = text.match_indices('"').map(|(at, _)| at).take(10_000);
-    starts.filter_map(|at| {
-        serde_json::Deserializer::from_str(&text[at..])
-            .into_iter::<String>()
-            .next()?
-            .ok()
-    })
 }
 
 /// The end of a host's output, where a crash says what it was.

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::judge;
 use crate::conform::host::{Ending, Ran};
-use crate::conform::trial::{Survivors, Trial};
+use crate::conform::pace::Pace;
+use crate::conform::survivors::Survivors;
+use crate::conform::trial::Trial;
 use crate::conform::{Case, Features, Mode};
 use crate::sys::Exit;
 
@@ -23,14 +25,16 @@ fn trial(case: &str, reply: &Value) -> Trial {
         case: toml::from_str::<Case>(&case).unwrap(),
         scale: 10,
         prompts: 1,
-        timeout: Duration::from_secs(1),
-        limit: Duration::from_secs(2),
+        question: String::new(),
+        pace: Pace::default(),
+        invocations: Vec::new(),
+        first_cli_gone_ms: None,
         started_ms: 0,
         ran: Ran {
             ending: Ending::Exited(Exit::Code(0)),
             stdout: format!("{reply}\n"),
             stderr: String::new(),
-            time: Duration::from_millis(900),
+            time: Duration::from_secs(7),
             found: Survivors::default(),
         },
         calls: vec![serde_json::from_value(call).unwrap()],
@@ -129,5 +133,20 @@ fn a_survivor_and_a_hang_are_found() {
     trial.ran.found.fakes.push(1);
     assert_eq!(missed(&trial), ["no CLI to outlive the host"]);
     trial.ran.ending = Ending::Hung;
-    assert_eq!(missed(&trial), ["the host to end within 2.0 s"]);
+    assert_eq!(missed(&trial), ["the host to end"]);
+}
+
+#[test]
+fn a_failure_counts_only_if_the_turn_was_played() {
+    let mut trial = trial("expect.outcome = 'auth'", &json!({"ok": false}));
+    assert_eq!(missed(&trial), [""; 0]);
+    trial.calls[0].turns.clear();
+    assert_eq!(missed(&trial), ["the host to run the case's turn"]);
+}
+
+#[test]
+fn a_slow_start_does_not_make_a_host_late() {
+    let mut trial = trial("conduct.promptly = true", &answer("Paris"));
+    trial.calls[0].started_ms = 3000;
+    assert_eq!(missed(&trial), [""; 0]);
 }

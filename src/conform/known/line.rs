@@ -8,6 +8,9 @@ use crate::conform::report::CaseResult;
 use crate::util::file_error::foreign_line;
 use crate::util::text::{excerpt, suggestion};
 
+/// The start of the ids that `fuzz` gives its findings. No case has them.
+const FUZZ_TOPIC: &str = "fuzz/";
+
 #[derive(Debug)]
 pub(super) struct Line {
     /// As it is in the file.
@@ -115,7 +118,10 @@ impl Entry {
 }
 
 /// The longest id that `content` starts with. The id of a user's case may hold spaces, `@` and `#`.
-fn leading_id<'a>(content: &str, cases: &'a [Case]) -> Option<&'a str> {
+fn leading_id<'a>(content: &'a str, cases: &'a [Case]) -> Option<&'a str> {
+    if content.starts_with(FUZZ_TOPIC) {
+        return content.split([' ', '\t', '@', '#']).next();
+    }
     let leads = |id: &&str| {
         content.strip_prefix(id).is_some_and(|rest| {
             rest.is_empty() || rest.starts_with(['@', '#']) || rest.starts_with(char::is_whitespace)

@@ -3,6 +3,7 @@
 mod line;
 mod pin;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -90,9 +91,18 @@ impl KnownFailing {
         }
     }
 
+    /// The ids that are listed as failing or warning, on any version.
+    pub fn failing_ids(&self) -> BTreeSet<&str> {
+        let failures = self.entries().filter(|entry| entry.pin.is_failure());
+        failures.map(|entry| entry.key.id.as_str()).collect()
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.lines.iter().filter_map(|line| line.entry.as_ref())
+    }
+
     fn pin(&self, key: &Key) -> Option<&Pin> {
-        let mut entries = self.lines.iter().filter_map(|line| line.entry.as_ref());
-        let entry = entries.find(|entry| entry.key == *key)?;
+        let entry = self.entries().find(|entry| entry.key == *key)?;
         Some(&entry.pin)
     }
 

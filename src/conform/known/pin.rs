@@ -70,7 +70,7 @@ impl Pin {
         }
     }
 
-    fn is_failure(&self) -> bool {
+    pub fn is_failure(&self) -> bool {
         matches!(self, Pin::AnyFailure | Pin::Warn(_) | Pin::Fail(_))
     }
 

@@ -129,6 +129,9 @@ pub struct Played {
     /// The cassette alone.
     #[serde(skip)]
     pub(crate) cassette: String,
+    /// Whether it was played to its end. Known only under faults.
+    #[serde(skip)]
+    pub(crate) has_ended: bool,
     /// When it began, in Unix milliseconds.
     pub at_ms: u64,
 }
@@ -191,8 +194,14 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
                 prompt: prompt.into(),
                 from,
                 cassette,
+                has_ended: false,
                 at_ms,
             }),
+            JournalEvent::TurnEnded => {
+                if let Some(turn) = spawn.turns.last_mut() {
+                    turn.has_ended = true;
+                }
+            }
             JournalEvent::Signal(name) => spawn.signals.push(Caught {
                 name: name.into(),
                 at_ms,
