@@ -6,15 +6,16 @@ mod on_the_transport;
 
 use std::collections::BTreeSet;
 
-use claude_cassette::__internal::conform::Case;
+use claude_cassette::__internal::conform::report::{CaseResult, Report, Status};
+use claude_cassette::__internal::conform::{Case, Check};
 use claude_cassette::__internal::util::parallel;
 use serde_json::Value;
 
-use crate::conform::statuses;
 use crate::support::{OutputText, TestDir};
 
-/// The bug's name, and the cases that must catch it.
-type Bugs = &'static [(&'static str, &'static str)];
+/// The bug's name, the checks of which one must fail, and the cases that must catch it so.
+type Bug = (&'static str, &'static str, &'static str);
+type Bugs = &'static [Bug];
 
 const NO_BUG: &str = "none";
 
@@ -35,7 +36,7 @@ ctor::declarative::ctor! {
     }
 }
 
-fn results(host: &str, filters: &str) -> Vec<(String, String)> {
+fn results(host: &str, filters: &str) -> Vec<CaseResult> {
     let filters: String = filters
         .split_whitespace()
         .map(|filter| format!("--filter '{filter}' "))
@@ -45,31 +46,42 @@ fn results(host: &str, filters: &str) -> Vec<(String, String)> {
         "conform --json --features all --patience 2 -j 8 {filters} -- env BROKEN_HOST={host} '{}'",
         program.display()
     ));
-    statuses(&output.code(predicates::ord::le(1)).stdout_text())
+    let report: Report = serde_json::from_str(&output.stdout_text()).unwrap();
+    report.cases
 }
 
-fn check(family: &str, bugs: &[(&'static str, &'static str)]) {
-    let all: Vec<_> = bugs.iter().map(|(_, cases)| *cases).collect();
-    let mut wrong: Vec<_> = results(&format!("{family}:{NO_BUG}"), &all.join(" "))
-        .into_iter()
-        .filter(|(_, status)| status != "pass")
-        .map(|result| (NO_BUG, result))
-        .collect();
-    let missed = |&(bug, cases): &(&'static str, &'static str)| {
-        let results = results(&format!("{family}:{bug}"), cases).into_iter();
-        results
-            .filter(|(_, status)| !matches!(&**status, "fail" | "warn"))
-            .map(|result| (bug, result))
-            .collect::<Vec<_>>()
+/// The host passes the cases of `bugs` without them, and fails each for the planted reason with them.
+fn check(family: &str, bugs: &[Bug]) {
+    let describe = |bug: &str, result: &CaseResult| {
+        let checks: Vec<_> = result.findings.iter().map(|found| found.check).collect();
+        format!(
+            "{bug}: {} {} {checks:?} {}",
+            result.status, result.id, result.reason
+        )
     };
-    // The load of other hosts would look like a pause, so a host whose pause is measured runs alone.
-    let (timed, untimed): (Vec<_>, Vec<_>) = bugs
-        .iter()
-        .copied()
-        .partition(|(_, cases)| cases.contains("retry/backs-off"));
-    wrong.extend(parallel::map(&untimed, 3, missed).concat());
-    wrong.extend(timed.iter().flat_map(missed));
-    assert_eq!(wrong, []);
+    let all: Vec<_> = bugs.iter().map(|(_, _, cases)| *cases).collect();
+    let mut wrong = Vec::new();
+    for result in results(&format!("{family}:{NO_BUG}"), &all.join(" ")) {
+        if result.status != Status::Pass {
+            wrong.push(describe(NO_BUG, &result));
+        }
+    }
+    let missed = |&(bug, checks, cases): &Bug| {
+        let planted: Vec<Check> = checks
+            .split(' ')
+            .map(|name| name.parse().unwrap())
+            .collect();
+        let mut results = results(&format!("{family}:{bug}"), cases);
+        results.retain(|result| {
+            !result
+                .findings
+                .iter()
+                .any(|found| planted.contains(&found.check))
+        });
+        Vec::from_iter(results.iter().map(|result| describe(bug, result)))
+    };
+    wrong.extend(parallel::map(bugs, 6, missed).concat());
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
@@ -83,7 +95,7 @@ fn bugs_in_handling_the_process_are_caught() {
         let bugs: Vec<_> = by_hand::BUGS
             .iter()
             .copied()
-            .filter(|(_, cases)| by_hand::way_for(cases) == way)
+            .filter(|(_, _, cases)| by_hand::way_for(cases) == way)
             .collect();
         check(&format!("hand:{way}"), &bugs);
     }
@@ -94,7 +106,7 @@ fn every_case_has_a_host_that_fails_it() {
     let filters = on_the_transport::BUGS
         .iter()
         .chain(by_hand::BUGS)
-        .flat_map(|(_, cases)| cases.split_whitespace());
+        .flat_map(|(_, _, cases)| cases.split_whitespace());
     let patterns: Vec<_> = filters
         .chain([crate::conform::DOUBLED])
         .map(|filter| glob::Pattern::new(filter).unwrap())

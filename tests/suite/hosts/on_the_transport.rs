@@ -8,147 +8,224 @@ use serde_json::{Value, json};
 
 pub const BUGS: super::Bugs = &[
     // The fourteen faults of the two integrations. The tenth is in `by_hand`.
-    ("retries-all-but-529", "retry/529"),
-    ("leaves-out-cache-tokens", "usage/cache-writes"),
+    ("retries-all-but-529", "retry", "retry/529"),
+    ("leaves-out-cache-tokens", "tokens", "usage/cache-writes"),
     (
         "takes-a-source-for-an-image",
+        "prompt",
         "call/text-block-with-a-source",
     ),
     (
         "frees-the-slot-at-cancel",
+        "too_many_alive",
         "process/slot-after-reap process/concurrency",
     ),
-    ("forces-a-schema", "schema/only-when-asked"),
+    ("forces-a-schema", "arguments", "schema/only-when-asked"),
     (
         "takes-json-for-its-envelope",
+        "wrong_answer",
         "answer/is-json answer/looks-like-an-envelope",
     ),
     (
         "crashes-on-a-bad-number",
+        "false_failure",
         "usage/count-* usage/cost-* usage/negative",
     ),
     (
         "admits-any-version",
+        "too_many_turns",
         "version/too-old version/no-error-status",
     ),
     (
         "does-not-check-its-tools",
+        "false_success late",
         "tools/missing tools/server-failed tools/names-the-server tools/aborts-at-init",
     ),
-    ("leaves-tool-search-on", "tools/search-off tools/restricted"),
+    (
+        "leaves-tool-search-on",
+        "environment arguments",
+        "tools/search-off tools/restricted",
+    ),
     (
         "never-swaps-session-mode",
+        "false_failure",
         "session/not-found session/not-found-[!t]* session/in-use",
     ),
     (
         "drops-rate-limit-events",
+        "resets_at rate_limit",
         "limit/reset-time limit/warning-passed-on",
     ),
-    ("hides-unreadable-lines", "framing/noise-counted"),
+    (
+        "hides-unreadable-lines",
+        "problems",
+        "framing/noise-counted",
+    ),
     (
         "inherits-api-keys",
+        "environment",
         "call/api-key-stripped call/auth-token-stripped call/provider-stripped",
     ),
     (
         "shows-all-text",
+        "extra_text",
         "answer/thinking-apart answer/subagent-apart answer/retracted-draft \
          answer/empty-result-beside-subagent",
     ),
-    ("pairs-tools-by-position", "tools/paired-by-id"),
+    (
+        "pairs-tools-by-position",
+        "tool_calls",
+        "tools/paired-by-id",
+    ),
     (
         "shows-raw-tool-names",
+        "tool_calls",
         "tools/server-prefix tools/subagent-calls-apart",
     ),
     // Those of public reports.
     (
         "trusts-the-subtype",
+        "false_success",
         "api/overloaded* api/rate-limited api/server-error api/connection-lost \
          api/invalid-request api/no-credit api/prompt-too-long api/refusal api/bad-key \
          api/login-lost api/429* limit/reached",
     ),
     (
         "takes-any-ending-for-an-answer",
+        "false_success",
         "api/signed-out result/missing result/no-output result/cut* result/killed result/max-* \
          result/unknown-error-subtype result/background-work-lost reason/needs-verbose \
          reason/swallowed-prompt reason/invalid-session-id schema/output-*",
     ),
     (
         "has-one-kind-of-error",
+        "outcome reason",
         "api/status-* limit/plain-429 limit/wording-* reason/in-* reason/on-stderr \
          reason/unknown-flag reason/input-refused",
     ),
-    ("never-retries", "retry/429 retry/500 retry/lost-connection"),
+    (
+        "never-retries",
+        "retry",
+        "retry/429 retry/500 retry/lost-connection",
+    ),
     (
         "retries-everything-at-once",
+        "too_many_turns no_backoff",
         "retry/backs-off retry/gives-up retry/not-* session/retries-once \
          session/no-retry-after-tools",
     ),
     (
         "searches-for-error-words",
+        "false_failure",
         "answer/mentions-errors answer/tool-output* api/cli-retried limit/overage-rejected \
          limit/warning-is-no-failure",
     ),
     (
         "knows-a-closed-vocabulary",
+        "false_failure",
         "vocabulary/rate-limit-event vocabulary/unknown-* limit/sparse-event limit/whole-number*",
     ),
     (
         "requires-the-usual-fields",
+        "false_failure",
         "vocabulary/no-* vocabulary/tool-result-* vocabulary/content-as-string \
          vocabulary/empty-content answer/empty-result",
     ),
     (
         "takes-the-result-for-the-answer",
+        "wrong_answer false_success",
         "answer/continued* answer/two-text-blocks hook/* command/unknown",
     ),
     (
         "needs-a-round-with-the-model",
+        "false_failure",
         "command/local command/clear",
     ),
     (
         "goes-by-the-status",
+        "outcome",
         "limit/seat limit/plan limit/spending api/organization-disabled api/context-window \
          api/stalled session/not-found-title",
     ),
-    ("takes-the-first-text", "answer/after-a-tool"),
+    (
+        "takes-the-first-text",
+        "wrong_answer",
+        "answer/after-a-tool",
+    ),
     (
         "takes-the-first-result",
+        "wrong_answer",
         "result/leftover-* result/background-work control/unasked-result",
     ),
     (
         "reads-usage-as-it-stands",
-        "usage/cost usage/thinking-tokens usage/subagents usage/budget-stop \
+        "tokens cost_usd",
+        "usage/thinking-tokens usage/subagents usage/budget-stop \
          usage/running-totals usage/totals-over-a-resume usage/interrupted",
     ),
-    ("sums-every-usage", "usage/repeated-per-block"),
+    ("drops-the-cost", "cost_usd", "usage/cost"),
+    ("sums-every-usage", "tokens", "usage/repeated-per-block"),
     (
         "always-subtracts-the-last-cost",
+        "cost_usd",
         "usage/totals-restart-on-a-resume",
     ),
     (
         "reports-only-the-text",
+        "denied_tools structured_output session_id",
         "result/denied-tools schema/output session/newest-id",
     ),
-    ("keeps-any-session-id", "session/dead-id-not-kept"),
-    ("passes-session-id-every-time", "session/second-turn"),
-    ("passes-the-schema-as-it-is", "schema/newer-dialect"),
-    ("drops-text-beside-an-image", "call/text-beside-an-image"),
-    ("guesses-a-high-floor", "version/old-but-enough"),
-    ("forgets-its-servers", "tools/healthy-server"),
+    (
+        "keeps-any-session-id",
+        "session_id",
+        "session/dead-id-not-kept",
+    ),
+    (
+        "passes-session-id-every-time",
+        "false_failure",
+        "session/second-turn",
+    ),
+    (
+        "passes-the-schema-as-it-is",
+        "false_failure",
+        "schema/newer-dialect",
+    ),
+    (
+        "drops-text-beside-an-image",
+        "prompt",
+        "call/text-beside-an-image",
+    ),
+    (
+        "guesses-a-high-floor",
+        "false_failure",
+        "version/old-but-enough",
+    ),
+    (
+        "forgets-its-servers",
+        "false_failure",
+        "tools/healthy-server",
+    ),
     (
         "has-no-idle-limit",
+        "late false_success",
         "process/idle process/chatter-is-no-progress",
     ),
-    ("has-a-flat-watchdog", "process/quiet-*"),
+    ("has-a-flat-watchdog", "false_failure", "process/quiet-*"),
     (
         "ignores-cancel-and-interrupt",
+        "late outcome",
         "process/cancel control/interrupt control/turn-after-interrupt",
     ),
     (
         "cannot-answer-permissions",
+        "stdin",
         "control/allow control/deny control/stdin-kept-open",
     ),
-    ("sends-only-the-first-prompt", "control/several-turns"),
+    (
+        "sends-only-the-first-prompt",
+        "prompt",
+        "control/several-turns",
+    ),
 ];
 
 pub fn run(bug: &str, mut request: Value) -> Vec<Value> {
@@ -259,6 +336,7 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
         subscription: bug != "inherits-api-keys",
         requires: match bug {
             "admits-any-version" => vec!["turn".into()],
+            _ if request["allow_old_cli"] == true => vec!["turn".into()],
             "guesses-a-high-floor" => vec!["cost_carries_over_resume".into()],
             _ => vec!["default".into()],
         },
@@ -276,6 +354,7 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
         tools: field(&request["tools"]),
         require_tools: field(&request["require_tools"]),
         partial_messages: true,
+        extra_args: field(&request["extra_args"]),
         ..Options::default()
     };
     if let Some(allows) = request["permission"]
@@ -445,6 +524,7 @@ fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier: Option<&Va
             },
             "cost_usd": result["total_cost_usd"],
         }),
+        "drops-the-cost" => json!({"cost_usd": null}),
         "sums-every-usage" => {
             let input: u64 = of("assistant")
                 .filter_map(|event| event["message"]["usage"]["input_tokens"].as_u64())
