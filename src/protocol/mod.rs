@@ -10,6 +10,8 @@ pub mod messages;
 pub(crate) mod prices;
 pub mod script;
 pub(crate) mod settings;
+#[cfg(feature = "testing")]
+pub(crate) mod slash_command;
 pub(crate) mod tool;
 pub(crate) mod totals;
 

@@ -30,6 +30,7 @@ mod matching;
 mod matrix;
 mod mistakes;
 mod offline;
+mod prompts;
 mod properties;
 mod real_run;
 mod record;

@@ -275,8 +275,8 @@ fn clear_starts_another_file() {
     let of_turn =
         |turn: usize| conversation(&rows(&dir, results[turn]["session_id"].as_str().unwrap()));
     assert_eq!(of_turn(0), ["One", "One."]);
-    assert!(of_turn(2)[0].starts_with("<command-name>/clear</command-name>"));
-    assert_eq!(of_turn(2)[1..], ["-", "Two", "Two."]);
+    assert!(of_turn(2)[1].starts_with("<command-name>/clear</command-name>"));
+    assert_eq!(of_turn(2)[2..], ["-", "Two", "Two."]);
 }
 
 #[test]

@@ -18,6 +18,12 @@ pub enum Ending {
     Deferred(Value),
     /// A `UserPromptSubmit` hook kept the prompt from the model. With the `kind` and the text.
     PromptRefused(&'static str, String),
+    /// The CLI dealt with the prompt by itself.
+    Local {
+        text: String,
+        /// The name of the command that ran.
+        command: Option<String>,
+    },
     Api(ApiError),
     MaxTurns(u32),
     MaxBudget,

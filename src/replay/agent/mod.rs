@@ -8,6 +8,7 @@ mod conversation;
 mod ending;
 pub mod gate;
 pub mod hooks;
+pub mod local;
 pub mod model;
 mod offer;
 pub mod permissions;

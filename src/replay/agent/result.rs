@@ -55,10 +55,13 @@ pub fn fields(scope: &mut Scope<'_>, turn: &Turn<'_>, ending: &Ending, last: &Me
         fields["begun_message_ids"] = json!(turn.requests.begun);
     }
     if let Some(uuid) = &turn.requests.prompt_uuid {
+        let names = json!({"user_message_uuid": uuid, "user_message_uuids": [uuid]});
+        merge(&mut fields, names);
+    }
+    let reports_request = !matches!(ending, Ending::Local { .. } | Ending::Deferred(_));
+    if turn.requests.prompt_uuid.is_some() && reports_request {
         let first = turn.requests.first.unwrap_or_default();
         let of_prompt = json!({
-            "user_message_uuid": uuid,
-            "user_message_uuids": [uuid],
             "request_sent_wall_ms": turn.started_ms,
             "first_request_input_tokens": first.input,
             "first_request_cache_read_input_tokens": first.cache_read,
@@ -96,6 +99,13 @@ pub fn of_ending(scope: &Scope<'_>, ending: &Ending, text: &str, stop_reason: &s
         }),
         Ending::PromptRefused(kind, text) => {
             json!({"result": text, "num_turns": 0, "prompt_ending": {"kind": kind}})
+        }
+        Ending::Local { text, command } => {
+            let mut fields = json!({"result": text, "num_turns": 0});
+            if let Some(name) = command {
+                fields["local_command"] = name.as_str().into();
+            }
+            fields
         }
         Ending::Api(error) => {
             let mut fields = json!({

@@ -17,7 +17,7 @@ pub struct Scope<'s> {
 }
 
 /// A conversation that a tool call started.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Subagent {
     pub id: String,
     /// The id of that call.
@@ -83,10 +83,14 @@ impl<'s> Scope<'s> {
     }
 
     /// Prints a report on the CLI itself.
-    pub fn system(&mut self, subtype: &str, mut fields: Value) -> Flow {
-        fields["written_at"] = timestamp().into();
-        let line = self.line("system", Some(subtype), &fields, &new_uuid());
+    pub fn system(&mut self, subtype: &str, fields: Value) -> Flow {
+        let line = self.system_line(subtype, fields);
         self.world.emit(&line)
+    }
+
+    pub fn system_line(&mut self, subtype: &str, mut fields: Value) -> String {
+        fields["written_at"] = timestamp().into();
+        self.line("system", Some(subtype), &fields, &new_uuid())
     }
 
     /// The line of a `user` or `assistant` event in this conversation.

@@ -141,7 +141,7 @@ impl Task {
             Some(name) => resolve_model(name),
         };
         let agent = Subagent {
-            id: format!("a{:016x}", fastrand::u64(..)),
+            id: new_agent_id(),
             call_id: call.id.clone(),
             kind: kind.into(),
             description: call.text("description").into(),
@@ -298,4 +298,8 @@ impl Task {
         );
         ToolOutput::success(json!([text_block(&text)]), details)
     }
+}
+
+pub fn new_agent_id() -> String {
+    format!("a{:016x}", fastrand::u64(..))
 }

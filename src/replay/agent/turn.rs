@@ -7,6 +7,7 @@ use super::conversation::{Loop, say_as_user};
 use super::ending::Ending;
 use super::gate::Gate;
 use super::hooks::{Block, HookEvent, Verdict};
+use super::local::LocalTurn;
 use super::model::Requests;
 use super::offer::Offer;
 use super::result;
@@ -41,6 +42,8 @@ pub struct Opening {
     verdict: Verdict,
     /// The `origin` of a turn that no prompt started.
     origin: Option<Value>,
+    /// Set if the model is not asked.
+    local: Option<LocalTurn>,
 }
 
 /// How a turn went.
@@ -60,10 +63,7 @@ impl Opening {
         prompt: &Prompt,
         contexts: Vec<String>,
     ) -> Flow<Self> {
-        let mut texts = match &prompt.content {
-            Some(content) => texts_in(&serde_json::from_str(content.get()).unwrap_or_default()),
-            None => vec![prompt.text.clone()],
-        };
+        let mut texts = texts_of(prompt);
         // A prompt may be huge, so it is joined only for a hook.
         let mut prompt = String::new();
         if gate.hooks.has(HookEvent::UserPromptSubmit.name()) {
@@ -84,8 +84,15 @@ impl Opening {
             texts,
             prompt,
             verdict,
-            origin: None,
+            ..Opening::default()
         })
+    }
+
+    pub fn of_local(local: LocalTurn) -> Self {
+        Opening {
+            local: Some(local),
+            ..Opening::default()
+        }
     }
 
     /// Why the model must not see the prompt, if a hook has said so.
@@ -180,6 +187,16 @@ impl<'t> Turn<'t> {
         opening: &mut Opening,
         reports: &mut Vec<(String, String)>,
     ) -> Flow<Ending> {
+        if let Some(local) = opening.local.take() {
+            self.requests.usage = local.usage;
+            for line in &local.lines {
+                scope.world.emit(line)?;
+            }
+            return Ok(Ending::Local {
+                text: local.text,
+                command: local.command,
+            });
+        }
         if let Some(ending) = opening.announce(scope)? {
             return Ok(ending);
         }
@@ -200,6 +217,14 @@ impl<'t> Turn<'t> {
     }
 }
 
+/// The texts of a prompt, as the model reads them.
+pub fn texts_of(prompt: &Prompt) -> Vec<String> {
+    match &prompt.content {
+        Some(content) => texts_in(&serde_json::from_str(content.get()).unwrap_or_default()),
+        None => vec![prompt.text.clone()],
+    }
+}
+
 fn sequel_to(reports: Vec<(String, String)>) -> Option<Opening> {
     let (run_id, _) = reports.first()?;
     let origin = json!({"kind": "task-notification", "producer": "session-task", "runId": run_id});
@@ -208,9 +233,8 @@ fn sequel_to(reports: Vec<(String, String)>) -> Option<Opening> {
     };
     Some(Opening {
         texts: reports.into_iter().map(notification).collect(),
-        prompt: String::new(),
-        verdict: Verdict::default(),
         origin: Some(origin),
+        ..Opening::default()
     })
 }
 

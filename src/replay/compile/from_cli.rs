@@ -10,6 +10,7 @@ use memchr::memmem::Finder;
 use super::{ClosingText, Compiler};
 use crate::decode::{Block, Event, Item, Json, Kind, Outcome, items};
 use crate::protocol::args::Printed;
+use crate::protocol::slash_command::{CommandKind, SlashCommand};
 use crate::protocol::totals;
 use crate::replay::store::meta::{End, RecordedAnswer};
 use crate::replay::store::tape::{StepKind, TapeWriter};
@@ -270,6 +271,7 @@ impl Compiler {
                 self.meta.has_lifecycle =
                     items(capabilities).any(|name| name.is("msg_lifecycle_v1"));
             }
+            Kind::System(subtype) if subtype == "compact_boundary" => self.turn.compacts = true,
             Kind::System(subtype) => self.meta.has_states |= subtype == "session_state_changed",
             Kind::Stream(stream) if stream.kind == "content_block_start" => {
                 self.block_start = Some(place.start)
@@ -298,6 +300,9 @@ impl Compiler {
                 self.phase = self.phase.after_result();
                 self.totals = totals::of(event.raw);
                 self.turn.is_prompt_refused = result.num_turns == Some(0);
+                if result.num_turns == Some(0) {
+                    self.turn.command = self.command_of(event.raw);
+                }
                 self.turn.structured = result.structured_output.map(|json| json.raw().into());
                 let failed = result.is_error.and_then(Json::boolean) == Some(true);
                 self.turn.end = Some(End::Idle(Exit::Code(failed.into())));
@@ -306,6 +311,14 @@ impl Compiler {
         }
         if matches!(event.kind, Kind::Init(_) | Kind::Result(_)) {
             self.note_session(event);
+        }
+    }
+
+    /// The command behind a result that the model had no part in. Old releases do not name it.
+    fn command_of(&self, result: &str) -> Option<CommandKind> {
+        match text_at(result, "local_command") {
+            Some(name) => CommandKind::named(&name),
+            None => Some(SlashCommand::parse(self.turn.prompt.as_ref()?)?.kind),
         }
     }
 

@@ -53,10 +53,17 @@ impl Conversation {
             .get("model")
             .is_some_and(|model| model.is("<synthetic>"))
         {
+            self.session.record.history.note_block(event, message);
             self.session.record.last_usage = message
                 .get("usage")
                 .and_then(|usage| usage.raw().parse().ok());
         }
+    }
+
+    /// Goes on as a new session with this id, as after `/clear`.
+    pub fn restart(&mut self, id: &str) {
+        self.session.restart(id);
+        self.activity = Activity::default();
     }
 
     /// The full name of the model in use.

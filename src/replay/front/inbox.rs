@@ -1,5 +1,6 @@
 //! The lines of a host's streamed input, sorted into prompts, replies and requests.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
@@ -8,6 +9,7 @@ use serde_json::value::RawValue;
 use super::control::HostRequest;
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
+use crate::protocol::slash_command::SlashCommand;
 
 /// What the host has sent, and no turn has taken yet.
 #[derive(Default)]
@@ -31,6 +33,44 @@ pub struct Prompt {
     pub uuid: Option<String>,
     /// The `message` as the host wrote it, if the host wants it echoed.
     pub echo: Option<Box<RawValue>>,
+    pub kind: PromptKind,
+}
+
+/// What a prompt asks of the CLI.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub enum PromptKind {
+    /// An answer of the model.
+    #[default]
+    Message,
+    /// Only a place in the conversation, by `shouldQuery: false`.
+    Note,
+    Command(SlashCommand),
+}
+
+impl PromptKind {
+    fn of_line(line: Json<'_>) -> Self {
+        if let Some(command) = slash_text(line).and_then(|text| SlashCommand::parse(&text)) {
+            return PromptKind::Command(command);
+        }
+        match line.get("shouldQuery").and_then(Json::boolean) {
+            Some(false) => PromptKind::Note,
+            _ => PromptKind::Message,
+        }
+    }
+}
+
+/// The last text in a `user` line, if it starts with a slash. No other is decoded, as it may be huge.
+fn slash_text(line: Json<'_>) -> Option<Cow<'_, str>> {
+    let content = line.at("message.content")?;
+    let last = match content.items().last() {
+        Some(block) => block.get("text")?,
+        None => content,
+    };
+    let raw = last.raw();
+    if !raw.starts_with("\"/") && !raw.starts_with("\"\\/") {
+        return None;
+    }
+    last.text()
 }
 
 impl Prompt {
@@ -41,8 +81,21 @@ impl Prompt {
         Prompt {
             text: trimmed.into(),
             padding: [before.into(), after.into()],
+            kind: SlashCommand::parse(text).map_or(PromptKind::Message, PromptKind::Command),
             ..Prompt::default()
         }
+    }
+
+    pub fn command(&self) -> Option<&SlashCommand> {
+        match &self.kind {
+            PromptKind::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    /// Whether the CLI deals with it by itself, and asks the model for no answer.
+    pub fn is_local(&self) -> bool {
+        matches!(self.kind, PromptKind::Note | PromptKind::Command(_))
     }
 }
 
@@ -111,6 +164,7 @@ impl Inbox {
             content: content.map(|sent| sent.to_owned().into()),
             uuid,
             echo,
+            kind: PromptKind::of_line(line),
         });
         Received::Stored
     }

@@ -103,7 +103,8 @@ fn token_counts(usage: &Value) -> String {
     counts.join(", ")
 }
 
-fn shortened(tokens: u64) -> String {
+/// Such as `296` or `12.3k`.
+pub fn shortened(tokens: u64) -> String {
     match tokens {
         ..1000 => tokens.to_string(),
         1000..1_000_000 => format!("{:.1}k", tokens as f64 / 1e3),

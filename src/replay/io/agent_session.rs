@@ -9,11 +9,13 @@ use super::workbench::Workbench;
 use super::world::LiveWorld;
 use crate::decode::Json;
 use crate::protocol::settings::{SettingsFile, Source};
+use crate::protocol::slash_command::CommandKind;
 use crate::replay::agent::Scope;
 use crate::replay::agent::gate::{Asker, Gate};
 use crate::replay::agent::hooks::{HookEvent, Hooks};
+use crate::replay::agent::local::{self, LocalTurn, Summaries};
 use crate::replay::agent::permissions::Permissions;
-use crate::replay::agent::turn::Opening;
+use crate::replay::agent::turn::{Opening, texts_of};
 use crate::replay::context::Context;
 use crate::replay::effects::settings;
 use crate::replay::flow::Flow;
@@ -24,7 +26,7 @@ pub(super) struct AgentSession {
     pub gate: Gate,
     pub workbench: Workbench,
     strategy: StrategyKind,
-    /// What the `SessionStart` hooks gave the model, until the first prompt takes it along.
+    /// What hooks, notes and commands have given the model, until a prompt takes it along.
     contexts: Vec<String>,
 }
 
@@ -95,6 +97,17 @@ impl AgentSession {
         playback: Playback<'_>,
     ) -> Flow<Opening> {
         connection.start_needed_servers();
+        if playback.is_local() {
+            return self.run_locally(connection, playback);
+        }
+        if playback.prompt.is_local() {
+            if let Some(command) = playback.prompt.command() {
+                self.with_scope(connection, playback.run, |scope, gate| {
+                    local::run_hooks_of_recorded(scope, &mut gate.hooks, command, playback.turn)
+                })?;
+            }
+            return Ok(Opening::default());
+        }
         // Nothing would read the prompt, which may be too large to copy for nothing.
         if playback.run.script.is_none() && self.gate.hooks.is_empty() {
             return Ok(Opening::default());
@@ -103,6 +116,30 @@ impl AgentSession {
         self.with_scope(connection, playback.run, |scope, gate| {
             Opening::of_prompt(scope, gate, playback.prompt, contexts)
         })
+    }
+
+    /// Deals with a prompt that does not go to the model.
+    fn run_locally(
+        &mut self,
+        connection: &mut Connection<'_>,
+        Playback { run, prompt, .. }: Playback<'_>,
+    ) -> Flow<Opening> {
+        let Some(command) = prompt.command() else {
+            self.contexts.extend(texts_of(prompt));
+            return Ok(Opening::of_local(LocalTurn::default()));
+        };
+        let summaries = match run.script {
+            Some(_) => Summaries::FromScript,
+            None => Summaries::Stock,
+        };
+        let mut turn = self.with_scope(connection, run, |scope, gate| {
+            LocalTurn::run(scope, gate, prompt, command, summaries)
+        })?;
+        if command.kind == CommandKind::Clear {
+            self.contexts.clear();
+        }
+        self.contexts.append(&mut turn.for_model);
+        Ok(Opening::of_local(turn))
     }
 
     /// Lets `work` act on the host and this machine.

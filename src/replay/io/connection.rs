@@ -86,9 +86,7 @@ impl<'a> Connection<'a> {
     /// Prints one event, which ends in LF.
     pub fn emit(&mut self, line: &str) -> Flow {
         self.transcribe(line);
-        if self.context.args.streams_input() {
-            self.conversation.observe(line);
-        }
+        self.conversation.observe(line);
         let actions = self.output.event(line);
         if actions.is_empty() {
             return Ok(());

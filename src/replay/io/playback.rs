@@ -108,12 +108,15 @@ impl<'p, 'a> Playing<'p, 'a> {
         let Playback { run, turn, .. } = playback;
         let opening = agent.submit(self.connection, playback)?;
         let is_refused = opening.refusal().is_some() && run.strategy.serves_any_call();
-        if run.script.is_some() || is_refused {
+        if run.script.is_some() || is_refused || playback.is_local() {
             return scripted::play(self, player, playback, tape, opening).map(Some);
         }
         let gated = replayed::for_run(run);
-        gated.open(&agent.gate, &opening, turn)?;
-        self.gated = Some((run, gated));
+        // The gate has no part in what the CLI does by itself.
+        if !playback.prompt.is_local() {
+            gated.open(&agent.gate, &opening, turn)?;
+            self.gated = Some((run, gated));
+        }
         self.play_steps(player, playback, tape)?;
         if let (Some(agent), Some((_, gated))) = (&mut self.agent, &mut self.gated)
             && let Some(printed) = self.connection.closing_text()

@@ -18,6 +18,9 @@ pub(super) fn play(
     mut opening: Opening,
 ) -> Flow<End> {
     let mut prompt_uuid = player.prompt_uuid();
+    if playback.is_local() {
+        player.follow_session(&mut playing.connection.conversation);
+    }
     loop {
         let init = play_init(playing, player, playback, tape)?;
         let agent = playing.agent.as_mut().expect("the agent made the opening");

@@ -13,7 +13,7 @@ use crate::replay::context::Context;
 use crate::replay::front::Session;
 use crate::replay::journal::{self, Journal, JournalEvent};
 use crate::replay::store::tail::find_last;
-use crate::replay::store::{SessionRecord, StateDir};
+use crate::replay::store::{History, SessionRecord, StateDir};
 use crate::util::uuid::is_uuid;
 
 /// An SDK renames a session by adding a row, so a title that the fake has not seen is near the end.
@@ -189,6 +189,7 @@ impl Sessions<'_> {
                 // This keeps the ids in new turns apart from those in the file.
                 turns: count_user_rows(path),
                 is_foreign: true,
+                history: History::unknown(),
                 ..SessionRecord::default()
             },
             (None, None) => return None,

@@ -9,7 +9,9 @@ use super::playback::Playing;
 use super::sessions::SessionWriter;
 use crate::decode::Outcome;
 use crate::protocol::Auth;
+use crate::protocol::slash_command::CommandKind;
 use crate::redact::occurs_in;
+use crate::replay::agent::local;
 use crate::replay::compile;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
@@ -17,11 +19,14 @@ use crate::replay::front::inbox::Prompt;
 use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::matcher::{Positioned, Prompts, choose_subcommand};
 use crate::replay::player::{Playback, strategy_for};
-use crate::replay::store::index::Row;
+use crate::replay::store::index::{Index, Row};
 use crate::replay::store::tape::Tape;
 use crate::replay::store::{End, RunMeta, TurnMeta};
 use crate::replay::store::{RunKind, StrategyKind};
 use crate::sys::Exit;
+
+/// The built-in that gives a turn its `init` where no cassette does.
+const SOURCE_OF_INIT: &str = "hello";
 
 pub(super) struct Turns<'c, 'a> {
     pub connection: &'c mut Connection<'a>,
@@ -54,6 +59,13 @@ pub(super) fn exit_after(end: End) -> Exit {
     match end {
         End::Idle(exit) | End::Exit(exit) => exit,
     }
+}
+
+/// A built-in's first turn.
+fn builtin(name: &str) -> Flow<(RunMeta, TurnMeta, Tape)> {
+    let (run, mut tape) = compile::builtin(name).map_err(Failure::machine("read a built-in"))?;
+    let turn = tape.turn_meta(&run, 0).map_err(Failure::state_folder)?;
+    Ok((run, turn, tape))
 }
 
 impl<'c, 'a> Turns<'c, 'a> {
@@ -117,7 +129,8 @@ impl<'c, 'a> Turns<'c, 'a> {
     pub fn close(&mut self) -> Flow {
         match (&mut self.agent, &self.run) {
             (Some(agent), Some(run)) => agent.close(self.connection, run),
-            _ => Ok(()),
+            (Some(agent), None) => agent.close(self.connection, &builtin(SOURCE_OF_INIT)?.0),
+            (None, _) => Ok(()),
         }
     }
 
@@ -131,11 +144,20 @@ impl<'c, 'a> Turns<'c, 'a> {
         let choice = self.chooser().choose_next(&prompts, &prompt.text, expected);
         let Choice { index, found } = choice.map_err(Failure::state_folder)?;
 
+        if prompt.is_local() && self.needs_no_row(&index, found, prompt)? {
+            drop(index);
+            self.prompts = prompts;
+            return self.answer_locally(prompt);
+        }
+
         // A user's recording shows that its call was signed in, whatever the fake would think.
         let chosen_auth = context.options().auth;
         let is_recorded = found.is_some_and(|(_, row)| row.strategy == StrategyKind::AsRecorded)
             && chosen_auth.is_none();
-        let end = if self.connection.conversation.auth.is_signed_out() && !is_recorded {
+        let end = if self.connection.conversation.auth.is_signed_out()
+            && !is_recorded
+            && !prompt.is_local()
+        {
             drop(index);
             if chosen_auth.or(context.manifest.script_login) != Some(Auth::SignedOut) {
                 self.connection
@@ -181,6 +203,48 @@ impl<'c, 'a> Turns<'c, 'a> {
         Ok(())
     }
 
+    /// Whether a prompt that does not go to the model leaves the cassettes alone. It does not if a
+    /// script or a recording of it was `found`, or if only recordings could serve the call.
+    fn needs_no_row(
+        &mut self,
+        index: &Index,
+        found: Option<Positioned>,
+        prompt: &Prompt,
+    ) -> Flow<bool> {
+        let Some((_, row)) = found else {
+            return Ok(match &self.run {
+                Some(run) => run.strategy.serves_any_call(),
+                None => index.rows().any(|(_, row)| row.strategy.serves_any_call()),
+            });
+        };
+        if row.strategy != StrategyKind::ForAnyCall || row.kind != RunKind::Turns {
+            return Ok(false);
+        }
+        let run = self.tape.run_meta(&row).map_err(Failure::state_folder)?;
+        let turn = self.tape.turn_meta(&run, row.turn);
+        Ok(!turn
+            .map_err(Failure::state_folder)?
+            .carried_out(prompt.command()))
+    }
+
+    /// Deals with such a prompt between the turns of built-ins.
+    fn answer_locally(&mut self, prompt: &Prompt) -> Flow<End> {
+        let (run, turn, mut tape) = builtin(SOURCE_OF_INIT)?;
+        let journal = self.connection.journal;
+        journal.note(JournalEvent::Turn {
+            prompt: journal.without_secrets(&prompt.text),
+            from: "the fake itself".into(),
+            cassette: String::new(),
+            run: None,
+        });
+        journal.note(JournalEvent::TurnSpared);
+        self.expected = Expected::default();
+        self.prepare_agent(&run)?;
+        let playback = self.playback(&run, &turn, prompt, true);
+        let agent = self.agent.as_mut();
+        Playing::new(self.connection, &mut self.sessions, None, agent).play(playback, &mut tape)
+    }
+
     /// Plays the recording of a call such as `mcp list`, if there is one.
     pub fn play_subcommand(&mut self, argv: &[String]) -> Flow<Option<Exit>> {
         let index = self
@@ -209,9 +273,7 @@ impl<'c, 'a> Turns<'c, 'a> {
 
     /// Plays what the real CLI would do of its own accord, which uses up no run.
     pub fn play_builtin(&mut self, name: &str, prompt: &Prompt) -> Flow<End> {
-        let (run, mut tape) =
-            compile::builtin(name).map_err(Failure::machine("read a built-in"))?;
-        let turn = tape.turn_meta(&run, 0).map_err(Failure::state_folder)?;
+        let (run, turn, mut tape) = builtin(name)?;
         self.expected.prompt_after_ms = None;
         let playback = self.playback(&run, &turn, prompt, true);
         Playing::new(self.connection, &mut self.sessions, None, None).play(playback, &mut tape)
@@ -253,10 +315,16 @@ impl<'c, 'a> Turns<'c, 'a> {
             self.connection.start_needed_servers();
             self.live_mcp.get_or_insert_default();
         }
-        if !self.agent.as_ref().is_some_and(|agent| agent.serves(&run)) {
-            self.agent = AgentSession::open(self.connection, &run)?;
+        self.prepare_agent(&run)?;
+        // The player starts the new session with the turn.
+        if turn.command == Some(CommandKind::Clear)
+            && turn.carried_out(prompt.command())
+            && let Some(agent) = &mut self.agent
+        {
+            agent.with_scope(self.connection, &run, |scope, gate| {
+                local::end_cleared_session(scope, &gate.hooks)
+            })?;
         }
-        self.report_title(&run)?;
         let playback = self.playback(&run, &turn, prompt, row.played);
         let live_mcp = self.live_mcp.as_mut().filter(|_| replays_calls);
         let playing = Playing::new(
@@ -274,6 +342,14 @@ impl<'c, 'a> Turns<'c, 'a> {
         }
         self.run = Some(run);
         end
+    }
+
+    /// Opens the agent that `run` needs, unless it is open.
+    fn prepare_agent(&mut self, run: &RunMeta) -> Flow {
+        if !self.agent.as_ref().is_some_and(|agent| agent.serves(run)) {
+            self.agent = AgentSession::open(self.connection, run)?;
+        }
+        self.report_title(run)
     }
 
     /// Tells the host the session's title before the first turn. A recording holds that event.

@@ -39,6 +39,8 @@ pub(crate) enum JournalEvent<'a> {
         cassette: String,
         run: Option<u32>,
     },
+    /// A prompt got no turn of a built-in: the fake dealt with it, or merged it with another.
+    TurnSpared,
     /// Noted only under faults.
     TurnEnded,
     /// The host interrupted a turn where the recorded host did not.

@@ -12,6 +12,8 @@ use super::{Entry, JournalEvent, Used};
 pub(in crate::replay) struct Summary {
     pub calls: usize,
     pub turns: usize,
+    /// How many prompts needed no turn of a built-in.
+    pub spared_turns: usize,
     /// Why any spawn could not go on.
     pub failures: Vec<String>,
     /// What the fake said to the calls that it refused.
@@ -56,6 +58,7 @@ impl Summary {
                     summary.turns += 1;
                     playing.insert(pid, (run, Stopped::InTurn));
                 }
+                JournalEvent::TurnSpared => summary.spared_turns += 1,
                 JournalEvent::TurnEnded => {
                     playing
                         .entry(pid)

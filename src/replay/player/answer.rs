@@ -52,7 +52,7 @@ impl NewAnswer {
             ..
         } = playback;
         // A script's answers are changed where its replies are taken.
-        if run.script.is_some() {
+        if run.script.is_some() || playback.is_local() {
             return Ok(None);
         }
         let (Some(Outcome::Completed), Some(steps)) = (turn.outcome, turn.answer.clone()) else {

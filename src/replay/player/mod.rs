@@ -85,6 +85,15 @@ pub struct Playback<'a> {
     pub is_repeat: bool,
 }
 
+impl Playback<'_> {
+    /// Whether the fake deals with the prompt as the CLI would, and takes only `init` from the tape.
+    pub fn is_local(&self) -> bool {
+        self.prompt.is_local()
+            && self.run.strategy.serves_any_call()
+            && !self.turn.carried_out(self.prompt.command())
+    }
+}
+
 /// One turn that is being played.
 pub struct Player<'a> {
     playback: Playback<'a>,
@@ -116,7 +125,7 @@ impl<'a> Player<'a> {
             causes: Causes::new(playback),
         };
         if let Some(id) = &turn.new_session {
-            conversation.session.restart(id);
+            conversation.restart(id);
         }
         if run.runs_turns() {
             conversation.session.record.turns += 1;
@@ -160,10 +169,15 @@ impl<'a> Player<'a> {
         conversation: &mut Conversation,
     ) -> Actions<'static> {
         let line = self.events.fit_own_result(&line, conversation);
-        smallvec![
-            Action::SaveSession,
-            Action::Event(StepKind::Result, line.into())
-        ]
+        let mut actions = Actions::from_iter(self.progress.echo(conversation));
+        actions.push(Action::SaveSession);
+        actions.push(Action::Event(StepKind::Result, line.into()));
+        actions
+    }
+
+    /// Goes on in the session that `/clear` has started.
+    pub fn follow_session(&mut self, conversation: &mut Conversation) {
+        self.substitutions = Substitutions::new(self.playback, conversation, false);
     }
 
     /// The host's id for the prompt, if the events of this turn name it.
@@ -289,6 +303,7 @@ impl<'a> Player<'a> {
             .fit(kind, line, conversation, &self.substitutions);
         match kind {
             StepKind::Result if self.playback.run.kind != RunKind::FailsAtStart => {
+                actions.extend(self.progress.echo(conversation));
                 actions.push(Action::SaveSession);
             }
             StepKind::Request => {
@@ -299,7 +314,8 @@ impl<'a> Player<'a> {
             _ => {}
         }
         actions.push(Action::Event(kind, line));
-        if kind == StepKind::Init {
+        // A command is echoed after its output.
+        if kind == StepKind::Init && self.playback.prompt.command().is_none() {
             actions.extend(self.progress.echo(conversation));
         }
     }

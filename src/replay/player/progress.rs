@@ -3,7 +3,8 @@
 use serde_json::value::RawValue;
 
 use super::{Action, Actions, Playback};
-use crate::protocol::messages::{Event, PromptState, SessionState, System, User};
+use crate::protocol::messages::{Event, PromptState, SessionState, System, User, user_message};
+use crate::protocol::slash_command::markup;
 use crate::replay::front::Conversation;
 use crate::replay::store::tape::StepKind;
 use crate::util::uuid::new_uuid;
@@ -66,9 +67,12 @@ impl<'a> Progress<'a> {
 
     /// The prompt as `--replay-user-messages` shows it, once.
     pub fn echo<'s>(&mut self, conversation: &mut Conversation) -> Option<Action<'s>> {
+        let as_sent = self.owed_echo.take()?;
+        let command = self.playback.prompt.command();
+        let as_command = command.map(|it| user_message(&markup(it.kind.name(), &it.args)));
         let event = Event::User(User {
             is_replay: true,
-            ..User::new(self.owed_echo.take()?)
+            ..User::new(as_command.as_deref().unwrap_or(as_sent))
         });
         let uuid = self.playback.prompt.uuid.clone().unwrap_or_else(new_uuid);
         let line = event.line_with_id(conversation.session.id(), &uuid);

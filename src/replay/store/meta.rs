@@ -11,6 +11,7 @@ use crate::cassette::Mask;
 use crate::decode::Outcome;
 use crate::fault::Fault;
 use crate::protocol::args::{Format, Options};
+use crate::protocol::slash_command::{CommandKind, SlashCommand};
 use crate::sys::Exit;
 
 /// What is known about a run.
@@ -130,6 +131,10 @@ pub struct TurnMeta {
     pub structured: Option<String>,
     /// The id of the session that this turn started by a conversation reset, such as `/clear`.
     pub new_session: Option<String>,
+    /// The slash command that the CLI carried out, if the prompt was one.
+    pub command: Option<CommandKind>,
+    /// Whether the conversation was compacted.
+    pub compacts: bool,
     pub has_echo: bool,
     /// Whether a hook kept the prompt from the model.
     pub is_prompt_refused: bool,
@@ -138,6 +143,13 @@ pub struct TurnMeta {
     pub totals_before: Option<String>,
     /// `None` if the recording was cut in this turn.
     pub end: Option<End>,
+}
+
+impl TurnMeta {
+    /// Whether it is a recording of this command.
+    pub fn carried_out(&self, command: Option<&SlashCommand>) -> bool {
+        command.is_some_and(|command| self.command == Some(command.kind))
+    }
 }
 
 /// What follows a turn.

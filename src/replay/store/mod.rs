@@ -3,6 +3,7 @@
 //! Compiling happens once, so that a call only reads a small index and its part of the tape. The
 //! layout is private to one build: the shim is a link to, or a copy of, the program that wrote it.
 
+mod history;
 pub(crate) mod index;
 pub(crate) mod leniency;
 pub(crate) mod meta;
@@ -15,6 +16,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub(crate) use history::History;
 pub(crate) use meta::{End, Handshake, RecordedAnswer, RunKind, RunMeta, StrategyKind, TurnMeta};
 pub(crate) use owner::own;
 use serde::{Deserialize, Serialize};
@@ -207,6 +209,7 @@ pub(crate) struct SessionRecord {
     pub title: Option<String>,
     /// Marks its masked values in the state folder, if it has any.
     pub masks_key: Option<String>,
+    pub history: History,
     /// The latest running totals.
     pub totals: Option<String>,
     /// The `usage` of the model's latest message, which shows how full the context is.

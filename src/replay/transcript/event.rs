@@ -30,6 +30,7 @@ pub(super) struct Event<'a> {
     #[serde(rename = "isSynthetic")]
     pub is_synthetic: Option<Json<'a>>,
     pub local_command_source: Option<Json<'a>>,
+    pub local_command_outcome: Option<Json<'a>>,
     pub local_command_run: Option<Json<'a>>,
     pub request_id: Option<&'a RawValue>,
     pub error: Option<&'a RawValue>,
@@ -43,6 +44,7 @@ pub(super) struct Event<'a> {
     pub compact_metadata: Option<Json<'a>>,
     pub content: Option<Json<'a>>,
     pub title: Option<Json<'a>>,
+    pub user_message_uuid: Option<Json<'a>>,
 
     // Of a result.
     pub result: Option<Json<'a>>,

@@ -28,8 +28,13 @@ use super::front::inbox::Prompt;
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
 use crate::protocol::messages::{timestamp, user_message};
+use crate::protocol::slash_command::stdout_markup;
 use crate::util::splice::{Splice, quote};
 use crate::util::uuid::new_uuid;
+
+/// The SDKs know by this row's tags that the next rows are a command and its output.
+const COMMAND_CAVEAT: &str =
+    "<local-command-caveat>The CLI ran the next command by itself.</local-command-caveat>";
 
 /// Where the rows go.
 pub trait Sink {
@@ -134,6 +139,11 @@ impl Transcript {
         match &*event.kind {
             "assistant" => self.assistant(&event, sink),
             "user" => self.user(&event, sink),
+            "conversation_reset" => {
+                if let Some(pending) = &mut self.pending {
+                    pending.uuid = event::text(event.user_message_uuid).map(String::from);
+                }
+            }
             "system" => self.system(&event, sink),
             "stream_event" => self.main.delta(&event, &self.origin, sink),
             // The CLI asks its host about a message only when that message is whole.
@@ -171,6 +181,11 @@ impl Transcript {
             self.write_prompt(sink);
             return self.main.assistant(event, &self.origin, sink);
         };
+        // A command that is not available leaves only its output.
+        let outcome = event.local_command_outcome.and_then(|it| it.get("kind"));
+        if outcome.is_some_and(|kind| kind.is("unavailable_headless")) {
+            self.pending = None;
+        }
         self.write_command(event, sink);
         self.write_command_output(&output.text().unwrap_or_default(), &event.uuid(), sink);
     }
@@ -231,9 +246,12 @@ impl Transcript {
             return;
         }
         let answer = || event::text(event.result).unwrap_or_default();
-        if self.pending.is_some() && event.local_command.is_some() {
+        // A text recording does not show that its prompt was a command.
+        let is_command =
+            |prompt: &PendingPrompt| prompt.command.is_some() || event.local_command.is_some();
+        if self.pending.as_ref().is_some_and(is_command) {
             self.write_command(event, sink);
-            let output = format!("<local-command-stdout>{}</local-command-stdout>", answer());
+            let output = stdout_markup(&answer());
             self.write_command_output(&output, &new_uuid(), sink);
         } else if self.pending.is_some() {
             // The formats `text` and `json` have no messages, so the answer is all that is known.
@@ -272,10 +290,13 @@ impl Transcript {
             prompt_id: &self.origin.prompt_id,
             message: rows::UserMessage::new(&prompt.content),
             permission_mode: &self.origin.permission_mode,
+            queue_transcript_only: prompt.is_note,
         };
         let uuid = prompt.uuid.clone().unwrap_or_else(new_uuid);
         self.main.append(body, &uuid, &self.origin, sink);
-        self.last_prompt = self.copied_prompt.take().or(Some(prompt.preview));
+        if !prompt.is_note {
+            self.last_prompt = self.copied_prompt.take().or(Some(prompt.preview));
+        }
     }
 
     /// Writes the pending prompt as the local command that `event` shows it to be.
@@ -285,6 +306,13 @@ impl Transcript {
         };
         let run = event.local_command_run;
         let name = run.and_then(|run| run.get("command")).and_then(Json::text);
+        let caveat = user_message(&COMMAND_CAVEAT);
+        let row = rows::User {
+            is_meta: true,
+            ..rows::User::new(&self.origin, &caveat)
+        };
+        self.main
+            .append(Body::User(row), &new_uuid(), &self.origin, sink);
         let message = user_message(&prompt.as_command(name.as_deref()));
         let body = Body::User(rows::User::new(&self.origin, &message));
         let uuid = prompt.uuid.unwrap_or_else(new_uuid);

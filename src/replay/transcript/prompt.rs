@@ -6,7 +6,8 @@ use serde_json::value::RawValue;
 
 use crate::decode::Json;
 use crate::protocol::messages::to_raw;
-use crate::replay::front::inbox::Prompt;
+use crate::protocol::slash_command::{SlashCommand, markup, name_and_args};
+use crate::replay::front::inbox::{Prompt, PromptKind};
 
 /// The length of a prompt in a list of sessions.
 const PREVIEW_CHARACTERS: usize = 200;
@@ -15,6 +16,8 @@ pub(super) struct PendingPrompt {
     /// A string, or a list of blocks.
     pub content: Rc<Box<RawValue>>,
     pub uuid: Option<String>,
+    pub command: Option<SlashCommand>,
+    pub is_note: bool,
     /// Its start, on one line.
     pub preview: String,
     /// Whether `init` has come, so that the hooks have seen it.
@@ -36,6 +39,8 @@ impl PendingPrompt {
         PendingPrompt {
             content,
             uuid: prompt.uuid.clone(),
+            command: prompt.command().cloned(),
+            is_note: prompt.kind == PromptKind::Note,
             preview,
             has_begun: false,
         }
@@ -48,21 +53,18 @@ impl PendingPrompt {
 
     /// Whether it is sure to go to the model.
     pub fn is_accepted(&self) -> bool {
-        self.has_begun && !self.preview.starts_with('/')
+        self.has_begun && self.command.is_none() && !self.preview.starts_with('/')
     }
 
     /// The text that stands for a local command. `name` is its own name, if that is known.
     pub fn as_command(&self, name: Option<&str>) -> String {
+        if let Some(command) = &self.command {
+            return markup(name.unwrap_or(command.kind.name()), &command.args);
+        }
         let typed = Json::parse(self.content.get()).and_then(Json::text);
         let typed = typed.as_deref().unwrap_or(&self.preview).trim();
-        let (word, args) = typed.split_once(' ').unwrap_or((typed, ""));
-        let name = name.unwrap_or(word.trim_start_matches('/'));
-        let lines = [
-            format!("<command-name>/{name}</command-name>"),
-            format!("<command-message>{name}</command-message>"),
-            format!("<command-args>{args}</command-args>"),
-        ];
-        lines.join("\n            ")
+        let (word, args) = name_and_args(typed.trim_start_matches('/'));
+        markup(name.unwrap_or(word), args)
     }
 }
 

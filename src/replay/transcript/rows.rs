@@ -1,6 +1,5 @@
 //! The rows of a transcript, with the CLI's names for their fields.
 
-use std::collections::BTreeMap;
 use std::ops::Not;
 
 use serde::Serialize;
@@ -115,6 +114,8 @@ pub(super) enum Body<'a> {
         prompt_id: &'a str,
         message: UserMessage<'a>,
         permission_mode: &'a str,
+        #[serde(skip_serializing_if = "Not::not")]
+        queue_transcript_only: bool,
     },
     User(User<'a>),
     System(System<'a>),
@@ -180,7 +181,7 @@ pub(super) struct System<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logical_parent_uuid: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub compact_metadata: Option<BTreeMap<String, Box<RawValue>>>,
+    pub compact_metadata: Option<serde_json::Value>,
 }
 
 impl<'a> System<'a> {

@@ -113,12 +113,12 @@ fn each_row_follows_the_right_one() {
         (
             "/compact",
             vec![boundary, summary, with(user("o", json!("Done")), compacted)],
-            "<b b<s s<p p<o",
+            "<b b<s s<caveat caveat<p p<o",
         ),
         (
             "/cost",
             vec![with(text("a", "1"), json!({"local_command_source": "$0"}))],
-            "old<p p<a",
+            "old<caveat caveat<p p<a",
         ),
         (
             "Hi",
@@ -151,10 +151,12 @@ fn each_row_follows_the_right_one() {
     ];
     for (prompt, mut events, expected) in cases {
         events.push(result());
-        let link = |row: &Value| {
-            let parent = row["parentUuid"].as_str().unwrap_or_default();
-            format!("{parent}<{}", row["uuid"].as_str().unwrap())
+        // Only the row that announces a command has an id that no event gave it.
+        let name = |id: &Value| match id.as_str().unwrap_or_default() {
+            id if crate::util::uuid::is_uuid(id) => "caveat".to_owned(),
+            id => id.to_owned(),
         };
+        let link = |row: &Value| format!("{}<{}", name(&row["parentUuid"]), name(&row["uuid"]));
         let links: Vec<_> = rows_of(prompt, &events).iter().map(link).collect();
         assert_eq!(links.join(" "), expected, "{events:?}");
     }

@@ -1,8 +1,9 @@
 //! One chain of rows: the session's own, or a subagent's.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Sink;
@@ -147,11 +148,12 @@ impl Thread {
     pub fn compact(&mut self, event: &Event<'_>, origin: &Origin, sink: &mut impl Sink) {
         self.end_reply(origin, sink);
         let logical_parent = self.leaf.take();
-        let details = event.compact_metadata.into_iter().flat_map(Json::entries);
-        let details = details.map(|(key, value)| (camel_case(&key), value.to_owned()));
+        let details = event
+            .compact_metadata
+            .and_then(|json| json.raw().parse().ok());
         let row = rows::System {
             logical_parent_uuid: logical_parent.as_deref(),
-            compact_metadata: Some(BTreeMap::from_iter(details)),
+            compact_metadata: details.map(with_camel_case_keys),
             ..rows::System::new("compact_boundary", "Conversation compacted")
         };
         self.append(Body::System(row), &event.uuid(), origin, sink);
@@ -228,6 +230,16 @@ impl Thread {
 fn answered_call(message: &RawValue) -> Option<&str> {
     let (_, rest) = message.get().split_once(r#""tool_use_id":"#)?;
     rest.split('"').nth(1)
+}
+
+fn with_camel_case_keys(value: Value) -> Value {
+    let Value::Object(members) = value else {
+        return value;
+    };
+    let members = members.into_iter();
+    members
+        .map(|(key, member)| (camel_case(&key), with_camel_case_keys(member)))
+        .collect()
 }
 
 fn camel_case(snake_case: &str) -> String {

@@ -14,10 +14,12 @@ pub(crate) use shown::{note_shown, was_shown_here};
 use unused::unused_options;
 pub(crate) use unused::{Reason, UnusedFault, unused_faults};
 
+use crate::decode::Outcome;
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::{self, Call, Summary};
 use crate::replay::store::StateDir;
 use crate::replay::store::StrategyKind;
+use crate::replay::store::index::Row;
 use crate::util::text::{counted, excerpt};
 
 const MOST_LISTED: usize = 10;
@@ -75,20 +77,21 @@ pub fn verify(dir: &Path) -> Result<Verified> {
         }
     })?;
     let index = state.index()?;
-    let unplayed: Vec<_> = index
+    let mut unplayed: Vec<_> = index
         .rows()
         .map(|(_, row)| row)
         .filter(|row| !row.played && !row.optional && row.strategy != StrategyKind::Scripted)
         .collect();
     drop(index);
     let summary = Summary::read(dir)?;
+    excuse_spared(&state, &mut unplayed, summary.spared_turns)?;
     let calls = summary.calls;
     let failures = summary.failures.iter();
     let mut problems: Vec<_> = failures
         .map(|failure| ProblemKind::FailedCall.with(failure))
         .collect();
     if let Some(refusal) = summary.refusals.first()
-        && summary.turns == 0
+        && summary.turns + summary.spared_turns == 0
     {
         problems.push(ProblemKind::OnlyRefused.with(format!(
             "no call got as far as a turn. The fake refused, as the real CLI would: {}",
@@ -136,4 +139,21 @@ pub fn verify(dir: &Path) -> Result<Verified> {
         }
     }
     Ok(Verified { problems, calls })
+}
+
+/// A test may name a built-in for each prompt, also for one that needs none. So that many of the last
+/// `unplayed` turns may stay so, if each is only a plain answer.
+fn excuse_spared(state: &StateDir, unplayed: &mut Vec<Row>, spared: usize) -> Result<()> {
+    for _ in 0..spared {
+        let Some(row) = unplayed.last() else { break };
+        let mut tape = state.tape()?;
+        let run = tape.run_meta(row)?;
+        let has_answer = tape.turn_meta(&run, row.turn)?.outcome == Some(Outcome::Completed);
+        let is_plain = has_answer && !run.calls_tools && run.faults.is_empty();
+        if row.strategy != StrategyKind::ForAnyCall || !is_plain {
+            break;
+        }
+        unplayed.pop();
+    }
+    Ok(())
 }

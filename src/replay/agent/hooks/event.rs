@@ -25,6 +25,9 @@ pub(crate) enum HookEvent<'a> {
     Stop,
     /// With the kind of the error.
     StopFailure(&'a str),
+    /// With its `trigger`.
+    PreCompact(&'a str),
+    PostCompact(&'a str),
     /// With its `reason`.
     SessionEnd(&'a str),
 }
@@ -48,7 +51,7 @@ impl<'a> HookEvent<'a> {
     pub(super) fn subject(self) -> Option<&'a str> {
         match self {
             SessionStart(text) | SubagentStart(text) | SubagentStop(text) | StopFailure(text)
-            | SessionEnd(text) => Some(text),
+            | PreCompact(text) | PostCompact(text) | SessionEnd(text) => Some(text),
             _ => self.call().map(|call| call.name.as_str()),
         }
     }
@@ -72,9 +75,13 @@ impl<'a> HookEvent<'a> {
         }
     }
 
-    /// The session starts before the host has named its callbacks, and ends after it has left.
+    /// The first session starts before the host has named its callbacks, and the last ends after
+    /// the host has left.
     pub(super) fn reaches_callbacks(self) -> bool {
-        !matches!(self, SessionStart(_) | SessionEnd(_))
+        !matches!(
+            self,
+            SessionStart("startup" | "resume") | SessionEnd("other")
+        )
     }
 
     /// Whether a command's plain output goes to the model.
@@ -86,7 +93,7 @@ impl<'a> HookEvent<'a> {
     pub(super) fn is_reported(self, context: &Context<'_>) -> bool {
         match self {
             SessionStart(_) => true,
-            SessionEnd(_) => false,
+            SessionEnd(_) | PreCompact(_) | PostCompact(_) => false,
             _ => context.args.has("--include-hook-events"),
         }
     }
@@ -122,6 +129,11 @@ impl<'a> HookEvent<'a> {
         });
         if let Some(id) = prompt_id {
             input["prompt_id"] = id.into();
+        }
+        if matches!(self, SessionStart(_))
+            && let Some(title) = &scope.world.conversation().session.record.title
+        {
+            input["session_title"] = title.as_str().into();
         }
         if let Some(subagent) = scope.subagent {
             let names = json!({"agent_id": subagent.id, "agent_type": subagent.kind});

@@ -11,7 +11,7 @@ use config::{Action, Command, Hook};
 pub(crate) use event::HookEvent;
 use serde_json::{Value, json};
 use verdict::Output;
-pub use verdict::{Block, Permission, Verdict};
+pub use verdict::{Block, HookRun, Permission, Verdict};
 
 use super::scope::{Scope, merge};
 use super::world::{Ran, Shell};
@@ -55,6 +55,11 @@ impl Hooks {
 
     pub fn begin_prompt(&mut self) {
         self.prompt_id = Some(new_uuid());
+    }
+
+    /// A new session has had no prompt.
+    pub fn forget_prompt(&mut self) {
+        self.prompt_id = None;
     }
 
     /// Runs the hooks of `event`, and shows the host their notices.
@@ -160,6 +165,11 @@ impl Run<'_> {
         let error = match scope.world.await_answer(&line)? {
             Ok(reply) => match Output::read(&reply, self.event.name()) {
                 Some(output) => {
+                    self.verdict.runs.push(HookRun {
+                        command: None,
+                        has_succeeded: true,
+                        output: output.system_message.clone().unwrap_or_default(),
+                    });
                     self.verdict.add(&self.event.label(), output);
                     return Ok(());
                 }
@@ -212,6 +222,17 @@ impl Run<'_> {
             Some(_) if command.is_async => "success",
             Some(code) => self.heed(command, code, &ran),
         };
+        let has_succeeded = outcome == "success";
+        let output = if has_succeeded {
+            &ran.stdout
+        } else {
+            &ran.stderr
+        };
+        self.verdict.runs.push(HookRun {
+            command: Some(command.text.clone()),
+            has_succeeded,
+            output: output.trim().into(),
+        });
         let fields = json!({
             "output": format!("{}{}", ran.stderr, ran.stdout),
             "stdout": ran.stdout,

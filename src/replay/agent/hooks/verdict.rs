@@ -35,6 +35,17 @@ pub struct Verdict {
     pub notices: Vec<Value>,
     /// Whether a callback gave no answer within its `timeout`.
     pub has_timed_out: bool,
+    /// How each hook went.
+    pub runs: Vec<HookRun>,
+}
+
+#[derive(Debug)]
+pub struct HookRun {
+    /// `None` for a callback.
+    pub command: Option<String>,
+    pub has_succeeded: bool,
+    /// What it had to say: a command's stdout or, after a failure, its stderr.
+    pub output: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -71,7 +82,7 @@ pub struct Output {
     stop_reason: Option<String>,
     decision: Option<Decision>,
     reason: Option<String>,
-    system_message: Option<String>,
+    pub system_message: Option<String>,
     hook_specific_output: Option<Specific>,
 }
 

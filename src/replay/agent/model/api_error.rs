@@ -145,34 +145,9 @@ impl ApiError {
 
     /// Prints the message that the CLI makes up in the model's name.
     pub fn print(&self, scope: &mut Scope<'_>) -> Flow {
-        let usage = json!({
-            "output_tokens_details": null,
-            "input_tokens": 0,
-            "output_tokens": 0,
-            "cache_creation_input_tokens": 0,
-            "cache_read_input_tokens": 0,
-            "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
-            "service_tier": null,
-            "cache_creation": {"ephemeral_1h_input_tokens": 0, "ephemeral_5m_input_tokens": 0},
-            "inference_geo": null,
-            "iterations": null,
-            "speed": null,
-            "fallback_credit": null,
-        });
-        let message = json!({
-            "id": new_uuid(),
-            "type": "message",
-            "role": "assistant",
-            "model": "<synthetic>",
-            "content": [text_block(&self.text)],
-            "stop_reason": self.stop_reason,
-            "stop_sequence": "",
-            "usage": usage,
-            "diagnostics": null,
-            "container": null,
-            "stop_details": null,
-            "context_management": null,
-        });
+        let mut message = synthetic_message(&self.text);
+        message["stop_reason"] = self.stop_reason.into();
+        message["stop_sequence"] = "".into();
         let mut fields =
             json!({"message": message, "error": self.kind, "is_api_error_message": true});
         merge(&mut fields, self.fields.clone());
@@ -185,4 +160,36 @@ impl ApiError {
         let line = scope.message_line("assistant", fields, &new_uuid());
         scope.world.emit(&line)
     }
+}
+
+/// A message that the CLI writes in the model's name.
+pub fn synthetic_message(text: &str) -> Value {
+    let usage = json!({
+        "output_tokens_details": null,
+        "input_tokens": 0,
+        "output_tokens": 0,
+        "cache_creation_input_tokens": 0,
+        "cache_read_input_tokens": 0,
+        "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
+        "service_tier": null,
+        "cache_creation": {"ephemeral_1h_input_tokens": 0, "ephemeral_5m_input_tokens": 0},
+        "inference_geo": null,
+        "iterations": null,
+        "speed": null,
+        "fallback_credit": null,
+    });
+    json!({
+        "id": new_uuid(),
+        "type": "message",
+        "role": "assistant",
+        "model": "<synthetic>",
+        "content": [text_block(text)],
+        "stop_reason": "end_turn",
+        "stop_sequence": null,
+        "usage": usage,
+        "diagnostics": null,
+        "container": null,
+        "stop_details": null,
+        "context_management": null,
+    })
 }

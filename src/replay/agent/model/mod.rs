@@ -1,6 +1,7 @@
 //! Stands in for the model: takes replies from the script, and retries as the CLI does.
 
 mod api_error;
+mod aside;
 mod fallback;
 mod limits;
 mod stream;
@@ -8,7 +9,8 @@ mod usage;
 
 use std::time::Duration;
 
-pub use api_error::ApiError;
+pub use api_error::{ApiError, synthetic_message};
+pub use aside::ask_aside;
 use serde_json::{Value, json};
 use stream::{End, Stream};
 pub use usage::{Tokens, Usage};

@@ -1,0 +1,46 @@
+//! Prompts that are no turn of their own for the model. `cargo xtask interop scripts` compares them
+//! with the real CLI.
+
+mod commands;
+
+use serde_json::{Value, json};
+
+use crate::support::{TestDir, events, of_type};
+
+/// A folder with a shim that plays a script with these texts as its replies.
+fn replying(texts: &[&str]) -> TestDir {
+    let dir = TestDir::new();
+    let replies = texts
+        .iter()
+        .map(|text| format!("[[reply]]\ntext = {text:?}\n"));
+    dir.write("s.toml", replies.collect::<String>());
+    dir.cli("shim fake s.toml").success();
+    dir
+}
+
+/// The step that sends a prompt with these further fields.
+fn send(text: &str, more: Value) -> String {
+    let mut line = more;
+    line["type"] = "user".into();
+    line["message"] = json!({"role": "user", "content": text});
+    format!("send {line}")
+}
+
+/// The events of a host that awaits the result of each prompt.
+fn converse(dir: &TestDir, args: &[&str], prompts: &[&str]) -> Vec<Value> {
+    let steps: Vec<_> = prompts
+        .iter()
+        .map(|text| format!("prompt {text}"))
+        .collect();
+    let steps: Vec<_> = steps
+        .iter()
+        .flat_map(|step| [step, "await result"])
+        .collect();
+    events(&dir.run_scripted_host(args, &steps))
+}
+
+/// One field of each result.
+fn results(events: &[Value], field: &str) -> Vec<Value> {
+    let results = of_type(events, "result").into_iter();
+    results.map(|result| result[field].clone()).collect()
+}
