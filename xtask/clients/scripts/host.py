@@ -75,17 +75,26 @@ def start_mcp_server(scenario):
     scenario["flags"]["mcp-config"] = {"mcpServers": {"calc": config}}
 
 
-def flag_value(value):
+def first_answer(spawns):
+    """The `uuid` of the model's first message in these spawns."""
+    lines = (line for earlier in spawns for line in earlier["lines"])
+    return next(line["uuid"] for line in lines if line["type"] in ("assistant", "AssistantMessage"))
+
+
+def flag_value(value, spawns):
     """`true` stands for a flag without a value."""
     if value is True:
         return None
+    if value == "$ANSWER":
+        return first_answer(spawns)
     if isinstance(value, str):
         return value.replace("$SESSION", SESSION)
     return json.dumps(value)
 
 
-def spawn(scenario):
-    scenario["flags"] = {name: flag_value(value) for name, value in scenario["flags"].items()}
+def spawn(scenario, earlier):
+    flags = scenario["flags"].items()
+    scenario["flags"] = {name: flag_value(value, earlier) for name, value in flags}
     scenario["prompts"] = scenario["prompts"] or ["go"]
     if scenario["host"] == "raw":
         return raw_host.run(scenario, DIR)
@@ -118,7 +127,9 @@ def main():
     start_mcp_server(scenario)
     (DIR / "scenario.json").write_text(json.dumps(scenario))
 
-    spawns = [spawn(scenario | changes) for changes in [{}, *scenario["then"]]]
+    spawns = []
+    for changes in [{}, *scenario["then"]]:
+        spawns.append(spawn(scenario | changes, spawns))
     hooks = range(len(scenario["hooks"]))
     seen = {
         "spawns": spawns,

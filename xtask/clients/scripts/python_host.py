@@ -17,6 +17,11 @@ def plain(value):
     return value
 
 
+async def lines(prompts):
+    for prompt in prompts:
+        yield {"type": "user"} | prompt
+
+
 class Host:
     def __init__(self, scenario):
         self.scenario = scenario
@@ -67,7 +72,7 @@ class Host:
     async def converse(self):
         async with self.client:
             for prompt in self.scenario["prompts"]:
-                await self.client.query(prompt)
+                await self.client.query(prompt if isinstance(prompt, str) else lines([prompt]))
                 async for message in self.client.receive_response():
                     self.seen["lines"].append(plain(message))
 

@@ -50,10 +50,15 @@ if (scenario.mcp?.transport === "sdk") {
 
 let turnEnded = () => {};
 
+function line(prompt) {
+  const own = typeof prompt === "string" ? { message: { role: "user", content: prompt } } : prompt;
+  return { type: "user", parent_tool_use_id: null, ...own };
+}
+
 async function* prompts() {
-  for (const content of scenario.prompts) {
+  for (const prompt of scenario.prompts) {
     const ended = new Promise((done) => (turnEnded = done));
-    yield { type: "user", message: { role: "user", content }, parent_tool_use_id: null };
+    yield line(prompt);
     await ended;
   }
 }

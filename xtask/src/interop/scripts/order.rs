@@ -44,6 +44,12 @@ pub fn settled(scenario: &Scenario, seen: &Value) -> Value {
             }
         }
     }
+    // `/clear` writes two transcripts at nearly the same time, so either may be listed first.
+    if scenario.clears() {
+        for sdk in ["python", "typescript"] {
+            items(&mut seen[sdk]).sort_by_key(|session| session["info"]["summary"].to_string());
+        }
+    }
     // The keys of a settings file have no order.
     for (name, content) in seen["files"].as_object_mut().into_iter().flatten() {
         let json = content

@@ -123,6 +123,10 @@ impl Scenario {
         self.reply.iter().any(has_second_call)
     }
 
+    pub fn clears(&self) -> bool {
+        json!(self).to_string().contains("/clear")
+    }
+
     /// The text of the script that both engines get.
     pub fn script(&self) -> Result<String> {
         let mut replies = Vec::new();
