@@ -40,6 +40,7 @@ mod replacing;
 mod round_trip;
 mod sessions;
 mod shim;
+mod sound_hosts;
 mod speed;
 mod support;
 mod transcripts;
