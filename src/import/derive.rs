@@ -156,6 +156,7 @@ fn with_deltas(lines: Vec<String>, result: &Value) -> Vec<String> {
             last_lines.insert(id, position);
         }
     }
+    let last_of_all = ids.iter().rposition(Option::is_some);
     let mut all = Vec::new();
     let mut open: Option<OpenMessage> = None;
     for (position, (line, id)) in lines.into_iter().zip(&ids).enumerate() {
@@ -178,7 +179,14 @@ fn with_deltas(lines: Vec<String>, result: &Value) -> Vec<String> {
             } else {
                 &event["message"]
             };
-            message.stop(&event["message"], &with_usage["usage"], &mut all);
+            let was_cut_off = result["is_error"] == true
+                && Some(position) == last_of_all
+                && !message.calls_a_tool
+                && event["message"]["stop_reason"].is_null();
+            if !was_cut_off {
+                all.push(message.closing_delta(&event["message"], &with_usage["usage"]));
+            }
+            all.push(message.line(json!({"type": "message_stop"})));
             open = None;
         }
     }
@@ -200,6 +208,13 @@ impl OpenMessage {
             calls_a_tool: false,
         };
         let mut message = event["message"].clone();
+        // The CLI renames a message whose connection dropped, after it has streamed it.
+        if let Some(id) = message["id"]
+            .as_str()
+            .and_then(|id| id.strip_prefix("msg_cut_"))
+        {
+            message["id"] = id.into();
+        }
         message["content"] = json!([]);
         message["stop_reason"] = Value::Null;
         out.push(open.line(json!({"type": "message_start", "message": message})));
@@ -229,7 +244,7 @@ impl OpenMessage {
         out.extend(stop);
     }
 
-    fn stop(&self, message: &Value, usage: &Value, out: &mut Vec<String>) {
+    fn closing_delta(&self, message: &Value, usage: &Value) -> String {
         let usual = if self.calls_a_tool {
             "tool_use"
         } else {
@@ -237,8 +252,7 @@ impl OpenMessage {
         };
         let reason = message["stop_reason"].as_str().unwrap_or(usual);
         let delta = json!({"stop_reason": reason, "stop_sequence": null});
-        out.push(self.line(json!({"type": "message_delta", "delta": delta, "usage": usage})));
-        out.push(self.line(json!({"type": "message_stop"})));
+        self.line(json!({"type": "message_delta", "delta": delta, "usage": usage}))
     }
 
     fn line(&self, event: Value) -> String {

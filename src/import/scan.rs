@@ -36,8 +36,10 @@ pub(super) struct Capture {
 pub(super) enum Found<'a> {
     /// Without white space between its tokens, as the CLI prints it.
     Event(Cow<'a, str>),
+    /// The start of one, as a killed process leaves it.
+    Cut,
     /// The reason why it cannot be read.
-    Damaged(&'static str),
+    Invalid(&'static str),
 }
 
 pub(super) struct Scan<'a> {
@@ -45,6 +47,8 @@ pub(super) struct Scan<'a> {
     position: usize,
     /// The number of the line that `position` is in.
     line: u64,
+    /// Where that line ends, once that has been looked up.
+    line_end: usize,
     /// The last line that an event stood on.
     last_event_line: u64,
     /// An object that starts before this line is part of a damaged one, and must end in its own
@@ -90,6 +94,7 @@ impl Capture {
             capture: self,
             position: 0,
             line: 1,
+            line_end: 0,
             last_event_line: 0,
             damaged_up_to: 0,
             other_lines: 0,
@@ -143,8 +148,18 @@ impl<'a> Iterator for Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
+    /// With its LF.
+    fn rest_of_line(&mut self) -> &'a str {
+        let text = &self.capture.text;
+        if self.line_end <= self.position {
+            let length = text[self.position..].find('\n');
+            self.line_end = length.map_or(text.len(), |length| self.position + length + 1);
+        }
+        &text[self.position..self.line_end]
+    }
+
     fn leave_line(&mut self) {
-        let rest = first_line(&self.capture.text[self.position..]);
+        let rest = self.rest_of_line();
         let is_only_punctuation = rest
             .trim_matches(['[', ']', ',', ' ', '\t', '\r', '\n', '\u{feff}'])
             .is_empty();
@@ -160,13 +175,13 @@ impl<'a> Scan<'a> {
         let start = self.position;
         let mut rest = &self.capture.text[start..];
         if self.line < self.damaged_up_to {
-            rest = first_line(rest);
+            rest = self.rest_of_line();
         }
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
         if let Err(error) = values.next()? {
             let failed_in = self.line + error.line() as u64 - 1;
             self.damaged_up_to = self.damaged_up_to.max(failed_in);
-            return self.skip_damaged(first_line(rest));
+            return self.skip_damaged();
         }
         let object = &rest[..values.byte_offset()];
         self.position += object.len();
@@ -178,33 +193,38 @@ impl<'a> Scan<'a> {
         let undecoded = &self.capture.undecoded;
         let next_undecoded = undecoded.get(undecoded.partition_point(|at| *at < start));
         if next_undecoded.is_some_and(|at| *at < self.position) {
-            return Some(Found::Damaged(
+            return Some(Found::Invalid(
                 "this event is not UTF-8: save the capture as UTF-8",
             ));
         }
         Some(Found::Event(compact(object)))
     }
 
-    /// `line` is the rest of the line on which an object starts that is not valid JSON.
-    fn skip_damaged(&mut self, line: &str) -> Option<Found<'a>> {
+    /// Passes over the rest of the line on which an object starts that is not valid JSON.
+    fn skip_damaged(&mut self) -> Option<Found<'a>> {
+        let line = self.rest_of_line();
         let next_process = line[1..].rfind(PROCESS_START).map(|at| at + 1);
         let damaged = &line[..next_process.unwrap_or(line.trim_end().len())];
         let before = &self.capture.text[..self.position];
         let starts_line = before.is_empty() || before.ends_with('\n');
         self.position += damaged.len();
-        if starts_line || damaged.contains(r#""session_id""#) {
-            return Some(Found::Damaged(
-                "this event is not valid JSON, and its turn would lack it: mend the line or delete it",
+
+        let names_session = damaged.contains(r#""session_id""#);
+        let error = serde_json::from_str::<IgnoredAny>(damaged).err();
+        // A number that lacks its last digits is reported as a bad one.
+        let is_cut =
+            error.is_some_and(|error| error.is_eof()) || damaged.ends_with(['.', '-', 'e']);
+        if is_cut && (starts_line || names_session) {
+            return Some(Found::Cut);
+        }
+        if names_session {
+            return Some(Found::Invalid(
+                "this event is not valid JSON: mend the line or delete it",
             ));
         }
         self.other_lines += 1;
         None
     }
-}
-
-/// With its LF.
-fn first_line(text: &str) -> &str {
-    text.split_inclusive('\n').next().unwrap_or_default()
 }
 
 /// Where the first `{` stands that a key follows.

@@ -38,7 +38,7 @@ pub(super) struct Turn<'a> {
     result: usize,
     first_line: u64,
     stage: Stage,
-    damage: Option<Damage>,
+    cut_line: Option<u64>,
 }
 
 #[derive(Default, Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ pub(super) struct Damage {
     pub cause: &'static str,
 }
 
-/// Fails if a turn that has its result also has a damaged line.
+/// Fails on a damaged line, unless it only shows where a process was killed.
 pub(super) fn sort<'a>(
     found: impl Iterator<Item = (u64, Found<'a>)>,
 ) -> Result<Sorted<'a>, Damage> {
@@ -65,10 +65,10 @@ pub(super) fn sort<'a>(
         sorter.sorted.has_events = true;
         match found {
             Found::Event(text) => sorter.add(line, text)?,
-            Found::Damaged(cause) => {
-                let turn = sorter.open_turn(line);
-                turn.damage.get_or_insert(Damage { line, cause });
+            Found::Cut => {
+                sorter.open_turn(line).cut_line.get_or_insert(line);
             }
+            Found::Invalid(cause) => return Err(Damage { line, cause }),
         }
     }
     Ok(sorter.finish())
@@ -159,9 +159,10 @@ impl<'a> Sorter<'a> {
         }
     }
 
-    fn close(&mut self, mut turn: Turn<'a>) -> Result<(), Damage> {
-        if let Some(damage) = turn.damage.take() {
-            return Err(damage);
+    fn close(&mut self, turn: Turn<'a>) -> Result<(), Damage> {
+        if let Some(line) = turn.cut_line {
+            let cause = "this event is cut short, and its turn goes on: mend the line or delete it";
+            return Err(Damage { line, cause });
         }
         let result = turn.result();
         let earlier = self
@@ -209,7 +210,7 @@ impl Turn<'_> {
     }
 
     fn has_begun(&self) -> bool {
-        self.init.is_some() || self.stage != Stage::BeforeAnswer || self.damage.is_some()
+        self.init.is_some() || self.stage != Stage::BeforeAnswer || self.cut_line.is_some()
     }
 }
 

@@ -168,6 +168,27 @@ fn the_turns_of_several_processes_serve_one_process_or_many() {
 }
 
 #[test]
+fn derived_events_do_not_change_the_verdict() {
+    let verdict = |output: String| {
+        let decoded = TestDir::new()
+            .command("claude-cassette decode")
+            .write_stdin(output)
+            .assert();
+        decoded.success().stdout_text()
+    };
+    for builtin in [
+        "api/connection-lost",
+        "api/refusal",
+        "tools/bash",
+        "compact/auto",
+    ] {
+        let log = capture(builtin, STREAM_JSON);
+        let ran = imported(&log).cli(&format!("replay c -- claude -p x {DELTAS}"));
+        assert_eq!(verdict(ran.stdout_text()), verdict(log), "{builtin}");
+    }
+}
+
+#[test]
 fn a_failure_replays_with_its_exit_code() {
     for flags in [STREAM_JSON, "--output-format json"] {
         let dir = imported(capture("api/overloaded", flags));
@@ -229,7 +250,7 @@ fn what_is_no_capture_is_refused_with_the_reason() {
     let not_utf8 = not_utf8
         .bytes()
         .map(|byte| if byte == 1 { 0xe9 } else { byte });
-    let cases: [(Vec<u8>, &str); 8] = [
+    let cases: [(Vec<u8>, &str); 9] = [
         ("\n".into(), "log: the capture is empty"),
         ("Hello!\n".into(), "holds no event"),
         (b"\x1f\x8b\x08\0".into(), "unpack it"),
@@ -239,6 +260,10 @@ fn what_is_no_capture_is_refused_with_the_reason() {
         (
             hello.replacen("Hello!", "\"", 1).into(),
             "log:2: this event is not valid JSON",
+        ),
+        (
+            hello.replacen("\n", "\n{\"type\":\"us\n", 1).into(),
+            "log:2: this event is cut short",
         ),
         (not_utf8.collect(), "log:2: this event is not"),
     ];
