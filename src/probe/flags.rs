@@ -36,6 +36,17 @@ const READ_EARLY: [&str; 5] = [
 /// Values that some release takes without listing them.
 const MAYBE_UNLISTED: [&str; 1] = ["default"];
 
+/// The specs of the flags and commands that a help lists.
+pub(super) fn specs_in(help: &str) -> Vec<String> {
+    let lists = help.lines().skip_while(|line| *line != "Options:");
+    let entries = lists.filter_map(|line| line.strip_prefix("  "));
+    entries
+        .filter(|entry| !entry.starts_with(' '))
+        .filter_map(|entry| entry.split("  ").next())
+        .map(String::from)
+        .collect()
+}
+
 /// A real CLI's argument parser, which is asked questions by way of bad command lines.
 struct Parser {
     cli: OfflineCli,
@@ -47,15 +58,7 @@ impl Parser {
     fn new(launcher: &[OsString]) -> Result<Self> {
         let cli = OfflineCli::new(launcher, &Script::saying("Hello."))?;
         let help = String::from_utf8(cli.call(&["--help"], &[], &[])?.bytes(Stream::Stdout))?;
-        let entries = help
-            .lines()
-            .skip_while(|line| *line != "Options:")
-            .filter_map(|line| line.strip_prefix("  "));
-        let listed: Vec<_> = entries
-            .filter(|entry| !entry.starts_with(' '))
-            .filter_map(|entry| entry.split("  ").next())
-            .map(String::from)
-            .collect();
+        let listed = specs_in(&help);
         ensure!(!listed.is_empty(), "`--help` lists no flag");
         Ok(Parser { cli, listed })
     }

@@ -5,6 +5,7 @@
 mod flags;
 mod observe;
 mod shown;
+mod subcommands;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,6 +18,7 @@ pub use flags::flag_table;
 use observe::Observation;
 use serde::Deserialize;
 pub use shown::Shown;
+pub use subcommands::subcommand_table;
 
 use crate::cassette::{Frame, Run, Stream};
 use crate::protocol::Auth;

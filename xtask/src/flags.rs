@@ -1,6 +1,7 @@
-//! `cargo xtask flags`: measures the pinned release's flag table.
+//! `cargo xtask flags`: measures the pinned release's flags and subcommands.
 
 use anyhow::Result;
+use claude_cassette::__internal::probe::{flag_table, subcommand_table};
 use claude_cassette::__internal::real::download;
 use claude_cassette::__internal::versions::PINNED;
 
@@ -8,12 +9,20 @@ use crate::{sandbox, workspace};
 
 pub fn write() -> Result<()> {
     sandbox::enter(|| download::fetch(&PINNED).map(drop))?;
-    let rows = claude_cassette::__internal::probe::flag_table(&download::fetch(&PINNED)?)?;
-    let text: String = rows.iter().map(|row| format!("{row}\n")).collect();
-    Ok(std::fs::write(
-        workspace::path("releases/flags.tsv"),
-        format!(
-            "# spec\tshown or hidden\twhat a bad value is told\tvalues that it does not list\n{text}"
-        ),
-    )?)
+    let launcher = download::fetch(&PINNED)?;
+    write_table(
+        "releases/flags.tsv",
+        "spec\tshown or hidden\twhat a bad value is told\tvalues that it does not list",
+        &flag_table(&launcher)?,
+    )?;
+    write_table(
+        "releases/subcommands.tsv",
+        "subcommand\tusage or spec\tshown or hidden",
+        &subcommand_table(&launcher)?,
+    )
+}
+
+fn write_table(path: &str, columns: &str, rows: &[String]) -> Result<()> {
+    let text = format!("# {columns}\n{}\n", rows.join("\n"));
+    Ok(std::fs::write(workspace::path(path), text)?)
 }
