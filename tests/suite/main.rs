@@ -42,6 +42,7 @@ mod sessions;
 mod shim;
 mod sound_hosts;
 mod speed;
+mod subcommands;
 mod support;
 mod transcripts;
 mod transport;

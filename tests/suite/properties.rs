@@ -388,6 +388,7 @@ fn any_arguments_parse_or_are_refused_by_name() {
                 let message = error.to_string();
                 let named = match &error {
                     UsageError::UnknownFlag { word, .. } => word.trim_start_matches('-'),
+                    UsageError::MissingOperand(_) => panic!("only a subcommand has operands"),
                     UsageError::BadValue { spec, .. } => {
                         spec.trim_start_matches('-').get(..1).unwrap()
                     }

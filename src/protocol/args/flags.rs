@@ -139,8 +139,30 @@ impl<'a> Flags<'a> {
         candidates.find(|flag| flag.names().any(|own| own == name))
     }
 
+    /// The help: the listed flags and commands, without the vendor's descriptions.
+    pub fn help(&self, usage: &str) -> String {
+        let shown = self.all().filter(|flag| flag.shown);
+        let (options, commands): (Vec<_>, _) = shown.partition(|flag| flag.spec.starts_with('-'));
+        let mut help = format!("Usage: {usage}\n");
+        for (heading, flags) in [("Options", options), ("Commands", commands)] {
+            if !flags.is_empty() {
+                help += &format!("\n{heading}:\n");
+            }
+            for flag in flags {
+                help += &format!("  {}\n", flag.spec);
+            }
+        }
+        help
+    }
+
     /// Every flag and command.
     pub fn all(&self) -> impl Iterator<Item = Flag<'a>> + use<'a> {
         self.0.clone().into_iter()
+    }
+}
+
+impl<'a> FromIterator<Flag<'a>> for Flags<'a> {
+    fn from_iter<I: IntoIterator<Item = Flag<'a>>>(flags: I) -> Self {
+        Flags(Vec::from_iter(flags))
     }
 }

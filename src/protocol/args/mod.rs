@@ -8,6 +8,7 @@ mod output;
 mod parse;
 mod refusal;
 mod server_command;
+mod subcommand;
 
 pub use flags::{Arity, Flag, Flags};
 pub use mcp::{McpServer, in_process_servers, servers_of_initialize, tool_name, tool_prefix};
@@ -17,6 +18,7 @@ pub(crate) use output::Printed;
 pub use parse::{Request, UsageError, flag_values, parse, turn_call};
 pub use refusal::settings_refusal;
 use serde::{Deserialize, Serialize};
+pub use subcommand::{Found, Subcommand};
 
 use crate::util::uuid::is_uuid;
 

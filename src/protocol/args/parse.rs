@@ -36,18 +36,35 @@ pub enum UsageError {
         /// The rest of the sentence.
         complaint: String,
     },
+    /// A subcommand lacks the operand of this name.
+    #[error("error: missing required argument '{0}'")]
+    MissingOperand(String),
 }
 
 /// Parses the arguments after the program's name.
 pub fn parse(flags: &Flags<'_>, args: &[String]) -> Result<Request, UsageError> {
-    let parser = Parser {
-        flags,
-        words: args.iter().cloned().collect(),
-        args: Args::default(),
-        unknown_flag: None,
-        open_list: None,
-    };
-    parser.run()
+    Parser::new(flags, args).run()
+}
+
+/// Parses the words after a subcommand, which keeps all its operands.
+pub(super) fn flags_and_operands(
+    flags: &Flags<'_>,
+    words: &[String],
+) -> Result<(Args, Vec<String>), UsageError> {
+    let mut parser = Parser::new(flags, words);
+    let mut operands = Vec::new();
+    while let Some(word) = parser.words.pop_front() {
+        if word == "--" {
+            operands.extend(parser.words.drain(..));
+        } else if is_flag(&word) {
+            parser.flag(word)?;
+        } else if parser.open_list.is_some() {
+            parser.operand(word)?;
+        } else {
+            operands.push(word);
+        }
+    }
+    Ok((parser.finish()?, operands))
 }
 
 struct Parser<'a> {
@@ -61,7 +78,17 @@ struct Parser<'a> {
     open_list: Option<(Flag<'a>, String)>,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(flags: &'a Flags<'a>, words: &[String]) -> Self {
+        Parser {
+            flags,
+            words: words.iter().cloned().collect(),
+            args: Args::default(),
+            unknown_flag: None,
+            open_list: None,
+        }
+    }
+
     fn run(mut self) -> Result<Request, UsageError> {
         while let Some(word) = self.words.pop_front() {
             if word == "--" {
@@ -83,12 +110,16 @@ impl Parser<'_> {
         if self.args.has("--help") {
             return Ok(Request::Help);
         }
+        self.finish().map(Request::Turns)
+    }
+
+    fn finish(self) -> Result<Args, UsageError> {
         match self.unknown_flag {
             Some(word) => Err(UsageError::UnknownFlag {
                 suggestion: suggestion(self.flags, &word),
                 word,
             }),
-            None => Ok(Request::Turns(self.args)),
+            None => Ok(self.args),
         }
     }
 
@@ -189,7 +220,7 @@ fn bad_value(flag: Flag<'_>, complaint: String) -> UsageError {
     }
 }
 
-/// The listed flags that are nearest to `word`, within three edits and more alike than not.
+/// The listed flags that are nearest to `word`.
 fn suggestion(flags: &Flags<'_>, word: &str) -> String {
     let Some(typed) = word.strip_prefix("--").filter(|typed| typed.len() < 100) else {
         return String::new();
@@ -198,14 +229,23 @@ fn suggestion(flags: &Flags<'_>, word: &str) -> String {
         .all()
         .filter(|flag| flag.shown)
         .filter_map(|flag| flag.name().strip_prefix("--"));
-    let mut near: Vec<_> = listed
+    similar_names(typed, listed, "--")
+}
+
+/// A line with the names that are nearest to `typed`, within three edits and more alike than not.
+pub(super) fn similar_names<'a>(
+    typed: &str,
+    names: impl Iterator<Item = &'a str>,
+    prefix: &str,
+) -> String {
+    let mut near: Vec<_> = names
         .map(|name| (strsim::osa_distance(typed, name), name))
         .collect();
     near.retain(|(edits, name)| *edits <= 3 && edits * 10 < 6 * name.len().max(typed.len()));
     near.sort_unstable();
     let nearest = near.iter().take_while(|(edits, _)| *edits == near[0].0);
     match &*nearest
-        .map(|(_, name)| format!("--{name}"))
+        .map(|(_, name)| format!("{prefix}{name}"))
         .collect::<Vec<_>>()
     {
         [] => String::new(),

@@ -8,6 +8,7 @@ mod conversation;
 pub mod endings;
 pub mod inbox;
 pub mod init;
+pub mod installation;
 pub mod mcp;
 pub mod recorded_answers;
 pub mod route;
@@ -23,17 +24,31 @@ pub use session::Session;
 /// All that a call without turns prints, and how it exits.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Printed {
-    /// This goes to stdout, and the exit code is 0 or 1.
-    Stdout { text: String, success: bool },
-    /// This line goes to stderr, and the exit code is 1.
+    /// The exit code is 0 or 1.
+    Output {
+        stdout: String,
+        stderr: String,
+        success: bool,
+    },
+    /// The command line is wrong. This line goes to stderr, and the exit code is 1.
     Refusal(String),
 }
 
 impl Printed {
     pub fn success(text: impl Into<String>) -> Self {
-        Printed::Stdout {
-            text: text.into(),
+        Printed::Output {
+            stdout: text.into(),
+            stderr: String::new(),
             success: true,
+        }
+    }
+
+    /// A subcommand was understood, and has failed with this message.
+    pub fn failure(message: &str) -> Self {
+        Printed::Output {
+            stdout: String::new(),
+            stderr: format!("{message}\n"),
+            success: false,
         }
     }
 }

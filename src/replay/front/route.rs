@@ -1,10 +1,12 @@
 //! What a command line asks for, and the refusals that depend on the release.
 
 use super::Printed;
-use crate::protocol::args::{self, Args, Flags, Request};
+use crate::protocol::args::{self, Args, Request};
 use crate::replay::context::Context;
 use crate::replay::store::Manifest;
 use crate::versions::Fact;
+
+const USAGE: &str = "claude [options] [command] [prompt]";
 
 const NESTED_REFUSAL: &str =
     "Error: Claude Code cannot be launched inside another Claude Code session.
@@ -31,7 +33,7 @@ pub fn route(manifest: &Manifest, argv: &[String]) -> Route {
             "{} (Claude Code)\n",
             manifest.version
         ))),
-        Ok(Request::Help) => Route::Done(Printed::success(help(&flags))),
+        Ok(Request::Help) => Route::Done(Printed::success(flags.help(USAGE))),
         Ok(Request::Command(words)) => Route::Subcommand(words),
         Ok(Request::Turns(args)) => Route::Turns(args),
         Err(error) => Route::Invalid(error.to_string()),
@@ -43,21 +45,4 @@ pub fn nested_refusal(context: &Context<'_>) -> Option<String> {
     let is_nested = context.variable("CLAUDECODE") == Some("1");
     let refuses = is_nested && context.profile().has(Fact::NestedSessionRefusal);
     refuses.then(|| NESTED_REFUSAL.into())
-}
-
-/// The flags and commands, without the vendor's descriptions.
-fn help(flags: &Flags<'_>) -> String {
-    let mut options = String::new();
-    let mut commands = String::new();
-    for flag in flags.all().filter(|flag| flag.shown) {
-        let list = if flag.spec.starts_with('-') {
-            &mut options
-        } else {
-            &mut commands
-        };
-        list.push_str(&format!("  {}\n", flag.spec));
-    }
-    format!(
-        "Usage: claude [options] [command] [prompt]\n\nOptions:\n{options}\nCommands:\n{commands}"
-    )
 }

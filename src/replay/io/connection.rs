@@ -127,8 +127,13 @@ impl<'a> Connection<'a> {
     pub fn print(&mut self, printed: Printed) -> Exit {
         match printed {
             Printed::Refusal(message) => self.refuse(&message),
-            Printed::Stdout { text, success } => {
-                self.output.stdout(text.as_bytes());
+            Printed::Output {
+                stdout,
+                stderr,
+                success,
+            } => {
+                self.output.stdout(stdout.as_bytes());
+                self.output.stderr(stderr.as_bytes());
                 Exit::Code(if success { 0 } else { 1 })
             }
         }

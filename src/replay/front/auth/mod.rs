@@ -1,4 +1,4 @@
-//! How the fake is signed in, and `claude auth`.
+//! How the fake is signed in.
 
 mod status;
 
@@ -8,12 +8,11 @@ use strum::IntoEnumIterator;
 
 use super::Printed;
 use crate::protocol::Auth;
+use crate::protocol::args::Args;
 use crate::protocol::auth::{Key, Login, Provider, Token};
 use crate::protocol::environment::{API_KEYS, MADE_UP_TOKEN, OAUTH_TOKEN};
 use crate::protocol::settings::SettingsFile;
 use crate::replay::context::Context;
-
-const USAGE: &str = "Usage: claude auth [options] [command]\n\nCommands:\n  login [options]\n  logout [options]\n  status [options]\n";
 
 /// The login of a call. `stored` is what an earlier `auth login` or `auth logout` left.
 ///
@@ -86,48 +85,16 @@ fn is_on(value: Option<&str>) -> bool {
     matches!(&*value, "1" | "true" | "yes" | "on")
 }
 
-/// Answers `claude auth WORDS`. Also returns the login to store, if that changes.
-pub fn command(context: &Context<'_>, login: Login, words: &[&str]) -> (Printed, Option<Auth>) {
-    let asks_for_help = words
-        .iter()
-        .any(|word| matches!(*word, "help" | "-h" | "--help"));
-    match words {
-        [] => (Printed::Refusal(USAGE.trim_end().into()), None),
-        _ if asks_for_help => (Printed::success(USAGE), None),
-        ["status", options @ ..] => (status(context, login, options), None),
-        ["login", ..] => (
-            Printed::success("Login successful.\n"),
-            Some(Auth::Subscription),
-        ),
-        ["logout", ..] => (
-            Printed::success("Successfully logged out from your Anthropic account.\n"),
-            Some(Auth::SignedOut),
-        ),
-        [other, ..] => (unknown(other), None),
-    }
-}
-
-fn unknown(word: &str) -> Printed {
-    let kind = if word.starts_with('-') {
-        "option"
-    } else {
-        "command"
-    };
-    Printed::Refusal(format!("error: unknown {kind} '{word}'"))
-}
-
-fn status(context: &Context<'_>, login: Login, options: &[&str]) -> Printed {
-    let is_unknown = |option: &&&str| !matches!(**option, "--json" | "--text");
-    if let Some(option) = options.iter().find(is_unknown) {
-        return Printed::Refusal(format!("error: unknown option '{option}'"));
-    }
-    let text = if options.contains(&"--text") {
+/// The answer to `auth status`.
+pub fn status(context: &Context<'_>, login: Login, args: &Args) -> Printed {
+    let stdout = if args.has("--text") {
         status::as_text(context, login)
     } else {
         status::as_json(context, login)
     };
-    Printed::Stdout {
-        text,
+    Printed::Output {
+        stdout,
+        stderr: String::new(),
         success: !login.is_signed_out(),
     }
 }
