@@ -5,6 +5,7 @@ pub(crate) mod changes;
 pub mod exit_code;
 pub(crate) mod file_error;
 pub mod home;
+pub mod json_document;
 pub mod parallel;
 pub mod splice;
 pub mod text;

@@ -70,7 +70,8 @@ pub fn load_for_subcommand(context: &Context<'_>) -> Vec<SettingsFile> {
     files
 }
 
-fn wants(context: &Context<'_>, source: &str) -> bool {
+/// Whether the call reads the `user`, `project` or `local` files.
+pub(super) fn wants(context: &Context<'_>, source: &str) -> bool {
     if context.options().internal.only_named_settings {
         return false;
     }
@@ -163,7 +164,8 @@ fn drop_grants(settings: &mut Value) {
     }
 }
 
-fn is_trusted(context: &Context<'_>) -> bool {
+/// Whether the user has accepted the question of trust for the working folder.
+pub fn is_trusted(context: &Context<'_>) -> bool {
     let Some(folder) = context.variable(CONFIG_DIR).or(context.variable("HOME")) else {
         return false;
     };
@@ -182,7 +184,7 @@ fn is_trusted(context: &Context<'_>) -> bool {
     folders.any(|folder| config["projects"][folder]["hasTrustDialogAccepted"] == true)
 }
 
-fn git_root(folder: &Path) -> Option<&Path> {
+pub(super) fn git_root(folder: &Path) -> Option<&Path> {
     folder
         .ancestors()
         .find(|folder| folder.join(".git").exists())

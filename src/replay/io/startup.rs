@@ -12,6 +12,7 @@ use super::stdin::State;
 use super::turns::{Turns, exit_after};
 use crate::decode::{Json, carries_totals_over_resume};
 use crate::protocol::SILENT_STDIN_WARNING;
+use crate::replay::effects::mcp_files::McpFiles;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
@@ -46,11 +47,10 @@ fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
     if let Some(message) = route::nested_refusal(context).or_else(|| args.refusal(&context.cwd)) {
         return refuse(turns, context.profile().wording(&message));
     }
-    turns
-        .connection
-        .conversation
-        .servers
-        .add(args.mcp_servers(&context.cwd, None));
+    let stored = McpFiles::of_call(context, turns.connection.state).servers_of_a_turn();
+    let servers = &mut turns.connection.conversation.servers;
+    servers.add_stored(&stored);
+    servers.add(args.mcp_servers(&context.cwd, None));
 
     if args.streams_input() {
         read_initialize(turns)?;
@@ -103,13 +103,18 @@ fn inject_early_faults(turns: &mut Turns<'_, '_>) -> Flow {
 fn read_text_prompt(connection: &mut Connection<'_>) -> Flow<String> {
     let context = connection.context;
     if !io::stdin().is_terminal() && !stdin_stays_silent(connection)? {
-        let ended = connection.wait(context.patience_for_prompt(0), |_| None::<()>)?;
-        if ended == Err(Missing::TimedOut) {
-            let awaited = "the end of stdin, for which the real CLI would wait forever";
-            return Err(connection.gave_up(awaited, Missing::TimedOut));
-        }
+        await_end_of_stdin(connection)?;
     }
     Ok(context.args.text_prompt(connection.stdin.take_text()))
+}
+
+pub(super) fn await_end_of_stdin(connection: &mut Connection<'_>) -> Flow {
+    let patience = connection.context.patience_for_prompt(0);
+    if connection.wait(patience, |_| None::<()>)? == Err(Missing::TimedOut) {
+        let awaited = "the end of stdin, for which the real CLI would wait forever";
+        return Err(connection.gave_up(awaited, Missing::TimedOut));
+    }
+    Ok(())
 }
 
 /// Waits for stdin as the CLI does, and gives its warning if nothing comes.

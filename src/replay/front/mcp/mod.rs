@@ -2,11 +2,13 @@
 
 mod messages;
 mod server;
+mod stored;
 
 use serde_json::{Value, json};
 
 pub use self::messages::{initialize, initialized, list_tools, request};
 pub use self::server::{Origin, PLACEHOLDER_TOOL, Server, State};
+pub use self::stored::{Approval, Scope, StoredServer, in_effect};
 use crate::decode::{Json, entries};
 use crate::protocol::args::{
     McpServer, in_process_servers, servers_of_initialize, tool_name, tool_prefix,
@@ -42,6 +44,16 @@ impl McpServers {
         }
         self.0
             .sort_by_key(|server| (server.is_in_process(), server.origin.clone()));
+    }
+
+    /// Adds the servers that the CLI's files hold.
+    pub fn add_stored(&mut self, servers: &[StoredServer]) {
+        for server in in_effect(servers) {
+            self.add_from(server.scope.origin(), [server.for_a_call()]);
+            if server.approval == Approval::Disabled {
+                self.set_state(&server.name, State::Disabled);
+            }
+        }
     }
 
     /// Adds the servers that an `initialize` request names, with the tools in their manifests.

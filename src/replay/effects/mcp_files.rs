@@ -1,0 +1,267 @@
+//! The files in which the CLI keeps MCP servers: its config file, and `.mcp.json`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::settings;
+use crate::decode::{Json, entries, items};
+use crate::protocol::environment::CONFIG_DIR;
+use crate::replay::context::Context;
+use crate::replay::front::mcp::{Approval, Scope, StoredServer};
+use crate::replay::store::StateDir;
+use crate::sys;
+use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
+use crate::util::json_document::with_member;
+use crate::util::uuid::new_uuid;
+
+const PROJECT_FILE: &str = ".mcp.json";
+const SERVERS: &str = "mcpServers";
+
+pub struct McpFiles<'a> {
+    context: &'a Context<'a>,
+    /// The call's config file. One in the state folder stands in for the user's own.
+    config_file: PathBuf,
+}
+
+impl<'a> McpFiles<'a> {
+    pub fn of_call(context: &'a Context<'a>, state: &StateDir) -> Self {
+        let config_file = config_file_of_the_test(context);
+        McpFiles {
+            context,
+            config_file: config_file.unwrap_or_else(|| state.file(CONFIG_FILE)),
+        }
+    }
+
+    /// The servers of every scope, lowest precedence first.
+    pub fn servers(&self) -> Vec<StoredServer> {
+        let text = fs::read_to_string(&self.config_file).unwrap_or_default();
+        let config = Json::parse(&text);
+        let projects = config.and_then(|config| config.get("projects"));
+        let project = projects.and_then(|projects| projects.get(&self.project_key()));
+
+        let mut servers = servers_in(config, Scope::User);
+        for folder in Vec::from_iter(self.context.cwd.ancestors()).iter().rev() {
+            if let Ok(text) = fs::read_to_string(folder.join(PROJECT_FILE)) {
+                servers.extend(servers_in(parse(&text), Scope::Project));
+            }
+        }
+        servers.extend(servers_in(project, Scope::Local));
+        if !servers.is_empty() {
+            let choices = Choices::read(self.context, project);
+            for server in &mut servers {
+                server.approval = choices.approval_of(server);
+            }
+        }
+        servers
+    }
+
+    /// The servers of the scopes that a turn reads.
+    pub fn servers_of_a_turn(&self) -> Vec<StoredServer> {
+        let args = &self.context.args;
+        if args.has("--strict-mcp-config") || args.has("--bare") {
+            return Vec::new();
+        }
+        let mut servers = self.servers();
+        servers.retain(|server| settings::wants(self.context, &server.scope.to_string()));
+        servers
+    }
+
+    /// The file that a change in `scope` goes to.
+    pub fn path(&self, scope: Scope) -> PathBuf {
+        match scope {
+            Scope::Project => self.context.cwd.join(PROJECT_FILE),
+            Scope::User | Scope::Local => self.config_file.clone(),
+        }
+    }
+
+    /// That file, as the CLI names it.
+    pub fn label(&self, scope: Scope) -> String {
+        let path = self.path(scope).display().to_string();
+        if scope == Scope::Local {
+            return format!("{path} [project: {}]", self.project_key());
+        }
+        path
+    }
+
+    /// Locks the file of `scope`, and reads it.
+    pub fn open(&self, scope: Scope) -> io::Result<OpenFile> {
+        let path = real_path(&self.path(scope));
+        let folder = path.parent().unwrap_or(&path);
+        fs::create_dir_all(folder)?;
+        let lock = sys::lock_folder(folder)?;
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => "{}".into(),
+            other => other?,
+        };
+        let mut keys = vec![SERVERS.into()];
+        if scope == Scope::Local {
+            keys = vec!["projects".into(), self.project_key(), SERVERS.into()];
+        }
+        Ok(OpenFile {
+            path,
+            scope,
+            text,
+            keys,
+            _lock: lock,
+        })
+    }
+
+    /// Whether the file of `scope` has this server. Of the project's files, only the nearest counts.
+    pub fn has(&self, scope: Scope, name: &str) -> bool {
+        self.path(scope).exists() && self.open(scope).is_ok_and(|file| file.has(name))
+    }
+
+    /// Why the working folder's `.mcp.json` is no JSON.
+    pub fn project_file_error(&self) -> Option<serde_json::Error> {
+        let text = fs::read_to_string(self.path(Scope::Project)).ok()?;
+        text.trim_start_matches('\u{feff}').parse::<Value>().err()
+    }
+
+    fn project_key(&self) -> String {
+        let cwd = &self.context.cwd;
+        settings::git_root(cwd).unwrap_or(cwd).display().to_string()
+    }
+}
+
+/// `None` if the call's config file is the user's own, which the fake neither reads nor writes.
+fn config_file_of_the_test(context: &Context<'_>) -> Option<PathBuf> {
+    let folder = context.variable(CONFIG_DIR).or(context.variable("HOME"))?;
+    let file = context.cwd.join(folder).join(CONFIG_FILE);
+    let real_file = real_path(&file);
+    let holder = real_file.parent()?;
+    let users_own = &context.manifest.user_config_folders;
+    let is_users_own =
+        |folder: &Path| users_own.contains(&folder.to_string_lossy().as_ref().into());
+    if is_users_own(holder) || is_users_own(&real_path(&holder.join(CONFIG_FOLDER))) {
+        return None;
+    }
+    Some(file)
+}
+
+fn parse(text: &str) -> Option<Json<'_>> {
+    Json::parse(text.trim_start_matches('\u{feff}'))
+}
+
+fn is_object(json: Json<'_>) -> bool {
+    json.raw().trim_start().starts_with('{')
+}
+
+fn servers_in(holder: Option<Json<'_>>, scope: Scope) -> Vec<StoredServer> {
+    let mut servers = Vec::new();
+    for (name, config) in entries(holder.and_then(|holder| holder.get(SERVERS))) {
+        // The CLI skips an entry that names no server.
+        if config
+            .text_at("command")
+            .or(config.text_at("url"))
+            .is_some()
+        {
+            servers.push(StoredServer {
+                name: name.into(),
+                scope,
+                config: config.raw().into(),
+                approval: Approval::Approved,
+            });
+        }
+    }
+    servers
+}
+
+/// What the user has decided about servers, in the settings and in the project's entry.
+struct Choices {
+    is_trusted: bool,
+    sources: Vec<String>,
+}
+
+impl Choices {
+    fn read(context: &Context<'_>, project: Option<Json<'_>>) -> Self {
+        let files = settings::load(context, None);
+        let mut sources = Vec::from_iter(files.iter().map(|file| file.value.to_string()));
+        sources.extend(project.map(|project| project.raw().to_owned()));
+        Choices {
+            is_trusted: settings::is_trusted(context),
+            sources,
+        }
+    }
+
+    fn values(&self, key: &str) -> impl Iterator<Item = Json<'_>> {
+        let sources = self.sources.iter();
+        sources.filter_map(move |source| Json::parse(source)?.get(key))
+    }
+
+    fn approval_of(&self, server: &StoredServer) -> Approval {
+        let is_in = |key| {
+            let mut names = self.values(key).flat_map(|list| items(Some(list)));
+            names.any(|name| name.is(&server.name))
+        };
+        if server.scope == Scope::Project {
+            if is_in("disabledMcpjsonServers") {
+                return Approval::Rejected;
+            }
+            let mut for_all = self.values("enableAllProjectMcpServers");
+            let is_enabled =
+                for_all.any(|it| it.boolean() == Some(true)) || is_in("enabledMcpjsonServers");
+            if !(self.is_trusted && is_enabled) {
+                return Approval::Pending;
+            }
+        }
+        if is_in("disabledMcpServers") {
+            return Approval::Disabled;
+        }
+        if server.scope == Scope::User && server.is_stdio() && !self.is_trusted {
+            return Approval::FolderNotTrusted;
+        }
+        Approval::Approved
+    }
+}
+
+/// A file that no other call of the fake changes while this lives.
+pub struct OpenFile {
+    path: PathBuf,
+    scope: Scope,
+    text: String,
+    /// The way to the object that holds the servers.
+    keys: Vec<String>,
+    _lock: File,
+}
+
+impl OpenFile {
+    /// Whether a change would lose something that the file holds.
+    pub fn is_malformed(&self) -> bool {
+        let holds_servers = self.servers().is_none_or(is_object);
+        !(parse(&self.text).is_some_and(is_object) && holds_servers)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.servers().is_some_and(|it| it.get(name).is_some())
+    }
+
+    fn servers(&self) -> Option<Json<'_>> {
+        let mut keys = self.keys.iter();
+        keys.try_fold(parse(&self.text)?, |json, key| json.get(key))
+    }
+
+    /// Saves the file with this entry for the server, or with none. A kill leaves it old or new.
+    pub fn save(self, name: &str, config: Option<&str>) -> io::Result<()> {
+        let document = match parse(&self.text) {
+            Some(document) if !self.is_malformed() => document,
+            _ => return Err(io::Error::other("it does not hold a JSON object")),
+        };
+        let path = Vec::from_iter(self.keys.iter().map(String::as_str).chain([name]));
+        let text = with_member(document, &path, config.and_then(Json::parse));
+
+        let draft = self.path.with_added_extension(new_uuid());
+        // The config file holds tokens, and `.mcp.json` is for the whole team.
+        let mut file = match self.scope {
+            Scope::Project => File::create_new(&draft)?,
+            Scope::User | Scope::Local => sys::append_privately(&draft)?,
+        };
+        if let Ok(old) = self.path.metadata() {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        fs::rename(draft, &self.path)
+    }
+}
