@@ -28,6 +28,7 @@ mod logins;
 mod masks;
 mod matching;
 mod matrix;
+mod mcp_command;
 mod mistakes;
 mod offline;
 mod prompts;

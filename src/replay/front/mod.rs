@@ -10,6 +10,7 @@ pub mod inbox;
 pub mod init;
 pub mod installation;
 pub mod mcp;
+pub mod mcp_command;
 pub mod recorded_answers;
 pub mod route;
 mod session;

@@ -11,6 +11,7 @@ mod control;
 mod debug_log;
 mod live_mcp;
 mod masked_values;
+mod mcp_command;
 mod output;
 mod playback;
 mod saved_transcripts;

@@ -1,6 +1,7 @@
 //! The calls that name a subcommand. A recording of the same call comes before the fake's own answer.
 
 use super::connection::Connection;
+use super::mcp_command::{self, printed};
 use super::turns::Turns;
 use crate::protocol::Auth;
 use crate::protocol::args::{Args, Found, Subcommand};
@@ -67,6 +68,11 @@ fn run(
         "auth logout" => log_out,
         "auth status" => auth_status,
         "doctor" => doctor,
+        "mcp add" => |it, args, operands| printed(mcp_command::add(it, args, operands)),
+        "mcp add-json" => |it, args, operands| printed(mcp_command::add_json(it, args, operands)),
+        "mcp get" => |it, args, operands| printed(mcp_command::get(it, args, operands)),
+        "mcp list" => |it, args, operands| printed(mcp_command::list(it, args, operands)),
+        "mcp remove" => |it, args, operands| printed(mcp_command::remove(it, args, operands)),
         "plugin list" => |_, args, _| Ok(installation::plugins(args)),
         "plugin marketplace list" => |_, args, _| Ok(installation::marketplaces(args)),
         _ => return Ok(None),

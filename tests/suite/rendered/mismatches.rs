@@ -31,7 +31,7 @@ fn a_call_that_the_cassettes_cannot_serve() {
     dir.write("cut", without_exit);
     let commands = [
         "replay hello -- sh -c 'claude -p a; claude -p b'",
-        "replay hello -- claude mcp list",
+        "replay hello -- claude update",
         r#"replay hello -- claude -p a --json-schema '{"required":["n"]}'"#,
         "replay cut -- claude -p hi",
     ];
