@@ -57,6 +57,15 @@ fn the_installation_is_described() {
 }
 
 #[test]
+fn config_is_no_command_and_runs_no_turn() {
+    TestDir::new()
+        .cli("replay hello -- sh -c 'claude config list && claude -p config'")
+        .success()
+        .stdout("Hello! How can I help you today?\n")
+        .stderr(starts_with("\"config\" isn't a Claude Code command"));
+}
+
+#[test]
 fn a_recording_comes_first_and_what_the_fake_cannot_know_needs_one() {
     let dir = TestDir::new();
     dir.script(

@@ -4,7 +4,7 @@ use super::Printed;
 use crate::protocol::args::{self, Args, Request};
 use crate::replay::context::Context;
 use crate::replay::store::Manifest;
-use crate::versions::Fact;
+use crate::versions::{Fact, PINNED};
 
 const USAGE: &str = "claude [options] [command] [prompt]";
 
@@ -38,6 +38,21 @@ pub fn route(manifest: &Manifest, argv: &[String]) -> Route {
         Ok(Request::Turns(args)) => Route::Turns(args),
         Err(error) => Route::Invalid(error.to_string()),
     }
+}
+
+/// `claude config` was a subcommand once. The pinned release takes it for no prompt, and exits with 0.
+pub fn former_command(context: &Context<'_>) -> Option<Printed> {
+    let args = &context.args;
+    let is_config = args.prompt.as_deref() == Some("config") && !args.has("--print");
+    if !is_config || context.manifest.version != PINNED.to_string() {
+        return None;
+    }
+    Some(Printed::Output {
+        stdout: String::new(),
+        stderr: "\"config\" isn't a Claude Code command, so this would have started a session.\n"
+            .into(),
+        success: true,
+    })
 }
 
 /// Some releases refuse to run inside a session of their own.

@@ -13,6 +13,7 @@ use super::turns::{Turns, exit_after};
 use crate::decode::{Json, carries_totals_over_resume};
 use crate::protocol::SILENT_STDIN_WARNING;
 use crate::replay::effects::mcp_files::McpFiles;
+use crate::replay::effects::settings;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
@@ -60,12 +61,26 @@ fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
         };
     }
     let text = read_text_prompt(turns.connection)?;
+    if let Some(printed) = route::former_command(context)
+        && !settings::is_trusted(context)
+        && !is_recorded(turns, &text)?
+    {
+        return Ok(turns.connection.print(printed));
+    }
     if let ControlFlow::Break(exit) = open_session(turns, Some(&text))? {
         return Ok(exit);
     }
     let prompt = Prompt::of_text(&text);
     drop(text);
     turns.answer(&prompt).map(exit_after)
+}
+
+/// Whether a user's recording holds this call.
+fn is_recorded(turns: &mut Turns<'_, '_>, prompt: &str) -> Flow<bool> {
+    let prompts = Prompts::only(turns.connection.context, prompt);
+    let choice = turns.chooser().choose(Some(&prompts));
+    let found = choice.map_err(Failure::state_folder)?.found;
+    Ok(found.is_some_and(|(_, row)| row.strategy == StrategyKind::AsRecorded))
 }
 
 /// Refuses the call with `message`, unless a user's recording holds this very refusal.
