@@ -182,7 +182,7 @@ fn variable_line(context: &Context<'_>, label: &str, name: &str) -> Option<Strin
 }
 
 /// The `account` in the answer to `initialize`.
-pub fn account(login: Login) -> Value {
+pub fn account(context: &Context<'_>, login: Login) -> Value {
     let mut account = json!({ "apiProvider": provider_name(login) });
     if login.provider.is_some() {
         return account;
@@ -193,6 +193,9 @@ pub fn account(login: Login) -> Value {
     }
     if names_plan(login) {
         account["subscriptionType"] = PLAN.into();
+    } else if context.args.has("--bare") && login.token == Some(Token::AuthVariable) {
+        // Bare mode sends this token, but does not name it.
+        account["tokenSource"] = "none".into();
     } else {
         account["tokenSource"] = login.token.map_or("none", Token::source).into();
     }

@@ -86,7 +86,7 @@ fn has_no_members(value: Json<'_>) -> bool {
 fn for_call(context: &Context<'_>, conversation: &Conversation) -> String {
     let line = standard_handshake();
     let mut splice = Splice::new(&line);
-    let account = auth::account(conversation.auth).to_string();
+    let account = auth::account(context, conversation.auth).to_string();
     let mode = quote(conversation.settings.permission_mode(context));
     splice
         .replace("response.response.account", &account)
