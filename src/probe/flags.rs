@@ -37,7 +37,7 @@ const READ_EARLY: [&str; 5] = [
 const MAYBE_UNLISTED: [&str; 1] = ["default"];
 
 /// The specs of the flags and commands that a help lists.
-pub(super) fn specs_in(help: &str) -> Vec<String> {
+pub fn specs_in(help: &str) -> Vec<String> {
     let lists = help.lines().skip_while(|line| *line != "Options:");
     let entries = lists.filter_map(|line| line.strip_prefix("  "));
     entries

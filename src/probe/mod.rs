@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use flags::flag_table;
+pub use flags::{flag_table, specs_in};
 use observe::Observation;
 use serde::Deserialize;
 pub use shown::Shown;

@@ -13,6 +13,7 @@ mod scripts;
 mod sdk;
 mod sdk_values;
 mod spending;
+mod subcommands;
 mod transcripts;
 
 use std::path::Path;
@@ -51,9 +52,10 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 12] = [
+const GROUPS: [Group; 13] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
+    ("subcommands", subcommands::prepare, subcommands::checks),
     ("differential", differential::prepare, differential::checks),
     ("scripts", scripts::prepare, scripts::checks),
     ("sdk", sdk::prepare, sdk::checks),
