@@ -2,6 +2,7 @@
 //!
 //! Everything is installed first. The tests then run in a network namespace with only loopback.
 
+mod builtins;
 mod clients;
 mod differential;
 mod imports;
@@ -52,7 +53,7 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 14] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("subcommands", subcommands::prepare, subcommands::checks),
@@ -63,6 +64,7 @@ const GROUPS: [Group; 13] = [
     ("recipes", recipes::prepare, recipes::checks),
     ("sdk-values", sdk_values::prepare, sdk_values::checks),
     ("transcripts", sdk::prepare, transcripts::checks),
+    ("builtins", sdk::prepare, builtins::checks),
     ("clients", clients::prepare, clients::checks),
     ("page", page::prepare, page::checks),
     ("installs", installs::prepare, installs::checks),
