@@ -31,7 +31,7 @@ enum Task {
     Lint,
     FuzzParsers(fuzz_parsers::FuzzParsers),
     Npm(package::Npm),
-    /// Measure the pinned release's flags into releases/flags.tsv
+    /// Measure the pinned release's flags and subcommands into releases/
     Flags,
     /// Write docs/cassette.schema.json
     Schema,
