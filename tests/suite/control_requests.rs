@@ -2,6 +2,7 @@
 
 mod servers;
 mod session;
+mod settings;
 
 use claude_cassette::__internal::cassette::Run;
 use serde_json::{Value, json};

@@ -1,15 +1,15 @@
 //! Reads the settings that the real CLI would load for a call.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::decode::Json;
 use crate::protocol::environment::CONFIG_DIR;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::replay::context::Context;
-use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
+use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
 
 const SHARED: &str = "settings.json";
 const LOCAL: &str = "settings.local.json";
@@ -49,14 +49,6 @@ pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Vec<Settings
     }
     if let Some(given) = launch_field(&context.args, initialize, "settings") {
         files.extend(parse(Source::Flag, given.raw(), cwd));
-    }
-    if context.args.has("--bare") {
-        for settings in files
-            .iter_mut()
-            .filter_map(|file| file.value.as_object_mut())
-        {
-            settings.remove("hooks");
-        }
     }
     files
 }
@@ -106,8 +98,7 @@ fn from_flag(context: &Context<'_>, given: &str) -> Option<SettingsFile> {
 fn read(context: &Context<'_>, source: Source, path: &Path, folder: &Path) -> Option<SettingsFile> {
     let text = fs::read_to_string(path).ok()?;
     // A working folder can be the user's home, so this holds for every source.
-    let holder = path.parent()?.canonicalize().ok()?;
-    if context.manifest.user_config_folders.contains(&holder) {
+    if is_users_own(context, path.parent()?) {
         return None;
     }
     parse(source, &text, folder)
@@ -123,29 +114,54 @@ fn parse(source: Source, text: &str, folder: &Path) -> Option<SettingsFile> {
 }
 
 /// Adds allowing rules to the local settings, as the CLI does when a host grants them for good.
-pub fn allow_locally(cwd: &Path, rules: Vec<String>) -> std::io::Result<()> {
-    let folder = cwd.join(CONFIG_FOLDER);
-    let path = folder.join(LOCAL);
-    let mut settings = serde_json::Map::new();
+pub fn allow_locally(context: &Context<'_>, rules: Vec<String>) -> io::Result<()> {
+    edit(context, Source::Local, |settings| {
+        let mut permissions: Map<String, Value> = take_member(settings, "permissions")?;
+        let mut allowed: Vec<String> = take_member(&mut permissions, "allow")?;
+        for rule in rules {
+            if !allowed.contains(&rule) {
+                allowed.push(rule);
+            }
+        }
+        permissions.insert("allow".into(), allowed.into());
+        settings.insert("permissions".into(), permissions.into());
+        Ok(())
+    })
+}
+
+/// Changes the user's or the local settings file. Those of the user who runs the test stay as they are.
+pub fn edit(
+    context: &Context<'_>,
+    source: Source,
+    change: impl FnOnce(&mut Map<String, Value>) -> serde_json::Result<()>,
+) -> io::Result<()> {
+    let (folder, name) = match source {
+        Source::User => (config_folder(context), SHARED),
+        _ => (Some(context.cwd.join(CONFIG_FOLDER)), LOCAL),
+    };
+    let Some(folder) = folder.filter(|folder| !is_users_own(context, folder)) else {
+        return Ok(());
+    };
+    let path = folder.join(name);
+    let mut settings = Map::new();
     if path.exists() {
         settings = serde_json::from_slice(&fs::read(&path)?)?;
     }
-    let mut permissions: serde_json::Map<String, Value> =
-        take_member(&mut settings, "permissions")?;
-    let mut allowed: Vec<String> = take_member(&mut permissions, "allow")?;
-    for rule in rules {
-        if !allowed.contains(&rule) {
-            allowed.push(rule);
-        }
-    }
-    permissions.insert("allow".into(), allowed.into());
-    settings.insert("permissions".into(), permissions.into());
+    change(&mut settings)?;
     fs::create_dir_all(folder)?;
     fs::write(path, format!("{:#}\n", Value::from(settings)))
 }
 
+/// Whether this is a config folder of the user who runs the test.
+pub(super) fn is_users_own(context: &Context<'_>, folder: &Path) -> bool {
+    context
+        .manifest
+        .user_config_folders
+        .contains(&real_path(folder))
+}
+
 fn take_member<T: serde::de::DeserializeOwned + Default>(
-    object: &mut serde_json::Map<String, Value>,
+    object: &mut Map<String, Value>,
     key: &str,
 ) -> serde_json::Result<T> {
     object

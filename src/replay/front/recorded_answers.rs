@@ -1,6 +1,7 @@
 //! What the recorded CLI answered to its host's control requests.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
@@ -92,6 +93,7 @@ pub(super) fn standard_list(name: &str) -> Vec<Value> {
 }
 
 /// The models that the pinned release offers.
-pub(super) fn standard_models() -> Vec<Value> {
-    standard_list("models")
+pub(super) fn standard_models() -> &'static [Value] {
+    static MODELS: LazyLock<Vec<Value>> = LazyLock::new(|| standard_list("models"));
+    &MODELS
 }

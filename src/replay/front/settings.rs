@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::recorded_answers::standard_models;
 use crate::decode::Json;
+use crate::protocol::settings::SettingsFile;
 use crate::replay::context::Context;
 
 /// What the host's control requests have set. Where they are silent, the flags decide.
@@ -14,13 +15,54 @@ pub struct HostSettings {
     permission_mode: Option<String>,
     /// The mode to go back to when a plan is approved.
     mode_before_plan: Option<String>,
-    /// The deny rules of the settings files. One that is a bare name takes that tool off the list.
+    /// The model where nothing chooses one. Without it, that is the recorded model.
+    usual_model: Option<String>,
+    /// The settings, lowest precedence first. `None` until something needs them.
+    files: Option<Vec<SettingsFile>>,
+    /// The deny rules that those had at the start. A bare name takes that tool off the list.
     deny_rules: Vec<String>,
+    /// What `apply_flag_settings` has set, which outranks all files.
+    pub applied: Map<String, Value>,
+    /// The `updatedPermissions` of the host's replies so far.
+    pub permission_updates: Vec<Value>,
+    /// Goes up when the hooks or the rules may have changed.
+    pub revision: u32,
 }
 
 impl HostSettings {
-    pub fn set_deny_rules(&mut self, rules: Vec<String>) {
-        self.deny_rules = rules;
+    pub fn has_files(&self) -> bool {
+        self.files.is_some()
+    }
+
+    pub fn files(&self) -> &[SettingsFile] {
+        self.files.as_deref().unwrap_or_default()
+    }
+
+    pub fn set_files(&mut self, files: Vec<SettingsFile>) {
+        if self.files.is_none() {
+            let lists = files
+                .iter()
+                .filter_map(|file| file.value["permissions"]["deny"].as_array());
+            self.deny_rules = lists
+                .flatten()
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .collect();
+        }
+        self.files = Some(files);
+        self.revision += 1;
+    }
+
+    /// The value in the file that outranks the others.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.files()
+            .iter()
+            .rev()
+            .find_map(|file| file.value.get(key))
+    }
+
+    pub fn runs_command_hooks(&self, context: &Context<'_>) -> bool {
+        !context.args.has("--bare") && self.get("disableAllHooks") != Some(&Value::Bool(true))
     }
 
     /// Whether a deny rule names the tool, or its MCP server.
@@ -43,6 +85,8 @@ impl HostSettings {
             return false;
         }
         self.initialize = Some(request.raw().into());
+        // It may hold settings of its own.
+        self.files = None;
         true
     }
 
@@ -57,11 +101,35 @@ impl HostSettings {
             .filter(|name| !name.is_empty());
         from_flag
             .or(context.variable("ANTHROPIC_MODEL"))
-            .map(resolve_model)
+            .or_else(|| self.get("model")?.as_str())
+            .or(self.usual_model.as_deref())
+            .map(|name| self.resolve(name))
     }
 
     pub fn set_model(&mut self, name: &str) {
-        self.model = Some(resolve_model(name));
+        self.model = Some(self.resolve(name));
+    }
+
+    pub fn set_usual_model(&mut self, name: Option<&str>) {
+        self.usual_model = name.map(resolve_model);
+    }
+
+    fn resolve(&self, name: &str) -> String {
+        match &self.usual_model {
+            Some(usual) if name == "default" => usual.clone(),
+            _ => resolve_model(name),
+        }
+    }
+
+    /// How hard the model is told to think.
+    pub fn effort<'a>(&'a self, context: &'a Context<'_>) -> &'a str {
+        let of_host = self.applied.get("effortLevel").and_then(Value::as_str);
+        let of_model = || self.get("modelSettings")?[self.model(context)?]["effortLevel"].as_str();
+        of_host
+            .or(context.args.value("--effort"))
+            .or_else(of_model)
+            .or_else(|| self.get("effortLevel")?.as_str())
+            .unwrap_or("medium")
     }
 
     pub fn permission_mode<'a>(&'a self, context: &'a Context<'_>) -> &'a str {
@@ -128,7 +196,15 @@ pub fn resolve_model(name: &str) -> String {
 }
 
 fn listed_model(alias: &str) -> Option<String> {
-    let models = standard_models();
-    let model = models.iter().find(|model| model["value"] == alias)?;
+    let model = standard_models()
+        .iter()
+        .find(|model| model["value"] == alias)?;
     model["resolvedModel"].as_str().map(String::from)
+}
+
+/// What the pinned release says of a model that it offers, given by its full name.
+pub fn offered_model(name: &str) -> Option<&'static Value> {
+    standard_models()
+        .iter()
+        .find(|model| model["resolvedModel"] == name)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Conversation;
 use super::control::fixed_part;
-use super::recorded_answers::standard_models;
+use super::settings::offered_model;
 use crate::protocol::prices;
 use crate::replay::context::Context;
 
@@ -146,10 +146,7 @@ pub fn context_usage(context: &Context<'_>, conversation: &Conversation) -> Valu
     let total = counted.max(overhead + tokens_of("messages"));
 
     let mut window = prices::of(&model).context;
-    let is_current = standard_models()
-        .iter()
-        .any(|listed| listed["resolvedModel"] == model);
-    if !is_current {
+    if offered_model(&model).is_none() {
         usage["autocompactSource"] = "auto".into();
     } else if last_usage.is_none() {
         usage["autocompactSource"] = "model-default".into();

@@ -8,24 +8,25 @@ use super::connection::Connection;
 use super::workbench::Workbench;
 use super::world::LiveWorld;
 use crate::decode::Json;
-use crate::protocol::settings::{SettingsFile, Source};
+use crate::protocol::settings::Source;
 use crate::protocol::slash_command::CommandKind;
 use crate::replay::agent::Scope;
 use crate::replay::agent::gate::{Asker, Gate};
 use crate::replay::agent::hooks::{HookEvent, Hooks};
 use crate::replay::agent::local::{self, LocalTurn, Summaries};
-use crate::replay::agent::permissions::Permissions;
 use crate::replay::agent::turn::{Opening, texts_of};
 use crate::replay::context::Context;
-use crate::replay::effects::settings;
 use crate::replay::flow::Flow;
+use crate::replay::front::settings::HostSettings;
 use crate::replay::player::Playback;
 use crate::replay::store::{RunMeta, StrategyKind};
 
 pub(super) struct AgentSession {
     pub gate: Gate,
     pub workbench: Workbench,
-    strategy: StrategyKind,
+    is_for_recording: bool,
+    /// The number of the run, and the revision of the settings, that the hooks and variables come from.
+    made_for: (u32, u32),
     /// What hooks, notes and commands have given the model, until a prompt takes it along.
     contexts: Vec<String>,
 }
@@ -39,41 +40,16 @@ impl AgentSession {
         if !run.runs_turns() || (is_recording && !names_hooks_or_asker(context, initialize)) {
             return Ok(None);
         }
-        let files = settings::load(context, initialize);
-        let mut hooks = command_hooks(context, &files, is_recording);
-        // A recording holds the requests to the host's callbacks.
-        if !is_recording
-            && let Some(callbacks) = initialize.and_then(|request| request.get("hooks"))
-        {
-            hooks.add(
-                &serde_json::from_str(callbacks.raw()).unwrap_or_default(),
-                None,
-            );
-        }
-        let permissions = Permissions::new(context, &files, initialize);
-        if let Some(mode) = permissions.default_mode() {
-            connection
-                .conversation
-                .settings
-                .set_default_mode(context, mode);
-        }
-        choose_model(connection, run, &files);
-        if run.script.is_some() {
-            connection
-                .conversation
-                .settings
-                .set_deny_rules(deny_rules(&files));
-        }
-        let mut workbench = Workbench::new(&context.cwd);
-        workbench.set_variables(run, &files);
-        workbench.tools.has_hook = hooks.watch_tools();
-
+        connection.load_configuration();
+        let settings = &connection.conversation.settings;
         let mut session = AgentSession {
-            gate: Gate { hooks, permissions },
-            workbench,
-            strategy: run.strategy,
+            gate: Gate::new(context, settings, hooks_of(context, settings, run)),
+            workbench: Workbench::new(&context.cwd),
+            is_for_recording: is_recording,
+            made_for: (run.number, settings.revision),
             contexts: Vec::new(),
         };
+        session.equip_workbench(settings, run);
         let source = if context.args.resumes().is_some() {
             "resume"
         } else {
@@ -87,7 +63,27 @@ impl AgentSession {
 
     /// Whether it can go on with a turn of `run`.
     pub fn serves(&self, run: &RunMeta) -> bool {
-        self.strategy == run.strategy
+        self.is_for_recording == (run.strategy == StrategyKind::AsRecorded)
+    }
+
+    /// Takes in another run of the same process, and what the host has changed since the last turn.
+    fn follow(&mut self, connection: &Connection<'_>, run: &RunMeta) {
+        let settings = &connection.conversation.settings;
+        if self.made_for == (run.number, settings.revision) {
+            return;
+        }
+        self.made_for = (run.number, settings.revision);
+        self.gate = Gate::new(
+            connection.context,
+            settings,
+            hooks_of(connection.context, settings, run),
+        );
+        self.equip_workbench(settings, run);
+    }
+
+    fn equip_workbench(&mut self, settings: &HostSettings, run: &RunMeta) {
+        self.workbench.set_variables(run, settings.files());
+        self.workbench.tools.has_hook = self.gate.hooks.watch_tools();
     }
 
     /// Shows the prompt to its hooks.
@@ -96,6 +92,7 @@ impl AgentSession {
         connection: &mut Connection<'_>,
         playback: Playback<'_>,
     ) -> Flow<Opening> {
+        self.follow(connection, playback.run);
         connection.start_needed_servers();
         if playback.is_local() {
             return self.run_locally(connection, playback);
@@ -186,53 +183,30 @@ fn names_hooks_or_asker(context: &Context<'_>, initialize: Option<Json<'_>>) -> 
     names_any && !context.options().ignores("hooks")
 }
 
-/// The hooks in the settings files, and in the plugins that the call names.
-///
-/// A recording's tools do not run, so the project's own hooks would find the wrong files.
-fn command_hooks(context: &Context<'_>, files: &[SettingsFile], only_named: bool) -> Hooks {
+/// The hooks in the settings files and in the call's plugins, and the host's callbacks.
+fn hooks_of(context: &Context<'_>, settings: &HostSettings, run: &RunMeta) -> Hooks {
+    let is_recording = run.strategy == StrategyKind::AsRecorded;
     let mut hooks = Hooks::default();
-    if context.args.has("--bare") || setting(files, "disableAllHooks") == Some(&Value::Bool(true)) {
-        return hooks;
-    }
-    for file in files {
-        if file.source == Source::Flag || !only_named {
-            hooks.add(&file.value["hooks"], None);
+    if settings.runs_command_hooks(context) {
+        // A recording's tools do not run, so the project's own hooks would find the wrong files.
+        for file in settings.files() {
+            if file.source == Source::Flag || !is_recording {
+                hooks.add(&file.value["hooks"], None);
+            }
+        }
+        for folder in context.args.values("--plugin-dir") {
+            let folder = context.cwd.join(folder);
+            let text = fs::read(folder.join("hooks/hooks.json")).unwrap_or_default();
+            let file: Value = serde_json::from_slice(&text).unwrap_or_default();
+            hooks.add(&file["hooks"], Some(&folder));
         }
     }
-    for folder in context.args.values("--plugin-dir") {
-        let folder = context.cwd.join(folder);
-        let text = fs::read(folder.join("hooks/hooks.json")).unwrap_or_default();
-        let file: Value = serde_json::from_slice(&text).unwrap_or_default();
-        hooks.add(&file["hooks"], Some(&folder));
+    // A recording holds the requests to the host's callbacks.
+    let callbacks = settings
+        .initialize()
+        .and_then(|request| request.get("hooks"));
+    if !is_recording && let Some(callbacks) = callbacks {
+        hooks.add(&callbacks.raw().parse().unwrap_or_default(), None);
     }
     hooks
-}
-
-fn deny_rules(files: &[SettingsFile]) -> Vec<String> {
-    let lists = files
-        .iter()
-        .filter_map(|file| file.value["permissions"]["deny"].as_array());
-    let rules = lists.flatten().filter_map(Value::as_str);
-    rules.map(String::from).collect()
-}
-
-/// The value in the file that outranks the others.
-fn setting<'f>(files: &'f [SettingsFile], key: &str) -> Option<&'f Value> {
-    files.iter().rev().find_map(|file| file.value.get(key))
-}
-
-/// Gives a script's call the model that the CLI would use, where the host has chosen none.
-fn choose_model(connection: &mut Connection<'_>, run: &RunMeta, files: &[SettingsFile]) {
-    let conversation = &mut connection.conversation;
-    if run.script.is_none() || conversation.settings.model(connection.context).is_some() {
-        return;
-    }
-    let usual = if conversation.auth.is_subscription() {
-        Some("sonnet")
-    } else {
-        run.model.as_deref()
-    };
-    if let Some(name) = setting(files, "model").and_then(Value::as_str).or(usual) {
-        conversation.settings.set_model(name);
-    }
 }

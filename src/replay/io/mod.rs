@@ -6,6 +6,7 @@
 mod agent_session;
 mod child;
 mod chooser;
+mod configuration;
 mod connection;
 mod control;
 mod debug_log;

@@ -17,6 +17,12 @@ impl Connection<'_> {
             calls_tools: run.calls_tools,
             script: run.script.clone(),
         };
+        let usual_model = match &run.script {
+            None => None,
+            Some(_) if self.conversation.auth.is_subscription() => Some("sonnet"),
+            Some(_) => run.model.as_deref(),
+        };
+        self.conversation.settings.set_usual_model(usual_model);
         self.conversation.answers.replace(run.answers.clone());
     }
 }

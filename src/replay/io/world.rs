@@ -259,7 +259,7 @@ impl Machine for LiveWorld<'_, '_> {
     }
 
     fn save_rules(&mut self, rules: Vec<String>) -> Flow {
-        let saved = settings::allow_locally(&self.connection.context.cwd, rules);
+        let saved = settings::allow_locally(self.connection.context, rules);
         Ok(saved.map_err(Failure::machine("save the host's rules"))?)
     }
 

@@ -15,8 +15,10 @@ use super::hooks::{Block, HookEvent, Hooks, Permission, Verdict};
 use super::permissions::{self, Permissions, Question};
 use super::scope::{Scope, merge};
 use crate::protocol::tool;
+use crate::replay::context::Context;
 use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::Flow;
+use crate::replay::front::settings::HostSettings;
 use crate::replay::journal::Decider;
 
 const HOOK_TIMED_OUT: &str = "PreToolUse hook did not respond before its timeout (host client \
@@ -27,6 +29,8 @@ const HOOK_TIMED_OUT: &str = "PreToolUse hook did not respond before its timeout
 pub struct Gate {
     pub hooks: Hooks,
     pub permissions: Permissions,
+    /// The revision of the settings that the permissions come from.
+    revision: u32,
 }
 
 /// What happens where no hook, deny rule or answer decides.
@@ -38,6 +42,22 @@ enum Otherwise {
 }
 
 impl Gate {
+    pub fn new(context: &Context<'_>, settings: &HostSettings, hooks: Hooks) -> Self {
+        Gate {
+            hooks,
+            permissions: Permissions::of_session(context, settings),
+            revision: settings.revision,
+        }
+    }
+
+    /// The host can change the settings in the middle of a turn.
+    fn follow_settings(&mut self, scope: &mut Scope<'_>) {
+        let settings = &scope.world.conversation().settings;
+        if settings.revision != self.revision {
+            *self = Gate::new(scope.context, settings, std::mem::take(&mut self.hooks));
+        }
+    }
+
     /// Rules on `call`, whose input may be changed on the way. Also returns what the hooks said.
     pub fn check(&mut self, scope: &mut Scope<'_>, call: &mut ToolCall) -> Flow<(Ruling, Verdict)> {
         call.is_scripted = true;
@@ -62,6 +82,7 @@ impl Gate {
     ) -> Flow<(Ruling, Verdict)> {
         let event = HookEvent::PreToolUse(call);
         let mut verdict = self.hooks.run_quietly(scope, event, || json!({}))?;
+        self.follow_settings(scope);
         let ruling = self.rule_on(scope, call, &verdict, otherwise)?;
         // A call that runs has its notices shown with its result.
         if !call.is_scripted {
@@ -265,6 +286,10 @@ impl Gate {
         }
         if let Some(mode) = self.permissions.update(&updates) {
             scope.set_mode(&mode)?;
+        }
+        if updates.get(0).is_some() {
+            let settings = &mut scope.world.conversation().settings;
+            settings.permission_updates.push(updates);
         }
         let mut ruling = Ruling::new(Outcome::Allow, by, reason_type);
         // An empty input stands for the one that was asked about.

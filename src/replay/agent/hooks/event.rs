@@ -146,7 +146,7 @@ impl<'a> HookEvent<'a> {
         }
         if is_in_a_round || matches!(self, StopFailure(_)) {
             let model = scope.model();
-            let effort = scope.context.args.value("--effort").unwrap_or("medium");
+            let effort = scope.world.conversation().settings.effort(scope.context);
             input["effort"] = json!({ "level": effort });
             input["context_window"] = json!({"context_window_size": prices::of(&model).context});
             input["model"] = model.into();

@@ -26,6 +26,7 @@ use crate::decode::Json;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::protocol::tool::{ToolOutput, absolute_path, text_of};
 use crate::replay::context::Context;
+use crate::replay::front::settings::HostSettings;
 
 /// What becomes of a tool call.
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +58,8 @@ pub struct Permissions {
     cwd: PathBuf,
     home: PathBuf,
     added_folders: Vec<PathBuf>,
+    /// What added each of those, such as `cliArg`.
+    folder_sources: BTreeMap<PathBuf, String>,
     default_mode: Option<String>,
 }
 
@@ -92,6 +95,7 @@ impl Permissions {
             cwd: context.cwd.clone(),
             home: context.home().into(),
             added_folders: Vec::new(),
+            folder_sources: BTreeMap::new(),
             default_mode: None,
         };
         for file in settings {
@@ -113,9 +117,36 @@ impl Permissions {
             add_rule(Behavior::Deny, &text);
         }
         for folder in context.args.values("--add-dir") {
-            permissions.add_folder(folder);
+            permissions.add_folder(folder, "cliArg");
+        }
+        let folders = launch_field(&context.args, initialize, "additionalDirectories");
+        for folder in crate::decode::items(folders).filter_map(Json::text) {
+            permissions.add_folder(&folder, "cliArg");
         }
         permissions
+    }
+
+    /// The permissions as the call's settings and the host's replies have left them.
+    pub fn of_session(context: &Context<'_>, settings: &HostSettings) -> Self {
+        let mut permissions = Permissions::new(context, settings.files(), settings.initialize());
+        for update in &settings.permission_updates {
+            permissions.update(update);
+        }
+        permissions
+    }
+
+    /// The rules, as `list_permission_rules` shows them.
+    pub fn described_rules(&self) -> Vec<Value> {
+        self.rules.described()
+    }
+
+    /// The folders outside the working folder that count as part of it, each with its source.
+    pub fn outside_folders(&self) -> impl Iterator<Item = (&Path, &str)> {
+        let outside = self
+            .added_folders
+            .iter()
+            .filter(|folder| !folder.starts_with(&self.cwd));
+        outside.map(|folder| (folder.as_path(), self.folder_sources[folder].as_str()))
     }
 
     fn add_settings(&mut self, file: &SettingsFile) {
@@ -127,7 +158,7 @@ impl Permissions {
             }
         }
         for folder in strings(&section["additionalDirectories"]) {
-            self.add_folder(folder);
+            self.add_folder(folder, file.source.name());
         }
         if let Some(mode) = section["defaultMode"].as_str() {
             let is_in_repository = matches!(file.source, Source::Project | Source::Local);
@@ -137,9 +168,10 @@ impl Permissions {
         }
     }
 
-    fn add_folder(&mut self, folder: &str) {
+    fn add_folder(&mut self, folder: &str, source: &str) {
         let folder = absolute_path(folder, &self.cwd, &self.home);
         if folder != self.cwd && !self.added_folders.contains(&folder) {
+            self.folder_sources.insert(folder.clone(), source.into());
             self.added_folders.push(folder);
         }
     }
@@ -243,7 +275,7 @@ impl Permissions {
                 "setMode" => mode = update["mode"].as_str().map(String::from),
                 "addDirectories" => {
                     for folder in strings(&update["directories"]) {
-                        self.add_folder(folder);
+                        self.add_folder(folder, text_of(update, "destination"));
                     }
                 }
                 "removeDirectories" => {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::protocol::tool::text_of;
 
@@ -17,8 +17,8 @@ pub(super) enum Behavior {
 impl Behavior {
     pub const BY_NAME: [(&str, Behavior); 3] = [
         ("allow", Behavior::Allow),
-        ("deny", Behavior::Deny),
         ("ask", Behavior::Ask),
+        ("deny", Behavior::Deny),
     ];
 }
 
@@ -85,6 +85,20 @@ impl Rules {
             }
             _ => {}
         }
+    }
+
+    /// Each rule once: those that allow, then those that ask, then those that deny.
+    pub fn described(&self) -> Vec<Value> {
+        let mut entries = Vec::new();
+        for (name, behavior) in Behavior::BY_NAME {
+            for rule in self.rules.iter().filter(|rule| rule.behavior == behavior) {
+                let entry = rule.described(name);
+                if !entries.contains(&entry) {
+                    entries.push(entry);
+                }
+            }
+        }
+        entries
     }
 
     /// The rule that names the tool as a whole.
@@ -174,6 +188,33 @@ impl Rule {
             source: source.into(),
             folder: folder.into(),
         }
+    }
+
+    fn described(&self, behavior: &str) -> Value {
+        let tool = self.tool.as_str();
+        let editability = match self.source.as_str() {
+            "flagSettings" => "readonly",
+            "cliArg" | "session" => "session",
+            _ => "persistent",
+        };
+        let mut entry = json!({"behavior": behavior, "source": self.source, "rule": tool, "editability": editability});
+        let Some(content) = &self.content else {
+            entry["description"] = match tool {
+                "Bash" => json!({"prefix": "Any Bash command"}),
+                _ => json!({"prefix": "Any use of the ", "emphasis": tool, "suffix": " tool"}),
+            };
+            return entry;
+        };
+        entry["rule"] = format!("{tool}({content})").into();
+        if tool == "Bash" {
+            entry["description"] = match content.strip_suffix(":*").or(content.strip_suffix(" *")) {
+                Some(start) => {
+                    json!({"prefix": "Any Bash command starting with ", "emphasis": start})
+                }
+                None => json!({"prefix": "The Bash command ", "emphasis": content}),
+            };
+        }
+        entry
     }
 
     fn names(&self, tool: &str) -> bool {

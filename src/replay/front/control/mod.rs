@@ -9,6 +9,7 @@ mod modes;
 pub mod queue;
 mod request;
 mod servers;
+mod settings;
 mod title;
 
 use serde_json::json;
@@ -28,6 +29,7 @@ pub fn answer(
     request: &HostRequest,
 ) -> Answer {
     match request.subtype.as_str() {
+        "apply_flag_settings" => settings::apply(context, conversation, request),
         "background_tasks" if request.has("tool_use_id") => {
             Answer::returning(json!({"backgrounded": false}))
         }
@@ -41,7 +43,9 @@ pub fn answer(
             Answer::returning(response)
         }
         "get_context_usage" => Answer::returning(usage::context_usage(context, conversation)),
+        "get_hooks_listing" => settings::list_hooks(context, &conversation.settings),
         "get_session_cost" => Answer::returning(json!({"text": usage::cost_text(conversation)})),
+        "get_settings" => settings::show(context, conversation),
         "get_usage" => Answer::returning(usage::session_usage(conversation)),
         "list_models" => Answer::returning(json!({"models": standard_models()})),
         "mcp_clear_auth" => servers::clear_auth(&conversation.servers, request),
@@ -51,7 +55,6 @@ pub fn answer(
         "mcp_set_servers" => servers::set_servers(&mut conversation.servers, request),
         "mcp_status" => servers::status(&conversation.servers, request),
         "mcp_toggle" => servers::toggle(&mut conversation.servers, request),
-        "apply_flag_settings" => Answer::done(),
         "rewind_files" => Answer::error("File rewinding is not enabled."),
         "remote_control" if !request.is_true("enabled") => Answer::done(),
         "rename_session" => title::rename(conversation, request),

@@ -35,7 +35,7 @@ pub(super) fn set_model(
 /// Returns the event with which the CLI notes the change, which it does once a turn has begun.
 ///
 /// `words` makes that note's words from the model's full name.
-pub fn change_model(
+pub(super) fn change_model(
     context: &Context<'_>,
     conversation: &mut Conversation,
     typed: &str,

@@ -1,6 +1,7 @@
 //! Serves the host's control requests: with the recorded answer if there is one, and else live.
 
 mod servers;
+mod settings;
 mod title;
 
 use super::chooser;
@@ -35,11 +36,18 @@ impl Connection<'_> {
         }
 
         let recorded = self.conversation.answers.take(self.context, request);
+        // A recorded handshake needs no file, and most calls that are replayed ask for nothing else.
+        if recorded.is_none() || subtype != "initialize" {
+            self.load_configuration();
+        }
         let lines = match recorded {
             _ if subtype == "initialize" => self.initialize(request, recorded)?,
             Some(lines) => self.replay_answer(request, &lines),
             None => self.answer_live(request)?.into_lines(request),
         };
+        if subtype == "apply_flag_settings" {
+            self.reload_settings();
+        }
         // The host may list the sessions as soon as it has the response.
         if let Some(title) =
             success_in(&lines).and_then(|response| control::title_set_by(request, response))
@@ -62,6 +70,7 @@ impl Connection<'_> {
 
     /// A request can come before any prompt. Its run is then only a guess, and is not claimed.
     fn guess_run(&mut self) -> Flow {
+        self.refresh_auth();
         let likely = chooser::likely_run(self.context, self.state, &self.conversation);
         if let Some(mut run) = likely.map_err(Failure::state_folder)? {
             // These were meant for the host that it was recorded with.
@@ -70,7 +79,6 @@ impl Connection<'_> {
             }
             self.take_source(&run);
         }
-        self.refresh_auth();
         Ok(())
     }
 
@@ -123,12 +131,14 @@ impl Connection<'_> {
             "end_session" => Answer::done(),
             "generate_session_title" => self.generate_title(request),
             "interrupt" => queue::interrupt(conversation, &mut self.inbox, request),
+            "list_permission_rules" => self.list_permission_rules(),
             "mcp_authenticate" => self.authenticate_server(request)?,
             "mcp_call" => self.call_for_host(request)?,
             "mcp_read_resource" => self.read_resource(request)?,
             "mcp_reconnect" | "mcp_toggle" => self.restart_server(request)?,
             "mcp_set_servers" => self.set_servers(request),
             "mcp_status" => self.server_status(request)?,
+            "update_settings" => self.update_settings(request),
             _ => control::answer(self.context, conversation, request),
         })
     }

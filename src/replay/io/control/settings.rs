@@ -1,0 +1,88 @@
+//! The requests about settings that need the files or the rules.
+
+use serde_json::{Value, json};
+
+use crate::protocol::settings::Source;
+use crate::replay::agent::permissions::Permissions;
+use crate::replay::effects::settings;
+use crate::replay::front::control::{Answer, HostRequest, fixed_part};
+use crate::replay::io::connection::Connection;
+
+impl Connection<'_> {
+    pub(super) fn permissions(&self) -> Permissions {
+        Permissions::of_session(self.context, &self.conversation.settings)
+    }
+
+    pub(super) fn list_permission_rules(&self) -> Answer {
+        let permissions = self.permissions();
+        let folders = permissions.outside_folders();
+        let mut response = fixed_part("list_permission_rules");
+        let state = &mut response["state"];
+        state["rules"] = permissions.described_rules().into();
+        state["workspaceDirectories"] = folders
+            .map(|(path, source)| json!({"path": path.to_string_lossy(), "source": source}))
+            .collect();
+        state["originalCwd"] = self.context.cwd.to_string_lossy().into();
+        Answer::returning(response)
+    }
+
+    /// The CLI lets a host write one key to each file.
+    pub(super) fn update_settings(&mut self, request: &HostRequest) -> Answer {
+        let source = request.text("source").unwrap_or_default();
+        let allowed_key = match source.as_str() {
+            "localSettings" => Some("outputStyle"),
+            "userSettings" => Some("effortLevel"),
+            "projectConfig" => None,
+            _ => return Answer::error(format!("update_settings: unsupported source {source}")),
+        };
+        let given = request
+            .value("settings")
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        if given.is_empty() {
+            return Answer::error("update_settings requires at least one key");
+        }
+        let refused: Vec<&str> = given
+            .keys()
+            .map(String::as_str)
+            .filter(|key| Some(*key) != allowed_key)
+            .collect();
+        if !refused.is_empty() {
+            return Answer::error(format!(
+                "update_settings keys not allowed: {}",
+                refused.join(", ")
+            ));
+        }
+
+        let model = self.conversation.model(self.context);
+        let written = if source == Source::User.name() {
+            settings::edit(self.context, Source::User, |settings| {
+                let mut by_model = settings
+                    .get("modelSettings")
+                    .and_then(Value::as_object)
+                    .cloned()
+                    .unwrap_or_default();
+                let mut own = by_model
+                    .get(&model)
+                    .and_then(Value::as_object)
+                    .cloned()
+                    .unwrap_or_default();
+                own.extend(given);
+                by_model.insert(model, own.into());
+                settings.insert("modelSettings".into(), by_model.into());
+                Ok(())
+            })
+        } else {
+            settings::edit(self.context, Source::Local, |settings| {
+                settings.extend(given);
+                Ok(())
+            })
+        };
+        self.reload_settings();
+        match written {
+            Ok(()) => Answer::returning(json!({})),
+            Err(error) => Answer::error(format!("update_settings: {error}")),
+        }
+    }
+}
