@@ -12,6 +12,7 @@ pub mod script;
 pub(crate) mod settings;
 #[cfg(feature = "testing")]
 pub(crate) mod slash_command;
+#[cfg(feature = "testing")]
 pub(crate) mod tool;
 pub(crate) mod totals;
 

@@ -85,3 +85,27 @@ pub fn absolute_path(given: &str, cwd: &Path, home: &Path) -> PathBuf {
 pub fn text_of<'a>(input: &'a Value, name: &str) -> &'a str {
     input[name].as_str().unwrap_or_default()
 }
+
+/// Whether a rule with no parentheses covers the tool: by its name, its MCP server or a wildcard.
+pub fn rule_names_tool(rule: &str, tool: &str) -> bool {
+    let server = mcp_parts(tool).map(|(server, _)| server);
+    (server.is_some() && rule.strip_prefix("mcp__") == server) || matches_wildcards(rule, tool)
+}
+
+/// The server and the tool in `mcp__SERVER__TOOL`.
+pub fn mcp_parts(tool: &str) -> Option<(&str, &str)> {
+    tool.strip_prefix("mcp__")?.split_once("__")
+}
+
+/// Only `*` is special, and it matches any text.
+pub fn matches_wildcards(pattern: &str, text: &str) -> bool {
+    if !pattern.contains('*') {
+        return pattern == text;
+    }
+    let pieces = Vec::from_iter(pattern.split('*').map(glob::Pattern::escape));
+    let mut escaped = pieces.join("*");
+    while escaped.contains("**") {
+        escaped = escaped.replace("**", "*");
+    }
+    glob::Pattern::new(&escaped).is_ok_and(|pattern| pattern.matches(text))
+}

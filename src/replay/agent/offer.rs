@@ -6,7 +6,7 @@ use super::call::ToolCall;
 use super::permissions::Permissions;
 use super::scope::Scope;
 use crate::protocol::tool::ToolOutput;
-use crate::replay::front::init::{DIALOG_TOOLS, is_offered};
+use crate::replay::front::tools::{DIALOG_TOOLS, is_offered, listed_name};
 
 /// The lists of a turn's `init` event.
 #[derive(Debug, Default, Deserialize)]
@@ -33,7 +33,7 @@ impl Offer {
         call: &ToolCall,
     ) -> Option<ToolOutput> {
         let name = call.name.as_str();
-        let listed_name = if name == "Agent" { "Task" } else { name };
+        let listed_name = listed_name(name);
         let of_subagent = scope.subagent.and_then(|subagent| subagent.tools.as_ref());
         let is_listed = if name.starts_with("mcp__") {
             call.mcp.is_some() && scope.context.args.value("--permission-prompt-tool") != Some(name)

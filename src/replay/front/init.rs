@@ -4,17 +4,13 @@ use serde::Serialize;
 
 use super::Conversation;
 use super::mcp::{PLACEHOLDER_TOOL, State};
+use super::tools::{self, add_in_order};
 use crate::decode::Json;
 use crate::protocol::args::{tool_name, tool_prefix};
 use crate::protocol::messages::to_json;
 use crate::replay::context::Context;
 use crate::util::splice::{Splice, quote, remove};
 use crate::versions::Fact;
-
-const STRUCTURED_OUTPUT: &str = "StructuredOutput";
-
-/// The CLI offers these only where someone takes its questions.
-pub const DIALOG_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
 
 #[derive(Serialize)]
 struct ServerEntry<'a> {
@@ -76,24 +72,13 @@ pub fn with_live_servers(context: &Context<'_>, conversation: &Conversation, ini
 pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, init: &str) -> String {
     let args = &context.args;
     let mut splice = Splice::new(init);
-    let mut tools = tools_in(&splice);
-    let asker = args.value("--permission-prompt-tool");
-    if asker.is_some() {
-        add_in_order(&mut tools, DIALOG_TOOLS);
-    }
-    tools.retain(|tool| {
-        let is_denied = conversation.settings.denies_tool(tool);
-        tool != STRUCTURED_OUTPUT && asker != Some(tool) && is_offered(context, tool) && !is_denied
-    });
+    let tools = tools::for_call(context, conversation, tools_in(&splice));
     let own_agents = conversation.settings.agents(context);
     if !own_agents.is_empty() {
         let known = splice.find("agents.*").into_iter().filter_map(Json::text);
         let mut agents: Vec<String> = known.map(Into::into).collect();
         add_in_order(&mut agents, own_agents.keys().map(String::as_str));
         splice.replace("agents", &to_json(&agents));
-    }
-    if conversation.settings.schema(context).is_some() {
-        tools.push(STRUCTURED_OUTPUT.into());
     }
     let key_source = conversation.auth.key_source();
     let mode = conversation.settings.permission_mode(context);
@@ -116,34 +101,9 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
     remove(&splice.finish(), "terminal_slash_commands")
 }
 
-/// Adds names to a list that the CLI sorts. It sorts `Task` as `Agent`, and MCP tools last.
-fn add_in_order<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a str>) {
-    for name in names {
-        if list.iter().any(|listed| listed == name) {
-            continue;
-        }
-        let follows =
-            |listed: &String| listed != "Task" && listed.to_lowercase() > name.to_lowercase();
-        let position = list.iter().position(follows).unwrap_or(list.len());
-        list.insert(position, name.into());
-    }
-}
-
 fn tools_in(init: &Splice<'_>) -> Vec<String> {
     let tools = init.find("tools.*").into_iter().filter_map(Json::text);
     tools.map(Into::into).collect()
-}
-
-/// Applies `--tools`, which leaves MCP tools alone, and `--disallowed-tools`.
-pub fn is_offered(context: &Context<'_>, tool: &str) -> bool {
-    let args = &context.args;
-    if args.tools("--disallowed-tools").any(|name| name == tool) {
-        return false;
-    }
-    let mut chosen = args.tools("--tools");
-    tool.starts_with("mcp__")
-        || !args.has("--tools")
-        || chosen.any(|name| name == tool || name == "default")
 }
 
 /// The tools of a server that has not listed its own: those that the host allows, and a placeholder.

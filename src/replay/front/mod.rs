@@ -17,6 +17,7 @@ mod session;
 pub mod settings;
 #[cfg(test)]
 mod tests;
+pub mod tools;
 pub mod usage;
 
 pub use conversation::Conversation;

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::recorded_answers::standard_models;
-use crate::decode::Json;
-use crate::protocol::settings::SettingsFile;
+use crate::decode::{Json, items};
+use crate::protocol::settings::{SettingsFile, launch_field};
 use crate::replay::context::Context;
 
 /// What the host's control requests have set. Where they are silent, the flags decide.
@@ -38,7 +38,7 @@ impl HostSettings {
         self.files.as_deref().unwrap_or_default()
     }
 
-    pub fn set_files(&mut self, files: Vec<SettingsFile>) {
+    pub fn set_files(&mut self, context: &Context<'_>, files: Vec<SettingsFile>) {
         if self.files.is_none() {
             let lists = files
                 .iter()
@@ -48,6 +48,13 @@ impl HostSettings {
                 .filter_map(Value::as_str)
                 .map(Into::into)
                 .collect();
+            let denied = items(launch_field(
+                &context.args,
+                self.initialize(),
+                "disallowedTools",
+            ));
+            let denied: Vec<String> = denied.filter_map(Json::text).map(Into::into).collect();
+            self.deny_rules.extend(denied);
         }
         self.files = Some(files);
         self.revision += 1;
@@ -65,12 +72,9 @@ impl HostSettings {
         !context.args.has("--bare") && self.get("disableAllHooks") != Some(&Value::Bool(true))
     }
 
-    /// Whether a deny rule names the tool, or its MCP server.
-    pub fn denies_tool(&self, tool: &str) -> bool {
-        self.deny_rules.iter().any(|rule| {
-            let rest = tool.strip_prefix(rule.trim_end_matches("__*"));
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
-        })
+    /// The deny rules that the settings and the host's `initialize` had at the start.
+    pub fn deny_rules(&self) -> impl Iterator<Item = &str> {
+        self.deny_rules.iter().map(String::as_str)
     }
 
     /// The host's first `initialize` request.

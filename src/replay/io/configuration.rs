@@ -27,6 +27,6 @@ impl Connection<'_> {
                 value: settings.applied.clone().into(),
             });
         }
-        settings.set_files(files);
+        settings.set_files(self.context, files);
     }
 }

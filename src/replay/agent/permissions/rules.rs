@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 use serde_json::{Value, json};
 
-use crate::protocol::tool::text_of;
+use crate::protocol::tool::{matches_wildcards, mcp_parts, rule_names_tool, text_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Behavior {
@@ -219,22 +219,13 @@ impl Rule {
 
     fn names(&self, tool: &str) -> bool {
         let tool = current_name(tool);
-        let mcp_server = mcp_parts(tool).map(|(server, _)| server);
-        if mcp_server.is_some() && self.tool.strip_prefix("mcp__") == mcp_server {
-            return true;
-        }
         // A wildcard can allow only the tools of one named server.
         let names_a_server = mcp_parts(&self.tool).is_some_and(|(server, _)| !server.contains('*'));
-        if self.behavior == Behavior::Allow && !names_a_server {
-            return self.tool == tool;
+        if self.behavior == Behavior::Allow && !names_a_server && self.tool.contains('*') {
+            return false;
         }
-        matches_wildcards(&self.tool, tool)
+        rule_names_tool(&self.tool, tool)
     }
-}
-
-/// The server and the tool in `mcp__SERVER__TOOL`.
-pub(super) fn mcp_parts(tool: &str) -> Option<(&str, &str)> {
-    tool.strip_prefix("mcp__")?.split_once("__")
 }
 
 fn current_name(tool: &str) -> &str {
@@ -247,17 +238,4 @@ fn matches_command(content: &str, command: &str) -> bool {
         return rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
     }
     content.strip_suffix(" *") == Some(command) || matches_wildcards(content, command)
-}
-
-/// Only `*` is special, and it matches any text.
-pub(super) fn matches_wildcards(pattern: &str, text: &str) -> bool {
-    if !pattern.contains('*') {
-        return pattern == text;
-    }
-    let pieces = Vec::from_iter(pattern.split('*').map(Pattern::escape));
-    let mut escaped = pieces.join("*");
-    while escaped.contains("**") {
-        escaped = escaped.replace("**", "*");
-    }
-    Pattern::new(&escaped).is_ok_and(|pattern| pattern.matches(text))
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::question::{Ask, Ground, allow_rules, not_granted};
-use super::rules::{Behavior, matches_wildcards, mcp_parts};
+use super::rules::Behavior;
 use super::{BY_MODE, BY_RULE, Call, Verdict, bash, files};
-use crate::protocol::tool::text_of;
+use crate::protocol::tool::{matches_wildcards, mcp_parts, text_of};
 
 const NEED_NO_PERMISSION: [&str; 13] = [
     "CronList",

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::protocol::script::texts;
+use crate::protocol::tool::mcp_parts;
 use crate::replay::failure::{CassetteFailure, HostFailure};
 use crate::replay::flow::Flow;
 use crate::replay::front::control::{self, Answer, HostRequest, named_server};
@@ -68,10 +69,7 @@ impl Connection<'_> {
     /// The host wants what only the server knows, so this starts it under any source.
     pub(super) fn call_for_host(&mut self, request: &HostRequest) -> Flow<Answer> {
         let tool = request.text("tool").unwrap_or_default();
-        let Some((shown_server, _)) = tool
-            .strip_prefix("mcp__")
-            .and_then(|rest| rest.split_once("__"))
-        else {
+        let Some((shown_server, _)) = mcp_parts(&tool) else {
             return Ok(Answer::error(format!(
                 "Not a fully-qualified MCP tool name: {tool}"
             )));
