@@ -1,9 +1,12 @@
 //! Fits a recorded `init` event to the live call: its servers, its tools and its options.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::Conversation;
+use super::extensions::{Command, Kind};
 use super::mcp::{PLACEHOLDER_TOOL, State};
+use super::settings::HostSettings;
 use super::tools::{self, add_in_order};
 use crate::decode::Json;
 use crate::protocol::args::{tool_name, tool_prefix};
@@ -86,6 +89,7 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
         .replace("tools", &to_json(&tools))
         .replace("permissionMode", &quote(mode))
         .replace("apiKeySource", &quote(key_source));
+    add_extensions(&mut splice, &conversation.settings);
     if args.has("--add-dir") {
         let folders = args
             .values("--add-dir")
@@ -99,6 +103,38 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
         .replace("slash_commands", "[]")
         .replace("skills", "[]");
     remove(&splice.finish(), "terminal_slash_commands")
+}
+
+fn add_extensions(init: &mut Splice<'_>, settings: &HostSettings) {
+    let extensions = &settings.extensions;
+    let list = |init: &Splice<'_>, name: &str| -> Vec<Value> {
+        let recorded = init.find(name).pop();
+        serde_json::from_str(recorded.map_or("[]", Json::raw)).unwrap_or_default()
+    };
+    if !extensions.commands.is_empty() {
+        let name_of = |command: &Command| Value::from(command.name.as_str());
+        let commands = extensions.among_commands(list(init, "slash_commands"), |command| {
+            Some(name_of(command))
+        });
+        let skills = extensions.among_commands(list(init, "skills"), |command| {
+            (command.kind == Kind::Skill).then(|| name_of(command))
+        });
+        init.replace("slash_commands", &to_json(&commands))
+            .replace("skills", &to_json(&skills));
+    }
+    if !extensions.plugins.is_empty() {
+        let plugins: Vec<_> = extensions
+            .described_plugins()
+            .chain(list(init, "plugins"))
+            .collect();
+        init.replace("plugins", &to_json(&plugins));
+    }
+    if !extensions.plugin_errors.is_empty() {
+        init.set("plugin_errors", &to_json(&extensions.plugin_errors));
+    }
+    if let Some(style) = settings.output_style() {
+        init.replace("output_style", &quote(style));
+    }
 }
 
 fn tools_in(init: &Splice<'_>) -> Vec<String> {

@@ -6,6 +6,7 @@ pub mod auth;
 pub mod control;
 mod conversation;
 pub mod endings;
+pub mod extensions;
 pub mod inbox;
 pub mod init;
 pub mod installation;

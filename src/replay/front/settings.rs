@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::extensions::Extensions;
 use super::recorded_answers::standard_models;
 use crate::decode::{Json, items};
 use crate::protocol::settings::{SettingsFile, launch_field};
@@ -25,6 +26,7 @@ pub struct HostSettings {
     pub applied: Map<String, Value>,
     /// The `updatedPermissions` of the host's replies so far.
     pub permission_updates: Vec<Value>,
+    pub extensions: Extensions,
     /// Goes up when the hooks or the rules may have changed.
     pub revision: u32,
 }
@@ -66,6 +68,10 @@ impl HostSettings {
             .iter()
             .rev()
             .find_map(|file| file.value.get(key))
+    }
+
+    pub fn output_style(&self) -> Option<&str> {
+        self.get("outputStyle")?.as_str()
     }
 
     pub fn runs_command_hooks(&self, context: &Context<'_>) -> bool {
@@ -178,7 +184,9 @@ impl HostSettings {
             .into_iter()
             .chain(of_request.map(Json::raw));
         let objects = texts.filter_map(|text| serde_json::from_str::<Map<_, _>>(text).ok());
-        objects.flatten().collect()
+        let mut agents = self.extensions.agents.clone();
+        agents.extend(objects.flatten());
+        agents
     }
 
     /// The schema for structured output, from its flag or from `initialize`.

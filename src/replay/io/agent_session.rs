@@ -1,7 +1,5 @@
 //! What the agent keeps from turn to turn: the call's hooks and rules, and its tools' state.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -176,10 +174,10 @@ impl AgentSession {
 /// Whether a recorded call can have anything that is to be run again.
 fn names_hooks_or_asker(context: &Context<'_>, initialize: Option<Json<'_>>) -> bool {
     let args = &context.args;
-    let has_settings =
-        args.has("--settings") || initialize.is_some_and(|it| it.get("settings").is_some());
-    let names_any =
-        has_settings || args.has("--plugin-dir") || matches!(Asker::of(context), Asker::Tool(_));
+    let is_sent = |field| initialize.is_some_and(|request| request.get(field).is_some());
+    let has_settings = args.has("--settings") || is_sent("settings");
+    let has_plugins = args.has("--plugin-dir") || is_sent("plugins");
+    let names_any = has_settings || has_plugins || matches!(Asker::of(context), Asker::Tool(_));
     names_any && !context.options().ignores("hooks")
 }
 
@@ -194,11 +192,8 @@ fn hooks_of(context: &Context<'_>, settings: &HostSettings, run: &RunMeta) -> Ho
                 hooks.add(&file.value["hooks"], None);
             }
         }
-        for folder in context.args.values("--plugin-dir") {
-            let folder = context.cwd.join(folder);
-            let text = fs::read(folder.join("hooks/hooks.json")).unwrap_or_default();
-            let file: Value = serde_json::from_slice(&text).unwrap_or_default();
-            hooks.add(&file["hooks"], Some(&folder));
+        for plugin in &settings.extensions.plugins {
+            hooks.add(&plugin.hooks, Some(&plugin.folder));
         }
     }
     // A recording holds the requests to the host's callbacks.

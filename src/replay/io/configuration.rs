@@ -1,9 +1,10 @@
-//! Reads the settings of the call, when a turn or a request first needs them.
+//! Reads the settings and the extensions of the call, when a turn or a request first needs them.
 
 use super::connection::Connection;
 use crate::protocol::settings::{SettingsFile, Source};
 use crate::replay::agent::permissions::Permissions;
-use crate::replay::effects::settings;
+use crate::replay::effects::{extensions, settings};
+use crate::replay::front::mcp::Origin;
 
 impl Connection<'_> {
     pub fn load_configuration(&mut self) {
@@ -11,9 +12,26 @@ impl Connection<'_> {
             return;
         }
         self.reload_settings();
+        self.reload_extensions();
         let settings = &mut self.conversation.settings;
         if let Some(mode) = Permissions::of_session(self.context, settings).default_mode() {
             settings.set_default_mode(self.context, mode);
+        }
+    }
+
+    pub fn reload_extensions(&mut self) {
+        let settings = &mut self.conversation.settings;
+        settings.extensions = extensions::load(self.context, settings.initialize());
+        settings.revision += 1;
+        let args = &self.context.args;
+        if args.has("--bare") || args.has("--strict-mcp-config") {
+            return;
+        }
+        let servers = &mut self.conversation.servers;
+        for plugin in &settings.extensions.plugins {
+            let mut new = plugin.servers.clone();
+            new.retain(|server| !servers.has_one_like(server));
+            servers.add_from(Origin::Plugin(plugin.folder.clone()), new);
         }
     }
 

@@ -1,7 +1,8 @@
 //! The answer to `initialize`.
 
-use super::HostRequest;
+use super::{HostRequest, listings};
 use crate::decode::Json;
+use crate::protocol::messages::to_json;
 use crate::protocol::settings::launch_field;
 use crate::replay::context::Context;
 use crate::replay::front::recorded_answers::standard_handshake;
@@ -92,6 +93,29 @@ fn for_call(context: &Context<'_>, conversation: &Conversation) -> String {
         .replace("response.response.account", &account)
         .replace("response.response.pid", &context.pid.to_string())
         .replace("response.response.current_permission_mode", &mode);
+    let settings = &conversation.settings;
+    let extensions = &settings.extensions;
+    if !extensions.commands.is_empty() || context.args.has("--disable-slash-commands") {
+        splice.replace(
+            "response.response.commands",
+            &to_json(&listings::commands(context, extensions)),
+        );
+    }
+    if !settings.agents(context).is_empty() {
+        splice.replace(
+            "response.response.agents",
+            &to_json(&listings::agents(context, settings)),
+        );
+    }
+    if !extensions.output_styles.is_empty() {
+        splice.replace(
+            "response.response.available_output_styles",
+            &to_json(&listings::output_styles(extensions)),
+        );
+    }
+    if let Some(style) = settings.output_style() {
+        splice.replace("response.response.output_style", &quote(style));
+    }
     if context.args.value("--permission-prompt-tool") == Some("stdio") {
         splice
             .set("response.response.host_worded_asks", "true")

@@ -5,6 +5,7 @@
 
 mod answer;
 pub mod initialize;
+mod listings;
 mod modes;
 pub mod queue;
 mod request;
@@ -46,6 +47,7 @@ pub fn answer(
         "get_hooks_listing" => settings::list_hooks(context, &conversation.settings),
         "get_session_cost" => Answer::returning(json!({"text": usage::cost_text(conversation)})),
         "get_settings" => settings::show(context, conversation),
+        "get_skills_dialog" => listings::skills_dialog(&conversation.settings.extensions),
         "get_usage" => Answer::returning(usage::session_usage(conversation)),
         "list_models" => Answer::returning(json!({"models": standard_models()})),
         "mcp_clear_auth" => servers::clear_auth(&conversation.servers, request),
@@ -56,6 +58,12 @@ pub fn answer(
         "mcp_status" => servers::status(&conversation.servers, request),
         "mcp_toggle" => servers::toggle(&mut conversation.servers, request),
         "rewind_files" => Answer::error("File rewinding is not enabled."),
+        "reload_output_styles" => {
+            let styles = listings::output_styles(&conversation.settings.extensions);
+            Answer::returning(json!({ "available_output_styles": styles }))
+        }
+        "reload_plugins" => listings::reload_plugins(context, conversation),
+        "reload_skills" => listings::reload_skills(&conversation.settings.extensions),
         "remote_control" if !request.is_true("enabled") => Answer::done(),
         "rename_session" => title::rename(conversation, request),
         "set_mcp_permission_mode_override" => {

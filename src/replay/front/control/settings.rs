@@ -96,6 +96,14 @@ pub(super) fn list_hooks(context: &Context<'_>, settings: &HostSettings) -> Answ
             hooks.push(entry);
         }
     }
+    for plugin in &settings.extensions.plugins {
+        for (mut entry, _) in described_hooks(&plugin.hooks) {
+            entry["source"] = "pluginHook".into();
+            entry["sourceLabel"] = "Plugin hooks (~/.claude/plugins/*/hooks/hooks.json)".into();
+            entry["pluginName"] = plugin.id().into();
+            hooks.push(entry);
+        }
+    }
 
     let mut response = fixed_part("get_hooks_listing");
     let mut events = Vec::new();

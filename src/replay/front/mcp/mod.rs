@@ -74,6 +74,16 @@ impl McpServers {
         }
     }
 
+    /// Whether a server has the same command or address. The CLI then leaves a plugin's out.
+    pub fn has_one_like(&self, other: &McpServer) -> bool {
+        let is_same = |server: &Server| {
+            ["command", "args", "url"]
+                .iter()
+                .all(|key| server.config.config[key] == other.config[key])
+        };
+        self.iter().any(is_same)
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.retain(|server| server.name() != name);
     }

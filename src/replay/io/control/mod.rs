@@ -138,6 +138,7 @@ impl Connection<'_> {
             "mcp_reconnect" | "mcp_toggle" => self.restart_server(request)?,
             "mcp_set_servers" => self.set_servers(request),
             "mcp_status" => self.server_status(request)?,
+            "reload_output_styles" | "reload_plugins" | "reload_skills" => self.reload(request),
             "update_settings" => self.update_settings(request),
             _ => control::answer(self.context, conversation, request),
         })

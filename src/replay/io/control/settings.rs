@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::protocol::settings::Source;
 use crate::replay::agent::permissions::Permissions;
 use crate::replay::effects::settings;
-use crate::replay::front::control::{Answer, HostRequest, fixed_part};
+use crate::replay::front::control::{self, Answer, HostRequest, fixed_part};
 use crate::replay::io::connection::Connection;
 
 impl Connection<'_> {
@@ -24,6 +24,14 @@ impl Connection<'_> {
             .collect();
         state["originalCwd"] = self.context.cwd.to_string_lossy().into();
         Answer::returning(response)
+    }
+
+    pub(super) fn reload(&mut self, request: &HostRequest) -> Answer {
+        self.reload_extensions();
+        if request.subtype == "reload_plugins" {
+            self.start_servers_for_host();
+        }
+        control::answer(self.context, &mut self.conversation, request)
     }
 
     /// The CLI lets a host write one key to each file.
