@@ -8,6 +8,8 @@ pub mod environment;
 pub mod messages;
 #[cfg(feature = "testing")]
 pub(crate) mod prices;
+#[cfg(feature = "testing")]
+pub(crate) mod queue;
 pub mod script;
 pub(crate) mod settings;
 #[cfg(feature = "testing")]

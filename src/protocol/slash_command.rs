@@ -1,6 +1,10 @@
 //! The slash commands that the CLI carries out by itself, of which the fake knows four.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
+
+use crate::decode::Json;
 
 /// A prompt such as `/compact keep the plan`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +59,20 @@ impl SlashCommand {
             args: args.into(),
         })
     }
+}
+
+/// The last text in a `user` line, if it starts with a slash. No other is decoded, as it may be huge.
+pub fn slash_text(line: Json<'_>) -> Option<Cow<'_, str>> {
+    let content = line.at("message.content")?;
+    let last = match content.items().last() {
+        Some(block) => block.get("text")?,
+        None => content,
+    };
+    let raw = last.raw();
+    if !raw.starts_with("\"/") && !raw.starts_with("\"\\/") {
+        return None;
+    }
+    last.text()
 }
 
 /// The parts of a command's text after its slash.

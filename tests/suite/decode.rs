@@ -315,17 +315,9 @@ fn control_characters_do_not_reach_the_terminal() {
 #[test]
 fn a_replayed_clear_starts_a_session_that_can_be_resumed() {
     let dir = TestDir::with_shim("hello command/clear hello");
-    let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
-    let prompts = format!("{prompt}\n").repeat(4);
-    let call = format!(
-        "fake/claude -p --input-format stream-json {STREAM_JSON} --session-id {SESSION_ID}"
-    );
-    let printed = dir
-        .command(&call)
-        .write_stdin(prompts)
-        .assert()
-        .success()
-        .stdout_text();
+    let steps = ["prompt hi", "await result"].repeat(4);
+    let run = dir.run_scripted_host(&["--session-id", SESSION_ID], &steps);
+    let printed = run.bytes(Stream::Stdout);
     let verdicts = json_lines(
         &dir.write("out", printed)
             .cli("decode out --json")

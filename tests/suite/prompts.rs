@@ -2,6 +2,7 @@
 //! with the real CLI.
 
 mod commands;
+mod queue;
 
 use serde_json::{Value, json};
 

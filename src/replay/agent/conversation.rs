@@ -8,8 +8,8 @@ use super::model::{ApiError, Message};
 use super::round::Round;
 use super::scope::{Scope, text_block};
 use super::stop::Stops;
-use super::subagent;
 use super::turn::Turn;
+use super::{queued, subagent};
 use crate::replay::flow::Flow;
 
 /// How often the CLI asks again after a message that is no answer, and what it says.
@@ -90,7 +90,11 @@ impl Loop {
                 return Ok(Next::End(Ending::NoValidStructuredOutput(mistake)));
             }
         }
-        Ok(self.within_cap(scope, round.texts))
+        let mut next = self.within_cap(scope, round.texts);
+        if let (Next::Request(texts), None) = (&mut next, scope.subagent) {
+            texts.extend(queued::take_in(scope, turn)?);
+        }
+        Ok(next)
     }
 
     fn within_cap(&mut self, scope: &Scope<'_>, texts: Vec<String>) -> Next {

@@ -12,6 +12,7 @@ pub mod local;
 pub mod model;
 mod offer;
 pub mod permissions;
+mod queued;
 pub mod replayed;
 mod result;
 mod round;

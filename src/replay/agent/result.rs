@@ -54,12 +54,11 @@ pub fn fields(scope: &mut Scope<'_>, turn: &Turn<'_>, ending: &Ending, last: &Me
     if !turn.requests.begun.is_empty() {
         fields["begun_message_ids"] = json!(turn.requests.begun);
     }
-    if let Some(uuid) = &turn.requests.prompt_uuid {
-        let names = json!({"user_message_uuid": uuid, "user_message_uuids": [uuid]});
-        merge(&mut fields, names);
+    if let Some(ids) = &turn.requests.prompt_ids {
+        merge(&mut fields, ids.fields());
     }
     let reports_request = !matches!(ending, Ending::Local { .. } | Ending::Deferred(_));
-    if turn.requests.prompt_uuid.is_some() && reports_request {
+    if turn.requests.prompt_ids.is_some() && reports_request {
         let first = turn.requests.first.unwrap_or_default();
         let of_prompt = json!({
             "request_sent_wall_ms": turn.started_ms,

@@ -10,13 +10,15 @@ use super::hooks::{Block, HookEvent, Verdict};
 use super::local::LocalTurn;
 use super::model::Requests;
 use super::offer::Offer;
-use super::result;
 use super::scope::Scope;
 use super::subagent::{self, Task};
 use super::tally::Tally;
+use super::{queued, result};
+use crate::protocol::messages::PromptState;
 use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::inbox::Prompt;
+use crate::replay::front::queue::PromptIds;
 use crate::replay::store::End;
 use crate::sys::Exit;
 use crate::versions::Fact;
@@ -30,6 +32,8 @@ pub struct Turn<'t> {
     pub(super) started_ms: u64,
     /// The subagents that were started in the background, and have not run yet.
     pub(super) waiting: Vec<Task>,
+    /// The ids of the prompts that have joined the turn.
+    pub(super) joined: Vec<String>,
 }
 
 /// What the main conversation is to answer.
@@ -132,20 +136,21 @@ impl Opening {
 }
 
 impl<'t> Turn<'t> {
-    /// `init` is the event that has just been printed. `prompt_uuid` is given if events name it.
+    /// `init` is the event that has just been printed. `prompt_ids` are given if events name them.
     pub fn new(
         scope: &Scope<'_>,
         gate: &'t mut Gate,
         init: &str,
-        prompt_uuid: Option<&str>,
+        prompt_ids: Option<PromptIds>,
     ) -> Self {
         Turn {
             gate,
             offer: Offer::of(init),
-            requests: Requests::new(prompt_uuid),
+            requests: Requests::new(prompt_ids),
             tally: Tally::default(),
             started_ms: scope.world.now_ms(),
             waiting: Vec::new(),
+            joined: Vec::new(),
         }
     }
 
@@ -168,6 +173,7 @@ impl<'t> Turn<'t> {
             reports.clear();
         }
 
+        queued::report(scope, &self.joined, PromptState::Completed)?;
         let mut fields = result::fields(scope, &self, &ending, &main.last);
         if let Some(origin) = opening.origin {
             fields["origin"] = origin;

@@ -11,6 +11,7 @@ use crate::protocol::script::Reply;
 use crate::protocol::tool::ToolOutput;
 use crate::replay::flow::Flow;
 use crate::replay::front::Conversation;
+use crate::replay::front::inbox::Prompt;
 use crate::replay::journal::ToolRecord;
 
 /// The `response` of a reply to a control request, or its `error`.
@@ -49,6 +50,9 @@ pub trait Host {
 
     /// Prepares for the events that end an interrupted turn: it cancels the open requests.
     fn accept_interrupt(&mut self) -> Flow;
+
+    /// The prompts that have come during the turn and can join it. The transcript has them now.
+    fn take_queued_prompts(&mut self) -> Flow<Vec<Prompt>>;
 
     /// Serves the host for `time`.
     fn sleep(&mut self, time: Duration) -> Flow;

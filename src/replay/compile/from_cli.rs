@@ -67,6 +67,7 @@ impl Compiler {
         bytes: &[u8],
         tape: &mut TapeWriter<impl Write>,
     ) -> io::Result<()> {
+        self.follow_queue(bytes, tape)?;
         if self.meta.format.is_stream()
             && let Some(step) = bulk_step(bytes)
         {
@@ -133,7 +134,7 @@ impl Compiler {
         if !trails_a_turn(step, line) {
             self.open_turn(tape)?;
         }
-        if step == StepKind::Lifecycle && self.is_about_waiting_prompt(line) {
+        if step == StepKind::Lifecycle && self.hold_report(line) {
             return Ok(());
         }
         let start = tape.position;
@@ -145,16 +146,6 @@ impl Compiler {
             }
         }
         Ok(())
-    }
-
-    /// The fake reports on a waiting prompt by itself, when the live host sends it.
-    fn is_about_waiting_prompt(&self, line: &str) -> bool {
-        let Some(uuid) = text_at(line, "command_uuid") else {
-            return false;
-        };
-        self.prompts
-            .iter()
-            .any(|prompt| prompt.uuid.as_deref() == Some(&*uuid))
     }
 
     /// The step for an event, or `None` if it stays off the tape.

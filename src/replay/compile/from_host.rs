@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::{Compiler, HostState, Prompt};
 use crate::decode::{Event, Json, Kind};
 use crate::protocol::args::{hook_ids, prompt_of};
+use crate::protocol::queue::can_share_turn;
 use crate::replay::store::tape::{StepKind, TapeWriter};
 
 impl Compiler {
@@ -20,12 +21,15 @@ impl Compiler {
         };
         match event.kind {
             Kind::User(_) => {
-                let queued = self.is_busy();
+                let is_queued = self.is_busy();
                 self.prompts.push_back(Prompt {
                     text: prompt_of(line),
                     uuid: line.text_at("uuid").map(Into::into),
                     ms,
-                    queued,
+                    is_queued,
+                    can_share_turn: can_share_turn(line),
+                    is_due: false,
+                    reports: Vec::new(),
                 });
             }
             Kind::ControlRequest {

@@ -9,6 +9,7 @@ mod from_cli;
 mod from_host;
 mod in_memory;
 mod input;
+mod queue;
 mod sessions;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use std::io::{self, Write};
 pub(super) use build::{CompileError, compile};
 pub(crate) use in_memory::{builtin, for_editing};
 pub use input::CassetteInput;
+use queue::Prompt;
 
 use crate::cassette::{Frame, Start, Stream};
 use crate::decode;
@@ -123,14 +125,6 @@ struct ClosingText {
     /// When the last of it was printed.
     ms: u64,
     bytes: Vec<u8>,
-}
-
-struct Prompt {
-    text: String,
-    uuid: Option<String>,
-    ms: u64,
-    /// Whether it came while a turn ran. The CLI merges such prompts into one turn.
-    queued: bool,
 }
 
 impl Compiler {
@@ -277,20 +271,13 @@ impl Compiler {
         } else {
             self.first_prompt_ms = prompt.ms;
         }
+        self.write_reports(&prompt, tape)?;
         self.turn.prompt = Some(prompt.text);
         self.turn.prompt_uuid = prompt.uuid;
         self.turn.prompt_ms = prompt.ms;
         self.phase = Phase::InTurn;
-        if !prompt.queued {
-            return Ok(());
-        }
-        for merged in self.prompts.drain(..) {
-            tape.step(
-                self.meta.number,
-                StepKind::AwaitPrompt,
-                merged.ms,
-                merged.text.as_bytes(),
-            )?;
+        if prompt.is_queued && prompt.can_share_turn {
+            self.join_prompts(|_| true, tape)?;
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! The lines of a host's streamed input, sorted into prompts, replies and requests.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
@@ -9,7 +8,9 @@ use serde_json::value::RawValue;
 use super::control::HostRequest;
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
-use crate::protocol::slash_command::SlashCommand;
+use crate::protocol::messages::to_raw;
+use crate::protocol::queue::can_share_turn;
+use crate::protocol::slash_command::{SlashCommand, slash_text};
 
 /// What the host has sent, and no turn has taken yet.
 #[derive(Default)]
@@ -17,8 +18,21 @@ pub struct Inbox {
     pub prompts: VecDeque<Prompt>,
     /// The `response` objects, by the id of their request.
     pub replies: HashMap<String, String>,
+    pub queueing: Queueing,
     /// The CLI runs a prompt with the same `uuid` only once.
     prompt_uuids: HashSet<String>,
+}
+
+/// What becomes of a prompt that arrives now.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Queueing {
+    /// No turn runs, or that of a recording, which holds what the CLI did with such prompts.
+    #[default]
+    Off,
+    /// It is queued, on a release that does not say so.
+    Silent,
+    /// It is queued, and the host is told so if it has a `uuid`.
+    Reported,
 }
 
 /// A prompt from the host.
@@ -34,6 +48,11 @@ pub struct Prompt {
     /// The `message` as the host wrote it, if the host wants it echoed.
     pub echo: Option<Box<RawValue>>,
     pub kind: PromptKind,
+    pub can_share_turn: bool,
+    /// Whether it came during a turn of a script or a built-in.
+    pub is_queued: bool,
+    /// The earlier prompts that were merged into this one.
+    pub merged: Vec<Prompt>,
 }
 
 /// What a prompt asks of the CLI.
@@ -59,20 +78,6 @@ impl PromptKind {
     }
 }
 
-/// The last text in a `user` line, if it starts with a slash. No other is decoded, as it may be huge.
-fn slash_text(line: Json<'_>) -> Option<Cow<'_, str>> {
-    let content = line.at("message.content")?;
-    let last = match content.items().last() {
-        Some(block) => block.get("text")?,
-        None => content,
-    };
-    let raw = last.raw();
-    if !raw.starts_with("\"/") && !raw.starts_with("\"\\/") {
-        return None;
-    }
-    last.text()
-}
-
 impl Prompt {
     /// The prompt of a call with text input.
     pub fn of_text(text: &str) -> Self {
@@ -84,6 +89,13 @@ impl Prompt {
             kind: SlashCommand::parse(text).map_or(PromptKind::Message, PromptKind::Command),
             ..Prompt::default()
         }
+    }
+
+    /// Its content as the host sent it.
+    pub fn sent_content(&self) -> Rc<Box<RawValue>> {
+        let [before, after] = &self.padding;
+        let as_typed = || to_raw(&format_args!("{before}{}{after}", self.text)).into();
+        self.content.clone().unwrap_or_else(as_typed)
     }
 
     pub fn command(&self) -> Option<&SlashCommand> {
@@ -160,11 +172,12 @@ impl Inbox {
         let content = line.at("message.content").filter(|sent| !sent.is(&text));
         self.prompts.push_back(Prompt {
             text,
-            padding: Default::default(),
             content: content.map(|sent| sent.to_owned().into()),
             uuid,
             echo,
             kind: PromptKind::of_line(line),
+            can_share_turn: can_share_turn(line),
+            ..Prompt::default()
         });
         Received::Stored
     }

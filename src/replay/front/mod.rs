@@ -12,6 +12,7 @@ pub mod init;
 pub mod installation;
 pub mod mcp;
 pub mod mcp_command;
+pub mod queue;
 pub mod recorded_answers;
 pub mod route;
 mod session;

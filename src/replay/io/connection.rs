@@ -62,6 +62,8 @@ pub(super) struct Connection<'a> {
     pub conversation: Conversation,
     pub phase: Phase,
     pub transcripts: Transcripts,
+    /// How many turns in a row have waited for a further prompt in vain.
+    pub idle_waits: u32,
     pub source: Source,
     pub live_servers: Servers,
 }
@@ -78,6 +80,7 @@ impl<'a> Connection<'a> {
             conversation: Conversation::default(),
             phase: Phase::Starting,
             transcripts: Transcripts::new(context),
+            idle_waits: 0,
             source: Source::default(),
             live_servers: Servers::default(),
         }
@@ -248,7 +251,7 @@ impl<'a> Connection<'a> {
 
     fn receive(&mut self, line: &str) -> Flow {
         let request = match self.inbox.receive(line, self.context.args.echoes()) {
-            Received::Stored => return Ok(()),
+            Received::Stored => return self.queue_new_prompts(),
             Received::Refusal(message) => return Err(Stop::Exit(self.refuse(&message))),
             Received::Request(request) => request,
         };

@@ -15,6 +15,7 @@ mod masked_values;
 mod mcp_command;
 mod output;
 mod playback;
+mod queue;
 mod saved_transcripts;
 mod scripted;
 mod servers;

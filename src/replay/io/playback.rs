@@ -15,7 +15,7 @@ use crate::redact::occurs_in;
 use crate::replay::agent::replayed::{self, Passed, ReplayedTurn};
 use crate::replay::failure::Failure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
-use crate::replay::front::inbox::describe_request;
+use crate::replay::front::inbox::{Queueing, describe_request};
 use crate::replay::journal::JournalEvent;
 use crate::replay::player::{Action, Actions, Cause, Input, Playback, Player};
 use crate::replay::store::RunKind;
@@ -71,6 +71,7 @@ impl<'p, 'a> Playing<'p, 'a> {
         };
         let played = self
             .perform(&mut player, opening, 0)
+            .and_then(|()| self.start_queueing(playback))
             .and_then(|()| self.play_turn(&mut player, playback, tape));
         self.connection.phase = Phase::AfterTurn { run: run.clone() };
         let end = match played {
@@ -84,6 +85,9 @@ impl<'p, 'a> Playing<'p, 'a> {
         self.connection.end_turn(!succeeded);
         let held_back = self.connection.output.printer.faults().leftovers();
         self.connection.perform(held_back)?;
+        if self.stop_queueing()? {
+            player.stay_running();
+        }
         let closing = player.finish(&mut self.connection.conversation);
         self.perform(&mut player, closing, 0)?;
         if !self.connection.output.printer.faults().is_idle() {
@@ -93,6 +97,33 @@ impl<'p, 'a> Playing<'p, 'a> {
             self.connection.output.printer.abandon();
         }
         Ok(self.under_faults(end?))
+    }
+
+    fn start_queueing(&mut self, playback: Playback<'_>) -> Flow {
+        let Playback { context, run, .. } = playback;
+        if !context.args.streams_input() || !run.strategy.serves_any_call() || !run.runs_turns() {
+            return Ok(());
+        }
+        self.connection.inbox.queueing = if playback.adds_lifecycle() {
+            Queueing::Reported
+        } else {
+            Queueing::Silent
+        };
+        // An earlier turn has waited for those that were sent with a queued prompt.
+        if playback.prompt.is_queued {
+            return Ok(());
+        }
+        self.connection.await_further_prompts()
+    }
+
+    /// Returns whether a prompt has been queued for the next turn.
+    fn stop_queueing(&mut self) -> Flow<bool> {
+        if self.connection.inbox.queueing == Queueing::Off {
+            return Ok(false);
+        }
+        self.connection.queue_read_prompts()?;
+        self.connection.inbox.queueing = Queueing::Off;
+        Ok(!self.connection.inbox.prompts.is_empty())
     }
 
     /// Returns how the turn ended, unless the tape says that.
@@ -229,7 +260,8 @@ impl<'p, 'a> Playing<'p, 'a> {
                     connection.wait(Some(patience), |own| own.inbox.prompts.pop_front())?;
                 let awaited = "a further prompt, which the same turn answers";
                 let prompt = prompt.map_err(|how| connection.gave_up(awaited, how))?;
-                connection.begin_turn(&prompt);
+                connection.join_turn(&prompt);
+                player.note_further_prompt(&prompt);
                 Input::Prompt(prompt.text)
             }
             Cause::Interrupt => {

@@ -17,7 +17,7 @@ pub(super) fn play(
     tape: &mut Tape,
     mut opening: Opening,
 ) -> Flow<End> {
-    let mut prompt_uuid = player.prompt_uuid();
+    let mut prompt_ids = playback.added_prompt_ids();
     if playback.is_local() {
         player.follow_session(&mut playing.connection.conversation);
     }
@@ -26,7 +26,7 @@ pub(super) fn play(
         let agent = playing.agent.as_mut().expect("the agent made the opening");
         let mut world = LiveWorld::new(playing.connection, &mut agent.workbench, playback.run);
         let scope = &mut Scope::new(playback.context, &mut world);
-        let turn = Turn::new(scope, &mut agent.gate, &init, prompt_uuid.take());
+        let turn = Turn::new(scope, &mut agent.gate, &init, prompt_ids.take());
         let Finished {
             result,
             end,

@@ -167,6 +167,17 @@ impl Connection<'_> {
         }
     }
 
+    /// Adds a prompt that shares its turn with an earlier one.
+    pub fn join_turn(&mut self, prompt: &Prompt) {
+        self.note_prompt(prompt);
+        let transcripts = &mut self.transcripts;
+        if transcripts.has_begun {
+            transcripts
+                .builder
+                .further_prompt(prompt, &mut transcripts.files);
+        }
+    }
+
     /// Adds an event to the transcript. [`emit`](Self::emit) does this for each that it prints. Call
     /// it for those that are not printed, such as a subagent's text or a hidden `message_delta`.
     pub fn transcribe(&mut self, line: &str) {

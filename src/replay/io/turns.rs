@@ -117,6 +117,10 @@ impl<'c, 'a> Turns<'c, 'a> {
         let mut exit_at_eof = Exit::Code(0);
         while let Some(prompt) = self.next_prompt()? {
             self.connection.connect_in_process_servers()?;
+            let prompt = self.connection.inbox.merge_queued(prompt);
+            for _ in 1..prompt.merged.len() {
+                self.connection.journal.note(JournalEvent::TurnSpared);
+            }
             match self.answer(&prompt)? {
                 End::Idle(exit) => exit_at_eof = exit,
                 End::Exit(exit) => return Ok(exit),

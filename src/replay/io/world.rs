@@ -21,6 +21,7 @@ use crate::replay::effects::tools;
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::Flow;
 use crate::replay::front::Conversation;
+use crate::replay::front::inbox::{Prompt, Queueing};
 use crate::replay::journal::{JournalEvent, ToolRecord, Used, now_ms};
 use crate::replay::store::{RunMeta, StrategyKind};
 
@@ -178,6 +179,18 @@ impl Host for LiveWorld<'_, '_> {
             self.cancel(&request)?;
         }
         Ok(())
+    }
+
+    fn take_queued_prompts(&mut self) -> Flow<Vec<Prompt>> {
+        if self.connection.inbox.queueing == Queueing::Off {
+            return Ok(Vec::new());
+        }
+        self.connection.queue_read_prompts()?;
+        let prompts = self.connection.inbox.take_queued();
+        for prompt in &prompts {
+            self.connection.join_turn(prompt);
+        }
+        Ok(prompts)
     }
 
     fn sleep(&mut self, time: Duration) -> Flow {

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::progress::added_prompt_uuid;
 use super::{Playback, Substitutions};
 use crate::decode::Json;
 use crate::protocol::messages::to_json;
 use crate::protocol::totals;
 use crate::replay::front::Conversation;
+use crate::replay::front::queue::PromptIds;
 use crate::replay::store::RunKind;
 use crate::replay::store::tape::StepKind;
 use crate::util::splice::{Splice, quote, remove};
@@ -49,7 +49,7 @@ impl<'a> EventEditor<'a> {
             StepKind::Init | StepKind::Assistant | StepKind::Result
         );
         if names_prompt && prompt.uuid.is_some() != turn.prompt_uuid.is_some() {
-            line = with_prompt_uuid(&line, kind, added_prompt_uuid(self.playback)).into();
+            line = with_prompt_uuid(&line, kind, self.playback.added_prompt_ids()).into();
         }
         if self.renews_ids {
             let uuid = quote(&new_uuid());
@@ -113,8 +113,8 @@ impl<'a> EventEditor<'a> {
 }
 
 /// The event with the host's id for the prompt, or with none.
-fn with_prompt_uuid(line: &str, kind: StepKind, uuid: Option<&str>) -> String {
-    let Some(uuid) = uuid else {
+fn with_prompt_uuid(line: &str, kind: StepKind, ids: Option<PromptIds>) -> String {
+    let Some(ids) = ids else {
         return remove(&remove(line, "user_message_uuid"), "user_message_uuids");
     };
     let mut splice = Splice::new(line);
@@ -128,7 +128,9 @@ fn with_prompt_uuid(line: &str, kind: StepKind, uuid: Option<&str>) -> String {
         }
     }
     if kind != StepKind::Init {
-        splice.set("user_message_uuid", &quote(uuid));
+        splice.set("user_message_uuid", &quote(&ids.own));
     }
-    splice.set("user_message_uuids", &to_json(&[uuid])).finish()
+    splice
+        .set("user_message_uuids", &to_json(&ids.all))
+        .finish()
 }

@@ -28,6 +28,7 @@ use substitutions::Substitutions;
 use super::context::Context;
 use super::failure::{CassetteFailure, Failure};
 use super::front::inbox::Prompt;
+use super::front::queue::PromptIds;
 use super::front::{Conversation, endings};
 use super::journal::Used;
 use super::store::tape::{Step, StepKind};
@@ -86,6 +87,21 @@ pub struct Playback<'a> {
 }
 
 impl Playback<'_> {
+    /// Whether the fake reports on prompts with a `uuid`, which the release would and the tape does not.
+    pub fn adds_lifecycle(&self) -> bool {
+        let reports =
+            self.run.has_lifecycle && !self.context.profile().lacks(Fact::PromptLifecycle);
+        self.run.runs_turns() && reports && self.turn.prompt_uuid.is_none()
+    }
+
+    /// The host's ids for the prompt, if the fake adds them to the events of this turn.
+    pub fn added_prompt_ids(&self) -> Option<PromptIds> {
+        if !self.adds_lifecycle() {
+            return None;
+        }
+        PromptIds::of(self.prompt)
+    }
+
     /// Whether the fake deals with the prompt as the CLI would, and takes only `init` from the tape.
     pub fn is_local(&self) -> bool {
         self.prompt.is_local()
@@ -102,6 +118,8 @@ pub struct Player<'a> {
     new_answer: Option<NewAnswer>,
     progress: Progress<'a>,
     causes: Causes<'a>,
+    /// How many further prompts the turn has taken.
+    further_prompts: usize,
 }
 
 impl<'a> Player<'a> {
@@ -123,6 +141,7 @@ impl<'a> Player<'a> {
             new_answer: NewAnswer::choose(playback, conversation, say_fault, &mut actions)?,
             progress: Progress::new(playback),
             causes: Causes::new(playback),
+            further_prompts: 0,
         };
         if let Some(id) = &turn.new_session {
             conversation.restart(id);
@@ -180,9 +199,18 @@ impl<'a> Player<'a> {
         self.substitutions = Substitutions::new(self.playback, conversation, false);
     }
 
-    /// The host's id for the prompt, if the events of this turn name it.
-    pub fn prompt_uuid(&self) -> Option<&'a str> {
-        progress::added_prompt_uuid(self.playback)
+    /// Puts the id of a prompt that was waited for in the place of the recorded one's.
+    pub fn note_further_prompt(&mut self, prompt: &Prompt) {
+        let recorded = self.playback.turn.further_uuids.get(self.further_prompts);
+        self.further_prompts += 1;
+        if let (Some(Some(recorded)), Some(live)) = (recorded, &prompt.uuid) {
+            self.substitutions.add_id(recorded, live);
+        }
+    }
+
+    /// The session does not become idle at the end of this turn, as a prompt is waiting.
+    pub fn stay_running(&mut self) {
+        self.progress.stay_running();
     }
 
     /// The events that end the turn, if the host interrupts it where the recorded host did not.

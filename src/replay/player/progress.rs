@@ -3,12 +3,10 @@
 use serde_json::value::RawValue;
 
 use super::{Action, Actions, Playback};
-use crate::protocol::messages::{Event, PromptState, SessionState, System, User, user_message};
+use crate::protocol::messages::{Event, PromptState, SessionState, System, user_message};
 use crate::protocol::slash_command::markup;
 use crate::replay::front::Conversation;
 use crate::replay::store::tape::StepKind;
-use crate::util::uuid::new_uuid;
-use crate::versions::Fact;
 
 pub(super) struct Progress<'a> {
     playback: Playback<'a>,
@@ -40,9 +38,20 @@ impl<'a> Progress<'a> {
     }
 
     pub fn turn_started(&self, conversation: &mut Conversation) -> Actions<'static> {
-        let mut actions = self.session(conversation, SessionState::Running);
-        actions.extend(self.prompt(conversation, PromptState::Queued));
-        actions.extend(self.prompt(conversation, PromptState::Started));
+        let prompt = self.playback.prompt;
+        let mut actions = Actions::new();
+        if !prompt.is_queued {
+            actions = self.session(conversation, SessionState::Running);
+            actions.extend(self.prompts(conversation, PromptState::Queued));
+        }
+        // The echo of a merged prompt has only the last id, so each earlier id gets its own.
+        for part in prompt.merged.iter().filter(|part| part.uuid.is_some()) {
+            if let Some(message) = &part.echo {
+                let line = part.echo_line(message, conversation);
+                actions.push(Action::Event(StepKind::Echo, line.into()));
+            }
+        }
+        actions.extend(self.prompts(conversation, PromptState::Started));
         actions
     }
 
@@ -55,9 +64,13 @@ impl<'a> Progress<'a> {
     }
 
     pub fn turn_ended(&self, conversation: &mut Conversation) -> Actions<'static> {
-        let mut actions = Actions::from_iter(self.prompt(conversation, PromptState::Completed));
+        let mut actions = self.prompts(conversation, PromptState::Completed);
         actions.extend(self.session(conversation, SessionState::Idle));
         actions
+    }
+
+    pub fn stay_running(&mut self) {
+        self.adds_states = false;
     }
 
     /// An SDK that has seen one state waits for `idle`, so it is made if the tape is cut short.
@@ -70,12 +83,8 @@ impl<'a> Progress<'a> {
         let as_sent = self.owed_echo.take()?;
         let command = self.playback.prompt.command();
         let as_command = command.map(|it| user_message(&markup(it.kind.name(), &it.args)));
-        let event = Event::User(User {
-            is_replay: true,
-            ..User::new(as_command.as_deref().unwrap_or(as_sent))
-        });
-        let uuid = self.playback.prompt.uuid.clone().unwrap_or_else(new_uuid);
-        let line = event.line_with_id(conversation.session.id(), &uuid);
+        let message = as_command.as_deref().unwrap_or(as_sent);
+        let line = self.playback.prompt.echo_line(message, conversation);
         Some(Action::Event(StepKind::Echo, line.into()))
     }
 
@@ -91,32 +100,17 @@ impl<'a> Progress<'a> {
         actions
     }
 
-    fn prompt(
-        &self,
-        conversation: &mut Conversation,
-        state: PromptState,
-    ) -> Option<Action<'static>> {
-        let line = conversation.line(&Event::CommandLifecycle {
-            command_uuid: added_prompt_uuid(self.playback)?,
-            state,
-        });
-        Some(Action::Event(StepKind::Lifecycle, line.into()))
-    }
-}
-
-/// The live prompt's `uuid`, if the recorded prompt had none and the release would report on one.
-pub(super) fn added_prompt_uuid(playback: Playback<'_>) -> Option<&str> {
-    let Playback {
-        context,
-        run,
-        turn,
-        prompt,
-        ..
-    } = playback;
-    let reports = run.has_lifecycle && !context.profile().lacks(Fact::PromptLifecycle);
-    if run.runs_turns() && reports && turn.prompt_uuid.is_none() {
-        prompt.uuid.as_deref()
-    } else {
-        None
+    fn prompts(&self, conversation: &mut Conversation, state: PromptState) -> Actions<'static> {
+        let mut actions = Actions::new();
+        for uuid in self
+            .playback
+            .added_prompt_ids()
+            .iter()
+            .flat_map(|ids| &ids.all)
+        {
+            let line = conversation.lifecycle(uuid, state);
+            actions.push(Action::Event(StepKind::Lifecycle, line.into()));
+        }
+        actions
     }
 }

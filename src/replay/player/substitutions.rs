@@ -52,6 +52,11 @@ impl<'a> Substitutions<'a> {
         }
     }
 
+    pub fn add_id(&mut self, recorded: &str, live: &str) {
+        self.ids
+            .push((Finder::new(&quote(recorded)).into_owned(), quote(live)));
+    }
+
     pub fn none() -> Self {
         Substitutions {
             ids: Vec::new(),

@@ -123,6 +123,8 @@ pub struct TurnMeta {
     /// When the host sent the next turn's.
     pub next_prompt_ms: Option<u64>,
     pub prompt_uuid: Option<String>,
+    /// The `uuid` of each prompt that a step waits for.
+    pub further_uuids: Vec<Option<String>>,
     /// Prompts that came while the turn ran, and got no result of their own.
     pub absorbs: Vec<String>,
     /// The steps of the content block that holds the answer.

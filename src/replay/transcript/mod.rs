@@ -118,6 +118,23 @@ impl Transcript {
         self.is_in_turn = true;
     }
 
+    /// Takes a prompt that shares its turn with an earlier one.
+    pub fn further_prompt(&mut self, prompt: &Prompt, sink: &mut impl Sink) {
+        if let Some(pending) = &mut self.pending
+            && !pending.has_begun
+        {
+            return pending.merge(prompt);
+        }
+        self.settle(sink);
+        let attachment = rows::QueuedPrompt {
+            prompt: &prompt.sent_content(),
+            source_uuid: prompt.uuid.as_deref(),
+            command_mode: "prompt",
+        };
+        let body = Body::Attachment { attachment };
+        self.main.append(body, &new_uuid(), &self.origin, sink);
+    }
+
     pub fn title(&self, custom_title: &str, sink: &mut impl Sink) {
         sink.row(None, &self.origin.note(Note::CustomTitle { custom_title }));
     }
@@ -291,6 +308,7 @@ impl Transcript {
             message: rows::UserMessage::new(&prompt.content),
             permission_mode: &self.origin.permission_mode,
             queue_transcript_only: prompt.is_note,
+            merged_send_uuids: &prompt.merged_uuids,
         };
         let uuid = prompt.uuid.clone().unwrap_or_else(new_uuid);
         self.main.append(body, &uuid, &self.origin, sink);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::value::RawValue;
 
 use crate::decode::Json;
-use crate::protocol::messages::to_raw;
+use crate::protocol::queue;
 use crate::protocol::slash_command::{SlashCommand, markup, name_and_args};
 use crate::replay::front::inbox::{Prompt, PromptKind};
 
@@ -17,6 +17,8 @@ pub(super) struct PendingPrompt {
     pub content: Rc<Box<RawValue>>,
     pub uuid: Option<String>,
     pub command: Option<SlashCommand>,
+    /// Those of the earlier prompts that were merged into this one.
+    pub merged_uuids: Vec<String>,
     pub is_note: bool,
     /// Its start, on one line.
     pub preview: String,
@@ -26,9 +28,7 @@ pub(super) struct PendingPrompt {
 
 impl PendingPrompt {
     pub fn new(prompt: &Prompt) -> Self {
-        let [before, after] = &prompt.padding;
-        let as_typed = || to_raw(&format_args!("{before}{}{after}", prompt.text)).into();
-        let content = prompt.content.clone().unwrap_or_else(as_typed);
+        let content = prompt.sent_content();
         let preview = if content.get().starts_with('[') {
             let mut blocks = Json::parse(content.get()).into_iter().flat_map(Json::items);
             let first_text = blocks.find_map(|block| block.text_at("text"));
@@ -40,9 +40,22 @@ impl PendingPrompt {
             content,
             uuid: prompt.uuid.clone(),
             command: prompt.command().cloned(),
+            merged_uuids: prompt
+                .merged
+                .iter()
+                .filter_map(|it| it.uuid.clone())
+                .collect(),
             is_note: prompt.kind == PromptKind::Note,
             preview,
             has_begun: false,
+        }
+    }
+
+    /// Makes one prompt of this and a later one.
+    pub fn merge(&mut self, later: &Prompt) {
+        self.content = queue::merged(&[&self.content, &later.sent_content()]).into();
+        if let Some(uuid) = &later.uuid {
+            self.merged_uuids.extend(self.uuid.replace(uuid.clone()));
         }
     }
 

@@ -116,9 +116,25 @@ pub(super) enum Body<'a> {
         permission_mode: &'a str,
         #[serde(skip_serializing_if = "Not::not")]
         queue_transcript_only: bool,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        merged_send_uuids: &'a [String],
+    },
+    Attachment {
+        attachment: QueuedPrompt<'a>,
     },
     User(User<'a>),
     System(System<'a>),
+}
+
+/// A prompt that joined a turn which had begun.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "queued_command")]
+pub(super) struct QueuedPrompt<'a> {
+    pub prompt: &'a RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_uuid: Option<&'a str>,
+    #[serde(rename = "commandMode")]
+    pub command_mode: &'static str,
 }
 
 #[derive(Serialize)]

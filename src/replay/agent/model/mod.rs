@@ -21,6 +21,7 @@ use crate::protocol::environment::MAX_RETRIES;
 use crate::protocol::messages::timestamp;
 use crate::protocol::script::Reply;
 use crate::replay::flow::Flow;
+use crate::replay::front::queue::PromptIds;
 use crate::util::uuid::new_uuid;
 
 const FIRST_RETRY_DELAY_MS: u64 = 500;
@@ -46,20 +47,20 @@ pub struct Requests {
     pub begun: Vec<String>,
     /// The counts of the first of those.
     pub first: Option<Tokens>,
-    /// The host's id for the prompt, where events name it.
-    pub prompt_uuid: Option<String>,
+    /// The host's ids for the turn's prompts, where events name them.
+    pub prompt_ids: Option<PromptIds>,
     /// The model that has taken over for the rest of the turn.
     fallback: Option<String>,
 }
 
 impl Requests {
-    pub fn new(prompt_uuid: Option<&str>) -> Self {
+    pub fn new(prompt_ids: Option<PromptIds>) -> Self {
         Requests {
             usage: Usage::default(),
             begun: Vec::new(),
             first: None,
             fallback: None,
-            prompt_uuid: prompt_uuid.map(Into::into),
+            prompt_ids,
         }
     }
 
@@ -147,8 +148,8 @@ impl Requests {
             return Ok(());
         }
         let mut fields = json!({"status": "requesting"});
-        if let Some(uuid) = &self.prompt_uuid {
-            fields["user_message_uuids"] = json!([uuid]);
+        if let Some(ids) = &self.prompt_ids {
+            fields["user_message_uuids"] = json!(ids.all);
         }
         scope.system("status", fields)
     }
@@ -161,11 +162,11 @@ impl Requests {
     ) -> Flow<(Message, End)> {
         let model = self.model(scope);
         let is_main = scope.subagent.is_none();
-        let mut prompt_uuid = None;
+        let mut prompt_ids = None;
         if is_main && self.begun.is_empty() {
-            prompt_uuid.clone_from(&self.prompt_uuid);
+            prompt_ids.clone_from(&self.prompt_ids);
         }
-        let stream = Stream::new(reply, number, &model, prompt_uuid);
+        let stream = Stream::new(reply, number, &model, prompt_ids);
         let (message, end) = stream.print(scope, &reply.events(number, &model))?;
         self.usage.add(&model, message.tokens, is_main);
         if is_main {

@@ -10,6 +10,7 @@ use crate::protocol::script::Reply;
 use crate::replay::agent::call::ToolCall;
 use crate::replay::agent::scope::{Scope, merge, text_block};
 use crate::replay::flow::{Flow, Stop};
+use crate::replay::front::queue::PromptIds;
 use crate::util::uuid::new_uuid;
 
 /// How a response ended.
@@ -28,8 +29,8 @@ pub struct Stream<'a> {
     envelope: Value,
     blocks: Vec<Value>,
     reply: &'a Reply,
-    /// The host's id for the prompt, if this is the first response to it.
-    prompt_uuid: Option<String>,
+    /// The host's ids for the prompt, if this is the first response to it.
+    prompt_ids: Option<PromptIds>,
     /// The block that has begun and not ended.
     open_block: Option<u64>,
     /// The text or the thinking that has come of that block.
@@ -38,7 +39,12 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(reply: &'a Reply, number: usize, model: &str, prompt_uuid: Option<String>) -> Self {
+    pub fn new(
+        reply: &'a Reply,
+        number: usize,
+        model: &str,
+        prompt_ids: Option<PromptIds>,
+    ) -> Self {
         let mut envelope = reply.message(number, model);
         let Value::Array(blocks) = envelope["content"].take() else {
             unreachable!("a message's content is a list");
@@ -52,7 +58,7 @@ impl<'a> Stream<'a> {
             envelope,
             blocks,
             reply,
-            prompt_uuid,
+            prompt_ids,
             open_block: None,
             so_far: String::new(),
             message,
@@ -208,9 +214,8 @@ impl<'a> Stream<'a> {
     }
 
     fn name_prompt(&self, fields: &mut Value) {
-        if let Some(uuid) = &self.prompt_uuid {
-            let names = json!({"user_message_uuid": uuid, "user_message_uuids": [uuid]});
-            merge(fields, names);
+        if let Some(ids) = &self.prompt_ids {
+            merge(fields, ids.fields());
         }
     }
 }

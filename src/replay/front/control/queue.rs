@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Answer, HostRequest};
-use crate::protocol::messages::{Event, PromptState};
+use crate::protocol::messages::PromptState;
 use crate::replay::front::Conversation;
 use crate::replay::front::inbox::Inbox;
 
@@ -44,8 +44,5 @@ pub fn cancel(conversation: &mut Conversation, inbox: &mut Inbox, request: &Host
 }
 
 fn cancelled(conversation: &mut Conversation, command_uuid: &str) -> String {
-    conversation.line(&Event::CommandLifecycle {
-        command_uuid,
-        state: PromptState::Cancelled,
-    })
+    conversation.lifecycle(command_uuid, PromptState::Cancelled)
 }
