@@ -5,6 +5,7 @@ import dataclasses
 import os
 
 import claude_agent_sdk as sdk
+from raw_host import user_lines
 
 
 def plain(value):
@@ -17,9 +18,9 @@ def plain(value):
     return value
 
 
-async def lines(prompts):
-    for prompt in prompts:
-        yield {"type": "user"} | prompt
+async def lines(prompt):
+    for line in user_lines(prompt):
+        yield line
 
 
 class Host:
@@ -72,9 +73,14 @@ class Host:
     async def converse(self):
         async with self.client:
             for prompt in self.scenario["prompts"]:
-                await self.client.query(prompt if isinstance(prompt, str) else lines([prompt]))
-                async for message in self.client.receive_response():
-                    self.seen["lines"].append(plain(message))
+                await self.client.query(prompt if isinstance(prompt, str) else lines(prompt))
+                await self.read_turn()
+            for _ in range(self.scenario["more_results"]):
+                await self.read_turn()
+
+    async def read_turn(self):
+        async for message in self.client.receive_response():
+            self.seen["lines"].append(plain(message))
 
 
 def run(scenario):

@@ -37,11 +37,19 @@ def run_once(command, scenario):
     return {"lines": lines, "stderr": ended.stderr, "exit": ended.returncode}
 
 
+def user_lines(prompt):
+    """A list stands for several prompts, which are sent without waiting."""
+    for one in prompt if isinstance(prompt, list) else [prompt]:
+        own = {"message": {"role": "user", "content": one}} if isinstance(one, str) else one
+        yield {"type": "user"} | own
+
+
 class Conversation:
     def __init__(self, scenario, folder, cli):
         self.scenario = scenario
         self.cli = cli
         self.prompts = list(scenario["prompts"])
+        self.more_results = scenario["more_results"]
         self.triggers = list(scenario["on"])
         self.mcp = mcp_server.Server(folder, (scenario["mcp"] or {}).get("answers"))
         self.requests_sent = 0
@@ -85,17 +93,19 @@ class Conversation:
         return request
 
     def next_prompt(self):
-        """A prompt is a text, a whole `user` line, or a control request to make between turns."""
+        """A prompt is a text, a whole `user` line, a list of those, or a control request to make between turns."""
+        if not self.prompts and self.more_results:
+            self.more_results -= 1
+            return
         if not self.prompts:
             self.cli.stdin.close()
             return
         prompt = self.prompts.pop(0)
-        if isinstance(prompt, str):
-            self.send({"type": "user", "message": {"role": "user", "content": prompt}})
-        elif "subtype" in prompt:
+        if isinstance(prompt, dict) and "subtype" in prompt:
             self.request(prompt, then=self.next_prompt)
-        else:
-            self.send({"type": "user"} | prompt)
+            return
+        for line in user_lines(prompt):
+            self.send(line)
 
     def answer(self, request_id, request):
         answer = self.next_answer(request)

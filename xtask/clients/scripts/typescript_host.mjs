@@ -58,8 +58,11 @@ function line(prompt) {
 async function* prompts() {
   for (const prompt of scenario.prompts) {
     const ended = new Promise((done) => (turnEnded = done));
-    yield line(prompt);
+    yield* [prompt].flat().map(line);
     await ended;
+  }
+  for (let count = 0; count < scenario.more_results; count++) {
+    await new Promise((done) => (turnEnded = done));
   }
 }
 

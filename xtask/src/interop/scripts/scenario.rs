@@ -33,6 +33,7 @@ pub struct Scenario {
     settings: BTreeMap<SettingsSource, Value>,
     flags: Map<String, Value>,
     prompts: Option<Vec<Value>>,
+    more_results: u32,
     output: Option<String>,
     initialize: Map<String, Value>,
     hooks: Vec<Hook>,
