@@ -7,7 +7,7 @@ use super::signals;
 use crate::fault::{Action, FaultInjector};
 use crate::protocol::describe_line;
 use crate::replay::context::Context;
-use crate::replay::journal::{Direction, Journal, JournalEvent, Used};
+use crate::replay::journal::{Direction, Journal, JournalEvent, Used, is_control_request};
 use crate::replay::printer::{Printer, Request, Sink};
 use crate::replay::store::RunMeta;
 use crate::sys::{self, Blocking, Exit};
@@ -19,9 +19,6 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(2);
 
 /// Past this many pieces the pauses stop, so that a split run still ends soon.
 const MOST_PAUSES: u32 = 400;
-
-/// How every request to the host starts, recorded or not.
-const REQUEST_START: &str = r#"{"type":"control_request""#;
 
 /// A host that has not read its output after this long is busy, and gets the request anyway.
 const LONGEST_WAIT_FOR_READER: Duration = Duration::from_secs(1);
@@ -52,7 +49,8 @@ impl<'a> Output<'a> {
     /// See [`Printer::event`].
     #[must_use]
     pub fn event(&mut self, line: &str) -> Vec<Action> {
-        if line.starts_with(REQUEST_START) {
+        if is_control_request(line) {
+            self.pipes.journal.note_request(line);
             self.let_host_catch_up();
         }
         self.printer.event(line, &mut self.pipes)

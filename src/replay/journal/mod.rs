@@ -2,6 +2,7 @@
 //!
 //! Every entry is one appended write, so concurrent and killed spawns need no lock.
 
+mod given;
 mod spawns;
 mod summary;
 mod tools;
@@ -14,11 +15,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub(crate) use given::Given;
 use serde::{Deserialize, Serialize};
 pub use spawns::{Call, Caught, Direction, Failed, Played, Traced, spawns};
 pub(super) use summary::{Stopped, Summary};
 pub use tools::{Decider, Decision, ToolRecord};
 
+use crate::decode::Json;
 use crate::fault::Fault;
 use crate::protocol::messages::to_json;
 use crate::redact::{Scrubber, redact, redact_arguments};
@@ -29,9 +32,11 @@ use crate::sys::{Exit, Roster};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum JournalEvent<'a> {
-    Start(Box<Call>),
+    Start(Box<Call>, Box<Given>),
     Stdin(Cow<'a, str>),
     Eof,
+    /// A control request that the fake sent to the host.
+    Request(Cow<'a, str>),
     /// `run` is `None` for a command such as `mcp list`.
     Turn {
         prompt: Cow<'a, str>,
@@ -157,12 +162,13 @@ impl Journal {
             peers,
             ..Call::default()
         };
+        let given = Given::read(argv, env, cwd).without_secrets(&mut scrubber);
         let journal = Journal {
             state: state.clone(),
             file,
             scrubber: RefCell::new(scrubber),
         };
-        journal.note(JournalEvent::Start(Box::new(spawn)));
+        journal.note(JournalEvent::Start(Box::new(spawn), Box::new(given)));
         Ok(journal)
     }
 
@@ -192,6 +198,10 @@ impl Journal {
         ));
     }
 
+    pub fn note_request(&self, line: &str) {
+        self.note(JournalEvent::Request(self.without_secrets(line)));
+    }
+
     pub fn note_tool_call(&self, call: &ToolRecord) {
         let json = to_json(call);
         self.note(JournalEvent::Tool(self.without_secrets(&json)));
@@ -215,6 +225,13 @@ pub(crate) fn find_saved<T>(
             _ => None,
         }
     })
+}
+
+/// Whether a line of stdout asks the host something. Most lines are ruled out without a parse.
+pub(crate) fn is_control_request(line: &str) -> bool {
+    const TYPE: &str = "control_request";
+    line.contains(TYPE)
+        && Json::parse(line).is_some_and(|event| event.text_at("type").as_deref() == Some(TYPE))
 }
 
 fn open(state: &StateDir) -> io::Result<File> {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FILE, JournalEvent, ToolRecord};
+use super::{Entry, FILE, Given, JournalEvent, ToolRecord};
 use crate::protocol::describe_line;
 use crate::replay::failure::Blame;
 use crate::replay::store::StateDir;
@@ -62,6 +62,15 @@ pub struct Call {
     /// Whether it gave up waiting on a stdin that was open and silent.
     #[serde(skip)]
     pub(crate) waited_on_stdin: bool,
+    /// Its other variables, and the files that its arguments name.
+    #[serde(skip)]
+    pub(crate) given: Given,
+    /// The lines of the control requests that it sent to the host.
+    #[serde(skip)]
+    pub(crate) requests: Vec<String>,
+    /// The first session that it ran in, if a later call can resume that.
+    #[serde(skip)]
+    pub(crate) session: Option<String>,
 }
 
 /// One line of a call's timeline.
@@ -159,7 +168,7 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
         let Ok((pid, at_ms, note)) = serde_json::from_slice::<Entry<'_>>(&line) else {
             continue;
         };
-        if matches!(note, JournalEvent::Start(_)) {
+        if matches!(note, JournalEvent::Start(..)) {
             by_pid.insert(pid, spawns.len());
             spawns.push(Call::default());
         }
@@ -175,15 +184,20 @@ pub fn spawns(dir: &Path) -> io::Result<Vec<Call>> {
             }));
         }
         match note {
-            JournalEvent::Start(start) => {
+            JournalEvent::Start(start, given) => {
                 *spawn = Call {
                     pid,
                     started_ms: at_ms,
+                    given: *given,
                     ..*start
                 }
             }
             JournalEvent::Stdin(text) => spawn.stdin.push_str(&text),
             JournalEvent::Eof => spawn.stdin_closed_ms = Some(at_ms),
+            JournalEvent::Request(line) => spawn.requests.push(line.into()),
+            JournalEvent::Saved { session, .. } => {
+                spawn.session.get_or_insert(session);
+            }
             JournalEvent::SilentStdin => spawn.waited_on_stdin = true,
             JournalEvent::Turn {
                 prompt,

@@ -53,7 +53,7 @@ impl Summary {
                 JournalEvent::ReplyOwed(problem) => {
                     owed_replies.insert(pid, problem);
                 }
-                JournalEvent::Start(_) => summary.calls += 1,
+                JournalEvent::Start(..) => summary.calls += 1,
                 JournalEvent::Turn { run: Some(run), .. } => {
                     summary.turns += 1;
                     playing.insert(pid, (run, Stopped::InTurn));
