@@ -136,3 +136,16 @@ def test_a(): ask()
 """
     run(project, source, "--record-mode=rewrite").assert_outcomes(passed=1, errors=1)
     assert keys(project) == []
+
+
+def test_a_marker_records_and_replays_with_its_masks(project):
+    source = """
+import re, uuid
+@pytest.mark.claude_cassette(script="s.toml", claude="bin/claude", mask=re.compile("ID-.+", re.I))
+def test_a():
+    assert ask(f"id-{uuid.uuid4()}") == "An answer.\\n"
+"""
+    run(project, source, "--claude-record-mode=once").assert_outcomes(passed=1)
+    assert '"masks":["(?i)ID-.+"]' in (project.path / "cassettes/test_a/test_a.jsonl").read_text()
+    run(project, source).assert_outcomes(passed=1)
+    assert len(keys(project)) == 1
