@@ -26,6 +26,17 @@ fn problem_kinds(claude: Running) -> Vec<ProblemKind> {
 }
 
 #[test]
+fn a_mask_lets_the_prompt_differ() {
+    let dir = TestDir::new();
+    dir.write(
+        "c",
+        crate::matching::cassette(&[(&["-p", "ho"], "You said ho.")]),
+    );
+    let claude = Fake::playing([dir.path("c")]).masking("h[io]").start();
+    assert_eq!(ask(&dir, &claude).stdout, b"You said hi.\n");
+}
+
+#[test]
 fn it_plays_and_lists_the_calls() {
     let claude = Fake::playing(["hello"])
         .with_fault("exit=3")
@@ -67,6 +78,7 @@ fn errors_have_types() {
     for (fake, expected) in [
         (hello().with_fault("nonsense"), "with_fault"),
         (hello().as_version("two"), "as_version"),
+        (hello().masking("("), "masking"),
         (hello().speed(f64::NAN), "speed"),
         (hello().patience(Duration::ZERO), "patience"),
     ] {

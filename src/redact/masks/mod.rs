@@ -22,6 +22,7 @@ use values::Values;
 pub(crate) use values::{Ambiguous, MaskedValue};
 
 use super::Live;
+use super::placeholder::SECRET;
 use crate::cassette::Mask;
 use crate::util::splice::with_changes;
 
@@ -52,21 +53,38 @@ impl Live {
         recorded: &str,
         live: LiveText<'_>,
     ) -> Option<Vec<MaskedValue>> {
-        if masks.is_empty() || self.too_slow_mask().is_some() {
+        if masks.is_empty() {
             return None;
         }
-        let mut aligner = Aligner::new(masks, self);
-        // A mask may be written for a path that the recording has as a placeholder. The second try
+        let expanded = self.expanded(recorded);
+        let mut found = None;
+        // A random value may have been taken for a secret. If a mask matches what the live text has
+        // in its place, the placeholder is a masked value too.
+        if recorded.contains(SECRET) {
+            let mut with_secrets = masks.to_vec();
+            with_secrets.extend(SECRET.parse());
+            found = self.align(&with_secrets, &expanded, live.given);
+        }
+        // A mask may be written for a path that the recording has as a placeholder. The last try
         // sees such paths as they are now.
-        let found = aligner
-            .align(recorded, live.redacted)
-            .or_else(|| aligner.align(&self.expanded(recorded), live.given));
-        self.masking.too_slow.replace(aligner.too_slow);
-        let expanded = |value: MaskedValue| MaskedValue {
+        let values = found
+            .or_else(|| self.align(masks, recorded, live.redacted))
+            .or_else(|| self.align(masks, &expanded, live.given))?;
+        let with_folders = |value: MaskedValue| MaskedValue {
             recorded: self.expanded(&value.recorded).into_owned(),
             live: self.expanded(&value.live).into_owned(),
         };
-        Some(found?.into_iter().map(expanded).collect())
+        Some(values.into_iter().map(with_folders).collect())
+    }
+
+    fn align(&self, masks: &[Mask], recorded: &str, live: &str) -> Option<Vec<MaskedValue>> {
+        if self.too_slow_mask().is_some() {
+            return None;
+        }
+        let mut aligner = Aligner::new(masks, self);
+        let found = aligner.align(recorded, live);
+        self.masking.too_slow.replace(aligner.too_slow);
+        found
     }
 
     /// The same for a live text that has not been redacted.
@@ -86,16 +104,13 @@ impl Live {
     /// Whether live text is the recorded text, but for placeholders and masks. If so, its masked
     /// values hold from now on.
     pub fn accepts(&self, masks: &[Mask], recorded: &str, given: &str) -> bool {
-        if self.repeats(recorded, given) {
-            return true;
-        }
-        match self.masked_values_of_given(masks, recorded, given) {
-            Some(values) => {
-                self.learn_masked(values);
-                true
-            }
-            None => self.matches(recorded, given),
-        }
+        let Some(mut values) = self.masked_values_of_given(masks, recorded, given) else {
+            return self.matches(recorded, given) || self.repeats(recorded, given);
+        };
+        // A short value that has not changed, such as a request's number, must not undo a prompt's.
+        values.retain(|value| value.is_long() || value.recorded != value.live);
+        self.learn_masked(values);
+        true
     }
 
     /// Whether live text is the recorded text with the live values that are known, and has some.
@@ -111,10 +126,18 @@ impl Live {
 
     /// Takes the values of one message of the host's. They replace those of earlier messages.
     pub fn learn_masked(&self, values: Vec<MaskedValue>) {
+        let (mut secrets, mut values): (Vec<_>, Vec<_>) = values
+            .into_iter()
+            .partition(|value| value.recorded.contains(SECRET));
+        // All secrets have one placeholder, which stays where it cannot be known which is meant.
+        if MaskedValue::has_conflict(&secrets) {
+            secrets = vec![MaskedValue::new(SECRET, SECRET)];
+        }
         if !values.is_empty() {
             self.masking.unsaved.borrow_mut().push(values.clone());
-            self.recall_masked(values);
         }
+        values.append(&mut secrets);
+        self.recall_masked(values);
     }
 
     /// The same for values that an earlier call has saved.
@@ -126,7 +149,7 @@ impl Live {
         }
     }
 
-    /// The values that have been learnt since this was last called.
+    /// The values that have been learnt since this was last called, without those of secrets.
     pub fn take_unsaved_masked(&self) -> Vec<Vec<MaskedValue>> {
         self.masking.unsaved.take()
     }

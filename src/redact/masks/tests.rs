@@ -173,6 +173,29 @@ fn a_value_with_two_live_ones_fails_only_where_it_is_played() {
 }
 
 #[test]
+fn a_masked_value_that_was_taken_for_a_secret_is_played_and_not_saved() {
+    let answer = "Got <cassette:secret>.";
+    let call = after(&["r-[0-9]+"], "token <cassette:secret>", "token r-12");
+    assert_eq!(call.with_masked_values(answer).unwrap(), "Got r-12.");
+    assert!(call.take_unsaved_masked().is_empty());
+
+    for live in ["r-1 r-2", "r-1 other"] {
+        let call = after(&["r-[0-9]+"], "<cassette:secret> <cassette:secret>", live);
+        assert_eq!(call.with_masked_values(answer).unwrap(), answer);
+    }
+}
+
+#[test]
+fn a_reply_adds_to_the_values_of_the_prompt() {
+    let call = after(&["[0-9]+"], "job 1", "job 2");
+    let masks = masks(&["[0-9]+"]);
+    assert!(call.accepts(&masks, r#"{"id":1}"#, r#"{"id":1}"#));
+    assert!(call.accepts(&masks, "1 has <cassette:secret>", "2 has 345"));
+    let answer = call.with_masked_values("1: <cassette:secret>");
+    assert_eq!(answer.unwrap(), "2: 345");
+}
+
+#[test]
 fn the_suggested_masks_are_the_few_that_accept_the_call() {
     for (recorded, live, count) in [
         (
