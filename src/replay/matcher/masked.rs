@@ -44,7 +44,7 @@ impl Matcher<'_> {
     /// The masked values of an option, if it differs in nothing else.
     pub(super) fn masked_option(&self, run: &RunMeta, field: &str) -> Option<Vec<MaskedValue>> {
         // A mask for UUIDs must not let a call resume another session than the recorded one.
-        if run.masks.is_empty() || (field == "resume" && !run.resumes_outside) {
+        if run.masks.is_empty() || field == "resume" {
             return None;
         }
         let call = &self.context.live;
