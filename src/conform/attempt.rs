@@ -11,6 +11,9 @@ use super::{Case, Check, Evidence, Level, Skip, Suite, judge};
 use crate::conform::report::{CaseResult, Finding, Status};
 use crate::replay::verify::{Reason, UnusedFault};
 
+/// Load does not hold a host up for this long between two tries.
+const LONG_WAIT_MS: u64 = 5000;
+
 pub(super) struct Attempt {
     pub result: CaseResult,
     /// Set for a failure that must come again before it is reported.
@@ -24,8 +27,8 @@ pub(super) struct Attempt {
 pub(super) enum Doubt {
     /// The machine's load, or a case beside this one, may have caused it.
     Load,
-    /// The host may have been only slow.
-    Hang,
+    /// The same, for a host that spent the case waiting, as in a hang or a long backoff.
+    LoadWhileIdle,
 }
 
 impl Suite {
@@ -119,7 +122,7 @@ fn is_mistake(unused: &UnusedFault, origin: Origin) -> bool {
 
 fn doubt_about(trial: &Trial, findings: &[Finding]) -> Option<Doubt> {
     if trial.ran.ending == Ending::Hung {
-        return Some(Doubt::Hang);
+        return Some(Doubt::LoadWhileIdle);
     }
     // A host has timers, ports and files of its own. Any of them can make it give up.
     let may_be_load = |finding: &Finding| {
@@ -138,5 +141,11 @@ fn doubt_about(trial: &Trial, findings: &[Finding]) -> Option<Doubt> {
     };
     let is_doubtful =
         pace::is_timed(&trial.case) || trial.ran_out_of_time() || findings.iter().any(may_be_load);
-    is_doubtful.then_some(Doubt::Load)
+    if !is_doubtful {
+        return None;
+    }
+    if trial.pause_ms().is_some_and(|pause| pause > LONG_WAIT_MS) {
+        return Some(Doubt::LoadWhileIdle);
+    }
+    Some(Doubt::Load)
 }

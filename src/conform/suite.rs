@@ -95,8 +95,8 @@ impl Suite {
         let first_tries = parallel::map(&order, self.jobs, |at| attempt(*at, self.pace, false));
         let mut attempts: BTreeMap<usize, Attempt> = first_tries.into_iter().collect();
 
-        // A host that hangs is idle, and takes long to tell, so those cases need not wait for each other.
-        for (doubt, jobs) in [(Doubt::Hang, self.jobs), (Doubt::Load, 1)] {
+        // An idle host takes long and adds no load, so those cases need not wait for each other.
+        for (doubt, jobs) in [(Doubt::LoadWhileIdle, self.jobs), (Doubt::Load, 1)] {
             order = attempts.keys().copied().collect();
             order.retain(|position| attempts[position].doubt == Some(doubt));
             if order.is_empty() || self.is_cancelled() {
