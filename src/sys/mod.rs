@@ -24,11 +24,13 @@ pub use folders::{private_temp_dir, private_temp_dir_in};
 pub use group::Group;
 pub use job::{Job, JobOutput};
 pub use platform::account::account_home;
+pub use platform::beneath::{Beneath, Node};
 pub use platform::channel::{Address, Connection, Listener};
 pub use platform::files::{
     append_privately, create_private_folder, is_runnable, lock_folder, raise_open_file_limit,
     read_at, replace_folder, symlink, write_at,
 };
+pub use platform::holders::{FileStamp, files_written_beside, is_running};
 pub use platform::liveness::{Roster, kill};
 pub use platform::pipes::{
     Blocking, Pipe, has_standard_streams, identity_of, undelivered_bytes, wait_readable,

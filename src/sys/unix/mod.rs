@@ -3,8 +3,10 @@
 #![allow(unsafe_code)]
 
 pub(super) mod account;
+pub(super) mod beneath;
 pub(super) mod channel;
 pub(super) mod files;
+pub(super) mod holders;
 pub(super) mod liveness;
 pub(super) mod pipes;
 pub(super) mod process;
