@@ -4,6 +4,7 @@
 pub(crate) mod changes;
 pub mod exit_code;
 pub(crate) mod file_error;
+pub(crate) mod git;
 pub mod home;
 pub mod json_document;
 pub mod parallel;
