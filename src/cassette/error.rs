@@ -1,5 +1,6 @@
 //! Why a line of a cassette cannot be read. The reader adds the file's name and the line's number.
 
+use super::effect::RuleError;
 use super::{FORMAT_VERSION, MOST_MASKS};
 use crate::decode::MAX_LINE_BYTES;
 use crate::fault::FaultError;
@@ -36,7 +37,7 @@ pub(super) enum LineError {
     TooManyMasks,
 
     #[error(
-        "a line needs exactly one of start, stdin, stdout, stderr, base64, eof, signal, exit, cli, command and fault"
+        "a line needs exactly one of start, stdin, stdout, stderr, base64, eof, signal, effect, exit, cli, command and fault"
     )]
     NotOneKey,
     #[error("the line does not say which `run` it belongs to")]
@@ -51,6 +52,10 @@ pub(super) enum LineError {
     BadSignal(String),
     #[error(transparent)]
     BadFault(#[from] FaultError),
+    #[error(transparent)]
+    BadEffect(#[from] RuleError),
+    #[error(r#"an `effect` needs format version 2, and `"effects":true` in the header"#)]
+    UnannouncedEffect,
 
     #[error("a derived cassette holds only `fault` lines")]
     NotAFault,

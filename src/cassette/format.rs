@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Mask;
+use super::effect::Effect;
 use crate::fault::Fault;
 use crate::sys::Exit;
 
@@ -149,6 +150,8 @@ pub enum Frame {
     Eof,
     /// The host sent this signal.
     Signal(String),
+    /// The run changed its working folder.
+    Effect(Box<Effect>),
     /// The process ended.
     Exit(Exit),
 }

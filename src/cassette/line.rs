@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::effect::Effect;
 use super::error::LineError;
 use super::{Entry, Exit, Frame, Header, Start, Stream};
 use crate::decode::Json;
@@ -38,6 +39,9 @@ pub(super) struct Line<'a> {
     /// The host sent this signal.
     #[serde(skip_serializing_if = "Option::is_none")]
     signal: Option<String>,
+    /// A change to the working folder. Since version 2, and only with `effects` in the header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effect: Option<Cow<'a, Effect>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     exit: Option<Exit>,
     /// The release, where the header lacks it.
@@ -135,6 +139,7 @@ impl<'a> From<&'a Entry> for Line<'a> {
                     Frame::Start(start) => line.start = Some(start.clone()),
                     Frame::Eof => line.eof = Some(true),
                     Frame::Signal(name) => line.signal = Some(name.clone()),
+                    Frame::Effect(effect) => line.effect = Some(Cow::Borrowed(effect)),
                     Frame::Exit(exit) => line.exit = Some(exit.clone()),
                     Frame::Data(stream, bytes) => match (stream, Data::from_bytes(bytes)) {
                         (_, None) => line.base64 = Some((*stream, BASE64_STANDARD.encode(bytes))),
@@ -167,6 +172,8 @@ impl TryFrom<Line<'_>> for Entry {
                 .map(|_| unnumbered(Frame::Eof)),
             line.signal
                 .map(|name| check_signal(&name).and_then(|()| unnumbered(Frame::Signal(name)))),
+            line.effect
+                .map(|effect| unnumbered(Frame::Effect(Box::new(effect.into_owned())))),
             line.exit.map(|exit| {
                 if let Exit::Signal(name) = &exit {
                     check_signal(name)?;

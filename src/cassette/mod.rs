@@ -2,6 +2,7 @@
 
 mod batches;
 mod builtin;
+pub mod effect;
 mod error;
 mod format;
 mod line;

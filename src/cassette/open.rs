@@ -78,6 +78,7 @@ impl Opened {
         header.cli = opened.header.cli;
         header.any_call |= opened.header.any_call;
         header.masks.append(&mut opened.header.masks);
+        header.effects = opened.header.effects;
         Ok(Opened { header, ..opened })
     }
 }

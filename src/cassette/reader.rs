@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io::{BufRead, Read};
 
 use super::batches::{Batches, finish_line};
+use super::effect::Budget;
 use super::error::LineError;
 use super::syntax::FileLine;
 use super::{Entry, Frame, Header};
@@ -19,6 +20,7 @@ pub struct Reader {
     line: u64,
     ends_mid_line: bool,
     runs: BTreeMap<u32, RunState>,
+    effects: Budget,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +59,7 @@ impl Reader {
             line,
             ends_mid_line: false,
             runs: BTreeMap::new(),
+            effects: Budget::default(),
         })
     }
 
@@ -124,6 +127,12 @@ impl Reader {
     }
 
     fn advance_run(&mut self, run: u32, frame: &Frame) -> Result<(), LineError> {
+        if let Frame::Effect(effect) = frame {
+            if !self.header.effects {
+                return Err(LineError::UnannouncedEffect);
+            }
+            self.effects.admit(effect)?;
+        }
         let next = match frame {
             Frame::Exit(_) => RunState::Exited,
             _ => RunState::Started,

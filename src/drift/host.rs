@@ -53,7 +53,10 @@ pub(super) fn steps(run: &Run, fill: &dyn Fn(&str) -> String) -> Vec<HostStep> {
                 builder.await_answers();
                 builder.steps.push(HostStep::Close);
             }
-            Frame::Data(Stream::Stderr, _) | Frame::Exit(_) | Frame::Start(_) => {}
+            Frame::Data(Stream::Stderr, _)
+            | Frame::Effect(_)
+            | Frame::Exit(_)
+            | Frame::Start(_) => {}
         }
     }
     if !builder.steps.contains(&HostStep::Close) {

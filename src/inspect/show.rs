@@ -7,7 +7,8 @@ use crate::util::text::{command_line, counted, excerpt};
 
 const WIDTH: usize = 200;
 
-/// Renders `cassette` for a terminal. `>>` is from the host, `<<` is stdout and `!!` is stderr.
+/// Renders `cassette` for a terminal. `>>` is from the host, `<<` is stdout, `!!` is stderr
+/// and `**` is an effect.
 pub fn show(name: &str, cassette: &Cassette) -> String {
     let header = &cassette.header;
     let mut title = format!("{name}: {}", header.source);
@@ -72,6 +73,11 @@ fn dialogue(run: &Run, lines: &mut Vec<String>) {
             Frame::Eof => ">> end of input".into(),
             Frame::Signal(name) => format!(">> {name}"),
             Frame::Exit(exit) => format!("   {exit}"),
+            Frame::Effect(effect) => {
+                let summary = effect.summary();
+                lines.extend(summary.iter().map(|what| format!("{ms:>7} ms ** {what}")));
+                continue;
+            }
             Frame::Start(_) => continue,
         };
         lines.push(format!("{ms:>7} ms {said}"));

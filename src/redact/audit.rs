@@ -87,6 +87,12 @@ impl RunAudit {
 
     fn compare(&mut self, released: Vec<(u64, Frame)>, findings: &mut Vec<(u64, String)>) {
         for ((original, line), (_, clean)) in self.waiting.drain(..released.len()).zip(released) {
+            if matches!(original, Frame::Effect(_)) && original != clean {
+                findings.push((
+                    line,
+                    "a secret or a private path is left in this effect".into(),
+                ));
+            }
             let (Frame::Data(_, original), Frame::Data(_, clean)) = (original, clean) else {
                 continue;
             };

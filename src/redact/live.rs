@@ -124,7 +124,7 @@ impl Live {
     }
 
     /// What is played for a placeholder that has this text after it.
-    fn value(&self, meaning: Meaning<'_>, after: &str) -> Option<String> {
+    pub(super) fn value(&self, meaning: Meaning<'_>, after: &str) -> Option<String> {
         match meaning {
             Meaning::Path(folder) => {
                 let path = self.path(folder, after);

@@ -7,6 +7,7 @@ mod arguments;
 mod audit;
 mod deltas;
 mod detect;
+mod effect;
 mod fields;
 mod folders;
 mod known;
@@ -93,6 +94,11 @@ impl Redactor {
         &self.scrubber
     }
 
+    /// For the files of an effect, which must be redacted before they are compared.
+    pub(crate) fn scrubber_mut(&mut self) -> &mut Scrubber {
+        &mut self.scrubber
+    }
+
     /// What has been taken out of this run so far.
     pub fn removed(&self) -> Removed {
         self.scrubber.removed.clone()
@@ -113,6 +119,10 @@ impl Redactor {
                 }
                 Frame::Start(start) => {
                     Frame::Start(redact_start(&start.argv, &start.env, &mut self.scrubber))
+                }
+                Frame::Effect(mut effect) => {
+                    effect::redact_effect(&mut effect, &mut self.scrubber);
+                    Frame::Effect(effect)
                 }
                 Frame::Eof | Frame::Signal(_) | Frame::Exit(_) => frame,
             };

@@ -45,6 +45,13 @@ impl Scrubber {
         }
     }
 
+    /// Does `work` on text that has been redacted once.
+    pub(super) fn while_keeping_placeholders(&mut self, work: impl FnOnce(&mut Scrubber)) {
+        let kept = std::mem::replace(&mut self.keeps_placeholders, true);
+        work(self);
+        self.keeps_placeholders = kept;
+    }
+
     /// Learns a folder, as it is named and as it resolves.
     pub fn learn_path(&mut self, path: &Path, folder: Folder) {
         self.folders.learn(path, folder);

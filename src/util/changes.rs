@@ -16,7 +16,8 @@ pub fn changes(old: &[String], new: &[String]) -> Vec<Change<String>> {
         .collect()
 }
 
-fn operations<T: Eq + Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+/// The same as ranges of both.
+pub fn operations<T: Eq + Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
     let deadline = Instant::now() + SEARCH_LIMIT;
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline))
 }

@@ -221,7 +221,7 @@ impl Compiler {
             }
             Frame::Signal(name) => return self.signal(ms, &name, tape),
             Frame::Exit(exit) => self.exit = Some(exit),
-            Frame::Start(_) | Frame::Data(..) | Frame::Eof => {}
+            Frame::Start(_) | Frame::Data(..) | Frame::Eof | Frame::Effect(_) => {}
         }
         Ok(())
     }
