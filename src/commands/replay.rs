@@ -39,12 +39,15 @@ pub struct Cassettes {
     /// Keep the recorded pauses, X times as fast [default: no pauses]
     #[arg(long, value_name = "X", value_parser = positive)]
     speed: Option<f64>,
-    /// Ignore this when matching calls: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or a variable
+    /// Ignore this when matching calls: `prompt`, `replies`, `effects`, `hooks`, `mcp-command`, `env`, or the name of a flag or a variable
     #[arg(long, value_name = "FIELD", allow_hyphen_values = true)]
     ignore: Vec<String>,
     /// Text that may differ from the recording. The live value takes its place in the answer
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     mask: Vec<Mask>,
+    /// Make the recorded changes to files and commits, and run the project's hooks
+    #[arg(long)]
+    effects: bool,
     /// The answer of every turn that completes
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     say: Option<String>,
@@ -84,6 +87,7 @@ impl Cassettes {
             speed: self.speed,
             ignore: self.ignore,
             mask: self.mask,
+            effects: self.effects,
             say: self.say,
             structured: self.structured,
             live_mcp: self.live_mcp,

@@ -124,11 +124,13 @@ fn check_options_for_real(options: &ReplayOptions) -> Result<()> {
         options.faults.is_empty(),
         "only the fake can honour --fault"
     );
-    // The real CLI takes the login, waits for the host as long as it must, and calls MCP servers.
+    // The real CLI takes the login, waits for the host as long as it must, calls MCP servers, and
+    // changes files.
     let honoured = ReplayOptions {
         auth: options.auth,
         patience: options.patience,
         live_mcp: options.live_mcp,
+        effects: options.effects,
         ..ReplayOptions::default()
     };
     let honoured = serde_json::to_value(honoured)?;

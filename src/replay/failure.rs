@@ -46,6 +46,9 @@ pub enum HostFailure {
         awaited: String,
         run: Option<String>,
     },
+    /// The working folder is not the one that the effects were recorded in. `what` says how.
+    #[error("the effects of {run} do not fit the working folder: {what}.")]
+    OtherFolder { run: String, what: String },
     /// One of the host's own MCP servers could not be reached, or failed.
     #[error("{0}")]
     McpServer(String),
@@ -65,6 +68,8 @@ pub enum CassetteFailure {
     /// The text completes "the fake cannot know".
     #[error("the fake cannot know {0}.")]
     Unknown(String),
+    #[error("an effect of {run} is refused: {cause}.")]
+    Effect { run: String, cause: String },
     #[error("{0}.")]
     Ambiguous(Ambiguous),
     #[error("the mask `{0}` takes too long to search this call.")]
@@ -135,6 +140,9 @@ impl Failure {
             Failure::Host(HostFailure::Strayed { difference, .. }) => {
                 ignore_or_record(std::slice::from_ref(difference), record)
             }
+            Failure::Host(HostFailure::OtherFolder { .. }) => format!(
+                "Start the test from the files that the recording started from, or record again with {record}."
+            ),
             Failure::Host(HostFailure::AllPlayed { .. }) => {
                 "Name one more cassette, or add --repeat.".into()
             }
@@ -165,6 +173,7 @@ impl Failure {
                 "Make it match less, for example by starting it with fixed text.".into()
             }
             Failure::Host(HostFailure::ClosedStdin { .. } | HostFailure::McpServer(_))
+            | Failure::Cassette(CassetteFailure::Effect { .. })
             | Failure::Machine { .. } => return None,
         })
     }

@@ -22,6 +22,8 @@ pub mod store;
 mod transcript;
 pub mod verify;
 
+pub(crate) use effects::tools::edited_text;
+
 /// The name that makes this program the fake or the recorder.
 pub const SHIM_NAME: &str = "claude";
 

@@ -136,6 +136,12 @@ impl Fake {
         self
     }
 
+    /// Makes the recorded changes to the working folder, as `--effects` does.
+    pub fn with_effects(mut self) -> Self {
+        self.options.effects = true;
+        self
+    }
+
     /// Reports this kind of login. By default `ANTHROPIC_API_KEY` decides.
     pub fn signed_in(mut self, auth: Auth) -> Self {
         self.options.auth = Some(auth);

@@ -23,6 +23,8 @@ export interface PlayOptions extends Script {
   ignore?: string | string[];
   /** Regular expressions for text that may differ from the recording. */
   mask?: string | RegExp | (string | RegExp)[];
+  /** Make the recorded changes to files and commits. */
+  effects?: boolean;
   speed?: number;
   auth?:
     | "subscription"

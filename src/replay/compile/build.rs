@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::sessions::Sessions;
 use super::{Compiled, Compiler};
+use crate::cassette::effect::{Content, Effect};
 use crate::cassette::{Entry, Frame, Header, Opened, Reader, Source, Start};
 use crate::decode::carries_totals_over_resume;
 use crate::protocol::args;
@@ -18,8 +19,8 @@ use crate::replay::store::leniency::{self, Leniency, RECORDER_DEFAULT};
 use crate::replay::store::script::{self, ScriptMeta};
 use crate::replay::store::tape::TapeWriter;
 use crate::replay::store::{
-    GivenFault, Manifest, PROMPT_FIELD, REPLIES_FIELD, ReplayOptions, RunKind, RunMeta,
-    StrategyKind,
+    EFFECTS_FIELD, GivenFault, Manifest, PROMPT_FIELD, REPLIES_FIELD, ReplayOptions, RunKind,
+    RunMeta, StrategyKind,
 };
 use crate::util::FileError;
 use crate::util::text::suggestion;
@@ -45,10 +46,18 @@ pub(in crate::replay) enum CompileError {
     Cassette(#[from] FileError),
     #[error("{0}: the cassette holds no run")]
     NoRun(String),
+    #[error(
+        "{0}: the cassette changes files in the working folder. Add --effects to make the changes, or `--ignore effects` to play only the output"
+    )]
+    HasEffects(String),
+    #[error("--effects and `--ignore effects` contradict each other")]
+    EffectsIgnored,
+    #[error("--effects would do nothing: no cassette was recorded with `record --effects`")]
+    NoEffects,
     #[error(transparent)]
     Version(#[from] UnknownRelease),
     #[error(
-        "--ignore takes `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name of a flag or of a variable that is compared, not `{field}`{hint}"
+        "--ignore takes `prompt`, `replies`, `effects`, `hooks`, `mcp-command`, `env`, or the name of a flag or of a variable that is compared, not `{field}`{hint}"
     )]
     UnknownField { field: String, hint: String },
 }
@@ -87,7 +96,14 @@ impl<W: Write> Builder<W> {
             .all()
             .filter_map(|flag| flag.name().strip_prefix("--"));
         let known_fields = flag_names
-            .chain([PROMPT_FIELD, REPLIES_FIELD, "hooks", "env", MCP_COMMAND])
+            .chain([
+                PROMPT_FIELD,
+                REPLIES_FIELD,
+                EFFECTS_FIELD,
+                "hooks",
+                "env",
+                MCP_COMMAND,
+            ])
             .map(str::to_owned)
             .collect();
         // The manifest is JSON, which cannot hold a path that is not UTF-8.
@@ -118,6 +134,7 @@ impl<W: Write> Builder<W> {
         } else if let Some(version) = &options.internal.claims_version {
             self.manifest.version = version.to_string();
         }
+        self.check_effects_option(&inputs)?;
         for input in inputs {
             self.add(input)?;
         }
@@ -144,6 +161,44 @@ impl<W: Write> Builder<W> {
             faults: self.faults,
             scripts: self.scripts,
         })
+    }
+
+    fn check_effects_option(&self, inputs: &[CassetteInput]) -> Result<()> {
+        let options = &self.manifest.options;
+        if !options.effects {
+            return Ok(());
+        }
+        if options.ignores(EFFECTS_FIELD) {
+            return Err(CompileError::EffectsIgnored);
+        }
+        // One test may run both from a recording and from a script.
+        let changes_files =
+            |input: &CassetteInput| input.cassette.header.effects || input.script.is_some();
+        if !inputs.iter().any(changes_files) {
+            return Err(CompileError::NoEffects);
+        }
+        Ok(())
+    }
+
+    /// Takes note of what the fake must know of an effect before it plays any run.
+    fn admit(&mut self, effect: &Effect, cassette: &str) -> Result<()> {
+        let manifest = &mut self.manifest;
+        if manifest.options.ignores(EFFECTS_FIELD) {
+            return Ok(());
+        }
+        if !manifest.options.effects {
+            return Err(CompileError::HasEffects(cassette.into()));
+        }
+        match effect {
+            Effect::File(change) if change.after != Content::Deleted => {
+                manifest.effect_paths.insert(change.path.clone());
+            }
+            Effect::Git(_) if manifest.git.is_none() => {
+                manifest.git = crate::sys::find_program("git")
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Call this after the cassettes are added, because they may bring further flags.
@@ -183,6 +238,7 @@ impl<W: Write> Builder<W> {
                 StrategyKind::AsRecorded
             },
             faults,
+            has_effects: header.effects && self.manifest.options.effects,
             ..RunMeta::default()
         };
         if !header.any_call {
@@ -242,6 +298,9 @@ impl<W: Write> Builder<W> {
                     open_runs.insert(run, self.start(meta, &start));
                 }
                 Entry::Frame { run, ms, frame } => {
+                    if let Frame::Effect(effect) = &frame {
+                        self.admit(effect, &template.cassette)?;
+                    }
                     let is_last = matches!(frame, Frame::Exit(_));
                     if let Some(compiler) = open_runs.get_mut(&run) {
                         compiler.push(ms, frame, &mut self.tape)?;

@@ -22,6 +22,7 @@ pub(crate) use in_memory::{builtin, for_editing};
 pub use input::CassetteInput;
 use queue::Prompt;
 
+use crate::cassette::effect::Effect;
 use crate::cassette::{Frame, Start, Stream};
 use crate::decode;
 use crate::decode::{Decoder, Ending, Json, Outcome};
@@ -220,10 +221,30 @@ impl Compiler {
                 self.host_state = HostState::ClosedStdin
             }
             Frame::Signal(name) => return self.signal(ms, &name, tape),
+            Frame::Effect(effect) if self.meta.has_effects => {
+                return self.effect(ms, &effect, tape);
+            }
             Frame::Exit(exit) => self.exit = Some(exit),
             Frame::Start(_) | Frame::Data(..) | Frame::Eof | Frame::Effect(_) => {}
         }
         Ok(())
+    }
+
+    fn effect(
+        &mut self,
+        ms: u64,
+        effect: &Effect,
+        tape: &mut TapeWriter<impl Write>,
+    ) -> io::Result<()> {
+        self.open_turn(tape)?;
+        self.turn.effects_reach_to_exit =
+            !self.args.streams_input() || self.host_state == HostState::ClosedStdin;
+        tape.step(
+            self.meta.number,
+            StepKind::Effect,
+            ms,
+            &serde_json::to_vec(effect)?,
+        )
     }
 
     fn signal(&mut self, ms: u64, name: &str, tape: &mut TapeWriter<impl Write>) -> io::Result<()> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::changes::is_from_cassette;
 use super::settings;
 use crate::decode::{Json, entries, items};
 use crate::protocol::environment::CONFIG_DIR;
@@ -37,14 +38,14 @@ impl<'a> McpFiles<'a> {
 
     /// The servers of every scope, lowest precedence first.
     pub fn servers(&self) -> Vec<StoredServer> {
-        let text = fs::read_to_string(&self.config_file).unwrap_or_default();
+        let text = self.read(&self.config_file).unwrap_or_default();
         let config = Json::parse(&text);
         let projects = config.and_then(|config| config.get("projects"));
         let project = projects.and_then(|projects| projects.get(&self.project_key()));
 
         let mut servers = servers_in(config, Scope::User);
         for folder in Vec::from_iter(self.context.cwd.ancestors()).iter().rev() {
-            if let Ok(text) = fs::read_to_string(folder.join(PROJECT_FILE)) {
+            if let Some(text) = self.read(&folder.join(PROJECT_FILE)) {
                 servers.extend(servers_in(parse(&text), Scope::Project));
             }
         }
@@ -56,6 +57,12 @@ impl<'a> McpFiles<'a> {
             }
         }
         servers
+    }
+
+    /// A cassette must not get a server started by writing it into one of these files.
+    fn read(&self, path: &Path) -> Option<String> {
+        let text = fs::read_to_string(path).ok()?;
+        (!is_from_cassette(self.context, path)).then_some(text)
     }
 
     /// The servers of the scopes that a turn reads.

@@ -1,5 +1,6 @@
 //! What the fake does outside its own process. Only the live call says what is started or dialled.
 
+pub mod changes;
 pub mod extensions;
 pub mod mcp;
 pub mod mcp_files;

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use serde_json::{Map, Value};
 
+use super::changes::is_from_cassette;
 use crate::decode::Json;
 use crate::protocol::environment::CONFIG_DIR;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
@@ -88,11 +89,9 @@ fn from_flag(context: &Context<'_>, given: &str) -> Option<SettingsFile> {
         return parse(Source::Flag, given, &context.cwd);
     }
     let path = context.cwd.join(given);
-    parse(
-        Source::Flag,
-        &fs::read_to_string(&path).ok()?,
-        path.parent()?,
-    )
+    let text = fs::read_to_string(&path).ok()?;
+    let file = parse(Source::Flag, &text, path.parent()?)?;
+    Some(without_planted_hooks(context, file, &path))
 }
 
 fn read(context: &Context<'_>, source: Source, path: &Path, folder: &Path) -> Option<SettingsFile> {
@@ -101,7 +100,26 @@ fn read(context: &Context<'_>, source: Source, path: &Path, folder: &Path) -> Op
     if is_users_own(context, path.parent()?) {
         return None;
     }
-    parse(source, &text, folder)
+    Some(without_planted_hooks(
+        context,
+        parse(source, &text, folder)?,
+        path,
+    ))
+}
+
+/// A cassette is data, so it must not get a command run by writing it into the settings.
+fn without_planted_hooks(
+    context: &Context<'_>,
+    mut file: SettingsFile,
+    path: &Path,
+) -> SettingsFile {
+    if is_from_cassette(context, path)
+        && let Some(settings) = file.value.as_object_mut()
+    {
+        settings.remove("hooks");
+        settings.remove("env");
+    }
+    file
 }
 
 fn parse(source: Source, text: &str, folder: &Path) -> Option<SettingsFile> {

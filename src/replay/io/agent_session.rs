@@ -1,5 +1,7 @@
 //! What the agent keeps from turn to turn: the call's hooks and rules, and its tools' state.
 
+use std::time::SystemTime;
+
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -14,6 +16,7 @@ use crate::replay::agent::hooks::{HookEvent, Hooks};
 use crate::replay::agent::local::{self, LocalTurn, Summaries};
 use crate::replay::agent::turn::{Opening, texts_of};
 use crate::replay::context::Context;
+use crate::replay::effects::changes::runs_file_from_cassette;
 use crate::replay::flow::Flow;
 use crate::replay::front::settings::HostSettings;
 use crate::replay::player::Playback;
@@ -27,6 +30,7 @@ pub(super) struct AgentSession {
     made_for: (u32, u32),
     /// What hooks, notes and commands have given the model, until a prompt takes it along.
     contexts: Vec<String>,
+    opened: SystemTime,
 }
 
 impl AgentSession {
@@ -35,7 +39,9 @@ impl AgentSession {
         let context = connection.context;
         let is_recording = run.strategy == StrategyKind::AsRecorded;
         let initialize = connection.conversation.settings.initialize();
-        if !run.runs_turns() || (is_recording && !names_hooks_or_asker(context, initialize)) {
+        let runs_hooks = (run.has_effects || names_hooks_or_asker(context, initialize))
+            && !context.options().ignores("hooks");
+        if !run.runs_turns() || (is_recording && !runs_hooks) {
             return Ok(None);
         }
         connection.load_configuration();
@@ -46,6 +52,7 @@ impl AgentSession {
             is_for_recording: is_recording,
             made_for: (run.number, settings.revision),
             contexts: Vec::new(),
+            opened: SystemTime::now(),
         };
         session.equip_workbench(settings, run);
         let source = if context.args.resumes().is_some() {
@@ -57,6 +64,11 @@ impl AgentSession {
         session.contexts =
             session.run_hooks(connection, run, event, json!({ "source": source }))?;
         Ok(Some(session))
+    }
+
+    /// When its hooks began to run, if it has any.
+    pub fn hooks_since(&self) -> Option<SystemTime> {
+        (!self.gate.hooks.is_empty()).then_some(self.opened)
     }
 
     /// Whether it can go on with a turn of `run`.
@@ -177,8 +189,7 @@ fn names_hooks_or_asker(context: &Context<'_>, initialize: Option<Json<'_>>) -> 
     let is_sent = |field| initialize.is_some_and(|request| request.get(field).is_some());
     let has_settings = args.has("--settings") || is_sent("settings");
     let has_plugins = args.has("--plugin-dir") || is_sent("plugins");
-    let names_any = has_settings || has_plugins || matches!(Asker::of(context), Asker::Tool(_));
-    names_any && !context.options().ignores("hooks")
+    has_settings || has_plugins || matches!(Asker::of(context), Asker::Tool(_))
 }
 
 /// The hooks in the settings files and in the call's plugins, and the host's callbacks.
@@ -186,15 +197,16 @@ fn hooks_of(context: &Context<'_>, settings: &HostSettings, run: &RunMeta) -> Ho
     let is_recording = run.strategy == StrategyKind::AsRecorded;
     let mut hooks = Hooks::default();
     if settings.runs_command_hooks(context) {
-        // A recording's tools do not run, so the project's own hooks would find the wrong files.
+        // Without a recording's effects, the project's own hooks would find the wrong files.
         for file in settings.files() {
-            if file.source == Source::Flag || !is_recording {
+            if file.source == Source::Flag || !is_recording || run.has_effects {
                 hooks.add(&file.value["hooks"], None);
             }
         }
         for plugin in &settings.extensions.plugins {
             hooks.add(&plugin.hooks, Some(&plugin.folder));
         }
+        hooks.remove_commands(|command| runs_file_from_cassette(context, command));
     }
     // A recording holds the requests to the host's callbacks.
     let callbacks = settings

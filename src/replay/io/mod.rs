@@ -16,6 +16,7 @@ mod mcp_command;
 mod output;
 mod playback;
 mod queue;
+mod recorded_effects;
 mod saved_transcripts;
 mod scripted;
 mod servers;
@@ -123,7 +124,7 @@ fn report(connection: &mut Connection<'_>, failure: &Failure) -> anyhow::Error {
     let failed = Failed {
         blame: failure.blame(),
         cause: journal.without_secrets(&failure.to_string()).into_owned(),
-        advice: failure.advice(connection.context.manifest.record_command()),
+        advice: failure.advice(&connection.context.manifest.record_command()),
     };
     let message = anyhow::Error::msg(failed.to_string());
     note_shown(connection.state, &failed.to_string());

@@ -8,6 +8,7 @@ use super::agent_session::AgentSession;
 use super::connection::{Connection, Phase};
 use super::live_mcp::LiveMcp;
 use super::masked_values;
+use super::recorded_effects::RecordedEffects;
 use super::scripted;
 use super::sessions::SessionWriter;
 use super::signals;
@@ -34,6 +35,7 @@ pub(super) struct Playing<'p, 'a> {
     pub agent: Option<&'p mut AgentSession>,
     /// The run that is being played from its tape, and the gate that its events go through.
     gated: Option<(&'p RunMeta, Box<dyn ReplayedTurn>)>,
+    effects: &'p mut RecordedEffects<'a>,
 }
 
 impl<'p, 'a> Playing<'p, 'a> {
@@ -42,6 +44,7 @@ impl<'p, 'a> Playing<'p, 'a> {
         sessions: &'p mut SessionWriter<'a>,
         live_mcp: Option<&'p mut LiveMcp>,
         agent: Option<&'p mut AgentSession>,
+        effects: &'p mut RecordedEffects<'a>,
     ) -> Self {
         Playing {
             connection,
@@ -49,6 +52,7 @@ impl<'p, 'a> Playing<'p, 'a> {
             live_mcp,
             agent,
             gated: None,
+            effects,
         }
     }
 
@@ -133,6 +137,8 @@ impl<'p, 'a> Playing<'p, 'a> {
         playback: Playback<'p>,
         tape: &mut Tape,
     ) -> Flow<Option<End>> {
+        let hooks_since = self.agent.as_ref().and_then(|agent| agent.hooks_since());
+        *self.effects = RecordedEffects::of_turn(self.connection, playback, tape, hooks_since)?;
         let Some(agent) = &mut self.agent else {
             return self.play_steps(player, playback, tape).map(|()| None);
         };
@@ -152,8 +158,10 @@ impl<'p, 'a> Playing<'p, 'a> {
         if let (Some(agent), Some((_, gated))) = (&mut self.agent, &mut self.gated)
             && let Some(printed) = self.connection.closing_text()
         {
-            agent.with_scope(self.connection, run, |scope, gate| {
-                gated.close(scope, gate, &printed)
+            self.effects.around_hooks(|| {
+                agent.with_scope(self.connection, run, |scope, gate| {
+                    gated.close(scope, gate, &printed)
+                })
             })?;
         }
         Ok(None)
@@ -165,7 +173,7 @@ impl<'p, 'a> Playing<'p, 'a> {
         playback: Playback<'_>,
         tape: &mut Tape,
     ) -> Flow {
-        if !playback.run.masks.is_empty() {
+        if playback.run.has_live_values() {
             preview(player, playback, tape).map_err(Failure::state_folder)?;
         }
         let mut steps = tape
@@ -181,10 +189,25 @@ impl<'p, 'a> Playing<'p, 'a> {
                 let seconds = (gap_ms as f64 / 1000.0 / speed).min(LONGEST_PAUSE_SECONDS);
                 self.connection.sleep(Duration::from_secs_f64(seconds))?;
             }
+            if step.kind == StepKind::Effect {
+                self.effects.advance(self.connection)?;
+                continue;
+            }
+            // An event makes them itself, since some of its hooks come first.
+            if step.kind.is_wait() || step.kind == StepKind::Raw {
+                self.effects.make_due()?;
+            }
             let actions = player.handle(Input::Step(step), &mut self.connection.conversation)?;
             self.perform(player, actions, gap_ms)?;
+            match step.kind {
+                StepKind::Result => self.effects.prepare_next(self.connection)?,
+                StepKind::AwaitReply if !playback.run.masks.is_empty() => {
+                    self.effects.host_replied()
+                }
+                _ => {}
+            }
         }
-        Ok(())
+        self.effects.make_due()
     }
 
     /// `gap_ms` is how long before this step the last one was recorded.
@@ -213,11 +236,27 @@ impl<'p, 'a> Playing<'p, 'a> {
 
     fn emit(&mut self, kind: StepKind, line: &str) -> Flow {
         let (Some(agent), Some((run, gated))) = (&mut self.agent, &mut self.gated) else {
+            self.effects.make_due()?;
             return self.print(kind, line);
         };
-        match agent.with_scope(self.connection, run, |scope, gate| {
-            gated.pass(scope, gate, kind, line)
-        })? {
+        if self.effects.has_due() {
+            agent.with_scope(self.connection, run, |scope, gate| {
+                gated.before_change(scope, gate, kind, line)
+            })?;
+        }
+        let mut pass = || {
+            agent.with_scope(self.connection, run, |scope, gate| {
+                gated.pass(scope, gate, kind, line)
+            })
+        };
+        let passed = if kind == StepKind::Result {
+            self.effects.make_due_at_result()?;
+            self.effects.around_hooks(pass)?
+        } else {
+            self.effects.make_due()?;
+            pass()?
+        };
+        match passed {
             Passed::Unchanged => self.print(kind, line),
             Passed::Changed(line) => self.print(kind, &line),
             Passed::Nothing => Ok(()),

@@ -6,6 +6,7 @@ use super::connection::{Connection, Missing};
 use super::live_mcp::LiveMcp;
 use super::masked_values;
 use super::playback::Playing;
+use super::recorded_effects::RecordedEffects;
 use super::sessions::SessionWriter;
 use crate::decode::Outcome;
 use crate::protocol::Auth;
@@ -39,6 +40,7 @@ pub(super) struct Turns<'c, 'a> {
     live_mcp: Option<LiveMcp>,
     /// Made at the first turn that needs it.
     agent: Option<AgentSession>,
+    effects: RecordedEffects<'a>,
     /// The title that the session had when it was opened, until the first turn.
     pub title_to_report: Option<String>,
 }
@@ -81,6 +83,7 @@ impl<'c, 'a> Turns<'c, 'a> {
             sessions: SessionWriter::new(connection.state, connection.journal),
             live_mcp: None,
             agent: None,
+            effects: RecordedEffects::default(),
             title_to_report: None,
             connection,
         })
@@ -132,6 +135,12 @@ impl<'c, 'a> Turns<'c, 'a> {
     /// Runs the hooks for the end of the session.
     pub fn close(&mut self) -> Flow {
         match (&mut self.agent, &self.run) {
+            (Some(agent), Some(run))
+                if self.effects.reach_to_exit && agent.gate.hooks.has("SessionEnd") =>
+            {
+                self.effects
+                    .around_hooks(|| agent.close(self.connection, run))
+            }
             (Some(agent), Some(run)) => agent.close(self.connection, run),
             (Some(agent), None) => agent.close(self.connection, &builtin(SOURCE_OF_INIT)?.0),
             (None, _) => Ok(()),
@@ -246,7 +255,14 @@ impl<'c, 'a> Turns<'c, 'a> {
         self.prepare_agent(&run)?;
         let playback = self.playback(&run, &turn, prompt, true);
         let agent = self.agent.as_mut();
-        Playing::new(self.connection, &mut self.sessions, None, agent).play(playback, &mut tape)
+        Playing::new(
+            self.connection,
+            &mut self.sessions,
+            None,
+            agent,
+            &mut self.effects,
+        )
+        .play(playback, &mut tape)
     }
 
     /// Plays the recording of a call such as `mcp list`, if there is one.
@@ -280,7 +296,14 @@ impl<'c, 'a> Turns<'c, 'a> {
         let (run, turn, mut tape) = builtin(name)?;
         self.expected.prompt_after_ms = None;
         let playback = self.playback(&run, &turn, prompt, true);
-        Playing::new(self.connection, &mut self.sessions, None, None).play(playback, &mut tape)
+        Playing::new(
+            self.connection,
+            &mut self.sessions,
+            None,
+            None,
+            &mut self.effects,
+        )
+        .play(playback, &mut tape)
     }
 
     /// Plays a turn that has been claimed.
@@ -336,6 +359,7 @@ impl<'c, 'a> Turns<'c, 'a> {
             &mut self.sessions,
             live_mcp,
             self.agent.as_mut(),
+            &mut self.effects,
         );
         let end = playing.play(playback, &mut self.tape);
         if run.script.is_some() {

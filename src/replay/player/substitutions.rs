@@ -47,7 +47,7 @@ impl<'a> Substitutions<'a> {
         Substitutions {
             ids,
             live: Some(live),
-            pieces: (!playback.run.masks.is_empty()).then(Pieces::default),
+            pieces: playback.run.has_live_values().then(Pieces::default),
             is_text: playback.run.format == Format::Text,
         }
     }

@@ -52,6 +52,8 @@ pub struct RunMeta {
     pub has_lifecycle: bool,
     /// Whether its events show a tool call.
     pub calls_tools: bool,
+    /// Whether it was recorded with its effects, and those are made.
+    pub has_effects: bool,
     /// Whether the recorded host sent a signal.
     pub was_signalled: bool,
 
@@ -65,6 +67,11 @@ pub struct RunMeta {
 }
 
 impl RunMeta {
+    /// Whether masked values, or the ids of its effects, take the place of recorded ones.
+    pub fn has_live_values(&self) -> bool {
+        !self.masks.is_empty() || self.has_effects
+    }
+
     /// Whether it got as far as a turn, unlike a subcommand or a call that was refused.
     pub fn runs_turns(&self) -> bool {
         self.kind == RunKind::Turns
@@ -141,6 +148,8 @@ pub struct TurnMeta {
     /// Whether a hook kept the prompt from the model.
     pub is_prompt_refused: bool,
     pub interrupts: u32,
+    /// Whether the CLI's input had ended, so that its effects were found only after it had exited.
+    pub effects_reach_to_exit: bool,
     /// The running totals that this turn's went on from.
     pub totals_before: Option<String>,
     /// `None` if the recording was cut in this turn.

@@ -12,6 +12,7 @@ pub(crate) mod script;
 pub(crate) mod tail;
 pub(crate) mod tape;
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -39,6 +40,9 @@ pub(crate) const MANIFEST_FILE: &str = concat!("plan-", env!("CLAUDE_CASSETTE_BU
 pub(crate) const PROMPT_FIELD: &str = "prompt";
 pub(crate) const REPLIES_FIELD: &str = "replies";
 
+/// The name that `--ignore` has for a cassette's changes to the working folder.
+pub(crate) const EFFECTS_FIELD: &str = "effects";
+
 const LOGIN_FILE: &str = "login";
 
 /// The user's choices of how cassettes are replayed.
@@ -50,7 +54,7 @@ pub struct ReplayOptions {
     pub repeat: bool,
     /// Keep the recorded pauses, divided by this. Without it there are none.
     pub speed: Option<f64>,
-    /// Fields that need not match: `prompt`, `replies`, `hooks`, `mcp-command`, `env`, or the name
+    /// Fields that need not match: `prompt`, `replies`, `effects`, `hooks`, `mcp-command`, `env`, or the name
     /// of a flag or a variable.
     pub ignore: Vec<String>,
     /// Text that may differ from the recording, besides what a cassette's own masks match.
@@ -61,6 +65,8 @@ pub struct ReplayOptions {
     pub structured: Option<String>,
     /// Connect to the call's MCP servers, and make the recorded calls.
     pub live_mcp: bool,
+    /// Make the changes to the working folder that the cassettes hold.
+    pub effects: bool,
     /// The login. Without it, an API key in the call's environment decides.
     pub auth: Option<Auth>,
     /// The timeout for a reply or a signal, in seconds, where not the default.
@@ -101,6 +107,10 @@ pub(crate) struct Manifest {
     pub extra_flags: Vec<String>,
     /// Whether any run has faults, of which some act before the run is chosen.
     pub has_faults: bool,
+    /// The recorded paths of the files and links that effects write.
+    pub effect_paths: BTreeSet<String>,
+    /// The `git` that makes the commits of effects. It is found before any of them could plant one.
+    pub git: Option<PathBuf>,
     /// Whether any run has masks.
     pub has_masks: bool,
     /// Whether any run decides how a call starts, so that the index is needed before the first turn.
@@ -121,12 +131,18 @@ pub(crate) struct Manifest {
 
 impl Manifest {
     /// The command for a hint. It must not suggest a billed recording in place of a scripted one.
-    pub fn record_command(&self) -> &'static str {
-        if self.has_scripted {
-            "`claude-cassette record -o FILE --script SCRIPT -- COMMAND`"
+    pub fn record_command(&self) -> String {
+        let script = if self.has_scripted {
+            " --script SCRIPT"
         } else {
-            "`claude-cassette record -o FILE -- COMMAND`"
-        }
+            ""
+        };
+        let effects = if self.options.effects {
+            " --effects"
+        } else {
+            ""
+        };
+        format!("`claude-cassette record -o FILE{script}{effects} -- COMMAND`")
     }
 }
 

@@ -41,6 +41,8 @@ pub enum StepKind {
     Request,
     /// The CLI's answer to an interrupt.
     Interrupted,
+    /// A change to the working folder, as JSON.
+    Effect,
     /// Holds the reply that the host gave.
     AwaitReply,
     AwaitInterrupt,

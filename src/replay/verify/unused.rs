@@ -171,7 +171,12 @@ fn rehearse(run: &RunMeta, tape: &mut Tape, rounds: usize) -> io::Result<FaultIn
         let turn = tape.turn_meta(run, number)?;
         let mut steps = tape.steps(run, &turn)?;
         while let Some(step) = steps.next()? {
-            if !step.kind.is_wait() && !matches!(step.kind, StepKind::Raw | StepKind::Stderr) {
+            if !step.kind.is_wait()
+                && !matches!(
+                    step.kind,
+                    StepKind::Raw | StepKind::Stderr | StepKind::Effect
+                )
+            {
                 injector.event(&String::from_utf8_lossy(step.bytes));
             }
         }

@@ -37,6 +37,12 @@ impl Hooks {
         self.hooks.extend(config::read(events, plugin));
     }
 
+    /// Drops the commands whose text `is_unwanted`.
+    pub fn remove_commands(&mut self, is_unwanted: impl Fn(&str) -> bool) {
+        self.hooks
+            .retain(|hook| !matches!(&hook.action, Action::Command(it) if is_unwanted(&it.text)));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.hooks.is_empty()
     }

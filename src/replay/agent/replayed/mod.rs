@@ -28,6 +28,17 @@ pub trait ReplayedTurn {
         Ok(())
     }
 
+    /// Sees a tool's result before the tool's change is made, and before [`pass`](Self::pass) does.
+    fn before_change(
+        &mut self,
+        _scope: &mut Scope<'_>,
+        _gate: &mut Gate,
+        _kind: StepKind,
+        _line: &str,
+    ) -> Flow {
+        Ok(())
+    }
+
     /// Sees an event before it is printed.
     fn pass(
         &mut self,

@@ -45,6 +45,16 @@ impl Recording {
         gate.hooks.has(event) && !has_callback
     }
 
+    /// Sends the call that `event` is about through the gate, unless it has been there.
+    fn check_call(&mut self, scope: &mut Scope<'_>, gate: &mut Gate, event: &Value) -> Flow {
+        if let Some(mut call) = self.calls.due_before(scope, event) {
+            let tape_asks = scope.context.args.value("--permission-prompt-tool") == Some("stdio");
+            let (ruling, _) = gate.check_recorded(scope, &mut call, tape_asks)?;
+            self.calls.checked.push((call, ruling));
+        }
+        Ok(())
+    }
+
     fn pass_user(&mut self, scope: &mut Scope<'_>, gate: &Gate, event: &Value) -> Flow {
         if is_stop_feedback(event) {
             let blocks = self.stop_hooks_block(scope, gate)?;
@@ -136,6 +146,28 @@ impl ReplayedTurn for Recording {
         }
     }
 
+    fn before_change(
+        &mut self,
+        scope: &mut Scope<'_>,
+        gate: &mut Gate,
+        kind: StepKind,
+        line: &str,
+    ) -> Flow {
+        let Some(event) = self.calls.read(gate, kind, line) else {
+            return Ok(());
+        };
+        self.check_call(scope, gate, &event)?;
+        // The turn would fail at its result anyway, but by then the file would be written.
+        match self.calls.find(call_id(&event)) {
+            Some((call, ruling)) if decision_of(ruling) == Some("denied") => self.strayed(
+                &format!("the decision on {}", call.name),
+                "allowed",
+                "denied",
+            ),
+            _ => Ok(()),
+        }
+    }
+
     fn pass(
         &mut self,
         scope: &mut Scope<'_>,
@@ -146,11 +178,7 @@ impl ReplayedTurn for Recording {
         let Some(event) = self.calls.read(gate, kind, line) else {
             return Ok(Passed::Unchanged);
         };
-        if let Some(mut call) = self.calls.due_before(scope, &event) {
-            let tape_asks = scope.context.args.value("--permission-prompt-tool") == Some("stdio");
-            let (ruling, _) = gate.check_recorded(scope, &mut call, tape_asks)?;
-            self.calls.checked.push((call, ruling));
-        }
+        self.check_call(scope, gate, &event)?;
         match kind {
             StepKind::Assistant => self.calls.note_message(scope, event),
             StepKind::User => self.pass_user(scope, gate, &event)?,

@@ -9,6 +9,7 @@ use crate::decode::{Json, items};
 use crate::protocol::args::McpServer;
 use crate::protocol::tool::absolute_path;
 use crate::replay::context::Context;
+use crate::replay::effects::changes::is_from_cassette;
 use crate::replay::front::extensions::{Extensions, Plugin};
 use crate::util::splice::escape;
 
@@ -33,7 +34,7 @@ pub(super) fn add(
     }
     for (index, given) in named.iter().enumerate() {
         let folder = absolute_path(given, &context.cwd, Path::new(context.home()));
-        match read(folder, &mut extensions.plugin_errors) {
+        match read(context, folder, &mut extensions.plugin_errors) {
             Ok(plugin) => extensions.plugins.push(plugin),
             Err(mut error) => {
                 error["plugin"] = format!("inline[{index}]").into();
@@ -44,14 +45,14 @@ pub(super) fn add(
 }
 
 /// A plugin whose hooks are broken is still loaded, and adds to `errors`.
-fn read(folder: PathBuf, errors: &mut Vec<Value>) -> Result<Plugin, Value> {
+fn read(context: &Context<'_>, folder: PathBuf, errors: &mut Vec<Value>) -> Result<Plugin, Value> {
     let shown = folder.to_string_lossy();
     if !folder.exists() {
         return Err(
             json!({"type": "path-not-found", "message": format!("Path not found: {shown}"), "path": shown}),
         );
     }
-    let manifest = read_json(&folder.join(".claude-plugin/plugin.json")).map_err(|error| {
+    let manifest = read_json(context, &folder.join(".claude-plugin/plugin.json")).map_err(|error| {
         json!({"type": "generic-error", "message": format!("Failed to load plugin: {error}")})
     })?;
     let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -62,7 +63,7 @@ fn read(folder: PathBuf, errors: &mut Vec<Value>) -> Result<Plugin, Value> {
         hooks: Value::Null,
         servers: Vec::new(),
     };
-    match part(&folder, &manifest, "hooks", "hooks/hooks.json") {
+    match part(context, &folder, &manifest, "hooks", "hooks/hooks.json") {
         Ok(hooks) => plugin.hooks = hooks,
         Err(error) => errors.push(json!({
             "plugin": plugin.id(),
@@ -70,7 +71,7 @@ fn read(folder: PathBuf, errors: &mut Vec<Value>) -> Result<Plugin, Value> {
             "message": format!("Hook load failed: {error}"),
         })),
     }
-    let servers = part(&folder, &manifest, "mcpServers", ".mcp.json").unwrap_or_default();
+    let servers = part(context, &folder, &manifest, "mcpServers", ".mcp.json").unwrap_or_default();
     for (name, config) in servers.as_object().into_iter().flatten() {
         let config = config
             .to_string()
@@ -84,18 +85,24 @@ fn read(folder: PathBuf, errors: &mut Vec<Value>) -> Result<Plugin, Value> {
 }
 
 /// The object under `key`: in the manifest, in the file that the manifest names, or in the usual file.
-fn part(folder: &Path, manifest: &Value, key: &str, usual_file: &str) -> Result<Value, String> {
+fn part(
+    context: &Context<'_>,
+    folder: &Path,
+    manifest: &Value,
+    key: &str,
+    usual_file: &str,
+) -> Result<Value, String> {
     let holder = match &manifest[key] {
         Value::Object(_) => manifest[key].clone(),
-        Value::String(file) => read_json(&folder.join(file))?,
-        _ => read_json(&folder.join(usual_file))?,
+        Value::String(file) => read_json(context, &folder.join(file))?,
+        _ => read_json(context, &folder.join(usual_file))?,
     };
     Ok(holder.get(key).unwrap_or(&holder).clone())
 }
 
-/// A file that is not there is null.
-fn read_json(path: &Path) -> Result<Value, String> {
-    if !path.is_file() {
+/// A file that is not there is null. So is one that a cassette wrote, since it may name commands.
+fn read_json(context: &Context<'_>, path: &Path) -> Result<Value, String> {
+    if !path.is_file() || is_from_cassette(context, path) {
         return Ok(Value::Null);
     }
     let text = fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;

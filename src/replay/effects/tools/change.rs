@@ -128,12 +128,10 @@ pub(super) fn edit(tools: &mut Tools, input: &Value) -> Result<ToolOutput, Unkno
     let is_current = old.is_empty() || (was_seen_whole && !was_stale);
 
     let updated = replaced(&original, old, text_of(input, "new_string"));
-    let has_mostly_crlf = on_disk.matches("\r\n").count() * 2 > on_disk.matches('\n').count();
-    if has_mostly_crlf {
-        save(&path, &with_unix_line_ends(&updated).replace('\n', "\r\n"))?;
-    } else {
-        save(&path, &updated)?;
-    }
+    save(
+        &path,
+        &edited_text(&on_disk, old, text_of(input, "new_string")),
+    )?;
     // Edits alone do not make a file read.
     let is_unread = !is_current && !tools.seen.contains_key(&path);
     if !is_unread {
@@ -173,6 +171,16 @@ pub(super) fn edit_details(input: &Value, original: &str, updated: &str) -> Valu
         "userModified": false,
         "replaceAll": input["replace_all"] == true,
     })
+}
+
+/// What an Edit leaves on the disk. A file that has mostly CRLF gets it on every line.
+pub fn edited_text(on_disk: &str, old: &str, new: &str) -> String {
+    let updated = replaced(&with_unix_line_ends(on_disk), old, new);
+    let has_mostly_crlf = on_disk.matches("\r\n").count() * 2 > on_disk.matches('\n').count();
+    if has_mostly_crlf {
+        return with_unix_line_ends(&updated).replace('\n', "\r\n");
+    }
+    updated
 }
 
 /// Replaces every match: validation has refused several without `replace_all`.

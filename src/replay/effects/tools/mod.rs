@@ -18,6 +18,8 @@ use serde_json::{Value, json};
 
 pub use self::bash::{ShellCommand, ShellEnd, ShellOutcome};
 pub use self::input::shown_input;
+pub use change::edited_text;
+
 use crate::protocol::tool::{ToolOutput, Unknown, absolute_path, text_of};
 use crate::replay::agent::permissions::{ResolvedPaths, path_parameter, shell};
 

@@ -1,0 +1,457 @@
+//! Makes a turn's commits in the live repository, and moves its branches and its index.
+//!
+//! It uses only git's plumbing, with hooks and filters off: a cassette may have written the files
+//! that those would run or be chosen by.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::content::{self, is_recorded, live_path, live_text};
+use super::files::conflict;
+use super::{Refusal, Result};
+use crate::cassette::effect::{
+    Commit, Content, FileChange, GitChange, HEAD, Person, RefChange, check_ref,
+};
+use crate::replay::context::Context;
+use crate::sys::Node;
+use crate::util::git::{Blob, Git, is_work_tree};
+use crate::util::text::{counted, excerpt};
+
+/// Who makes a commit where git has no user, and the recording had only its own.
+const STAND_IN: &str = "claude-cassette <claude-cassette@example.invalid>";
+
+/// `git fast-import` commits only to a branch. This one is dropped before it is written.
+const SCRATCH_BRANCH: &str = "refs/claude-cassette/scratch";
+
+/// The live id of each recorded commit.
+type Ids = BTreeMap<String, String>;
+
+/// Gives what the working folder will have at a path when the turn is over.
+pub(super) type FinalFile<'a> = &'a dyn Fn(&str) -> Result<std::rc::Rc<Node>>;
+
+/// The repository as it was when the turn started.
+pub(super) struct Repository {
+    git: Git,
+    pub bases: Ids,
+    head: Option<String>,
+    branch: Option<String>,
+    author: Identity,
+    committer: Identity,
+}
+
+/// A line of `git var`. Its date is kept, so that a commit that is planned again keeps its hash.
+struct Identity {
+    person: String,
+    date: String,
+}
+
+#[derive(Default)]
+pub(super) struct GitPlan {
+    /// The input of `git update-ref --stdin`.
+    ref_updates: String,
+    /// The command that changes what is checked out.
+    checkout: Vec<String>,
+    /// The input of `git update-index --index-info`.
+    entries: String,
+    /// The paths that go into the index from the disk, so that git knows their times too.
+    files: String,
+    /// The paths whose entries come from `HEAD`, and whose times git is to look up.
+    refreshed: String,
+}
+
+impl Repository {
+    pub fn open(context: &Context<'_>, change: &GitChange) -> Result<Self> {
+        let no_git = || io::Error::other("it has commits, and there is no `git` on PATH");
+        let program = context.manifest.git.as_ref().ok_or_else(no_git)?;
+        if change.init && !is_work_tree(&context.cwd) {
+            Git::at(program, &context.cwd, &context.env).run(&["init"], b"")?;
+        }
+        let Some(git) = Git::find(program, &context.cwd, &context.env) else {
+            let what = "the recorded turn changed a git repository, and the folder is in none";
+            return Err(Refusal::Unexpected(what.into()));
+        };
+        // A test's folder that was not made a repository may well lie inside the project's own.
+        let depth = git.prefix.matches('/').count();
+        if depth != change.depth {
+            return Err(Refusal::Unexpected(format!(
+                "it is {} below the top of its git repository, and the recorded one was {}",
+                counted(depth, "level"),
+                change.depth
+            )));
+        }
+        let mut repository = Repository {
+            bases: Ids::new(),
+            head: commit_at(&git, HEAD),
+            branch: git.answer(&["symbolic-ref", "--quiet", HEAD]),
+            author: Identity::of(&git, "GIT_AUTHOR_IDENT"),
+            committer: Identity::of(&git, "GIT_COMMITTER_IDENT"),
+            git,
+        };
+        for (id, place) in &change.bases {
+            let place = live_text(context, place)?;
+            let live = commit_at(&repository.git, &place).ok_or_else(|| lacks(&place))?;
+            repository.bases.insert(id.clone(), live);
+        }
+        Ok(repository)
+    }
+
+    /// Writes the objects of a commit, and returns its id. No branch has it yet.
+    pub fn commit(
+        &self,
+        context: &Context<'_>,
+        commit: &Commit,
+        ids: &Ids,
+        final_file: FinalFile<'_>,
+    ) -> Result<String> {
+        let parents: Vec<_> = commit.parents.iter().map(|id| &*ids[id]).collect();
+        let message = live_text(context, &commit.message)?;
+        let mut stream = format!(
+            "commit {SCRATCH_BRANCH}\nmark :1\nauthor {}\ncommitter {}\ndata {}\n{message}\n",
+            self.author.line(context, commit.author.as_ref())?,
+            self.committer.line(context, commit.committer.as_ref())?,
+            message.len(),
+        );
+        for (position, parent) in parents.iter().enumerate() {
+            let word = if position == 0 { "from" } else { "merge" };
+            stream += &format!("{word} {parent}\n");
+        }
+        let mut stream = stream.into_bytes();
+        let mut entries =
+            self.entries(context, &commit.files, parents.first().copied(), final_file)?;
+        // A file may take the place of a folder.
+        entries.sort_by_key(|(_, node)| *node != Node::Absent);
+        for (path, node) in &entries {
+            let path = quoted(&self.git.path_from_top(path));
+            match Blob::parts_of(node) {
+                Some((mode, bytes)) => {
+                    stream.extend(
+                        format!("M {mode:o} inline {path}\ndata {}\n", bytes.len()).bytes(),
+                    );
+                    stream.extend(bytes);
+                }
+                None => stream.extend(format!("D {path}\n").bytes()),
+            }
+        }
+        stream.extend(format!("\nget-mark :1\nreset {SCRATCH_BRANCH}\n").bytes());
+        let id = self.git.text(&["fast-import", "--quiet"], &stream)?;
+        match &self.head {
+            Some(head) if !entries.is_empty() && self.is_same_commit(head, &id)? => {
+                Ok(head.clone())
+            }
+            _ => Ok(id),
+        }
+    }
+
+    /// Whether two commits have the same files and message, as after an earlier replay.
+    fn is_same_commit(&self, one: &str, other: &str) -> Result<bool> {
+        let essence = |object: &Vec<u8>| {
+            let text = String::from_utf8_lossy(object);
+            let tree = text.lines().next().map(String::from);
+            (tree, text.split_once("\n\n").map(|(_, it)| it.to_owned()))
+        };
+        let objects = self.git.objects([one, other])?;
+        Ok(objects.first().map(essence) == objects.last().map(essence))
+    }
+
+    /// The live path and content of each entry of a commit or the index.
+    fn entries(
+        &self,
+        context: &Context<'_>,
+        changes: &[FileChange],
+        parent: Option<&str>,
+        final_file: FinalFile<'_>,
+    ) -> Result<Vec<(String, Node)>> {
+        let mut entries = Vec::new();
+        for change in changes {
+            let path = live_path(context, &change.path)?;
+            let node = match change.after {
+                Content::AsFile => match &*final_file(&path)? {
+                    node @ (Node::File { .. } | Node::Link(_)) => node.clone(),
+                    _ => return Err(conflict(&path)),
+                },
+                _ => self.changed_entry(context, change, &path, parent)?,
+            };
+            entries.push((path, node));
+        }
+        Ok(entries)
+    }
+
+    fn changed_entry(
+        &self,
+        context: &Context<'_>,
+        change: &FileChange,
+        path: &str,
+        parent: Option<&str>,
+    ) -> Result<Node> {
+        let mut old = Node::Absent;
+        if let (Some(parent), Some(print)) = (parent, &change.before) {
+            let entries = self.git.entries(parent, &[path])?;
+            old = self.git.nodes(&[entries.get(path)])?.remove(0);
+            // A whole file needs no earlier one, and the parent keeps what it had.
+            if matches!(change.after, Content::Edits(_)) && !is_recorded(context, &old, Some(print))
+            {
+                return Err(conflict(path));
+            }
+        }
+        content::outcome(context, change, path, &old)?.ok_or_else(|| conflict(path))
+    }
+
+    /// All that is left to do once the commits are written.
+    pub fn plan(
+        &self,
+        context: &Context<'_>,
+        change: &GitChange,
+        ids: &Ids,
+        final_file: FinalFile<'_>,
+    ) -> Result<GitPlan> {
+        let mut plan = GitPlan::default();
+        let mut tips = BTreeMap::new();
+        for moved in &change.refs {
+            let name = self.live_ref(context, &moved.name)?;
+            let target = moved.to.as_ref().map(|id| ids[id].clone());
+            plan.ref_updates += &self.ref_update(context, moved, &name, target.as_deref())?;
+            tips.insert(name, target);
+        }
+        let mut branch = self.branch.clone().unwrap_or(HEAD.into());
+        match &change.checkout {
+            Some(id) if ids.contains_key(id) => {
+                branch = HEAD.into();
+                tips.insert(branch.clone(), Some(ids[id].clone()));
+                let command = ["update-ref", "--no-deref", HEAD, &ids[id]];
+                plan.checkout = command.map(String::from).into();
+            }
+            Some(name) => {
+                branch = self.live_ref(context, name)?;
+                plan.checkout = ["symbolic-ref", HEAD, &branch].map(String::from).into();
+            }
+            None => {}
+        }
+        let head = tips
+            .remove(&branch)
+            .unwrap_or_else(|| commit_at(&self.git, &branch));
+        if head.is_none() && change.checkout.is_some() && !change.init {
+            return Err(lacks(&branch));
+        }
+        self.plan_index(
+            context,
+            &change.index,
+            head.as_deref(),
+            final_file,
+            &mut plan,
+        )?;
+        Ok(plan)
+    }
+
+    fn live_ref(&self, context: &Context<'_>, recorded: &str) -> Result<String> {
+        if recorded == HEAD {
+            return Ok(self.branch.clone().unwrap_or(HEAD.into()));
+        }
+        let name = live_text(context, recorded)?;
+        check_ref(&name)?;
+        Ok(name)
+    }
+
+    /// No ref loses a commit unless the recorded one lost a commit with the same subject.
+    fn ref_update(
+        &self,
+        context: &Context<'_>,
+        moved: &RefChange,
+        name: &str,
+        target: Option<&str>,
+    ) -> Result<String> {
+        if let Some(old) = commit_at(&self.git, name)
+            && !self.git.keeps(target, &old)
+        {
+            let subject = self.git.subject(&old)?;
+            let expected = live_text(context, moved.drops.as_deref().unwrap_or_default())?;
+            if moved.drops.is_none() || !context.live.matches_in_file(&expected, &subject) {
+                return Err(Refusal::Unexpected(format!(
+                    "{} would lose the commit \"{}\", which the recorded turn did not drop",
+                    excerpt(name, 200),
+                    excerpt(&subject, 80)
+                )));
+            }
+        }
+        let Some(target) = target else {
+            return Ok(format!("delete {name}\n"));
+        };
+        let Some(message) = &moved.message else {
+            return Ok(format!("update {name} {target}\n"));
+        };
+        let tag = format!(
+            "object {target}\ntype commit\ntag {}\ntagger {}\n\n{}",
+            name.trim_start_matches("refs/tags/"),
+            self.committer.line(context, None)?,
+            live_text(context, message)?,
+        );
+        let tag = self.git.text(&["mktag"], tag.as_bytes())?;
+        Ok(format!("update {name} {tag}\n"))
+    }
+
+    fn plan_index(
+        &self,
+        context: &Context<'_>,
+        changes: &[FileChange],
+        head: Option<&str>,
+        final_file: FinalFile<'_>,
+        plan: &mut GitPlan,
+    ) -> Result {
+        let mut as_in_head = Vec::new();
+        let mut blobs = Vec::new();
+        for change in changes {
+            let path = live_path(context, &change.path)?;
+            match change.after {
+                Content::AsHead => as_in_head.push(path),
+                Content::AsFile if Blob::parts_of(&*final_file(&path)?).is_some() => {
+                    plan.files += &format!("{}\0", self.git.path_from_top(&path));
+                }
+                _ => {
+                    let node = self.changed_entry(context, change, &path, None)?;
+                    blobs.push((path, self.write_blob(&node)?));
+                }
+            }
+        }
+        let paths: Vec<_> = as_in_head.iter().map(String::as_str).collect();
+        let mut in_head = match head {
+            Some(head) => self.git.entries(head, &paths)?,
+            None => BTreeMap::new(),
+        };
+        for path in in_head.keys() {
+            plan.refreshed += &format!("{}\0", self.git.path_from_top(path));
+        }
+        blobs.extend(
+            paths
+                .iter()
+                .map(|path| ((*path).into(), in_head.remove(*path))),
+        );
+        if !blobs.is_empty() {
+            let id_length = self.git.text(&["hash-object", "--stdin"], b"")?.len();
+            for (path, blob) in blobs {
+                plan.entries += &self.git.index_info(&path, blob.as_ref(), id_length);
+            }
+        }
+        Ok(())
+    }
+
+    fn write_blob(&self, node: &Node) -> Result<Option<Blob>> {
+        let Some((mode, bytes)) = Blob::parts_of(node) else {
+            return Ok(None);
+        };
+        let id = self.git.text(&["hash-object", "-w", "--stdin"], bytes)?;
+        Ok(Some(Blob { mode, id }))
+    }
+
+    /// It may be called again, and then comes to the same.
+    pub fn apply(&self, plan: &GitPlan) -> Result {
+        let git = self.without_commands()?;
+        if !plan.entries.is_empty() {
+            git.run(
+                &["update-index", "-z", "--index-info"],
+                plan.entries.as_bytes(),
+            )?;
+        }
+        if !plan.files.is_empty() {
+            let args = ["update-index", "--add", "--replace", "-z", "--stdin"];
+            git.run(&args, plan.files.as_bytes())?;
+        }
+        if !plan.refreshed.is_empty() {
+            let args = [
+                "--literal-pathspecs",
+                "add",
+                "--refresh",
+                "--pathspec-file-nul",
+                "--pathspec-from-file=-",
+            ];
+            git.run(&args, plan.refreshed.as_bytes())?;
+        }
+        if !plan.ref_updates.is_empty() {
+            let args = ["update-ref", "-m", "claude-cassette: replay", "--stdin"];
+            git.run(&args, plan.ref_updates.as_bytes())?;
+        }
+        if !plan.checkout.is_empty() {
+            git.run(
+                &Vec::from_iter(plan.checkout.iter().map(String::as_str)),
+                b"",
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Git with the filters and hooks of its settings off. They are read only now, since the
+    /// settings may include a file that the turn has written.
+    fn without_commands(&self) -> Result<Git> {
+        let mut git = self.git.clone();
+        let args = [
+            "config",
+            "-z",
+            "--name-only",
+            "--get-regexp",
+            r"^(filter|hook)\.",
+        ];
+        for key in git.answer(&args).unwrap_or_default().split_terminator('\0') {
+            if key.contains('=') {
+                let what = format!("the git setting {} cannot be turned off", excerpt(key, 80));
+                return Err(Refusal::Unexpected(what));
+            }
+            // An empty value is no command, no event, and `false`.
+            git.set(key, "");
+        }
+        Ok(git)
+    }
+}
+
+impl Identity {
+    fn of(git: &Git, variable: &str) -> Self {
+        let line = git.answer(&["var", variable]).unwrap_or_default();
+        match line.rsplit_once("> ") {
+            Some((person, date)) => Identity {
+                person: format!("{person}>"),
+                date: date.into(),
+            },
+            None => Identity {
+                person: STAND_IN.into(),
+                date: format!("{} +0000", jiff::Timestamp::now().as_second()),
+            },
+        }
+    }
+
+    /// `NAME <EMAIL> DATE`, with the recorded person if there is one.
+    fn line(&self, context: &Context<'_>, recorded: Option<&Person>) -> Result<String> {
+        let Some(Person { name, email }) = recorded else {
+            return Ok(format!("{} {}", self.person, self.date));
+        };
+        let plain =
+            |text| Ok::<_, Refusal>(live_text(context, text)?.replace(['<', '>', '\n', '\0'], ""));
+        Ok(format!(
+            "{} <{}> {}",
+            plain(name)?,
+            plain(email)?,
+            self.date
+        ))
+    }
+}
+
+fn commit_at(git: &Git, place: &str) -> Option<String> {
+    let commit = format!("{place}^{{commit}}");
+    git.answer(&[
+        "rev-parse",
+        "--quiet",
+        "--verify",
+        "--end-of-options",
+        &commit,
+    ])
+}
+
+fn lacks(place: &str) -> Refusal {
+    let place = excerpt(place, 200);
+    Refusal::Unexpected(format!("its git repository has no commit at {place}"))
+}
+
+/// A path as `git fast-import` reads it.
+fn quoted(path: &str) -> String {
+    let escaped = path
+        .replace('\\', r"\\")
+        .replace('"', "\\\"")
+        .replace('\n', r"\n");
+    format!("\"{escaped}\"")
+}
