@@ -35,6 +35,9 @@ pub struct Source {
     /// Text that may differ when the cassette is replayed. The cassette keeps it
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     mask: Vec<Mask>,
+    /// Also save what each turn changes in its working folder: files and commits
+    #[arg(long)]
+    effects: bool,
 }
 
 impl Source {
@@ -51,6 +54,7 @@ impl Source {
             cli,
             script,
             masks: self.mask,
+            effects: self.effects,
             keeps_failures_apart: false,
         })
     }

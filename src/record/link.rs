@@ -31,7 +31,11 @@ pub(super) enum TapEvent {
         env: BTreeMap<String, String>,
         cwd: String,
         started: SystemTime,
+        /// The process of the tap.
+        pid: u32,
     },
+    /// The process of the CLI.
+    Started(u32),
     /// What a test's `calls` show besides. Only a watched run sends it.
     Spawn {
         pid: u32,
@@ -42,29 +46,54 @@ pub(super) enum TapEvent {
     Exit(Exit),
 }
 
+/// Which messages the collector sends a receipt for. The tap goes on only when it has that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// Only the exit, so that the collector sees the folder before the host changes it.
+    Free,
+    /// All. A test that has seen an output then finds it in `calls`, and the effects of a turn are
+    /// found before the host has its result.
+    InStep,
+}
+
+impl Pace {
+    pub fn of(is_watched: bool, saves_effects: bool) -> Self {
+        if is_watched || saves_effects {
+            Pace::InStep
+        } else {
+            Pace::Free
+        }
+    }
+}
+
 /// The tap's end. A failure to send ends the recording, never the run.
 pub(super) struct Sender {
     connection: Mutex<io::Result<Connection>>,
     started: Instant,
-    /// If this is set, each message waits for its receipt.
     receipts: Mutex<Option<mpsc::Receiver<()>>>,
+    pace: Pace,
 }
 
 impl Sender {
-    pub fn connect(collector: &Address) -> Self {
+    pub fn connect(collector: &Address, pace: Pace) -> Self {
         Sender {
             connection: Mutex::new(Connection::open(collector)),
             started: Instant::now(),
             receipts: Mutex::default(),
+            pace,
         }
     }
 
     pub fn chunk(&self, stream: Stream, bytes: &[u8]) {
-        self.send(stream as u8, bytes);
+        self.send(stream as u8, bytes, self.pace);
     }
 
     pub fn note(&self, note: &TapEvent) {
-        self.send(NOTE, &serde_json::to_vec(note).unwrap_or_default());
+        let pace = match note {
+            TapEvent::Exit(_) => Pace::InStep,
+            _ => self.pace,
+        };
+        self.send(NOTE, &serde_json::to_vec(note).unwrap_or_default(), pace);
     }
 
     /// Why the collector has not got every message, if it has not.
@@ -79,11 +108,8 @@ impl Sender {
             .map(|error| format!("cannot reach the recorder: {error}"))
     }
 
-    /// Calls `stop` on another thread if the collector asks for that.
-    ///
-    /// In a watched run, each later message waits until the collector has it. So a test that has
-    /// seen an output finds it in `calls`.
-    pub fn listen(&self, is_watched: bool, stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    /// Takes the collector's receipts, and calls `stop` on another thread if it asks for that.
+    pub fn listen(&self, stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let connection = self
             .connection
             .lock()
@@ -93,9 +119,7 @@ impl Sender {
         };
         let connection = connection.try_clone()?;
         let (received, receipts) = mpsc::channel();
-        if is_watched {
-            *self.receipts.lock().unwrap_or_else(PoisonError::into_inner) = Some(receipts);
-        }
+        *self.receipts.lock().unwrap_or_else(PoisonError::into_inner) = Some(receipts);
         std::thread::spawn(move || {
             let mut byte = [0];
             while (&connection).read_exact(&mut byte).is_ok() {
@@ -108,7 +132,7 @@ impl Sender {
         Ok(())
     }
 
-    fn send(&self, kind: u8, bytes: &[u8]) {
+    fn send(&self, kind: u8, bytes: &[u8], pace: Pace) {
         let mut connection = self
             .connection
             .lock()
@@ -128,6 +152,7 @@ impl Sender {
         }
         let receipts = self.receipts.lock().unwrap_or_else(PoisonError::into_inner);
         if connection.is_ok()
+            && pace == Pace::InStep
             && let Some(receipts) = &*receipts
         {
             // This fails, and waits no longer, once the collector has closed the connection.
@@ -141,7 +166,7 @@ pub(super) fn request_stop(mut tap: &Connection) {
     let _ = tap.write_all(&[STOP]);
 }
 
-/// Lets the tap of a watched run go on.
+/// Lets the tap go on.
 pub(super) fn send_receipt(mut tap: &Connection) {
     let _ = tap.write_all(&[RECEIPT]);
 }

@@ -5,6 +5,7 @@
 //! may kill the tap without loss, and a full disk does not change the run.
 
 mod collector;
+mod effects;
 mod engine;
 mod link;
 mod loss;
@@ -27,6 +28,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use collector::Collector;
+pub use effects::Findings;
 pub(crate) use engine::{Engine, EngineChoice, Play};
 pub use loss::{Loss, Results};
 use marks::Marks;
@@ -51,6 +53,7 @@ use crate::redact::{Scrubber, placeholder};
 use crate::replay::SHIM_NAME;
 use crate::sys;
 use crate::sys::{Exit, Listener};
+use crate::util::home::real_path;
 
 /// Which real CLI to record.
 #[derive(Debug, Clone)]
@@ -72,6 +75,8 @@ pub struct Recording {
     pub script: Option<Script>,
     /// The masks for the cassette's header.
     pub masks: Vec<Mask>,
+    /// Save what each turn changes in its working folder.
+    pub effects: bool,
     /// Put a failed recording beside `output` even when nothing is there yet.
     pub keeps_failures_apart: bool,
 }
@@ -146,6 +151,9 @@ impl Recording {
         if let Some(script) = &self.script {
             script.check_for_real()?;
         }
+        if self.effects {
+            effects::git_program().context("--effects finds the changes with git")?;
+        }
         let launcher = self.cli.launcher()?;
         let dir = sys::private_temp_dir()?;
         let mut scripted = None;
@@ -168,6 +176,7 @@ impl Recording {
             collector: listener.address().clone(),
             offline,
             is_watched: watched.is_some(),
+            effects: self.effects,
         };
         fs::write(
             dir.path().join(tap::SETTINGS_FILE),
@@ -184,6 +193,11 @@ impl Recording {
         let marks = Marks::in_folder(dir.path());
         let mut shared = Shared::new(output, known, marks, served);
         shared.watched = watched;
+        shared.saves_effects = self.effects;
+        shared.own_files = vec![
+            real_path(dir.path()),
+            real_path(&std::path::absolute(&self.output)?),
+        ];
         shared.unused_masks = UnusedMasks::new(&self.masks);
         let collector = Collector::start(listener, shared)?;
         Ok(Recorder {
@@ -204,6 +218,7 @@ impl Recording {
             },
             date: Some(Header::today()),
             masks: self.masks.clone(),
+            effects: self.effects,
             script_env: self
                 .script
                 .as_ref()
@@ -245,11 +260,13 @@ impl Recorder {
             mut known,
             removed,
             version,
+            effects,
         } = shared.into_collected();
         let mut report = Report {
             target: self.target,
             saved: Saved::Nothing,
-            flaws: Vec::new(),
+            flaws: Vec::from_iter(effects.failure.clone().map(Flaw::EffectsMissing)),
+            effects,
             removed,
             failed_calls: Vec::new(),
             unused_masks,

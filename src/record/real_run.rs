@@ -36,6 +36,7 @@ impl RealRun {
             cli,
             script: Some(script),
             masks: Vec::new(),
+            effects: false,
             keeps_failures_apart: false,
         };
         let watched = Watched::default();

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::Findings;
 use super::loss::Loss;
 use crate::cassette::Mask;
 use crate::real::mock_api::FailedCall;
@@ -10,7 +11,7 @@ use crate::redact::Removed;
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::util::text::{counted, excerpt};
 
-const MOST_FAILED_CALLS: usize = 10;
+const MOST_LISTED: usize = 10;
 
 /// The end of a recording.
 #[derive(Debug)]
@@ -27,6 +28,8 @@ pub struct Report {
     pub failed_calls: Vec<FailedCall>,
     /// The masks that matched nothing that the host sent.
     pub unused_masks: Vec<Mask>,
+    /// What is known of the changes to the working folder.
+    pub effects: Findings,
 }
 
 /// Where the runs of a recording are.
@@ -52,6 +55,9 @@ pub enum Flaw {
     /// A call of `claude` left no run, for this reason.
     #[error("a call was not recorded: {0}")]
     CallMissing(String),
+    /// A run's changes to its working folder could not be saved, for this reason.
+    #[error("the effects of a run were not all recorded: {0}")]
+    EffectsMissing(String),
     /// The guard's complaint about a CLI that bypassed the recorder.
     #[error("{0}")]
     Bypassed(String),
@@ -93,23 +99,39 @@ impl Report {
     /// What else the user should know, one line each.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        for call in self.failed_calls.iter().take(MOST_FAILED_CALLS) {
+        for call in self.failed_calls.iter().take(MOST_LISTED) {
             let error = excerpt(call.error.trim(), 160);
             notes.push(format!(
                 "the scripted call of {} failed: {error}",
                 call.tool
             ));
         }
-        if self.failed_calls.len() > MOST_FAILED_CALLS {
-            let more = self.failed_calls.len() - MOST_FAILED_CALLS;
+        if self.failed_calls.len() > MOST_LISTED {
+            let more = self.failed_calls.len() - MOST_LISTED;
             notes.push(format!("so did {}", counted(more, "later call")));
+        }
+        for what in self.effects.left_out.iter().take(MOST_LISTED) {
+            notes.push(format!("the effects leave out {}", excerpt(what, 300)));
+        }
+        if let more @ 1.. = self.effects.left_out.len().saturating_sub(MOST_LISTED) {
+            notes.push(format!("and {}", counted(more, "other change")));
         }
         if self.saved != Saved::Nothing {
             notes.push(format!("redaction took out {}", self.removed));
         }
         if let Saved::InPlace(runs) = self.saved {
             let runs = counted(runs as usize, "run");
-            notes.push(format!("recorded {runs} in {}", self.target.display()));
+            let effects = match self.effects.count {
+                0 => String::new(),
+                count => format!(" with {}", counted(count, "effect")),
+            };
+            notes.push(format!(
+                "recorded {runs}{effects} in {}",
+                self.target.display()
+            ));
+        }
+        if self.effects.are_unsaved {
+            notes.push("tools changed files in the working folder, and a replay will not: to save the changes, record with --effects".into());
         }
         notes
     }

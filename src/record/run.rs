@@ -1,12 +1,13 @@
 //! Receives one run from its tap, redacts it and writes it.
 
 use std::io::{self, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::link::{self, Message, TapEvent};
+use super::effects::{Findings, Folder, Observer};
+use super::link::{self, Message, Pace, TapEvent};
 use super::marks::Marks;
 use super::masks::UnusedMasks;
 use super::output::Output;
@@ -24,6 +25,9 @@ pub(super) struct Shared {
     /// Where the runs also go, if a test reads them.
     pub watched: Option<Watched>,
     pub unused_masks: UnusedMasks,
+    pub saves_effects: bool,
+    /// How the paths of the recorder's own files start. Their changes are no effects.
+    pub own_files: Vec<PathBuf>,
     /// What the mock API has served, if the recording is scripted.
     served: Option<Served>,
     collected: Mutex<Collected>,
@@ -40,6 +44,7 @@ pub(super) struct Collected {
     pub removed: Removed,
     /// The release that a run has named.
     pub version: Option<String>,
+    pub effects: Findings,
 }
 
 impl Shared {
@@ -49,11 +54,14 @@ impl Shared {
             known,
             removed: Removed::default(),
             version: None,
+            effects: Findings::default(),
         });
         Shared {
             marks,
             watched: None,
             unused_masks: UnusedMasks::default(),
+            saves_effects: false,
+            own_files: Vec::new(),
             served,
             collected,
             closing: AtomicBool::new(false),
@@ -87,6 +95,7 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
             env,
             cwd,
             started,
+            pid,
         }),
     )) = link::receive(&mut input)
     else {
@@ -115,7 +124,20 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
         ms: 0,
         frames: Vec::new(),
         piped_prompt: String::new(),
+        observer: None,
     };
+    // A watched run is thrown away, and its changes with it.
+    if watch.is_none() {
+        let folder = Folder::new(Path::new(&cwd), &env, pid, &shared.own_files);
+        match Observer::start(&argv, folder, shared.saves_effects, started) {
+            Ok(observer) => run.observer = observer,
+            Err(cause) => run.give_up_effects(&cause),
+        }
+    }
+    let pace = Pace::of(watch.is_some(), shared.saves_effects);
+    if pace == Pace::InStep {
+        link::send_receipt(tap);
+    }
     let mut lines =
         [Stream::Stdin, Stream::Stdout, Stream::Stderr].map(|stream| (stream, Lines::default()));
 
@@ -144,10 +166,15 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
             }
             Message::TapEvent(TapEvent::Signal(name)) => run.frames.push(Frame::Signal(name)),
             Message::TapEvent(TapEvent::Exit(exit)) => break Some(exit),
+            Message::TapEvent(TapEvent::Started(cli)) => {
+                if let Some(observer) = &mut run.observer {
+                    observer.cli = Some(cli);
+                }
+            }
             Message::TapEvent(TapEvent::Call { .. } | TapEvent::Spawn { .. }) => {}
         }
         run.write_frames();
-        if watch.is_some() {
+        if pace == Pace::InStep {
             link::send_receipt(tap);
         }
     };
@@ -155,6 +182,7 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
         lines.finish(|line| run.line(*stream, line));
     }
     run.finish(exit);
+    link::send_receipt(tap);
 }
 
 struct Run<'a> {
@@ -168,6 +196,7 @@ struct Run<'a> {
     frames: Vec<Frame>,
     /// Kept for a mask that matches across lines, while any mask has matched nothing.
     piped_prompt: String,
+    observer: Option<Observer>,
 }
 
 impl Run<'_> {
@@ -202,9 +231,40 @@ impl Run<'_> {
         let mut redacted = Vec::new();
         for frame in std::mem::take(&mut self.frames) {
             self.stop_if_escaped(&frame);
+            redacted.extend(self.effects_before(&frame));
             redacted.extend(self.redactor.push(self.ms, frame));
         }
         self.write(redacted);
+    }
+
+    /// Gives the redactor the effects that belong before `frame`, and returns what it releases.
+    fn effects_before(&mut self, frame: &Frame) -> Vec<(u64, Frame)> {
+        let mut released = Vec::new();
+        let Some(observer) = &mut self.observer else {
+            return released;
+        };
+        let found = observer.before(frame, self.redactor.scrubber_mut());
+        let saved = found.and_then(|effects| {
+            for effect in effects {
+                self.shared.lock().effects.admit(&effect)?;
+                released.extend(self.redactor.push(self.ms, Frame::Effect(Box::new(effect))));
+            }
+            Ok(())
+        });
+        if let Err(cause) = saved {
+            self.give_up_effects(&cause);
+        }
+        released
+    }
+
+    /// The run goes on, and its output is still recorded.
+    fn give_up_effects(&mut self, cause: &io::Error) {
+        self.observer = None;
+        self.shared
+            .lock()
+            .effects
+            .failure
+            .get_or_insert(cause.to_string());
     }
 
     fn stop_if_escaped(&mut self, frame: &Frame) {
@@ -222,14 +282,21 @@ impl Run<'_> {
     fn finish(mut self, exit: Option<Exit>) {
         self.shared.unused_masks.search(self.piped_prompt.trim());
         self.write_frames();
-        let mut frames = self.redactor.finish();
-        if let Some(exit) = exit.map(Frame::Exit) {
+        let exit = exit.map(Frame::Exit);
+        let mut frames = exit
+            .as_ref()
+            .map_or(Vec::new(), |exit| self.effects_before(exit));
+        frames.extend(self.redactor.finish());
+        if let Some(exit) = exit {
             self.stop_if_escaped(&exit);
             frames.push((self.ms, exit));
         }
         let mut collected = self.shared.lock();
         collected.known.learn_from(self.redactor.scrubber());
         collected.removed.merge(self.redactor.removed());
+        if let Some(observer) = self.observer.take() {
+            collected.effects.add(observer.findings);
+        }
         drop(collected);
         self.write(frames);
     }

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, IsTerminal, PipeReader, Read, Write};
 use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::link::{Sender, TapEvent};
+use super::link::{Pace, Sender, TapEvent};
 use super::marks::Marks;
 use crate::cassette::Stream;
 use crate::protocol::args::flag_values;
@@ -33,6 +33,7 @@ pub(super) struct Settings {
     pub offline: Option<Offline>,
     /// Whether a test reads the calls while they run.
     pub is_watched: bool,
+    pub effects: bool,
 }
 
 impl Settings {
@@ -88,7 +89,11 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         return Err(sys::exec(&mut command).into());
     }
 
-    let link = Arc::new(Sender::connect(&settings.collector));
+    let pace = Pace::of(settings.is_watched, settings.effects);
+    let link = Arc::new(Sender::connect(&settings.collector, pace));
+    let cli = Arc::new(OnceLock::new());
+    let stopped = Arc::clone(&cli);
+    link.listen(move || sys::kill(*stopped.wait()))?;
     let env = match &settings.offline {
         Some(offline) => environment::as_text(offline.environment(env::vars_os().collect())),
         None => environment::current(),
@@ -118,12 +123,12 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         env,
         cwd,
         started,
+        pid: std::process::id(),
     });
     let mut child = sys::die_with_parent(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .spawn()
         .with_context(|| format!("cannot start {}", settings.launcher[0].display()))?;
-    let cli = child.id();
-    link.listen(settings.is_watched, move || sys::kill(cli))?;
+    link.note(&TapEvent::Started(*cli.get_or_init(|| child.id())));
     if settings.is_watched {
         link.note(&TapEvent::Spawn {
             pid: std::process::id(),

@@ -49,7 +49,8 @@ impl Watched {
         match message {
             Message::Chunk(Stream::Stdin, bytes) => run.stdin.push((at_ms, bytes.clone())),
             Message::Chunk(Stream::Stdout, bytes) => run.stdout.extend(bytes),
-            Message::Chunk(Stream::Stderr, _) | Message::TapEvent(TapEvent::Call { .. }) => {}
+            Message::Chunk(Stream::Stderr, _)
+            | Message::TapEvent(TapEvent::Call { .. } | TapEvent::Started(_)) => {}
             Message::TapEvent(TapEvent::Spawn { pid, host_env }) => {
                 run.call.pid = *pid;
                 run.host_env = host_env.clone();

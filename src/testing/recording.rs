@@ -26,6 +26,7 @@ pub struct Recording {
     script: Option<PathBuf>,
     cli: Choice,
     masks: Vec<String>,
+    effects: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -42,6 +43,7 @@ impl Recording {
             script: None,
             cli: Choice::Default,
             masks: Vec::new(),
+            effects: false,
         }
     }
 
@@ -68,6 +70,12 @@ impl Recording {
     /// Keeps a mask in the cassette, as `record --mask` does: text that it matches may differ in a replay.
     pub fn masking(mut self, regex: impl Into<String>) -> Self {
         self.masks.push(regex.into());
+        self
+    }
+
+    /// Also saves what each turn changes in its working folder, as `record --effects` does.
+    pub fn with_effects(mut self) -> Self {
+        self.effects = true;
         self
     }
 
@@ -107,6 +115,7 @@ impl Recording {
             cli,
             script,
             masks,
+            effects: self.effects,
             keeps_failures_apart: true,
         };
         let program = env::current_exe().map_err(|error| Error::Other(error.into()))?;

@@ -115,6 +115,7 @@ pub fn take(
         cli,
         script,
         masks: Vec::new(),
+        effects: false,
         keeps_failures_apart: false,
     }
     .run(&workspace::program()?, &command)?;

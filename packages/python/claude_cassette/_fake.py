@@ -135,6 +135,7 @@ class Fake:
         repeat: bool = False,
         ignore: str | Sequence[str] = (),
         mask: Mask | Sequence[Mask] = (),
+        effects: bool = False,
         speed: float | None = None,
         auth: str | None = None,
         patience: float | None = None,
@@ -161,6 +162,7 @@ class Fake:
             "repeat": repeat,
             "ignore": ignore,
             "mask": _mask_texts(mask),
+            "effects": effects,
             "speed": speed,
             "auth": auth,
             "patience": patience,
@@ -177,10 +179,11 @@ class Fake:
         release: str | None = None,
         claude: Name | None = None,
         mask: Mask | Sequence[Mask] = (),
+        effects: bool = False,
     ) -> Fake:
         """Records a real CLI: offline with a `script`, and on your own login without one."""
         options = _flags({"output": output, "script": script, "release": release, "claude": claude})
-        options += _flags({"mask": _mask_texts(mask)})
+        options += _flags({"mask": _mask_texts(mask), "effects": effects})
         if script is None:
             print(f"claude-cassette: {live_warning(output)}", file=sys.stderr)
         return cls(["record", *options])

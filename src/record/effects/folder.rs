@@ -1,0 +1,136 @@
+//! The working folder of a run, and the files in it that are not the run's to change.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::protocol::environment::CONFIG_DIR;
+use crate::sys;
+use crate::util::git::Git;
+use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
+
+pub(in crate::record) struct Folder {
+    pub path: PathBuf,
+    env: BTreeMap<String, String>,
+    /// The process of the tap.
+    tap: u32,
+    /// How the paths of the recorder's and the CLI's own files start.
+    own_files: Vec<String>,
+    /// An empty repository, through which git lists a folder that is in none.
+    stand_in: OnceCell<TempDir>,
+}
+
+/// Git for a folder.
+#[derive(Clone)]
+pub(super) struct Lister {
+    pub git: Git,
+    /// Whether the repository is the folder's own, and not the stand-in.
+    pub is_repository: bool,
+}
+
+impl Folder {
+    /// `env` is the CLI's. `recorders` are how the paths of the recorder's own files start.
+    pub fn new(
+        path: &Path,
+        env: &BTreeMap<String, String>,
+        tap: u32,
+        recorders: &[PathBuf],
+    ) -> Self {
+        let variable = |name| env.get(name).map(|value| real_path(&path.join(value)));
+        let mut own = recorders.to_vec();
+        own.extend(variable(CONFIG_DIR).map(|folder| folder.join("")));
+        if let Some(home) = variable("HOME") {
+            own.push(home.join(CONFIG_FOLDER).join(""));
+            own.extend([CONFIG_FILE, ".cache/claude"].map(|name| home.join(name)));
+        }
+        own.extend(variable("TMPDIR").map(|folder| folder.join("claude-")));
+        let start = path.join("").to_string_lossy().into_owned();
+        let mut own_files = Vec::new();
+        for own in own {
+            let inside = own.to_str().and_then(|own| own.strip_prefix(&start));
+            own_files.extend(inside.filter(|inside| !inside.is_empty()).map(String::from));
+        }
+        Folder {
+            path: path.into(),
+            env: env.clone(),
+            tap,
+            own_files,
+            stand_in: OnceCell::new(),
+        }
+    }
+
+    /// Whether the file is the recorder's, or one that the CLI keeps for itself.
+    pub(super) fn is_own(&self, path: &str) -> bool {
+        self.own_files.iter().any(|start| path.starts_with(start))
+    }
+
+    /// The files that the host is writing, such as a log of the CLI's output.
+    pub(super) fn files_of_the_host(&self) -> Vec<String> {
+        let files = sys::files_written_beside(self.tap);
+        files
+            .iter()
+            .filter_map(|file| self.relative(file))
+            .collect()
+    }
+
+    /// The path from this folder to a file that a tool has named, if a run can change it.
+    pub(super) fn path_inside(&self, named: &Path) -> Option<String> {
+        let path = self.relative(&real_path(&self.path.join(named)))?;
+        (!self.is_own(&path)).then_some(path)
+    }
+
+    fn relative(&self, path: &Path) -> Option<String> {
+        Some(path.strip_prefix(&self.path).ok()?.to_str()?.into())
+    }
+
+    /// It is looked for anew each time, since a turn may run `git init`.
+    pub(super) fn repository(&self) -> Option<Git> {
+        Git::find(&git_program().ok()?, &self.path, &self.env)
+    }
+
+    pub(super) fn lister(&self) -> io::Result<Lister> {
+        let program = git_program()?;
+        if let Some(git) = self.repository() {
+            return Ok(Lister {
+                git,
+                is_repository: true,
+            });
+        }
+        if self.stand_in.get().is_none() {
+            let dir = sys::private_temp_dir()?;
+            Git::at(&program, dir.path(), &self.env).run(&["init", "--template="], b"")?;
+            self.stand_in.get_or_init(|| dir);
+        }
+        let mut git = Git::at(&program, &self.path, &self.env);
+        let stand_in = self.stand_in.get().expect("it was just made");
+        git.set_variable("GIT_DIR", stand_in.path().join(".git"));
+        git.set_variable("GIT_WORK_TREE", &self.path);
+        Ok(Lister {
+            git,
+            is_repository: false,
+        })
+    }
+
+    /// The files of a repository inside this folder, which git lists only by its name and a `/`.
+    pub(super) fn files_of_nested(&self, name: &str) -> io::Result<Vec<String>> {
+        let git = Git::at(&git_program()?, &self.path.join(name), &self.env);
+        let listed = git.text(&["ls-files", "-zco", "--exclude-standard"], b"")?;
+        let mut files = Vec::new();
+        for path in listed.split_terminator('\0') {
+            let path = format!("{name}{path}");
+            if path.ends_with('/') {
+                files.extend(self.files_of_nested(&path)?);
+            } else {
+                files.push(path);
+            }
+        }
+        Ok(files)
+    }
+}
+
+pub(in crate::record) fn git_program() -> io::Result<PathBuf> {
+    sys::find_program("git").ok_or_else(|| io::Error::other("there is no `git` on PATH"))
+}

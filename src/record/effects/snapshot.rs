@@ -1,0 +1,262 @@
+//! The working folder at one moment.
+//!
+//! Only the files that differ from `HEAD` are read. Git has the others, if they turn out to be needed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use super::Folder;
+use super::describe::Describer;
+use super::folder::Lister;
+use super::history::{self, Refs};
+use super::status::Status;
+use crate::cassette::effect::MOST_FILE_BYTES;
+use crate::sys::{self, Beneath, FileStamp, Node};
+use crate::util::parallel::joined;
+
+/// The most that is held of the files that git does not have.
+const MOST_HELD_BYTES: usize = 512 << 20;
+
+/// A file that changed this shortly before it was read may change again within the same tick of
+/// its clock, and keep its stamp.
+const COARSEST_TICK: Duration = Duration::from_secs(2);
+
+pub(super) struct Snapshot {
+    pub lister: Lister,
+    pub status: Status,
+    pub refs: Refs,
+    pub disk: Beneath,
+    files: BTreeMap<String, Held>,
+    nested: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+struct Held {
+    node: Rc<Node>,
+    /// While the file has this stamp, it need not be read again.
+    stamp: Option<FileStamp>,
+}
+
+/// What was at a path, and what is there now.
+pub(super) struct Transition {
+    pub path: String,
+    pub before: Node,
+    pub after: Node,
+}
+
+impl Snapshot {
+    /// `earlier` spares reading the files that have not changed since.
+    pub fn take(folder: &Folder, earlier: Option<&Snapshot>) -> io::Result<Self> {
+        let lister = folder.lister()?;
+        let (status, refs) = std::thread::scope(|scope| {
+            let refs = scope.spawn(|| Refs::read(&lister));
+            (Status::read(&lister.git), joined(refs.join()))
+        });
+        let mut snapshot = Snapshot {
+            lister,
+            status: status?,
+            refs: refs?,
+            disk: Beneath::open(&folder.path)?,
+            files: BTreeMap::new(),
+            nested: BTreeSet::new(),
+        };
+        let mut paths = Vec::new();
+        for path in snapshot.status.paths.iter().filter(|it| !folder.is_own(it)) {
+            if path.ends_with('/') {
+                paths.extend(folder.files_of_nested(path)?);
+                snapshot.nested.insert(path.clone());
+            } else {
+                paths.push(path.clone());
+            }
+        }
+        snapshot.hold(paths, folder, earlier)?;
+        Ok(snapshot)
+    }
+
+    fn hold(
+        &mut self,
+        paths: Vec<String>,
+        folder: &Folder,
+        earlier: Option<&Snapshot>,
+    ) -> io::Result<()> {
+        let settled = SystemTime::now() - COARSEST_TICK;
+        let mut bytes = 0;
+        for path in paths {
+            let stamp = FileStamp::of(&folder.path.join(&path)).ok();
+            let held = match earlier.and_then(|earlier| earlier.files.get(&path)) {
+                Some(held) if stamp.is_some() && held.stamp == stamp => held.clone(),
+                _ => {
+                    let node = Rc::new(self.read(&path)?);
+                    // A file that is not read has only its stamp to show a change.
+                    let is_unread = *node == Node::TooLarge;
+                    let stamp = stamp.filter(|stamp| stamp.changed < settled || is_unread);
+                    Held { node, stamp }
+                }
+            };
+            if let Node::File { bytes: own, .. } = &*held.node {
+                bytes += own.len();
+            }
+            if bytes > MOST_HELD_BYTES {
+                return Err(io::Error::other(format!(
+                    "the files that are not committed are over the limit of {} MiB: list some in .gitignore",
+                    MOST_HELD_BYTES >> 20
+                )));
+            }
+            self.files.insert(path, held);
+        }
+        Ok(())
+    }
+
+    /// What is on the disk now. A folder is no file, and a file that may not be read is left alone.
+    pub fn read(&self, path: &str) -> io::Result<Node> {
+        match self.disk.read(path, MOST_FILE_BYTES) {
+            Ok(Node::Folder | Node::Blocked | Node::Special) => Ok(Node::Absent),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(Node::Special),
+            read => read,
+        }
+    }
+
+    pub fn ignores(&self, path: &str) -> bool {
+        let git = &self.lister.git;
+        let is_nested = self.nested.iter().any(|nested| path.starts_with(nested));
+        !self.files.contains_key(path) && (is_nested || git.ignores(&git.path_from_top(path)))
+    }
+
+    /// What was at `path`.
+    pub fn node(&self, path: &str) -> io::Result<Node> {
+        Ok(self.nodes(&[path])?.remove(0))
+    }
+
+    /// Whether a folder was at `path`, or a file where it needs a folder. A command must have
+    /// removed that, and its changes come only at the end of the turn.
+    pub fn is_in_the_way(&self, path: &str) -> io::Result<bool> {
+        let folders: Vec<_> = path
+            .match_indices('/')
+            .map(|(end, _)| &path[..end])
+            .collect();
+        if self
+            .nodes(&folders)?
+            .iter()
+            .any(|node| *node != Node::Absent)
+        {
+            return Ok(true);
+        }
+        let as_folder = format!("{path}/");
+        let next_held = self.files.range(as_folder.clone()..).next();
+        let git = &self.lister.git;
+        let is_committed = |head| {
+            let tree = format!("{head}:{}", git.path_from_top(&as_folder));
+            git.answer(&["cat-file", "-e", &tree]).is_some()
+        };
+        Ok(
+            next_held.is_some_and(|(next, _)| next.starts_with(&as_folder))
+                || self.status.head.as_ref().is_some_and(is_committed),
+        )
+    }
+
+    /// Notes a change that has been saved.
+    pub fn set(&mut self, path: &str, node: Node) {
+        let node = Rc::new(node);
+        self.files.insert(path.into(), Held { node, stamp: None });
+    }
+
+    /// The paths that differ in `later`, apart from those that the run has not changed itself.
+    pub fn transitions_to(
+        &self,
+        later: &Snapshot,
+        folder: &Folder,
+        describer: &mut Describer<'_>,
+    ) -> io::Result<Vec<Transition>> {
+        self.note_what_is_left_out(later, describer);
+        let mut paths = history::paths_between_heads(self, later)?;
+        paths.extend(self.files.keys().chain(later.files.keys()).cloned());
+        paths.retain(|path| !folder.is_own(path) && !self.has_the_same(path, later));
+        let paths: Vec<_> = paths.iter().map(String::as_str).collect();
+
+        let mut transitions = Vec::new();
+        for (path, before) in paths.iter().zip(self.nodes(&paths)?) {
+            let after = match later.files.get(*path) {
+                Some(held) => Node::clone(&held.node),
+                None => later.read(path)?,
+            };
+            if before != after || after == Node::TooLarge {
+                transitions.push(Transition {
+                    path: (*path).into(),
+                    before,
+                    after,
+                });
+            }
+        }
+        if !transitions.is_empty() {
+            let hosts = folder.files_of_the_host();
+            transitions.retain(|transition| !hosts.contains(&transition.path));
+        }
+        Ok(transitions)
+    }
+
+    fn has_the_same(&self, path: &str, later: &Snapshot) -> bool {
+        let (Some(before), Some(after)) = (self.files.get(path), later.files.get(path)) else {
+            return false;
+        };
+        Rc::ptr_eq(&before.node, &after.node)
+            || (before.node == after.node && *after.node != Node::TooLarge)
+    }
+
+    fn note_what_is_left_out(&self, later: &Snapshot, describer: &mut Describer<'_>) {
+        for (path, state) in &later.status.submodules {
+            if self.status.submodules.get(path) != Some(state) {
+                describer.leave_out(&format!("the changes in the submodule {path}"));
+            }
+        }
+        for path in later.nested.difference(&self.nested) {
+            describer.leave_out(&format!("the history of the repository {path}"));
+        }
+        for path in later.files.keys() {
+            if path.contains(char::REPLACEMENT_CHARACTER) && !self.files.contains_key(path) {
+                describer.leave_out(&format!("{path}, whose name is not UTF-8"));
+            }
+        }
+    }
+
+    fn nodes(&self, paths: &[&str]) -> io::Result<Vec<Node>> {
+        let mut committed = paths.to_vec();
+        committed.retain(|path| !self.files.contains_key(*path));
+        let mut checked_out = self.as_checked_out(&committed)?;
+        let node = |path: &&str| match self.files.get(*path) {
+            Some(held) => Node::clone(&held.node),
+            None => checked_out.remove(*path).unwrap_or(Node::Absent),
+        };
+        Ok(paths.iter().map(node).collect())
+    }
+
+    /// The files of `HEAD` at these paths. Git writes them out, since it may convert their line ends.
+    fn as_checked_out(&self, paths: &[&str]) -> io::Result<BTreeMap<String, Node>> {
+        let mut nodes = BTreeMap::new();
+        let Some(head) = &self.status.head else {
+            return Ok(nodes);
+        };
+        let mut git = self.lister.git.clone();
+        let entries = git.entries(head, paths)?;
+        if entries.is_empty() {
+            return Ok(nodes);
+        }
+        let scratch = sys::private_temp_dir()?;
+        git.set_variable("GIT_INDEX_FILE", scratch.path().join("index"));
+        git.set("core.splitIndex", "false");
+        let mut lines = String::new();
+        for (path, blob) in &entries {
+            lines += &git.index_info(path, Some(blob), head.len());
+        }
+        git.run(&["update-index", "-z", "--index-info"], lines.as_bytes())?;
+        let prefix = format!("--prefix={}/files/", scratch.path().display());
+        git.run(&["checkout-index", "--all", &prefix], b"")?;
+        let files = Beneath::open(&scratch.path().join("files"))?;
+        for path in entries.into_keys() {
+            let node = files.read(&git.path_from_top(&path), MOST_FILE_BYTES)?;
+            nodes.insert(path, node);
+        }
+        Ok(nodes)
+    }
+}

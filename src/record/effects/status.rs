@@ -1,0 +1,72 @@
+//! Reads `git status`: all that differs from `HEAD` in the working folder or the index.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use crate::util::git::{Blob, Git};
+
+#[derive(Default)]
+pub(super) struct Status {
+    /// `None` before the first commit.
+    pub head: Option<String>,
+    /// Every path that may differ from `HEAD`. A nested repository has a `/` at its end.
+    pub paths: Vec<String>,
+    /// The entries of the index that differ from `HEAD`.
+    pub staged: BTreeMap<String, Option<Blob>>,
+    /// What git says of each submodule that has changes.
+    pub submodules: BTreeMap<String, String>,
+    /// The paths with a conflict that is not resolved.
+    pub unmerged: Vec<String>,
+}
+
+impl Status {
+    pub fn read(git: &Git) -> io::Result<Self> {
+        let mut args = vec![
+            "--literal-pathspecs",
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "--branch",
+            "--no-ahead-behind",
+            "--no-renames",
+            "--untracked-files=all",
+        ];
+        if !git.prefix.is_empty() {
+            args.extend(["--", &git.prefix]);
+        }
+        let mut status = Status::default();
+        for record in git.text(&args, b"")?.split_terminator('\0') {
+            status.add(record, &git.prefix);
+        }
+        Ok(status)
+    }
+
+    fn add(&mut self, record: &str, prefix: &str) -> Option<()> {
+        let (kind, rest) = record.split_once(' ')?;
+        let field_count = match kind {
+            "#" => {
+                let id = rest.strip_prefix("branch.oid ")?;
+                self.head = (id != "(initial)").then(|| id.into());
+                return Some(());
+            }
+            "1" => 7,
+            "u" => 9,
+            _ => 0,
+        };
+        let mut fields: Vec<_> = rest.splitn(field_count + 1, ' ').collect();
+        let path = fields.pop()?.strip_prefix(prefix)?.to_owned();
+        match fields[..] {
+            [_, submodule, ..] if submodule.starts_with('S') => {
+                self.submodules.insert(path, fields.join(" "));
+                return Some(());
+            }
+            [state, _, _, mode, _, _, id] if !state.starts_with('.') => {
+                self.staged.insert(path.clone(), Blob::parse(mode, id));
+            }
+            _ if kind == "u" => self.unmerged.push(path.clone()),
+            _ => {}
+        }
+        self.paths.push(path);
+        Some(())
+    }
+}
