@@ -11,6 +11,7 @@ mod control_requests;
 mod decode;
 mod docs;
 mod drift;
+mod effects;
 mod faults;
 mod format;
 mod front;
