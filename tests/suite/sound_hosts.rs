@@ -156,3 +156,16 @@ fn each_case_has_its_own_home_with_the_users_files_and_programs() {
     assert_eq!(dir.read("user/.config/app/state"), "fresh\n");
     assert!(!dir.path("user/.lock").exists());
 }
+
+#[test]
+fn a_cli_that_is_left_running_is_found_after_it_has_read_the_journal() {
+    let dir = TestDir::new();
+    let case = "[leak]\nwhy = 'a'\nright = 'b'\nseen = 'c'\nfaults = ['hang-after-result']";
+    // `--continue` makes the fake look up the latest session.
+    let host = format!(
+        "{} >$TMPDIR/out 2>&1 & until grep -s result $TMPDIR/out; do sleep 0.02; done",
+        call("--continue")
+    );
+    dir.write("ours.toml", case);
+    check(&dir, &host, "--cases ours.toml", &[("ours/leak", "fail")]);
+}

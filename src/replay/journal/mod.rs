@@ -118,9 +118,12 @@ const FILE: &str = "journal";
 /// This file exists until an entry is lost. Removing a file works on a full disk.
 const SEAL: &str = "journal-is-whole";
 
+/// The file of the rosters. It is not the journal, since closing any handle of a file drops its locks.
+const ROSTERS: &str = "rosters";
+
 impl StateDir {
     pub(super) fn create_journal(&self) -> io::Result<()> {
-        [FILE, SEAL]
+        [FILE, SEAL, ROSTERS]
             .into_iter()
             .try_for_each(|name| File::create(self.file(name)).map(drop))
     }
@@ -133,6 +136,8 @@ impl StateDir {
 pub(crate) struct Journal {
     state: StateDir,
     file: File,
+    /// While it is open, this call is among the [`survivors`].
+    _rosters: File,
     scrubber: RefCell<Scrubber>,
 }
 
@@ -144,9 +149,10 @@ impl Journal {
         cwd: &Path,
         counts_peers: bool,
     ) -> io::Result<Self> {
-        let file = open(state)?;
-        let peers = counts_peers.then(|| CALLS.others(&file).len());
-        CALLS.join(&file);
+        let file = open(state, FILE)?;
+        let rosters = open(state, ROSTERS)?;
+        let peers = counts_peers.then(|| CALLS.others(&rosters).len());
+        CALLS.join(&rosters);
         let mut scrubber = Scrubber::keeping_placeholders();
         scrubber.learn_variables(env);
         let shaping = env
@@ -166,6 +172,7 @@ impl Journal {
         let journal = Journal {
             state: state.clone(),
             file,
+            _rosters: rosters,
             scrubber: RefCell::new(scrubber),
         };
         journal.note(JournalEvent::Start(Box::new(spawn), Box::new(given)));
@@ -174,7 +181,7 @@ impl Journal {
 
     /// Makes a fault's child show among the [`survivors`] while the file stays open.
     pub fn attend_as_child(state: &StateDir) -> io::Result<File> {
-        open(state).inspect(|file| CHILDREN.join(file))
+        open(state, ROSTERS).inspect(|file| CHILDREN.join(file))
     }
 
     /// A failure to write does not stop the host's run. It is left for `verify` to report.
@@ -234,11 +241,11 @@ pub(crate) fn is_control_request(line: &str) -> bool {
         && Json::parse(line).is_some_and(|event| event.text_at("type").as_deref() == Some(TYPE))
 }
 
-fn open(state: &StateDir) -> io::Result<File> {
+fn open(state: &StateDir, name: &str) -> io::Result<File> {
     File::options()
         .read(true)
         .append(true)
-        .open(state.file(FILE))
+        .open(state.file(name))
 }
 
 /// The calls that are alive.
@@ -248,7 +255,7 @@ const CHILDREN: Roster = Roster(1);
 
 /// The process ids of the spawns of the shim in `dir` that are alive, and those of their children.
 pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
-    let file = open(&StateDir::in_folder(dir))?;
+    let file = open(&StateDir::in_folder(dir), ROSTERS)?;
     Ok((CALLS.others(&file), CHILDREN.others(&file)))
 }
 
