@@ -1,6 +1,7 @@
 //! Keeps the runs of a real CLI in memory, so that a test can read its calls as it does the fake's.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::link::{Message, TapEvent};
@@ -8,9 +9,10 @@ use super::seen_tools::tool_calls;
 use crate::cassette::Stream;
 use crate::decode::Json;
 use crate::protocol::args::{prompt_of, turn_call};
-use crate::protocol::environment::shapes_behaviour;
+use crate::protocol::environment::{MAX_RETRIES, shapes_behaviour};
+use crate::real::offline::NO_RETRIES_BY_DEFAULT;
 use crate::redact::{Scrubber, redact, redact_arguments};
-use crate::replay::journal::{Call, Caught, Played, now_ms};
+use crate::replay::journal::{Call, Caught, Given, Played, is_control_request, now_ms};
 
 /// The runs so far, in the order in which they started. Clones share them.
 #[derive(Clone, Default)]
@@ -54,6 +56,10 @@ impl Watched {
             Message::TapEvent(TapEvent::Spawn { pid, host_env }) => {
                 run.call.pid = *pid;
                 run.host_env = host_env.clone();
+                // The fake gives the host no such variable.
+                run.host_env
+                    .retain(|name, value| name != MAX_RETRIES || value != NO_RETRIES_BY_DEFAULT);
+                run.call.given = Given::read(&run.call.argv, host_env, Path::new(&run.call.cwd));
             }
             Message::TapEvent(TapEvent::Eof) => run.call.stdin_closed_ms = Some(at_ms),
             Message::TapEvent(TapEvent::Signal(name)) => run.call.signals.push(Caught {
@@ -88,6 +94,7 @@ impl WatchedRun {
         scrubber.learn_variables(&self.host_env);
         let mut call = self.call.clone();
         call.argv = redact_arguments(&call.argv, &mut scrubber);
+        call.given = call.given.without_secrets(&mut scrubber);
         call.env = self.host_env.keys().cloned().collect();
         let mut without_secrets = |text: &str| redact(text, &mut scrubber).into_owned();
         for (name, value) in &self.host_env {
@@ -112,6 +119,9 @@ impl WatchedRun {
         call.stdin = by_line(&self.stdin_text());
         let stdout = by_line(&String::from_utf8_lossy(&self.stdout));
         call.tools = tool_calls(&call.stdin, &stdout);
+        let requests = stdout.lines().filter(|line| is_control_request(line));
+        call.requests = requests.map(Into::into).collect();
+        call.session = session_in(&stdout);
         call
     }
 
@@ -141,4 +151,13 @@ impl WatchedRun {
         }
         prompts
     }
+}
+
+/// The session that the first events name. `--output-format json --verbose` prints them as an array.
+fn session_in(stdout: &str) -> Option<String> {
+    stdout.lines().find_map(|line| {
+        let json = Json::parse(line)?;
+        let event = json.items().next().unwrap_or(json);
+        event.text_at("session_id").map(Into::into)
+    })
 }

@@ -41,6 +41,10 @@ pub const MADE_UP_KEY: &str = "sk-ant-api03-made-up-by-claude-cassette";
 const LOGIN_OF_THE_FAKE: &str = "only the fake can have this login: the real CLI runs offline with \
     `api-key`, `auth-token`, `subscription`, `oauth-token` or `signed-out`";
 
+/// The retries that a host inherits in an offline run. The CLI reads it as 0, and its spelling
+/// tells it from a 0 that the host has set.
+pub const NO_RETRIES_BY_DEFAULT: &str = "00";
+
 /// The surroundings of the offline runs of one recording.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Offline {
@@ -129,7 +133,8 @@ impl Offline {
             ("TMPDIR".into(), self.temp.clone().into()),
         ]);
         for (name, value) in host {
-            if !steers_spending(&name.to_string_lossy()) {
+            let is_the_default = name == MAX_RETRIES && value == NO_RETRIES_BY_DEFAULT;
+            if !is_the_default && !steers_spending(&name.to_string_lossy()) {
                 variables.insert(name, value);
             }
         }
