@@ -153,6 +153,8 @@ mod record;
 mod redact;
 #[cfg(feature = "testing")]
 mod replay;
+#[cfg(feature = "testing")]
+mod snapshot;
 
 #[cfg(feature = "cli")]
 mod commands;

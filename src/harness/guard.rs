@@ -138,7 +138,7 @@ fn variables_for_a_stray_cli(server: &LoopbackServer) -> BTreeMap<&'static str, 
 }
 
 /// This process's variables, and those that were set on `command`.
-fn environment_of(command: &Command) -> BTreeMap<String, String> {
+pub(crate) fn environment_of(command: &Command) -> BTreeMap<String, String> {
     let mut variables: BTreeMap<_, _> = env::vars_os().collect();
     for (name, value) in command.get_envs() {
         match value {

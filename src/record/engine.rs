@@ -1,20 +1,28 @@
 //! Chooses what a test runs on: the fake, or the real CLI with the test's script.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::Path;
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::RealCli;
 use super::real_run::RealRun;
+use crate::cassette::Mask;
 use crate::harness::fixture::Fixture;
+use crate::harness::guard::environment_of;
 use crate::protocol::script::{Script, is_script};
 use crate::replay::compile::CassetteInput;
 use crate::replay::journal::{self, Call};
-use crate::replay::store::ReplayOptions;
-use crate::replay::verify::Verified;
+use crate::replay::store::{ReplayOptions, StateDir};
+use crate::replay::verify::{Problem, Verified};
+use crate::snapshot::{self, Surroundings};
 use crate::versions::PINNED;
+
+/// A switch that users keep in their shells, and that many hosts set too.
+const NO_TELEMETRY: &str = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC";
 
 /// Names the release, or the path, of the real CLI that runs every script of a test suite.
 const REAL_VARIABLE: &str = "CLAUDE_CASSETTE_REAL";
@@ -43,7 +51,15 @@ pub(crate) enum EngineChoice {
 }
 
 /// A `claude` that is ready for a test's calls, behind the spending guard.
-pub(crate) enum Engine {
+pub(crate) struct Engine {
+    backend: Backend,
+    /// The masks of the options.
+    masks: Vec<Mask>,
+    /// The positions of those that have matched in a snapshot.
+    masks_used_in_snapshots: Mutex<BTreeSet<usize>>,
+}
+
+enum Backend {
     Fake(Box<Fixture>),
     Real(Box<RealRun>),
 }
@@ -51,6 +67,14 @@ pub(crate) enum Engine {
 impl Play {
     /// The running program becomes the `claude`.
     pub fn start(self) -> Result<Engine> {
+        Ok(Engine {
+            masks: self.options.mask.clone(),
+            masks_used_in_snapshots: Mutex::default(),
+            backend: self.start_backend()?,
+        })
+    }
+
+    fn start_backend(self) -> Result<Backend> {
         let Some(cli) = self.real_cli()? else {
             return self.start_the_fake();
         };
@@ -67,7 +91,7 @@ impl Play {
         if let Some(auth) = self.options.auth {
             script.login = auth;
         }
-        Ok(Engine::Real(Box::new(RealRun::start(script, cli)?)))
+        Ok(Backend::Real(Box::new(RealRun::start(script, cli)?)))
     }
 
     fn real_cli(&self) -> Result<Option<RealCli>> {
@@ -82,7 +106,7 @@ impl Play {
         }
     }
 
-    fn start_the_fake(mut self) -> Result<Engine> {
+    fn start_the_fake(mut self) -> Result<Backend> {
         let mut inputs = Vec::new();
         if self.inline.is_none() || !self.names.is_empty() {
             inputs = CassetteInput::named(&self.names, &mut self.options)?;
@@ -90,7 +114,7 @@ impl Play {
         if let Some(script) = self.inline {
             inputs.push(CassetteInput::of_script(script)?);
         }
-        Ok(Engine::Fake(Box::new(Fixture::set(inputs, self.options)?)))
+        Ok(Backend::Fake(Box::new(Fixture::set(inputs, self.options)?)))
     }
 
     fn scripts(&self) -> Result<Vec<Script>> {
@@ -125,12 +149,13 @@ fn check_options_for_real(options: &ReplayOptions) -> Result<()> {
         "only the fake can honour --fault"
     );
     // The real CLI takes the login, waits for the host as long as it must, calls MCP servers, and
-    // changes files.
+    // changes files. Masks serve its snapshot.
     let honoured = ReplayOptions {
         auth: options.auth,
         patience: options.patience,
         live_mcp: options.live_mcp,
         effects: options.effects,
+        mask: options.mask.clone(),
         ..ReplayOptions::default()
     };
     let honoured = serde_json::to_value(honoured)?;
@@ -169,35 +194,77 @@ fn cli_of_the_variable() -> Result<Option<RealCli>> {
 impl Engine {
     /// The folder that holds the `claude`.
     pub fn dir(&self) -> &Path {
-        match self {
-            Engine::Fake(fixture) => fixture.dir(),
-            Engine::Real(run) => run.dir(),
+        match &self.backend {
+            Backend::Fake(fixture) => fixture.dir(),
+            Backend::Real(run) => run.dir(),
         }
     }
 
     /// Puts the `claude` first on the command's PATH, and the command behind the guard.
     pub fn cover(&self, host: &mut Command) -> Result<()> {
-        match self {
-            Engine::Fake(fixture) => fixture.cover(host),
-            Engine::Real(run) => run.cover(host),
+        // If the host inherited it, a snapshot could not tell whether the host sets it. The guard's
+        // config and an offline run set it for any real CLI.
+        if host.get_envs().all(|(name, _)| name != NO_TELEMETRY) {
+            host.env_remove(NO_TELEMETRY);
+        }
+        match &self.backend {
+            Backend::Fake(fixture) => fixture.cover(host),
+            Backend::Real(run) => run.cover(host),
         }
     }
 
     /// Every spawn so far, in order.
     pub fn calls(&self) -> Result<Vec<Call>> {
-        match self {
-            Engine::Fake(fixture) => {
+        match &self.backend {
+            Backend::Fake(fixture) => {
                 journal::spawns(fixture.dir()).context("cannot read the fake's journal")
             }
-            Engine::Real(run) => Ok(run.calls()),
+            Backend::Real(run) => Ok(run.calls()),
         }
+    }
+
+    /// What the host has sent so far. Take it before [`Self::verify`], which counts its masks as used.
+    pub fn snapshot(&self) -> Result<String> {
+        let mut host = Command::new("");
+        self.cover(&mut host)?;
+        let mut masks = self.masks.clone();
+        if let Backend::Fake(fixture) = &self.backend {
+            masks.extend(StateDir::in_folder(fixture.dir()).masks_of_runs()?);
+        }
+        let surroundings = Surroundings::here(environment_of(&host), masks);
+        let snapshot = snapshot::render(&self.calls()?, &surroundings);
+        self.masks_used_in_snapshots().extend(snapshot.used_masks);
+        Ok(snapshot.text)
     }
 
     /// What is wrong with the calls so far.
     pub fn verify(&self) -> Result<Verified> {
-        match self {
-            Engine::Fake(fixture) => fixture.verify(),
-            Engine::Real(run) => Ok(run.verify()),
+        let mut verified = match &self.backend {
+            Backend::Fake(fixture) => fixture.verify()?,
+            Backend::Real(run) => self.verify_real(run),
+        };
+        let used = self.masks_used_in_snapshots();
+        let is_refuted =
+            |problem: &Problem| problem.unused_mask.is_some_and(|at| used.contains(&at));
+        verified.problems.retain(|problem| !is_refuted(problem));
+        Ok(verified)
+    }
+
+    fn verify_real(&self, run: &RealRun) -> Verified {
+        let mut verified = run.verify();
+        if verified.problems.is_empty() {
+            let why =
+                "on the real CLI only a snapshot has a use for it, and it matches nothing in one";
+            for (position, mask) in self.masks.iter().enumerate() {
+                let problem = Problem::of_unused_mask(position, mask, why);
+                verified.problems.push(problem);
+            }
         }
+        verified
+    }
+
+    fn masks_used_in_snapshots(&self) -> MutexGuard<'_, BTreeSet<usize>> {
+        let used = self.masks_used_in_snapshots.lock();
+        used.unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -41,16 +41,18 @@ use tap::Settings;
 use watch::Watched;
 
 use crate::cassette::{Entry, Header, Mask, Source};
-use crate::harness::guard::Guard;
+use crate::harness::guard::{Guard, environment_of};
 use crate::harness::launch;
 use crate::harness::launch::Ended;
 use crate::protocol::environment::MAX_RETRIES;
 use crate::protocol::script::Script;
 use crate::real::download;
 use crate::real::mock_api::MockApi;
+use crate::real::offline::NO_RETRIES_BY_DEFAULT;
 use crate::real::offline::{Escaped, Offline};
 use crate::redact::{Scrubber, placeholder};
 use crate::replay::SHIM_NAME;
+use crate::snapshot::{self, Surroundings};
 use crate::sys;
 use crate::sys::{Exit, Listener};
 use crate::util::home::real_path;
@@ -90,6 +92,9 @@ pub struct Recorder {
     settings: Settings,
     collector: Collector,
     knows_version: bool,
+    masks: Vec<Mask>,
+    /// The calls, if a test may read them.
+    watched: Option<Watched>,
 }
 
 /// The servers of an offline recording.
@@ -147,6 +152,11 @@ impl Recording {
         self.start_watched(program, None)
     }
 
+    /// The same for a test, which may take a [snapshot](Recorder::snapshot).
+    pub(crate) fn start_for_test(&self, program: &Path) -> Result<Recorder> {
+        self.start_watched(program, Some(Watched::default()))
+    }
+
     fn start_watched(&self, program: &Path, watched: Option<Watched>) -> Result<Recorder> {
         if let Some(script) = &self.script {
             script.check_for_real()?;
@@ -192,7 +202,7 @@ impl Recording {
             .map(|scripted| scripted.api.served().clone());
         let marks = Marks::in_folder(dir.path());
         let mut shared = Shared::new(output, known, marks, served);
-        shared.watched = watched;
+        shared.watched = watched.clone();
         shared.saves_effects = self.effects;
         shared.own_files = vec![
             real_path(dir.path()),
@@ -207,6 +217,8 @@ impl Recording {
             settings,
             collector,
             knows_version: header.cli.is_some(),
+            masks: self.masks.clone(),
+            watched,
         })
     }
 
@@ -245,10 +257,19 @@ impl Recorder {
             // This is the offline default anyway. A CLI that bypasses the recorder needs it too, or
             // it may retry a refused connection for minutes.
             if env::var_os(MAX_RETRIES).is_none() {
-                host.env(MAX_RETRIES, "0");
+                host.env(MAX_RETRIES, NO_RETRIES_BY_DEFAULT);
             }
         }
         launch::put_shim_first(host, self.dir())
+    }
+
+    /// What the host has sent so far, in the text that a replay of the recording gives.
+    pub(crate) fn snapshot(&self) -> Result<String> {
+        let watched = self.watched.as_ref().context("the calls are not kept")?;
+        let mut host = Command::new("");
+        self.cover(&mut host)?;
+        let surroundings = Surroundings::here(environment_of(&host), self.masks.clone());
+        Ok(snapshot::render(&watched.calls(""), &surroundings).text)
     }
 
     /// Waits for the runs, and saves them. `ended` is how the host ended.

@@ -63,7 +63,7 @@ impl Scrubber {
     }
 
     /// Learns the working folder and the home folder of a call.
-    pub(super) fn learn_folders(&mut self, cwd: &Path, env: &BTreeMap<String, String>) {
+    pub(crate) fn learn_folders(&mut self, cwd: &Path, env: &BTreeMap<String, String>) {
         self.learn_path(cwd, placeholder::CWD);
         if let Some(logical) = logical_cwd(cwd, env) {
             self.learn_path(Path::new(logical), placeholder::CWD);

@@ -119,7 +119,9 @@ impl Recording {
             keeps_failures_apart: true,
         };
         let program = env::current_exe().map_err(|error| Error::Other(error.into()))?;
-        let recorder = recording.start(&program).map_err(Error::internal)?;
+        let recorder = recording
+            .start_for_test(&program)
+            .map_err(Error::internal)?;
         Ok(Running::new(Backend::Record(Box::new(recorder))))
     }
 }

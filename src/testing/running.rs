@@ -104,6 +104,28 @@ impl Running {
         self.engine()?.calls().map_err(Error::internal)
     }
 
+    /// What the host has sent, as the text of `replay --snapshot`. Give it to `insta::assert_snapshot!`.
+    ///
+    /// # Panics
+    ///
+    /// Where [`Self::try_snapshot`] gives an error.
+    #[track_caller]
+    pub fn snapshot(&self) -> String {
+        or_panic(self.try_snapshot())
+    }
+
+    /// What the host has sent. Fails if the calls so far do not pass verification, so that no
+    /// snapshot is accepted from a failed run.
+    pub fn try_snapshot(&self) -> Result<String, Error> {
+        let engine = match self.backend() {
+            Backend::Replay(engine) => engine,
+            Backend::Record(recorder) => return recorder.snapshot().map_err(Error::internal),
+        };
+        let text = engine.snapshot().map_err(Error::internal)?;
+        verify(engine)?;
+        Ok(text)
+    }
+
     /// What is wrong with the calls so far. Fails where [`Self::try_calls`] does.
     pub fn problems(&self) -> Result<Vec<Problem>, Error> {
         problems_of(self.engine()?)

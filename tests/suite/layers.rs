@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 /// Lowest first. A module imports only those before it.
 const LAYERS: &str = "decode sys util protocol versions transport fault cassette redact replay \
-    import inspect real harness record probe drift conform entry testing commands";
+    snapshot import inspect real harness record probe drift conform entry testing commands";
 
 /// The same inside `replay`.
 const REPLAY_LAYERS: &str = "store compile failure flow journal context front matcher player printer \

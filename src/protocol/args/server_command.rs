@@ -24,7 +24,7 @@ const MACHINE_FOLDERS: [&str; 3] = ["/", "<cassette:home>/", "<cassette:temp>/"]
 
 impl McpServer {
     /// Its command and arguments as they are compared, or `None` if it has no command.
-    pub(super) fn comparable_command(&self) -> Option<String> {
+    pub fn comparable_command(&self) -> Option<String> {
         let mut words = vec![program(self.config["command"].as_str()?)];
         let mut previous = "";
         for argument in self.config["args"].as_array().into_iter().flatten() {

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use super::StateDir;
 use super::index::Row;
 use super::meta::{RunMeta, TurnMeta};
+use crate::cassette::Mask;
 
 const HEAD_BYTES: usize = 21;
 
@@ -228,5 +229,21 @@ impl Steps<'_> {
             }));
         }
         Ok(None)
+    }
+}
+
+impl StateDir {
+    /// The masks of all runs, which include those in their cassettes' headers.
+    pub fn masks_of_runs(&self) -> io::Result<Vec<Mask>> {
+        let mut masks = Vec::new();
+        let mut tape = self.tape()?;
+        for (_, row) in self.index()?.rows().filter(|(_, row)| row.turn == 0) {
+            for mask in tape.run_meta(&row)?.masks {
+                if !masks.contains(&mask) {
+                    masks.push(mask);
+                }
+            }
+        }
+        Ok(masks)
     }
 }

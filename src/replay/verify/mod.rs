@@ -11,8 +11,8 @@ use anyhow::{Result, anyhow};
 pub use problem::{Problem, ProblemKind};
 use serde::Serialize;
 pub(crate) use shown::{note_shown, was_shown_here};
-use unused::unused_options;
 pub(crate) use unused::{Reason, UnusedFault, unused_faults};
+use unused::{unused_masks, unused_options};
 
 use crate::decode::Outcome;
 use crate::replay::HOW_TO_POINT_AN_SDK;
@@ -137,6 +137,7 @@ pub fn verify(dir: &Path) -> Result<Verified> {
         for message in unused_options(&state, &manifest.options, &summary)? {
             problems.push(ProblemKind::UnusedOption.with(message));
         }
+        problems.extend(unused_masks(&manifest.options, &summary));
     }
     Ok(Verified { problems, calls })
 }

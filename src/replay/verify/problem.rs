@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::cassette::Mask;
+
 /// One thing that was wrong with a host's calls.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,6 +12,8 @@ pub struct Problem {
     pub kind: ProblemKind,
     /// The details, for a person. The wording may change.
     pub message: String,
+    /// The position of the `--mask` that did nothing. A snapshot may still have a use for it.
+    pub(crate) unused_mask: Option<usize>,
 }
 
 /// The kinds of [`Problem`].
@@ -37,6 +41,17 @@ impl ProblemKind {
         Problem {
             kind: self,
             message: message.into(),
+            unused_mask: None,
+        }
+    }
+}
+
+impl Problem {
+    /// `why` completes "did nothing".
+    pub(crate) fn of_unused_mask(position: usize, mask: &Mask, why: &str) -> Self {
+        Problem {
+            unused_mask: Some(position),
+            ..ProblemKind::UnusedOption.with(format!("--mask `{mask}` did nothing: {why}"))
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fmt, fs, io};
 
+use super::Problem;
 use crate::fault::FaultInjector;
 use crate::replay::journal::{Stopped, Summary, Used};
 use crate::replay::store::meta::RunMeta;
@@ -54,7 +55,23 @@ pub(crate) fn unused_faults(dir: &Path) -> io::Result<Vec<UnusedFault>> {
     find_faults(&StateDir::in_folder(dir), &Summary::read(dir)?)
 }
 
-/// One message for each option that had no effect.
+/// One problem for each `--mask` that no comparison with a recording had a use for.
+pub(super) fn unused_masks(options: &ReplayOptions, summary: &Summary) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (position, mask) in options.mask.iter().enumerate() {
+        let why = if !summary.used.contains(&Used::MaskedRun) {
+            "built-ins, scripts and imported cassettes serve any call without it, and it matches nothing in a snapshot"
+        } else if !summary.used.contains(&Used::Mask(position)) {
+            "it matches no prompt, option or reply that is compared"
+        } else {
+            continue;
+        };
+        problems.push(Problem::of_unused_mask(position, mask, why));
+    }
+    problems
+}
+
+/// One message for each other option that had no effect.
 pub(super) fn unused_options(
     state: &StateDir,
     options: &ReplayOptions,
@@ -73,17 +90,6 @@ pub(super) fn unused_options(
     if options.structured.is_some() && !summary.used.contains(&Used::Structured) {
         messages
             .push("--structured did nothing: no call with --json-schema completed a turn".into());
-    }
-    for (index, mask) in options.mask.iter().enumerate() {
-        if !summary.used.contains(&Used::MaskedRun) {
-            messages.push(format!(
-                "--mask `{mask}` did nothing: built-ins, scripts and imported cassettes serve any call without it"
-            ));
-        } else if !summary.used.contains(&Used::Mask(index)) {
-            messages.push(format!(
-                "--mask `{mask}` did nothing: it matches no prompt, option or reply that is compared"
-            ));
-        }
     }
     if options.live_mcp && !summary.used.contains(&Used::McpCall) {
         if let Some(tool) = summary.mcp_calls_not_made.first() {
