@@ -1,7 +1,8 @@
 //! `fixture`: all the logic of the pytest and Node helpers.
 //!
 //! It prints one JSON line with the path and the environment, and then reads words from stdin.
-//! `calls` prints the report so far. `passed` or `failed` prints it and ends, and so does EOF.
+//! `calls` prints the report so far, and `snapshot` prints it with the snapshot. `passed` or
+//! `failed` prints it and ends, and so does EOF.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -49,6 +50,8 @@ struct Answer {
     used: bool,
     /// The recorder's notes, such as what it redacted.
     notes: Vec<String>,
+    /// What the host has sent, if that was asked for.
+    snapshot: Option<String>,
 }
 
 impl FixtureCommand {
@@ -86,25 +89,41 @@ fn replay(engine: &Engine, out: &mut dyn Write) -> Result<()> {
             problems: verified.messages(),
             calls: engine.calls()?,
             used: verified.calls > 0 || kinds.any(|kind| kind != ProblemKind::NeverCalled),
-            notes: Vec::new(),
+            ..Answer::default()
         })
     };
-    while next_word()? == Word::Calls {
-        print_json(out, &report()?)?;
+    loop {
+        match next_word()? {
+            Word::Calls => print_json(out, &report()?)?,
+            Word::Snapshot => {
+                let snapshot = Some(engine.snapshot()?);
+                print_json(
+                    out,
+                    &Answer {
+                        snapshot,
+                        ..report()?
+                    },
+                )?;
+            }
+            Word::Passed | Word::Failed => return print_json(out, &report()?),
+        }
     }
-    print_json(out, &report()?)
 }
 
 fn record(source: Source, out: &mut dyn Write) -> Result<()> {
     let mut recording = source.recording()?;
     recording.keeps_failures_apart = true;
-    let recorder = recording.start(&std::env::current_exe()?)?;
+    let recorder = recording.start_for_test(&std::env::current_exe()?)?;
     let mut host = Command::new("");
     recorder.cover(&mut host)?;
     print_setup(&host, recorder.dir(), out)?;
     let mut word = next_word()?;
-    while word == Word::Calls {
-        print_json(out, &Answer::default())?;
+    while matches!(word, Word::Calls | Word::Snapshot) {
+        let mut answer = Answer::default();
+        if word == Word::Snapshot {
+            answer.snapshot = Some(recorder.snapshot()?);
+        }
+        print_json(out, &answer)?;
         word = next_word()?;
     }
     let report = recorder.finish(&Ended {
@@ -119,7 +138,7 @@ fn record(source: Source, out: &mut dyn Write) -> Result<()> {
             problems,
             used,
             notes: report.notes(),
-            calls: Vec::new(),
+            ..Answer::default()
         },
     )
 }
@@ -172,6 +191,7 @@ fn print_json(out: &mut dyn Write, message: &impl serde::Serialize) -> Result<()
 #[derive(PartialEq)]
 enum Word {
     Calls,
+    Snapshot,
     Passed,
     /// The test failed, or the helper is gone.
     Failed,
@@ -181,6 +201,7 @@ fn next_word() -> io::Result<Word> {
     let line = io::stdin().lines().next().transpose()?;
     Ok(match line.as_deref() {
         Some("calls") => Word::Calls,
+        Some("snapshot") => Word::Snapshot,
         Some("passed") => Word::Passed,
         _ => Word::Failed,
     })

@@ -74,6 +74,8 @@ export interface Fake {
   readonly env: Record<string, string>;
   /** Every call so far. */
   calls(): Promise<Call[]>;
+  /** What the host has sent, for `toMatchSnapshot`. Rejects if the calls so far do not pass verification. */
+  snapshot(): Promise<string>;
   /** Ends the fake. Rejects on an unmatched call, an unplayed run, or no call at all. */
   verify(): Promise<void>;
 }
@@ -132,6 +134,10 @@ function cassettesAndOptions([first = [], options = {}]: Play): [Cassette[], Pla
   return [[], first];
 }
 
+function throwIfAny(problems: string[]): void {
+  if (problems.length > 0) throw new Error(`claude-cassette: ${problems.join("\n")}`);
+}
+
 /** Makes `claude` the fake for this process, behind the spending guard, until `verify`. */
 export async function startFake(...play: Play): Promise<Fake> {
   const [cassettes, { replies, login, env, ...options }] = cassettesAndOptions(play);
@@ -162,13 +168,19 @@ export async function startFake(...play: Play): Promise<Fake> {
     path,
     env: { ...process.env } as Record<string, string>,
     calls: async () => (await (last ?? ask<Report>("calls"))).calls,
+    async snapshot() {
+      if (last) throw new Error("claude-cassette: the fake has ended: take its snapshot before that");
+      const { problems, snapshot } = await ask<Report & { snapshot: string }>("snapshot");
+      throwIfAny(problems);
+      return snapshot;
+    },
     async verify() {
       if (last) return;
       active.delete(changes);
       applyActive();
       const { problems } = await (last = ask<Report>("passed"));
       await closed;
-      if (problems.length > 0) throw new Error(`claude-cassette: ${problems.join("\n")}`);
+      throwIfAny(problems);
     },
   };
 }

@@ -216,6 +216,20 @@ class Fake:
         problems: list[str] = (self._report or self._ask("calls\n"))["problems"]
         return problems
 
+    def snapshot(self) -> str:
+        """What the host has sent, as the text of `replay --snapshot`. Compare it with syrupy.
+
+        It raises if the calls so far do not pass verification, so that no snapshot is accepted from
+        a failed run.
+        """
+        if self._report is not None:
+            raise CassetteError("the fake has ended: take its snapshot before that")
+        answer = self._ask("snapshot\n")
+        if answer["problems"]:
+            raise CassetteError("\n".join(answer["problems"]))
+        text: str = answer["snapshot"]
+        return text
+
     def close(self, *, passed: bool = True) -> list[str]:
         """Ends the fake, and returns what was wrong with its calls."""
         if self._report is not None:

@@ -20,6 +20,14 @@ def test_a_large_script_writes_its_file(fake_claude, tmp_path):
     assert (tmp_path / "a.txt").read_bytes() == content.encode()
 
 
+def test_a_snapshot_is_given_only_for_verified_calls(fake_claude, tmp_path):
+    claude = fake_claude(replies=["Done."], mask=r"May \d+")
+    with pytest.raises(CassetteError, match="never called"):
+        claude.snapshot()
+    ask(f"Read {tmp_path} by May 4.", cwd=tmp_path)
+    assert claude.snapshot().endswith("  prompt argument: Read <cassette:cwd> by <masked>.\n")
+
+
 def test_calls_show_a_result_that_stands_in(fake_claude):
     arguments = {"result": None, "name": "x"}
     lookup = tool("mcp__db__find", arguments, result="No row 7.", is_error=True)
