@@ -154,16 +154,19 @@ impl Check {
     }
 }
 
-/// Compare the structure of two cassettes: events, fields, types, verdicts and exits
+/// Compare two cassettes: their calls, and their events, fields, types, verdicts and exits
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 1 if they differ. Ids, times and words are ignored.\n\nExample:\n  claude-cassette diff hello api/overloaded"
+    after_help = "Exits with 1 if they differ. Ids, times and the words of the answers are ignored.\n\nExample:\n  claude-cassette diff hello api/overloaded"
 )]
 pub struct Diff {
     /// A path, or a built-in's name
     old: String,
     /// A path, or a built-in's name
     new: String,
+    /// Leave out the calls: their arguments, variables, prompts and requests
+    #[arg(long)]
+    structure_only: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -171,10 +174,13 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self, out: &mut dyn Write) -> Result<u8> {
-        let differences = crate::inspect::diff(
-            &crate::inspect::load(&self.old)?,
-            &crate::inspect::load(&self.new)?,
-        );
+        let old = crate::inspect::load(&self.old)?;
+        let new = crate::inspect::load(&self.new)?;
+        let differences = if self.structure_only {
+            crate::inspect::diff(&old, &new)
+        } else {
+            crate::inspect::diff_with_calls(&old, &new)
+        };
         if self.json {
             writeln!(out, "{}", json!({"differences": differences}))?;
         } else if differences.is_empty() {

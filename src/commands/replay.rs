@@ -18,6 +18,7 @@ use crate::replay::compile::CassetteInput;
 use crate::replay::install;
 use crate::replay::store::ReplayOptions;
 use crate::replay::verify::was_shown_here;
+use crate::snapshot::SnapshotFile;
 use crate::sys;
 use crate::util::exit_code;
 use crate::util::text::counted;
@@ -149,17 +150,24 @@ impl Test {
 /// Run a command with the fake as `claude`, then verify its calls
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 125 if a call matched no recording, a run was not played, every call was refused or an option did nothing, and otherwise as the command did.
+    after_help = "Exits with 125 if a call matched no recording, a run was not played, every call was refused, an option did nothing or the snapshot differs, and otherwise as the command did.
 
 Examples:
   claude-cassette replay api/overloaded hello -- python app.py
   claude-cassette replay --say 'Paris' -- claude -p 'The capital of France?'
   claude-cassette replay summary.jsonl --fault cut -- npm test
+  claude-cassette replay --snapshot tests/app.snap -- python app.py
   claude-cassette replay edit.toml --real -- python app.py"
 )]
 pub struct Replay {
     #[command(flatten)]
     test: Test,
+    /// Compare what the host sent with this file
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
+    /// Write the snapshot, if the run passes verification
+    #[arg(long, requires = "snapshot")]
+    update_snapshot: bool,
     /// The host and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -167,14 +175,32 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<u8> {
+        let file = match &self.snapshot {
+            Some(path) if self.update_snapshot => Some(SnapshotFile::to_update(path)?),
+            Some(path) => Some(SnapshotFile::to_compare(path)?),
+            None => None,
+        };
         let engine = self.test.start(None)?;
         let mut host = launch::host_command(&self.command)?;
         engine.cover(&mut host)?;
         let ended = launch::run_host(sys::die_with_parent(&mut host))?;
+        let sent = file.is_some().then(|| engine.snapshot()).transpose()?;
         let mut problems = engine.verify()?.messages();
         for problem in &mut problems {
             if was_shown_here(engine.dir(), problem) {
                 *problem = "a call could not be served, for the reason above".into();
+            }
+        }
+        if let Some(file) = file
+            && let Some(sent) = sent
+            && problems.is_empty()
+        {
+            if !self.update_snapshot {
+                problems.extend(file.mismatch(&sent));
+            } else if ended.interrupted {
+                problems.push("the run was interrupted, so its snapshot is not written".into());
+            } else if file.update(&sent)? {
+                tell(&format!("wrote the snapshot {}", file.path.display()));
             }
         }
         if !problems.is_empty() {

@@ -7,6 +7,8 @@ use similar::ChangeTag;
 
 use crate::cassette::{Cassette, Frame, Run, Stream};
 use crate::decode::{Cursor, Json};
+use crate::replay::journal::Call;
+use crate::snapshot::{Surroundings, changed_lines, render_call};
 use crate::util::changes::changes;
 use crate::util::text::{counted, printable};
 
@@ -270,15 +272,49 @@ fn collect_fields(
     }
 }
 
-/// The differences of two cassettes, run by run. Empty when they have the same structure.
+/// The differences in structure of two cassettes, run by run. Empty when they have none.
 pub fn diff(old: &Cassette, new: &Cassette) -> Vec<String> {
+    run_by_run(old, new, differences_in_structure)
+}
+
+/// The same, and before each run's differences, those of its call.
+pub fn diff_with_calls(old: &Cassette, new: &Cassette) -> Vec<String> {
+    let masks = [&old.header.masks[..], &new.header.masks].concat();
+    let surroundings = Surroundings::of_cassette(masks);
+    let rendered = |run: &Run| render_call(&call_of(run), &surroundings);
+    run_by_run(old, new, |old, new| {
+        let mut lines = changed_lines(&rendered(old), &rendered(new));
+        lines.extend(differences_in_structure(old, new));
+        lines
+    })
+}
+
+fn differences_in_structure(old: &Run, new: &Run) -> Vec<String> {
+    Shape::of(old).differences(&Shape::of(new))
+}
+
+/// It has no requests of the CLI, so the host's replies are left out. They repeat the model's words.
+fn call_of(run: &Run) -> Call {
+    Call {
+        argv: run.start.argv.clone(),
+        settings: run.start.env.clone(),
+        stdin: run.text(Stream::Stdin),
+        ..Call::default()
+    }
+}
+
+fn run_by_run(
+    old: &Cassette,
+    new: &Cassette,
+    compare: impl Fn(&Run, &Run) -> Vec<String>,
+) -> Vec<String> {
     let mut lines = Vec::new();
     if old.runs.len() != new.runs.len() {
         lines.push(format!("- {}", counted(old.runs.len(), "run")));
         lines.push(format!("+ {}", counted(new.runs.len(), "run")));
     }
     for (number, (old, new)) in (1..).zip(old.runs.iter().zip(&new.runs)) {
-        let differences = Shape::of(old).differences(&Shape::of(new));
+        let differences = compare(old, new);
         if !differences.is_empty() {
             lines.push(format!("run {number}"));
             lines.extend(differences);

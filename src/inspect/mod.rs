@@ -6,7 +6,7 @@ mod edited;
 mod show;
 
 pub use check::{Checked, check};
-pub use diff::{Change, FieldTypes, Part, Shape, Side, TEXT, diff};
+pub use diff::{Change, FieldTypes, Part, Shape, Side, TEXT, diff, diff_with_calls};
 use edited::edited;
 pub use show::show;
 

@@ -4,12 +4,16 @@
 //! `docs/snapshots.md` lists what counts and what does not.
 
 mod call;
+mod compare;
+mod file;
 mod outline;
 mod replies;
 mod stable;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+pub use compare::changed_lines;
+pub use file::SnapshotFile;
 pub use stable::Surroundings;
 use stable::{with_numbered_ids, without_ids};
 

@@ -127,7 +127,7 @@ fn check_finds_a_secret_a_cut_and_an_idle_fault() {
 #[test]
 fn diff_sees_structure_and_not_words() {
     let dir = TestDir::new();
-    dir.cli("diff hello text/unicode --json")
+    dir.cli("diff hello text/unicode --json --structure-only")
         .success()
         .stdout("{\"differences\":[]}\n");
     dir.cli("diff hello cost/string")

@@ -42,6 +42,7 @@ mod replacing;
 mod round_trip;
 mod sessions;
 mod shim;
+mod snapshot;
 mod sound_hosts;
 mod speed;
 mod subcommands;
