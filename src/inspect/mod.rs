@@ -11,10 +11,16 @@ use edited::edited;
 pub use show::show;
 
 use crate::cassette::{Cassette, Opened};
+use crate::protocol::script::is_script;
 use crate::util::FileError;
 
 /// Loads the file at `name`, or else the built-in of that name, with its faults applied.
 pub fn load(name: &str) -> Result<Cassette, FileError> {
+    if is_script(name) {
+        let cause = "this is a script, which holds no call and no output. \
+                     `claude-cassette record -o FILE --script SCRIPT -- COMMAND` makes a cassette of it";
+        return Err(FileError::new(name, None, cause));
+    }
     with_faults_applied(Cassette::read(Opened::find(name)?)?)
 }
 
