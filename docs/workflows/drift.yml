@@ -16,6 +16,8 @@ jobs:
         run: |
           release=$(npm view @anthropic-ai/claude-code version)
           claude-cassette fetch "$release"
+          # A failure that changes is tried on the release that recorded it too.
+          jq -r '.cli // empty' tests/cassettes/*.jsonl | sort -u | xargs -rn1 claude-cassette fetch
           echo "RELEASE=$release" >> "$GITHUB_ENV"
       - name: Probe it and look for drift, with no network but loopback
         run: |

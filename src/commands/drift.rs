@@ -6,12 +6,16 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::probe::CliChoice;
+use super::tell;
 use crate::cassette::Cassette;
 use crate::drift;
-use crate::drift::{Findings, Permit};
+use crate::drift::{Findings, Permit, baseline};
+use crate::real::download::{self, Launcher};
 use crate::record::Results;
 use crate::util::exit_code;
 use crate::util::text::printable;
+
+const UNREPEATABLE: &str = "ends differently offline, even on the release that recorded it";
 
 /// Show what a release changes in your cassettes. It runs offline, and costs no tokens
 #[derive(clap::Args)]
@@ -42,11 +46,20 @@ impl Drift {
         for name in &self.cassettes {
             cassettes.push(self.load(name, &permit)?);
         }
+        let may_download = self.choice.is_release();
         let launcher = self.choice.cli().launcher()?;
         let mut code = exit_code::FINE;
         for (name, old) in self.cassettes.iter().zip(&cassettes) {
             let new = drift::rerecord(old, &launcher, &permit).context(name.clone())?;
-            let old_output = drift::cli_side(old);
+            let mut expected = old.clone();
+            let mut unrepeatable = Vec::new();
+            if baseline::is_in_doubt(old, &new)
+                && let Some(own) = own_release(old, may_download)
+            {
+                let repeated = drift::rerecord(old, &own, &permit).context(name.clone())?;
+                unrepeatable = baseline::replace_unrepeatable(&mut expected, repeated);
+            }
+            let old_output = drift::cli_side(&expected);
             let new_output = drift::cli_side(&new);
             let differences = crate::inspect::diff(&old_output, &new_output);
             let findings = Findings::between(&old_output, &new_output);
@@ -59,16 +72,26 @@ impl Drift {
                     "breaking": findings.breaking,
                     "added": findings.added,
                     "other": findings.other,
+                    "unrepeatable_runs": unrepeatable,
                 });
                 writeln!(out, "{line}")?;
             } else {
                 print_findings(name, &findings, out)?;
+                for number in &unrepeatable {
+                    writeln!(
+                        out,
+                        "  run {number} {UNREPEATABLE}, so the two offline runs were compared"
+                    )?;
+                }
             }
             out.flush()?;
             if differences.is_empty() {
                 continue;
             }
             if self.update {
+                if let Some(number) = unrepeatable.first() {
+                    bail!("{name} is not updated: run {number} {UNREPEATABLE}");
+                }
                 update(name, old, &new)?;
             } else if !findings.breaking.is_empty() {
                 code = exit_code::FOUND_FAILURES;
@@ -90,6 +113,21 @@ impl Drift {
         drift::check(&cassette, permit).context(name.to_owned())?;
         Ok(cassette)
     }
+}
+
+/// The published release that recorded `cassette`, if it is in the cache or may be fetched.
+fn own_release(cassette: &Cassette, may_download: bool) -> Option<Launcher> {
+    let version = cassette.header.cli.as_deref()?.parse().ok()?;
+    if !may_download && !download::cached_folder(&version).ok()?.exists() {
+        return None;
+    }
+    let fetched = download::fetch(&version);
+    if let Err(error) = &fetched {
+        tell(&format!(
+            "a changed failure counts as drift without a try on its own release: {error:#}"
+        ));
+    }
+    fetched.ok()
 }
 
 fn print_findings(name: &str, findings: &Findings, out: &mut dyn Write) -> Result<()> {

@@ -23,6 +23,10 @@ pub(super) struct CliChoice {
 }
 
 impl CliChoice {
+    pub fn is_release(&self) -> bool {
+        self.release.is_some()
+    }
+
     pub fn cli(self) -> RealCli {
         match self.release {
             Some(version) => RealCli::Release(version),

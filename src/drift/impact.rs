@@ -54,6 +54,9 @@ const ALWAYS_MOCKED: [&str; 9] = [
     ".message.usage.output_tokens",
 ];
 
+/// The CLI works these out from the words and the timing of an error, which a recording lacks.
+const ERROR_DETAILS: [&str; 2] = [".api_error", ".api_error_params"];
+
 /// In a live recording, what is below these comes from the user's own account and setup.
 const USERS_OWN: [&str; 4] = ["[].", ".account.", ".memory_paths", ".rate_limit_info."];
 
@@ -180,6 +183,12 @@ impl Comparison {
     }
 
     fn may_come_from_the_mock(&self, kind: &str, path: &str) -> bool {
+        let is_error_detail = ERROR_DETAILS
+            .iter()
+            .any(|field| is_at_or_below(path, field));
+        if is_error_detail {
+            return true;
+        }
         if MESSAGE_TYPES.contains(&type_of(kind)) {
             let is_passed_on = PASSED_ON.iter().any(|start| path.starts_with(start));
             return is_passed_on && !ALWAYS_MOCKED.contains(&path);
@@ -191,6 +200,11 @@ impl Comparison {
 
 fn type_of(kind: &str) -> &str {
     kind.split('/').next().unwrap_or(kind)
+}
+
+fn is_at_or_below(path: &str, field: &str) -> bool {
+    let rest = path.strip_prefix(field);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 fn is_only_null(types: &BTreeSet<&str>) -> bool {

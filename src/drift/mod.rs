@@ -3,6 +3,7 @@
 //! `host` works out from the recording what the host sent, and `model` what the API answered.
 //! `impact` says which of the changes can break a host.
 
+pub mod baseline;
 mod host;
 mod impact;
 mod model;

@@ -23,6 +23,9 @@ const STRUCTURED_OUTPUT: &str = "StructuredOutput";
 /// The result of a [`STRUCTURED_OUTPUT`] call that fits the schema.
 const OUTPUT_ACCEPTED: &str = "Structured output provided successfully";
 
+/// How the CLI's request to go on begins.
+const OUTPUT_CAP_HIT: &str = "Output token limit hit";
+
 struct Inferred {
     reply: Reply,
     /// The id of the message that shows the reply, or empty if none does.
@@ -98,7 +101,8 @@ impl Model {
             Kind::Stream(stream) if stream.kind == "message_delta" => self.final_usage(json),
             Kind::System(subtype) if subtype == "api_retry" => self.retry(json),
             Kind::System(subtype) if subtype == "task_notification" => self.task_ended(json),
-            Kind::RateLimit(limit) => self.headers = headers(limit),
+            Kind::User(_) => self.continuation(json),
+            Kind::RateLimit(limit) => self.headers = headers(limit, json),
             _ => {}
         }
     }
@@ -173,6 +177,22 @@ impl Model {
             && last.reply.delta_delay_ms != INTERRUPTED_DELTA_MS
         {
             last.reply.usage.extend(object(event.at("event.usage")));
+            // Any other reason follows from the content or the verdict.
+            let reason = event.text_at("event.delta.stop_reason");
+            if let Some("max_tokens" | "model_context_window_exceeded") = reason.as_deref() {
+                last.reply.stop_reason = reason.map(Into::into);
+            }
+        }
+    }
+
+    /// Without deltas, only the CLI's own request to go on shows that a message hit the output cap.
+    fn continuation(&mut self, event: Json<'_>) {
+        let is_synthetic = event.get("isSynthetic").and_then(Json::boolean) == Some(true);
+        if is_synthetic
+            && event.raw().contains(OUTPUT_CAP_HIT)
+            && let Some(last) = self.replies.last_mut()
+        {
+            last.reply.stop_reason.get_or_insert("max_tokens".into());
         }
     }
 
@@ -298,10 +318,10 @@ fn answer_in(verdict: &Verdict) -> Reply {
 }
 
 /// The response headers that make the CLI report this limit.
-fn headers(limit: &RateLimit<'_>) -> BTreeMap<String, String> {
+fn headers(limit: &RateLimit<'_>, event: Json<'_>) -> BTreeMap<String, String> {
     let mut headers = BTreeMap::new();
     // The CLI makes up a bare "rejected" for a 429 that had no such headers.
-    if limit.window.is_none() && limit.resets_at.is_none() {
+    if limit.window.is_none() && limit.resets_at.is_none() && limit.overage_status.is_none() {
         return headers;
     }
     let mut add = |name: &str, value: Option<&str>| {
@@ -314,6 +334,9 @@ fn headers(limit: &RateLimit<'_>) -> BTreeMap<String, String> {
     add("reset", resets_at);
     add("representative-claim", limit.window.as_deref());
     add("overage-status", limit.overage_status.as_deref());
+    add("overage-reset", limit.overage_resets_at.map(Json::raw));
+    let reason = event.text_at("rate_limit_info.overageDisabledReason");
+    add("overage-disabled-reason", reason.as_deref());
     if let Some(used) = limit.utilization.map(Json::raw) {
         let window = match limit.window.as_deref() {
             Some("seven_day") => "7d",

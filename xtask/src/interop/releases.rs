@@ -103,6 +103,10 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
         ));
     }
     checks.push(check(
+        "drift does not report what its mock cannot repeat",
+        drift_and_its_mock,
+    ));
+    checks.push(check(
         "drift finds nothing on a cassette's own release",
         move || {
             expect(
@@ -224,6 +228,20 @@ fn replays_the_same(version: &str) -> Result<()> {
     Ok(())
 }
 
+fn drift_and_its_mock() -> Result<()> {
+    let dir = scratch()?;
+    let drift = |cassette: &str, release: &str, code, words: &[&str]| {
+        let args = ["drift", cassette, "--release", release];
+        expect(cassette_tool(dir.path())?.args(args), code, words)
+    };
+    drift("limit/spending", NEWEST, 0, &["ends differently offline"])?;
+    drift("text/continued", NEWEST, 0, &["no drift"])?;
+    // This release asks the model once more after StructuredOutput, and lacks newer fields.
+    let printed = drift("structured/ok", "2.1.100", 1, &["+ stdout assistant/text"])?;
+    ensure!(!printed.contains("verdict"), "{printed}");
+    Ok(())
+}
+
 fn drift_across_the_boundary() -> Result<()> {
     let dir = scratch()?;
     fs::copy(
@@ -242,11 +260,16 @@ fn drift_across_the_boundary() -> Result<()> {
     drift(&["2.1.100"], 0, &["no drift"])?;
     drift(
         &[NEWEST],
-        1,
-        &["+ field result/success .api_error_status: number"],
+        0,
+        &["added:", "+ field result/success .api_error_status: number"],
     )?;
     drift(&[NEWEST, "--update"], 0, &[])?;
     drift(&[NEWEST], 0, &["no drift"])?;
+    drift(
+        &["2.1.100"],
+        1,
+        &["- field result/success .api_error_status: number"],
+    )?;
     expect(cassette_tool(dir.path())?.args(["check", "c"]), 0, &[]).map(drop)
 }
 

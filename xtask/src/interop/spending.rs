@@ -330,7 +330,7 @@ fn drift_keeps_the_input() -> Result<()> {
     expect(
         drift.args(["drift", "c", "--update", "--release", NEWEST]),
         0,
-        &["drifts"],
+        &["added:"],
     )?;
     project
         .run(&["replay", "c"], &host, 0, &["Scripted."])
