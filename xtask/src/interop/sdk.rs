@@ -17,6 +17,8 @@ const QUICK: [&str; 4] = [
     "prompt-uuids",
 ];
 
+const SNAPSHOTS: [&str; 3] = ["hook-deny", "mcp-parallel", "permission-deny"];
+
 /// The SDKs close stdin at different times, and the real CLI then orders its results differently.
 const WITHIN_ONE_SDK: &str = "subagent-background";
 
@@ -30,10 +32,31 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
     let mut scripts: BTreeMap<String, toml::Table> =
         toml::from_str(include_str!("../../clients/scenarios.toml"))?;
     scripts.retain(|name, _| !quick || QUICK.contains(&&**name));
-    Ok(scripts
-        .into_iter()
-        .map(|(name, script)| check(name.clone(), move || scenario(&name, &script)))
-        .collect())
+    let mut checks = Vec::new();
+    for (name, script) in scripts {
+        if SNAPSHOTS.contains(&&*name) {
+            let (name, script) = (name.clone(), script.clone());
+            let title = format!("{name} has one snapshot on both engines");
+            checks.push(check(title, move || snapshot(&name, &script)));
+        }
+        checks.push(check(name.clone(), move || scenario(&name, &script)));
+    }
+    Ok(checks)
+}
+
+/// The snapshot is written on the real CLI, and must hold on the fake in another folder.
+fn snapshot(name: &str, script: &toml::Table) -> Result<()> {
+    let dir = scratch()?;
+    fs::write(dir.path().join("script.toml"), toml::to_string(script)?)?;
+    let compare = ["replay", "../script.toml", "--snapshot", "../sent"];
+    let update = [&compare[..], &["--real", "--update-snapshot"]].concat();
+    for (sdk, host) in hosts(name)? {
+        run(dir.path(), &update, &host)?;
+        let sent = fs::read_to_string(dir.path().join("sent"))?;
+        ensure!(sent.contains("reply to "), "{sdk} sent:\n{sent}");
+        run(dir.path(), &compare, &host)?;
+    }
+    Ok(())
 }
 
 /// The name of each SDK, and the command that runs a scenario through it.
