@@ -15,6 +15,9 @@ pub fn fact_that_sends(line: &str) -> Option<Fact> {
         ("conversation_reset", _) => Some(Fact::ConversationReset),
         ("transcript_mirror", _) => Some(Fact::TranscriptMirror),
         ("system", Some("api_retry")) => Some(Fact::ApiRetry),
+        ("system", Some("informational")) if event.get("prevent_continuation").is_some() => {
+            Some(Fact::BlockedPromptEvent)
+        }
         ("system", Some("status")) => Some(Fact::StatusEvents),
         _ => None,
     }

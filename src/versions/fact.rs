@@ -14,6 +14,8 @@ pub enum Fact {
     PromptLifecycle,
     /// It reports a subscription's limits.
     RateLimitEvent,
+    /// A result's text is all the text blocks of the last message, and not only the last block.
+    ResultJoinsTextBlocks,
     /// A result has the model's stop reason.
     ResultStopReason,
     /// It sends `system/status`.
@@ -24,6 +26,9 @@ pub enum Fact {
     TranscriptMirror,
     /// Tool search can leave a call with no MCP tools.
     ZeroToolsFault,
+    /// It reports in an event that a hook blocked the prompt.
+    #[strum(serialize = "hook.blocked_prompt_event")]
+    BlockedPromptEvent,
     /// Its exit code at the turn cap.
     #[strum(serialize = "max_turns.exit")]
     MaxTurnsExit,

@@ -182,6 +182,30 @@ fn the_fake_as_another_release() {
 }
 
 #[test]
+fn an_older_release_gives_only_the_last_text_block() {
+    let dir = TestDir::new();
+    let blocks = r#"[{ type = "text", text = "One." }, { type = "text", text = "Two." }]"#;
+    dir.write("s.toml", format!("[[reply]]\nblocks = {blocks}"));
+    for (version, answer) in [("2.1.351", "Two.\n"), ("2.1.352", "One.Two.\n")] {
+        dir.cli(&format!(
+            "replay s.toml --as-version {version} -- claude -p hi"
+        ))
+        .success()
+        .stdout(answer);
+    }
+}
+
+#[test]
+fn an_older_release_does_not_report_a_blocked_prompt() {
+    for (version, reports) in [("2.1.177", false), ("2.1.178", true)] {
+        let call = format!("--as-version {version} -- claude -p hi {STREAM_JSON}");
+        let ran = TestDir::new().cli(&format!("replay hook/prompt-blocked {call}"));
+        let printed = ran.success().stdout_text();
+        assert_eq!(printed.contains("prevent_continuation"), reports);
+    }
+}
+
+#[test]
 fn a_probe_that_cannot_run_is_unknown() {
     let facts = json_lines(
         &TestDir::new()

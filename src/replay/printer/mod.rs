@@ -41,6 +41,7 @@ pub struct Printer<'a> {
     faults: FaultInjector,
     /// The events that a format which is not a stream prints at the end.
     kept: Vec<String>,
+    latest_text: release::LatestText,
 }
 
 impl<'a> Printer<'a> {
@@ -51,6 +52,7 @@ impl<'a> Printer<'a> {
             format,
             faults: FaultInjector::default(),
             kept: Vec::new(),
+            latest_text: release::LatestText::default(),
         }
     }
 
@@ -72,7 +74,8 @@ impl<'a> Printer<'a> {
     /// actions that take the event's place, each of which goes to [`perform`](Self::perform).
     #[must_use]
     pub fn event(&mut self, line: &str, sink: &mut impl Sink) -> Vec<Action> {
-        let Some(line) = release::as_release_would(self.manifest, self.format, line) else {
+        let latest = &mut self.latest_text;
+        let Some(line) = release::as_release_would(self.manifest, self.format, latest, line) else {
             return Vec::new();
         };
         let line = format::fit(self.format, &line);

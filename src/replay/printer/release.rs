@@ -2,16 +2,48 @@
 
 use std::borrow::Cow;
 
-use crate::decode::{Event, Kind, TurnResult};
+use crate::decode::{Block, Event, Kind, Message, TurnResult};
 use crate::protocol::args::Format;
 use crate::replay::store::Manifest;
 use crate::util::splice::{Splice, quote, remove};
 use crate::versions::{Fact, VersionProfile, fact_that_sends, objects_in};
 
+/// The text blocks of the latest message in the main conversation.
+#[derive(Default)]
+pub(super) struct LatestText {
+    message_id: String,
+    blocks: Vec<String>,
+}
+
+impl LatestText {
+    fn add(&mut self, message: &Message<'_>) {
+        let id = message.id.as_deref().unwrap_or_default();
+        if id != self.message_id {
+            self.message_id = id.into();
+            self.blocks.clear();
+        }
+        for block in &message.blocks {
+            if matches!(block, Block::Text(_)) {
+                self.blocks.extend(block.text().map(String::from));
+            }
+        }
+    }
+
+    /// The last block, if the result's text is all the blocks joined.
+    fn last_block_of(&self, result: &TurnResult<'_>) -> Option<&String> {
+        if result.result?.text()? == self.blocks.concat() {
+            self.blocks.last()
+        } else {
+            None
+        }
+    }
+}
+
 /// The event as the release would send it, if it would at all.
 pub(super) fn as_release_would<'a>(
     manifest: &Manifest,
     format: Format,
+    latest: &mut LatestText,
     line: &'a str,
 ) -> Option<Cow<'a, str>> {
     let profile = &manifest.profile;
@@ -29,7 +61,15 @@ pub(super) fn as_release_would<'a>(
         Kind::Init(_) => {
             splice.replace("claude_code_version", &quote(&manifest.version));
         }
-        Kind::Result(result) => edit_result(profile, result, &mut splice),
+        Kind::Assistant(message) if event.parent_tool_use_id.is_none() => latest.add(message),
+        Kind::Result(result) => {
+            edit_result(profile, result, &mut splice);
+            if profile.lacks(Fact::ResultJoinsTextBlocks)
+                && let Some(block) = latest.last_block_of(result)
+            {
+                splice.replace("result", &quote(block));
+            }
+        }
         _ => {}
     }
     let mut line = splice.finish();
