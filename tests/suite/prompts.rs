@@ -2,6 +2,7 @@
 //! with the real CLI.
 
 mod commands;
+mod deferred;
 mod queue;
 
 use serde_json::{Value, json};

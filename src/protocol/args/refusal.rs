@@ -46,6 +46,11 @@ fn bad_setting_source(sources: &str) -> Option<String> {
 const NO_INPUT: &str =
     "Error: Input must be provided either through stdin or as a prompt argument when using --print";
 
+const NOTHING_DEFERRED: &str = "Error: No deferred tool marker found in the resumed session. \
+    Either the session was not deferred, the marker is stale (tool already ran), it exceeds the \
+    tail-scan window, or the conversation was copied in from elsewhere. Provide a prompt to \
+    continue the conversation.";
+
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 
 const BEFORE_INPUT: &[Check] = &[
@@ -162,7 +167,11 @@ impl Args {
     /// `prompt` is `None` with stream input.
     pub fn late_refusal(&self, prompt: Option<&str>) -> Option<String> {
         if prompt == Some("") {
-            return Some(self.swallowed_prompt().unwrap_or(NO_INPUT.into()));
+            let usual = match self.resumes() {
+                Some(_) => NOTHING_DEFERRED,
+                None => NO_INPUT,
+            };
+            return Some(self.swallowed_prompt().unwrap_or(usual.into()));
         }
         if prompt.is_some_and(|prompt| prompt.trim().is_empty()) {
             return Some("Error: Input contained only whitespace. Provide a prompt with text through stdin or as a prompt argument when using --print".into());

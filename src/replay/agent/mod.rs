@@ -5,6 +5,7 @@
 
 mod call;
 mod conversation;
+mod deferred;
 mod ending;
 pub mod gate;
 pub mod hooks;

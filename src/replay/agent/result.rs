@@ -71,6 +71,12 @@ pub fn fields(scope: &mut Scope<'_>, turn: &Turn<'_>, ending: &Ending, last: &Me
         &mut fields,
         of_ending(scope, ending, &last.text, &last.stop_reason),
     );
+    // A resumed call that is deferred again ends no turn of the model.
+    if let (Ending::Deferred(_), None, Value::Object(members)) =
+        (ending, turn.requests.first, &mut fields)
+    {
+        members.remove("terminal_reason");
+    }
     if matches!(
         ending,
         Ending::Completed | Ending::StopHookPrevented | Ending::HookStopped

@@ -9,7 +9,7 @@ use super::hooks::{HookEvent, Hooks, Verdict};
 use super::scope::Scope;
 use super::tools::{self, STRUCTURED_OUTPUT, dialog, mcp};
 use super::turn::Turn;
-use super::{subagent, tally};
+use super::{deferred, subagent, tally};
 use crate::protocol::tool::ToolOutput;
 use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
@@ -44,6 +44,15 @@ pub struct Round {
 
 impl Round {
     pub fn run(scope: &mut Scope<'_>, turn: &mut Turn<'_>, calls: Vec<ToolCall>) -> Flow<Round> {
+        Round::run_calls(scope, turn, calls)?.report_batch(scope, turn)
+    }
+
+    /// The same without the hooks for the whole batch.
+    pub fn run_calls(
+        scope: &mut Scope<'_>,
+        turn: &mut Turn<'_>,
+        calls: Vec<ToolCall>,
+    ) -> Flow<Round> {
         let mut round = Round::default();
         let mut calls = calls.into_iter();
         while let Some(mut call) = calls.next() {
@@ -65,22 +74,25 @@ impl Round {
             }
         }
         if round.deferral.is_some() {
-            scope.world.note_deferral()?;
             round.ending = round.deferral.take();
         }
-        if round.ending.is_some() {
-            return Ok(round);
+        Ok(round)
+    }
+
+    fn report_batch(mut self, scope: &mut Scope<'_>, turn: &Turn<'_>) -> Flow<Round> {
+        if self.ending.is_some() {
+            return Ok(self);
         }
-        let fields = || json!({ "tool_calls": round.finished });
+        let fields = || json!({ "tool_calls": self.finished });
         let verdict = turn
             .gate
             .hooks
             .run(scope, HookEvent::PostToolBatch, fields)?;
-        round.texts.extend(verdict.texts_for_model());
+        self.texts.extend(verdict.texts_for_model());
         if verdict.stop.is_some() || !verdict.blocks.is_empty() {
-            round.ending = Some(Ending::HookStopped);
+            self.ending = Some(Ending::HookStopped);
         }
-        Ok(round)
+        Ok(self)
     }
 
     fn handle(&mut self, scope: &mut Scope<'_>, turn: &mut Turn<'_>, call: &mut ToolCall) -> Flow {
@@ -125,6 +137,7 @@ impl Round {
                     let what = "which of several deferred calls the CLI keeps";
                     return Err(CassetteFailure::Unknown(what.into()).into());
                 }
+                deferred::keep(scope, call);
                 return Ok(());
             }
             Outcome::NoAsker(error) => {

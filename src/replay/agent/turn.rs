@@ -13,9 +13,8 @@ use super::offer::Offer;
 use super::scope::Scope;
 use super::subagent::{self, Task};
 use super::tally::Tally;
-use super::{queued, result};
+use super::{deferred, queued, result};
 use crate::protocol::messages::PromptState;
-use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::inbox::Prompt;
 use crate::replay::front::queue::PromptIds;
@@ -26,6 +25,7 @@ use crate::versions::Fact;
 /// What the conversations of one turn share.
 pub struct Turn<'t> {
     pub(super) gate: &'t mut Gate,
+    init: &'t str,
     pub(super) offer: Offer,
     pub(super) requests: Requests,
     pub(super) tally: Tally,
@@ -48,6 +48,8 @@ pub struct Opening {
     origin: Option<Value>,
     /// Set if the model is not asked.
     local: Option<LocalTurn>,
+    /// Whether a deferred call runs first. The turn then prints `init` itself, after that call.
+    pub resumes_call: bool,
 }
 
 /// How a turn went.
@@ -73,10 +75,6 @@ impl Opening {
         if gate.hooks.has(HookEvent::UserPromptSubmit.name()) {
             prompt = texts.join("\n");
         }
-        if scope.world.has_deferral() {
-            let what = "how a session goes on after a hook has deferred one of its calls";
-            return Err(CassetteFailure::Unknown(what.into()).into());
-        }
         gate.hooks.begin_prompt();
         let fields = || json!({ "prompt": prompt });
         let verdict = gate
@@ -84,12 +82,25 @@ impl Opening {
             .run_quietly(scope, HookEvent::UserPromptSubmit, fields)?;
         texts.extend(contexts);
         texts.extend(verdict.texts_for_model());
-        Ok(Opening {
+        let mut opening = Opening {
             texts,
             prompt,
             verdict,
             ..Opening::default()
-        })
+        };
+        if opening.refusal().is_none() {
+            opening.texts.extend(deferred::give_up(scope)?);
+        }
+        Ok(opening)
+    }
+
+    /// That of a turn which begins with the session's deferred call.
+    pub fn of_deferred_call(contexts: Vec<String>) -> Self {
+        Opening {
+            texts: contexts,
+            resumes_call: true,
+            ..Opening::default()
+        }
     }
 
     pub fn of_local(local: LocalTurn) -> Self {
@@ -136,15 +147,16 @@ impl Opening {
 }
 
 impl<'t> Turn<'t> {
-    /// `init` is the event that has just been printed. `prompt_ids` are given if events name them.
+    /// `init` is the line of that event. `prompt_ids` are given if events name them.
     pub fn new(
         scope: &Scope<'_>,
         gate: &'t mut Gate,
-        init: &str,
+        init: &'t str,
         prompt_ids: Option<PromptIds>,
     ) -> Self {
         Turn {
             gate,
+            init,
             offer: Offer::of(init),
             requests: Requests::new(prompt_ids),
             tally: Tally::default(),
@@ -202,6 +214,15 @@ impl<'t> Turn<'t> {
                 text: local.text,
                 command: local.command,
             });
+        }
+        if opening.resumes_call {
+            let mut round = deferred::resume(scope, self)?;
+            if let Some(ending) = round.ending {
+                return Ok(ending);
+            }
+            round.texts.append(&mut opening.texts);
+            *opening = Opening::of_prompt(scope, self.gate, &Prompt::continuation(), round.texts)?;
+            scope.world.emit(self.init)?;
         }
         if let Some(ending) = opening.announce(scope)? {
             return Ok(ending);

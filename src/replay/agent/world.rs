@@ -104,11 +104,6 @@ pub trait Machine {
     /// Adds allowing rules, such as `Bash(ls)`, to the working folder's local settings.
     fn save_rules(&mut self, rules: Vec<String>) -> Flow;
 
-    /// Notes, for this process and later ones, that a call of this session was deferred.
-    fn note_deferral(&mut self) -> Flow;
-
-    fn has_deferral(&mut self) -> bool;
-
     /// Adds an event that is not printed to the transcript.
     fn transcribe(&mut self, line: &str);
 

@@ -142,7 +142,7 @@ impl<W: Write> Builder<W> {
         if self.manifest.version.is_empty() {
             self.manifest.version = crate::versions::PINNED.to_string();
         }
-        self.manifest.has_odd_starts = self
+        self.manifest.has_odd_starts |= self
             .rows
             .iter()
             .any(|row| row.kind == RunKind::FailsAtStart || row.resumes_outside);
@@ -378,6 +378,7 @@ impl<W: Write> Builder<W> {
         if meta.strategy == StrategyKind::AsRecorded {
             self.manifest.first_prompt_ms = self.manifest.first_prompt_ms.max(first_prompt_ms);
         }
+        self.manifest.has_odd_starts |= meta.starts_unprompted;
         sessions.describe_resumed(&mut meta);
         meta.options
             .retain(|field, _| !self.manifest.options.ignores(field));

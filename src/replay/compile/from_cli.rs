@@ -67,6 +67,7 @@ impl Compiler {
         bytes: &[u8],
         tape: &mut TapeWriter<impl Write>,
     ) -> io::Result<()> {
+        self.find_unprompted_turn(bytes);
         self.follow_queue(bytes, tape)?;
         if self.meta.format.is_stream()
             && let Some(step) = bulk_step(bytes)
@@ -254,6 +255,7 @@ impl Compiler {
     fn note(&mut self, event: &Event<'_>, place: Range<u64>) {
         match &event.kind {
             Kind::Init(init) => {
+                self.turn.has_init = true;
                 self.has_started = true;
                 if self.meta.model.is_none() {
                     self.meta.model = init.model.as_deref().map(str::to_owned);

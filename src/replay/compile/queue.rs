@@ -7,6 +7,7 @@ use crate::decode::Json;
 use crate::replay::store::tape::{StepKind, TapeWriter};
 
 /// A prompt that no turn has taken yet.
+#[derive(Default)]
 pub(super) struct Prompt {
     pub text: String,
     pub uuid: Option<String>,
@@ -68,6 +69,41 @@ impl Compiler {
         true
     }
 
+    /// Sees a line of stdout. A tool call before the first `init` of a resumed session is a deferred
+    /// one, with which the CLI begins a turn by itself.
+    pub(super) fn find_unprompted_turn(&mut self, line: &[u8]) {
+        let is_at_start = self.rows.is_empty() && self.meta.model.is_none();
+        let may_be_one = self.meta.resumes.is_some()
+            && self.args.streams_input()
+            && !self.meta.strategy.serves_any_call();
+        if !is_at_start || !may_be_one || self.meta.starts_unprompted {
+            return;
+        }
+        let Some(event) = str::from_utf8(line).ok().and_then(Json::parse) else {
+            return;
+        };
+        let signs = [
+            "tool_use_result",
+            "attachment.toolUseID",
+            "request.tool_name",
+            "request.input.tool_name",
+        ];
+        if !signs.iter().any(|path| event.at(path).is_some()) {
+            return;
+        }
+        // An earlier line may have opened the turn for a prompt that is only waiting.
+        if let Some(text) = self.turn.prompt.replace(String::new()) {
+            self.prompts.push_front(Prompt {
+                text,
+                uuid: self.turn.prompt_uuid.take(),
+                ms: self.turn.prompt_ms,
+                ..Prompt::default()
+            });
+        }
+        self.meta.starts_unprompted = true;
+        self.phase = Phase::InTurn;
+    }
+
     /// Sees a line of stdout, which may show that the CLI has taken waiting prompts into the turn.
     pub(super) fn follow_queue(
         &mut self,
@@ -90,7 +126,7 @@ impl Compiler {
             self.prompts
                 .iter_mut()
                 .for_each(|prompt| prompt.is_due = false);
-        } else if event.get("tool_use_result").is_some() {
+        } else if event.get("tool_use_result").is_some() && self.turn.has_init {
             self.prompts
                 .iter_mut()
                 .for_each(|prompt| prompt.is_due = true);

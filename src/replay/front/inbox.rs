@@ -56,7 +56,7 @@ pub struct Prompt {
 }
 
 /// What a prompt asks of the CLI.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum PromptKind {
     /// An answer of the model.
     #[default]
@@ -64,6 +64,8 @@ pub enum PromptKind {
     /// Only a place in the conversation, by `shouldQuery: false`.
     Note,
     Command(SlashCommand),
+    /// The CLI's own, with which a resumed session goes on from a deferred call.
+    Continuation,
 }
 
 impl PromptKind {
@@ -87,6 +89,15 @@ impl Prompt {
             text: trimmed.into(),
             padding: [before.into(), after.into()],
             kind: SlashCommand::parse(text).map_or(PromptKind::Message, PromptKind::Command),
+            ..Prompt::default()
+        }
+    }
+
+    /// The host has sent no text for it, so a cassette has none.
+    pub fn continuation() -> Self {
+        Prompt {
+            content: Some(to_raw(&"Continue from where you left off.").into()),
+            kind: PromptKind::Continuation,
             ..Prompt::default()
         }
     }

@@ -18,6 +18,7 @@ use crate::replay::agent::turn::{Opening, texts_of};
 use crate::replay::context::Context;
 use crate::replay::effects::changes::runs_file_from_cassette;
 use crate::replay::flow::Flow;
+use crate::replay::front::inbox::PromptKind;
 use crate::replay::front::settings::HostSettings;
 use crate::replay::player::Playback;
 use crate::replay::store::{RunMeta, StrategyKind};
@@ -120,6 +121,9 @@ impl AgentSession {
             return Ok(Opening::default());
         }
         let contexts = std::mem::take(&mut self.contexts);
+        if playback.prompt.kind == PromptKind::Continuation && playback.run.script.is_some() {
+            return Ok(Opening::of_deferred_call(contexts));
+        }
         self.with_scope(connection, playback.run, |scope, gate| {
             Opening::of_prompt(scope, gate, playback.prompt, contexts)
         })

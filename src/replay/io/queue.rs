@@ -62,6 +62,11 @@ impl Connection<'_> {
         self.receive_while(|own| own.stdin.lines.len() > lines_after)
     }
 
+    /// Serves the requests that have been read, as far as the next prompt.
+    pub fn serve_read_requests(&mut self) -> Flow {
+        self.receive_while(|own| own.stdin.lines.front().is_some_and(|line| !is_prompt(line)))
+    }
+
     /// Marks the prompts that have come since the last time, if a turn is queueing them.
     pub fn queue_new_prompts(&mut self) -> Flow {
         if self.inbox.queueing == Queueing::Off {

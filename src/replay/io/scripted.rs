@@ -22,7 +22,7 @@ pub(super) fn play(
         player.follow_session(&mut playing.connection.conversation);
     }
     loop {
-        let init = play_init(playing, player, playback, tape)?;
+        let init = play_init(playing, player, playback, tape, &opening)?;
         let agent = playing.agent.as_mut().expect("the agent made the opening");
         let mut world = LiveWorld::new(playing.connection, &mut agent.workbench, playback.run);
         let scope = &mut Scope::new(playback.context, &mut world);
@@ -46,12 +46,13 @@ pub(super) fn play(
     }
 }
 
-/// Prints the tape's `init` as this call gets it, and returns that line.
+/// Returns the tape's `init` as this call gets it, and prints it unless the turn will.
 fn play_init(
     playing: &mut Playing<'_, '_>,
     player: &mut Player<'_>,
     playback: Playback<'_>,
     tape: &mut Tape,
+    opening: &Opening,
 ) -> Flow<String> {
     let steps = tape.steps(playback.run, playback.turn);
     let mut steps = steps.map_err(Failure::state_folder)?;
@@ -64,7 +65,9 @@ fn play_init(
         if let Some(Action::Event(_, line)) = actions.first() {
             init = line.to_string();
         }
-        playing.perform(player, actions, 0)?;
+        if !opening.resumes_call {
+            playing.perform(player, actions, 0)?;
+        }
         break;
     }
     Ok(init)

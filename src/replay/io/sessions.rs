@@ -59,6 +59,9 @@ pub(super) fn open(
     if let Some(title) = name.map(String::from).or_else(saved_title) {
         found.record.title = Some(title);
     }
+    if args.has("--resume-session-at") {
+        found.record.deferred = None;
+    }
     connection.transcripts.resume(found.transcript);
     let keeps_id = is_uuid(&found.id) && !args.has("--fork-session");
     let id = chosen.or(keeps_id.then_some(&found.id));

@@ -20,7 +20,7 @@ use crate::replay::front::inbox::Prompt;
 use crate::replay::front::{Session, endings, route};
 use crate::replay::journal::JournalEvent;
 use crate::replay::matcher::{Prompts, first_unplayed_or_last};
-use crate::replay::store::{RunKind, StrategyKind};
+use crate::replay::store::{End, RunKind, StrategyKind};
 use crate::sys::Exit;
 use crate::util::uuid::is_uuid;
 use crate::versions::Fact;
@@ -55,32 +55,74 @@ fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
 
     if args.streams_input() {
         read_initialize(turns)?;
-        return match open_session(turns, None)? {
-            ControlFlow::Break(exit) => Ok(exit),
-            ControlFlow::Continue(()) => turns.answer_each_prompt(),
-        };
+        if let ControlFlow::Break(exit) = open_session(turns, None)? {
+            return Ok(exit);
+        }
+        if resumes_deferred_call(turns, None)? {
+            await_initialize(turns.connection)?;
+            turns
+                .connection
+                .inbox
+                .prompts
+                .push_front(Prompt::continuation());
+        }
+        return turns.answer_each_prompt();
     }
     let text = read_text_prompt(turns.connection)?;
     if let Some(printed) = route::former_command(context)
         && !settings::is_trusted(context)
-        && !is_recorded(turns, &text)?
+        && turns.recorded_row(Some(&text))?.is_none()
     {
         return Ok(turns.connection.print(printed));
     }
     if let ControlFlow::Break(exit) = open_session(turns, Some(&text))? {
         return Ok(exit);
     }
+    if resumes_deferred_call(turns, Some(&text))? {
+        let end = turns.answer(&Prompt::continuation())?;
+        if text.is_empty() || matches!(end, End::Exit(_)) {
+            return Ok(exit_after(end));
+        }
+    }
     let prompt = Prompt::of_text(&text);
     drop(text);
     turns.answer(&prompt).map(exit_after)
 }
 
-/// Whether a user's recording holds this call.
-fn is_recorded(turns: &mut Turns<'_, '_>, prompt: &str) -> Flow<bool> {
-    let prompts = Prompts::only(turns.connection.context, prompt);
-    let choice = turns.chooser().choose(Some(&prompts));
-    let found = choice.map_err(Failure::state_folder)?.found;
-    Ok(found.is_some_and(|(_, row)| row.strategy == StrategyKind::AsRecorded))
+/// Whether the call begins with a turn of the CLI's own, for a call that a hook has deferred.
+fn resumes_deferred_call(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<bool> {
+    let context = turns.connection.context;
+    if turns
+        .connection
+        .conversation
+        .session
+        .record
+        .deferred
+        .is_some()
+    {
+        return Ok(true);
+    }
+    // With text input, a recording holds that turn and the prompt's as one.
+    let may_be_recorded = match text_prompt {
+        Some(text) => text.is_empty(),
+        None => context.manifest.has_odd_starts,
+    };
+    if !may_be_recorded || context.args.resumes().is_none() {
+        return Ok(false);
+    }
+    let Some(row) = turns.recorded_row(text_prompt)? else {
+        return Ok(false);
+    };
+    let run = turns.tape.run_meta(&row).map_err(Failure::state_folder)?;
+    Ok(text_prompt.is_some() || run.starts_unprompted)
+}
+
+/// Answers the requests that the host starts with, since they name its hooks.
+fn await_initialize(connection: &mut Connection<'_>) -> Flow {
+    if connection.context.args.has("--await-initialize") {
+        await_first_line(connection, connection.context.patience_for_prompt(0))?;
+    }
+    connection.serve_read_requests()
 }
 
 /// Refuses the call with `message`, unless a user's recording holds this very refusal.
@@ -197,7 +239,7 @@ fn await_first_line(connection: &mut Connection<'_>, limit: Option<Duration>) ->
 /// Opens the session that the call asks for, or breaks with the exit of a call that cannot start.
 fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<ControlFlow<Exit>> {
     let context = turns.connection.context;
-    let refusal = context.args.late_refusal(text_prompt);
+    let mut refusal = context.args.late_refusal(text_prompt);
     // A built-in's failure would hide the reason for which the real CLI refuses this call.
     let failures = if refusal.is_some() {
         Failures::Recorded
@@ -221,6 +263,9 @@ fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<Co
     if let Some(id) = unknown_resume_point(turns, text_prompt)? {
         let message = format!("No message found with message.uuid of: {id}");
         return fail_at_start(turns.connection, &message).map(ControlFlow::Break);
+    }
+    if text_prompt == Some("") && resumes_deferred_call(turns, text_prompt)? {
+        refusal = context.args.late_refusal(None);
     }
     Ok(match refusal {
         Some(message) => ControlFlow::Break(turns.connection.refuse(&message)),

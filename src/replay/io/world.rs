@@ -65,11 +65,6 @@ impl<'w, 'a> LiveWorld<'w, 'a> {
         self.emit(&line)
     }
 
-    fn deferral_marker(&mut self) -> PathBuf {
-        let session = self.connection.conversation.session.id();
-        self.connection.state.file(format!("deferred-{session}"))
-    }
-
     fn close(&mut self, request: &str) -> Flow {
         self.unanswered.retain(|open| open != request);
         self.report_state(request, SessionState::Running)
@@ -274,14 +269,6 @@ impl Machine for LiveWorld<'_, '_> {
     fn save_rules(&mut self, rules: Vec<String>) -> Flow {
         let saved = settings::allow_locally(self.connection.context, rules);
         Ok(saved.map_err(Failure::machine("save the host's rules"))?)
-    }
-
-    fn note_deferral(&mut self) -> Flow {
-        Ok(fs::write(self.deferral_marker(), "").map_err(Failure::state_folder)?)
-    }
-
-    fn has_deferral(&mut self) -> bool {
-        self.deferral_marker().exists()
     }
 
     fn transcribe(&mut self, line: &str) {

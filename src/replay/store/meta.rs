@@ -44,6 +44,8 @@ pub struct RunMeta {
     pub resumes: Option<String>,
     /// Whether that session began before the recording did.
     pub resumes_outside: bool,
+    /// Whether its first turn runs a deferred call, which no prompt started.
+    pub starts_unprompted: bool,
     pub model: Option<String>,
     pub hook_ids: Options,
     /// Whether it holds `session_state_changed` events.
@@ -144,6 +146,7 @@ pub struct TurnMeta {
     pub command: Option<CommandKind>,
     /// Whether the conversation was compacted.
     pub compacts: bool,
+    pub has_init: bool,
     pub has_echo: bool,
     /// Whether a hook kept the prompt from the model.
     pub is_prompt_refused: bool,

@@ -28,6 +28,7 @@ use crate::fault::Fault;
 use crate::protocol::Auth;
 use crate::protocol::args::MCP_COMMAND;
 use crate::protocol::environment::is_compared;
+use crate::protocol::script::ToolUse;
 use crate::versions::VersionProfile;
 
 /// The state folder's name, inside the shim's folder.
@@ -214,6 +215,15 @@ pub(crate) struct GivenFault {
     pub runs: std::ops::Range<u32>,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct DeferredCall {
+    pub id: String,
+    pub call: ToolUse,
+    /// Whether this process has resumed the call, and a hook has put it off once more.
+    #[serde(skip)]
+    pub was_resumed: bool,
+}
+
 /// What a session keeps from one call to the next.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SessionRecord {
@@ -226,6 +236,8 @@ pub(crate) struct SessionRecord {
     /// Marks its masked values in the state folder, if it has any.
     pub masks_key: Option<String>,
     pub history: History,
+    /// The call of a script that a hook has put off, until the session goes on.
+    pub deferred: Option<DeferredCall>,
     /// The latest running totals.
     pub totals: Option<String>,
     /// The `usage` of the model's latest message, which shows how full the context is.

@@ -24,7 +24,7 @@ use serde_json::value::RawValue;
 use subagents::Subagents;
 use thread::Thread;
 
-use super::front::inbox::Prompt;
+use super::front::inbox::{Prompt, PromptKind};
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
 use crate::protocol::messages::{timestamp, user_message};
@@ -217,10 +217,17 @@ impl Transcript {
             return;
         } else if std::mem::take(&mut self.awaits_summary) {
             return self.main.summary(event, &self.origin, sink);
-        } else {
+        } else if !self.is_before_init() || event.tool_use_result.is_none() {
+            // The result of a deferred call is the one message that comes before its prompt.
             self.write_prompt(sink);
         }
         self.main.user(event, &self.origin, sink);
+    }
+
+    fn is_before_init(&self) -> bool {
+        self.pending
+            .as_ref()
+            .is_some_and(|prompt| !prompt.has_begun)
     }
 
     fn system(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
@@ -262,10 +269,18 @@ impl Transcript {
         if !std::mem::take(&mut self.is_in_turn) {
             return;
         }
+        // A resumed call was deferred again, so nothing was said.
+        if event
+            .stop_reason
+            .is_some_and(|reason| reason.is("tool_deferred"))
+        {
+            self.pending
+                .take_if(|prompt| prompt.kind == PromptKind::Continuation);
+        }
         let answer = || event::text(event.result).unwrap_or_default();
         // A text recording does not show that its prompt was a command.
         let is_command =
-            |prompt: &PendingPrompt| prompt.command.is_some() || event.local_command.is_some();
+            |prompt: &PendingPrompt| prompt.is_command() || event.local_command.is_some();
         if self.pending.as_ref().is_some_and(is_command) {
             self.write_command(event, sink);
             let output = stdout_markup(&answer());
@@ -307,12 +322,13 @@ impl Transcript {
             prompt_id: &self.origin.prompt_id,
             message: rows::UserMessage::new(&prompt.content),
             permission_mode: &self.origin.permission_mode,
-            queue_transcript_only: prompt.is_note,
+            queue_transcript_only: prompt.kind == PromptKind::Note,
+            is_meta: prompt.kind == PromptKind::Continuation,
             merged_send_uuids: &prompt.merged_uuids,
         };
         let uuid = prompt.uuid.clone().unwrap_or_else(new_uuid);
         self.main.append(body, &uuid, &self.origin, sink);
-        if !prompt.is_note {
+        if !matches!(prompt.kind, PromptKind::Note | PromptKind::Continuation) {
             self.last_prompt = self.copied_prompt.take().or(Some(prompt.preview));
         }
     }

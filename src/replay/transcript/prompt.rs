@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::decode::Json;
 use crate::protocol::queue;
-use crate::protocol::slash_command::{SlashCommand, markup, name_and_args};
+use crate::protocol::slash_command::{markup, name_and_args};
 use crate::replay::front::inbox::{Prompt, PromptKind};
 
 /// The length of a prompt in a list of sessions.
@@ -16,10 +16,9 @@ pub(super) struct PendingPrompt {
     /// A string, or a list of blocks.
     pub content: Rc<Box<RawValue>>,
     pub uuid: Option<String>,
-    pub command: Option<SlashCommand>,
+    pub kind: PromptKind,
     /// Those of the earlier prompts that were merged into this one.
     pub merged_uuids: Vec<String>,
-    pub is_note: bool,
     /// Its start, on one line.
     pub preview: String,
     /// Whether `init` has come, so that the hooks have seen it.
@@ -39,13 +38,12 @@ impl PendingPrompt {
         PendingPrompt {
             content,
             uuid: prompt.uuid.clone(),
-            command: prompt.command().cloned(),
+            kind: prompt.kind.clone(),
             merged_uuids: prompt
                 .merged
                 .iter()
                 .filter_map(|it| it.uuid.clone())
                 .collect(),
-            is_note: prompt.kind == PromptKind::Note,
             preview,
             has_begun: false,
         }
@@ -64,14 +62,18 @@ impl PendingPrompt {
         self.content.get().starts_with('"').then_some(&self.content)
     }
 
+    pub fn is_command(&self) -> bool {
+        matches!(self.kind, PromptKind::Command(_))
+    }
+
     /// Whether it is sure to go to the model.
     pub fn is_accepted(&self) -> bool {
-        self.has_begun && self.command.is_none() && !self.preview.starts_with('/')
+        self.has_begun && !self.is_command() && !self.preview.starts_with('/')
     }
 
     /// The text that stands for a local command. `name` is its own name, if that is known.
     pub fn as_command(&self, name: Option<&str>) -> String {
-        if let Some(command) = &self.command {
+        if let PromptKind::Command(command) = &self.kind {
             return markup(name.unwrap_or(command.kind.name()), &command.args);
         }
         let typed = Json::parse(self.content.get()).and_then(Json::text);

@@ -116,6 +116,8 @@ pub(super) enum Body<'a> {
         permission_mode: &'a str,
         #[serde(skip_serializing_if = "Not::not")]
         queue_transcript_only: bool,
+        #[serde(skip_serializing_if = "Not::not")]
+        is_meta: bool,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         merged_send_uuids: &'a [String],
     },

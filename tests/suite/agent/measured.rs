@@ -61,7 +61,7 @@ fn a_hook_does_not_stop_the_turn_at_a_call_that_is_denied() {
 }
 
 #[test]
-fn the_calls_after_a_deferred_one_still_run_and_a_resume_is_declined() {
+fn the_calls_after_a_deferred_one_still_run_and_a_resume_runs_it() {
     let dir = playing(&[TWO_WRITES, DONE]);
     let answers = [pre_tool_use("defer"), pre_tool_use("allow")];
     let turn = Turn::take(&dir, "", callbacks(&["PreToolUse"]), &answers);
@@ -70,11 +70,13 @@ fn the_calls_after_a_deferred_one_still_run_and_a_resume_is_declined() {
     assert_eq!(dir.read("b.txt"), "x");
 
     let session = turn.result()["session_id"].as_str().unwrap();
-    dir.run(&format!("fake/claude -p more --resume {session}"))
-        .failure();
-    dir.cli("verify fake")
+    let resume = format!("fake/claude -p --resume {session} --permission-mode acceptEdits");
+    dir.run(&resume).success().stdout("Done.\n");
+    assert_eq!(dir.read("a.txt"), "x");
+    dir.cli("verify fake").success();
+    dir.run(&resume)
         .failure()
-        .stderr(contains("has deferred"));
+        .stderr(contains("No deferred tool marker"));
 }
 
 #[test]

@@ -93,6 +93,12 @@ fn for_call(context: &Context<'_>, conversation: &Conversation) -> String {
         .replace("response.response.account", &account)
         .replace("response.response.pid", &context.pid.to_string())
         .replace("response.response.current_permission_mode", &mode);
+    if conversation.session.record.deferred.is_some() {
+        splice
+            .set("response.response.resumes_deferred_tool", "true")
+            .replace("response.response.session_state", &quote("running"))
+            .replace("response.response.work_in_flight.busy", "true");
+    }
     let settings = &conversation.settings;
     let extensions = &settings.extensions;
     if !extensions.commands.is_empty() || context.args.has("--disable-slash-commands") {
