@@ -1,9 +1,20 @@
 //! Reads `git status`: all that differs from `HEAD` in the working folder or the index.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::{io, thread};
 
 use crate::util::git::{Blob, Git};
+use crate::util::parallel::joined;
+
+const STATUS: [&str; 7] = [
+    "status",
+    "--porcelain=v2",
+    "--branch",
+    "--no-ahead-behind",
+    "--no-renames",
+    "--untracked-files=no",
+    "--ignore-submodules=none",
+];
 
 #[derive(Default)]
 pub(super) struct Status {
@@ -20,23 +31,27 @@ pub(super) struct Status {
 }
 
 impl Status {
+    /// Git would look for new files only after it has compared the known ones, so two of it run.
     pub fn read(git: &Git) -> io::Result<Self> {
-        let mut args = vec![
-            "--literal-pathspecs",
-            "status",
-            "--porcelain=v2",
-            "-z",
-            "--branch",
-            "--no-ahead-behind",
-            "--no-renames",
-            "--untracked-files=all",
-        ];
-        if !git.prefix.is_empty() {
-            args.extend(["--", &git.prefix]);
-        }
+        let list = |args: &[&str]| {
+            let mut args = [&["--literal-pathspecs"], args, &["-z"]].concat();
+            if !git.prefix.is_empty() {
+                args.extend(["--", &git.prefix]);
+            }
+            git.text(&args, b"")
+        };
+        let (known, new) = thread::scope(|scope| {
+            let new = scope.spawn(|| list(&["ls-files", "--others", "--exclude-standard"]));
+            (list(&STATUS), joined(new.join()))
+        });
         let mut status = Status::default();
-        for record in git.text(&args, b"")?.split_terminator('\0') {
+        for record in known?.split_terminator('\0') {
             status.add(record, &git.prefix);
+        }
+        for path in new?.split_terminator('\0') {
+            status
+                .paths
+                .extend(path.strip_prefix(&git.prefix).map(String::from));
         }
         Ok(status)
     }
@@ -51,7 +66,7 @@ impl Status {
             }
             "1" => 7,
             "u" => 9,
-            _ => 0,
+            _ => return None,
         };
         let mut fields: Vec<_> = rest.splitn(field_count + 1, ' ').collect();
         let path = fields.pop()?.strip_prefix(prefix)?.to_owned();
