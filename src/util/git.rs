@@ -107,6 +107,12 @@ impl Git {
         Some(git)
     }
 
+    /// Git for the submodule or other repository at this path from the working folder, if one is there.
+    pub fn of_nested(&self, path: &str) -> Option<Self> {
+        let top = self.top.join(self.path_from_top(path));
+        is_work_tree(&top).then(|| Git::at(&self.program, &top, &self.env))
+    }
+
     pub fn top(&self) -> &Path {
         &self.top
     }

@@ -113,22 +113,6 @@ impl Folder {
             is_repository: false,
         })
     }
-
-    /// The files of a repository inside this folder, which git lists only by its name and a `/`.
-    pub(super) fn files_of_nested(&self, name: &str) -> io::Result<Vec<String>> {
-        let git = Git::at(&git_program()?, &self.path.join(name), &self.env);
-        let listed = git.text(&["ls-files", "-zco", "--exclude-standard"], b"")?;
-        let mut files = Vec::new();
-        for path in listed.split_terminator('\0') {
-            let path = format!("{name}{path}");
-            if path.ends_with('/') {
-                files.extend(self.files_of_nested(&path)?);
-            } else {
-                files.push(path);
-            }
-        }
-        Ok(files)
-    }
 }
 
 pub(in crate::record) fn git_program() -> io::Result<PathBuf> {

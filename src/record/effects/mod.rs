@@ -5,6 +5,7 @@
 //! between turns is no effect.
 
 mod commits;
+mod committed;
 mod describe;
 mod folder;
 mod history;
@@ -140,7 +141,7 @@ impl Observer {
                 continue;
             };
             match &mut self.mode {
-                Mode::Saving(Some(snapshot)) if !snapshot.ignores(&path) => {
+                Mode::Saving(Some(snapshot)) if !snapshot.may_ignore(&path) => {
                     let before = snapshot.node(&path)?;
                     if before == Node::Absent && snapshot.is_in_the_way(&path)? {
                         continue;

@@ -7,13 +7,13 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-use super::Folder;
 use super::describe::Describer;
 use super::folder::Lister;
 use super::history::{self, Refs};
 use super::status::Status;
+use super::{Folder, committed};
 use crate::cassette::effect::MOST_FILE_BYTES;
-use crate::sys::{self, Beneath, FileStamp, Node};
+use crate::sys::{Beneath, FileStamp, Node};
 use crate::util::parallel::joined;
 
 /// The most that is held of the files that git does not have.
@@ -65,7 +65,7 @@ impl Snapshot {
         let mut paths = Vec::new();
         for path in snapshot.status.paths.iter().filter(|it| !folder.is_own(it)) {
             if path.ends_with('/') {
-                paths.extend(folder.files_of_nested(path)?);
+                paths.extend(committed::files_of_nested(&snapshot.lister.git, path)?);
                 snapshot.nested.insert(path.clone());
             } else {
                 paths.push(path.clone());
@@ -118,9 +118,11 @@ impl Snapshot {
         }
     }
 
-    pub fn ignores(&self, path: &str) -> bool {
+    /// Whether the change of a tool to this file must wait for the look at the end of the turn,
+    /// which goes by all of git's rules.
+    pub fn may_ignore(&self, path: &str) -> bool {
         let git = &self.lister.git;
-        let is_nested = self.nested.iter().any(|nested| path.starts_with(nested));
+        let is_nested = committed::nested_repository_of(git, path).is_some();
         !self.files.contains_key(path) && (is_nested || git.ignores(&git.path_from_top(path)))
     }
 
@@ -205,13 +207,18 @@ impl Snapshot {
     }
 
     fn note_what_is_left_out(&self, later: &Snapshot, describer: &mut Describer<'_>) {
-        for (path, state) in &later.status.submodules {
-            if self.status.submodules.get(path) != Some(state) {
-                describer.leave_out(&format!("the changes in the submodule {path}"));
+        for (path, head) in &later.status.submodules {
+            let start = self.status.head.as_deref().unwrap_or_default();
+            let earlier =
+                committed::commit_of(&self.lister.git, start, path, &self.status.submodules);
+            if earlier.is_some_and(|earlier| earlier != *head) {
+                describer.leave_out(&format!("the commits in the submodule {path}"));
             }
         }
         for path in later.nested.difference(&self.nested) {
-            describer.leave_out(&format!("the history of the repository {path}"));
+            describer.leave_out(&format!(
+                "the new repository or work tree {path}, apart from a repository's files"
+            ));
         }
         for path in later.files.keys() {
             if path.contains(char::REPLACEMENT_CHARACTER) && !self.files.contains_key(path) {
@@ -221,42 +228,19 @@ impl Snapshot {
     }
 
     fn nodes(&self, paths: &[&str]) -> io::Result<Vec<Node>> {
-        let mut committed = paths.to_vec();
-        committed.retain(|path| !self.files.contains_key(*path));
-        let mut checked_out = self.as_checked_out(&committed)?;
+        let mut not_held = paths.to_vec();
+        not_held.retain(|path| !self.files.contains_key(*path));
+        let Status {
+            head, submodules, ..
+        } = &self.status;
+        let mut checked_out = match head {
+            Some(head) => committed::files_at(&self.lister.git, head, &not_held, submodules)?,
+            None => BTreeMap::new(),
+        };
         let node = |path: &&str| match self.files.get(*path) {
             Some(held) => Node::clone(&held.node),
             None => checked_out.remove(*path).unwrap_or(Node::Absent),
         };
         Ok(paths.iter().map(node).collect())
-    }
-
-    /// The files of `HEAD` at these paths. Git writes them out, since it may convert their line ends.
-    fn as_checked_out(&self, paths: &[&str]) -> io::Result<BTreeMap<String, Node>> {
-        let mut nodes = BTreeMap::new();
-        let Some(head) = &self.status.head else {
-            return Ok(nodes);
-        };
-        let mut git = self.lister.git.clone();
-        let entries = git.entries(head, paths)?;
-        if entries.is_empty() {
-            return Ok(nodes);
-        }
-        let scratch = sys::private_temp_dir()?;
-        git.set_variable("GIT_INDEX_FILE", scratch.path().join("index"));
-        git.set("core.splitIndex", "false");
-        let mut lines = String::new();
-        for (path, blob) in &entries {
-            lines += &git.index_info(path, Some(blob), head.len());
-        }
-        git.run(&["update-index", "-z", "--index-info"], lines.as_bytes())?;
-        let prefix = format!("--prefix={}/files/", scratch.path().display());
-        git.run(&["checkout-index", "--all", &prefix], b"")?;
-        let files = Beneath::open(&scratch.path().join("files"))?;
-        for path in entries.into_keys() {
-            let node = files.read(&git.path_from_top(&path), MOST_FILE_BYTES)?;
-            nodes.insert(path, node);
-        }
-        Ok(nodes)
     }
 }

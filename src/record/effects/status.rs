@@ -24,7 +24,7 @@ pub(super) struct Status {
     pub paths: Vec<String>,
     /// The entries of the index that differ from `HEAD`.
     pub staged: BTreeMap<String, Option<Blob>>,
-    /// What git says of each submodule that has changes.
+    /// The commit that each submodule with changes has checked out.
     pub submodules: BTreeMap<String, String>,
     /// The paths with a conflict that is not resolved.
     pub unmerged: Vec<String>,
@@ -46,7 +46,9 @@ impl Status {
         });
         let mut status = Status::default();
         for record in known?.split_terminator('\0') {
-            status.add(record, &git.prefix);
+            if let Some(submodule) = status.add(record, &git.prefix) {
+                status.add_submodule(git, &submodule)?;
+            }
         }
         for path in new?.split_terminator('\0') {
             status
@@ -56,13 +58,29 @@ impl Status {
         Ok(status)
     }
 
-    fn add(&mut self, record: &str, prefix: &str) -> Option<()> {
+    fn add_submodule(&mut self, git: &Git, path: &str) -> io::Result<()> {
+        let Some(git) = git.of_nested(path) else {
+            return Ok(());
+        };
+        let inner = Status::read(&git)?;
+        self.submodules
+            .extend(inner.head.map(|head| (path.into(), head)));
+        for (name, head) in inner.submodules {
+            self.submodules.insert(format!("{path}/{name}"), head);
+        }
+        self.paths
+            .extend(inner.paths.iter().map(|name| format!("{path}/{name}")));
+        Ok(())
+    }
+
+    /// Returns the record's path if that is a submodule, whose files git does not list.
+    fn add(&mut self, record: &str, prefix: &str) -> Option<String> {
         let (kind, rest) = record.split_once(' ')?;
         let field_count = match kind {
             "#" => {
                 let id = rest.strip_prefix("branch.oid ")?;
                 self.head = (id != "(initial)").then(|| id.into());
-                return Some(());
+                return None;
             }
             "1" => 7,
             "u" => 9,
@@ -71,10 +89,7 @@ impl Status {
         let mut fields: Vec<_> = rest.splitn(field_count + 1, ' ').collect();
         let path = fields.pop()?.strip_prefix(prefix)?.to_owned();
         match fields[..] {
-            [_, submodule, ..] if submodule.starts_with('S') => {
-                self.submodules.insert(path, fields.join(" "));
-                return Some(());
-            }
+            [_, submodule, ..] if submodule.starts_with('S') => return Some(path),
             [state, _, _, mode, _, _, id] if !state.starts_with('.') => {
                 self.staged.insert(path.clone(), Blob::parse(mode, id));
             }
@@ -82,6 +97,6 @@ impl Status {
             _ => {}
         }
         self.paths.push(path);
-        Some(())
+        None
     }
 }

@@ -43,6 +43,26 @@ fn a_repository_inside_the_folder_has_its_files_recorded() {
 }
 
 #[test]
+fn the_files_of_a_submodule_are_recorded() {
+    let setup = format!(
+        "mkdir inner; cd inner; echo a > a; echo b > b; echo c > c\n{REPOSITORY}\ncd ..\n{REPOSITORY}"
+    );
+    let twins = Twins::new(&setup, "echo more >> inner/$2; echo new > inner/new-$2")
+        .with_host("claude -p a; claude -p b; claude -p a");
+    twins.record().success().stderr(contains("leave out").not());
+    twins.replay().success();
+    let files = "cd inner; git status --short; cat *";
+    assert_eq!(twins.sh("two", files), twins.sh("one", files));
+}
+
+#[test]
+fn a_work_tree_inside_the_folder_belongs_to_its_own_run() {
+    let host = "git worktree add -q inner; (cd inner; claude -p in) & claude -p out; wait";
+    let twins = Twins::new(REPOSITORY, "sleep 0.1; echo $2 > $2; sleep 0.2").with_host(host);
+    assert_eq!(twins.round_trip().matches(r#""effect":"#).count(), 2);
+}
+
+#[test]
 fn ignored_files_and_those_of_the_host_are_no_effects() {
     let work = "mkdir build; echo x > build/x; echo a > a; echo noise; sleep 0.1";
     let host = "echo $$ > before; claude -p work 2>&1 | tee log; echo $$ > after";
