@@ -18,6 +18,8 @@ pub(in crate::record) struct Folder {
     /// The process of the tap.
     tap: u32,
     /// How the paths of the recorder's and the CLI's own files start.
+    own_anywhere: Vec<PathBuf>,
+    /// The same from this folder, for those that are in it.
     own_files: Vec<String>,
     /// An empty repository, through which git lists a folder that is in none.
     stand_in: OnceCell<TempDir>,
@@ -47,18 +49,27 @@ impl Folder {
             own.extend([CONFIG_FILE, ".cache/claude"].map(|name| home.join(name)));
         }
         own.extend(variable("TMPDIR").map(|folder| folder.join("claude-")));
-        let start = path.join("").to_string_lossy().into_owned();
-        let mut own_files = Vec::new();
-        for own in own {
-            let inside = own.to_str().and_then(|own| own.strip_prefix(&start));
-            own_files.extend(inside.filter(|inside| !inside.is_empty()).map(String::from));
-        }
-        Folder {
-            path: path.into(),
+        let mut folder = Folder {
+            path: PathBuf::new(),
             env: env.clone(),
             tap,
-            own_files,
+            own_anywhere: own,
+            own_files: Vec::new(),
             stand_in: OnceCell::new(),
+        };
+        folder.move_to(path);
+        folder
+    }
+
+    /// Follows the CLI to another folder.
+    pub(super) fn move_to(&mut self, path: &Path) {
+        self.path = real_path(path);
+        let start = self.path.join("").to_string_lossy().into_owned();
+        self.own_files.clear();
+        for own in &self.own_anywhere {
+            let inside = own.to_str().and_then(|own| own.strip_prefix(&start));
+            self.own_files
+                .extend(inside.filter(|inside| !inside.is_empty()).map(String::from));
         }
     }
 

@@ -72,6 +72,18 @@ impl Refs {
         Ok(refs)
     }
 
+    /// Makes these the refs of a new work tree, which has a new branch at `commit`.
+    pub fn add_worktree(&mut self, branch: String, commit: &str) {
+        let start = Ref {
+            commit: commit.into(),
+            tag: None,
+            is_checked_out_elsewhere: false,
+        };
+        self.all.insert(branch.clone(), start);
+        self.branch = Some(branch);
+        self.is_shared = true;
+    }
+
     fn target(&self, name: &str) -> Option<(&String, &Option<String>)> {
         self.all.get(name).map(|it| (&it.commit, &it.tag))
     }

@@ -14,6 +14,7 @@ mod snapshot;
 mod status;
 mod tools;
 mod turns;
+mod worktree;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant, SystemTime};
@@ -24,9 +25,11 @@ pub(super) use folder::{Folder, git_program};
 use snapshot::{Snapshot, Transition};
 use tools::FileTools;
 use turns::{Boundary, Turns};
+use worktree::AwaitedWorktree;
 
 use crate::cassette::effect::{Budget, Effect};
 use crate::cassette::{Frame, Stream};
+use crate::protocol::args::turn_call;
 use crate::redact::Scrubber;
 use crate::sys::{self, Node};
 
@@ -63,6 +66,7 @@ impl Findings {
 /// Follows the turns of one run.
 pub(super) struct Observer {
     folder: Folder,
+    worktree: Option<AwaitedWorktree>,
     turns: Turns,
     tools: FileTools,
     mode: Mode,
@@ -82,16 +86,17 @@ impl Observer {
     /// `None` for a call that runs no turn. With `saves`, call this before the CLI starts.
     pub fn start(
         argv: &[String],
-        folder: Folder,
+        mut folder: Folder,
         saves: bool,
         started: SystemTime,
     ) -> io::Result<Option<Self>> {
-        let Some(turns) = Turns::of_call(argv) else {
+        let Some(args) = turn_call(argv) else {
             return Ok(None);
         };
         let mut observer = Observer {
+            worktree: AwaitedWorktree::of_call(&args, &mut folder),
             folder,
-            turns,
+            turns: Turns::of_call(&args),
             tools: FileTools::default(),
             mode: if saves {
                 Mode::Saving(None)
@@ -109,6 +114,9 @@ impl Observer {
 
     /// The effects that belong before this frame.
     pub fn before(&mut self, frame: &Frame, scrubber: &mut Scrubber) -> io::Result<Vec<Effect>> {
+        if let Some(claimed) = turns::claimed_folder(frame) {
+            self.folder.move_to(&self.folder.path.join(claimed));
+        }
         match self.turns.follow(frame) {
             Some(Boundary::Start) => self.begin_turn().map(|()| Vec::new()),
             Some(Boundary::End) => {
@@ -133,10 +141,27 @@ impl Observer {
         Ok(())
     }
 
+    /// Moves to the work tree that the CLI has made, and takes it as it was then.
+    fn follow_into_worktree(&mut self) -> io::Result<()> {
+        let Some(awaited) = &self.worktree else {
+            return Ok(());
+        };
+        let Some(path) = awaited.find(self.cli)? else {
+            return Ok(());
+        };
+        self.worktree = None;
+        self.folder.move_to(&path);
+        if let Mode::Saving(Some(snapshot)) = &mut self.mode {
+            snapshot.become_new_worktree(&self.folder)?;
+        }
+        Ok(())
+    }
+
     /// The change of a Write or an Edit, if `line` has the result of one.
     fn after_tool(&mut self, line: &[u8], scrubber: &mut Scrubber) -> io::Result<Vec<Effect>> {
         let mut effects = Vec::new();
         for call in self.tools.finished_in(line) {
+            self.follow_into_worktree()?;
             let Some(path) = self.folder.path_inside(&call.path) else {
                 continue;
             };
@@ -166,6 +191,7 @@ impl Observer {
     }
 
     fn compare(&mut self, scrubber: &mut Scrubber) -> io::Result<Vec<Effect>> {
+        self.follow_into_worktree()?;
         let before = match &mut self.mode {
             Mode::Saving(snapshot) => snapshot.take(),
             Mode::Noticing(since) => {

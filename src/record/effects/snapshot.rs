@@ -75,6 +75,34 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    /// Turns a snapshot of a repository into that of a work tree which has been added to it since,
+    /// as it was when it was checked out.
+    pub fn become_new_worktree(&mut self, folder: &Folder) -> io::Result<()> {
+        self.lister = folder.lister()?;
+        let name = folder
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let branch = format!("refs/heads/worktree-{name}");
+        let log = self
+            .lister
+            .git
+            .text(&["rev-list", "--walk-reflogs", "HEAD"], b"")?;
+        let no_start =
+            || io::Error::other("git keeps no log that says where the work tree started");
+        let start = log.lines().last().ok_or_else(no_start)?;
+        self.refs.add_worktree(branch, start);
+        self.status = Status {
+            head: Some(start.into()),
+            ..Status::default()
+        };
+        self.disk = Beneath::open(&folder.path)?;
+        self.files.clear();
+        self.nested.clear();
+        Ok(())
+    }
+
     fn hold(
         &mut self,
         paths: Vec<String>,

@@ -2,7 +2,7 @@
 
 use crate::cassette::{Frame, Stream};
 use crate::decode::Json;
-use crate::protocol::args::{Format, turn_call};
+use crate::protocol::args::{Args, Format};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Boundary {
@@ -24,16 +24,14 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    /// `None` for a call that runs no turn.
-    pub fn of_call(argv: &[String]) -> Option<Self> {
-        let args = turn_call(argv)?;
-        Some(Turns {
+    pub fn of_call(args: &Args) -> Self {
+        Turns {
             format: args.format(),
             is_open: !args.streams_input(),
             takes_prompts: args.streams_input(),
             waiting: 0,
             is_without_tools: args.format().is_stream(),
-        })
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -97,6 +95,21 @@ impl Turns {
         self.waiting = self.waiting.saturating_sub(1);
         std::mem::take(&mut self.is_open).then_some(Boundary::End)
     }
+}
+
+/// The folder that a CLI which was started ahead of time is told to work in, if `frame` tells it.
+pub(super) fn claimed_folder(frame: &Frame) -> Option<String> {
+    let Frame::Data(Stream::Stdin, line) = frame else {
+        return None;
+    };
+    if !contains(line, "claim_session") {
+        return None;
+    }
+    let request = parse(line)?.get("request")?;
+    if !request.get("subtype")?.is("claim_session") {
+        return None;
+    }
+    request.text_at("cwd").map(String::from)
 }
 
 /// The word is looked for first, since parsing every line would slow the recorder down.
