@@ -93,6 +93,15 @@ impl Folder {
         (!self.is_own(&path)).then_some(path)
     }
 
+    /// Whether a file that a tool has named is one that the CLI keeps for itself, such as a plan.
+    pub(super) fn is_the_clis(&self, named: &Path) -> bool {
+        let path = real_path(&self.path.join(named));
+        let path = path.to_string_lossy();
+        self.own_anywhere
+            .iter()
+            .any(|own| path.starts_with(&*own.to_string_lossy()))
+    }
+
     fn relative(&self, path: &Path) -> Option<String> {
         Some(path.strip_prefix(&self.path).ok()?.to_str()?.into())
     }

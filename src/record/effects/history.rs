@@ -13,6 +13,8 @@ use crate::util::git::Git;
 /// How far back from a branch an earlier commit is looked for.
 const DEEPEST_BASE: &str = "--max-count=1000";
 
+const STASH: &str = "refs/stash";
+
 const REF_FORMAT: &str =
     "--format=%(refname)%00%(objectname)%00%(*objectname)%00%(HEAD)%00%(worktreepath)";
 
@@ -54,6 +56,7 @@ impl Refs {
             "refs/heads",
             "refs/tags",
             "refs/remotes",
+            STASH,
         ];
         for line in git.text(&args, b"")?.lines() {
             if let [name, id, tagged, head, work_tree] = line.split('\0').collect::<Vec<_>>()[..] {
@@ -165,6 +168,10 @@ impl History<'_> {
         let new_head = self.after.status.head.as_deref();
         let mut moved: BTreeSet<&String> = self.old.all.keys().chain(new.all.keys()).collect();
         moved.retain(|name| check_ref(name).is_ok() && self.old.target(name) != new.target(name));
+
+        if self.old.target(STASH) != new.target(STASH) {
+            describer.leave_out("the change to git's stash");
+        }
 
         let mut tips = Vec::new();
         if new_head != self.old_head {

@@ -163,6 +163,13 @@ impl Observer {
         for call in self.tools.finished_in(line) {
             self.follow_into_worktree()?;
             let Some(path) = self.folder.path_inside(&call.path) else {
+                if matches!(self.mode, Mode::Saving(_)) && !self.folder.is_the_clis(&call.path) {
+                    let what = format!(
+                        "{}, which is outside the working folder",
+                        call.path.display()
+                    );
+                    Describer::new(scrubber, &mut self.findings).leave_out(&what);
+                }
                 continue;
             };
             match &mut self.mode {

@@ -296,6 +296,14 @@ fn what_cannot_be_saved_is_reported() {
         .success()
         .stderr(contains("leave out a change: the link `link` points out"));
 
+    let outside = tool("1", "Write", json!({"file_path": "../x", "content": ""}));
+    let cli = format!("echo a > a; git stash -qu\n{outside}{RESULT}");
+    Twins::with_cli(REPOSITORY, &cli)
+        .with_host(&format!("claude -p work {STREAM_JSON}"))
+        .record()
+        .stderr(contains("../x, which is outside"))
+        .stderr(contains("git's stash"));
+
     let twins = Twins::new("", "head -c 33554433 /dev/zero > huge");
     twins
         .record()
