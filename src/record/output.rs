@@ -53,6 +53,11 @@ impl Output {
                 target.display()
             );
         }
+        ensure!(
+            header.effects || !open(&target).is_ok_and(|old| old.header.effects),
+            "{} was recorded with --effects, and would lose them: add --effects, or delete it first",
+            target.display()
+        );
         let cannot = || format!("cannot write {}", target.display());
         let (path, file) = create_unused(&target, always_beside).with_context(cannot)?;
         file.lock().with_context(cannot)?;

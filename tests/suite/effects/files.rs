@@ -105,6 +105,10 @@ fn effects_need_the_option_and_the_option_needs_effects() {
         .run_in("two", "replay c")
         .code(2)
         .stderr(contains("Add --effects"));
+    twins
+        .run_in("two", "record -o c --claude real")
+        .code(2)
+        .stderr(contains("would lose them"));
     twins.dir.write(
         "d",
         r#"{"claude_cassette":1,"source":"derived","base":"c"}"#,
