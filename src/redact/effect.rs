@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::placeholder::{PREFIX, SECRET, placeholders_in};
 use super::{Live, Scrubber};
-use crate::cassette::effect::{Content, Effect, FileChange, GitChange};
+use crate::cassette::effect::{Content, Effect, FileChange, GitChange, MOST_FILE_BYTES};
 
 impl Scrubber {
     /// A file's content with its placeholders in place. It keeps the number of its lines.
@@ -40,6 +40,10 @@ impl Live {
         let mut live = Vec::with_capacity(recorded.len());
         let mut done = 0;
         for found in placeholders_in(&text) {
+            // The caller refuses such a file, and further values could fill the memory.
+            if live.len() > MOST_FILE_BYTES {
+                break;
+            }
             if let Some(value) = self.value(found.meaning, &text[found.span.end..]) {
                 live.extend(&recorded[done..found.span.start]);
                 live.extend(found.spelling.apply(&value).bytes());

@@ -8,7 +8,9 @@ use std::fmt;
 
 pub use content::{Edit, Fingerprint};
 pub(crate) use content::{edits_between, with_edits};
-pub(crate) use rules::{Budget, MOST_FILE_BYTES, RuleError, check_link, check_path, check_ref};
+pub(crate) use rules::{
+    Budget, MOST_FILE_BYTES, MOST_TURN_BYTES, RuleError, check_link, check_path, check_ref,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

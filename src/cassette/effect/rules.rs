@@ -12,6 +12,9 @@ pub(crate) const MOST_FILE_BYTES: usize = 32 << 20;
 const MOST_BYTES: usize = 128 << 20;
 const MOST_CHANGES: usize = 100_000;
 
+/// The most that the files of one turn may come to, once their edits and live values are in them.
+pub(crate) const MOST_TURN_BYTES: usize = 1 << 30;
+
 const LONGEST_PATH: usize = 4096;
 
 /// The placeholder for the working folder, with which the target of a link may start.
@@ -44,6 +47,8 @@ pub(crate) enum RuleError {
     TooLarge,
     #[error("the effects are over the limit of {MOST_CHANGES} changes")]
     TooMany,
+    #[error("the files that the turn writes are over the limit of {} GiB", MOST_TURN_BYTES >> 30)]
+    TurnTooLarge,
 }
 
 type Result<T = ()> = std::result::Result<T, RuleError>;

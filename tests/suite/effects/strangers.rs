@@ -110,6 +110,22 @@ fn too_many_effects_are_refused_before_anything_is_written() {
 }
 
 #[test]
+fn live_values_cannot_make_a_file_pass_the_limit() {
+    let text = "<cassette:env:BIG>".repeat(100_000);
+    let dir = with_effects(
+        "",
+        &[
+            write("first"),
+            json!({"file": {"path": "x", "after": {"text": text}}}),
+        ],
+    );
+    dir.shell("cd work; BIG=$(seq 9000) claude-cassette replay --effects ../c -- claude -p work")
+        .code(125)
+        .stderr(contains("over the limit"));
+    assert_eq!(dir.list("work").len(), 0);
+}
+
+#[test]
 fn no_link_or_live_value_leads_outside_or_into_git() {
     for (setup, effects) in [
         ("ln -s ../outside l", vec![write("l/x")]),

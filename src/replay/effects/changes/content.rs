@@ -65,7 +65,7 @@ pub(super) fn outcome(
             Some(context.live.in_file(&recorded))
         }
         Content::Edits(edits) => {
-            let edits = live_edits(context, edits)?;
+            let edits = live_edits(context, path, edits)?;
             Blob::parts_of(old).and_then(|(_, bytes)| with_edits(bytes, &edits))
         }
         Content::MovedFrom(_) | Content::AsFile | Content::AsHead => None,
@@ -92,6 +92,7 @@ pub(super) fn file(change: &FileChange, bytes: Vec<u8>, old: &Node) -> Node {
 /// Whether `node` is what these edits make of the file with the fingerprint.
 pub(super) fn is_edited(
     context: &Context<'_>,
+    path: &str,
     node: &Node,
     edits: &[Edit],
     print: &Fingerprint,
@@ -99,7 +100,7 @@ pub(super) fn is_edited(
     let Node::File { bytes, .. } = node else {
         return Ok(false);
     };
-    let edits = live_edits(context, edits)?;
+    let edits = live_edits(context, path, edits)?;
     let Some(earlier) = with_edits(bytes, &Edit::reversed(&edits)) else {
         return Ok(false);
     };
@@ -107,13 +108,20 @@ pub(super) fn is_edited(
     Ok(has_new_lines && has_fingerprint(context, &earlier, print))
 }
 
-fn live_edits(context: &Context<'_>, edits: &[Edit]) -> Result<Vec<Edit>> {
+fn live_edits(context: &Context<'_>, path: &str, edits: &[Edit]) -> Result<Vec<Edit>> {
     let mut live = Vec::new();
+    let mut bytes = 0;
     for edit in edits {
+        let old = live_text(context, &edit.old)?;
+        let new = live_text(context, &edit.new)?;
+        bytes += old.len() + new.len();
+        if bytes > 2 * MOST_FILE_BYTES {
+            return Err(RuleError::FileTooLarge(path.into()).into());
+        }
         live.push(Edit {
             line: edit.line,
-            old: live_text(context, &edit.old)?,
-            new: live_text(context, &edit.new)?,
+            old,
+            new,
         });
     }
     Ok(live)

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use super::content::{self, is_recorded, live_path};
 use super::{Refusal, Result};
 use crate::cassette::effect::{
-    Content, Effect, FileChange, Fingerprint, MOST_FILE_BYTES, RuleError,
+    Content, Effect, FileChange, Fingerprint, MOST_FILE_BYTES, MOST_TURN_BYTES, RuleError,
 };
 use crate::replay::context::Context;
 use crate::sys::{Beneath, FileStamp, Node};
@@ -83,6 +83,8 @@ struct Planner<'a> {
     deleted: BTreeMap<String, (Option<&'a Fingerprint>, Option<Rc<Node>>)>,
     /// The paths whose latest change did not fit. A file may be as a later change leaves it.
     misfits: BTreeSet<String>,
+    /// The size of all that the steps write.
+    bytes: usize,
 }
 
 impl FilePlan {
@@ -103,6 +105,7 @@ impl FilePlan {
             },
             deleted: BTreeMap::new(),
             misfits: BTreeSet::new(),
+            bytes: 0,
         };
         for effect in effects {
             let step = match effect {
@@ -169,6 +172,12 @@ impl<'a> Planner<'a> {
             return Ok(Step::Nothing);
         };
         self.misfits.remove(&path);
+        if let Node::File { bytes, .. } = &*new {
+            self.bytes += bytes.len();
+        }
+        if self.bytes > MOST_TURN_BYTES {
+            return Err(RuleError::TurnTooLarge.into());
+        }
         self.plan.planned.insert(path.clone(), new.clone());
         Ok(Step::Put { path, old, new })
     }
@@ -191,7 +200,7 @@ impl<'a> Planner<'a> {
                 Ok(matches!(node, Node::Absent | Node::Blocked | Node::Folder))
             }
             (Content::Edits(edits), Some(print)) => {
-                content::is_edited(self.context, node, edits, print)
+                content::is_edited(self.context, path, node, edits, print)
             }
             (Content::MovedFrom(source), _) => {
                 let source = self.deleted.get(&live_path(self.context, source)?);
