@@ -108,6 +108,23 @@ fn only_session_start_reports_to_a_host_that_has_not_asked() {
 }
 
 #[test]
+fn the_verbose_json_format_has_no_reports_on_hooks_or_tasks() {
+    for (name, expected) in [
+        ("hook/session-start", "system assistant result"),
+        (
+            "tools/progress",
+            "system assistant tool_progress user assistant tool_use_summary result",
+        ),
+    ] {
+        let call = format!("replay {name} -- claude -p hi --output-format json --verbose");
+        let printed = TestDir::new().cli(&call).success().stdout_text();
+        let events: Vec<Value> = serde_json::from_str(&printed).unwrap();
+        let types = events.iter().map(|event| event["type"].as_str().unwrap());
+        assert_eq!(Vec::from_iter(types).join(" "), expected);
+    }
+}
+
+#[test]
 fn a_manual_compaction_is_a_turn_between_two_others() {
     let steps = [
         "prompt a",

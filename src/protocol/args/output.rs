@@ -8,6 +8,22 @@ use super::Format;
 use crate::decode::{Json, mend};
 use crate::util::splice::{Splice, quote};
 
+/// The types and subtypes of the events that the list of `json --verbose` does not have.
+const ONLY_STREAMED: [&str; 12] = [
+    "active_goal",
+    "autocompact_state",
+    "commands_changed",
+    "hook_progress",
+    "hook_response",
+    "hook_started",
+    "post_turn_summary",
+    "session_metadata",
+    "task_notification",
+    "task_progress",
+    "task_started",
+    "task_updated",
+];
+
 /// A part of what a run printed. It ends in LF unless the output did not.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Printed {
@@ -22,7 +38,8 @@ impl Format {
     pub(crate) fn prints(self, event: &str) -> bool {
         match self {
             Format::Text | Format::Json => is_result(event),
-            Format::JsonVerbose | Format::Stream | Format::StreamWithDeltas => true,
+            Format::JsonVerbose => !is_only_streamed(event),
+            Format::Stream | Format::StreamWithDeltas => true,
         }
     }
 
@@ -92,6 +109,11 @@ impl Format {
         }
         parts
     }
+}
+
+fn is_only_streamed(event: &str) -> bool {
+    let name = Json::parse(event).and_then(|event| event.get("subtype").or(event.get("type")));
+    name.is_some_and(|name| ONLY_STREAMED.iter().any(|listed| name.is(listed)))
 }
 
 fn is_result(event: &str) -> bool {
