@@ -11,7 +11,7 @@ use super::settings;
 use crate::decode::{Json, entries, items};
 use crate::protocol::environment::CONFIG_DIR;
 use crate::replay::context::Context;
-use crate::replay::front::mcp::{Approval, Scope, StoredServer};
+use crate::replay::front::mcp::{Approval, Scope, StoredServer, check_entry};
 use crate::replay::store::StateDir;
 use crate::sys;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
@@ -159,12 +159,8 @@ fn is_object(json: Json<'_>) -> bool {
 fn servers_in(holder: Option<Json<'_>>, scope: Scope) -> Vec<StoredServer> {
     let mut servers = Vec::new();
     for (name, config) in entries(holder.and_then(|holder| holder.get(SERVERS))) {
-        // The CLI skips an entry that names no server.
-        if config
-            .text_at("command")
-            .or(config.text_at("url"))
-            .is_some()
-        {
+        // The CLI skips an entry that is not valid.
+        if check_entry(&config.raw().parse().unwrap_or_default()).is_ok() {
             servers.push(StoredServer {
                 name: name.into(),
                 scope,

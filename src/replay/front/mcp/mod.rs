@@ -1,11 +1,13 @@
 //! The MCP servers of a call.
 
+mod entry;
 mod messages;
 mod server;
 mod stored;
 
 use serde_json::{Value, json};
 
+pub use self::entry::check_entry;
 pub use self::messages::{initialize, initialized, list_tools, request};
 pub use self::server::{Origin, PLACEHOLDER_TOOL, Server, State};
 pub use self::stored::{Approval, Scope, StoredServer, in_effect};
