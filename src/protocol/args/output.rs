@@ -9,13 +9,14 @@ use crate::decode::{Json, mend};
 use crate::util::splice::{Splice, quote};
 
 /// The types and subtypes of the events that the list of `json --verbose` does not have.
-const ONLY_STREAMED: [&str; 12] = [
+const ONLY_STREAMED: [&str; 13] = [
     "active_goal",
     "autocompact_state",
     "commands_changed",
     "hook_progress",
     "hook_response",
     "hook_started",
+    "permission_denied",
     "post_turn_summary",
     "session_metadata",
     "task_notification",
