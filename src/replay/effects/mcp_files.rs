@@ -46,7 +46,7 @@ impl<'a> McpFiles<'a> {
         let mut servers = servers_in(config, Scope::User);
         for folder in Vec::from_iter(self.context.cwd.ancestors()).iter().rev() {
             if let Some(text) = self.read(&folder.join(PROJECT_FILE)) {
-                servers.extend(servers_in(parse(&text), Scope::Project));
+                servers.extend(servers_in(Json::parse(&text), Scope::Project));
             }
         }
         servers.extend(servers_in(project, Scope::Local));
@@ -62,7 +62,7 @@ impl<'a> McpFiles<'a> {
     /// A cassette must not get a server started by writing it into one of these files.
     fn read(&self, path: &Path) -> Option<String> {
         let text = fs::read_to_string(path).ok()?;
-        (!is_from_cassette(self.context, path)).then_some(text)
+        (!is_from_cassette(self.context, path)).then(|| json_in(&text).into())
     }
 
     /// The servers of the scopes that a turn reads.
@@ -101,7 +101,7 @@ impl<'a> McpFiles<'a> {
         let lock = sys::lock_folder(folder)?;
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => "{}".into(),
-            other => other?,
+            other => json_in(&other?).into(),
         };
         let mut keys = vec![SERVERS.into()];
         if scope == Scope::Local {
@@ -123,8 +123,9 @@ impl<'a> McpFiles<'a> {
 
     /// Why the working folder's `.mcp.json` is no JSON.
     pub fn project_file_error(&self) -> Option<serde_json::Error> {
-        let text = fs::read_to_string(self.path(Scope::Project)).ok()?;
-        text.trim_start_matches('\u{feff}').parse::<Value>().err()
+        self.read(&self.path(Scope::Project))?
+            .parse::<Value>()
+            .err()
     }
 
     fn project_key(&self) -> String {
@@ -148,8 +149,12 @@ fn config_file_of_the_test(context: &Context<'_>) -> Option<PathBuf> {
     Some(file)
 }
 
-fn parse(text: &str) -> Option<Json<'_>> {
-    Json::parse(text.trim_start_matches('\u{feff}'))
+/// A file's text without a byte order mark. A blank one counts as an empty object.
+fn json_in(text: &str) -> &str {
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => "{}",
+        json => json,
+    }
 }
 
 fn is_object(json: Json<'_>) -> bool {
@@ -234,7 +239,7 @@ impl OpenFile {
     /// Whether a change would lose something that the file holds.
     pub fn is_malformed(&self) -> bool {
         let holds_servers = self.servers().is_none_or(is_object);
-        !(parse(&self.text).is_some_and(is_object) && holds_servers)
+        !(Json::parse(&self.text).is_some_and(is_object) && holds_servers)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -243,12 +248,12 @@ impl OpenFile {
 
     fn servers(&self) -> Option<Json<'_>> {
         let mut keys = self.keys.iter();
-        keys.try_fold(parse(&self.text)?, |json, key| json.get(key))
+        keys.try_fold(Json::parse(&self.text)?, |json, key| json.get(key))
     }
 
     /// Saves the file with this entry for the server, or with none. A kill leaves it old or new.
     pub fn save(self, name: &str, config: Option<&str>) -> io::Result<()> {
-        let document = match parse(&self.text) {
+        let document = match Json::parse(&self.text) {
             Some(document) if !self.is_malformed() => document,
             _ => return Err(io::Error::other("it does not hold a JSON object")),
         };
