@@ -15,6 +15,7 @@ mod sdk;
 mod sdk_values;
 mod spending;
 mod subcommands;
+mod subscription;
 mod transcripts;
 
 use std::path::Path;
@@ -53,10 +54,11 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 14] = [
+const GROUPS: [Group; 15] = [
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("subcommands", subcommands::prepare, subcommands::checks),
+    ("subscription", subcommands::prepare, subscription::checks),
     ("differential", differential::prepare, differential::checks),
     ("scripts", scripts::prepare, scripts::checks),
     ("sdk", sdk::prepare, sdk::checks),
