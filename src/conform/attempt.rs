@@ -122,6 +122,10 @@ fn is_mistake(unused: &UnusedFault, origin: Origin) -> bool {
 
 fn doubt_about(trial: &Trial, findings: &[Finding]) -> Option<Doubt> {
     if trial.ran.ending == Ending::Hung {
+        // Before its turn a host may be busy starting, and held up by the others that are.
+        if trial.turns().is_empty() {
+            return Some(Doubt::Load);
+        }
         return Some(Doubt::LoadWhileIdle);
     }
     // A host has timers, ports and files of its own. Any of them can make it give up.

@@ -59,6 +59,10 @@ impl Suite {
 
     /// The reason to skip a case that only its trial shows.
     pub(super) fn skip_after(&self, trial: &Trial, findings: &[Finding]) -> Result<Option<Skip>> {
+        // A host that was too slow to get to its turn has shown nothing.
+        if trial.turns().is_empty() && trial.ran_out_of_time() {
+            return Ok(None);
+        }
         if let Some(skip) = ruled_out_by(&trial.invocations, &trial.case)? {
             return Ok(Some(skip));
         }

@@ -89,6 +89,10 @@ impl Suite {
             }
             (position, attempt)
         };
+        // The load of cases must not decide a skip, so the turns that decide one are run first.
+        for case in cases {
+            self.can_reach(case);
+        }
         // The cases that wait go first, so that the others fill the time.
         let mut order = Vec::from_iter(0..cases.len());
         order.sort_by_key(|position| !pace::is_timed(&cases[*position]));
@@ -127,6 +131,10 @@ impl Suite {
             Ok(plain) => Pace::of(&plain, 1).max(self.pace),
             Err(_) => self.pace,
         }
+    }
+
+    pub(super) fn jobs_per_core(&self) -> u32 {
+        self.jobs.div_ceil(parallel::cores()) as u32
     }
 
     /// Whether the run has been told to stop.

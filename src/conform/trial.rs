@@ -129,7 +129,8 @@ impl Suite {
     fn limits(&self, case: &Case, prompts: usize, pace: Pace) -> Limits {
         let silence = pace.timeout(case) + self.patience;
         let mut limits = Limits {
-            start: silence,
+            // A start that needs the processor takes that much longer beside other cases.
+            start: silence + pace.slack * (2 * self.jobs_per_core()),
             silence,
             backoff: self.patience * BACKOFF_PER_PATIENCE,
             turn_fails: !case.expects(Outcome::Completed)

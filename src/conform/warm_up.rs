@@ -52,8 +52,7 @@ impl Suite {
 
         // The first turn's time may be that of a build, so a second one sets the pace.
         let second = self.try_case(&Case::plain("plain"), Pace::of(&first, 0))?;
-        let jobs_per_core = self.jobs.div_ceil(parallel::cores()) as u32;
-        self.pace = Pace::of(&second, jobs_per_core);
+        self.pace = Pace::of(&second, self.jobs_per_core());
         let session_id = self.plain_call.args.value("--session-id");
         let mut later_ids = second
             .invocations
