@@ -1,5 +1,6 @@
 //! The answers to a host's control requests. The expected values were measured on 2.1.358.
 
+mod files;
 mod init;
 mod servers;
 mod session;

@@ -1,6 +1,7 @@
 //! What the fake does outside its own process. Only the live call says what is started or dialled.
 
 pub mod changes;
+pub mod checkpoints;
 pub mod extensions;
 pub mod mcp;
 pub mod mcp_files;

@@ -1,5 +1,6 @@
 //! The lines of a host's streamed input, sorted into prompts, replies and requests.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
@@ -11,6 +12,7 @@ use crate::protocol::args::prompt_of;
 use crate::protocol::messages::to_raw;
 use crate::protocol::queue::can_share_turn;
 use crate::protocol::slash_command::{SlashCommand, slash_text};
+use crate::util::uuid::new_uuid;
 
 /// What the host has sent, and no turn has taken yet.
 #[derive(Default)]
@@ -53,6 +55,8 @@ pub struct Prompt {
     pub is_queued: bool,
     /// The earlier prompts that were merged into this one.
     pub merged: Vec<Prompt>,
+    /// The id that it gets if the host gave it none.
+    pub drawn_id: OnceCell<String>,
 }
 
 /// What a prompt asks of the CLI.
@@ -107,6 +111,13 @@ impl Prompt {
         let [before, after] = &self.padding;
         let as_typed = || to_raw(&format_args!("{before}{}{after}", self.text)).into();
         self.content.clone().unwrap_or_else(as_typed)
+    }
+
+    /// The id of its echo, of its row in the transcript, and of its checkpoint.
+    pub fn id(&self) -> &str {
+        self.uuid
+            .as_ref()
+            .unwrap_or_else(|| self.drawn_id.get_or_init(new_uuid))
     }
 
     pub fn command(&self) -> Option<&SlashCommand> {
@@ -187,6 +198,7 @@ impl Inbox {
             uuid,
             echo,
             kind: PromptKind::of_line(line),
+            drawn_id: OnceCell::new(),
             can_share_turn: can_share_turn(line),
             ..Prompt::default()
         });

@@ -9,7 +9,6 @@ use crate::decode::Json;
 use crate::protocol::args::prompt_of;
 use crate::protocol::messages::{self, Event, PromptState, User, user_message};
 use crate::protocol::queue;
-use crate::util::uuid::new_uuid;
 
 impl Inbox {
     /// The queued prompts up to the first that needs a turn of its own.
@@ -62,8 +61,7 @@ impl Prompt {
             is_replay: true,
             ..User::new(message)
         });
-        let uuid = self.uuid.clone().unwrap_or_else(new_uuid);
-        event.line_with_id(conversation.session.id(), &uuid)
+        event.line_with_id(conversation.session.id(), self.id())
     }
 }
 

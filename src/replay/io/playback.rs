@@ -64,6 +64,7 @@ impl<'p, 'a> Playing<'p, 'a> {
 
         if playback.run.runs_turns() {
             self.connection.note_prompt(playback.prompt);
+            self.connection.add_checkpoint(playback.prompt)?;
             self.connection.begin_turn(playback.prompt);
         }
 

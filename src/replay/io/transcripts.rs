@@ -245,13 +245,17 @@ impl Connection<'_> {
         self.transcripts.path_of(self.conversation.session.id())
     }
 
-    /// Where the session's plan is saved. That is never in the user's own config folder.
-    pub fn plan_path(&mut self) -> PathBuf {
-        let mut folder = self.state.file("plans");
+    /// A folder beside the transcripts. It is never in the user's own config folder.
+    pub fn own_folder(&self, name: &str) -> PathBuf {
         if self.transcripts.saved.are_kept() {
-            folder = location::projects_folder(self.context).with_file_name("plans");
+            return location::projects_folder(self.context).with_file_name(name);
         }
-        folder.join(format!(
+        self.state.file(name)
+    }
+
+    /// Where the session's plan is saved.
+    pub fn plan_path(&mut self) -> PathBuf {
+        self.own_folder("plans").join(format!(
             "plan-{:08x}.md",
             hash(self.conversation.session.id()) as u32
         ))

@@ -70,6 +70,9 @@ impl Workbench {
         input: &Value,
     ) -> Flow<ToolOutput> {
         if tool != "Bash" {
+            if tool != "Read" {
+                connection.track_file(&self.tools.path_in(input))?;
+            }
             let output = self.tools.run_file_tool(tool, input);
             let output = output.map_err(CassetteFailure::from)?;
             connection

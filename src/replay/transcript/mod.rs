@@ -326,8 +326,8 @@ impl Transcript {
             is_meta: prompt.kind == PromptKind::Continuation,
             merged_send_uuids: &prompt.merged_uuids,
         };
-        let uuid = prompt.uuid.clone().unwrap_or_else(new_uuid);
-        self.main.append(body, &uuid, &self.origin, sink);
+        let uuid = prompt.uuid.as_ref().unwrap_or(&prompt.own_id);
+        self.main.append(body, uuid, &self.origin, sink);
         if !matches!(prompt.kind, PromptKind::Note | PromptKind::Continuation) {
             self.last_prompt = self.copied_prompt.take().or(Some(prompt.preview));
         }
@@ -349,7 +349,7 @@ impl Transcript {
             .append(Body::User(row), &new_uuid(), &self.origin, sink);
         let message = user_message(&prompt.as_command(name.as_deref()));
         let body = Body::User(rows::User::new(&self.origin, &message));
-        let uuid = prompt.uuid.unwrap_or_else(new_uuid);
+        let uuid = prompt.uuid.unwrap_or(prompt.own_id);
         self.main.append(body, &uuid, &self.origin, sink);
     }
 

@@ -16,6 +16,8 @@ pub(super) struct PendingPrompt {
     /// A string, or a list of blocks.
     pub content: Rc<Box<RawValue>>,
     pub uuid: Option<String>,
+    /// Its id, if no event names it by another.
+    pub own_id: String,
     pub kind: PromptKind,
     /// Those of the earlier prompts that were merged into this one.
     pub merged_uuids: Vec<String>,
@@ -38,6 +40,7 @@ impl PendingPrompt {
         PendingPrompt {
             content,
             uuid: prompt.uuid.clone(),
+            own_id: prompt.id().into(),
             kind: prompt.kind.clone(),
             merged_uuids: prompt
                 .merged

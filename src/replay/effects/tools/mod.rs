@@ -123,7 +123,8 @@ impl Tools {
         }
     }
 
-    fn path_in(&self, input: &Value) -> PathBuf {
+    /// The file that a call of Read, Write or Edit names.
+    pub fn path_in(&self, input: &Value) -> PathBuf {
         path_from(text_of(input, "file_path"), &self.cwd)
     }
 

@@ -57,7 +57,6 @@ pub fn answer(
         "mcp_set_servers" => servers::set_servers(&mut conversation.servers, request),
         "mcp_status" => servers::status(&conversation.servers, request),
         "mcp_toggle" => servers::toggle(&mut conversation.servers, request),
-        "rewind_files" => Answer::error("File rewinding is not enabled."),
         "reload_output_styles" => {
             let styles = listings::output_styles(&conversation.settings.extensions);
             Answer::returning(json!({ "available_output_styles": styles }))

@@ -1,5 +1,6 @@
 //! Serves the host's control requests: with the recorded answer if there is one, and else live.
 
+mod rewind;
 mod servers;
 mod settings;
 mod title;
@@ -139,6 +140,7 @@ impl Connection<'_> {
             "mcp_set_servers" => self.set_servers(request),
             "mcp_status" => self.server_status(request)?,
             "reload_output_styles" | "reload_plugins" | "reload_skills" => self.reload(request),
+            "rewind_files" => self.rewind_files(request)?,
             "update_settings" => self.update_settings(request),
             _ => control::answer(self.context, conversation, request),
         })

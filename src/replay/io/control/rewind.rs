@@ -1,0 +1,101 @@
+//! `rewind_files`, and the checkpoints that it goes back to.
+
+use std::io;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::replay::effects::checkpoints::{Change, Checkpoints};
+use crate::replay::failure::Failure;
+use crate::replay::flow::Flow;
+use crate::replay::front::control::{Answer, HostRequest};
+use crate::replay::front::inbox::Prompt;
+use crate::replay::io::connection::Connection;
+use crate::util::uuid::is_uuid;
+
+/// The SDKs set this for their option `enableFileCheckpointing`.
+const SWITCH: &str = "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING";
+
+impl Connection<'_> {
+    /// Lets `work` use the session's checkpoints. `None` if the call keeps none.
+    fn with_checkpoints<T>(
+        &mut self,
+        work: impl FnOnce(&mut Checkpoints) -> io::Result<T>,
+    ) -> Flow<Option<T>> {
+        let of_script = self
+            .source
+            .script
+            .as_ref()
+            .and_then(|script| script.env.get(SWITCH));
+        let switch = of_script
+            .map(String::as_str)
+            .or(self.context.variable(SWITCH));
+        let is_on = matches!(switch, Some("1" | "true" | "yes" | "on"));
+        // Only a UUID has a folder, so that no id can lead elsewhere.
+        if !is_on || !is_uuid(self.conversation.session.id()) {
+            return Ok(None);
+        }
+        let folder = self
+            .own_folder("file-history")
+            .join(self.conversation.session.id());
+        let done = Checkpoints::open(folder).and_then(|mut checkpoints| work(&mut checkpoints));
+        Ok(Some(done.map_err(Failure::machine(
+            "keep the checkpoints of files",
+        ))?))
+    }
+
+    pub fn add_checkpoint(&mut self, prompt: &Prompt) -> Flow {
+        self.with_checkpoints(|checkpoints| checkpoints.add_prompt(prompt.id()))
+            .map(drop)
+    }
+
+    /// Call this before a Write or an Edit changes the file.
+    pub fn track_file(&mut self, path: &Path) -> Flow {
+        self.with_checkpoints(|checkpoints| checkpoints.track(path))
+            .map(drop)
+    }
+
+    pub(super) fn rewind_files(&mut self, request: &HostRequest) -> Flow<Answer> {
+        let is_dry_run = request.is_true("dry_run");
+        let refusal = |error: &str| {
+            if is_dry_run {
+                Answer::returning(json!({"canRewind": false, "error": error}))
+            } else {
+                Answer::error(error)
+            }
+        };
+        let id = request.text("user_message_id").unwrap_or_default();
+        Ok(
+            match self.with_checkpoints(|checkpoints| checkpoints.changes_back_to(&id))? {
+                None => refusal("File rewinding is not enabled."),
+                Some(None) => refusal("No file checkpoint found for this message."),
+                Some(Some(changes)) if is_dry_run => preview(&changes),
+                Some(Some(changes)) => undo(&changes),
+            },
+        )
+    }
+}
+
+fn preview(changes: &[Change]) -> Answer {
+    Answer::returning(json!({
+        "canRewind": true,
+        "filesChanged": Vec::from_iter(changes.iter().map(|change| change.path.to_string_lossy())),
+        "insertions": changes.iter().map(|change| change.insertions).sum::<usize>(),
+        "deletions": changes.iter().map(|change| change.deletions).sum::<usize>(),
+    }))
+}
+
+/// The CLI writes through no link.
+fn undo(changes: &[Change]) -> Answer {
+    let (links, files): (Vec<_>, Vec<_>) =
+        changes.iter().partition(|change| change.path.is_symlink());
+    for change in files {
+        if let Err(error) = change.undo() {
+            return Answer::error(format!(
+                "Failed to rewind: {}: {error}",
+                change.path.display()
+            ));
+        }
+    }
+    Answer::returning(json!({"canRewind": true, "skippedLinks": links.len()}))
+}
