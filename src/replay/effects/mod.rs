@@ -6,4 +6,5 @@ pub mod extensions;
 pub mod mcp;
 pub mod mcp_files;
 pub mod settings;
+pub mod suggestions;
 pub mod tools;

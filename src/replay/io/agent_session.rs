@@ -105,6 +105,9 @@ impl AgentSession {
     ) -> Flow<Opening> {
         self.follow(connection, playback.run);
         connection.start_needed_servers();
+        for path in connection.files_seen_by_host.drain(..) {
+            self.workbench.tools.remember(&path, true);
+        }
         if playback.is_local() {
             return self.run_locally(connection, playback);
         }

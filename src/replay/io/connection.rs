@@ -3,6 +3,7 @@
 //! While it waits, it answers the host's control requests, as the real CLI does at any time.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde_json::value::RawValue;
@@ -66,6 +67,8 @@ pub(super) struct Connection<'a> {
     pub idle_waits: u32,
     pub source: Source,
     pub live_servers: Servers,
+    /// What `seed_read_state` has named since the last turn began.
+    pub files_seen_by_host: Vec<PathBuf>,
 }
 
 impl<'a> Connection<'a> {
@@ -83,6 +86,7 @@ impl<'a> Connection<'a> {
             idle_waits: 0,
             source: Source::default(),
             live_servers: Servers::default(),
+            files_seen_by_host: Vec::new(),
         }
     }
 

@@ -73,3 +73,69 @@ fn rewinding_is_off_unless_the_host_turns_it_on() {
         [json!(error), json!({"canRewind": false, "error": error})]
     );
 }
+
+#[test]
+fn the_host_reads_only_what_the_model_may() {
+    let dir = TestDir::with_shim("");
+    dir.write("a.txt", "hello\n")
+        .write("secret", "s")
+        .write("bytes", b"\xffa");
+    let outside = TestDir::new();
+    std::os::unix::fs::symlink(outside.write("b", "b").path("b"), dir.path("link")).unwrap();
+    let read = |path| json!({"subtype": "read_file", "path": path});
+    let short =
+        json!({"subtype": "read_file", "path": "a.txt", "max_bytes": 3, "encoding": "base64"});
+    let steps = json!([
+        read("a.txt"),
+        short,
+        read("bytes"),
+        read("secret"),
+        read("link"),
+        read("bin")
+    ]);
+    let answers = Talk::hold(&dir, &["--disallowed-tools=Read(./secret)"], steps).answers();
+    assert_eq!(
+        answers[0],
+        json!({"contents": "hello\n", "absPath": dir.path("a.txt"), "lossy": false, "requested_path": "a.txt"})
+    );
+    assert_eq!(
+        [&answers[1]["contents"], &answers[1]["truncated"]],
+        [&json!("aGVs"), &json!(true)]
+    );
+    assert_eq!(answers[2]["lossy"], true);
+    assert_eq!(
+        answers[3..],
+        [
+            "read denied: secret",
+            "read denied: link",
+            "read denied: bin"
+        ]
+    );
+}
+
+#[test]
+fn suggestions_have_the_letters_of_the_query_in_order() {
+    let dir = TestDir::with_shim("");
+    dir.write("sub/b.txt", "")
+        .write("sub/deep/alpha.rs", "")
+        .write("sub/b.log", "");
+    dir.write(".gitignore", "*.log\n/bin\n/fake\n")
+        .run("git init -q")
+        .success();
+    let suggest = |query| json!({"subtype": "file_suggestions", "query": query});
+    let answers = Talk::hold(&dir, &[], json!([suggest("sub/"), suggest("BTX")])).answers();
+    let paths = |answer: &Value| {
+        Value::from_iter(
+            answer["suggestions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|entry| entry["path"].clone()),
+        )
+    };
+    assert_eq!(
+        paths(&answers[0]),
+        json!(["sub/", "sub/deep/", "sub/b.txt", "sub/deep/alpha.rs"])
+    );
+    assert_eq!(paths(&answers[1]), json!(["sub/b.txt"]));
+}

@@ -128,7 +128,8 @@ impl Tools {
         path_from(text_of(input, "file_path"), &self.cwd)
     }
 
-    fn remember(&mut self, path: &Path, is_whole: bool) {
+    /// Notes that the model has seen the file as it is now.
+    pub fn remember(&mut self, path: &Path, is_whole: bool) {
         self.seen.insert(
             path.into(),
             Seen {

@@ -1,5 +1,6 @@
 //! Serves the host's control requests: with the recorded answer if there is one, and else live.
 
+mod files;
 mod rewind;
 mod servers;
 mod settings;
@@ -130,7 +131,10 @@ impl Connection<'_> {
         Ok(match request.subtype.as_str() {
             "cancel_async_message" => queue::cancel(conversation, &mut self.inbox, request),
             "end_session" => Answer::done(),
+            "file_suggestions" => self.suggest_files(request),
             "generate_session_title" => self.generate_title(request),
+            "get_memory_dialog" => self.memory_dialog(),
+            "get_plan" => self.get_plan(),
             "interrupt" => queue::interrupt(conversation, &mut self.inbox, request),
             "list_permission_rules" => self.list_permission_rules(),
             "mcp_authenticate" => self.authenticate_server(request)?,
@@ -139,8 +143,12 @@ impl Connection<'_> {
             "mcp_reconnect" | "mcp_toggle" => self.restart_server(request)?,
             "mcp_set_servers" => self.set_servers(request),
             "mcp_status" => self.server_status(request)?,
+            "read_file" => self.read_file(request),
+            "register_repo_root" => self.register_repo_root(request),
             "reload_output_styles" | "reload_plugins" | "reload_skills" => self.reload(request),
             "rewind_files" => self.rewind_files(request)?,
+            "seed_read_state" => self.seed_read_state(request),
+            "set_cwd" => self.set_cwd(request)?,
             "update_settings" => self.update_settings(request),
             _ => control::answer(self.context, conversation, request),
         })
