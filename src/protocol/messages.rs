@@ -271,6 +271,13 @@ pub enum System<'a> {
         /// Always true. The SDKs hide such events from their callers.
         sdk_host_only: bool,
     },
+    /// The CLI has begun to work on a request that takes a while.
+    ControlRequestProgress {
+        /// The id of the request.
+        request_id: &'a RawValue,
+        /// How far it has come.
+        status: &'a str,
+    },
     /// A hook has run.
     HookResponse {
         /// What it printed.

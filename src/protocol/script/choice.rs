@@ -4,6 +4,12 @@ use serde_json::Value;
 
 use super::Reply;
 
+/// What both engines answer to a request outside the conversation that no reply is meant for.
+pub const STOCK_ANSWER: &str = "ok";
+
+/// The same for a text in a structured answer, such as a session's title.
+pub const STOCK_FIELD: &str = "Scripted";
+
 /// A script's replies, and how far each is used up. An index counts from 0.
 #[allow(clippy::len_without_is_empty, reason = "a script always has a reply")]
 pub trait Replies {

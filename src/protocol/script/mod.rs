@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
 
-pub use choice::{Replies, choose, choose_by_condition, texts};
+pub use choice::{Replies, STOCK_ANSWER, STOCK_FIELD, choose, choose_by_condition, texts};
 pub use message::message_number;
 pub(crate) use message::split_block;
 pub use reply::{Reply, ToolUse};

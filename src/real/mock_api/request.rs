@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::protocol::script::texts;
+use crate::protocol::script::{STOCK_ANSWER, STOCK_FIELD, texts};
 
 /// The CLI adds these to the conversation when it wants a text for its own interface.
 const CHORE_PROMPTS: [&str; 2] = ["[SUGGESTION MODE", "Describe your most recent action in"];
@@ -117,7 +117,7 @@ impl<'a> Request<'a> {
     /// A short answer for a chore, in the shape that it asks for.
     pub fn stock_answer(&self) -> String {
         self.schema()
-            .map_or("ok".into(), |schema| sample_of(schema).to_string())
+            .map_or(STOCK_ANSWER.into(), |schema| sample_of(schema).to_string())
     }
 
     fn schema(&self) -> Option<&'a Value> {
@@ -158,6 +158,6 @@ fn sample_of(schema: &Value) -> Value {
         Some("array") => Value::Array(Vec::new()),
         Some("boolean") => true.into(),
         Some("integer" | "number") => 0.into(),
-        _ => "Scripted".into(),
+        _ => STOCK_FIELD.into(),
     }
 }

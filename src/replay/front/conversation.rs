@@ -14,6 +14,8 @@ use crate::replay::context::Context;
 #[derive(Default)]
 pub struct Conversation {
     pub auth: Login,
+    /// Whether the host has asked for the address at which a user signs in.
+    pub is_signing_in: bool,
     pub settings: HostSettings,
     pub servers: McpServers,
     pub answers: RecordedAnswers,

@@ -138,6 +138,8 @@ impl Prompt {
 pub enum Received {
     /// Nothing: the line is in the inbox, or means nothing.
     Stored,
+    /// Nothing but an echo: it is a reply, and is in the inbox.
+    Reply,
     /// An answer.
     Request(HostRequest),
     /// The CLI prints this and exits with 1.
@@ -169,7 +171,7 @@ impl Inbox {
                 {
                     self.replies.entry(id.into()).or_insert(reply.raw().into());
                 }
-                Received::Stored
+                Received::Reply
             }
             _ => Received::Stored,
         }

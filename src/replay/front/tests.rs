@@ -73,7 +73,7 @@ fn each_line_of_input_is_stored_answered_or_refused() {
         ("{oops".into(), "refused"),
     ] {
         let received = match inbox.receive(&line, false) {
-            Received::Stored => "stored",
+            Received::Stored | Received::Reply => "stored",
             Received::Request(_) => "answered",
             Received::Refusal(_) => "refused",
         };

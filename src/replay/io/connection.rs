@@ -255,6 +255,11 @@ impl<'a> Connection<'a> {
 
     fn receive(&mut self, line: &str) -> Flow {
         let request = match self.inbox.receive(line, self.context.args.echoes()) {
+            // A recording holds these echoes.
+            Received::Reply if self.context.args.echoes() && !self.source.is_recording => {
+                return self.emit(&format!("{}\n", line.trim()));
+            }
+            Received::Reply => return Ok(()),
             Received::Stored => return self.queue_new_prompts(),
             Received::Refusal(message) => return Err(Stop::Exit(self.refuse(&message))),
             Received::Request(request) => request,

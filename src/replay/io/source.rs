@@ -6,6 +6,9 @@ use crate::replay::store::script::ScriptMeta;
 
 #[derive(Default)]
 pub(super) struct Source {
+    /// The run's number in the state folder.
+    pub number: u32,
+    pub is_recording: bool,
     pub calls_tools: bool,
     pub script: Option<ScriptMeta>,
 }
@@ -14,6 +17,8 @@ impl Connection<'_> {
     /// Makes `run` the one that answers. Before the first prompt it may be only a guess.
     pub fn take_source(&mut self, run: &RunMeta) {
         self.source = Source {
+            number: run.number,
+            is_recording: !run.strategy.serves_any_call(),
             calls_tools: run.calls_tools,
             script: run.script.clone(),
         };

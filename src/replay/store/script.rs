@@ -11,7 +11,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use super::StateDir;
-use crate::protocol::script::{Replies, Reply, Script, choose};
+use crate::protocol::script::{Replies, Reply, Script, choose, choose_by_condition};
 use crate::sys;
 
 const WORD_BYTES: usize = 8;
@@ -113,6 +113,16 @@ impl StoredScript {
         let number = self.requests + 1;
         self.write_word(0, number);
         let taken = choose(&mut self, texts).map(|reply| (reply, number));
+        self.error.take().map_or(Ok(taken), Err)
+    }
+
+    /// The same for a side question, which has a number only if a reply's condition fits it.
+    pub fn take_by_condition(mut self, texts: &[&str]) -> io::Result<Option<(Reply, usize)>> {
+        let number = self.requests + 1;
+        let taken = choose_by_condition(&mut self, texts).map(|reply| (reply, number));
+        if taken.is_some() {
+            self.write_word(0, number);
+        }
         self.error.take().map_or(Ok(taken), Err)
     }
 

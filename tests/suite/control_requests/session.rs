@@ -208,3 +208,38 @@ fn end_session_ends_the_process_and_runs_its_hook() {
     assert_eq!(talk.run.exit(), Some(&Exit::Code(0)));
     assert!(dir.path("ended").exists());
 }
+
+#[test]
+fn a_side_question_takes_only_a_reply_that_is_meant_for_it() {
+    let dir = with_script("reply = [{ text = 'Done.' }, { when = 'colour', text = 'Blue.' }]");
+    let ask = |question| json!({"subtype": "side_question", "question": question});
+    let talk = Talk::hold(&dir, &[], json!([ask("Why?"), ask("Which colour?"), "go"]));
+    assert_eq!(
+        [
+            &talk.answers()[0]["response"],
+            &talk.answers()[1]["response"]
+        ],
+        ["ok", "Blue."]
+    );
+    let result = talk.all("result")[0];
+    assert_eq!(result["result"], "Done.");
+    assert_eq!(result["modelUsage"]["claude-opus-5-6"]["inputTokens"], 20);
+}
+
+#[test]
+fn a_host_that_wants_echoes_gets_its_own_replies_back() {
+    let dir = with_script(
+        "reply = [{ tools = [{ name = 'Write', input = { file_path = 'a', content = '' } }] }, { text = 'Done.' }]",
+    );
+    let flags = ["--replay-user-messages", "--permission-prompt-tool=stdio"];
+    let moves = [
+        "prompt a",
+        "await control_request",
+        r#"reply {"behavior":"allow"}"#,
+        "await result",
+    ];
+    assert_eq!(
+        Talk::of_moves(&dir, &flags, &moves).answers(),
+        [json!({"behavior": "allow"})]
+    );
+}

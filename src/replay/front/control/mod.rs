@@ -11,6 +11,7 @@ pub mod queue;
 mod request;
 mod servers;
 mod settings;
+mod status;
 mod title;
 
 use serde_json::json;
@@ -18,7 +19,7 @@ use serde_json::json;
 pub use self::answer::{Answer, fixed_part};
 pub use self::request::HostRequest;
 pub use self::servers::named_server;
-pub use self::title::{GENERATED_TITLE, Title, title_set_by};
+pub use self::title::{Title, title_set_by};
 use super::recorded_answers::standard_models;
 use super::{Conversation, usage};
 use crate::replay::context::Context;
@@ -48,6 +49,7 @@ pub fn answer(
         "get_session_cost" => Answer::returning(json!({"text": usage::cost_text(conversation)})),
         "get_settings" => settings::show(context, conversation),
         "get_skills_dialog" => listings::skills_dialog(&conversation.settings.extensions),
+        "get_status" => status::show(context, conversation),
         "get_usage" => Answer::returning(usage::session_usage(conversation)),
         "list_models" => Answer::returning(json!({"models": standard_models()})),
         "mcp_clear_auth" => servers::clear_auth(&conversation.servers, request),

@@ -5,10 +5,8 @@ use serde_json::json;
 use super::{Answer, HostRequest};
 use crate::decode::Json;
 use crate::protocol::messages::{Event, System};
+use crate::protocol::script::STOCK_FIELD;
 use crate::replay::front::Conversation;
-
-/// What the mock API answers when the real CLI asks it for a title.
-pub const GENERATED_TITLE: &str = "Scripted";
 
 /// The CLI makes no title from a description that is shorter.
 const SHORTEST_DESCRIPTION: usize = 10;
@@ -50,7 +48,7 @@ pub(super) fn generate(conversation: &Conversation, request: &HostRequest) -> An
     let title = match &conversation.session.record.title {
         Some(chosen) if request.is_true("persist") => Some(chosen.as_str()),
         _ if description.trim().chars().count() < SHORTEST_DESCRIPTION => None,
-        _ => Some(GENERATED_TITLE),
+        _ => Some(STOCK_FIELD),
     };
     Answer::returning(json!({ "title": title }))
 }

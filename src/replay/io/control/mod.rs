@@ -4,14 +4,14 @@ mod files;
 mod rewind;
 mod servers;
 mod settings;
-mod title;
+mod side_requests;
 
 use super::chooser;
 use super::connection::{Connection, Phase};
 use super::stdin::State;
 use crate::decode::Json;
 use crate::protocol::messages::{Event, System};
-use crate::replay::failure::Failure;
+use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::control::{self, Answer, HostRequest, initialize, queue};
 use crate::replay::front::recorded_answers::fitted;
@@ -130,6 +130,16 @@ impl Connection<'_> {
         let conversation = &mut self.conversation;
         Ok(match request.subtype.as_str() {
             "cancel_async_message" => queue::cancel(conversation, &mut self.inbox, request),
+            "claude_authenticate" => {
+                conversation.is_signing_in = true;
+                control::answer(self.context, conversation, request)
+            }
+            "claude_oauth_callback" | "claude_oauth_wait_for_completion"
+                if conversation.is_signing_in =>
+            {
+                let what = "how a sign-in through the browser ends";
+                return Err(CassetteFailure::Unknown(what.into()).into());
+            }
             "end_session" => Answer::done(),
             "file_suggestions" => self.suggest_files(request),
             "generate_session_title" => self.generate_title(request),
@@ -149,6 +159,7 @@ impl Connection<'_> {
             "rewind_files" => self.rewind_files(request)?,
             "seed_read_state" => self.seed_read_state(request),
             "set_cwd" => self.set_cwd(request)?,
+            "side_question" => self.answer_side_question(request)?,
             "update_settings" => self.update_settings(request),
             _ => control::answer(self.context, conversation, request),
         })
