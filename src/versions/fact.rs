@@ -24,6 +24,8 @@ pub enum Fact {
     StdinWaitEnds,
     /// It prints the rows of its transcript under `--session-mirror`.
     TranscriptMirror,
+    /// It answers a control request that it does not know with an error, and not with silence.
+    UnknownRequestError,
     /// Tool search can leave a call with no MCP tools.
     ZeroToolsFault,
     /// It reports in an event that a hook blocked the prompt.

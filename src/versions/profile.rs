@@ -104,6 +104,12 @@ impl VersionProfile {
         self.value(fact) == Some(NO)
     }
 
+    /// Whether the release is known not to have the control request with this subtype.
+    pub fn lacks_request(&self, subtype: &str) -> bool {
+        let values = self.facts.get(&format!("control.{subtype}"));
+        values.is_some_and(|values| values.own == NO)
+    }
+
     /// This release's words for a refusal of the pinned one.
     pub fn wording<'a>(&'a self, message: &'a str) -> &'a str {
         self.facts

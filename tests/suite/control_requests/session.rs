@@ -243,3 +243,22 @@ fn a_host_that_wants_echoes_gets_its_own_replies_back() {
         [json!({"behavior": "allow"})]
     );
 }
+
+#[test]
+fn an_old_release_does_not_know_a_new_request() {
+    let answers = |version: &str| {
+        let dir = TestDir::with_shim(&format!("--as-version {version}"));
+        let moves = [
+            r#"request {"subtype":"get_context_usage"}"#,
+            "prompt a",
+            "await result",
+        ];
+        Talk::of_moves(&dir, &[], &moves).answers()
+    };
+    assert_eq!(answers("2.0.64"), [json!(null); 0]);
+    assert_eq!(
+        answers("2.1.63"),
+        ["Unsupported control request subtype: get_context_usage"]
+    );
+    assert!(answers("2.1.163")[0]["totalTokens"].is_u64());
+}

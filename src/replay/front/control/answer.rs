@@ -9,6 +9,8 @@ use crate::protocol::messages::to_line;
 /// What the pinned release answered, by subtype: a `response`, an `error`, or neither.
 const MEASURED: &str = include_str!("../../../../releases/control.json");
 
+const UNSUPPORTED: &str = "unsupported_request";
+
 /// A control response that has no id yet, with the events around it.
 #[derive(Debug, Default)]
 pub struct Answer {
@@ -39,7 +41,7 @@ impl Answer {
 
     pub fn unsupported(subtype: &str) -> Self {
         let message = format!("Unsupported control request subtype: {subtype}");
-        Answer::coded_error(message, "unsupported_request")
+        Answer::coded_error(message, UNSUPPORTED)
     }
 
     /// The answer that the data has for this subtype.
@@ -59,6 +61,12 @@ impl Answer {
 
     pub fn has_failed(&self) -> bool {
         self.fields.contains_key("error")
+    }
+
+    pub fn is_unsupported(&self) -> bool {
+        self.fields
+            .get("error_code")
+            .is_some_and(|code| code == UNSUPPORTED)
     }
 
     fn with(mut self, field: &str, value: Value) -> Self {

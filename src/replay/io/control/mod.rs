@@ -15,6 +15,7 @@ use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::{Flow, Interrupt, Stop};
 use crate::replay::front::control::{self, Answer, HostRequest, initialize, queue};
 use crate::replay::front::recorded_answers::fitted;
+use crate::versions::Fact;
 
 impl Connection<'_> {
     pub(super) fn serve(&mut self, request: &HostRequest) -> Flow {
@@ -45,7 +46,7 @@ impl Connection<'_> {
         let lines = match recorded {
             _ if subtype == "initialize" => self.initialize(request, recorded)?,
             Some(lines) => self.replay_answer(request, &lines),
-            None => self.answer_live(request)?.into_lines(request),
+            None => self.lines_of_release(request)?,
         };
         if subtype == "apply_flag_settings" {
             self.reload_settings();
@@ -124,6 +125,20 @@ impl Connection<'_> {
             control::answer(self.context, &mut self.conversation, request);
         }
         lines
+    }
+
+    /// What the release that the fake stands for prints for `request`.
+    fn lines_of_release(&mut self, request: &HostRequest) -> Flow<Vec<String>> {
+        let profile = self.context.profile();
+        let answer = if profile.lacks_request(&request.subtype) {
+            Answer::unsupported(&request.subtype)
+        } else {
+            self.answer_live(request)?
+        };
+        if answer.is_unsupported() && profile.lacks(Fact::UnknownRequestError) {
+            return Ok(Vec::new());
+        }
+        Ok(answer.into_lines(request))
     }
 
     fn answer_live(&mut self, request: &HostRequest) -> Flow<Answer> {
