@@ -110,6 +110,10 @@ impl Drift {
             !self.update || Path::new(name).is_file(),
             "{name} is a built-in, which --update cannot rewrite"
         );
+        ensure!(
+            !self.update || !cassette.header.effects,
+            "{name} has effects, which --update would lose: record it again with `record --effects`"
+        );
         drift::check(&cassette, permit).context(name.to_owned())?;
         Ok(cassette)
     }

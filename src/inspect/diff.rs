@@ -277,7 +277,7 @@ pub fn diff(old: &Cassette, new: &Cassette) -> Vec<String> {
     run_by_run(old, new, differences_in_structure)
 }
 
-/// The same, and before each run's differences, those of its call.
+/// The same, with those of each run's call before them, and those of its effects after.
 pub fn diff_with_calls(old: &Cassette, new: &Cassette) -> Vec<String> {
     let masks = [&old.header.masks[..], &new.header.masks].concat();
     let surroundings = Surroundings::of_cassette(masks);
@@ -285,8 +285,22 @@ pub fn diff_with_calls(old: &Cassette, new: &Cassette) -> Vec<String> {
     run_by_run(old, new, |old, new| {
         let mut lines = changed_lines(&rendered(old), &rendered(new));
         lines.extend(differences_in_structure(old, new));
+        lines.extend(changed_lines(&effects_of(old), &effects_of(new)));
         lines
     })
+}
+
+/// A line for each file, commit and branch that the run changes.
+fn effects_of(run: &Run) -> String {
+    let mut text = String::new();
+    for (_, frame) in &run.frames {
+        if let Frame::Effect(effect) = frame {
+            for what in effect.summary() {
+                text += &format!("effect {}\n", what.replace('\n', "\\n"));
+            }
+        }
+    }
+    text
 }
 
 fn differences_in_structure(old: &Run, new: &Run) -> Vec<String> {

@@ -109,6 +109,11 @@ fn effects_need_the_option_and_the_option_needs_effects() {
         .run_in("two", "record -o c --claude real")
         .code(2)
         .stderr(contains("would lose them"));
+    twins
+        .dir
+        .cli("drift c --claude real --update")
+        .code(2)
+        .stderr(contains("--update would lose"));
     twins.dir.write(
         "d",
         r#"{"claude_cassette":1,"source":"derived","base":"c"}"#,
@@ -317,7 +322,7 @@ fn what_cannot_be_saved_is_reported() {
 }
 
 #[test]
-fn show_names_the_effects() {
+fn show_and_diff_name_the_effects() {
     let setup = format!("echo a > a; echo b > b\n{REPOSITORY}");
     let twins = Twins::new(
         &setup,
@@ -339,4 +344,20 @@ fn show_names_the_effects() {
             "sets HEAD to new commit 1"
         ]
     );
+    twins
+        .run_in("two", "record --effects -o same --claude real")
+        .success();
+    twins.dir.cli("diff c same").success();
+    twins.dir.write(
+        "other",
+        twins
+            .dir
+            .read("c")
+            .replacen(r#""path":"a""#, r#""path":"z""#, 1),
+    );
+    twins
+        .dir
+        .cli("diff c other")
+        .code(1)
+        .stdout(contains("- effect changes a\n+ effect changes z\n"));
 }
