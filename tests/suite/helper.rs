@@ -192,6 +192,19 @@ fn a_recording_plays_back_with_its_pauses() {
 }
 
 #[test]
+fn a_recording_plays_back_with_its_effects() {
+    let dir = TestDir::new();
+    let recording = recording_in(&dir).with_effects();
+    dir.script("real", "[ \"$1\" = --version ] || echo new > made");
+    ask(&dir, &recording.start());
+    std::fs::remove_file(dir.path("made")).unwrap();
+
+    assert!(Fake::playing([dir.path("c")]).try_start().is_err());
+    ask(&dir, &Fake::playing([dir.path("c")]).with_effects().start());
+    assert_eq!(dir.read("made"), "new\n");
+}
+
+#[test]
 fn a_failed_or_empty_recording_writes_no_cassette() {
     let dir = TestDir::new();
     let recording = recording_in(&dir);

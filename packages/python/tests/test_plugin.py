@@ -149,3 +149,17 @@ def test_a():
     assert '"masks":["(?i)ID-.+"]' in (project.path / "cassettes/test_a/test_a.jsonl").read_text()
     run(project, source).assert_outcomes(passed=1)
     assert len(keys(project)) == 1
+
+
+def test_a_marker_records_and_replays_with_its_effects(project):
+    (project.path / "bin/claude").write_text(REAL + "echo new > made\n")
+    source = """
+@pytest.mark.claude_cassette(script="s.toml", claude="bin/claude", effects=True)
+def test_a(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ask()
+    assert (tmp_path / "made").read_text() == "new\\n"
+"""
+    run(project, source, "--claude-record-mode=once").assert_outcomes(passed=1)
+    run(project, source).assert_outcomes(passed=1)
+    assert len(keys(project)) == 1
