@@ -2,6 +2,7 @@
 
 mod commands;
 mod decode;
+mod effects;
 mod inputs;
 mod large;
 mod libraries;
@@ -27,12 +28,13 @@ use crate::{clients, package, sandbox, workspace};
 
 type Section = (&'static str, fn(&Bench) -> Result<()>);
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 9] = [
     ("turn", turn::run),
     ("scripts", scripts::run),
     ("decode", decode::run),
     ("large", large::run),
     ("recorder", recorder::run),
+    ("effects", effects::run),
     ("secrets", secrets::run),
     ("libraries", libraries::run),
     ("commands", commands::run),
@@ -41,7 +43,7 @@ const SECTIONS: [Section; 8] = [
 /// Time every path beside its peer, and print a Markdown table
 #[derive(clap::Args)]
 pub struct Options {
-    /// Only this section: turn, scripts, decode, large, recorder, secrets, libraries or commands
+    /// Only this section: turn, scripts, decode, large, recorder, effects, secrets, libraries or commands
     section: Option<String>,
 }
 
@@ -59,6 +61,11 @@ impl Options {
         );
         sandbox::enter(|| {
             run(cargo().args(["build", "--quiet", "--release", "--bin", "claude-cassette"]))?;
+            download::fetch(&PINNED)?;
+            // This section has no peer, and building the peers takes minutes.
+            if self.section.as_deref() == Some("effects") {
+                return Ok(());
+            }
             run(cargo().args([
                 "build",
                 "--quiet",
@@ -72,8 +79,7 @@ impl Options {
                 .args(["install", "--quiet", "claudeless@0.4.0", "--root"])
                 .arg(workspace::target("clients/claudeless")?))?;
             clients::build_rust(&["--release", "--examples"])?;
-            package::compile()?;
-            download::fetch(&PINNED).map(drop)
+            package::compile().map(drop)
         })?;
         let bench = Bench {
             dir: claude_cassette::__internal::sys::private_temp_dir()?,
