@@ -126,13 +126,10 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
         piped_prompt: String::new(),
         observer: None,
     };
-    // A watched run is thrown away, and its changes with it.
-    if watch.is_none() {
-        let folder = Folder::new(Path::new(&cwd), &env, pid, &shared.own_files);
-        match Observer::start(&argv, folder, shared.saves_effects, started) {
-            Ok(observer) => run.observer = observer,
-            Err(cause) => run.give_up_effects(&cause),
-        }
+    let folder = Folder::new(Path::new(&cwd), &env, pid, &shared.own_files);
+    match Observer::start(&argv, folder, shared.saves_effects, started) {
+        Ok(observer) => run.observer = observer,
+        Err(cause) => run.give_up_effects(&cause),
     }
     let pace = Pace::of(watch.is_some(), shared.saves_effects);
     if pace == Pace::InStep {
