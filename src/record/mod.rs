@@ -201,13 +201,14 @@ impl Recording {
             .as_ref()
             .map(|scripted| scripted.api.served().clone());
         let marks = Marks::in_folder(dir.path());
+        let own_files = effects::OwnFiles {
+            folder: real_path(dir.path()),
+            cassette: real_path(&std::path::absolute(output.path())?),
+        };
         let mut shared = Shared::new(output, known, marks, served);
         shared.watched = watched.clone();
         shared.saves_effects = self.effects;
-        shared.own_files = vec![
-            real_path(dir.path()),
-            real_path(&std::path::absolute(&self.output)?),
-        ];
+        shared.own_files = own_files;
         shared.unused_masks = UnusedMasks::new(&self.masks);
         let collector = Collector::start(listener, shared)?;
         Ok(Recorder {

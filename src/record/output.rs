@@ -75,6 +75,11 @@ impl Output {
         })
     }
 
+    /// The file that is being written.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn start_run(&mut self, start: Start) -> u32 {
         self.runs += 1;
         self.write([Entry::Frame {

@@ -1,12 +1,12 @@
 //! Receives one run from its tap, redacts it and writes it.
 
 use std::io::{self, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::effects::{Findings, Folder, Observer};
+use super::effects::{Findings, Folder, Observer, OwnFiles};
 use super::link::{self, Message, Pace, TapEvent};
 use super::marks::Marks;
 use super::masks::UnusedMasks;
@@ -26,8 +26,7 @@ pub(super) struct Shared {
     pub watched: Option<Watched>,
     pub unused_masks: UnusedMasks,
     pub saves_effects: bool,
-    /// How the paths of the recorder's own files start. Their changes are no effects.
-    pub own_files: Vec<PathBuf>,
+    pub own_files: OwnFiles,
     /// What the mock API has served, if the recording is scripted.
     served: Option<Served>,
     collected: Mutex<Collected>,
@@ -61,7 +60,7 @@ impl Shared {
             watched: None,
             unused_masks: UnusedMasks::default(),
             saves_effects: false,
-            own_files: Vec::new(),
+            own_files: OwnFiles::default(),
             served,
             collected,
             closing: AtomicBool::new(false),

@@ -17,12 +17,20 @@ pub(in crate::record) struct Folder {
     env: BTreeMap<String, String>,
     /// The process of the tap.
     tap: u32,
+    cassette: PathBuf,
     /// How the paths of the recorder's and the CLI's own files start.
     own_anywhere: Vec<PathBuf>,
     /// The same from this folder, for those that are in it.
     own_files: Vec<String>,
     /// An empty repository, through which git lists a folder that is in none.
     stand_in: OnceCell<TempDir>,
+}
+
+/// What the recorder writes itself, by its real paths.
+#[derive(Default)]
+pub(in crate::record) struct OwnFiles {
+    pub folder: PathBuf,
+    pub cassette: PathBuf,
 }
 
 /// Git for a folder.
@@ -34,15 +42,15 @@ pub(super) struct Lister {
 }
 
 impl Folder {
-    /// `env` is the CLI's. `recorders` are how the paths of the recorder's own files start.
+    /// `env` is the CLI's.
     pub fn new(
         path: &Path,
         env: &BTreeMap<String, String>,
         tap: u32,
-        recorders: &[PathBuf],
+        recorders: &OwnFiles,
     ) -> Self {
         let variable = |name| env.get(name).map(|value| real_path(&path.join(value)));
-        let mut own = recorders.to_vec();
+        let mut own = vec![recorders.folder.join("")];
         own.extend(variable(CONFIG_DIR).map(|folder| folder.join("")));
         if let Some(home) = variable("HOME") {
             own.push(home.join(CONFIG_FOLDER).join(""));
@@ -53,6 +61,7 @@ impl Folder {
             path: PathBuf::new(),
             env: env.clone(),
             tap,
+            cassette: recorders.cassette.clone(),
             own_anywhere: own,
             own_files: Vec::new(),
             stand_in: OnceCell::new(),
@@ -76,6 +85,7 @@ impl Folder {
     /// Whether the file is the recorder's, or one that the CLI keeps for itself.
     pub(super) fn is_own(&self, path: &str) -> bool {
         self.own_files.iter().any(|start| path.starts_with(start))
+            || self.path.join(path) == self.cassette
     }
 
     /// The files that the host is writing, such as a log of the CLI's output.

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use describe::Describer;
-pub(super) use folder::{Folder, git_program};
+pub(super) use folder::{Folder, OwnFiles, git_program};
 use snapshot::{Snapshot, Transition};
 use tools::FileTools;
 use turns::{Boundary, Turns};

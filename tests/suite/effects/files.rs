@@ -79,6 +79,14 @@ fn ignored_files_and_those_of_the_host_are_no_effects() {
 }
 
 #[test]
+fn the_cassette_is_no_effect_and_a_file_with_a_like_name_is() {
+    let twins = Twins::new("", "echo a > out.txt");
+    let recorded = twins.run_in("one", "record --effects -o one/out --claude real");
+    recorded.success().stderr(contains("with 1 effect in"));
+    assert!(twins.dir.read("one/out").contains(r#""path":"out.txt""#));
+}
+
+#[test]
 fn an_unexpected_file_is_left_alone_and_nothing_is_written() {
     for (difference, path) in [
         ("echo mine > changed", "changed"),
