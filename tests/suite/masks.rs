@@ -105,6 +105,23 @@ fn the_live_value_is_in_every_form_of_the_answer() {
 }
 
 #[test]
+fn a_json_recording_gets_the_value_in_its_structured_output() {
+    let output = json!({"ticket": 42, "note": "See 42."});
+    let mut printed = result(&output.to_string());
+    printed["stdout"]["structured_output"] = output;
+    printed["stdout"]["num_turns"] = 42.into();
+    let dir = TestDir::new();
+    let runs = [("-p 'Fix 42' --output-format json", vec![printed])];
+    dir.write("c", recording(&["[0-9]+"], &runs));
+    let ran = dir.cli("replay c -- claude -p 'Fix 7' --output-format json");
+    let result = &json_lines(&ran.success().stdout_text())[0];
+    let expected = json!({"ticket": 7, "note": "See 7."});
+    assert_eq!(result["result"], expected.to_string());
+    assert_eq!(result["structured_output"], expected);
+    assert_eq!(result["num_turns"], 42);
+}
+
+#[test]
 fn options_are_masked_as_the_host_wrote_them() {
     let server = |id| json!({"mcpServers": {"s": {"command": "srv", "args": [id]}}});
     let call = |uuid, first, second, id| {

@@ -72,8 +72,10 @@ pub(super) type Changes = Vec<(Range<usize>, String)>;
 pub(super) struct Values {
     /// By the recorded value. The list has no repeats, and nearly always one item.
     live: HashMap<String, Vec<String>>,
-    /// The lengths of the recorded values, by their first byte.
-    lengths: HashMap<u8, BTreeSet<usize>>,
+    /// The lengths of the recorded values, by their first [`LONG`] bytes. So a long value is compared
+    /// only where it is likely to stand.
+    lengths: HashMap<Vec<u8>, BTreeSet<usize>>,
+    first_bytes: BTreeSet<u8>,
     has_changes: bool,
 }
 
@@ -122,10 +124,10 @@ impl Values {
             return;
         };
         self.has_changes |= recorded != live;
-        self.lengths
-            .entry(first)
-            .or_default()
-            .insert(recorded.len());
+        let start = &recorded.as_bytes()[..recorded.len().min(LONG)];
+        self.first_bytes.insert(first);
+        let lengths = self.lengths.entry(start.into()).or_default();
+        lengths.insert(recorded.len());
         let known = self.live.entry(recorded).or_default();
         // Two are enough to show that the value is ambiguous.
         if known.len() < 2 && !known.contains(&live) {
@@ -233,8 +235,13 @@ impl Values {
     }
 
     fn longest_at(&self, text: &str, at: usize, reach: Reach) -> Option<Range<usize>> {
-        let lengths = self.lengths.get(&text.as_bytes()[at])?;
-        let mut spans = lengths.iter().rev().map(|length| at..at + length);
+        let rest = &text.as_bytes()[at..];
+        if !self.first_bytes.contains(&rest[0]) {
+            return None;
+        }
+        let starts = (1..=rest.len().min(LONG)).map(|length| &rest[..length]);
+        let lengths = starts.filter_map(|start| self.lengths.get(start)).flatten();
+        let mut spans = lengths.rev().map(|length| at..at + length);
         spans.find(|span| {
             let Some(found) = text.get(span.clone()) else {
                 return false;
@@ -262,12 +269,15 @@ impl Reach {
     /// The reach in a string that has this key, in an object that has this reach.
     fn under(self, key: &str) -> Reach {
         let is_protocol = is_listed(PROTOCOL_KEYS, key) && !NAMES.contains(&key);
+        let is_content = [TEXT, DATA, WRITTEN_BY_MODEL]
+            .iter()
+            .any(|keys| keys.contains(&key));
         match self {
             // A hook's input is data, and yet has the ids of the protocol.
             Reach::All if is_protocol && key != "id" && key.ends_with("id") => Reach::Long,
             Reach::All => Reach::All,
             _ if is_protocol || OPAQUE.contains(&key) => Reach::None,
-            _ if [TEXT, DATA, WRITTEN_BY_MODEL].concat().contains(&key) => Reach::All,
+            _ if is_content => Reach::All,
             other => other,
         }
     }
