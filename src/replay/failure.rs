@@ -34,8 +34,11 @@ pub enum HostFailure {
     },
     #[error("every turn that matches this call (\"{prompt}\") has been played.")]
     AllPlayed { prompt: String },
-    #[error("the host strayed from {run}:{}", side_by_side(std::slice::from_ref(.difference)))]
-    Strayed { run: String, difference: Difference },
+    #[error("the host strayed from {run}:{}", side_by_side(std::slice::from_ref(.difference.as_ref())))]
+    Strayed {
+        run: String,
+        difference: Box<Difference>,
+    },
     #[error("the host closed stdin{}, and the fake was waiting for {awaited}", while_playing(.run))]
     ClosedStdin {
         awaited: String,
@@ -138,7 +141,7 @@ impl Failure {
                 ignore_or_record(differences, record)
             }
             Failure::Host(HostFailure::Strayed { difference, .. }) => {
-                ignore_or_record(std::slice::from_ref(difference), record)
+                ignore_or_record(std::slice::from_ref(difference.as_ref()), record)
             }
             Failure::Host(HostFailure::OtherFolder { .. }) => format!(
                 "Start the test from the files that the recording started from, or record again with {record}. If the host itself writes that file during a turn, list it in .gitignore first."

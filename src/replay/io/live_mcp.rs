@@ -128,7 +128,11 @@ impl PendingCall {
                 Phase::InTurn { run, .. } => run.clone(),
                 _ => String::new(),
             };
-            return Err(HostFailure::Strayed { run, difference }.into());
+            return Err(HostFailure::Strayed {
+                run,
+                difference: Box::new(difference),
+            }
+            .into());
         }
         Ok(Some(content))
     }

@@ -128,11 +128,11 @@ impl<'a> Causes<'a> {
         }
         Err(HostFailure::Strayed {
             run: run.name.clone(),
-            difference: Difference {
+            difference: Box::new(Difference {
                 what,
                 masks,
                 ..Difference::in_field(field, Some(recorded), Some(live))
-            },
+            }),
         })
     }
 

@@ -123,7 +123,11 @@ impl Recording {
             ..Difference::in_field("hooks", Some(recorded), Some(live))
         };
         let run = self.run.clone();
-        Err(HostFailure::Strayed { run, difference }.into())
+        Err(HostFailure::Strayed {
+            run,
+            difference: Box::new(difference),
+        }
+        .into())
     }
 }
 
