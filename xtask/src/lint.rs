@@ -27,6 +27,7 @@ pub fn run_all() -> Result<()> {
             "--cache-dir=/dev/null",
             "packages/python/claude_cassette",
             "adapters/python_sdk.py",
+            "adapters/python",
             "examples/python/summarize.py",
         ],
     )?;
