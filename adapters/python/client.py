@@ -89,7 +89,7 @@ def arguments(request: Request, session: Session | None) -> list[str]:
         # The CLI refuses a schema that names any dialect but draft 7.
         schema = {key: value for key, value in request.json_schema.items() if key != "$schema"}
         argv.append(f"--json-schema={json.dumps(schema)}")
-    return argv
+    return argv + request.extra_args
 
 
 def for_the_api(block: dict[str, Any]) -> dict[str, Any]:

@@ -65,6 +65,8 @@ class Request:
     require_tools: list[str] = field(default_factory=list)
     permission: Literal["allow", "deny"] | None = None
     permission_delay_ms: int = 0
+    extra_args: list[str] = field(default_factory=list)
+    allow_old_cli: bool = False
 
 
 @dataclass

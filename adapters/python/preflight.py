@@ -41,7 +41,7 @@ async def preflight(request: Request) -> Reply | None:
     try:
         printed = await asyncio.to_thread(output_of, request, "--version")
         version = re.search(r"\d+\.\d+\.\d+", printed)
-        if version and is_older(version[0], MINIMUM_VERSION):
+        if version and is_older(version[0], MINIMUM_VERSION) and not request.allow_old_cli:
             error = f"the CLI is {version[0]}, and {MINIMUM_VERSION} or later is needed"
             return failure("unsupported_cli", error)
         login = await asyncio.to_thread(output_of, request, "auth", "status", "--json")

@@ -16,7 +16,8 @@ export class Client {
     const options = optionsFor(request, session);
     this.process = new Promise((resolve) => {
       options.spawnClaudeCodeProcess = (spawnOptions) => {
-        const process = new CliProcess(spawnOptions);
+        const args = [...spawnOptions.args, ...(request.extra_args ?? [])];
+        const process = new CliProcess({ ...spawnOptions, args });
         resolve(process);
         return process.forSdk;
       };

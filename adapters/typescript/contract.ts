@@ -25,6 +25,8 @@ export interface Request {
   require_tools?: string[];
   permission?: "allow" | "deny";
   permission_delay_ms?: number;
+  extra_args?: string[];
+  allow_old_cli?: boolean;
 }
 
 export type Outcome =

@@ -23,7 +23,7 @@ export function environment(request: Request): NodeJS.ProcessEnv {
 /** Returns the reply to every prompt if this CLI cannot be used. */
 export async function preflight(request: Request): Promise<Reply | undefined> {
   const version = /\d+\.\d+\.\d+/.exec(await outputOf(request, ["--version"]))?.[0];
-  if (version && isOlder(version, MINIMUM_VERSION)) {
+  if (version && isOlder(version, MINIMUM_VERSION) && !request.allow_old_cli) {
     return failure("unsupported_cli", `the CLI is ${version}, and ${MINIMUM_VERSION} or later is needed`);
   }
   if (/"loggedIn":\s*false/.test(await outputOf(request, ["auth", "status", "--json"]))) {
