@@ -56,13 +56,19 @@ export interface ToolCall {
 
 /** One spawn of the fake. `env` has the names of its variables, not their values. */
 export interface Call {
+  pid: number;
   argv: string[];
   env: string[];
+  /** The values of the variables that shape the CLI's behaviour. */
+  settings: Record<string, string>;
   cwd: string;
   stdin: string;
   turns: { prompt: string; from: string; at_ms: number }[];
   tools: ToolCall[];
+  /** The calls that it made under `liveMcp`, as `SERVER/TOOL`. */
+  mcp_calls: string[];
   signals: { name: string; at_ms: number }[];
+  exit: { code: number } | { signal: string } | null;
   started_ms: number;
   ended_ms: number | null;
 }

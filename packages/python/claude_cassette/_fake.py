@@ -37,6 +37,13 @@ class Signal(TypedDict):
     at_ms: int
 
 
+class Exit(TypedDict, total=False):
+    """It has one of the two."""
+
+    code: int
+    signal: str
+
+
 class ToolCall(TypedDict):
     """A tool call of the model, and what became of it."""
 
@@ -54,13 +61,19 @@ class ToolCall(TypedDict):
 class Call(TypedDict):
     """One spawn of the fake. `env` has the names of its variables, not their values."""
 
+    pid: int
     argv: list[str]
     env: list[str]
+    settings: dict[str, str]
+    """The values of the variables that shape the CLI's behaviour."""
     cwd: str
     stdin: str
     turns: list[Turn]
     tools: list[ToolCall]
+    mcp_calls: list[str]
+    """The calls that it made under `live_mcp`, as `SERVER/TOOL`."""
     signals: list[Signal]
+    exit: Exit | None
     started_ms: int
     ended_ms: int | None
 

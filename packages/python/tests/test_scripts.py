@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from claude_cassette import CassetteError, Fake, reply, tool
+from claude_cassette import Call, CassetteError, Fake, reply, tool
 
 pytest_plugins = ["pytester"]
 
@@ -26,6 +26,17 @@ def test_a_snapshot_is_given_only_for_verified_calls(fake_claude, tmp_path):
         claude.snapshot()
     ask(f"Read {tmp_path} by May 4.", cwd=tmp_path)
     assert claude.snapshot().endswith("  prompt argument: Read <cassette:cwd> by <masked>.\n")
+
+
+def test_a_call_has_every_field_of_its_type(fake_claude, monkeypatch):
+    claude = fake_claude(replies=["Done."])
+    monkeypatch.setenv("ANTHROPIC_MODEL", "haiku")
+    ask()
+    [call] = claude.calls
+    assert Call.__annotations__.keys() <= call.keys()
+    assert call["pid"] > 0
+    assert call["settings"]["ANTHROPIC_MODEL"] == "haiku"
+    assert (call["mcp_calls"], call["exit"]) == ([], {"code": 0})
 
 
 def test_calls_show_a_result_that_stands_in(fake_claude):
