@@ -73,7 +73,8 @@ impl Conform {
         let mut report = Report {
             host: self.name.clone().unwrap_or_else(|| self.host.name()),
             seed: self.host.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
-            cases: Vec::new(),
+            black_box: self.host.black_box,
+            ..Report::default()
         };
         for version in self.versions() {
             let Some(results) = self.run_on(version, &cases, report.seed)? else {

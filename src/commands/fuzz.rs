@@ -64,6 +64,7 @@ impl Fuzz {
             host: self.host.name(),
             seed,
             cases: vec![CaseResult { rerun, ..result }],
+            ..Report::default()
         };
         write!(out, "{}", terminal::render(&report, has_colour()))?;
         let path = self

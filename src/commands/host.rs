@@ -17,7 +17,7 @@ use crate::util::text::command_line;
 pub(super) struct HostOptions {
     /// The command takes `{prompt}`, or a prompt on stdin, and prints the answer. Without this it is an adapter
     #[arg(long, requires = "command")]
-    black_box: bool,
+    pub black_box: bool,
     /// What the host claims to do, or `all`. `list` shows the features
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     features: Vec<String>,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::conform::report;
-use crate::conform::report::Report;
+use crate::conform::report::{Report, joined_ranges};
 use crate::util::exit_code;
 
 /// Join JSON reports: the shards of one host, or several hosts side by side
@@ -36,7 +36,10 @@ impl Merge {
                         .all(|own| report.cases.iter().all(|case| case.id != own.id))
             };
             match hosts.iter_mut().find(is_shard) {
-                Some(host) => host.cases.extend(report.cases),
+                Some(host) => {
+                    host.cases.extend(report.cases);
+                    host.releases = joined_ranges(&host.releases, &report.releases);
+                }
                 None => hosts.push(report),
             }
         }

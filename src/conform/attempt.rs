@@ -100,7 +100,7 @@ impl Suite {
             Level::Must => Status::Fail,
             Level::Should => Status::Warn,
         };
-        result.reason = format!("expected {}; observed {}", worst.expected, worst.observed);
+        result.reason = worst.to_string();
         result.trace = trace(&trial);
         attempt.ran_out_of_time = trial.ran_out_of_time();
         attempt.doubt = doubt_about(&trial, &findings);

@@ -103,6 +103,8 @@ pub enum Evidence {
     Recorded,
     /// The public report that `seen` links shows it on the wire.
     Reported,
+    /// The fuzzer put it together from parts that are one of the above.
+    Combined,
     /// Nothing does: it is a recording with edits.
     Derived,
 }

@@ -120,7 +120,7 @@ impl Feature {
     }
 
     /// A black box is given no request and prints no fields, so it can claim only a few features.
-    fn is_possible_in(self, mode: Mode) -> bool {
+    pub(super) fn is_possible_in(self, mode: Mode) -> bool {
         mode == Mode::Adapter
             || matches!(
                 self,

@@ -57,6 +57,7 @@ fn only_a_case_with_evidence_is_a_must() {
     for case in Case::builtin().unwrap() {
         let id = &case.id;
         match case.evidence {
+            Some(Evidence::Combined) => panic!("{}: only the fuzzer combines streams", case.id),
             None => panic!("{id} gives no evidence"),
             Some(Evidence::Derived) => assert_eq!(case.level(), Level::Should, "{id}"),
             Some(Evidence::Reported) => assert!(case.seen.starts_with("https://"), "{id}"),

@@ -1,58 +1,70 @@
-//! The report as one page: the hosts side by side, and a timeline for each failure.
+//! The report as one page: each host's failures by cause, and then all cases side by side.
 
 use askama::Template;
 
+use super::causes::Group;
+use super::unclaimed::Unclaimed;
 use super::{CaseResult, Report, TraceLine, side_by_side};
-use crate::util::text::document_text;
+use crate::util::text::{counted, document_text};
 
 pub(super) fn render(reports: &[Report]) -> String {
+    let mut hosts = Vec::new();
+    for report in reports {
+        hosts.push(HostPart {
+            report,
+            groups: report.groups(),
+            unclaimed: report.unclaimed(),
+        });
+    }
     let mut cases = side_by_side(reports);
     // Cases with a failure come first.
     cases.sort_by_key(|(_, results)| !results.iter().flatten().any(|case| case.needs_explaining()));
 
     let mut rows = Vec::new();
-    for (row, (_, results)) in cases.iter().enumerate() {
-        let mut cells = Vec::new();
-        for (column, report) in reports.iter().enumerate() {
-            cells.push(Cell {
-                anchor: format!("r{row}c{column}"),
-                host: &report.host,
-                result: results[column],
-            });
-        }
+    for (_, results) in cases {
         let about = results.iter().flatten().next();
         rows.push(Row {
             about: about.expect("a case is listed because some host has a result for it"),
-            cells,
+            results,
         });
     }
-    document_text(&Page { reports, rows }.to_string())
+    document_text(&Page { hosts, rows }.to_string())
 }
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
-    reports: &'a [Report],
+    hosts: Vec<HostPart<'a>>,
     rows: Vec<Row<'a>>,
 }
 
 impl Page<'_> {
     const TITLE: &'static str = "Conformance report";
+
+    /// The id of the section that explains this result of the host in this column.
+    fn anchor(&self, column: &usize, case: &CaseResult) -> String {
+        let has_case = |group: &Group<'_>| group.cases.iter().any(|own| own.id == case.id);
+        let position = self.hosts[*column].groups.iter().position(has_case);
+        format!("h{column}c{}", position.unwrap_or_default())
+    }
 }
 
-/// One case, with a cell for each host.
+struct HostPart<'a> {
+    report: &'a Report,
+    groups: Vec<Group<'a>>,
+    unclaimed: Vec<Unclaimed>,
+}
+
+/// One case, with a result for each host.
 struct Row<'a> {
     /// Any host's result, for the fields that describe the case.
     about: &'a CaseResult,
-    cells: Vec<Cell<'a>>,
+    /// `None` where a host's report lacks the case.
+    results: Vec<Option<&'a CaseResult>>,
 }
 
-struct Cell<'a> {
-    /// The id of the section that explains the result.
-    anchor: String,
-    host: &'a str,
-    /// `None` if this host's report lacks the case.
-    result: Option<&'a CaseResult>,
+fn size(group: &Group<'_>) -> String {
+    counted(group.cases.len(), "case")
 }
 
 /// The CSS class of a trace's line, and the words for its arrow.

@@ -24,7 +24,7 @@ fn test_case(case: &CaseResult) -> TestCase {
     test.set_classname(xml_text(topic));
     test.set_time(Duration::from_millis(case.duration_ms));
     if case.status == Status::Warn {
-        test.set_system_out(xml_text(&case.details()));
+        test.set_system_out(xml_text(&case.details(&case.short_trace())));
     }
     test
 }
@@ -43,7 +43,7 @@ fn status(case: &CaseResult) -> TestCaseStatus {
         status.set_message(reason);
     }
     if case.status == Status::Fail {
-        status.set_description(xml_text(&case.details()));
+        status.set_description(xml_text(&case.details(&case.short_trace())));
     }
     status
 }

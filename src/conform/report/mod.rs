@@ -1,15 +1,20 @@
 //! The results of a conformance run, and their formats. A host's output stays text in each.
 
+mod causes;
+mod explanation;
 mod html;
 mod junit;
 mod markdown;
+mod ranges;
 mod redaction;
 pub mod terminal;
+mod unclaimed;
 
 use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+pub use ranges::{ReleaseRange, Support, joined_ranges};
 pub(crate) use redaction::{excerpt, without_secrets};
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +29,14 @@ pub struct Report {
     /// The seed of the answers and figures.
     #[serde(default)]
     pub seed: u64,
+    /// Whether the host was run with `--black-box`, and so can claim only a few features.
+    #[serde(default)]
+    pub black_box: bool,
     /// Sorted by id.
     pub cases: Vec<CaseResult>,
+    /// How the host does on each release, under `--as-version all`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<ReleaseRange>,
 }
 
 /// The result of one case.
@@ -117,58 +128,34 @@ pub struct TraceLine {
     pub text: String,
 }
 
-impl CaseResult {
-    fn needs_explaining(&self) -> bool {
-        !matches!(self.status, Status::Pass | Status::Skip)
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected {}; observed {}", self.expected, self.observed)
     }
+}
 
-    fn provenance(&self) -> String {
-        format!(
-            "{} ({} stream)",
-            self.seen,
-            if self.derived { "derived" } else { "recorded" }
-        )
+impl fmt::Display for TraceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:>6} ms {} {}", self.ms, self.arrow, self.text)
     }
+}
 
-    /// The labelled lines that explain a result.
-    fn explanation(&self) -> Vec<(&'static str, String)> {
-        let mut lines: Vec<_> = self
-            .findings
-            .iter()
-            .flat_map(|finding| {
-                [
-                    ("expected", finding.expected.clone()),
-                    ("observed", finding.observed.clone()),
-                ]
-            })
-            .collect();
-        if lines.is_empty() {
-            lines.push(("reason", self.reason.clone()));
-        }
-        lines.extend([
-            ("why", self.why.clone()),
-            ("right", self.right.clone()),
-            ("seen in", self.provenance()),
-            ("rerun", self.rerun.clone()),
-        ]);
-        lines.retain(|(_, text)| !text.is_empty());
-        lines
-    }
+/// The JSON report: the results, and what is worked out from them. Only the results are read back.
+#[derive(Serialize)]
+struct WithAdvice<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    causes: Vec<causes::Group<'a>>,
+    unclaimed: Vec<unclaimed::Unclaimed>,
+}
 
-    /// The explanation and the trace, as plain text.
-    fn details(&self) -> String {
-        let explanation = self
-            .explanation()
-            .into_iter()
-            .map(|(label, text)| format!("  {:<9} {text}\n", format!("{label}:")));
-        explanation
-            .chain(
-                self.trace
-                    .iter()
-                    .map(|line| format!("  {:>6} ms {} {}\n", line.ms, line.arrow, line.text)),
-            )
-            .collect()
-    }
+fn json(report: &Report) -> serde_json::Result<String> {
+    let whole = WithAdvice {
+        report,
+        causes: report.groups(),
+        unclaimed: report.unclaimed(),
+    };
+    Ok(serde_json::to_string_pretty(&whole)? + "\n")
 }
 
 impl Report {
@@ -266,7 +253,7 @@ impl Format {
         let reports: Vec<Report> = reports.iter().map(Report::redacted).collect();
         let reports = reports.as_slice();
         Ok(match (self, reports) {
-            (Format::Json, [only]) => serde_json::to_string_pretty(only)? + "\n",
+            (Format::Json, [only]) => json(only)?,
             (Format::Json, _) => {
                 bail!(
                     "a JSON report holds one host, and there are {}",

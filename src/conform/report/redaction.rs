@@ -44,6 +44,7 @@ impl Report {
 
     fn texts_from_host(&mut self) -> Vec<&mut String> {
         let mut texts = vec![&mut self.host];
+        texts.extend(self.releases.iter_mut().map(|range| &mut range.reason));
         for case in &mut self.cases {
             texts.extend([&mut case.reason, &mut case.rerun]);
             for finding in &mut case.findings {

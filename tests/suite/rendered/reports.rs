@@ -3,7 +3,7 @@
 use claude_cassette::__internal::conform::report::{Report, terminal};
 
 use super::without_style;
-use crate::support::TestDir;
+use crate::support::{OutputText, TestDir};
 
 const OURS: &str = include_str!("ours.json");
 const THEIRS: &str = r#"{"host": "theirs", "cases": [
@@ -54,4 +54,35 @@ fn on_a_terminal() {
 fn on_a_terminal_with_colour() {
     let report: Report = serde_json::from_str(OURS).unwrap();
     insta::assert_snapshot!(terminal::render(&report, true).replace('\x1b', "␛"));
+}
+
+#[test]
+fn a_report_of_the_first_release_still_opens() {
+    let dir = TestDir::new();
+    dir.write("old.json", include_str!("first-release.json"));
+    dir.cli("report old.json -o new.json -o new.html -o new.xml -o new.md")
+        .success()
+        .stdout("./host <a&b>: 1 passed, 1 failed, 1 skipped, 1 warned, 1 known to fail, 1 could not run\n");
+    insta::assert_snapshot!(dir.read("new.md"));
+}
+
+#[test]
+fn the_count_for_a_feature_is_what_claiming_it_adds() {
+    let skipped = |features: &str| {
+        let filters = "--filter 'usage/c*' --filter 'limit/re*'";
+        let line =
+            format!("conform --json {filters} --features={features} -- claude-cassette adapter");
+        let report = TestDir::new().cli(&line).success().stdout_text();
+        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+        let cases = report["cases"].as_array().unwrap().iter();
+        let count = cases.filter(|case| case["status"] == "skip").count();
+        (count as u64, report["unclaimed"].clone())
+    };
+    let (before, unclaimed) = skipped("");
+    let unclaimed = unclaimed.as_array().unwrap();
+    assert!(unclaimed.len() >= 3, "{unclaimed:?}");
+    for one in unclaimed {
+        let (after, _) = skipped(one["feature"].as_str().unwrap());
+        assert_eq!(one["cases"], before - after, "{one}");
+    }
 }
