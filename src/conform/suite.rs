@@ -15,7 +15,7 @@ use super::attempt::{Attempt, Doubt};
 use super::pace::{self, Pace};
 use super::warm_up::Admission;
 use super::{Case, Feature, Features, Host, Invocation};
-use crate::conform::report::CaseResult;
+use crate::conform::report::{CaseResult, UsualStderr};
 use crate::harness::own_home::HomeTemplate;
 use crate::sys;
 use crate::util::parallel;
@@ -40,6 +40,7 @@ pub struct Suite {
     /// How the host called the CLI in its plain turn.
     pub plain_call: Invocation,
     pub(super) pace: Pace,
+    pub(super) usual_stderr: UsualStderr,
     /// Whether the host retries. Finding out takes its backoff, so it waits for a case that asks.
     retries: OnceLock<bool>,
     pub(super) admissions: Mutex<BTreeMap<Version, Admission>>,
@@ -70,6 +71,7 @@ impl Suite {
             cancelled: Arc::default(),
             plain_call: Invocation::default(),
             pace: Pace::default(),
+            usual_stderr: UsualStderr::default(),
             retries: OnceLock::new(),
             admissions: Mutex::default(),
             home: HomeTemplate::of(&std::path::absolute(user_home)?, scratch.path())?,

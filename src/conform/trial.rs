@@ -11,6 +11,7 @@ use super::case::ALLOW_OLD_CLI;
 use super::host::{self, Ran};
 use super::pace::{Pace, TIMERS};
 use super::reach::older_release;
+use super::report::UsualStderr;
 use super::suite::DEFAULT_PATIENCE;
 use super::survivors::Survivors;
 use super::values::Values;
@@ -54,6 +55,7 @@ pub(super) struct Trial {
     /// See [`Watch::first_cli_gone_ms`].
     pub first_cli_gone_ms: Option<u64>,
     pub guard_complaint: Option<String>,
+    pub usual_stderr: UsualStderr,
     /// The faults of the case and its cassettes that had no effect.
     pub unused_faults: Vec<UnusedFault>,
 }
@@ -113,6 +115,7 @@ impl Suite {
             calls,
             first_cli_gone_ms: watch.first_cli_gone_ms,
             guard_complaint: fixture.guard.complaint(),
+            usual_stderr: self.usual_stderr.clone(),
             unused_faults,
         })
     }

@@ -11,7 +11,7 @@ use super::host::Ending;
 use super::pace::Pace;
 use super::trial::Trial;
 use super::{Case, Conduct, Expect, Feature, Mode, Suite};
-use crate::conform::report::{Finding, excerpt};
+use crate::conform::report::{Finding, UsualStderr, excerpt};
 use crate::decode::Outcome;
 use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::Direction;
@@ -52,6 +52,7 @@ impl Suite {
 
         // The first turn's time may be that of a build, so a second one sets the pace.
         let second = self.try_case(&Case::plain("plain"), Pace::of(&first, 0))?;
+        self.usual_stderr = UsualStderr::of(&second.ran.stderr);
         self.pace = Pace::of(&second, self.jobs_per_core());
         let session_id = self.plain_call.args.value("--session-id");
         let mut later_ids = second

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Judge;
 use super::text::{displays, holds_words};
 use crate::conform::case::Expect;
-use crate::conform::report::{excerpt, without_secrets};
+use crate::conform::report::excerpt;
 use crate::conform::{Check, Feature, Mode};
 use crate::decode::{Outcome, Retry};
 use crate::sys::Exit;
@@ -26,7 +26,7 @@ impl Judge<'_> {
             let observed = format!(
                 "{}, {exit}: {}",
                 counted(replies.len(), "such line"),
-                last_words(&format!("{}\n{}", ran.stdout, ran.stderr))
+                self.last_words(&format!("{}\n{}", ran.stdout, ran.stderr))
             );
             return self.fail(
                 Check::Replies,
@@ -80,13 +80,21 @@ impl Judge<'_> {
             self.answer(reply, expect);
         } else {
             if must_answer {
-                let observed = format!("a failure: {}", last_words(error_of(reply)));
+                let observed = format!("a failure: {}", self.last_words(error_of(reply)));
                 return self.fail(Check::FalseFailure, "the answer", observed);
             }
             self.failure(reply, expect, outcome);
         }
         if !retried {
             self.figures(reply, expect);
+        }
+    }
+
+    /// The end of a host's output, without what it prints on stderr in a healthy turn too.
+    fn last_words(&self, output: &str) -> String {
+        match self.trial.usual_stderr.gist_of(output).as_str() {
+            "" => "(no message)".into(),
+            words => format!("\"{words}\""),
         }
     }
 
@@ -161,7 +169,7 @@ impl Judge<'_> {
             self.fail(
                 Check::Reason,
                 format!("an error that mentions \"{alternatives}\""),
-                last_words(error),
+                self.last_words(error),
             );
         }
         if !expect.either_way {
@@ -190,17 +198,4 @@ fn error_of(reply: &Value) -> &str {
 
 fn quoted(answer: &str) -> String {
     format!("\"{}\"", excerpt(answer.trim(), 200))
-}
-
-/// The end of a host's output, where a crash says what it was.
-fn last_words(output: &str) -> String {
-    // More than is shown is redacted, as half a secret is not recognised.
-    let end = &output[output.ceil_char_boundary(output.len().saturating_sub(16 << 10))..];
-    let output = without_secrets(end.trim());
-    let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(300))..];
-    if tail.is_empty() {
-        return "(no message)".into();
-    }
-    let ellipsis = if tail.len() < output.len() { "…" } else { "" };
-    format!("\"{ellipsis}{}\"", excerpt(tail, 300))
 }

@@ -39,6 +39,7 @@ fn trial(case: &str, reply: &Value) -> Trial {
         },
         calls: vec![serde_json::from_value(call).unwrap()],
         guard_complaint: None,
+        usual_stderr: Default::default(),
         unused_faults: Vec::new(),
     }
 }

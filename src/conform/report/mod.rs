@@ -2,6 +2,7 @@
 
 mod causes;
 mod explanation;
+mod gist;
 mod html;
 mod junit;
 mod markdown;
@@ -14,8 +15,10 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+pub(crate) use explanation::without_middle;
+pub(crate) use gist::UsualStderr;
 pub use ranges::{ReleaseRange, Support, joined_ranges};
-pub(crate) use redaction::{excerpt, without_secrets};
+pub(crate) use redaction::excerpt;
 use serde::{Deserialize, Serialize};
 
 use crate::conform::{Check, Evidence, Level, Skip};

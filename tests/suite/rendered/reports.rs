@@ -66,6 +66,33 @@ fn a_report_of_the_first_release_still_opens() {
     insta::assert_snapshot!(dir.read("new.md"));
 }
 
+/// The report of a black box whose shell command is `host`.
+fn report_on(options: &str, host: &str) -> String {
+    let dir = TestDir::new();
+    dir.script("host", host);
+    let ran = dir.cli(&format!("conform --black-box {options} -- ./host"));
+    ran.code(1).stdout_text()
+}
+
+#[test]
+fn a_trace_has_a_long_prompt_once_and_no_unrelated_stack_trace() {
+    let host = r#"printf 'Error: no telemetry\n    at send (a.js:1:1)\n' >$TMPDIR/noise
+        trap 'cat $TMPDIR/noise >&2' EXIT
+        claude --version >/dev/null
+        seq 50 | sed 's/^/rule /' | claude -p --output-format stream-json --verbose >$TMPDIR/out
+        if grep -q api_retry $TMPDIR/out; then echo 'the CLI is retrying' >&2; exit 1; fi
+        cat $TMPDIR/out"#;
+    let report = report_on("--filter api/cli-retried", host);
+    assert!(
+        report.contains("observed: a failure: \"the CLI is retrying\"\n"),
+        "{report}"
+    );
+    assert_eq!(report.matches("rule 2\\n").count(), 1, "{report}");
+    for absent in ["telemetry", "--version", ">> rule"] {
+        assert!(!report.contains(absent), "{absent}: {report}");
+    }
+}
+
 #[test]
 fn the_count_for_a_feature_is_what_claiming_it_adds() {
     let skipped = |features: &str| {
