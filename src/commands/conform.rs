@@ -3,15 +3,18 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::slice;
+use std::str::FromStr;
 
 use anyhow::{Result, ensure};
+use indicatif::ProgressBar;
 use semver::Version;
 
 use super::host::{HostOptions, has_colour, progress_bar};
 use super::tell;
+use crate::conform::releases::PLAIN_TURN;
 use crate::conform::report::{CaseResult, Format, Report, Status, terminal};
 use crate::conform::shard::Shard;
-use crate::conform::{Case, KnownFailing, report, select};
+use crate::conform::{Case, KnownFailing, Level, Suite, report, select};
 use crate::util::exit_code;
 use crate::util::exit_code::INTERRUPTED;
 
@@ -51,12 +54,30 @@ pub struct Conform {
     /// Bring that list up to date with this run
     #[arg(long, requires = "known_failing")]
     write_known_failing: bool,
-    /// Make the fake behave like this CLI version, or like each of several
+    /// Make the fake behave like this CLI version, or like each of several. `all` finds the ranges of releases on which the host works
     #[arg(long, value_name = "V", value_delimiter = ',')]
-    as_version: Vec<Version>,
+    as_version: Vec<AsVersion>,
     /// Print the JSON report in place of the table
     #[arg(long)]
     json: bool,
+}
+
+/// One value of `--as-version`.
+#[derive(Clone, PartialEq)]
+enum AsVersion {
+    All,
+    One(Version),
+}
+
+impl FromStr for AsVersion {
+    type Err = semver::Error;
+
+    fn from_str(text: &str) -> Result<Self, semver::Error> {
+        match text {
+            "all" => Ok(AsVersion::All),
+            _ => text.parse().map(AsVersion::One),
+        }
+    }
 }
 
 impl Conform {
@@ -77,10 +98,13 @@ impl Conform {
             ..Report::default()
         };
         for version in self.versions() {
-            let Some(results) = self.run_on(version, &cases, report.seed)? else {
+            let (_sweeper, mut suite) = self.host.suite()?;
+            suite.seed = report.seed;
+            suite.as_version = version.cloned();
+            self.run_on(&mut suite, &cases, &mut report)?;
+            if suite.is_cancelled() {
                 return Ok(INTERRUPTED);
-            };
-            report.cases.extend(results);
+            }
         }
         let has_judged = report.cases.iter().any(|case| case.status != Status::Skip);
         if self.write_known_failing
@@ -115,7 +139,11 @@ impl Conform {
         for path in &self.report {
             Format::of(path)?;
         }
-        for version in &self.as_version {
+        ensure!(
+            !self.is_survey() || self.as_version.len() == 1,
+            "--as-version takes `all` or a list of versions, not both"
+        );
+        for version in self.versions().into_iter().flatten() {
             crate::versions::VersionProfile::of(version)?;
         }
         Ok(())
@@ -133,10 +161,20 @@ impl Conform {
 
     /// The versions to run on. `None` stands for the default.
     fn versions(&self) -> Vec<Option<&Version>> {
-        if self.as_version.is_empty() {
-            return vec![None];
+        let mut versions = Vec::new();
+        for value in &self.as_version {
+            if let AsVersion::One(version) = value {
+                versions.push(Some(version));
+            }
         }
-        self.as_version.iter().map(Some).collect()
+        if versions.is_empty() {
+            versions.push(None);
+        }
+        versions
+    }
+
+    fn is_survey(&self) -> bool {
+        self.as_version.contains(&AsVersion::All)
     }
 
     fn print(&self, report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -152,23 +190,30 @@ impl Conform {
         Ok(())
     }
 
-    /// The results on one release. `None` if the run was interrupted.
-    fn run_on(
-        &self,
-        version: Option<&Version>,
-        cases: &[Case],
-        seed: u64,
-    ) -> Result<Option<Vec<CaseResult>>> {
-        let (_sweeper, mut suite) = self.host.suite()?;
-        suite.seed = seed;
-        suite.as_version = version.cloned();
-        let mut results = match suite.warm_up()? {
+    /// Adds the results of one suite to the report.
+    fn run_on(&self, suite: &mut Suite, cases: &[Case], report: &mut Report) -> Result<()> {
+        let results = match suite.warm_up()? {
             Some(reason) => vec![CaseResult {
                 id: PLAIN_TURN.into(),
                 status: Status::Error,
                 reason,
                 ..CaseResult::default()
             }],
+            None if self.is_survey() => {
+                let level = if self.strict {
+                    Level::Should
+                } else {
+                    Level::Must
+                };
+                // How many runs it takes shows only on the way.
+                let progress = ProgressBar::new_spinner();
+                let survey =
+                    suite.survey(cases, level, |step| progress.set_message(step.to_owned()));
+                progress.finish_and_clear();
+                let survey = survey?;
+                report.releases = survey.ranges;
+                survey.results
+            }
             None => {
                 let progress = progress_bar(cases.len() as u64)?;
                 let results = suite.run(cases, |result| {
@@ -179,31 +224,30 @@ impl Conform {
                 results
             }
         };
-        for result in &mut results {
-            let mut options = vec![format!("--seed={seed}")];
-            if result.id != PLAIN_TURN {
-                options.push(format!("--filter={}", result.id));
-            }
-            if let Some(version) = version {
-                options.push(format!("--as-version={version}"));
-            }
-            for path in &self.cases {
-                options.push(format!("--cases={}", path.display()));
-            }
-            result.version = version.cloned();
-            result.rerun = self.host.rerun_command("conform", &options);
-            if self.as_version.len() > 1
-                && let Some(version) = version
+        for mut result in results {
+            result.version = result.version.or(suite.as_version.clone());
+            result.rerun = self.rerun_command(&result, report.seed);
+            if let Some(version) = &result.version
+                && (self.is_survey() || self.as_version.len() > 1)
             {
                 result.id = format!("{}@{version}", result.id);
             }
+            report.cases.push(result);
         }
-        if suite.is_cancelled() {
-            return Ok(None);
+        Ok(())
+    }
+
+    fn rerun_command(&self, result: &CaseResult, seed: u64) -> String {
+        let mut options = vec![format!("--seed={seed}")];
+        if result.id != PLAIN_TURN {
+            options.push(format!("--filter={}", result.id));
         }
-        Ok(Some(results))
+        if let Some(version) = &result.version {
+            options.push(format!("--as-version={version}"));
+        }
+        for path in &self.cases {
+            options.push(format!("--cases={}", path.display()));
+        }
+        self.host.rerun_command("conform", &options)
     }
 }
-
-/// The id of the one result of a host that cannot do a plain turn.
-const PLAIN_TURN: &str = "plain-turn";

@@ -13,6 +13,7 @@ mod pace;
 mod pause;
 mod reach;
 mod reference;
+pub mod releases;
 pub mod report;
 mod selection;
 pub mod shard;

@@ -10,7 +10,7 @@ use crate::protocol::args::{Flag, Flags};
 use crate::versions::{NO, PINNED, UNKNOWN};
 
 /// The default is the pinned release itself.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct VersionProfile {
     /// Its flag table, in the format of `releases/flags.tsv`.
     flags: Option<String>,
@@ -19,7 +19,7 @@ pub struct VersionProfile {
 }
 
 /// One fact's value in the pinned release, and in the release of the profile.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Values {
     pinned: String,
     own: String,
@@ -50,14 +50,19 @@ impl VersionProfile {
         if !table.releases.contains(release) {
             return Err(UnknownRelease::Unpublished(release.clone()));
         }
+        Ok(Self::in_table(&table, release))
+    }
+
+    /// The profile of one of the table's releases.
+    pub fn in_table(table: &Table, release: &Version) -> Self {
         let all_flags = Flags::pinned().and_elsewhere().all();
-        let flags = all_flags.filter_map(|flag| flag_row(&table, flag, release));
+        let flags = all_flags.filter_map(|flag| flag_row(table, flag, release));
         let mut facts = BTreeMap::new();
         for fact in table.facts.keys() {
             let is_about_a_flag = fact.starts_with('-') || fact.starts_with("values:");
             if !is_about_a_flag
-                && let Some(pinned) = best_guess(&table, fact, &PINNED)
-                && let Some(own) = best_guess(&table, fact, release)
+                && let Some(pinned) = best_guess(table, fact, &PINNED)
+                && let Some(own) = best_guess(table, fact, release)
             {
                 facts.insert(
                     fact.clone(),
@@ -68,10 +73,10 @@ impl VersionProfile {
                 );
             }
         }
-        Ok(VersionProfile {
+        VersionProfile {
             flags: Some(flags.collect()),
             facts,
-        })
+        }
     }
 
     /// Whether no release was asked for.

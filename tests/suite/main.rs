@@ -1,6 +1,7 @@
 //! All tests that need only Rust. `cargo xtask interop` has those with a real release or client.
 
 mod agent;
+mod all_releases;
 mod api;
 mod builtins;
 mod cassette;
