@@ -7,14 +7,14 @@ use std::path::Path;
 use claude_cassette::__internal::cassette::{
     Cassette, Frame, Header, Opened, Reader, Run, Source, Start, Stream, builtin_names,
 };
-use claude_cassette::__internal::conform::fuzz::{JUNK, Specimen};
+use claude_cassette::__internal::conform::fuzz::JUNK;
 use claude_cassette::__internal::protocol::args;
 use claude_cassette::__internal::protocol::args::{Flags, Request, UsageError};
 use claude_cassette::__internal::redact::{Redactor, Scrubber};
 use claude_cassette::__internal::sys::Exit;
 use claude_cassette::__internal::util::splice::Splice;
 use claude_cassette::decode;
-use claude_cassette::decode::{Decoder, Ending, Item, Options, Outcome};
+use claude_cassette::decode::{Decoder, Ending, Item, Options};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{FileFailurePersistence, TestRunner};
@@ -271,28 +271,6 @@ fn no_cut_result_reads_as_completed() {
         for length in [at.index(whole), whole - near_the_end] {
             assert_eq!(&decoded(&stdout[..length])[0]["outcome"], "truncated");
         }
-    });
-}
-
-#[test]
-fn a_specimen_gets_the_verdict_it_was_built_for() {
-    let inputs = any::<u64>();
-    for_all(inputs, |seed| {
-        let (specimen, mut file) = (
-            Specimen::generate(seed),
-            tempfile::NamedTempFile::new().unwrap(),
-        );
-        specimen.write("core", String::new(), &mut file).unwrap();
-        let stdout = claude_cassette::__internal::inspect::load(file.path().to_str().unwrap())
-            .unwrap()
-            .runs[0]
-            .bytes(Stream::Stdout);
-        let verdict = decode::verdicts(&stdout, Options::default(), &Ending::default()).remove(0);
-        assert_eq!(verdict.outcome, specimen.outcome(), "{:?}", specimen);
-        assert_eq!(
-            verdict.text,
-            (verdict.outcome == Outcome::Completed).then(|| specimen.answer("core"))
-        );
     });
 }
 

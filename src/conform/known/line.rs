@@ -4,12 +4,10 @@ use semver::Version;
 
 use super::pin::{Pin, PinError};
 use crate::conform::Case;
+use crate::conform::fuzz::Cause;
 use crate::conform::report::CaseResult;
 use crate::util::file_error::foreign_line;
 use crate::util::text::{excerpt, suggestion};
-
-/// The start of the ids that `fuzz` gives its findings. No case has them.
-const FUZZ_TOPIC: &str = "fuzz/";
 
 #[derive(Debug)]
 pub(super) struct Line {
@@ -119,7 +117,7 @@ impl Entry {
 
 /// The longest id that `content` starts with. The id of a user's case may hold spaces, `@` and `#`.
 fn leading_id<'a>(content: &'a str, cases: &'a [Case]) -> Option<&'a str> {
-    if content.starts_with(FUZZ_TOPIC) {
+    if content.starts_with(Cause::PREFIX) {
         return content.split([' ', '\t', '@', '#']).next();
     }
     let leads = |id: &&str| {

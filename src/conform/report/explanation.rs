@@ -2,6 +2,7 @@
 
 use super::{CaseResult, Status, TraceLine};
 use crate::conform::Evidence;
+use crate::conform::fuzz::Cause;
 
 /// A short trace keeps the call, and the end, where a turn goes wrong.
 const TRACE_START: usize = 3;
@@ -13,7 +14,7 @@ impl CaseResult {
     }
 
     pub(super) fn is_generated(&self) -> bool {
-        self.id.starts_with("fuzz")
+        self.id.starts_with(Cause::PREFIX)
     }
 
     /// A report of an older build says only whether the stream was edited.

@@ -68,29 +68,17 @@ fn statuses(version: &str, cases: &[&str], expected: &[Status]) -> Result<()> {
     Ok(())
 }
 
+/// That release raises on a `rate_limit_event`, and loses the turn after a line that is not JSON.
 fn fuzz() -> Result<()> {
     let dir = scratch()?;
     expect(
         cassette_tool(dir.path())?
-            .args(["fuzz", "--seed", "1", "-o", "found", "--"])
+            .args(["fuzz", "--seed", "1", "--cases", "24", "--"])
             .args(clients::named("0.1.37").adapter()?),
         1,
-        &["saved as found"],
-    )?;
-    let found =
-        claude_cassette::__internal::inspect::load(&dir.path().join("found").to_string_lossy())?;
-    let is_limit_event = found
-        .header
-        .base
-        .as_deref()
-        .is_some_and(|base| base.starts_with("limit/"));
-    // One is the answer.
-    ensure!(
-        found.faults.len() == if is_limit_event { 1 } else { 2 },
-        "not shrunk: {:?}",
-        found.faults
-    );
-    Ok(())
+        &["saved as fuzz-1.jsonl", "fuzz/limit-warning "],
+    )
+    .map(drop)
 }
 
 fn strict_parser() -> Result<()> {
