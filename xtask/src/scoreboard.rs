@@ -40,11 +40,12 @@ const INTRODUCTION: &str = "# Scoreboard
 
 `cargo xtask scoreboard` makes this page. Each client runs behind its adapter in [`adapters/`](../adapters),
 which is as thin as the client's own docs suggest and claims no feature. It shows what a program gets
-if it adds nothing of its own, not how good a client is.
+if it adds nothing of its own, not how good a client is. With [error handling](adapters.md#start-from-one-of-these),
+both official SDKs fail no case.
 
 - A library that hands out the stream is not judged on policy that it leaves to its caller, such as which
   result is the answer. Those cases count as skipped for it. No client is judged on retries or accounting.
-- † marks a derived stream: a recording with edits. The real CLI was not made to send it here.
+- † marks a stream that no release is known to send. Such a case can only warn.
 - The last three clients are old releases with known bugs, kept to show that the suite finds them.
 
 ";

@@ -1,5 +1,6 @@
 //! The suite and the fuzzer on public clients, and strict parsers on what the fake prints.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -23,6 +24,22 @@ const PYTHON_SDKS: [(&str, [Status; 2]); 4] = [
 
 const OTHERS: [&str; 4] = ["2.1.316", "0.3.358", "4.1.0", "0.14.9"];
 
+/// What `--quick` runs on the full adapters.
+const ONE_CASE_OF_EACH_PART: [&str; 12] = [
+    "api/overloaded",
+    "control/allow",
+    "control/interrupt",
+    "framing/noise-like-json",
+    "limit/reset-time",
+    "process/cancel",
+    "result/background-work",
+    "schema/output",
+    "session/not-found-in-a-result",
+    "tools/missing",
+    "usage/running-totals",
+    "version/too-old",
+];
+
 pub fn prepare(quick: bool) -> Result<()> {
     let versions = some(&PYTHON_SDKS, quick, 2)
         .iter()
@@ -43,6 +60,12 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
         checks.push(check(
             format!("the adapter of {}", clients::named(version).name),
             move || statuses(version, &["answer/unicode", "api/no-credit"], &[Pass, Pass]),
+        ));
+    }
+    for (language, adapter) in full_adapters()? {
+        checks.push(check(
+            format!("the full adapter in {language} is sound"),
+            move || is_sound(&adapter, quick),
         ));
     }
     checks.push(check("fuzz finds and shrinks a bug of 0.1.37", fuzz));
@@ -79,6 +102,41 @@ fn fuzz() -> Result<()> {
         &["saved as fuzz-1.jsonl", "fuzz/limit-warning "],
     )
     .map(drop)
+}
+
+/// The language and the command of each adapter that claims every feature.
+fn full_adapters() -> Result<[(&'static str, [PathBuf; 2]); 2]> {
+    let python = [
+        clients::python_tool("python")?,
+        workspace::path("adapters/python/main.py"),
+    ];
+    let node = [
+        "node".into(),
+        workspace::path("adapters/dist/typescript/main.js"),
+    ];
+    Ok([("Python", python), ("TypeScript", node)])
+}
+
+fn is_sound(adapter: &[PathBuf], quick: bool) -> Result<()> {
+    let dir = scratch()?;
+    let mut conform = cassette_tool(dir.path())?;
+    conform.args(["conform", "--features=all"]);
+    if quick {
+        conform.args(ONE_CASE_OF_EACH_PART.map(|id| format!("--filter={id}")));
+    }
+    expect(conform.arg("--").args(adapter), 0, &[" 0 failed"])?;
+
+    let streams = if quick { "10" } else { "100" };
+    let mut fuzz = cassette_tool(dir.path())?;
+    fuzz.args([
+        "fuzz",
+        "--features=all",
+        "--strict",
+        "--seed=1",
+        "--cases",
+        streams,
+    ]);
+    expect(fuzz.arg("--").args(adapter), 0, &["no failure in"]).map(drop)
 }
 
 fn strict_parser() -> Result<()> {
