@@ -118,7 +118,7 @@ impl Client {
 }
 
 /// Runs `install` unless it has run before with the same `pins`.
-fn once(name: &str, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn once(name: &str, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
     let stamp = workspace::target(&format!("clients/{name}.stamp"))?;
     if fs::read_to_string(&stamp).is_ok_and(|done| done == pins) {
         return Ok(());
@@ -128,7 +128,8 @@ fn once(name: &str, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<
     install().and_then(|()| Ok(fs::write(stamp, pins)?))
 }
 
-fn environment(name: &str, pip_args: &[&str], pins: &str) -> Result<()> {
+/// A Python environment of this name, made with these arguments of `pip install`.
+pub fn environment(name: &str, pip_args: &[&str], pins: &str) -> Result<()> {
     once(name, &format!("{pip_args:?}{pins}"), || {
         let folder = workspace::target(&format!("clients/{name}"))?;
         run(Command::new("python3")

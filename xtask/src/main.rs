@@ -4,6 +4,7 @@ mod bench;
 mod clients;
 mod flags;
 mod fuzz_parsers;
+mod hosts;
 mod interop;
 mod lint;
 mod live;

@@ -5,6 +5,7 @@
 mod builtins;
 mod clients;
 mod differential;
+mod hosts;
 mod imports;
 mod installs;
 mod page;
@@ -54,7 +55,7 @@ type Group = (
     fn(bool) -> Result<Vec<Check>>,
 );
 
-const GROUPS: [Group; 15] = [
+const GROUPS: &[Group] = &[
     ("releases", releases::prepare, releases::checks),
     ("spending", spending::prepare, spending::checks),
     ("subcommands", subcommands::prepare, subcommands::checks),
@@ -67,6 +68,7 @@ const GROUPS: [Group; 15] = [
     ("sdk-values", sdk_values::prepare, sdk_values::checks),
     ("transcripts", sdk::prepare, transcripts::checks),
     ("builtins", sdk::prepare, builtins::checks),
+    ("hosts", hosts::prepare, hosts::checks),
     ("clients", clients::prepare, clients::checks),
     ("page", page::prepare, page::checks),
     ("installs", installs::prepare, installs::checks),
@@ -82,7 +84,7 @@ impl Interop {
         ensure!(
             groups().count() > 0,
             "the groups are {}",
-            GROUPS.map(|(name, ..)| name).join(", ")
+            Vec::from_iter(GROUPS.iter().map(|(name, ..)| *name)).join(", ")
         );
         sandbox::enter(|| {
             groups()
