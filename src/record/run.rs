@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::effects::{Findings, Folder, Observer, OwnFiles};
+use super::effects::{Findings, Folder, Observer, OwnFiles, claimed_folder};
 use super::link::{self, Message, Pace, TapEvent};
 use super::marks::Marks;
 use super::masks::UnusedMasks;
@@ -16,6 +16,7 @@ use crate::cassette::{Entry, Frame, Stream};
 use crate::decode::{Event, Kind, Line, Lines, MAX_LINE_BYTES};
 use crate::real::mock_api::Served;
 use crate::real::offline::Backstop;
+use crate::redact::placeholder::CWD;
 use crate::redact::{Redactor, Removed, Scrubber};
 use crate::sys::{Connection, Exit};
 
@@ -116,6 +117,7 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
         .map(|watched| (watched, watched.start_run(&argv, &cwd)));
     let mut run = Run {
         number,
+        cwd: cwd.clone().into(),
         redactor,
         backstop,
         tap,
@@ -183,6 +185,8 @@ pub(super) fn record(tap: &Connection, shared: &Shared) {
 
 struct Run<'a> {
     number: u32,
+    /// Where the CLI was started.
+    cwd: PathBuf,
     redactor: Redactor,
     backstop: Option<Backstop>,
     tap: &'a Connection,
@@ -227,6 +231,11 @@ impl Run<'_> {
         let mut redacted = Vec::new();
         for frame in std::mem::take(&mut self.frames) {
             self.stop_if_escaped(&frame);
+            // From then on, this is the folder that a replay takes from the live call.
+            if let Some(folder) = claimed_folder(&frame) {
+                let folder = self.cwd.join(folder);
+                self.redactor.scrubber_mut().learn_path(&folder, CWD);
+            }
             redacted.extend(self.effects_before(&frame));
             redacted.extend(self.redactor.push(self.ms, frame));
         }

@@ -34,6 +34,7 @@ pub struct Context<'a> {
     pub env: BTreeMap<String, String>,
     /// What the placeholders of a cassette stand for in this call.
     pub live: Live,
+    has_scratch_home: bool,
 }
 
 impl<'a> Context<'a> {
@@ -45,13 +46,14 @@ impl<'a> Context<'a> {
         is_scratch: impl Fn(&Path) -> bool,
     ) -> Self {
         let home = home_in(&env);
+        let has_scratch_home = is_scratch(Path::new(home));
         let homes = Homes {
             call: home.into(),
             user: manifest
                 .user_home
                 .as_ref()
                 .map(|home| home.to_string_lossy().into()),
-            is_scratch: is_scratch(Path::new(home)),
+            is_scratch: has_scratch_home,
         };
         Context {
             manifest,
@@ -60,7 +62,17 @@ impl<'a> Context<'a> {
             live: Live::new(&cwd, &env, homes),
             cwd,
             env,
+            has_scratch_home,
         }
+    }
+
+    /// The same call, as if it had been started in `cwd` with these variables.
+    pub fn restarted(&self, cwd: PathBuf, env: BTreeMap<String, String>) -> Self {
+        let mut context = Context::new(self.manifest, cwd, env, |_| self.has_scratch_home);
+        context.pid = self.pid;
+        context.args = self.args.clone();
+        context.args.anchor_files(&self.cwd);
+        context
     }
 
     pub fn options(&self) -> &'a ReplayOptions {

@@ -1,4 +1,6 @@
-//! The flags that name a session, choose a point in it, or ask for a log.
+//! The flags that name a session, choose its folder or a point in it, or ask for a log.
+
+mod spares;
 
 use predicates::str::{contains, starts_with};
 use serde_json::Value;

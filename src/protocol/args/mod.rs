@@ -1,5 +1,6 @@
 //! The CLI's command line. One parser serves the fake and the matcher.
 
+mod claim;
 mod flags;
 mod mcp;
 mod notice;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Args, ListedWord, flag_values, is_uuid, mcp};
+use super::{Args, ListedWord, claim, flag_values, is_uuid, mcp};
 use crate::decode::Json;
 
 /// Returns the CLI's message if it refuses these arguments in this working folder.
@@ -61,6 +61,7 @@ const BEFORE_INPUT: &[Check] = &[
     bad_schema,
     missing_agents_file,
     resume_point_without_resume,
+    claim::refusal,
 ];
 
 fn bad_session_id(args: &Args, _cwd: &Path) -> Option<String> {

@@ -24,6 +24,7 @@ use describe::Describer;
 pub(super) use folder::{Folder, OwnFiles, git_program};
 use snapshot::{Snapshot, Transition};
 use tools::FileTools;
+pub(super) use turns::claimed_folder;
 use turns::{Boundary, Turns};
 use worktree::AwaitedWorktree;
 
@@ -114,7 +115,7 @@ impl Observer {
 
     /// The effects that belong before this frame.
     pub fn before(&mut self, frame: &Frame, scrubber: &mut Scrubber) -> io::Result<Vec<Effect>> {
-        if let Some(claimed) = turns::claimed_folder(frame) {
+        if let Some(claimed) = claimed_folder(frame) {
             self.folder.move_to(&self.folder.path.join(claimed));
         }
         match self.turns.follow(frame) {

@@ -98,7 +98,7 @@ impl Turns {
 }
 
 /// The folder that a CLI which was started ahead of time is told to work in, if `frame` tells it.
-pub(super) fn claimed_folder(frame: &Frame) -> Option<String> {
+pub(in crate::record) fn claimed_folder(frame: &Frame) -> Option<String> {
     let Frame::Data(Stream::Stdin, line) = frame else {
         return None;
     };

@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::world::World;
-use crate::protocol::messages::{Event, System, timestamp, to_line};
+use crate::protocol::messages::{timestamp, to_line};
 use crate::replay::context::Context;
 use crate::replay::flow::Flow;
+use crate::replay::front::control::change_mode;
 use crate::util::uuid::new_uuid;
 
 pub struct Scope<'s> {
@@ -124,18 +125,10 @@ impl<'s> Scope<'s> {
 
     /// Changes the permission mode, and tells the host.
     pub fn set_mode(&mut self, mode: &str) -> Flow {
-        if self.mode() == mode {
-            return Ok(());
+        match change_mode(self.context, self.world.conversation(), mode) {
+            Some(status) => self.world.emit(&status),
+            None => Ok(()),
         }
-        let conversation = self.world.conversation();
-        conversation
-            .settings
-            .set_permission_mode(self.context, mode);
-        let line = conversation.line(&Event::System(System::Status {
-            status: (),
-            permission_mode: mode,
-        }));
-        self.world.emit(&line)
     }
 
     /// The model of this conversation.

@@ -223,6 +223,12 @@ impl Compiler {
         self.has_started = true;
         let id = response.and_then(|response| response.text_at("request_id"));
         if let Some(request) = self.asked.remove(&*id.unwrap_or_default()) {
+            if has_subtype(&request, "claim_session")
+                && response.is_some_and(|response| response.get("error").is_none())
+                && let Some(claim) = Json::parse(&request)
+            {
+                self.args = self.args.claimed(claim);
+            }
             self.add_to_answer(request, line);
             return None;
         }

@@ -322,7 +322,8 @@ impl Compiler {
             row.redacted |= prompt.contains(placeholder::PREFIX);
         }
         self.rows.push(Row {
-            optional: self.turn.prompt.is_none(),
+            // The fake refuses the prompt of a spare that was not claimed by itself.
+            optional: self.turn.prompt.is_none() || self.args.awaits_claim(),
             ..row
         });
         self.turn.steps.end = tape.position;

@@ -36,6 +36,11 @@ impl HostSettings {
         self.files.is_some()
     }
 
+    /// They are read again when they are next needed.
+    pub fn forget_files(&mut self) {
+        self.files = None;
+    }
+
     pub fn files(&self) -> &[SettingsFile] {
         self.files.as_deref().unwrap_or_default()
     }

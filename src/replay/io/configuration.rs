@@ -3,10 +3,23 @@
 use super::connection::Connection;
 use crate::protocol::settings::{SettingsFile, Source};
 use crate::replay::agent::permissions::Permissions;
+use crate::replay::context::Context;
 use crate::replay::effects::{extensions, settings};
+use crate::replay::failure::Failure;
+use crate::replay::flow::Flow;
 use crate::replay::front::mcp::Origin;
 
-impl Connection<'_> {
+impl<'a> Connection<'a> {
+    /// Goes on as the call that `context` describes, which works in another folder.
+    pub fn move_to(&mut self, context: Context<'a>) -> Flow {
+        std::env::set_current_dir(&context.cwd).map_err(Failure::machine("change its folder"))?;
+        // All of the process reads the context, until the process ends.
+        self.context = Box::leak(Box::new(context));
+        self.transcripts.follow(self.context);
+        self.conversation.settings.forget_files();
+        Ok(())
+    }
+
     pub fn load_configuration(&mut self) {
         if self.conversation.settings.has_files() {
             return;

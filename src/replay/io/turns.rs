@@ -119,6 +119,11 @@ impl<'c, 'a> Turns<'c, 'a> {
     pub fn answer_each_prompt(&mut self) -> Flow<Exit> {
         let mut exit_at_eof = Exit::Code(0);
         while let Some(prompt) = self.next_prompt()? {
+            if self.connection.context.args.awaits_claim() {
+                self.connection.refuse_unclaimed(&prompt)?;
+                exit_at_eof = Exit::Code(1);
+                continue;
+            }
             self.connection.connect_in_process_servers()?;
             let prompt = self.connection.inbox.merge_queued(prompt);
             for _ in 1..prompt.merged.len() {
@@ -472,10 +477,14 @@ impl<'c, 'a> Turns<'c, 'a> {
     /// The next prompt that needs a turn, or `None` at the end of stdin.
     fn next_prompt(&mut self) -> Flow<Option<Prompt>> {
         let context = self.connection.context;
-        let limit = self
+        let mut limit = self
             .expected
             .prompt_after_ms
             .and_then(|ms| context.patience_for_prompt(ms));
+        // A spare may never be needed.
+        if context.args.awaits_claim() {
+            limit = None;
+        }
         loop {
             let prompt = match self
                 .connection

@@ -1,7 +1,7 @@
 // A host on the TypeScript SDK. It prints the SDK's messages, and what its callbacks received.
 
 import { once } from "node:events";
-import { createSdkMcpServer, query, tool } from "@anthropic-ai/claude-agent-sdk";
+import { createSdkMcpServer, prewarm, query, tool } from "@anthropic-ai/claude-agent-sdk";
 import { z } from "zod";
 
 const scenario = JSON.parse(process.argv[2]);
@@ -66,7 +66,18 @@ async function* prompts() {
   }
 }
 
-const session = query({ prompt: prompts(), options });
+async function start() {
+  if (!scenario.claim) return query({ prompt: prompts(), options });
+  const spare = await prewarm({ options });
+  const claimed = spare.claim({ prompt: prompts(), options: scenario.claim });
+  spare.claimed.then(
+    (claim) => (seen.claim = claim),
+    (error) => (seen.claim = error.message),
+  );
+  return claimed;
+}
+
+const session = await start();
 try {
   for await (const message of session) {
     seen.lines.push(message);

@@ -4,6 +4,7 @@
 //! or changes the conversation has an arm in [`answer`], or in `io::control` if it needs the machine.
 
 mod answer;
+pub mod claim;
 pub mod initialize;
 mod listings;
 mod modes;
@@ -17,6 +18,7 @@ mod title;
 use serde_json::json;
 
 pub use self::answer::{Answer, fixed_part};
+pub use self::modes::change_mode;
 pub use self::request::HostRequest;
 pub use self::servers::named_server;
 pub use self::title::{Title, title_set_by};

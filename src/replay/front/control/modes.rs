@@ -68,10 +68,22 @@ pub(super) fn set_permission_mode(
 ) -> Answer {
     let typed = request.text("mode").unwrap_or_default();
     let mode = if typed == "manual" { "default" } else { &typed };
+    if let Some((error, code)) = mode_refusal(context, mode) {
+        return Answer::coded_error(error, code);
+    }
+    let mut answer = Answer::returning(json!({ "mode": mode }));
+    if let Some(status) = change_mode(context, conversation, mode) {
+        answer = answer.followed_by(status);
+    }
+    answer
+}
+
+/// Why the session cannot have this mode, and the code for that.
+pub(super) fn mode_refusal(context: &Context<'_>, mode: &str) -> Option<(String, &'static str)> {
     if !PERMISSION_MODES.contains(&mode) {
         let modes = PERMISSION_MODES.join(", ");
         let error = format!("Cannot set permission mode: must be one of {modes}");
-        return Answer::coded_error(error, "invalid_mode");
+        return Some((error, "invalid_mode"));
     }
     let args = &context.args;
     let may_bypass = args.has("--allow-dangerously-skip-permissions")
@@ -80,16 +92,24 @@ pub(super) fn set_permission_mode(
     if mode == "bypassPermissions" && !may_bypass {
         let error = "Cannot set permission mode to bypassPermissions because the session was not \
                      launched with --dangerously-skip-permissions";
-        return Answer::coded_error(error, "bypass_not_launched");
+        return Some((error.into(), "bypass_not_launched"));
     }
+    None
+}
 
-    let mut answer = Answer::returning(json!({ "mode": mode }));
-    if conversation.settings.permission_mode(context) != mode {
-        answer = answer.followed_by(conversation.line(&Event::System(System::Status {
-            status: (),
-            permission_mode: mode,
-        })));
-    }
+/// Returns the event that reports the change, if it is one.
+pub fn change_mode(
+    context: &Context<'_>,
+    conversation: &mut Conversation,
+    mode: &str,
+) -> Option<String> {
+    let is_new = conversation.settings.permission_mode(context) != mode;
     conversation.settings.set_permission_mode(context, mode);
-    answer
+    if !is_new {
+        return None;
+    }
+    Some(conversation.line(&Event::System(System::Status {
+        status: (),
+        permission_mode: mode,
+    })))
 }

@@ -1,5 +1,6 @@
 //! Serves the host's control requests: with the recorded answer if there is one, and else live.
 
+mod claim;
 mod files;
 mod rewind;
 mod servers;
@@ -30,6 +31,10 @@ impl Connection<'_> {
             *left -= 1;
             interrupts.push_back(request.id.clone());
             return Ok(());
+        }
+        if subtype == "claim_session" && self.context.args.awaits_claim() {
+            let lines = self.claim(request)?.into_lines(request);
+            return lines.iter().try_for_each(|line| self.emit(line));
         }
         if let Some(body) = request.body() {
             self.conversation.learn(body);

@@ -36,6 +36,7 @@ pub struct Scenario {
     more_results: u32,
     output: Option<String>,
     initialize: Map<String, Value>,
+    claim: Option<Value>,
     hooks: Vec<Hook>,
     permission: Option<Vec<Value>>,
     mcp: Option<Value>,
