@@ -31,6 +31,8 @@ pub struct Context<'a> {
     /// The id of the fake's process. It is 0 where there is none, as under `show`.
     pub pid: u32,
     pub cwd: PathBuf,
+    /// The git worktree that the session is in. It is also `cwd` where the fake has made it.
+    pub worktree: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     /// What the placeholders of a cassette stand for in this call.
     pub live: Live,
@@ -62,6 +64,7 @@ impl<'a> Context<'a> {
             live: Live::new(&cwd, &env, homes),
             cwd,
             env,
+            worktree: None,
             has_scratch_home,
         }
     }
@@ -73,6 +76,11 @@ impl<'a> Context<'a> {
         context.args = self.args.clone();
         context.args.anchor_files(&self.cwd);
         context
+    }
+
+    /// The folder that events and transcripts name as the session's.
+    pub fn session_folder(&self) -> &Path {
+        self.worktree.as_ref().unwrap_or(&self.cwd)
     }
 
     pub fn options(&self) -> &'a ReplayOptions {

@@ -117,6 +117,12 @@ impl Git {
         &self.top
     }
 
+    /// The top of the repository's main work tree.
+    pub fn main_top(&self) -> Option<PathBuf> {
+        let common = self.answer(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
+        Some(Path::new(&common).parent()?.into())
+    }
+
     /// Overrides a setting.
     pub fn set(&mut self, key: &str, value: &str) {
         self.settings.push(format!("{key}={value}"));

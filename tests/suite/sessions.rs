@@ -1,6 +1,7 @@
 //! The flags that name a session, choose its folder or a point in it, or ask for a log.
 
 mod spares;
+mod worktrees;
 
 use predicates::str::{contains, starts_with};
 use serde_json::Value;

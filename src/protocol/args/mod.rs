@@ -10,6 +10,7 @@ mod parse;
 mod refusal;
 mod server_command;
 mod subcommand;
+pub mod worktree;
 
 pub use flags::{Arity, Flag, Flags};
 pub use mcp::{McpServer, in_process_servers, servers_of_initialize, tool_name, tool_prefix};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Args, ListedWord, claim, flag_values, is_uuid, mcp};
+use super::{Args, ListedWord, claim, flag_values, is_uuid, mcp, worktree};
 use crate::decode::Json;
 
 /// Returns the CLI's message if it refuses these arguments in this working folder.
@@ -62,6 +62,7 @@ const BEFORE_INPUT: &[Check] = &[
     missing_agents_file,
     resume_point_without_resume,
     claim::refusal,
+    worktree::refusal,
 ];
 
 fn bad_session_id(args: &Args, _cwd: &Path) -> Option<String> {

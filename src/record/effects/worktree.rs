@@ -5,8 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Folder;
-use crate::protocol::args::Args;
-use crate::util::home::CONFIG_FOLDER;
+use crate::protocol::args::{Args, worktree};
 
 /// A work tree that was not there when the CLI started.
 pub(super) struct AwaitedWorktree {
@@ -23,12 +22,7 @@ impl AwaitedWorktree {
         if !args.has("--worktree") {
             return None;
         }
-        let git = folder.repository()?;
-        let common = git.answer(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
-        let parent = Path::new(&common)
-            .parent()?
-            .join(CONFIG_FOLDER)
-            .join("worktrees");
+        let parent = worktree::folder(&folder.repository()?.main_top()?, "");
         // The CLI puts `+` for each `/` in a name.
         let name = args.value("--worktree").map(|name| name.replace('/', "+"));
         if let Some(existing) = name

@@ -379,6 +379,13 @@ impl<W: Write> Builder<W> {
             self.manifest.first_prompt_ms = self.manifest.first_prompt_ms.max(first_prompt_ms);
         }
         self.manifest.has_odd_starts |= meta.starts_unprompted;
+        if self.manifest.options.effects && meta.options.contains_key("worktree") {
+            self.manifest.git = self
+                .manifest
+                .git
+                .take()
+                .or_else(|| crate::sys::find_program("git"));
+        }
         sessions.describe_resumed(&mut meta);
         meta.options
             .retain(|field, _| !self.manifest.options.ignores(field));

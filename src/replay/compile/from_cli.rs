@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
 use super::{ClosingText, Compiler};
 use crate::decode::{Block, Event, Item, Json, Kind, Outcome, items};
-use crate::protocol::args::Printed;
+use crate::protocol::args::{Printed, worktree};
 use crate::protocol::slash_command::{CommandKind, SlashCommand};
 use crate::protocol::totals;
 use crate::replay::store::meta::{End, RecordedAnswer};
@@ -262,6 +263,9 @@ impl Compiler {
         match &event.kind {
             Kind::Init(init) => {
                 self.turn.has_init = true;
+                if let Some(cwd) = text_at(event.raw, "cwd") {
+                    self.meta.worktree = worktree::name_in(Path::new(&*cwd)).map(String::from);
+                }
                 self.has_started = true;
                 if self.meta.model.is_none() {
                     self.meta.model = init.model.as_deref().map(str::to_owned);

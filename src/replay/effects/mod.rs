@@ -8,3 +8,4 @@ pub mod mcp_files;
 pub mod settings;
 pub mod suggestions;
 pub mod tools;
+pub mod worktree;

@@ -218,7 +218,7 @@ pub fn is_trusted(context: &Context<'_>) -> bool {
     folders.any(|folder| config["projects"][folder]["hasTrustDialogAccepted"] == true)
 }
 
-pub(super) fn git_root(folder: &Path) -> Option<&Path> {
+pub fn git_root(folder: &Path) -> Option<&Path> {
     folder
         .ancestors()
         .find(|folder| folder.join(".git").exists())

@@ -90,6 +90,12 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
         .replace("permissionMode", &quote(mode))
         .replace("apiKeySource", &quote(key_source));
     add_extensions(&mut splice, &conversation.settings);
+    if let Some(worktree) = &context.worktree {
+        let folder = quote(&worktree.to_string_lossy());
+        splice
+            .replace("cwd", &folder)
+            .replace("original_cwd", &folder);
+    }
     if args.has("--add-dir") {
         let folders = args
             .values("--add-dir")

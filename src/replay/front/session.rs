@@ -50,6 +50,7 @@ impl Session {
     pub fn restart(&mut self, id: &str) {
         let record = SessionRecord {
             title: self.record.title.take(),
+            worktree: self.record.worktree.take(),
             turns: self.record.turns,
             ..SessionRecord::default()
         };

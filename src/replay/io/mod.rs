@@ -30,6 +30,7 @@ mod transcript_files;
 mod transcripts;
 mod turns;
 mod workbench;
+mod worktree;
 mod world;
 
 use std::env;

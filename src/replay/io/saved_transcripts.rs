@@ -34,7 +34,7 @@ impl SavedTranscripts {
             are_kept = !users_own.iter().any(|folder| real.starts_with(folder));
         }
         SavedTranscripts {
-            project: projects.join(location::project_key(&context.cwd)),
+            project: projects.join(location::project_key(context.session_folder())),
             are_kept,
         }
     }

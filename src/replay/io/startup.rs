@@ -10,6 +10,7 @@ use super::saved_transcripts::{Titled, has_message};
 use super::sessions::{self, Unavailable};
 use super::stdin::State;
 use super::turns::{Turns, exit_after};
+use super::worktree;
 use crate::decode::{Json, carries_totals_over_resume};
 use crate::protocol::SILENT_STDIN_WARNING;
 use crate::replay::effects::mcp_files::McpFiles;
@@ -250,6 +251,7 @@ fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<Co
     if let Start::Failed(exit) = start {
         return Ok(ControlFlow::Break(exit));
     }
+    worktree::enter(turns, text_prompt)?;
     let began_before = start == Start::ResumesOutside;
     let mut session = match sessions::open(turns.connection, began_before) {
         Ok(session) => session,
@@ -260,6 +262,7 @@ fn open_session(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flow<Co
     }
     turns.title_to_report.clone_from(&session.record.title);
     turns.connection.conversation.session = session;
+    worktree::follow_session(turns.connection)?;
     if let Some(id) = unknown_resume_point(turns, text_prompt)? {
         let message = format!("No message found with message.uuid of: {id}");
         return fail_at_start(turns.connection, &message).map(ControlFlow::Break);

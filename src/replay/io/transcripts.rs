@@ -70,7 +70,7 @@ impl Transcripts {
     /// Follows a call that has changed its folder before its first prompt.
     pub fn follow(&mut self, context: &Context<'_>) {
         self.saved = SavedTranscripts::new(context);
-        self.builder.origin.place.cwd = context.cwd.to_string_lossy().into();
+        self.builder.origin.place.cwd = context.session_folder().to_string_lossy().into();
     }
 
     /// Makes the call's session go on from the transcript at `path`.

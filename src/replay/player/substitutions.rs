@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use super::Playback;
 use crate::decode::Json;
 use crate::protocol::args::Format;
-use crate::protocol::args::hook_ids;
+use crate::protocol::args::{hook_ids, worktree};
 use crate::redact::{Ambiguous, Live, Pieces, content_spans};
 use crate::replay::front::Conversation;
 use crate::replay::store::tape::{Step, StepKind};
@@ -173,6 +173,10 @@ fn id_pairs(
             let field = |id: &str| SESSION_KEY.to_owned() + &quote(id);
             pairs.push((field(recorded), field(live)));
         }
+    }
+    let live_worktree = context.worktree.as_deref().and_then(worktree::name_in);
+    if let (Some(recorded), Some(live)) = (&run.worktree, live_worktree) {
+        pairs.push((format!("worktrees/{recorded}"), format!("worktrees/{live}")));
     }
     if let (Some(recorded), Some(live)) = (&turn.prompt_uuid, &prompt.uuid) {
         pairs.push((quote(recorded), quote(live)));

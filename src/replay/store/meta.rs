@@ -46,6 +46,8 @@ pub struct RunMeta {
     pub resumes_outside: bool,
     /// Whether its first turn runs a deferred call, which no prompt started.
     pub starts_unprompted: bool,
+    /// The folder name of the git worktree that it ran in, if the CLI made that.
+    pub worktree: Option<String>,
     pub model: Option<String>,
     pub hook_ids: Options,
     /// Whether it holds `session_state_changed` events.

@@ -235,6 +235,8 @@ pub(crate) struct SessionRecord {
     pub title: Option<String>,
     /// Marks its masked values in the state folder, if it has any.
     pub masks_key: Option<String>,
+    /// The git worktree that it was in, to which a resume goes back.
+    pub worktree: Option<PathBuf>,
     pub history: History,
     /// The call of a script that a hook has put off, until the session goes on.
     pub deferred: Option<DeferredCall>,

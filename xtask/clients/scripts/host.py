@@ -57,6 +57,12 @@ def install_settings(scenario):
             SETTINGS_FILES[source].write_text(json.dumps(content))
 
 
+def make_repository():
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for args in ["init -q -b main", "add -A", "commit -q -m First"]:
+        subprocess.run(git + args.split(), check=True)
+
+
 def start_mcp_server(scenario):
     """An in-process server is each host's own business."""
     if scenario["mcp"] is None:
@@ -124,6 +130,8 @@ def main():
     )
     name_events_in_answers(scenario["hooks"])
     install_settings(scenario)
+    if scenario["git"]:
+        make_repository()
     start_mcp_server(scenario)
     (DIR / "scenario.json").write_text(json.dumps(scenario))
 

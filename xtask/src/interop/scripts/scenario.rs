@@ -30,6 +30,7 @@ pub struct Scenario {
     env: Map<String, Value>,
 
     pub files: BTreeMap<String, String>,
+    git: bool,
     settings: BTreeMap<SettingsSource, Value>,
     flags: Map<String, Value>,
     prompts: Option<Vec<Value>>,
