@@ -20,6 +20,9 @@ const WAIT_FOR_NEXT: Duration = Duration::from_millis(100);
 
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
+/// The input past this much stays unread until a later turn, which bounds the memory.
+const MOST_READ_BYTES: usize = 2 << 20;
+
 /// After this many prompts in a row that came alone, the host is known to await each result.
 const MOST_IDLE_WAITS: u32 = 10;
 
@@ -34,7 +37,14 @@ impl Connection<'_> {
         }
         self.idle_waits += 1;
         let mut lines_seen = 0;
-        loop {
+        let mut bytes_seen = 0;
+        while bytes_seen < MOST_READ_BYTES {
+            bytes_seen += self
+                .stdin
+                .lines
+                .range(lines_seen..)
+                .map(String::len)
+                .sum::<usize>();
             if self
                 .stdin
                 .lines
