@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::value::RawValue;
 
 use super::output::Output;
+use super::queue::PromptWait;
 use super::source::Source;
 use super::stdin::{State, Stdin};
 use super::transcripts::Transcripts;
@@ -63,8 +64,7 @@ pub(super) struct Connection<'a> {
     pub conversation: Conversation,
     pub phase: Phase,
     pub transcripts: Transcripts,
-    /// How many turns in a row have waited for a further prompt in vain.
-    pub idle_waits: u32,
+    pub prompt_wait: PromptWait,
     pub source: Source,
     pub live_servers: Servers,
     /// What `seed_read_state` has named since the last turn began.
@@ -83,7 +83,7 @@ impl<'a> Connection<'a> {
             conversation: Conversation::default(),
             phase: Phase::Starting,
             transcripts: Transcripts::new(context),
-            idle_waits: 0,
+            prompt_wait: PromptWait::default(),
             source: Source::default(),
             live_servers: Servers::default(),
             files_seen_by_host: Vec::new(),
@@ -236,6 +236,7 @@ impl<'a> Connection<'a> {
         let id = Json::parse(request).and_then(|line| line.text_at("request_id"));
         let id = id.unwrap_or_default();
         let reply = self.wait(Some(patience), |own| own.inbox.replies.remove(&*id))?;
+        self.prompt_wait.note_reply();
         reply
             .map_err(|how| self.gave_up(format!("the reply to {}", describe_request(request)), how))
     }

@@ -115,10 +115,10 @@ impl<'p, 'a> Playing<'p, 'a> {
             Queueing::Silent
         };
         // An earlier turn has waited for those that were sent with a queued prompt.
-        if playback.prompt.is_queued {
-            return Ok(());
+        if !playback.prompt.is_queued {
+            self.connection.prompt_wait.begin_turn();
         }
-        self.connection.await_further_prompts()
+        self.connection.queue_new_prompts()
     }
 
     /// Returns whether a prompt has been queued for the next turn.
@@ -215,7 +215,12 @@ impl<'p, 'a> Playing<'p, 'a> {
     pub fn perform(&mut self, player: &mut Player<'_>, actions: Actions<'_>, gap_ms: u64) -> Flow {
         for action in actions {
             match action {
-                Action::Event(kind, line) => self.emit(kind, &line)?,
+                Action::Event(kind, line) => {
+                    if kind == StepKind::Result {
+                        self.connection.await_further_prompts()?;
+                    }
+                    self.emit(kind, &line)?;
+                }
                 Action::Stdout(bytes) => {
                     self.connection.transcribe_bytes(&bytes);
                     self.connection.output.stdout(&bytes);

@@ -1,7 +1,7 @@
 //! Queues the prompts that a host sends during a turn of a script or a built-in.
 //!
 //! The real CLI's turn takes so long that all the prompts of a host which does not wait arrive
-//! during the first. The fake's turn would race them, so it waits for them before it begins.
+//! during the first. The fake's turn would race them, so it waits for them.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,8 @@ use crate::protocol::messages::PromptState;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Queueing;
 
-/// How long a turn waits for a second prompt. Every host with an open stdin pays for this.
+/// How long a turn waits for a second prompt. A host with an open stdin pays for this, unless
+/// the turn has asked it something.
 const WAIT_FOR_SECOND: Duration = Duration::from_millis(15);
 
 /// How long it waits for each after that.
@@ -24,43 +25,73 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const MOST_READ_BYTES: usize = 2 << 20;
 
 /// After this many prompts in a row that came alone, the host is known to await each result.
-const MOST_IDLE_WAITS: u32 = 10;
+const MOST_LONE_PROMPTS: u32 = 10;
+
+/// How long a turn waits for prompts that may be on their way.
+#[derive(Default)]
+pub(super) struct PromptWait {
+    awaited: Option<Awaited>,
+    /// How many turns in a row have had no prompt queued.
+    lone_prompts: u32,
+}
+
+/// Each holds the time at which the wait ends.
+#[derive(Clone, Copy)]
+enum Awaited {
+    Second(Instant),
+    Next(Instant),
+}
+
+impl PromptWait {
+    pub fn begin_turn(&mut self) {
+        self.awaited = None;
+        if self.lone_prompts < MOST_LONE_PROMPTS {
+            self.lone_prompts += 1;
+            self.awaited = Some(Awaited::Second(Instant::now() + WAIT_FOR_SECOND));
+        }
+    }
+
+    /// A host's reply stands behind all the prompts that it has sent at once, so there was no second.
+    pub fn note_reply(&mut self) {
+        self.awaited
+            .take_if(|awaited| matches!(awaited, Awaited::Second(_)));
+    }
+
+    fn note_prompt(&mut self) {
+        self.lone_prompts = 0;
+        self.awaited = Some(Awaited::Next(Instant::now() + WAIT_FOR_NEXT));
+    }
+}
 
 impl Connection<'_> {
-    /// Reads until the host has stopped sending prompts. Its requests stay unanswered for now, so
-    /// that an interrupt comes when the turn can heed it.
+    /// Reads until the host has stopped sending prompts, and queues them. Call it where the turn
+    /// depends on which have come: after a round of tool calls, and before the result.
     pub fn await_further_prompts(&mut self) -> Flow {
-        let started = Instant::now();
-        let mut deadline = started;
-        if self.idle_waits < MOST_IDLE_WAITS {
-            deadline += WAIT_FOR_SECOND;
+        if self.inbox.queueing == Queueing::Off {
+            return Ok(());
         }
-        self.idle_waits += 1;
+        let latest = Instant::now() + LONGEST_WAIT;
         let mut lines_seen = 0;
         let mut bytes_seen = 0;
         while bytes_seen < MOST_READ_BYTES {
-            bytes_seen += self
-                .stdin
-                .lines
-                .range(lines_seen..)
-                .map(String::len)
-                .sum::<usize>();
-            if self
-                .stdin
-                .lines
-                .range(lines_seen..)
-                .any(|line| is_prompt(line))
-            {
-                self.idle_waits = 0;
-                deadline = (Instant::now() + WAIT_FOR_NEXT).min(started + LONGEST_WAIT);
+            for line in self.stdin.lines.range(lines_seen..) {
+                bytes_seen += line.len();
+                if is_prompt(line) {
+                    self.prompt_wait.note_prompt();
+                }
             }
             lines_seen = self.stdin.lines.len();
-            if self.stdin.state == State::Closed || !self.read_until(Some(deadline))? {
+            let Some(Awaited::Second(end) | Awaited::Next(end)) = self.prompt_wait.awaited else {
+                break;
+            };
+            if self.stdin.state == State::Closed || !self.read_until(Some(end.min(latest)))? {
                 break;
             }
         }
-        self.queue_new_prompts()?;
-        self.receive_while(|own| own.stdin.lines.front().is_some_and(|line| is_prompt(line)))
+        // Requests stay unanswered for now: an interrupt must not cut short a turn that has ended.
+        self.receive_while(|own| own.stdin.lines.front().is_some_and(|line| is_prompt(line)))?;
+        self.prompt_wait.awaited = None;
+        Ok(())
     }
 
     /// Queues the prompts that were read during the turn, and stand behind a request.
@@ -86,6 +117,7 @@ impl Connection<'_> {
         let mut uuids = Vec::new();
         for prompt in waiting.take_while(|prompt| !prompt.is_queued) {
             prompt.is_queued = true;
+            self.prompt_wait.note_prompt();
             uuids.extend(prompt.uuid.clone());
         }
         if self.inbox.queueing == Queueing::Reported {

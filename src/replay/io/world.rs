@@ -180,6 +180,7 @@ impl Host for LiveWorld<'_, '_> {
         if self.connection.inbox.queueing == Queueing::Off {
             return Ok(Vec::new());
         }
+        self.connection.await_further_prompts()?;
         self.connection.queue_read_prompts()?;
         let prompts = self.connection.inbox.take_queued();
         for prompt in &prompts {

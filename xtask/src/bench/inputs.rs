@@ -111,7 +111,11 @@ pub fn one_long_answer(megabytes: usize) -> Result<String> {
 pub fn session(prompts: u32) -> String {
     let initialize =
         json!({"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}});
-    let prompt = |number| json!({"type": "user", "message": {"role": "user", "content": format!("Prompt {number}")}});
+    // With this priority, prompts that are sent at once are not merged.
+    let prompt = |number| {
+        let message = json!({"role": "user", "content": format!("Prompt {number}")});
+        json!({"type": "user", "message": message, "priority": "later"})
+    };
     [initialize]
         .into_iter()
         .chain((0..prompts).map(prompt))

@@ -22,6 +22,8 @@ pub fn settled(scenario: &Scenario, seen: &Value) -> Value {
     for spawn in items(&mut seen["spawns"]) {
         let lines = &mut spawn["lines"];
         items(lines).sort_by_cached_key(|line| ASIDE.iter().position(|it| *it == kind(line)));
+        // A prompt is reported as queued whenever the CLI reads it.
+        items(lines).sort_by_key(|line| line["state"] == "queued");
         for line in items(lines) {
             // The order of the tools in `init` means nothing.
             for pointer in ["/tools", "/data/tools"] {
