@@ -3,6 +3,7 @@
 mod attempt;
 mod case;
 mod check;
+mod demands;
 mod features;
 pub mod fuzz;
 mod host;
@@ -26,8 +27,9 @@ mod values;
 mod warm_up;
 mod watch;
 
-pub use case::{Case, Conduct, Evidence, Expect, Level};
+pub use case::{Case, Evidence, Level};
 pub use check::Check;
+pub use demands::{Conduct, Expect};
 pub use features::{Feature, FeatureError, Features, Need};
 pub use host::{Host, Mode};
 pub use invocation::Invocation;

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Judge;
-use crate::conform::case::Expect;
 use crate::conform::report::excerpt;
-use crate::conform::{Check, Feature};
+use crate::conform::{Check, Expect, Feature};
 use crate::decode::Tokens;
 
 impl Judge<'_> {

@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use super::Judge;
 use super::text::{displays, holds_words};
-use crate::conform::case::Expect;
 use crate::conform::report::excerpt;
-use crate::conform::{Check, Feature, Mode};
+use crate::conform::{Check, Expect, Feature, Mode};
 use crate::decode::{Outcome, Retry};
 use crate::sys::Exit;
 use crate::util::text::counted;
