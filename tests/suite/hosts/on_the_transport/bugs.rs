@@ -1,0 +1,223 @@
+//! Each bug of this host, and the cases that must catch it.
+
+pub const BUGS: crate::hosts::Bugs = &[
+    // The fourteen faults of the two integrations. The tenth is in `by_hand`.
+    ("retries-all-but-529", "retry", "retry/529"),
+    ("leaves-out-cache-tokens", "tokens", "usage/cache-writes"),
+    (
+        "takes-a-source-for-an-image",
+        "prompt",
+        "call/text-block-with-a-source",
+    ),
+    (
+        "frees-the-slot-at-cancel",
+        "too_many_alive",
+        "process/slot-after-reap process/concurrency",
+    ),
+    ("forces-a-schema", "arguments", "schema/only-when-asked"),
+    (
+        "takes-json-for-its-envelope",
+        "wrong_answer",
+        "answer/is-json answer/looks-like-an-envelope",
+    ),
+    (
+        "crashes-on-a-bad-number",
+        "false_failure",
+        "usage/count-* usage/cost-* usage/negative",
+    ),
+    (
+        "admits-any-version",
+        "too_many_turns",
+        "version/too-old version/no-error-status",
+    ),
+    (
+        "does-not-check-its-tools",
+        "false_success late",
+        "tools/missing tools/server-failed tools/names-the-server tools/aborts-at-init",
+    ),
+    (
+        "leaves-tool-search-on",
+        "environment arguments",
+        "tools/search-off tools/restricted",
+    ),
+    (
+        "never-swaps-session-mode",
+        "false_failure",
+        "session/not-found session/not-found-[!t]* session/in-use",
+    ),
+    (
+        "drops-rate-limit-events",
+        "resets_at rate_limit",
+        "limit/reset-time limit/warning-passed-on",
+    ),
+    (
+        "hides-unreadable-lines",
+        "problems",
+        "framing/noise-counted",
+    ),
+    (
+        "inherits-api-keys",
+        "environment",
+        "call/api-key-stripped call/auth-token-stripped call/provider-stripped",
+    ),
+    (
+        "shows-all-text",
+        "extra_text",
+        "answer/thinking-apart answer/subagent-apart answer/retracted-draft \
+         answer/empty-result-beside-subagent",
+    ),
+    (
+        "pairs-tools-by-position",
+        "tool_calls",
+        "tools/paired-by-id",
+    ),
+    (
+        "shows-raw-tool-names",
+        "tool_calls",
+        "tools/server-prefix tools/subagent-calls-apart",
+    ),
+    // Those of public reports.
+    (
+        "trusts-the-subtype",
+        "false_success",
+        "api/overloaded* api/rate-limited api/server-error api/connection-lost \
+         api/invalid-request api/no-credit api/prompt-too-long api/refusal api/bad-key \
+         api/login-lost api/429* limit/reached",
+    ),
+    (
+        "takes-any-ending-for-an-answer",
+        "false_success",
+        "api/signed-out result/missing result/no-output result/cut* result/killed result/max-* \
+         result/unknown-error-subtype result/background-work-lost reason/needs-verbose \
+         reason/swallowed-prompt reason/invalid-session-id schema/output-*",
+    ),
+    (
+        "has-one-kind-of-error",
+        "outcome reason",
+        "api/status-* limit/plain-429 limit/wording-* reason/in-* reason/on-stderr \
+         reason/unknown-flag reason/input-refused",
+    ),
+    (
+        "never-retries",
+        "retry",
+        "retry/429 retry/500 retry/lost-connection",
+    ),
+    (
+        "retries-everything-at-once",
+        "too_many_turns no_backoff",
+        "retry/backs-off retry/gives-up retry/not-* session/retries-once \
+         session/no-retry-after-tools",
+    ),
+    (
+        "searches-for-error-words",
+        "false_failure",
+        "answer/mentions-errors answer/tool-output* api/cli-retried limit/overage-rejected \
+         limit/warning-is-no-failure",
+    ),
+    (
+        "knows-a-closed-vocabulary",
+        "false_failure",
+        "vocabulary/rate-limit-event vocabulary/unknown-* limit/sparse-event limit/whole-number*",
+    ),
+    (
+        "requires-the-usual-fields",
+        "false_failure",
+        "vocabulary/no-* vocabulary/tool-result-* vocabulary/content-as-string \
+         vocabulary/empty-content answer/empty-result",
+    ),
+    (
+        "takes-the-result-for-the-answer",
+        "wrong_answer false_success",
+        "answer/continued* answer/two-text-blocks hook/* command/unknown",
+    ),
+    (
+        "needs-a-round-with-the-model",
+        "false_failure",
+        "command/local command/clear",
+    ),
+    (
+        "goes-by-the-status",
+        "outcome",
+        "limit/seat limit/plan limit/spending api/organization-disabled api/context-window \
+         api/stalled session/not-found-title",
+    ),
+    (
+        "takes-the-first-text",
+        "wrong_answer",
+        "answer/after-a-tool",
+    ),
+    (
+        "takes-the-first-result",
+        "wrong_answer",
+        "result/leftover-* result/background-work control/unasked-result",
+    ),
+    (
+        "reads-usage-as-it-stands",
+        "tokens cost_usd",
+        "usage/thinking-tokens usage/subagents usage/budget-stop \
+         usage/running-totals usage/totals-over-a-resume usage/interrupted",
+    ),
+    ("drops-the-cost", "cost_usd", "usage/cost"),
+    ("sums-every-usage", "tokens", "usage/repeated-per-block"),
+    (
+        "always-subtracts-the-last-cost",
+        "cost_usd",
+        "usage/totals-restart-on-a-resume",
+    ),
+    (
+        "reports-only-the-text",
+        "denied_tools structured_output session_id",
+        "result/denied-tools schema/output session/newest-id",
+    ),
+    (
+        "keeps-any-session-id",
+        "session_id",
+        "session/dead-id-not-kept",
+    ),
+    (
+        "passes-session-id-every-time",
+        "false_failure",
+        "session/second-turn",
+    ),
+    (
+        "passes-the-schema-as-it-is",
+        "false_failure",
+        "schema/newer-dialect",
+    ),
+    (
+        "drops-text-beside-an-image",
+        "prompt",
+        "call/text-beside-an-image",
+    ),
+    (
+        "guesses-a-high-floor",
+        "false_failure",
+        "version/old-but-enough",
+    ),
+    (
+        "forgets-its-servers",
+        "false_failure",
+        "tools/healthy-server",
+    ),
+    (
+        "has-no-idle-limit",
+        "late false_success",
+        "process/idle process/chatter-is-no-progress",
+    ),
+    ("has-a-flat-watchdog", "false_failure", "process/quiet-*"),
+    (
+        "ignores-cancel-and-interrupt",
+        "late outcome",
+        "process/cancel control/interrupt control/turn-after-interrupt",
+    ),
+    (
+        "cannot-answer-permissions",
+        "stdin",
+        "control/allow control/deny control/stdin-kept-open",
+    ),
+    (
+        "sends-only-the-first-prompt",
+        "prompt",
+        "control/several-turns",
+    ),
+];
