@@ -55,6 +55,9 @@ pub struct Case {
     /// The same for tools. Those that a built-in case's recording calls need not be named.
     #[serde(default)]
     pub tools: Vec<String>,
+    /// Whether only a hook leads to the stream.
+    #[serde(default)]
+    pub hooks: bool,
     /// The cassettes, in order. The last repeats.
     #[serde(default = "hello")]
     pub play: Vec<String>,

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::{Map, Value};
+
 use crate::decode::{Json, items};
 use crate::protocol::args::{self, Args, in_process_servers, servers_of_initialize};
 use crate::replay::journal::Call;
@@ -22,6 +24,8 @@ pub struct Invocation {
     pub has_servers: bool,
     /// Whether the host serves tools from its own process.
     has_own_servers: bool,
+    /// Whether its `initialize` has hooks, or settings that do.
+    registers_hooks: bool,
     /// The built-in tools that it asks for. `None` is all of them.
     pub tools: Option<Vec<String>>,
     disallowed_tools: Vec<String>,
@@ -45,7 +49,12 @@ impl Invocation {
             .values("--mcp-config")
             .any(|config| may_name_a_server(config, Path::new(&call.cwd)));
         let in_request = initialize.is_some_and(|one| !servers_of_initialize(one).is_empty());
+        let hooks = [
+            member("hooks"),
+            member("settings").and_then(|one| one.get("hooks")),
+        ];
         Some(Invocation {
+            registers_hooks: hooks.into_iter().flatten().any(names_an_event),
             initializes: initialize.is_some(),
             has_schema: args.has("--json-schema") || member("jsonSchema").is_some(),
             has_servers: in_arguments || in_request,
@@ -74,6 +83,17 @@ impl Invocation {
         (has_builtin || self.has_servers || self.has_own_servers) && !self.rules_out_all_tools()
     }
 
+    /// Whether a hook can run: one of the host's own, a plugin's, or one in the settings that it loads.
+    pub fn may_run_hooks(&self) -> bool {
+        let args = &self.args;
+        let loads_settings = args.value("--setting-sources") != Some("") && !args.has("--bare");
+        // A value that is not JSON is a file, which may hold anything.
+        let passes_hooks = args.value("--settings").is_some_and(|given| {
+            Json::parse(given).is_none_or(|settings| settings.get("hooks").is_some())
+        });
+        loads_settings || passes_hooks || self.registers_hooks || args.has("--plugin-dir")
+    }
+
     fn rules_out_all_tools(&self) -> bool {
         self.args.value("--max-turns") == Some("1")
             || self.disallowed_tools.iter().any(|tool| tool == "*")
@@ -86,6 +106,12 @@ fn initialize_request(stdin: &str) -> Option<Json<'_>> {
         .lines()
         .filter_map(|line| Json::parse(line)?.get("request"));
     requests.find(|request| request.text_at("subtype").as_deref() == Some("initialize"))
+}
+
+/// The SDKs send `hooks` as null or as an empty object when there are none.
+fn names_an_event(hooks: Json<'_>) -> bool {
+    let hooks = serde_json::from_str::<Map<String, Value>>(hooks.raw());
+    hooks.is_ok_and(|events| !events.is_empty())
 }
 
 /// `config` is JSON or a path. A file that the host has removed since may have named any server.

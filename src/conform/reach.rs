@@ -24,8 +24,8 @@ const SETUP_FAULT: &str = "exit-at-result";
 impl Suite {
     /// Whether the host's features, plain call and version floor can lead to the case's stream.
     pub fn can_reach(&self, case: &Case) -> bool {
-        let plain = std::slice::from_ref(&self.plain_call);
-        matches!(self.skip_before(case), Ok(None)) && matches!(ruled_out_by(plain, case), Ok(None))
+        matches!(self.skip_before(case), Ok(None))
+            && matches!(ruled_out_by(&self.plain_calls, case), Ok(None))
     }
 
     /// The reason to skip `case` that is known before the host runs it.
@@ -40,11 +40,9 @@ impl Suite {
         }
         // A host that is given only prompts calls the CLI as it did in its plain turn.
         let has_options = case.request.keys().any(|key| key != "prompts");
-        if self.host.mode == Mode::BlackBox || !has_options {
-            let calls = std::slice::from_ref(&self.plain_call);
-            if let Some(skip) = ruled_out_by(calls, case)? {
-                return Ok(Some(skip));
-            }
+        let calls_as_usual = self.host.mode == Mode::BlackBox || !has_options;
+        if calls_as_usual && let Some(skip) = ruled_out_by(&self.plain_calls, case)? {
+            return Ok(Some(skip));
         }
         let Some(release) = older_release(case)? else {
             return Ok(None);
@@ -99,6 +97,9 @@ fn ruled_out_by(calls: &[Invocation], case: &Case) -> Result<Option<Skip>> {
     let Some(call) = calls.first() else {
         return Ok(None);
     };
+    if case.hooks && !calls.iter().any(Invocation::may_run_hooks) {
+        return Ok(Some(Skip::NoHooks));
+    }
     let mut tools = case.tools.clone();
     // Where a flag leads to the stream, the recording's tool call is only there to trigger it.
     let allows_every_stream = call.allows_tool("Agent");

@@ -17,6 +17,8 @@ pub enum Skip {
     Flag(String),
     /// The stream has a call of this tool, which the host's arguments rule out.
     Tool(String),
+    /// Only a hook leads to the stream, and the host loads no settings and passes no hooks.
+    NoHooks,
     /// The stream is of this release, on which the host does not run.
     Release(Version),
     /// With the host's output format and calls, the case's faults change nothing.
@@ -40,6 +42,7 @@ impl fmt::Display for Skip {
             }
             Skip::Flag(flag) => write!(f, "needs a host that passes {flag}"),
             Skip::Tool(tool) => write!(f, "the host's arguments rule out the tool {tool}"),
+            Skip::NoHooks => f.write_str("the host loads no settings and passes no hooks"),
             Skip::Release(release) => write!(f, "the host does not run on release {release}"),
             Skip::FaultHidden => f.write_str("the fault changes nothing for this host's calls"),
             Skip::PromptInFile => f.write_str("the host hands its prompt over in a file"),

@@ -37,8 +37,8 @@ pub struct Suite {
     pub patience: Duration,
     /// Set this to stop the run.
     pub cancelled: Arc<AtomicBool>,
-    /// How the host called the CLI in its plain turn.
-    pub plain_call: Invocation,
+    /// How the host called the CLI in its plain turn. The last call gave the answer.
+    pub plain_calls: Vec<Invocation>,
     pub(super) pace: Pace,
     pub(super) usual_stderr: UsualStderr,
     /// Whether the host retries. Finding out takes its backoff, so it waits for a case that asks.
@@ -69,7 +69,7 @@ impl Suite {
             jobs: 4 * parallel::cores(),
             patience: DEFAULT_PATIENCE,
             cancelled: Arc::default(),
-            plain_call: Invocation::default(),
+            plain_calls: Vec::new(),
             pace: Pace::default(),
             usual_stderr: UsualStderr::default(),
             retries: OnceLock::new(),

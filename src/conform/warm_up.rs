@@ -48,13 +48,14 @@ impl Suite {
         if let Some(why) = self.why_unfit(&first) {
             return Ok(Some(why));
         }
-        self.plain_call = first.invocations.last().cloned().unwrap_or_default();
+        self.plain_calls.clone_from(&first.invocations);
 
         // The first turn's time may be that of a build, so a second one sets the pace.
         let second = self.try_case(&Case::plain("plain"), Pace::of(&first, 0))?;
         self.usual_stderr = UsualStderr::of(&second.ran.stderr);
         self.pace = Pace::of(&second, self.jobs_per_core());
-        let session_id = self.plain_call.args.value("--session-id");
+        let last_call = self.plain_calls.last();
+        let session_id = last_call.and_then(|call| call.args.value("--session-id"));
         let mut later_ids = second
             .invocations
             .iter()

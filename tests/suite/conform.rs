@@ -314,3 +314,32 @@ fn a_black_box_that_prints_the_answer_twice_is_caught() {
         .code(1)
         .stdout(contains("\" once"));
 }
+
+/// The status of `case` for a black box that runs this shell command, with its prompt on stdin.
+fn status_of(case: &str, host: &str) -> String {
+    let dir = TestDir::new();
+    dir.script("host", host);
+    let run = format!("conform --json --filter {case} --black-box -- ./host");
+    statuses(&dir.cli(&run).stdout_text()).remove(0).1
+}
+
+#[test]
+fn a_hook_case_runs_only_where_a_hook_can() {
+    for (flags, status) in [
+        ("", "warn"),
+        ("--setting-sources=project", "warn"),
+        ("--setting-sources=", "skip"),
+        ("--setting-sources= --settings '{}'", "skip"),
+        (r#"--setting-sources= --settings '{"hooks":{}}'"#, "warn"),
+    ] {
+        let host = format!("claude -p --output-format json {flags}");
+        assert_eq!(status_of("hook/prompt-blocked", &host), status, "{flags}");
+    }
+}
+
+#[test]
+fn a_flag_in_any_call_of_the_plain_turn_counts() {
+    let id = crate::support::SESSION_ID;
+    let host = format!("claude -p hi --resume {id} </dev/null || claude -p hi </dev/null");
+    assert_eq!(status_of("session/not-found", &host), "pass");
+}
