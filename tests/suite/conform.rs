@@ -85,26 +85,7 @@ fn every_builtin_turn_is_in_a_case() {
                 .any(|case| case.play.iter().any(|own| own == name))
         })
         .collect();
-    let without_a_case = [
-        "auth/status",
-        "compact/auto",
-        "compact/manual",
-        "hook/events",
-        "hook/session-start",
-        "limit/overage-disabled",
-        "session/remote",
-        "session/summary",
-        "text/empty-thinking",
-        "text/redacted-thinking",
-        "tools/image",
-        "tools/progress",
-        "tools/search",
-        "tools/server",
-        "tools/skill-found",
-        "tools/web-search",
-        "usage/iterations",
-    ];
-    assert_eq!(unused, without_a_case);
+    assert_eq!(unused, [""; 0]);
 }
 
 #[test]

@@ -95,7 +95,7 @@ pub const BUGS: crate::hosts::Bugs = &[
         "has-one-kind-of-error",
         "outcome reason",
         "api/status-* limit/plain-429 limit/wording-* reason/in-* reason/on-stderr \
-         reason/unknown-flag reason/input-refused",
+         reason/unknown-flag reason/input-refused login/checked-first",
     ),
     (
         "never-retries",
@@ -133,7 +133,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "needs-a-round-with-the-model",
         "false_failure",
-        "command/local command/clear",
+        "command/local command/clear live/compact-command",
     ),
     (
         "goes-by-the-status",
@@ -155,7 +155,7 @@ pub const BUGS: crate::hosts::Bugs = &[
         "reads-usage-as-it-stands",
         "tokens cost_usd",
         "usage/thinking-tokens usage/subagents usage/budget-stop \
-         usage/running-totals usage/totals-over-a-resume usage/interrupted",
+         usage/running-totals usage/totals-over-a-resume usage/interrupted live/web-search",
     ),
     ("drops-the-cost", "cost_usd", "usage/cost"),
     ("sums-every-usage", "tokens", "usage/repeated-per-block"),
@@ -220,4 +220,26 @@ pub const BUGS: crate::hosts::Bugs = &[
         "prompt",
         "control/several-turns",
     ),
+    (
+        "expects-init-first",
+        "false_failure",
+        "live/session-start-hook live/state-before-init",
+    ),
+    (
+        "expects-text-in-every-block",
+        "false_failure",
+        "live/empty-thinking live/redacted-thinking live/image-result live/tool-reference \
+         live/server-tool",
+    ),
+    (
+        "knows-only-the-usual-events",
+        "false_failure",
+        "live/compaction live/hook-events live/turn-summary live/tool-progress live/skill-found",
+    ),
+    (
+        "takes-no-overage-for-a-limit",
+        "false_failure",
+        "live/overage-disabled",
+    ),
+    ("adds-up-iterations", "tokens", "live/usage-extras"),
 ];

@@ -79,6 +79,20 @@ pub(super) fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier:
         {
             crash
         }
+        "expects-init-first" if comes_before_init(events) => crash,
+        "expects-text-in-every-block"
+            if blocks("assistant").chain(blocks("user")).any(lacks_text) =>
+        {
+            crash
+        }
+        "knows-only-the-usual-events" if of("system").any(is_unusual) => crash,
+        "takes-no-overage-for-a-limit" if all.contains("out_of_credits") => crash,
+        "adds-up-iterations" => {
+            let usage = &result["usage"];
+            let iterations = usage["iterations"].as_array().into_iter().flatten();
+            let counts = iterations.chain([usage]).map(|one| &one["input_tokens"]);
+            json!({"tokens": {"input": counts.filter_map(Value::as_u64).sum::<u64>()}})
+        }
         "requires-the-usual-fields" if lacks_a_usual_field(result, events) => crash,
         "takes-the-result-for-the-answer" if result["is_error"] == false => {
             json!({"ok": true, "outcome": "completed", "text": result["result"]})
@@ -158,4 +172,33 @@ fn lacks_a_usual_field(result: &Value, events: &[Value]) -> bool {
         || events
             .iter()
             .any(|event| event["type"] == "user" && !first_block(event)["content"].is_string())
+}
+
+/// Whether an event other than those of the handshake is the first.
+fn comes_before_init(events: &[Value]) -> bool {
+    let is_handshake = |event: &&Value| {
+        event["type"] == "control_response" || event["type"] == "command_lifecycle"
+    };
+    let first = events.iter().find(|event| !is_handshake(event));
+    first.is_some_and(|event| event["subtype"] != "init")
+}
+
+fn lacks_text(block: &Value) -> bool {
+    if block["type"] == "tool_use" {
+        return false;
+    }
+    let places = [
+        &block["text"],
+        &block["thinking"],
+        &block["content"],
+        &block["content"][0]["text"],
+    ];
+    places
+        .into_iter()
+        .filter_map(Value::as_str)
+        .all(str::is_empty)
+}
+
+fn is_unusual(system_event: &Value) -> bool {
+    system_event["subtype"] != "init" && system_event["subtype"] != "status"
 }
