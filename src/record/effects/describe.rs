@@ -37,6 +37,15 @@ impl<'a> Describer<'a> {
         self.findings.left_out.insert(what);
     }
 
+    /// Whether the name is not UTF-8, which git's output has been mended for. The user is told.
+    pub fn leaves_out_name(&mut self, path: &str) -> bool {
+        let is_mended = path.contains(char::REPLACEMENT_CHARACTER);
+        if is_mended {
+            self.leave_out(&format!("{path}, whose name is not UTF-8"));
+        }
+        is_mended
+    }
+
     pub fn text(&mut self, text: &str) -> String {
         String::from_utf8_lossy(&self.scrubber.file(text.as_bytes())).into()
     }
@@ -127,6 +136,9 @@ impl<'a> Describer<'a> {
 
     /// The redacted path, unless a replay would refuse to put `node` there.
     pub fn allowed_path(&mut self, path: &str, node: &Node) -> Option<String> {
+        if self.leaves_out_name(path) {
+            return None;
+        }
         let clean = self.text(path);
         let mut allowed = check_path(&clean);
         if let Node::Link(target) = node {

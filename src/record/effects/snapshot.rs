@@ -249,8 +249,8 @@ impl Snapshot {
             ));
         }
         for path in later.files.keys() {
-            if path.contains(char::REPLACEMENT_CHARACTER) && !self.files.contains_key(path) {
-                describer.leave_out(&format!("{path}, whose name is not UTF-8"));
+            if !self.files.contains_key(path) {
+                describer.leaves_out_name(path);
             }
         }
     }

@@ -313,6 +313,19 @@ fn what_cannot_be_saved_is_reported() {
         .success()
         .stderr(contains("leave out a change: the link `link` points out"));
 
+    if cfg!(target_os = "linux") {
+        let twins = Twins::new(
+            REPOSITORY,
+            r"echo a > $(printf 'a\377'); git add -A; git commit -qm a",
+        );
+        twins
+            .record()
+            .success()
+            .stderr(contains("whose name is not UTF-8"));
+        twins.replay().success();
+        assert_eq!(twins.sh("two", "git ls-tree HEAD; git status --short"), "");
+    }
+
     let outside = tool("1", "Write", json!({"file_path": "../x", "content": ""}));
     let cli = format!("echo a > a; git stash -qu\n{outside}{RESULT}");
     Twins::with_cli(REPOSITORY, &cli)
