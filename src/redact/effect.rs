@@ -75,7 +75,7 @@ fn as_text(bytes: &[u8]) -> String {
 pub(super) fn redact_effect(effect: &mut Effect, scrubber: &mut Scrubber) {
     scrubber.while_keeping_placeholders(|scrubber| match effect {
         Effect::File(change) => redact_change(change, scrubber),
-        Effect::Rmdir(path) => redact_text(path, scrubber),
+        Effect::Mkdir(path) | Effect::Rmdir(path) => redact_text(path, scrubber),
         Effect::Git(change) => redact_git(change, scrubber),
     });
 }

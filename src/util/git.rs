@@ -162,6 +162,18 @@ impl Git {
             .into())
     }
 
+    /// What a command lists at these paths from the working folder, with a NUL after each record.
+    /// With no paths, or very many, it lists the whole working folder.
+    pub fn list(&self, args: &[&str], paths: &[&str]) -> io::Result<String> {
+        let mut places: Vec<_> = paths.iter().map(|path| self.path_from_top(path)).collect();
+        if paths.is_empty() || paths.len() > PATHS_AT_ONCE {
+            places = vec![format!("./{}", self.prefix)];
+        }
+        let mut args = [&["--literal-pathspecs"], args, &["-z", "--"]].concat();
+        args.extend(places.iter().map(String::as_str));
+        self.text(&args, b"")
+    }
+
     /// For a question to which git says no by failing.
     pub fn answer(&self, args: &[&str]) -> Option<String> {
         self.text(args, b"").ok()

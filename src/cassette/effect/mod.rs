@@ -23,6 +23,8 @@ pub(crate) const HEAD: &str = "HEAD";
 pub enum Effect {
     /// A file or a symbolic link was created, changed or deleted.
     File(FileChange),
+    /// This folder was made, and has no file in it.
+    Mkdir(String),
     /// This folder was removed, after the files in it.
     Rmdir(String),
     /// A turn's changes to the git repository. They come after its changes to files.
@@ -150,6 +152,7 @@ impl Effect {
     pub fn summary(&self) -> Vec<String> {
         match self {
             Effect::File(change) => vec![change.to_string()],
+            Effect::Mkdir(path) => vec![format!("makes the folder {path}")],
             Effect::Rmdir(path) => vec![format!("removes the folder {path}")],
             Effect::Git(change) => change.summary(),
         }

@@ -72,7 +72,9 @@ impl Budget {
     pub fn admit(&mut self, effect: &Effect) -> Result {
         match effect {
             Effect::File(change) => self.admit_file(change, Place::Folder),
-            Effect::Rmdir(path) => check_path(path).and_then(|()| self.count(path.len())),
+            Effect::Mkdir(path) | Effect::Rmdir(path) => {
+                check_path(path).and_then(|()| self.count(path.len()))
+            }
             Effect::Git(change) => self.admit_git(change),
         }
     }

@@ -51,7 +51,14 @@ impl<'a> Describer<'a> {
     }
 
     /// Deletions come first, since a file may take the place of a folder, or of a file that it is moved from.
-    pub fn files(&mut self, transitions: &[Transition], top: &Path) -> io::Result<Vec<Effect>> {
+    ///
+    /// `once_empty` are folders that were empty, and may have been removed.
+    pub fn files(
+        &mut self,
+        transitions: &[Transition],
+        once_empty: &[&str],
+        top: &Path,
+    ) -> io::Result<Vec<Effect>> {
         let (deleted, written): (Vec<_>, Vec<_>) = transitions
             .iter()
             .partition(|transition| transition.after == Node::Absent);
@@ -68,7 +75,7 @@ impl<'a> Describer<'a> {
             }
             effects.push(Effect::File(change));
         }
-        effects.extend(self.removed_folders(transitions, top));
+        effects.extend(self.removed_folders(transitions, once_empty, top));
         for transition in written {
             let Some(mut change) = self.change(transition)? else {
                 continue;
@@ -84,10 +91,18 @@ impl<'a> Describer<'a> {
     }
 
     /// The folders that went with the deleted files, each before the one that it was in.
-    fn removed_folders(&mut self, transitions: &[Transition], top: &Path) -> Vec<Effect> {
-        let mut folders = BTreeSet::new();
-        for transition in transitions.iter().filter(|it| it.after == Node::Absent) {
-            let path = &transition.path;
+    fn removed_folders(
+        &mut self,
+        transitions: &[Transition],
+        once_empty: &[&str],
+        top: &Path,
+    ) -> Vec<Effect> {
+        let mut folders = BTreeSet::from_iter(once_empty.iter().copied());
+        let deleted = transitions.iter().filter(|it| it.after == Node::Absent);
+        for path in deleted
+            .map(|it| &*it.path)
+            .chain(once_empty.iter().copied())
+        {
             folders.extend(path.match_indices('/').map(|(end, _)| &path[..end]));
         }
         let mut effects = Vec::new();

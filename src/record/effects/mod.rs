@@ -14,6 +14,7 @@ mod snapshot;
 mod status;
 mod tools;
 mod turns;
+mod untracked;
 mod worktree;
 
 use std::collections::BTreeSet;
@@ -189,7 +190,7 @@ impl Observer {
                         after,
                     };
                     let mut describer = Describer::new(scrubber, &mut self.findings);
-                    effects.extend(describer.files(&[transition], &self.folder.path)?);
+                    effects.extend(describer.files(&[transition], &[], &self.folder.path)?);
                 }
                 Mode::Saving(_) => {}
                 Mode::Noticing(_) => self.findings.are_unsaved = true,
@@ -215,7 +216,15 @@ impl Observer {
         let after = Snapshot::take(&self.folder, Some(&before))?;
         let mut describer = Describer::new(scrubber, &mut self.findings);
         let transitions = before.transitions_to(&after, &self.folder, &mut describer)?;
-        let mut effects = describer.files(&transitions, &self.folder.path)?;
+        let emptied = before.empty_folders_not_in(&after, &self.folder);
+        let mut effects = describer.files(&transitions, &emptied, &self.folder.path)?;
+        for path in after.empty_folders_not_in(&before, &self.folder) {
+            effects.extend(
+                describer
+                    .allowed_path(path, &Node::Folder)
+                    .map(Effect::Mkdir),
+            );
+        }
         if let Some(change) = history::change_between(&before, &after, &mut describer)? {
             effects.push(Effect::Git(Box::new(change)));
         }

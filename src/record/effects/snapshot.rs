@@ -180,8 +180,10 @@ impl Snapshot {
             let tree = format!("{head}:{}", git.path_from_top(&as_folder));
             git.answer(&["cat-file", "-e", &tree]).is_some()
         };
+        let mut empty_folders = self.status.empty_folders.iter();
         Ok(
-            next_held.is_some_and(|(next, _)| next.starts_with(&as_folder))
+            empty_folders.any(|it| it == path || it.starts_with(&as_folder))
+                || next_held.is_some_and(|(next, _)| next.starts_with(&as_folder))
                 || self.status.head.as_ref().is_some_and(is_committed),
         )
     }
@@ -224,6 +226,21 @@ impl Snapshot {
             transitions.retain(|transition| !hosts.contains(&transition.path));
         }
         Ok(transitions)
+    }
+
+    pub fn empty_folders_not_in(&self, other: &Snapshot, folder: &Folder) -> Vec<&str> {
+        let git = &self.lister.git;
+        let mut paths = Vec::new();
+        for path in &self.status.empty_folders {
+            let as_folder = format!("{path}/");
+            if !other.status.empty_folders.contains(path)
+                && !folder.is_own(&as_folder)
+                && !git.ignores(&git.path_from_top(&as_folder))
+            {
+                paths.push(path.as_str());
+            }
+        }
+        paths
     }
 
     fn has_the_same(&self, path: &str, later: &Snapshot) -> bool {

@@ -1,8 +1,9 @@
 //! Reads `git status`: all that differs from `HEAD` in the working folder or the index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{io, thread};
 
+use super::untracked::Untracked;
 use crate::util::git::{Blob, Git};
 use crate::util::parallel::joined;
 
@@ -22,6 +23,7 @@ pub(super) struct Status {
     pub head: Option<String>,
     /// Every path that may differ from `HEAD`. A nested repository has a `/` at its end.
     pub paths: Vec<String>,
+    pub empty_folders: BTreeSet<String>,
     /// The entries of the index that differ from `HEAD`.
     pub staged: BTreeMap<String, Option<Blob>>,
     /// The commit that each submodule with changes has checked out.
@@ -33,16 +35,9 @@ pub(super) struct Status {
 impl Status {
     /// Git would look for new files only after it has compared the known ones, so two of it run.
     pub fn read(git: &Git) -> io::Result<Self> {
-        let list = |args: &[&str]| {
-            let mut args = [&["--literal-pathspecs"], args, &["-z"]].concat();
-            if !git.prefix.is_empty() {
-                args.extend(["--", &git.prefix]);
-            }
-            git.text(&args, b"")
-        };
         let (known, new) = thread::scope(|scope| {
-            let new = scope.spawn(|| list(&["ls-files", "--others", "--exclude-standard"]));
-            (list(&STATUS), joined(new.join()))
+            let new = scope.spawn(|| Untracked::outermost(git));
+            (git.list(&STATUS, &[]), joined(new.join()))
         });
         let mut status = Status::default();
         for record in known?.split_terminator('\0') {
@@ -50,11 +45,20 @@ impl Status {
                 status.add_submodule(git, &submodule)?;
             }
         }
-        for path in new?.split_terminator('\0') {
-            status
-                .paths
-                .extend(path.strip_prefix(&git.prefix).map(String::from));
+        // Git does not list a folder that has taken the place of a known file.
+        let mut new = new?;
+        for path in &status.paths {
+            let metadata = git.top().join(git.path_from_top(path)).symlink_metadata();
+            if metadata.is_ok_and(|it| it.is_dir()) {
+                new.insert(format!("{path}/"));
+            }
         }
+        let Untracked {
+            files,
+            empty_folders,
+        } = Untracked::within(git, new)?;
+        status.paths.extend(files);
+        status.empty_folders = empty_folders;
         Ok(status)
     }
 

@@ -104,6 +104,12 @@ impl Beneath {
         }
     }
 
+    /// Makes the folder at `path`, and those on the way.
+    pub fn make_folder(&self, path: &str) -> io::Result<()> {
+        let (parent, name) = self.parent_of(path, make_folder)?;
+        Ok(make_folder(&parent, name)?)
+    }
+
     /// Removes the folder at `path`, unless something is in it.
     pub fn remove_empty_folder(&self, path: &str) -> io::Result<()> {
         match self.unlink(path, AtFlags::REMOVEDIR) {

@@ -9,12 +9,14 @@ use crate::support::{OutputText, STREAM_JSON};
 
 const FILES: &str = r#"mkdir -p old/deep keep folder; echo a > changed; echo b > deleted; echo c > old/deep/c
 echo d > keep/d; seq 3000 > big; seq 9000 > moved; echo e > tool; echo f > folder/f; echo g > file
-printf 'x\0\377' > binary; printf 'a\r\nb' > crlf; ln -s changed link; echo build > .gitignore"#;
+printf 'x\0\377' > binary; printf 'a\r\nb' > crlf; ln -s changed link; echo build > .gitignore
+mkdir -p hollow/deep unfilled"#;
 
 const WORK: &str = r#"mkdir -p new/deep; echo new > 'new/deep/é "x"'; : > empty; echo more >> changed; rm deleted keep/d
 rm -r old folder file; echo now > folder; mkdir file; echo in > file/in; mv moved new/moved
 sed 's/^1500$/middle/' big > big.new; mv big.new big; chmod +x tool; printf '\1' >> binary
-printf 'c\r\n' >> crlf; rm link; ln -s ../big new/link; echo s > private; chmod 600 private"#;
+printf 'c\r\n' >> crlf; rm link; ln -s ../big new/link; echo s > private; chmod 600 private
+mkdir -p made/deep new/bare; rm -r hollow; echo u > unfilled/u"#;
 
 #[test]
 fn every_kind_of_change_is_made_again() {
@@ -27,6 +29,13 @@ fn every_kind_of_change_is_made_again() {
         twins.replay().success();
         twins.assert_same();
     }
+}
+
+#[test]
+fn the_folder_may_be_a_new_one_in_a_repository() {
+    Twins::new(REPOSITORY, "echo a > a; mkdir -p b/c")
+        .with_host("mkdir new; cd new; claude -p work")
+        .round_trip();
 }
 
 #[test]
@@ -64,7 +73,7 @@ fn a_work_tree_inside_the_folder_belongs_to_its_own_run() {
 
 #[test]
 fn ignored_files_and_those_of_the_host_are_no_effects() {
-    let work = "mkdir build; echo x > build/x; echo a > a; echo noise; sleep 0.1";
+    let work = "mkdir -p build/bare; echo x > build/x; echo a > a; echo noise; sleep 0.1";
     let host = "echo $$ > before; claude -p work 2>&1 | tee log; echo $$ > after";
     let twins = Twins::new("echo build > .gitignore", work).with_host(host);
     twins

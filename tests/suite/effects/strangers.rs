@@ -61,6 +61,7 @@ fn a_bad_effect_is_refused_before_anything_is_written() {
         (write("sub/.GiT/config"), "leads into `.git`"),
         (write(".git"), "leads into `.git`"),
         (json!({"rmdir": "../outside"}), "not a plain path"),
+        (json!({"mkdir": ".git"}), "leads into `.git`"),
         (link("l", "../outside"), "points out"),
         (link("l", ".git"), "points out"),
         (
@@ -130,6 +131,7 @@ fn no_link_or_live_value_leads_outside_or_into_git() {
     for (setup, effects) in [
         ("ln -s ../outside l", vec![write("l/x")]),
         ("ln -s ../outside/x l", vec![write("l")]),
+        ("ln -s ../outside l", vec![json!({"mkdir": "l/x"})]),
         ("mkdir sub", vec![link("l", "sub"), write("l/x")]),
         ("ln -s ../outside l", vec![link("m", "l"), write("m/x")]),
         ("", vec![write("<cassette:env:UP>/x")]),

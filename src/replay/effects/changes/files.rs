@@ -64,6 +64,7 @@ pub(super) enum Step {
         old: Rc<Node>,
         new: Rc<Node>,
     },
+    Mkdir(String),
     Rmdir(String),
 }
 
@@ -110,6 +111,7 @@ impl FilePlan {
         for effect in effects {
             let step = match effect {
                 Effect::File(change) => planner.file(change)?,
+                Effect::Mkdir(path) => planner.mkdir(path)?,
                 Effect::Rmdir(path) => planner.rmdir(path)?,
                 Effect::Git(_) => Step::Nothing,
             };
@@ -217,6 +219,14 @@ impl<'a> Planner<'a> {
     fn is_from_hook(&self, path: &str, node: &Node) -> bool {
         let is_new = |since| self.origins.has_changed_since(path, since);
         matches!(node, Node::File { .. }) && self.hooks_since.is_some_and(is_new)
+    }
+
+    fn mkdir(&self, recorded: &str) -> Result<Step> {
+        let path = live_path(self.context, recorded)?;
+        match *self.plan.node(&path, self.origins)? {
+            Node::Absent | Node::Folder => Ok(Step::Mkdir(path)),
+            _ => Err(conflict(&path)),
+        }
     }
 
     /// A folder that has other files in it stays, and so keeps a file from taking its place.

@@ -167,6 +167,7 @@ impl<'a> Changes<'a> {
         for step in self.latest_steps() {
             match step {
                 Step::Put { path, old, new } => self.put(path, old, new)?,
+                Step::Mkdir(path) => self.origins.disk.make_folder(path)?,
                 Step::Rmdir(path) => self.origins.disk.remove_empty_folder(path)?,
                 Step::Nothing => {}
             }
