@@ -28,6 +28,7 @@ use super::front::inbox::{Prompt, PromptKind};
 use crate::decode::Json;
 use crate::protocol::args::prompt_of;
 use crate::protocol::messages::{timestamp, user_message};
+use crate::protocol::slash_command::markup;
 use crate::protocol::slash_command::stdout_markup;
 use crate::util::splice::{Splice, quote};
 use crate::util::uuid::new_uuid;
@@ -335,11 +336,26 @@ impl Transcript {
 
     /// Writes the pending prompt as the local command that `event` shows it to be.
     fn write_command(&mut self, event: &Event<'_>, sink: &mut impl Sink) {
-        let Some(prompt) = self.pending.take() else {
-            return;
-        };
         let run = event.local_command_run;
-        let name = run.and_then(|run| run.get("command")).and_then(Json::text);
+        let field = |name| run.and_then(|run| run.text_at(name));
+        let name = field("command");
+        let (text, uuid) = match self.pending.take_if(|prompt| prompt.is_command()) {
+            Some(prompt) => (
+                prompt.as_command(name.as_deref()),
+                prompt.uuid.unwrap_or(prompt.own_id),
+            ),
+            // A control request has run the command, as `set_model` runs `/model`.
+            None => {
+                self.write_prompt(sink);
+                (
+                    markup(
+                        &name.unwrap_or_default(),
+                        &field("args").unwrap_or_default(),
+                    ),
+                    new_uuid(),
+                )
+            }
+        };
         let caveat = user_message(&COMMAND_CAVEAT);
         let row = rows::User {
             is_meta: true,
@@ -347,9 +363,8 @@ impl Transcript {
         };
         self.main
             .append(Body::User(row), &new_uuid(), &self.origin, sink);
-        let message = user_message(&prompt.as_command(name.as_deref()));
+        let message = user_message(&text);
         let body = Body::User(rows::User::new(&self.origin, &message));
-        let uuid = prompt.uuid.unwrap_or(prompt.own_id);
         self.main.append(body, &uuid, &self.origin, sink);
     }
 
