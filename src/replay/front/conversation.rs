@@ -29,9 +29,9 @@ pub struct Conversation {
 
 impl Conversation {
     /// Takes in the options of `request`, if it is the host's first `initialize`.
-    pub fn learn(&mut self, request: Json<'_>) {
+    pub fn learn(&mut self, context: &Context<'_>, request: Json<'_>) {
         if self.settings.learn(request) {
-            self.servers.add_from_initialize(request);
+            self.servers.add_from_initialize(&context.args, request);
         }
     }
 

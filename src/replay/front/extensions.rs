@@ -105,7 +105,7 @@ impl Plugin {
 }
 
 impl Command {
-    fn is_of_plugin(&self) -> bool {
+    pub fn is_of_plugin(&self) -> bool {
         matches!(self.owner, Owner::Plugin(_))
     }
 

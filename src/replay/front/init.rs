@@ -96,19 +96,24 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
             .replace("cwd", &folder)
             .replace("original_cwd", &folder);
     }
-    if args.has("--add-dir") {
-        let folders = args
-            .values("--add-dir")
-            .map(|folder| context.cwd.join(folder));
-        splice.replace("additional_directories", &to_json(&Vec::from_iter(folders)));
+    let folders = &conversation.settings.more_folders;
+    if !folders.is_empty() {
+        splice.replace("additional_directories", &to_json(folders));
     }
-    if !args.has("--disable-slash-commands") {
-        return splice.finish();
+    let has_commands = !args.has("--disable-slash-commands");
+    if !has_commands {
+        splice
+            .replace("slash_commands", "[]")
+            .replace("skills", "[]");
     }
-    splice
-        .replace("slash_commands", "[]")
-        .replace("skills", "[]");
-    remove(&splice.finish(), "terminal_slash_commands")
+    let mut init = splice.finish();
+    if !has_commands {
+        init = remove(&init, "terminal_slash_commands");
+    }
+    if args.has("--bare") {
+        init = remove(&init, "memory_paths");
+    }
+    init
 }
 
 fn add_extensions(init: &mut Splice<'_>, settings: &HostSettings) {

@@ -1,5 +1,7 @@
 //! The options that a host gives as flags or in control requests, as they stand now.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value};
 
 use super::extensions::Extensions;
@@ -27,6 +29,10 @@ pub struct HostSettings {
     /// The `updatedPermissions` of the host's replies so far.
     pub permission_updates: Vec<Value>,
     pub extensions: Extensions,
+    /// The folders that `init` lists beside the working folder.
+    pub more_folders: Vec<PathBuf>,
+    /// The `modelSettings` at the start. A later change is for the next call.
+    by_model: Value,
     /// Goes up when the hooks or the rules may have changed.
     pub revision: u32,
 }
@@ -47,6 +53,11 @@ impl HostSettings {
 
     pub fn set_files(&mut self, context: &Context<'_>, files: Vec<SettingsFile>) {
         if self.files.is_none() {
+            let by_model = files
+                .iter()
+                .rev()
+                .find_map(|file| file.value.get("modelSettings"));
+            self.by_model = by_model.cloned().unwrap_or_default();
             let lists = files
                 .iter()
                 .filter_map(|file| file.value["permissions"]["deny"].as_array());
@@ -139,7 +150,8 @@ impl HostSettings {
     /// How hard the model is told to think.
     pub fn effort<'a>(&'a self, context: &'a Context<'_>) -> &'a str {
         let of_host = self.applied.get("effortLevel").and_then(Value::as_str);
-        let of_model = || self.get("modelSettings")?[self.model(context)?]["effortLevel"].as_str();
+        let of_model =
+            || self.by_model.as_object()?.get(&self.model(context)?)?["effortLevel"].as_str();
         of_host
             .or(context.args.value("--effort"))
             .or_else(of_model)

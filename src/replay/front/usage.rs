@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::Conversation;
 use super::control::fixed_part;
 use super::settings::offered_model;
+use crate::decode::Json;
 use crate::protocol::prices;
 use crate::replay::context::Context;
 
@@ -18,6 +19,8 @@ const CONTEXT_COUNTS: [&str; 3] = [
     "cache_creation_input_tokens",
     "cache_read_input_tokens",
 ];
+
+const BYTES_PER_TOKEN: usize = 4;
 
 const GRID_ROWS: usize = 10;
 
@@ -135,6 +138,10 @@ pub fn context_usage(context: &Context<'_>, conversation: &Conversation) -> Valu
     let last_usage = conversation.session.record.last_usage.as_ref();
     let mut categories: Vec<Value> =
         serde_json::from_value(usage["categories"].take()).unwrap_or_default();
+    if let Some(prompt) = own_system_prompt(context, conversation) {
+        categories[0]["tokens"] = (prompt.len() / BYTES_PER_TOKEN).into();
+        categories.retain(|category| category["id"] != "system_prompt" || category["tokens"] != 0);
+    }
     let tokens_of = |id: &str| {
         let category = categories.iter().find(|category| category["id"] == id);
         category.map_or(0, |category| count(&category["tokens"]))
@@ -182,6 +189,15 @@ pub fn context_usage(context: &Context<'_>, conversation: &Conversation) -> Valu
         fields.map(|field| (field, count(&last[field]))).collect()
     });
     usage
+}
+
+/// What the host has put in the place of the CLI's system prompt. The SDKs put an empty one there.
+fn own_system_prompt(context: &Context<'_>, conversation: &Conversation) -> Option<String> {
+    if let Some(text) = context.args.value("--system-prompt") {
+        return Some(text.into());
+    }
+    let parts = conversation.settings.initialize()?.get("systemPrompt")?;
+    Some(parts.items().filter_map(Json::text).collect())
 }
 
 fn percentage(tokens: u64, window: u64) -> u64 {

@@ -27,7 +27,12 @@ impl<'a> Connection<'a> {
         self.reload_settings();
         self.reload_extensions();
         let settings = &mut self.conversation.settings;
-        if let Some(mode) = Permissions::of_session(self.context, settings).default_mode() {
+        let permissions = Permissions::of_session(self.context, settings);
+        settings.more_folders = permissions
+            .outside_folders()
+            .map(|(folder, _)| folder.into())
+            .collect();
+        if let Some(mode) = permissions.default_mode() {
             settings.set_default_mode(self.context, mode);
         }
     }

@@ -216,7 +216,7 @@ fn read_initialize(turns: &mut Turns<'_, '_>) -> Flow {
         .iter()
         .filter_map(|line| Json::parse(line)?.get("request"))
     {
-        conversation.learn(request);
+        conversation.learn(context, request);
     }
     Ok(())
 }

@@ -132,8 +132,10 @@ impl<'a> Player<'a> {
         let mut actions = Actions::new();
         let Playback { run, turn, .. } = playback;
         // The host may have seen this turn's ids before, in an earlier turn of the same session.
-        let renews_ids = playback.strategy.may_repeat_ids(playback.is_repeat)
+        let has_seen_ids = playback.strategy.may_repeat_ids(playback.is_repeat)
             && conversation.session.record.turns > 0;
+        // All scripts share one recorded `init`.
+        let renews_ids = has_seen_ids || run.script.is_some();
         let player = Player {
             playback,
             substitutions: Substitutions::new(playback, conversation, renews_ids),

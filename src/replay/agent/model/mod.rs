@@ -172,6 +172,8 @@ impl Requests {
         if is_main {
             self.begun.push(message.id.clone());
             self.first.get_or_insert(message.tokens);
+            // The events were printed before the output had been counted.
+            scope.world.conversation().session.record.last_usage = Some(message.tokens.usage());
         }
         Ok((message, end))
     }

@@ -53,7 +53,7 @@ fn read(context: &Context<'_>, folder: PathBuf, errors: &mut Vec<Value>) -> Resu
         );
     }
     let manifest = read_json(context, &folder.join(".claude-plugin/plugin.json")).map_err(|error| {
-        json!({"type": "generic-error", "message": format!("Failed to load plugin: {error}")})
+        json!({"type": "generic-error", "message": format!("Failed to load plugin: {error}"), "path": shown})
     })?;
     let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
     let mut plugin = Plugin {

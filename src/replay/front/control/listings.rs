@@ -6,7 +6,7 @@ use super::{Answer, fixed_part};
 use crate::cassette::builtin_line;
 use crate::replay::context::Context;
 use crate::replay::front::Conversation;
-use crate::replay::front::extensions::{Command, Extensions};
+use crate::replay::front::extensions::{Command, Extensions, Kind};
 use crate::replay::front::recorded_answers::standard_list;
 use crate::replay::front::settings::HostSettings;
 
@@ -77,17 +77,25 @@ pub(super) fn reload_skills(extensions: &Extensions) -> Answer {
 }
 
 pub(super) fn skills_dialog(extensions: &Extensions) -> Answer {
-    let entry = |command: &Command| {
-        json!({
+    let mut commands = Vec::from_iter(&extensions.commands);
+    commands.retain(|command| command.kind == Kind::Skill || !command.is_of_plugin());
+    commands.sort_by_key(|command| (command.source(), &command.name));
+    let mut skills = Vec::new();
+    for command in commands {
+        let mut entry = json!({
             "name": command.name,
-            "display_name": command.name,
+            "display_name": command.described()["name"],
             "description": command.description,
             "source": command.source(),
             "tokens": (command.name.len() + command.description.len()).div_ceil(3),
             "state": "on",
             "advertised": command.header["disable-model-invocation"] != true,
             "handles": {},
-        })
-    };
-    Answer::returning(json!({"skills": Vec::from_iter(extensions.commands.iter().map(entry))}))
+        });
+        if command.is_of_plugin() {
+            entry["locked_by"] = "plugin".into();
+        }
+        skills.push(entry);
+    }
+    Answer::returning(json!({ "skills": skills }))
 }

@@ -44,7 +44,7 @@ fn merge(lower: &mut Value, higher: &Value) {
         }
         (Value::Array(items), Value::Array(more)) => {
             for item in more {
-                if !items.contains(item) {
+                if item.is_object() || !items.contains(item) {
                     items.push(item.clone());
                 }
             }
@@ -86,13 +86,14 @@ pub(super) fn list_hooks(context: &Context<'_>, settings: &HostSettings) -> Answ
             Source::User => "User settings (~/.claude/settings.json)",
             Source::Project => "Project settings (.claude/settings.json)",
             Source::Local => "Local settings (.claude/settings.local.json)",
-            // The CLI does not list these.
-            Source::Flag => continue,
+            Source::Flag => "Startup settings (--settings option)",
         };
         for (mut entry, config) in described_hooks(&file.value["hooks"]) {
             entry["source"] = file.source.name().into();
             entry["sourceLabel"] = label.into();
-            entry["editable"] = json!({"matcher": entry["matcher"], "config": config});
+            if file.source != Source::Flag {
+                entry["editable"] = json!({"matcher": entry["matcher"], "config": config});
+            }
             hooks.push(entry);
         }
     }

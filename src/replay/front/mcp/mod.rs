@@ -13,7 +13,7 @@ pub use self::server::{Origin, PLACEHOLDER_TOOL, Server, State};
 pub use self::stored::{Approval, Scope, StoredServer, in_effect};
 use crate::decode::{Json, entries};
 use crate::protocol::args::{
-    McpServer, in_process_servers, servers_of_initialize, tool_name, tool_prefix,
+    Args, McpServer, in_process_servers, servers_of_initialize, tool_name, tool_prefix,
 };
 
 /// The servers, in the order in which the CLI lists them.
@@ -59,8 +59,10 @@ impl McpServers {
     }
 
     /// Adds the servers that an `initialize` request names, with the tools in their manifests.
-    pub(super) fn add_from_initialize(&mut self, request: Json<'_>) {
-        self.add(servers_of_initialize(request));
+    pub(super) fn add_from_initialize(&mut self, args: &Args, request: Json<'_>) {
+        if args.has("--await-initialize") {
+            self.add(servers_of_initialize(request));
+        }
         self.add(in_process_servers(request).map(|name| McpServer {
             config: json!({"type": "sdk", "name": name}),
             name: name.into(),

@@ -141,7 +141,9 @@ impl Server {
             entry["config"] = json!({"type": "stdio", "command": config["command"], "args": args});
         } else if let Some(address) = config["url"].as_str() {
             entry["config"] = config.clone();
-            if let Ok(url) = url::Url::parse(address) {
+            if let Ok(url) = url::Url::parse(address)
+                && self.origin == Origin::Project
+            {
                 entry["urlHost"] = url[url::Position::BeforeHost..url::Position::AfterPort].into();
             }
         }

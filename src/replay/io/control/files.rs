@@ -76,7 +76,7 @@ impl Connection<'_> {
         Answer::done()
     }
 
-    pub(super) fn register_repo_root(&self, request: &HostRequest) -> Answer {
+    pub(super) fn register_repo_root(&mut self, request: &HostRequest) -> Answer {
         let Ok(folder) = self.path_in(request, "directory").canonicalize() else {
             return Answer::error("register_repo_root: target path could not be resolved");
         };
@@ -89,10 +89,15 @@ impl Connection<'_> {
             return Answer::error(format!(
                 "register_repo_root: {} is not a subdirectory of the session's working directory or of \
                  a launch-time --add-dir root that still leads where it first did",
-                folder.display()
+                request.text("directory").unwrap_or_default()
             ));
         }
-        Answer::returning(json!({"directory": folder.to_string_lossy()}))
+        let answer = Answer::returning(json!({"directory": folder.to_string_lossy()}));
+        let known = &mut self.conversation.settings.more_folders;
+        if !known.contains(&folder) {
+            known.push(folder);
+        }
+        answer
     }
 
     pub(super) fn set_cwd(&self, request: &HostRequest) -> Flow<Answer> {

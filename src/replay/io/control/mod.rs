@@ -37,7 +37,7 @@ impl Connection<'_> {
             return lines.iter().try_for_each(|line| self.emit(line));
         }
         if let Some(body) = request.body() {
-            self.conversation.learn(body);
+            self.conversation.learn(self.context, body);
         }
         if matches!(self.phase, Phase::Starting) {
             self.guess_run()?;
