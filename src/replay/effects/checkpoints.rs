@@ -48,6 +48,9 @@ impl Checkpoints {
     }
 
     pub fn add_prompt(&mut self, id: &str) -> io::Result<()> {
+        if self.index.prompts.contains_key(id) {
+            return Ok(());
+        }
         let mut files = BTreeMap::new();
         for (path, _) in &self.index.originals {
             files.insert(path.clone(), self.back_up(path)?);

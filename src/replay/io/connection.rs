@@ -94,6 +94,7 @@ impl<'a> Connection<'a> {
     pub fn emit(&mut self, line: &str) -> Flow {
         self.transcribe(line);
         self.conversation.observe(line);
+        self.track_recorded_tools(line)?;
         let actions = self.output.event(line);
         if actions.is_empty() {
             return Ok(());

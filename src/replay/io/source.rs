@@ -9,6 +9,7 @@ pub(super) struct Source {
     /// The run's number in the state folder.
     pub number: u32,
     pub is_recording: bool,
+    pub has_effects: bool,
     pub calls_tools: bool,
     pub script: Option<ScriptMeta>,
 }
@@ -19,6 +20,7 @@ impl Connection<'_> {
         self.source = Source {
             number: run.number,
             is_recording: !run.strategy.serves_any_call(),
+            has_effects: run.has_effects,
             calls_tools: run.calls_tools,
             script: run.script.clone(),
         };

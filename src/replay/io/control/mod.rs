@@ -50,7 +50,7 @@ impl Connection<'_> {
         }
         let lines = match recorded {
             _ if subtype == "initialize" => self.initialize(request, recorded)?,
-            Some(lines) => self.replay_answer(request, &lines),
+            Some(lines) => self.replay_answer(request, &lines)?,
             None => self.lines_of_release(request)?,
         };
         if subtype == "apply_flag_settings" {
@@ -120,16 +120,21 @@ impl Connection<'_> {
     }
 
     /// Returns the recorded lines for this call, and makes the change that they report.
-    fn replay_answer(&mut self, request: &HostRequest, recorded: &[String]) -> Vec<String> {
+    fn replay_answer(&mut self, request: &HostRequest, recorded: &[String]) -> Flow<Vec<String>> {
         let session_id = self.conversation.session.id();
         let lines: Vec<_> = recorded
             .iter()
             .map(|line| fitted(self.context, line, request, session_id))
             .collect();
-        if success_in(&lines).is_some() {
+        if success_in(&lines).is_none() {
+            return Ok(lines);
+        }
+        if request.subtype == "rewind_files" {
+            self.rewind_files(request)?;
+        } else {
             control::answer(self.context, &mut self.conversation, request);
         }
-        lines
+        Ok(lines)
     }
 
     /// What the release that the fake stands for prints for `request`.

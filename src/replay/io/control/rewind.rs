@@ -5,23 +5,21 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::decode::{Json, items};
 use crate::replay::effects::checkpoints::{Change, Checkpoints};
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::control::{Answer, HostRequest};
 use crate::replay::front::inbox::Prompt;
 use crate::replay::io::connection::Connection;
+use crate::util::home::real_path;
 use crate::util::uuid::is_uuid;
 
 /// The SDKs set this for their option `enableFileCheckpointing`.
 const SWITCH: &str = "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING";
 
 impl Connection<'_> {
-    /// Lets `work` use the session's checkpoints. `None` if the call keeps none.
-    fn with_checkpoints<T>(
-        &mut self,
-        work: impl FnOnce(&mut Checkpoints) -> io::Result<T>,
-    ) -> Flow<Option<T>> {
+    fn keeps_checkpoints(&self) -> bool {
         let of_script = self
             .source
             .script
@@ -30,9 +28,16 @@ impl Connection<'_> {
         let switch = of_script
             .map(String::as_str)
             .or(self.context.variable(SWITCH));
-        let is_on = matches!(switch, Some("1" | "true" | "yes" | "on"));
+        matches!(switch, Some("1" | "true" | "yes" | "on"))
+    }
+
+    /// Lets `work` use the session's checkpoints. `None` if the call keeps none.
+    fn with_checkpoints<T>(
+        &mut self,
+        work: impl FnOnce(&mut Checkpoints) -> io::Result<T>,
+    ) -> Flow<Option<T>> {
         // Only a UUID has a folder, so that no id can lead elsewhere.
-        if !is_on || !is_uuid(self.conversation.session.id()) {
+        if !self.keeps_checkpoints() || !is_uuid(self.conversation.session.id()) {
             return Ok(None);
         }
         let folder = self
@@ -53,6 +58,35 @@ impl Connection<'_> {
     pub fn track_file(&mut self, path: &Path) -> Flow {
         self.with_checkpoints(|checkpoints| checkpoints.track(path))
             .map(drop)
+    }
+
+    /// Under `--effects`, a recording's files change just after the event in `line` has called for it.
+    pub fn track_recorded_tools(&mut self, line: &str) -> Flow {
+        if !self.source.has_effects || !self.keeps_checkpoints() {
+            return Ok(());
+        }
+        let Some(event) = Json::parse(line) else {
+            return Ok(());
+        };
+        // A host that gave its prompt no id knows it by the recorded one.
+        if event.get("isReplay").is_some()
+            && let Some(id) = event.text_at("uuid")
+        {
+            self.with_checkpoints(|checkpoints| checkpoints.add_prompt(&id))?;
+        }
+        for block in items(event.at("message.content")) {
+            let changes_file = matches!(block.text_at("name").as_deref(), Some("Write" | "Edit"));
+            let Some(given) = block.text_at("input.file_path") else {
+                continue;
+            };
+            // A cassette must not reach outside the working folder, or into the repository.
+            let path = real_path(&self.context.cwd.join(&*given));
+            let is_in_git = path.iter().any(|name| name.eq_ignore_ascii_case(".git"));
+            if changes_file && path.starts_with(&self.context.cwd) && !is_in_git {
+                self.track_file(&path)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn rewind_files(&mut self, request: &HostRequest) -> Flow<Answer> {
