@@ -73,10 +73,20 @@ class Host:
     async def converse(self):
         async with self.client:
             for prompt in self.scenario["prompts"]:
+                if isinstance(prompt, dict) and "python" in prompt:
+                    await self.call(prompt["python"], prompt.get("args", []))
+                    continue
                 await self.client.query(prompt if isinstance(prompt, str) else lines(prompt))
                 await self.read_turn()
             for _ in range(self.scenario["more_results"]):
                 await self.read_turn()
+
+    async def call(self, method, arguments):
+        try:
+            outcome = {"returned": await getattr(self.client, method)(*arguments)}
+        except Exception as error:
+            outcome = {"raised": str(error)}
+        self.seen["callbacks"].append({"type": method} | outcome)
 
     async def read_turn(self):
         async for message in self.client.receive_response():

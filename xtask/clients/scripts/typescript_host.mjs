@@ -55,8 +55,20 @@ function line(prompt) {
   return { type: "user", parent_tool_use_id: null, ...own };
 }
 
+async function call(method, args) {
+  try {
+    seen.callbacks.push({ type: method, returned: (await session[method](...args)) ?? null });
+  } catch (error) {
+    seen.callbacks.push({ type: method, raised: error.message });
+  }
+}
+
 async function* prompts() {
   for (const prompt of scenario.prompts) {
+    if (prompt.typescript) {
+      await call(prompt.typescript, prompt.args ?? []);
+      continue;
+    }
     const ended = new Promise((done) => (turnEnded = done));
     yield* [prompt].flat().map(line);
     await ended;

@@ -4,6 +4,7 @@
 
 mod builtins;
 mod clients;
+mod control;
 mod differential;
 mod hosts;
 mod imports;
@@ -62,6 +63,7 @@ const GROUPS: &[Group] = &[
     ("subscription", subcommands::prepare, subscription::checks),
     ("differential", differential::prepare, differential::checks),
     ("scripts", scripts::prepare, scripts::checks),
+    ("control", control::prepare, control::checks),
     ("sdk", sdk::prepare, sdk::checks),
     ("imports", imports::prepare, imports::checks),
     ("recipes", recipes::prepare, recipes::checks),
