@@ -164,6 +164,9 @@ impl Compiler {
             Kind::System(subtype) if subtype == "session_title_changed" => {
                 self.classify_part_of_answer(&["rename_session"], line)
             }
+            Kind::System(subtype) if subtype == "bridge_state" => {
+                self.classify_part_of_answer(&["remote_control"], line)
+            }
             Kind::System(subtype) if subtype == "control_request_progress" => {
                 self.classify_part_of_answer(&["side_question"], line)
             }

@@ -1,5 +1,6 @@
 //! The options that a host gives as flags or in control requests, as they stand now.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
@@ -28,6 +29,10 @@ pub struct HostSettings {
     pub applied: Map<String, Value>,
     /// The `updatedPermissions` of the host's replies so far.
     pub permission_updates: Vec<Value>,
+    /// The modes that `set_mcp_permission_mode_override` has given to servers, by their names.
+    pub modes_of_servers: BTreeMap<String, String>,
+    /// The folders of the plugins that `reload_plugins` has added.
+    pub added_plugins: Vec<String>,
     pub extensions: Extensions,
     /// The folders that `init` lists beside the working folder.
     pub more_folders: Vec<PathBuf>,

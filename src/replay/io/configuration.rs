@@ -39,7 +39,7 @@ impl<'a> Connection<'a> {
 
     pub fn reload_extensions(&mut self) {
         let settings = &mut self.conversation.settings;
-        settings.extensions = extensions::load(self.context, settings.initialize());
+        settings.extensions = extensions::load(self.context, settings);
         settings.revision += 1;
         let args = &self.context.args;
         if args.has("--bare") || args.has("--strict-mcp-config") {

@@ -166,3 +166,16 @@ fn some_flags_leave_the_project_out() {
         assert_eq!(talk.answers()[0]["commands"][0]["name"], first, "{flag}");
     }
 }
+
+#[test]
+fn a_reload_takes_a_further_plugin() {
+    let dir = project();
+    let reload = json!({"subtype": "reload_plugins", "add_plugins": [{"type": "local", "path": dir.path("p")}]});
+    let talk = Talk::hold(&dir, &[], json!([reload, reload, "go"]));
+    let plugins = &talk.all("init")[0]["plugins"];
+    assert_eq!(
+        [&plugins[0]["name"], &plugins[1]["path"]],
+        ["plug", "builtin"]
+    );
+    assert_eq!(&talk.answers()[1]["plugins"], plugins);
+}

@@ -125,3 +125,27 @@ fn under_a_built_in_only_a_call_or_a_read_starts_the_server() {
         ]
     );
 }
+
+#[test]
+fn a_server_with_its_own_mode_is_not_bypassed() {
+    let call =
+        "{ tools = [{ name = 'mcp__s__files_list', result = 'listed' }] }, { text = 'Done.' }";
+    let dir = with_script(&format!("reply = [{call}, {call}]"));
+    let set = |mode| json!({"subtype": "set_mcp_permission_mode_override", "serverName": "s", "mode": mode});
+    let flags = [
+        "--dangerously-skip-permissions",
+        "--mcp-config",
+        WITH_SERVER[3],
+    ];
+    let talk = Talk::hold(
+        &dir,
+        &flags,
+        json!([set(json!("default")), "a", set(json!(null)), "b"]),
+    );
+    let results = talk.all("result");
+    assert_eq!(
+        results[0]["permission_denials"][0]["tool_name"],
+        "mcp__s__files_list"
+    );
+    assert_eq!(results[1]["permission_denials"], json!([]));
+}

@@ -120,7 +120,19 @@ impl Gate {
         otherwise: Otherwise,
     ) -> Flow<Ruling> {
         use permissions::Permission::{Allow, Ask, Deny, Unknown};
-        let mode = scope.mode();
+        let mut mode = scope.mode();
+        // A server's own mode can only make the CLI ask where it would not.
+        if let Some(tool) = &call.mcp
+            && matches!(mode.as_str(), "bypassPermissions" | "auto")
+            && let Some(own) = scope
+                .world
+                .conversation()
+                .settings
+                .modes_of_servers
+                .get(&tool.server)
+        {
+            mode.clone_from(own);
+        }
         let paths = scope.world.resolve(&call.name, &call.input);
         let of_rules = self
             .permissions

@@ -9,13 +9,13 @@ use serde_json::json;
 
 use self::markdown::{Document, documents_in, entries_of};
 use super::settings::{is_users_own, wants};
-use crate::decode::Json;
 use crate::replay::context::Context;
 use crate::replay::front::extensions::{Command, Extensions, Kind, Owner};
+use crate::replay::front::settings::HostSettings;
 use crate::util::home::CONFIG_FOLDER;
 
 /// Those of the user who runs the test are left out, as their settings are.
-pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Extensions {
+pub fn load(context: &Context<'_>, settings: &HostSettings) -> Extensions {
     let mut extensions = Extensions::default();
     let is_bare = context.args.has("--bare");
     if !is_bare {
@@ -35,7 +35,7 @@ pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Extensions {
         .commands
         .sort_by_key(|command| (command.kind == Kind::Command).then(|| command.name.clone()));
 
-    plugins::add(&mut extensions, context, initialize);
+    plugins::add(&mut extensions, context, settings);
     let plugins = extensions.plugins.iter();
     let plugins: Vec<_> = plugins
         .map(|plugin| (Owner::Plugin(plugin.name.clone()), plugin.folder.clone()))

@@ -5,33 +5,35 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::decode::{Json, items};
+use crate::decode::items;
 use crate::protocol::args::McpServer;
 use crate::protocol::tool::absolute_path;
 use crate::replay::context::Context;
 use crate::replay::effects::changes::is_from_cassette;
 use crate::replay::front::extensions::{Extensions, Plugin};
+use crate::replay::front::settings::HostSettings;
 use crate::util::splice::escape;
 
-/// Adds the plugins of `--plugin-dir` and of `initialize`, and the errors of those that are broken.
-pub(super) fn add(
-    extensions: &mut Extensions,
-    context: &Context<'_>,
-    initialize: Option<Json<'_>>,
-) {
+/// Adds the plugins of `--plugin-dir` and of the host's requests, and the errors of those that are broken.
+pub(super) fn add(extensions: &mut Extensions, context: &Context<'_>, settings: &HostSettings) {
     let mut named: Vec<String> = context
         .args
         .values("--plugin-dir")
         .map(Into::into)
         .collect();
     if context.args.has("--await-initialize") {
-        let plugins = items(initialize.and_then(|request| request.get("plugins")));
+        let plugins = items(
+            settings
+                .initialize()
+                .and_then(|request| request.get("plugins")),
+        );
         named.extend(
             plugins
                 .filter_map(|plugin| plugin.text_at("path"))
                 .map(Into::into),
         );
     }
+    named.extend_from_slice(&settings.added_plugins);
     for (index, given) in named.iter().enumerate() {
         let folder = absolute_path(given, &context.cwd, Path::new(context.home()));
         match read(context, folder, &mut extensions.plugin_errors) {

@@ -69,9 +69,7 @@ pub fn answer(
         "reload_skills" => listings::reload_skills(&conversation.settings.extensions),
         "remote_control" if !request.is_true("enabled") => Answer::done(),
         "rename_session" => title::rename(conversation, request),
-        "set_mcp_permission_mode_override" => {
-            servers::override_mode(&conversation.servers, request)
-        }
+        "set_mcp_permission_mode_override" => servers::override_mode(conversation, request),
         "set_model" => modes::set_model(context, conversation, request),
         "set_permission_mode" => modes::set_permission_mode(context, conversation, request),
         subtype => Answer::fixed(subtype),

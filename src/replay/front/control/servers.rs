@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{Answer, HostRequest};
 use crate::decode::entries;
 use crate::protocol::args::McpServer;
+use crate::replay::front::Conversation;
 use crate::replay::front::mcp::{McpServers, Origin, Server, State};
 
 /// The server that `request` names, or the error for one that is not there.
@@ -110,11 +111,21 @@ pub(super) fn notify(servers: &mut McpServers, request: &HostRequest) -> Answer 
     Answer::done()
 }
 
-pub(super) fn override_mode(servers: &McpServers, request: &HostRequest) -> Answer {
-    if named_server(servers, request).is_ok() {
+pub(super) fn override_mode(conversation: &mut Conversation, request: &HostRequest) -> Answer {
+    let name = request.text("serverName").unwrap_or_default();
+    let modes = &mut conversation.settings.modes_of_servers;
+    match request.text("mode") {
+        Some(mode) if mode == "default" || mode == "auto" => modes.insert(name.clone(), mode),
+        Some(mode) => {
+            return Answer::error(format!(
+                "set_mcp_permission_mode_override: a server cannot have the mode {mode}"
+            ));
+        }
+        None => modes.remove(&name),
+    };
+    if conversation.servers.get(&name).is_some() {
         return Answer::done();
     }
-    let name = request.text("serverName").unwrap_or_default();
     let warning = format!(
         "MCP server '{name}' is not yet known; override stored but will not apply until a server \
          with that exact name connects."

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::decode::items;
 use crate::protocol::settings::Source;
 use crate::replay::agent::permissions::Permissions;
 use crate::replay::effects::settings;
@@ -27,6 +28,13 @@ impl Connection<'_> {
     }
 
     pub(super) fn reload(&mut self, request: &HostRequest) -> Answer {
+        let added = &mut self.conversation.settings.added_plugins;
+        for folder in items(request.get("add_plugins")).filter_map(|plugin| plugin.text_at("path"))
+        {
+            if !added.iter().any(|known| *known == folder) {
+                added.push(folder.into());
+            }
+        }
         self.reload_extensions();
         if request.subtype == "reload_plugins" {
             self.start_servers_for_host();
