@@ -150,6 +150,16 @@ fn a_fault_that_no_release_sends_only_warns() {
 }
 
 #[test]
+fn a_spliced_compaction_is_labelled() {
+    host_with(&["/compact_boundary/ { exit 1 }"], "")
+        .cli("fuzz --black-box --stream compaction -- ./host")
+        .code(1)
+        .stdout(
+            contains("origin:   derived from").and(contains("a recorded compaction spliced in")),
+        );
+}
+
+#[test]
 fn a_host_without_tools_gets_no_tool_call() {
     let dir = host_with(&[r#"/"type":"tool_use"/ { exit 1 }"#], "--tools ''");
     dir.cli("fuzz --black-box --seed 1 --cases 40 -- ./host")

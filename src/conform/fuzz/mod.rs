@@ -126,6 +126,7 @@ impl<'a> Fuzzer<'a> {
             evidence: Some(Evidence::Combined),
             why: WHY.into(),
             right: RIGHT.into(),
+            seen: generated.origin.clone(),
             ..Case::plain(&Cause::of(specimen).to_string())
         };
         let mut result = self.suite.run_one(&case);

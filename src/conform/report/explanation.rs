@@ -58,11 +58,16 @@ impl CaseResult {
             lines.push(("expected", finding.expected.clone()));
             lines.push(("observed", finding.observed.clone()));
         }
+        let source_label = if self.is_generated() {
+            "origin"
+        } else {
+            "seen in"
+        };
         lines.extend([
             ("why", self.why.clone()),
             ("right", self.right.clone()),
             ("stream", self.provenance().into()),
-            ("seen in", self.seen.clone()),
+            (source_label, self.seen.clone()),
             ("rerun", self.rerun.clone()),
         ]);
         lines.retain(|(_, text)| !text.is_empty());
