@@ -32,6 +32,9 @@ fn causes(report: &Report, colour: bool) -> String {
             text += &printable(&in_full(&group));
         } else if group.status() == Status::Warn {
             text += &heading(&group, colour);
+            if let Some(worst) = group.example().findings.first() {
+                text += &labelled("observed", &excerpt(&worst.observed, 200));
+            }
             text += &list(&group, "cases", 0);
         }
     }
