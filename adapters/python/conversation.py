@@ -1,6 +1,7 @@
 """Runs the turns of one conversation, each within its deadlines."""
 
 import asyncio
+import re
 import time
 from contextlib import suppress
 
@@ -31,8 +32,7 @@ class Conversation:
         reply = turn.reply()
         if reply.retry == "other_session_mode" and self._session:
             await self.close()
-            exists = reply.outcome == "session_in_use"
-            self._session = Session(mode="resume" if exists else "new", id=self._session["id"])
+            self._session = session_after(reply, self._session["id"])
             reply = (await self._attempt(position)).reply()
         if reply.session_id:
             self._session = Session(mode="resume", id=reply.session_id)
@@ -81,6 +81,15 @@ class Conversation:
             turn.take(message)
             if turn.is_done or turn.reason_to_stop:
                 return
+
+
+def session_after(mismatch: Reply, session_id: str) -> Session | None:
+    if mismatch.outcome == "session_in_use":
+        return Session(mode="resume", id=session_id)
+    # `--resume` also takes a title, but `--session-id` takes only a UUID.
+    if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", session_id, re.IGNORECASE):
+        return Session(mode="new", id=session_id)
+    return None
 
 
 class Deadlines:

@@ -28,7 +28,7 @@ export class Conversation {
     let reply = turn.reply();
     if (reply.retry === "other_session_mode" && this.#session) {
       await this.close();
-      this.#session = { mode: reply.outcome === "session_in_use" ? "resume" : "new", id: this.#session.id };
+      this.#session = sessionAfter(reply, this.#session.id);
       reply = (await this.#attempt(position)).reply();
     }
     if (reply.session_id) this.#session = { mode: "resume", id: reply.session_id };
@@ -73,6 +73,12 @@ export class Conversation {
     turn.finish(process);
     return turn;
   }
+}
+
+function sessionAfter(mismatch: Reply, id: string): Session | undefined {
+  if (mismatch.outcome === "session_in_use") return { mode: "resume", id };
+  // `--resume` also takes a title, but `--session-id` takes only a UUID.
+  if (/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(id)) return { mode: "new", id };
 }
 
 class Deadlines {

@@ -95,6 +95,7 @@ impl Conversation {
             Err(verdict) => return *verdict,
         };
         let deadline = after(self.transport.0.config.total_timeout);
+        let asked_for = self.options.session.clone();
         let mut retries = 0;
         let mut swapped = false;
         let mut failed_tries = Vec::new();
@@ -133,7 +134,7 @@ impl Conversation {
         for failed in failed_tries {
             verdict.add_spending(failed.tokens, failed.cost_usd.or(Some(0.0)));
             if failed.outcome == Outcome::SessionNotFound
-                && let Session::New(id) | Session::Resume(id) = &self.options.session
+                && let Session::New(id) | Session::Resume(id) = &asked_for
             {
                 let found = format!("no session {id}: its history is lost");
                 verdict.problems.push(Problem {
@@ -166,7 +167,7 @@ impl Conversation {
             Outcome::SessionInUse => Session::Resume(id),
             // `--resume` also takes a title, but `--session-id` takes only a UUID.
             _ if is_uuid(&id) => Session::New(id),
-            _ => return false,
+            _ => Session::Fresh,
         };
         self.stop_running().await;
         self.totals = None;

@@ -199,14 +199,15 @@ fn cache_control_reaches_the_cli() {
 }
 
 #[test]
-fn an_unknown_title_is_not_tried_as_a_session_id() {
-    let claude = Fake::playing(["session/not-found"]).start();
+fn an_unknown_title_gives_way_to_a_new_session() {
+    let claude = Fake::playing(["session/not-found-title", "hello"]).start();
     let options = Options {
         session: Session::Resume("tides".into()),
         ..Options::default()
     };
     let verdict = runtime().block_on(transport(&claude).ask(options, "hi"));
-    assert_eq!(verdict.outcome, Outcome::SessionNotFound);
+    assert_eq!(verdict.outcome, Outcome::Completed);
+    assert!(verdict.problems[0].found.contains("no session tides"));
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "never-swaps-session-mode",
         "false_failure",
-        "session/not-found session/not-found-[!t]* session/in-use",
+        "session/not-found session/not-found-[!t]* session/in-use session/not-a-uuid",
     ),
     (
         "drops-rate-limit-events",
