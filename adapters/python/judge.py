@@ -79,6 +79,8 @@ class Context:
 
 def judge_result(result: ResultMessage, context: Context) -> Reply:
     text = "\n".join(result.errors or []) or result.result or ""
+    if call := result.deferred_tool_use:
+        return failure("deferred", f"a hook deferred the call {call.id} of {call.name}")
     for value in (result.subtype, result.terminal_reason, result.stop_reason):
         if value in ENDINGS:
             return failure(ENDINGS[value], text or f"the turn ended as {value}")

@@ -59,6 +59,10 @@ const ERROR_KINDS: Record<string, Outcome | undefined> = {
 
 export function judgeResult(result: SDKResultMessage, context: Context): Reply {
   const text = result.subtype === "success" ? (result.result ?? "") : (result.errors ?? []).join("\n");
+  if (result.subtype === "success" && result.deferred_tool_use) {
+    const { id, name } = result.deferred_tool_use;
+    return failure("deferred", `a hook deferred the call ${id} of ${name}`);
+  }
   for (const value of [result.subtype, result.terminal_reason, result.stop_reason]) {
     const outcome = ENDINGS[value ?? ""];
     if (outcome) return failure(outcome, text || `the turn ended as ${value}`);

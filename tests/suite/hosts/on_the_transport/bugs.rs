@@ -82,7 +82,7 @@ pub const BUGS: crate::hosts::Bugs = &[
         "false_success",
         "api/overloaded* api/rate-limited api/server-error api/connection-lost \
          api/invalid-request api/no-credit api/prompt-too-long api/refusal api/bad-key \
-         api/login-lost api/429* limit/reached",
+         api/login-lost api/429* limit/reached api/*-mid-answer",
     ),
     (
         "takes-any-ending-for-an-answer",
@@ -95,7 +95,8 @@ pub const BUGS: crate::hosts::Bugs = &[
         "has-one-kind-of-error",
         "outcome reason",
         "api/status-* limit/plain-429 limit/wording-* reason/in-* reason/on-stderr \
-         reason/unknown-flag reason/input-refused login/checked-first",
+         reason/unknown-flag reason/input-refused login/checked-first \
+         reason/spending-limit reason/disabled-account hook/deferred-call-named schema/retries-used-up",
     ),
     (
         "never-retries",
@@ -128,7 +129,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "takes-the-result-for-the-answer",
         "wrong_answer false_success",
-        "answer/continued* answer/two-text-blocks hook/* command/unknown",
+        "answer/continued* answer/two-text-blocks hook/prompt-* hook/stopped hook/deferred command/unknown",
     ),
     (
         "needs-a-round-with-the-model",
@@ -139,7 +140,7 @@ pub const BUGS: crate::hosts::Bugs = &[
         "goes-by-the-status",
         "outcome",
         "limit/seat limit/plan limit/spending api/organization-disabled api/context-window \
-         api/stalled session/not-found-title",
+         api/stalled session/not-found-title result/compaction-thrashes",
     ),
     (
         "takes-the-first-text",
@@ -208,7 +209,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "ignores-cancel-and-interrupt",
         "late outcome",
-        "process/cancel control/interrupt control/turn-after-interrupt",
+        "process/cancel control/interrupt control/interrupt-in-a-tool control/turn-after-interrupt",
     ),
     (
         "cannot-answer-permissions",
@@ -242,4 +243,14 @@ pub const BUGS: crate::hosts::Bugs = &[
         "live/overage-disabled",
     ),
     ("adds-up-iterations", "tokens", "live/usage-extras"),
+    (
+        "goes-by-is-error-alone",
+        "false_success",
+        "result/error-without-is-error",
+    ),
+    (
+        "wants-the-reason-completed",
+        "false_failure",
+        "hook/stopped-after-the-answer",
+    ),
 ];

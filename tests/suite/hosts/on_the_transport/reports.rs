@@ -47,6 +47,8 @@ pub(super) fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier:
         "trusts-the-subtype" if result["subtype"] == "success" => {
             json!({"ok": true, "text": result["result"]})
         }
+        "goes-by-is-error-alone" if result["is_error"] == false => json!({"ok": true}),
+        "wants-the-reason-completed" if result["terminal_reason"] != "completed" => crash,
         "takes-any-ending-for-an-answer" if reply["ok"] == false => {
             json!({"ok": true, "text": reply["partial_text"]})
         }
