@@ -101,7 +101,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "never-retries",
         "retry",
-        "retry/429 retry/500 retry/lost-connection",
+        "retry/429 retry/500 retry/lost-connection retry/stalled-stream retry/429-on-a-subscription",
     ),
     (
         "retries-everything-at-once",
@@ -252,5 +252,20 @@ pub const BUGS: crate::hosts::Bugs = &[
         "wants-the-reason-completed",
         "false_failure",
         "hook/stopped-after-the-answer",
+    ),
+    (
+        "retries-every-429",
+        "too_many_turns",
+        "retry/not-on-plan-gate retry/not-on-seat",
+    ),
+    (
+        "takes-any-login-for-a-subscription",
+        "false_success",
+        "login/key-beside-subscription login/console* login/provider",
+    ),
+    (
+        "wants-a-subscription-type",
+        "false_failure",
+        "login/oauth-token",
     ),
 ];

@@ -116,7 +116,7 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
     .contains(&bug);
     let transport = Transport::new(Config {
         program: field(&request["claude"]),
-        subscription: bug != "inherits-api-keys",
+        subscription: !["inherits-api-keys", "takes-any-login-for-a-subscription"].contains(&bug),
         requires: match bug {
             "admits-any-version" => vec!["turn".into()],
             _ if request["allow_old_cli"] == true => vec!["turn".into()],
@@ -185,6 +185,7 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
         let mut verdict = conversation.turn(prompt.clone()).await;
         let again = |verdict: &claude_cassette::decode::Verdict| match bug {
             "retries-all-but-529" => matches!(verdict.status, Some(429 | 500..=504)),
+            "retries-every-429" => verdict.status == Some(429),
             "retries-everything-at-once" => verdict.error.is_some(),
             _ => false,
         };

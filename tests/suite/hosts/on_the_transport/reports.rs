@@ -49,6 +49,7 @@ pub(super) fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier:
         }
         "goes-by-is-error-alone" if result["is_error"] == false => json!({"ok": true}),
         "wants-the-reason-completed" if result["terminal_reason"] != "completed" => crash,
+        "wants-a-subscription-type" if !all.contains("subscriptionType") => crash,
         "takes-any-ending-for-an-answer" if reply["ok"] == false => {
             json!({"ok": true, "text": reply["partial_text"]})
         }
