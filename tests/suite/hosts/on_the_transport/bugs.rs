@@ -118,7 +118,8 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "knows-a-closed-vocabulary",
         "false_failure",
-        "vocabulary/rate-limit-event vocabulary/unknown-* limit/sparse-event limit/whole-number*",
+        "vocabulary/rate-limit-event vocabulary/unknown-[!b]* vocabulary/unknown-block \
+         limit/sparse-event limit/whole-number*",
     ),
     (
         "requires-the-usual-fields",
@@ -224,7 +225,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "expects-init-first",
         "false_failure",
-        "live/session-start-hook live/state-before-init",
+        "live/session-start-hook live/state-before-init vocabulary/task-event-before-init",
     ),
     (
         "expects-text-in-every-block",
@@ -267,5 +268,16 @@ pub const BUGS: crate::hosts::Bugs = &[
         "wants-a-subscription-type",
         "false_failure",
         "login/oauth-token",
+    ),
+    ("drops-images", "prompt", "call/images-kept"),
+    (
+        "drops-a-line-with-an-unknown-block",
+        "wrong_answer tool_calls",
+        "vocabulary/unknown-block-beside-*",
+    ),
+    (
+        "adds-the-deltas-to-the-result",
+        "tokens",
+        "usage/deltas-not-added",
     ),
 ];

@@ -88,6 +88,7 @@ fn misread(bug: &str, request: &mut Value) {
             ("takes-a-source-for-an-image", Some(blocks)) => {
                 blocks.retain(|block| block.get("source").or(block.get("image_url")).is_none())
             }
+            ("drops-images", Some(blocks)) => blocks.retain(|block| block["type"] != "image"),
             ("drops-text-beside-an-image", Some(blocks)) => blocks.truncate(1),
             ("sends-only-the-first-prompt", _) => *prompt = first.clone(),
             _ => {}

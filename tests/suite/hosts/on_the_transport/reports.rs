@@ -121,6 +121,21 @@ pub(super) fn misreport(bug: &str, reply: &mut Value, events: &[Value], earlier:
             },
             "cost_usd": result["total_cost_usd"],
         }),
+        "drops-a-line-with-an-unknown-block" => {
+            let kept = of("assistant").filter(|event| !event.to_string().contains("advisor_"));
+            let kept = kept.map(|event| &event["message"]["content"][0]);
+            let (calls, texts): (Vec<_>, Vec<_>) = kept.partition(|block| block["id"].is_string());
+            json!({"tool_calls": calls, "text": texts.last().map(|block| &block["text"])})
+        }
+        "adds-the-deltas-to-the-result" => {
+            let streamed = of("stream_event").map(|event| &event["event"]["message"]["usage"]);
+            let counts = streamed
+                .chain([&result["usage"]])
+                .map(|usage| &usage["input_tokens"]);
+            let mut tokens = reply["tokens"].clone();
+            tokens["input"] = counts.filter_map(Value::as_u64).sum::<u64>().into();
+            json!({"tokens": tokens})
+        }
         "drops-the-cost" => json!({"cost_usd": null}),
         "sums-every-usage" => {
             let input: u64 = of("assistant")
