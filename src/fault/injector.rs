@@ -184,6 +184,18 @@ impl FaultInjector {
         self.has(&Effect::IgnoreSignals)
     }
 
+    /// Whether the turn goes on after the `interrupt` request that has just come.
+    pub fn ignores_this_interrupt(&mut self) -> bool {
+        let is_waiting = |active: &&mut Active| {
+            active.fault.effect == Effect::IgnoreInterrupt && active.is_unused()
+        };
+        let Some(active) = self.faults.iter_mut().find(is_waiting) else {
+            return false;
+        };
+        active.mark_used();
+        true
+    }
+
     /// `no-final-newline` exits too: only the exit tells a host that a line without its LF is whole.
     pub fn exits_at_result(&self) -> bool {
         self.has(&Effect::ExitAtResult) || self.has(&Effect::NoFinalNewline)

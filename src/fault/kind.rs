@@ -34,6 +34,7 @@ pub enum FaultKind {
     Stall,
     HangAfterResult,
     IgnoreSigterm,
+    IgnoreInterrupt,
     Stderr,
     FloodStderr,
     WriteBeforeReading,
@@ -117,6 +118,10 @@ impl FaultKind {
                 usage("[SECONDS]", "Do not exit when done, by default for 60 s.")
             }
             Self::IgnoreSigterm => usage("", "Go on after SIGTERM, SIGHUP and SIGINT."),
+            Self::IgnoreInterrupt => usage(
+                "",
+                "Acknowledge the first `interrupt` request, and go on with the turn.",
+            ),
             Self::Stderr => usage("TEXT", "Print a line on stderr first."),
             Self::FloodStderr => usage("[BYTES]", "Fill stderr first. The default is 1M."),
             Self::WriteBeforeReading => usage(

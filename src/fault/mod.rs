@@ -43,6 +43,7 @@ enum Effect {
     Verbose,
     HangAtEnd(Duration),
     IgnoreSignals,
+    IgnoreInterrupt,
     Stderr(String),
     FloodStderr(usize),
     WriteBeforeReading(usize),

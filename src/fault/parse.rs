@@ -133,6 +133,7 @@ fn effect(kind: FaultKind, value: &str) -> Option<Effect> {
         Kind::Crlf => Effect::Crlf,
         Kind::HangAfterResult => Effect::HangAtEnd(seconds(value)?),
         Kind::IgnoreSigterm => Effect::IgnoreSignals,
+        Kind::IgnoreInterrupt => Effect::IgnoreInterrupt,
         Kind::Stderr => Effect::Stderr(format!("{value}\n")),
         Kind::FloodStderr => Effect::FloodStderr(size(value, 1 << 20)?),
         Kind::WriteBeforeReading => Effect::WriteBeforeReading(size(value, 256 << 10)?),

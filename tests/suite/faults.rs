@@ -152,6 +152,21 @@ fn faults_outlast_an_interrupt() {
 }
 
 #[test]
+fn only_the_first_interrupt_is_ignored() {
+    let interrupt = r#"request {"subtype":"interrupt"}"#;
+    for (interrupts, ending) in [(1, "completed"), (2, "aborted_streaming")] {
+        let mut steps = vec!["prompt a", "await system/init"];
+        for _ in 0..interrupts {
+            steps.extend([interrupt, "await control_response"]);
+        }
+        steps.push("await result");
+        let dir = TestDir::with_shim("hello --fault ignore-interrupt --fault stall=assistant:2");
+        let events = events(&dir.run_scripted_host(&[], &steps));
+        assert_eq!(of_type(&events, "result")[0]["terminal_reason"], ending);
+    }
+}
+
+#[test]
 fn the_process() {
     assert_eq!(played(&["exit=42"]).status.code(), Some(42));
     assert_eq!(played(&["exit=SIGKILL"]).status.code(), Some(137));

@@ -2,6 +2,7 @@
 //! `BROKEN_HOST` names it.
 
 mod by_hand;
+mod interrupting;
 mod on_the_transport;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,7 @@ ctor::declarative::ctor! {
         let request: Value = serde_json::from_reader(std::io::stdin()).unwrap();
         let replies = match name.split_once(':').unwrap() {
             ("transport", bug) => on_the_transport::run(bug, request),
+            ("interrupting", bug) => interrupting::run(bug, &request),
             (_, bug) => by_hand::run(bug, &request),
         };
         replies.iter().for_each(|reply| println!("{reply}"));
@@ -102,10 +104,16 @@ fn bugs_in_handling_the_process_are_caught() {
 }
 
 #[test]
+fn bugs_in_interrupting_are_caught() {
+    check("interrupting", interrupting::BUGS);
+}
+
+#[test]
 fn every_case_has_a_host_that_fails_it() {
     let filters = on_the_transport::BUGS
         .iter()
         .chain(by_hand::BUGS)
+        .chain(interrupting::BUGS)
         .flat_map(|(_, _, cases)| cases.split_whitespace());
     let patterns: Vec<_> = filters
         .chain([crate::conform::DOUBLED])

@@ -70,7 +70,10 @@ impl Connection<'_> {
             self.inbox.prompts.clear();
         }
         let is_in_turn = matches!(self.phase, Phase::InTurn { .. });
-        if is_in_turn && matches!(subtype, "interrupt" | "end_session") {
+        let faults = self.output.printer.faults();
+        if is_in_turn && subtype == "interrupt" && faults.ignores_this_interrupt() {
+            self.output.note_used_faults();
+        } else if is_in_turn && matches!(subtype, "interrupt" | "end_session") {
             return Err(Stop::Interrupted(Interrupt::Request));
         }
         Ok(())
