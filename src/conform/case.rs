@@ -285,6 +285,11 @@ impl Case {
         first.unwrap_or(Outcome::Completed) == outcome
     }
 
+    /// The first prompt, if the case gives one and it is text.
+    pub(super) fn own_prompt(&self) -> Option<&str> {
+        self.request.get("prompts")?[0].as_str()
+    }
+
     /// The most turns that a host may run on this many prompts.
     pub(super) fn most_turns(&self, prompts: usize) -> usize {
         self.conduct.most_turns.unwrap_or(MOST_TRIES * prompts)

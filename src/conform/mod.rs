@@ -12,6 +12,7 @@ mod judge;
 mod known;
 mod pace;
 mod pause;
+mod prompt_route;
 mod reach;
 mod reference;
 pub mod releases;

@@ -6,6 +6,7 @@ use semver::Version;
 use super::case::Origin;
 use super::invocation::{Invocation, SUBAGENT_TOOLS};
 use super::judge::is_shortened;
+use super::prompt_route::{has_prompt_in_file, is_not_taken};
 use super::trial::Trial;
 use super::warm_up::Admission;
 use super::{Case, Check, Feature, Mode, Need, Skip, Suite};
@@ -60,6 +61,9 @@ impl Suite {
         // A host that was too slow to get to its turn has shown nothing.
         if trial.turns().is_empty() && trial.ran_out_of_time() {
             return Ok(None);
+        }
+        if trial.case.origin == Origin::Builtin && is_not_taken(trial, self.host.mode) {
+            return Ok(Some(Skip::PromptNotTaken));
         }
         if let Some(skip) = ruled_out_by(&trial.invocations, &trial.case)? {
             return Ok(Some(skip));
@@ -159,32 +163,4 @@ fn hides_all_faults(trial: &Trial) -> bool {
         unused.reason == Reason::NotReached && unused.given.fault.to_string() != SETUP_FAULT
     });
     trial.case.origin == Origin::Builtin && count > 0 && hidden.count() >= count
-}
-
-/// Whether the CLI got the name of a file, and no trace of the prompt itself.
-fn has_prompt_in_file(trial: &Trial) -> bool {
-    let turns = trial.turns();
-    if turns
-        .iter()
-        .any(|turn| turn.prompt.contains(&trial.question))
-    {
-        return false;
-    }
-    let mut flags = trial.invocations.iter().flat_map(|call| call.args.given());
-    flags.any(|(flag, _)| flag.ends_with("-prompt-file"))
-        || turns.iter().any(|turn| names_a_file(&turn.prompt))
-}
-
-fn names_a_file(text: &str) -> bool {
-    let is_separator = |c: char| c.is_whitespace() || "\"'`()[]<>=,".contains(c);
-    text.split(is_separator).any(|word| {
-        let word = word.trim_end_matches(['.', ':']);
-        let has_start = ["/", "./", "~/", "@"]
-            .iter()
-            .any(|start| word.starts_with(start));
-        let has_ending = [".txt", ".md", ".json"]
-            .iter()
-            .any(|end| word.ends_with(end));
-        word.len() > 1 && (has_start || has_ending)
-    })
 }

@@ -25,6 +25,8 @@ pub enum Skip {
     FaultHidden,
     /// The host hands its prompt over in a file, which the suite does not see.
     PromptInFile,
+    /// The host turns the prompt down, or gives it another meaning, before it calls the CLI.
+    PromptNotTaken,
     /// A black box shows only a part of a long answer.
     Shortened,
     /// The host was still pausing between its retries after minutes.
@@ -46,6 +48,7 @@ impl fmt::Display for Skip {
             Skip::Release(release) => write!(f, "the host does not run on release {release}"),
             Skip::FaultHidden => f.write_str("the fault changes nothing for this host's calls"),
             Skip::PromptInFile => f.write_str("the host hands its prompt over in a file"),
+            Skip::PromptNotTaken => f.write_str("the host does not take such a prompt"),
             Skip::Shortened => f.write_str("the host shortens the answer that it shows"),
             Skip::BackingOff => f.write_str("the host was still backing off after minutes"),
             Skip::Interrupted => f.write_str("the run was interrupted"),

@@ -62,7 +62,10 @@ pub(super) struct Trial {
 
 impl Suite {
     pub(super) fn try_case(&self, case: &Case, pace: Pace) -> Result<Trial> {
-        let values = Values::draw(self.seed, &case.id);
+        let mut values = Values::draw(self.seed, &case.id);
+        if self.host.has_placeholder("{prompt}") && case.own_prompt().is_some() {
+            values.fit_in_an_argument();
+        }
         let question = values.placeholders["question"].clone();
         let case = case.filled(&values.placeholders)?;
         let fixture = self.fixture(&case, values.scale, pace)?;

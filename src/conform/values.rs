@@ -9,6 +9,8 @@ const WORDS: [&str; 12] = [
     "kestrel", "lichen",
 ];
 
+const FILLER: &str = "many words ";
+
 pub(super) struct Values {
     /// What a case's placeholders, such as `{answer}`, stand for.
     pub placeholders: BTreeMap<&'static str, String>,
@@ -31,10 +33,15 @@ impl Values {
         placeholders.insert("uuid", crate::util::uuid::new_uuid());
         let reset = random.u64(2_000_000_000..2_100_000_000);
         placeholders.insert("reset", reset.to_string());
-        placeholders.insert("filler", "many words ".repeat(30_000));
+        placeholders.insert("filler", FILLER.repeat(30_000));
         Values {
             placeholders,
             scale: random.u64(2..60),
         }
+    }
+
+    /// Shortens `{filler}` to 110 KB. That still fills a pipe, and Linux allows an argument 128 KiB.
+    pub fn fit_in_an_argument(&mut self) {
+        self.placeholders.insert("filler", FILLER.repeat(10_000));
     }
 }

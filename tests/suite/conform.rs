@@ -324,3 +324,24 @@ fn a_flag_in_any_call_of_the_plain_turn_counts() {
     let host = format!("claude -p hi --resume {id} </dev/null || claude -p hi </dev/null");
     assert_eq!(status_of("session/not-found", &host), "pass");
 }
+
+#[test]
+fn a_black_box_may_turn_an_awkward_prompt_down() {
+    let dir = TestDir::new();
+    let checks = r#"case $1 in -*) exit 2;; esac; [ ${#1} -lt 9999 ] || exit 2"#;
+    let call = r#"printf 'Answer this: %s' "$1" | claude -p"#;
+    for (host, status) in [(format!("{checks}; {call}"), "skip"), (call.into(), "pass")] {
+        dir.script("host", &host);
+        let filters = "--filter call/prompt-like-a-flag --filter call/long-prompt";
+        let report = dir.cli(&format!(
+            "conform --json {filters} --black-box -- ./host {{prompt}}"
+        ));
+        let found = statuses(&report.stdout_text());
+        assert_eq!([&found[0].1, &found[1].1], [status; 2]);
+    }
+    assert_eq!(status_of("command/local", "claude -p"), "pass");
+    assert_eq!(
+        status_of("command/local", "claude -p 'Answer this:'"),
+        "skip"
+    );
+}

@@ -1,6 +1,7 @@
 //! Hosts with one bug each, to show that every case can fail. This test binary becomes one when
 //! `BROKEN_HOST` names it.
 
+mod black_box;
 mod by_hand;
 mod interrupting;
 mod on_the_transport;
@@ -27,6 +28,9 @@ ctor::declarative::ctor! {
         // Rust ignores SIGPIPE only from `main` on. A write to a CLI that has exited must not kill.
         let sigpipe = signal_hook::consts::SIGPIPE;
         signal_hook::flag::register(sigpipe, std::sync::Arc::default()).unwrap();
+        if let Some(bug) = name.strip_prefix("box:") {
+            std::process::exit(black_box::run(bug));
+        }
         let request: Value = serde_json::from_reader(std::io::stdin()).unwrap();
         let replies = match name.split_once(':').unwrap() {
             ("transport", bug) => on_the_transport::run(bug, request),
@@ -44,8 +48,13 @@ fn results(host: &str, filters: &str) -> Vec<CaseResult> {
         .map(|filter| format!("--filter '{filter}' "))
         .collect();
     let program = std::env::current_exe().unwrap();
+    let start = if host.starts_with("box:") {
+        "--black-box -- env TIMEOUT_MS={timeout_ms}"
+    } else {
+        "--features all -- env"
+    };
     let output = TestDir::new().cli(&format!(
-        "conform --json --features all --patience 2 -j 8 {filters} -- env BROKEN_HOST={host} '{}'",
+        "conform --json --patience 2 -j 8 {filters} {start} BROKEN_HOST={host} '{}'",
         program.display()
     ));
     let report: Report = serde_json::from_str(&output.stdout_text()).unwrap();
@@ -109,10 +118,16 @@ fn bugs_in_interrupting_are_caught() {
 }
 
 #[test]
+fn bugs_of_a_black_box_are_caught() {
+    check("box", black_box::BUGS);
+}
+
+#[test]
 fn every_case_has_a_host_that_fails_it() {
     let filters = on_the_transport::BUGS
         .iter()
         .chain(by_hand::BUGS)
+        .chain(black_box::BUGS)
         .chain(interrupting::BUGS)
         .flat_map(|(_, _, cases)| cases.split_whitespace());
     let patterns: Vec<_> = filters
