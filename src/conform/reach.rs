@@ -143,9 +143,9 @@ fn recorded_tools(case: &Case) -> Result<Vec<String>> {
     Ok(tools)
 }
 
-/// The release of a built-in case's stream, if that is older than the pinned one.
+/// The release of a built-in case's stream, if that is older than the pinned one and the case names none.
 pub(super) fn older_release(case: &Case) -> Result<Option<Version>> {
-    if case.origin != Origin::Builtin {
+    if case.origin != Origin::Builtin || case.as_version.is_some() {
         return Ok(None);
     }
     let Some(recorded) = Case::open(&case.play[0])?.cassette.header.cli else {

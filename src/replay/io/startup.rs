@@ -11,7 +11,7 @@ use super::sessions::{self, Unavailable};
 use super::stdin::State;
 use super::turns::{Turns, exit_after};
 use super::worktree;
-use crate::decode::{Json, carries_totals_over_resume};
+use crate::decode::{Json, Outcome, carries_totals_over_resume};
 use crate::protocol::SILENT_STDIN_WARNING;
 use crate::replay::effects::mcp_files::McpFiles;
 use crate::replay::effects::settings;
@@ -22,12 +22,15 @@ use crate::replay::front::{Session, endings, route};
 use crate::replay::journal::JournalEvent;
 use crate::replay::matcher::{Prompts, first_unplayed_or_last};
 use crate::replay::store::{End, RunKind, StrategyKind};
-use crate::sys::Exit;
+use crate::sys::{self, Exit};
 use crate::util::uuid::is_uuid;
 use crate::versions::Fact;
 
 /// How long the start waits for a host's `initialize`, which holds some of its options.
 const WAIT_FOR_INITIALIZE: Duration = Duration::from_millis(500);
+
+/// About the least time that the real CLI takes to refuse a call.
+const TIME_TO_START: Duration = Duration::from_millis(100);
 
 const WAIT_FOR_PIPED_PROMPT: Duration = Duration::from_secs(3);
 
@@ -48,6 +51,9 @@ fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
     inject_early_faults(turns)?;
     if let Some(message) = route::nested_refusal(context).or_else(|| args.refusal(&context.cwd)) {
         return refuse(turns, context.profile().wording(&message));
+    }
+    if let Start::Failed(exit) = refuse_unknown_flag(turns)? {
+        return Ok(exit);
     }
     let stored = McpFiles::of_call(context, turns.connection.state).servers_of_a_turn();
     let servers = &mut turns.connection.conversation.servers;
@@ -132,6 +138,30 @@ pub(super) fn refuse(turns: &mut Turns<'_, '_>, message: &str) -> Flow<Exit> {
         Start::Failed(exit) => Ok(exit),
         _ => Ok(turns.connection.refuse(message)),
     }
+}
+
+/// Plays a built-in's refusal of a flag, if that comes next. The CLI gives it without reading stdin.
+fn refuse_unknown_flag(turns: &mut Turns<'_, '_>) -> Flow<Start> {
+    if !turns.connection.context.manifest.has_odd_starts {
+        return Ok(Start::Usual);
+    }
+    let choice = turns.chooser().choose(None);
+    let Some((_, row)) = choice.map_err(Failure::state_folder)?.found else {
+        return Ok(Start::Usual);
+    };
+    if row.kind != RunKind::FailsAtStart || !row.strategy.serves_any_call() {
+        return Ok(Start::Usual);
+    }
+    let run = turns.tape.run_meta(&row).map_err(Failure::state_folder)?;
+    let turn = turns.tape.turn_meta(&run, row.turn);
+    if turn.map_err(Failure::state_folder)?.outcome != Some(Outcome::UnsupportedCli) {
+        return Ok(Start::Usual);
+    }
+    // The real CLI is slow enough that a short prompt is always in the pipe before it exits.
+    let has_input = sys::wait_readable([&io::stdin()], Some(WAIT_FOR_INITIALIZE));
+    has_input.map_err(Failure::machine("read its stdin"))?;
+    std::thread::sleep(TIME_TO_START);
+    play_failure(turns, None, Failures::Any)
 }
 
 /// Some faults act before any input is read, and so before it is known which run is played.

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use claude_cassette::decode::{self, Ending, Options, Outcome, Retry, Verdict};
-use signal_hook::consts::SIGSEGV;
+use signal_hook::consts::{SIGPIPE, SIGSEGV};
 
 pub const BUGS: super::Bugs = &[
     (
@@ -44,6 +44,11 @@ pub const BUGS: super::Bugs = &[
         "has-no-deadline-while-a-tool-runs",
         "hang",
         "process/stall-in-a-tool",
+    ),
+    (
+        "dies-of-a-broken-pipe",
+        "crash",
+        "process/exit-before-reading",
     ),
 ];
 
@@ -125,7 +130,10 @@ impl BlackBox<'_> {
         }
         command.process_group(0).stdin(Stdio::piped());
         let mut cli = command.stdout(stdout).stderr(stderr).spawn()?;
-        let _ = cli.stdin.take().unwrap().write_all(input.as_bytes());
+        let written = cli.stdin.take().unwrap().write_all(input.as_bytes());
+        if written.is_err() && self.bug == "dies-of-a-broken-pipe" {
+            die_of(SIGPIPE);
+        }
         Ok(cli)
     }
 
