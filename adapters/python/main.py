@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import signal
 import sys
 from dataclasses import asdict, fields
 
-from contract import Reply, Request
+from contract import Reply, Request, failure
 from conversation import Conversation
 from preflight import preflight
 
@@ -33,11 +34,22 @@ async def answer(request: Request) -> list[Reply]:
     return [reply for replies in await asyncio.gather(*running) for reply in replies]
 
 
+async def answer_until_signal(request: Request) -> list[Reply]:
+    answering = asyncio.create_task(answer(request))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, answering.cancel)
+    try:
+        return await answering
+    except asyncio.CancelledError:
+        # Each conversation has closed its CLI on the way out.
+        return [failure("interrupted", "the host got a signal")] * len(request.prompts)
+
+
 def main() -> None:
     members = json.load(sys.stdin)
     known = {field.name for field in fields(Request)}
     request = Request(**{name: value for name, value in members.items() if name in known})
-    for reply in asyncio.run(answer(request)):
+    for reply in asyncio.run(answer_until_signal(request)):
         print(json.dumps(asdict(reply)))
 
 

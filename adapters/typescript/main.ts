@@ -4,6 +4,7 @@ import { json } from "node:stream/consumers";
 import type { Reply, Request } from "./contract.js";
 import { Conversation } from "./conversation.js";
 import { preflight } from "./preflight.js";
+import { CliProcess } from "./process.js";
 
 /** Takes prompts from the queue until it is empty, and stores each reply at its prompt's position. */
 async function work(request: Request, queue: number[], replies: Reply[]): Promise<void> {
@@ -27,6 +28,10 @@ async function answer(request: Request): Promise<Reply[]> {
   const replies: Reply[] = [];
   await Promise.all(Array.from({ length: request.concurrency ?? 1 }, () => work(request, queue, replies)));
   return replies;
+}
+
+for (const signal of ["SIGINT", "SIGTERM"] as const) {
+  process.once(signal, () => void CliProcess.stopAll().then(() => process.kill(process.pid, signal)));
 }
 
 for (const reply of await answer((await json(process.stdin)) as Request)) {

@@ -20,6 +20,7 @@ export class CliProcess {
   readonly problems: string[] = [];
   /** What the SDK is given in place of the process. */
   readonly forSdk: SpawnedProcess;
+  static readonly #running = new Set<CliProcess>();
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #events = new PassThrough();
   readonly #closed: Promise<void>;
@@ -29,6 +30,7 @@ export class CliProcess {
     // With a process group of its own, its children can be ended with it.
     const child = spawn(command, args, { cwd, env, detached: true });
     this.#child = child;
+    CliProcess.#running.add(this);
     // A CLI that exits early breaks the pipe. Its stderr says more than EPIPE does.
     child.stdin.on("error", () => {});
     child.on("error", (error) => (this.stderr += error.message));
@@ -41,6 +43,7 @@ export class CliProcess {
       child.on("close", () => {
         this.#passOn(this.#unfinishedLine);
         this.#events.end();
+        CliProcess.#running.delete(this);
         resolve();
       });
     });
@@ -61,6 +64,11 @@ export class CliProcess {
       once: child.once.bind(child),
       off: child.off.bind(child),
     };
+  }
+
+  /** Ends every CLI. A signal to the host does not reach their process groups. */
+  static async stopAll(): Promise<void> {
+    while (CliProcess.#running.size > 0) await Promise.all([...CliProcess.#running].map((cli) => cli.stop()));
   }
 
   get hasFailed(): boolean {

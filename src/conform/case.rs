@@ -79,12 +79,26 @@ pub struct Case {
     /// More members of the adapter's request. A black box gets only the first prompt.
     #[serde(default)]
     pub request: Map<String, Value>,
+    /// How the suite cancels the host, once its turn is under way.
+    pub cancel_by: Option<Cancellation>,
     /// What the host must report for each prompt. The last stands for the rest.
     #[serde(default, deserialize_with = "one_or_more")]
     pub expect: Vec<Expect>,
     /// What the host must do.
     #[serde(default)]
     pub conduct: Conduct,
+}
+
+/// A signal that asks a host to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cancellation {
+    /// What a terminal sends.
+    #[strum(serialize = "SIGINT to the host's process group")]
+    CtrlC,
+    /// What a supervisor sends.
+    #[strum(serialize = "SIGTERM to the host")]
+    Sigterm,
 }
 
 /// How much a case matters.

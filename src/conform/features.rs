@@ -52,6 +52,7 @@ pub enum Feature {
     Concurrency,
     Idle,
     ExtraArgs,
+    Signals,
     Subscription,
     Preflight,
     Isolation,
@@ -162,6 +163,7 @@ impl Feature {
             Feature::Concurrency => Claimed("takes `concurrency`"),
             Feature::Idle => Claimed("takes `idle_timeout_ms`"),
             Feature::ExtraArgs => Claimed("takes `extra_args`, and passes them to the CLI"),
+            Feature::Signals => Claimed("ends its CLI when it gets SIGINT or SIGTERM itself"),
             Feature::Subscription => Claimed("bills the subscription, never a key"),
             Feature::Preflight => Claimed("checks the CLI's version and login before a turn"),
             Feature::Isolation => Claimed("keeps the user's own settings and servers out"),
@@ -261,9 +263,10 @@ impl Features {
             .filter(|feature| feature.is_possible_in(mode))
             .collect();
         let mut features = Features::default();
-        if mode == Mode::Adapter {
-            features.add(Feature::Adapter);
-            features.add(Feature::Deadline);
+        match mode {
+            Mode::Adapter => features.0.extend([Feature::Adapter, Feature::Deadline]),
+            // An adapter's process may not be the one that its users run. A black box's is.
+            Mode::BlackBox => features.add(Feature::Signals),
         }
         for name in names {
             let name = name.trim().replace('-', "_");

@@ -9,8 +9,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use crate::sys;
-use crate::sys::{Exit, Group, Pipe};
+use super::Cancellation;
+use crate::sys::{self, Exit, Group, Pipe, Signal};
 
 /// A host that prints more than this on one stream is stopped.
 pub(super) const MOST_OUTPUT: usize = 64 << 20;
@@ -72,8 +72,17 @@ pub(super) enum Ending {
     Cancelled,
 }
 
+/// What is to be done to a host that is running.
+pub(super) enum Intervention {
+    /// Send it this signal, and leave the rest to it.
+    Cancel(Cancellation),
+    Stop(Ending),
+}
+
 pub(super) struct Ran<T> {
     pub ending: Ending,
+    /// When the host was sent its case's signal, from its start.
+    pub signalled_after: Option<Duration>,
     pub stdout: String,
     pub stderr: String,
     pub time: Duration,
@@ -86,7 +95,7 @@ pub(super) struct Ran<T> {
 pub(super) fn run<T: Send + Default + 'static>(
     command: Command,
     input: String,
-    mut watch: impl FnMut() -> Option<Ending>,
+    mut watch: impl FnMut() -> Option<Intervention>,
     cancelled: &AtomicBool,
     inspect: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<Ran<T>> {
@@ -109,6 +118,7 @@ pub(super) fn run<T: Send + Default + 'static>(
     let mut stdout = Capture::new(stdout);
     let mut stderr = Capture::new(stderr);
     let mut buffer = vec![0; 64 << 10];
+    let mut signalled_after = None;
     let trouble = loop {
         let pipes = [stdout.pipe_or(&exited), stderr.pipe_or(&exited), &exited];
         let [has_stdout, has_stderr, has_exited] = sys::wait_readable(pipes, Some(TICK))?;
@@ -129,8 +139,16 @@ pub(super) fn run<T: Send + Default + 'static>(
         if stdout.bytes.len().max(stderr.bytes.len()) > MOST_OUTPUT {
             break Some(Ending::Flooded);
         }
-        if let Some(ending) = watch() {
-            break Some(ending);
+        match watch() {
+            Some(Intervention::Stop(ending)) => break Some(ending),
+            Some(Intervention::Cancel(how)) => {
+                signalled_after = Some(started.elapsed());
+                match how {
+                    Cancellation::CtrlC => group.signal_all(Signal::INT),
+                    Cancellation::Sigterm => group.signal_child(Signal::TERM),
+                }
+            }
+            None => {}
         }
     };
     // Dropping the group ends its processes. After a normal exit, `inspect` must see them first.
@@ -143,6 +161,7 @@ pub(super) fn run<T: Send + Default + 'static>(
     let exit = reaped.recv().map_err(io::Error::other)?;
     Ok(Ran {
         ending: trouble.unwrap_or(Ending::Exited(exit)),
+        signalled_after,
         stdout: stdout.text(),
         stderr: stderr.text(),
         time,

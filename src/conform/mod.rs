@@ -28,7 +28,7 @@ mod values;
 mod warm_up;
 mod watch;
 
-pub use case::{Case, Evidence, Level};
+pub use case::{Cancellation, Case, Evidence, Level};
 pub use check::Check;
 pub use demands::{Conduct, Expect};
 pub use features::{Feature, FeatureError, Features, Need};

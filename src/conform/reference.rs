@@ -4,6 +4,8 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -14,6 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::decode::{self, Ending, Outcome, Verdict};
 use crate::protocol::args::Format;
+use crate::sys;
 use crate::transport::{
     Config, Conversation, Decision, Options, PermissionHandler, Prompt, Session, Transport,
 };
@@ -56,7 +59,11 @@ pub fn serve_reference(input: &mut dyn Read, out: &mut dyn Write) -> Result<()> 
         .build()?;
     let verdicts = match request.output_format {
         Format::Json => request.decode_one_call()?,
-        _ => runtime.block_on(request.run()),
+        _ => {
+            let is_signalled = Arc::default();
+            sys::set_on_termination(&is_signalled)?;
+            runtime.block_on(request.run(&is_signalled))
+        }
     };
     for verdict in verdicts {
         let mut reply = json!(verdict);
@@ -86,7 +93,7 @@ impl Request {
         ))
     }
 
-    async fn run(&self) -> Vec<Verdict> {
+    async fn run(&self, is_signalled: &AtomicBool) -> Vec<Verdict> {
         let mut config = Config {
             program: self.claude.clone(),
             subscription: self.subscription,
@@ -115,7 +122,11 @@ impl Request {
         let running = conversations
             .into_iter()
             .map(|turns| self.converse(&transport, turns));
-        let verdicts = join_all(running).await.concat();
+        // Dropping a conversation ends its CLI.
+        let verdicts = tokio::select! {
+            verdicts = join_all(running) => verdicts.concat(),
+            () = until_set(is_signalled) => vec![cancelled(); self.prompts.len()],
+        };
         transport.drained().await;
         verdicts
     }
@@ -193,6 +204,16 @@ impl PlannedTurn {
         let limit = self.cancel_after.unwrap_or(Duration::MAX);
         timeout(limit, conversation.turn(self.prompt))
             .await
-            .unwrap_or(Verdict::failure(Outcome::Interrupted, "cancelled"))
+            .unwrap_or(cancelled())
+    }
+}
+
+fn cancelled() -> Verdict {
+    Verdict::failure(Outcome::Interrupted, "cancelled")
+}
+
+async fn until_set(flag: &AtomicBool) {
+    while !flag.load(Relaxed) {
+        sleep(Duration::from_millis(50)).await;
     }
 }

@@ -33,6 +33,13 @@ pub(super) fn trace(trial: &Trial) -> Vec<TraceLine> {
     for line in &mut lines {
         line.ms = line.ms.saturating_sub(trial.started_ms);
     }
+    if let (Some(signal), Some(after)) = (trial.case.cancel_by, trial.ran.signalled_after) {
+        lines.push(TraceLine {
+            ms: after.as_millis() as u64,
+            arrow: Direction::Process.arrow().into(),
+            text: signal.to_string(),
+        });
+    }
     lines.sort_by_key(|line| line.ms);
     let mut lines = without_middle(without_repeats(&lines), KEPT_LINES, KEPT_LINES);
 

@@ -85,7 +85,11 @@ impl Suite {
         command.envs(&case.env);
 
         let started_ms = journal::now_ms();
-        let mut watch = Watch::start(fixture.dir(), self.limits(&case, prompts, pace));
+        let mut watch = Watch::start(
+            fixture.dir(),
+            self.limits(&case, prompts, pace),
+            case.cancel_by,
+        );
         let dir = fixture.dir().to_owned();
         let judges_children = case.conduct.ends_children;
         let find_survivors = move || Survivors::after_a_moment(&dir, judges_children);

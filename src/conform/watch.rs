@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::host::Ending;
+use super::Cancellation;
+use super::host::{Ending, Intervention};
 use crate::replay::journal::{self, Call};
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -31,6 +32,8 @@ pub(super) struct Limits {
 pub(super) struct Watch<'a> {
     dir: &'a Path,
     limits: Limits,
+    /// The signal that is still to be sent.
+    cancel_by: Option<Cancellation>,
     started: Instant,
     looked: Instant,
     /// When the CLI of the first turn was first seen to be gone. SIGKILL leaves no other trace.
@@ -39,23 +42,34 @@ pub(super) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     /// `dir` is the fake's folder.
-    pub fn start(dir: &'a Path, limits: Limits) -> Self {
+    pub fn start(dir: &'a Path, limits: Limits, cancel_by: Option<Cancellation>) -> Self {
         Watch {
             dir,
             limits,
+            cancel_by,
             started: Instant::now(),
             looked: Instant::now(),
             first_cli_gone_ms: None,
         }
     }
 
-    /// The reason to stop the host now, if there is one.
-    pub fn look(&mut self) -> Option<Ending> {
+    /// What is to be done to the host now, if anything.
+    pub fn look(&mut self) -> Option<Intervention> {
         if self.looked.elapsed() < INTERVAL {
             return None;
         }
         self.looked = Instant::now();
         let calls = journal::spawns(self.dir).unwrap_or_default();
+        // A host may set its handlers only after the spawn, so it is given a moment for that.
+        let is_under_way =
+            calls.iter().any(|call| !call.turns.is_empty()) && silence_after(&calls) > INTERVAL;
+        if is_under_way && let Some(how) = self.cancel_by.take() {
+            return Some(Intervention::Cancel(how));
+        }
+        self.reason_to_stop(&calls).map(Intervention::Stop)
+    }
+
+    fn reason_to_stop(&mut self, calls: &[Call]) -> Option<Ending> {
         let (fakes, children) = journal::survivors(self.dir).unwrap_or_default();
         let Some(last) = calls.last() else {
             return (self.started.elapsed() > self.limits.start).then_some(Ending::Hung);
@@ -77,7 +91,7 @@ impl<'a> Watch<'a> {
         if may_be_pausing {
             limit += self.limits.backoff;
         }
-        if silence_after(&calls) > limit {
+        if silence_after(calls) > limit {
             return Some(Ending::Hung);
         }
         let longest = self.limits.start + self.limits.backoff + LONGEST_RUN;

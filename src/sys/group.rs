@@ -12,10 +12,11 @@ use super::{Exit, Pipes, ProcessTree, Signal};
 /// A thread of its own does that, so it happens whatever becomes of the caller or its runtime.
 pub struct Group(mpsc::Sender<Notice>);
 
-#[derive(PartialEq)]
 enum Notice {
     Stop,
     Exited,
+    SignalAll(Signal),
+    SignalChild(Signal),
 }
 
 impl Group {
@@ -46,10 +47,20 @@ impl Group {
                 exited();
                 let _ = notify.send(Notice::Exited);
             });
-            reaped(end_on_first_notice(tree, &notices, grace));
+            reaped(supervise(tree, &notices, grace));
         })?;
         let pipes = started.recv().map_err(io::Error::other)??;
         Ok((group, pipes))
+    }
+
+    /// Sends `signal` to the whole group, as a terminal does.
+    pub fn signal_all(&self, signal: Signal) {
+        let _ = self.0.send(Notice::SignalAll(signal));
+    }
+
+    /// Sends `signal` to the child alone.
+    pub fn signal_child(&self, signal: Signal) {
+        let _ = self.0.send(Notice::SignalChild(signal));
     }
 }
 
@@ -60,12 +71,15 @@ impl Drop for Group {
 }
 
 /// Waits until the child exits or is to be stopped, and then ends its whole tree.
-fn end_on_first_notice(
-    mut tree: ProcessTree,
-    notices: &mpsc::Receiver<Notice>,
-    grace: Duration,
-) -> Exit {
-    let is_running = notices.recv() == Ok(Notice::Stop);
+fn supervise(mut tree: ProcessTree, notices: &mpsc::Receiver<Notice>, grace: Duration) -> Exit {
+    let is_running = loop {
+        match notices.recv() {
+            Ok(Notice::SignalAll(signal)) => tree.signal(signal),
+            Ok(Notice::SignalChild(signal)) => tree.signal_child(signal),
+            Ok(Notice::Stop) => break true,
+            Ok(Notice::Exited) | Err(_) => break false,
+        }
+    };
     let deadline = Instant::now() + grace;
     tree.signal(Signal::TERM);
     if is_running && notices.recv_timeout(grace).is_err() {

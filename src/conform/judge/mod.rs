@@ -80,6 +80,8 @@ impl Judge<'_> {
                 let observed = format!("a crash: {}", excerpt(&how, 300));
                 self.fail(Check::Crash, "an orderly end", observed);
             }
+            // A host that is told to end owes no report, and Python's own is a traceback.
+            _ if self.trial.case.cancel_by.is_some() => {}
             Some(Disorder::UncaughtError(what)) => {
                 self.replies(exit);
                 let observed = format!("an uncaught error: {}", excerpt(&what, 300));
@@ -92,7 +94,10 @@ impl Judge<'_> {
         let level = self.trial.case.level();
         let has_failed = self.findings.iter().any(|finding| finding.level == level);
         if !has_failed && !self.met_the_case() {
-            let observed = format!("it ended with {exit} before any turn");
+            let observed = match self.trial.case.cancel_by {
+                Some(signal) => format!("it ended with {exit} before {signal}"),
+                None => format!("it ended with {exit} before any turn"),
+            };
             self.fail(
                 Check::NotReached,
                 "the host to run the case's turn",
@@ -104,6 +109,9 @@ impl Judge<'_> {
     /// Whether the host got as far as what the case is about.
     fn met_the_case(&self) -> bool {
         let case = &self.trial.case;
+        if case.cancel_by.is_some() {
+            return self.trial.ran.signalled_after.is_some();
+        }
         // A fault can strike before the turn, at the reply to `initialize`.
         let met_a_fault = case.faults.len() > self.trial.unused_faults.len();
         if met_a_fault || !self.trial.turns().is_empty() {

@@ -32,6 +32,7 @@ fn trial(case: &str, reply: &Value) -> Trial {
         started_ms: 0,
         ran: Ran {
             ending: Ending::Exited(Exit::Code(0)),
+            signalled_after: None,
             stdout: format!("{reply}\n"),
             stderr: String::new(),
             time: Duration::from_secs(7),

@@ -32,6 +32,13 @@ impl ProcessTree {
         signal_group(&self.leader, signal);
     }
 
+    /// Signals the child alone. Call it only before [`Self::wait`].
+    pub fn signal_child(&self, signal: Signal) {
+        if let Some(signal) = signal.sendable() {
+            let _ = rustix::process::kill_process(Pid::from_child(&self.leader), signal);
+        }
+    }
+
     /// Whether any process of the tree is left.
     pub fn is_alive(&self) -> bool {
         rustix::process::test_kill_process_group(Pid::from_child(&self.leader)).is_ok()

@@ -4,11 +4,14 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use claude_cassette::decode::{self, Ending, Options, Outcome, Retry, Verdict};
-use signal_hook::consts::{SIGPIPE, SIGSEGV};
+use signal_hook::consts::{SIGINT, SIGPIPE, SIGSEGV, SIGTERM};
 
 pub const BUGS: super::Bugs = &[
     (
@@ -50,6 +53,12 @@ pub const BUGS: super::Bugs = &[
         "crash",
         "process/exit-before-reading",
     ),
+    (
+        "has-no-signal-handler",
+        "cli_left_running",
+        "process/ctrl-c process/terminated",
+    ),
+    ("ignores-signals", "late", "process/ctrl-c"),
 ];
 
 const TICK: Duration = Duration::from_millis(10);
@@ -61,7 +70,13 @@ pub fn run(bug: &str) -> i32 {
         bug,
         prompt: mangled(bug, io::read_to_string(io::stdin()).unwrap()),
         timeout: Duration::from_millis(timeout_ms),
+        is_signalled: Arc::default(),
     };
+    if bug != "has-no-signal-handler" {
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&host.is_signalled)).unwrap();
+        }
+    }
     let mut verdict = host.ask();
     if verdict.retry == Retry::Backoff {
         thread::sleep(Duration::from_millis(100));
@@ -94,6 +109,7 @@ struct BlackBox<'a> {
     bug: &'a str,
     prompt: String,
     timeout: Duration,
+    is_signalled: Arc<AtomicBool>,
 }
 
 impl BlackBox<'_> {
@@ -144,6 +160,9 @@ impl BlackBox<'_> {
         let mut output = String::new();
         while cli.try_wait().unwrap().is_none() {
             thread::sleep(TICK);
+            if self.is_signalled.load(Relaxed) && self.bug != "ignores-signals" {
+                return Err(Outcome::Interrupted);
+            }
             let latest = printed();
             if latest != output {
                 output = latest;
