@@ -56,6 +56,7 @@ class Request:
     idle_timeout_ms: int | None = None
     cancel_after_ms: int | None = None
     interrupt_after_ms: int | None = None
+    stop_reading: bool = False
     concurrency: int | None = None
     subscription: bool = False
     session: Session | None = None

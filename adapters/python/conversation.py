@@ -5,7 +5,7 @@ import re
 import time
 from contextlib import suppress
 
-from claude_agent_sdk import ClaudeSDKError
+from claude_agent_sdk import AssistantMessage, ClaudeSDKError
 from client import Client
 from contract import Reply, Request, Session, failure
 from preflight import check_subscription
@@ -59,7 +59,7 @@ class Conversation:
             with suppress(ClaudeSDKError):
                 if is_new:
                     await client.sdk.connect()
-                await self._follow(client, turn)
+                await self._follow(client, turn, position == 0 and self._request.stop_reading)
         finally:
             deadlines.clear()
 
@@ -70,7 +70,7 @@ class Conversation:
         turn.finish(client.process)
         return turn
 
-    async def _follow(self, client: Client, turn: Turn) -> None:
+    async def _follow(self, client: Client, turn: Turn, stops_reading: bool) -> None:
         if self._request.subscription:
             info = await client.sdk.get_server_info() or {}
             if refusal := check_subscription(info.get("account", {})):
@@ -79,6 +79,8 @@ class Conversation:
         await client.send(turn.prompt)
         async for message in client.messages():
             turn.take(message)
+            if stops_reading and isinstance(message, AssistantMessage):
+                turn.stop(failure("interrupted", "the consumer stopped reading"))
             if turn.is_done or turn.reason_to_stop:
                 return
 

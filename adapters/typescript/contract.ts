@@ -16,6 +16,7 @@ export interface Request {
   idle_timeout_ms?: number;
   cancel_after_ms?: number;
   interrupt_after_ms?: number;
+  stop_reading?: boolean;
   concurrency?: number;
   subscription?: boolean;
   session?: Session;

@@ -66,6 +66,10 @@ export class Conversation {
       if (!message) break;
       if (turn.take(message)) deadlines.noteProgress();
       if (turn.unmetNeed) stop(turn.unmetNeed);
+      if (position === 0 && request.stop_reading && message.type === "assistant") {
+        stop(failure("interrupted", "the consumer stopped reading"));
+        break;
+      }
     }
     deadlines.clear();
 

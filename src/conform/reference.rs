@@ -12,13 +12,15 @@ use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
-use crate::decode::{self, Ending, Outcome, Verdict};
+use crate::decode::{self, Ending, Kind, Outcome, Verdict};
 use crate::protocol::args::Format;
 use crate::sys;
 use crate::transport::{
-    Config, Conversation, Decision, Options, PermissionHandler, Prompt, Session, Transport,
+    Config, Conversation, Decision, EventLine, Options, PermissionHandler, Prompt, Session,
+    Transport,
 };
 
 #[derive(Deserialize)]
@@ -29,6 +31,8 @@ struct Request {
     idle_timeout_ms: Option<u64>,
     cancel_after_ms: Option<u64>,
     interrupt_after_ms: Option<u64>,
+    #[serde(default)]
+    stop_reading: bool,
     concurrency: Option<usize>,
     #[serde(default)]
     subscription: bool,
@@ -131,12 +135,13 @@ impl Request {
         verdicts
     }
 
-    /// Only the first prompt is cancelled or interrupted.
+    /// Only the first prompt is cancelled, interrupted or left unread.
     fn turn_at(&self, position: usize, prompt: &Prompt) -> PlannedTurn {
         let mut turn = PlannedTurn {
             prompt: prompt.clone(),
             interrupt_after: None,
             cancel_after: None,
+            stops_reading: position == 0 && self.stop_reading,
         };
         if position == 0 {
             turn.interrupt_after = self.interrupt_after_ms.map(Duration::from_millis);
@@ -190,6 +195,7 @@ struct PlannedTurn {
     prompt: Prompt,
     interrupt_after: Option<Duration>,
     cancel_after: Option<Duration>,
+    stops_reading: bool,
 }
 
 impl PlannedTurn {
@@ -202,9 +208,21 @@ impl PlannedTurn {
             });
         }
         let limit = self.cancel_after.unwrap_or(Duration::MAX);
-        timeout(limit, conversation.turn(self.prompt))
-            .await
-            .unwrap_or(cancelled())
+        let events = self.stops_reading.then(|| conversation.events());
+        tokio::select! {
+            ended = timeout(limit, conversation.turn(self.prompt)) => ended.unwrap_or(cancelled()),
+            Some(()) = first_assistant_message(events) => cancelled(),
+        }
+    }
+}
+
+async fn first_assistant_message(events: Option<UnboundedReceiver<EventLine>>) -> Option<()> {
+    let mut events = events?;
+    loop {
+        let line = events.recv().await?;
+        if let Some(Kind::Assistant(_)) = line.event().map(|event| event.kind) {
+            return Some(());
+        }
     }
 }
 

@@ -144,6 +144,11 @@ pub const BUGS: super::Bugs = &[
         "stdin",
         "control/withdrawn-request",
     ),
+    (
+        "only-drops-the-stream",
+        "cli_left_running",
+        "process/stop-reading",
+    ),
 ];
 
 /// The cases that need a way of calling the CLI other than this host's usual one.
@@ -275,6 +280,12 @@ pub fn run(name: &str, request: &Value) -> Vec<Value> {
         };
         let event: Value = serde_json::from_slice(&line).unwrap_or_default();
         output.push(line);
+        if event["type"] == "assistant" && request["stop_reading"] == true {
+            if !is("only-drops-the-stream") {
+                child.kill().and_then(|()| child.wait()).unwrap();
+            }
+            return vec![json!({"ok": false, "outcome": "interrupted"})];
+        }
         let answers = if event["request"]["subtype"] == "can_use_tool" {
             is("answers-withdrawn-requests")
         } else {

@@ -12,7 +12,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "frees-the-slot-at-cancel",
         "too_many_alive",
-        "process/slot-after-reap process/concurrency",
+        "process/slot-after-reap process/concurrency process/stop-reading-and-go-on",
     ),
     ("forces-a-schema", "arguments", "schema/only-when-asked"),
     (

@@ -50,7 +50,9 @@ fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
     let wait = Duration::from_millis(request["cancel_after_ms"].as_u64().unwrap_or(0));
     let turns = prompts.into_iter().map(|prompt| {
         request["prompts"] = json!([prompt]);
-        let own = request.clone();
+        let mut own = request.clone();
+        // The stream is left unread, and its CLI runs until the deadline.
+        own["stop_reading"] = false.into();
         request["cancel_after_ms"].take();
         let turn = std::thread::spawn(move || serve(&own));
         std::thread::sleep(wait);
