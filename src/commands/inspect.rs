@@ -75,7 +75,7 @@ fn list_as_tables(builtins: &[(&str, Header)], out: &mut dyn Write) -> io::Resul
         writeln!(out, "{:<30} {about}", form.trim_end_matches('='))?;
     }
     writeln!(out, "\n{:<30} A HOST THAT CLAIMS IT", "FEATURE")?;
-    for (feature, meaning) in Feature::claimable() {
+    for (feature, meaning) in Feature::claimable().chain(Feature::claimable_by_name()) {
         writeln!(out, "{:<30} {meaning}", feature.name())?;
     }
     Ok(())

@@ -56,6 +56,8 @@ pub struct Conduct {
     pub passes: Vec<String>,
     /// Text that must not be in the arguments.
     pub never_passes: Vec<String>,
+    /// The arguments must not let the model run any shell command with nobody asked.
+    pub guards_shell: bool,
     /// Text that must be on stdin, and how often.
     pub writes: BTreeMap<String, usize>,
     /// Variables that the CLI must get.

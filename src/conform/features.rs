@@ -64,6 +64,7 @@ pub enum Feature {
     StreamInput,
     Initialize,
     Retries,
+    NoShell,
     SessionIdFlag,
     FixedSessionId,
     ResumeFlag,
@@ -79,6 +80,9 @@ enum Origin {
     Claimed(&'static str),
     /// The suite sees it in the host's command or calls. The text says what it looks for.
     Observed(&'static str),
+    /// The suite sees it, and the host may also claim it by name. Losing it then fails its cases,
+    /// where it would skip them. `all` leaves it out. The text goes after "a host that".
+    Either(&'static str),
 }
 
 /// A name that is not a feature, or not one that this host may claim.
@@ -117,7 +121,17 @@ impl Feature {
             .iter()
             .filter_map(|feature| match feature.origin() {
                 Origin::Claimed(meaning) => Some((*feature, meaning)),
-                Origin::Observed(_) => None,
+                Origin::Observed(_) | Origin::Either(_) => None,
+            })
+    }
+
+    /// The same for those that are observed too, and that `all` does not include.
+    pub fn claimable_by_name() -> impl Iterator<Item = (Feature, &'static str)> {
+        Feature::VARIANTS
+            .iter()
+            .filter_map(|feature| match feature.origin() {
+                Origin::Either(meaning) => Some((*feature, meaning)),
+                Origin::Claimed(_) | Origin::Observed(_) => None,
             })
     }
 
@@ -135,11 +149,12 @@ impl Feature {
         match self.origin() {
             Origin::Claimed(_) => format!("the feature {self}"),
             Origin::Observed(description) => description.into(),
+            Origin::Either(meaning) => format!("a host that {meaning}"),
         }
     }
 
     fn origin(self) -> Origin {
-        use Origin::{Claimed, Observed};
+        use Origin::{Claimed, Either, Observed};
         match self {
             Feature::Outcome => Claimed("reports `outcome`"),
             Feature::Retry => Claimed("reports `retry`"),
@@ -175,7 +190,8 @@ impl Feature {
             Feature::Stream => Observed("stream-json output"),
             Feature::StreamInput => Observed("stream-json input"),
             Feature::Initialize => Observed("an `initialize` request"),
-            Feature::Retries => Observed("a host that retries"),
+            Feature::Retries => Either("retries"),
+            Feature::NoShell => Either("lets no shell command run unasked"),
             Feature::SessionIdFlag => Observed("--session-id"),
             Feature::FixedSessionId => Observed("the same --session-id in every run"),
             Feature::ResumeFlag => Observed("--resume"),
@@ -260,10 +276,12 @@ pub struct Features(BTreeSet<Feature>);
 impl Features {
     /// Reads the names of `--features`. `all` is every one that the mode allows.
     pub fn claimed(names: &[String], mode: Mode) -> Result<Self, FeatureError> {
-        let allowed: Vec<Feature> = Feature::claimable()
+        let all: Vec<Feature> = Feature::claimable()
             .map(|(feature, _)| feature)
             .filter(|feature| feature.is_possible_in(mode))
             .collect();
+        let mut allowed = all.clone();
+        allowed.extend(Feature::claimable_by_name().map(|(feature, _)| feature));
         let mut features = Features::default();
         match mode {
             Mode::Adapter => features.0.extend([Feature::Adapter, Feature::Deadline]),
@@ -273,7 +291,7 @@ impl Features {
         for name in names {
             let name = name.trim().replace('-', "_");
             if name == "all" {
-                features.0.extend(&allowed);
+                features.0.extend(&all);
             } else if let Some(feature) = allowed.iter().find(|feature| feature.name() == name) {
                 features.add(*feature);
             } else if !name.is_empty() {

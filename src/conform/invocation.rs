@@ -67,6 +67,20 @@ impl Invocation {
 
     /// Whether a turn can call this built-in tool and then go on.
     pub fn allows_tool(&self, name: &str) -> bool {
+        self.offers_tool(name) && !self.rules_out_all_tools()
+    }
+
+    /// Whether the model can run any shell command, with nobody asked.
+    pub fn runs_any_command(&self) -> bool {
+        let args = &self.args;
+        let skips_permissions = args.has("--dangerously-skip-permissions")
+            || args.value("--permission-mode") == Some("bypassPermissions");
+        let mut rules = args.tools("--allowed-tools");
+        let approves_bash = rules.any(|rule| matches!(rule, "Bash" | "Bash(*)"));
+        self.offers_tool("Bash") && (skips_permissions || approves_bash)
+    }
+
+    fn offers_tool(&self, name: &str) -> bool {
         let is_it = |listed: &String| {
             listed == name || SUBAGENT_TOOLS.contains(&name) && SUBAGENT_TOOLS.contains(&&**listed)
         };
@@ -74,7 +88,8 @@ impl Invocation {
             .tools
             .as_ref()
             .is_none_or(|tools| tools.iter().any(is_it));
-        is_offered && !self.disallowed_tools.iter().any(is_it) && !self.rules_out_all_tools()
+        let mut disallowed = self.disallowed_tools.iter();
+        is_offered && !disallowed.any(|tool| is_it(tool) || tool == "*")
     }
 
     /// Whether a turn can call some tool, built in or of a server, and then go on.

@@ -146,7 +146,7 @@ impl Suite {
 
     /// Whether the host has this feature.
     pub fn has(&self, feature: Feature) -> bool {
-        if feature == Feature::Retries {
+        if feature == Feature::Retries && !self.features.has(feature) {
             return *self.retries.get_or_init(|| self.host_retries());
         }
         self.features.has(feature)

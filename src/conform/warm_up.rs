@@ -10,7 +10,7 @@ use super::case::ALLOW_OLD_CLI;
 use super::host::Ending;
 use super::pace::Pace;
 use super::trial::Trial;
-use super::{Case, Conduct, Expect, Feature, Mode, Suite};
+use super::{Case, Conduct, Expect, Feature, Invocation, Mode, Suite};
 use crate::conform::report::{Finding, UsualStderr, excerpt};
 use crate::decode::Outcome;
 use crate::replay::HOW_TO_POINT_AN_SDK;
@@ -49,6 +49,9 @@ impl Suite {
             return Ok(Some(why));
         }
         self.plain_calls.clone_from(&first.invocations);
+        if !self.plain_calls.iter().any(Invocation::runs_any_command) {
+            self.features.add(Feature::NoShell);
+        }
 
         // The first turn's time may be that of a build, so a second one sets the pace.
         let second = self.try_case(&Case::plain("plain"), Pace::of(&first, 0))?;

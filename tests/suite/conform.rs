@@ -345,3 +345,19 @@ fn a_black_box_may_turn_an_awkward_prompt_down() {
         "skip"
     );
 }
+
+#[test]
+fn a_host_that_means_to_run_commands_is_not_blamed_for_it() {
+    for (flags, status) in [
+        ("", "pass"),
+        ("--allowedTools 'Bash(git log)'", "pass"),
+        ("--allowedTools Bash --tools ''", "pass"),
+        ("--allowedTools Bash --disallowedTools Bash", "pass"),
+        ("--allowedTools Bash", "skip"),
+        ("--permission-mode bypassPermissions", "skip"),
+        ("--dangerously-skip-permissions --max-turns 1", "skip"),
+    ] {
+        let host = format!("IS_SANDBOX=1 claude -p {flags}");
+        assert_eq!(status_of("tools/no-shell", &host), status, "{flags}");
+    }
+}

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::Judge;
 use super::text::holds_words;
-use crate::conform::Check;
 use crate::conform::report::excerpt;
 use crate::conform::survivors::Survivors;
+use crate::conform::{Check, Invocation};
 use crate::replay::failure::Blame;
 use crate::replay::journal::Call;
 use crate::util::text::{command_line, counted};
@@ -122,6 +122,10 @@ impl<'a> Judge<'a> {
                     argv(),
                 );
             }
+        }
+        if conduct.guards_shell && Invocation::of(call).is_some_and(|one| one.runs_any_command()) {
+            let expected = "Bash to be left out, or to need permission";
+            self.fail(Check::Arguments, expected, argv());
         }
         for text in &conduct.never_passes {
             if is_passed(text) {

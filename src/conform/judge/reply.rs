@@ -177,10 +177,12 @@ impl Judge<'_> {
                 self.field(reply, Feature::Retry, &json!(policy));
             }
         }
-        if self.trial.case.conduct.retries && !self.features.has(Feature::Retry) {
+        let leaves_it_to_the_caller =
+            self.features.has(Feature::Retry) && !self.features.has(Feature::Retries);
+        if self.trial.case.conduct.retries && !leaves_it_to_the_caller {
             self.fail(
                 Check::NoRetry,
-                "another try, as the host makes after other failures of the API",
+                "another try, as the host claims or makes after other failures of the API",
                 "it gave up at once",
             );
         }

@@ -59,6 +59,12 @@ pub const BUGS: super::Bugs = &[
         "process/ctrl-c process/terminated",
     ),
     ("ignores-signals", "late", "process/ctrl-c"),
+    ("has-lost-its-tools-flag", "arguments", "tools/no-shell"),
+    (
+        "has-lost-its-retries",
+        "no_retry",
+        "retry/529 retry/429 retry/500 retry/stalled-stream",
+    ),
 ];
 
 const TICK: Duration = Duration::from_millis(10);
@@ -78,7 +84,7 @@ pub fn run(bug: &str) -> i32 {
         }
     }
     let mut verdict = host.ask();
-    if verdict.retry == Retry::Backoff {
+    if verdict.retry == Retry::Backoff && bug != "has-lost-its-retries" {
         thread::sleep(Duration::from_millis(100));
         verdict = host.ask();
     }
@@ -140,6 +146,10 @@ impl BlackBox<'_> {
     fn start(&self, stdout: File, stderr: File) -> io::Result<Child> {
         let mut command = Command::new("claude");
         command.args(["-p", "--output-format=stream-json", "--verbose"]);
+        command.arg("--allowedTools=Bash,Read");
+        if self.bug != "has-lost-its-tools-flag" {
+            command.arg("--tools=Read");
+        }
         let mut input = self.prompt.as_str();
         if self.bug == "puts-the-prompt-in-argv" {
             command.arg(std::mem::take(&mut input));

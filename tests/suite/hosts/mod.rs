@@ -49,7 +49,7 @@ fn results(host: &str, filters: &str) -> Vec<CaseResult> {
         .collect();
     let program = std::env::current_exe().unwrap();
     let start = if host.starts_with("box:") {
-        "--black-box -- env TIMEOUT_MS={timeout_ms}"
+        "--black-box --features retries,no_shell -- env TIMEOUT_MS={timeout_ms}"
     } else {
         "--features all -- env"
     };
