@@ -79,7 +79,7 @@ pub(super) struct Observer {
 
 enum Mode {
     /// The folder at the start of the turn, with the changes that have been saved since.
-    Saving(Option<Snapshot>),
+    Saving(Option<Box<Snapshot>>),
     /// Only finds out whether anything has changed since this time.
     Noticing(SystemTime),
 }
@@ -137,7 +137,9 @@ impl Observer {
 
     fn begin_turn(&mut self) -> io::Result<()> {
         match &mut self.mode {
-            Mode::Saving(last) => *last = Some(Snapshot::take(&self.folder, last.as_ref())?),
+            Mode::Saving(last) => {
+                *last = Some(Box::new(Snapshot::take(&self.folder, last.as_deref())?))
+            }
             Mode::Noticing(since) => *since = SystemTime::now(),
         }
         Ok(())
@@ -229,7 +231,7 @@ impl Observer {
             effects.push(Effect::Git(Box::new(change)));
         }
         // A queued prompt starts the next turn at once, with no time for another look.
-        self.mode = Mode::Saving(Some(after));
+        self.mode = Mode::Saving(Some(Box::new(after)));
         Ok(effects)
     }
 
