@@ -40,6 +40,21 @@ pub struct Git {
     settings: Vec<String>,
 }
 
+/// A commit or an annotated tag.
+pub struct Annotated {
+    header: String,
+    pub message: String,
+}
+
+impl Annotated {
+    /// The values of the header's lines with this key, such as `parent`.
+    pub fn values<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        self.header
+            .lines()
+            .filter_map(move |line| line.strip_prefix(key)?.strip_prefix(' '))
+    }
+}
+
 /// An entry of a tree or of the index.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blob {
@@ -189,9 +204,19 @@ impl Git {
 
     /// The first line of a commit's message.
     pub fn subject(&self, commit: &str) -> io::Result<String> {
-        let object = self.text(&["cat-file", "commit", commit], b"")?;
-        let message = object.split_once("\n\n").map_or("", |(_, message)| message);
+        let message = self.annotated(commit)?.message;
         Ok(message.lines().next().unwrap_or_default().into())
+    }
+
+    /// Reads a commit or an annotated tag.
+    pub fn annotated(&self, id: &str) -> io::Result<Annotated> {
+        let object = self.objects([id])?.concat();
+        let object = String::from_utf8_lossy(&object);
+        let (header, message) = object.split_once("\n\n").unwrap_or((&object, ""));
+        Ok(Annotated {
+            header: header.into(),
+            message: message.into(),
+        })
     }
 
     /// The entries that a commit has at these paths from the working folder.

@@ -73,13 +73,10 @@ pub(super) fn describe(
     describer: &mut Describer<'_>,
 ) -> io::Result<Commit> {
     let git = &after.lister.git;
-    let object = git.run(&["cat-file", "commit", id], b"")?;
-    let object = String::from_utf8_lossy(&object);
-    let (head, message) = object.split_once("\n\n").unwrap_or((&object, ""));
-    let values = |key: &'static str| head.lines().filter_map(move |line| line.strip_prefix(key));
+    let object = git.annotated(id)?;
     // The user's own name and address stay out of the cassette.
     let mut person = |key| {
-        let identity = without_date(values(key).next()?);
+        let identity = without_date(object.values(key).next()?);
         if refs.identities.iter().any(|own| own == identity) {
             return None;
         }
@@ -91,10 +88,10 @@ pub(super) fn describe(
     };
     let mut commit = Commit {
         id: id.into(),
-        parents: values("parent ").map(String::from).collect(),
-        author: person("author "),
-        committer: person("committer "),
-        message: describer.text(message),
+        parents: object.values("parent").map(String::from).collect(),
+        author: person("author"),
+        committer: person("committer"),
+        message: describer.text(&object.message),
         files: Vec::new(),
     };
 

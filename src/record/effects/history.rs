@@ -245,10 +245,7 @@ impl History<'_> {
             change.drops = Some(describer.text(&self.git.subject(&old.commit)?));
         }
         if let Some(tag) = new.and_then(|it| it.tag.as_deref()) {
-            let object = self.git.run(&["cat-file", "tag", tag], b"")?;
-            let object = String::from_utf8_lossy(&object);
-            let message = object.split_once("\n\n").map_or("", |(_, message)| message);
-            change.message = Some(describer.text(message));
+            change.message = Some(describer.text(&self.git.annotated(tag)?.message));
         }
         Ok(change)
     }

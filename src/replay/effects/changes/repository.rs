@@ -144,13 +144,8 @@ impl Repository {
 
     /// Whether two commits have the same files and message, as after an earlier replay.
     fn is_same_commit(&self, one: &str, other: &str) -> Result<bool> {
-        let essence = |object: &Vec<u8>| {
-            let text = String::from_utf8_lossy(object);
-            let tree = text.lines().next().map(String::from);
-            (tree, text.split_once("\n\n").map(|(_, it)| it.to_owned()))
-        };
-        let objects = self.git.objects([one, other])?;
-        Ok(objects.first().map(essence) == objects.last().map(essence))
+        let (one, other) = (self.git.annotated(one)?, self.git.annotated(other)?);
+        Ok(one.values("tree").eq(other.values("tree")) && one.message == other.message)
     }
 
     /// The live path and content of each entry of a commit or the index.
