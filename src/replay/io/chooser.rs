@@ -2,9 +2,11 @@
 
 use std::io;
 
+use super::recorded_effects::effects_of;
 use super::sessions;
 use crate::cassette::Mask;
 use crate::replay::context::Context;
+use crate::replay::effects::changes::was_recorded_here;
 use crate::replay::failure::HostFailure;
 use crate::replay::front::Conversation;
 use crate::replay::matcher::{LiveOptions, Matcher, Positioned, Prompts};
@@ -59,7 +61,51 @@ impl<'a> Chooser<'a> {
         if is_unsure && sessions::resumes_new_fork(self.context, self.state) {
             found = self.choose_for_fork(&index, prompts)?.or(found);
         }
+        if let Some((_, first)) = found
+            && self.context.options().effects
+            && prompts.is_some()
+        {
+            found = self.choose_by_folder(&index, first)?.or(found);
+        }
         Ok(Choice { index, found })
+    }
+
+    /// Equal calls may have run in folders with different files, and may now come in another order.
+    /// Returns the run that changed the files of this call's folder, if `first` changed others.
+    fn choose_by_folder(&mut self, index: &Index, first: Row) -> io::Result<Option<Positioned>> {
+        let call_of = |row: &Row| {
+            (
+                row.strategy,
+                row.options,
+                row.prompts,
+                row.resumes,
+                row.format,
+                row.turn,
+            )
+        };
+        let is_equal = |(_, row): &Positioned| !row.played && call_of(row) == call_of(&first);
+        let equals: Vec<_> = index.rows().filter(is_equal).collect();
+        if first.turn > 0 || equals.len() < 2 {
+            return Ok(None);
+        }
+        let mut fits = |row: &Row| -> io::Result<Option<bool>> {
+            let run = self.tape.run_meta(row)?;
+            let turn = self.tape.turn_meta(&run, row.turn)?;
+            Ok(was_recorded_here(
+                self.context,
+                &effects_of(&run, &turn, self.tape)?,
+            ))
+        };
+        // A run that changed nothing, such as a failure before a retry, keeps its place.
+        if fits(&first)? != Some(false) {
+            return Ok(None);
+        }
+        for (position, row) in equals {
+            if fits(&row)? == Some(true) {
+                return Ok(Some((position, row)));
+            }
+        }
+        Ok(None)
     }
 
     /// An SDK draws a new id for each fork that it makes, without a call. So a fork may stand for any

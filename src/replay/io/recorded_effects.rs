@@ -11,6 +11,7 @@ use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::player::Playback;
 use crate::replay::store::tape::{StepKind, Tape};
+use crate::replay::store::{RunMeta, TurnMeta};
 use crate::util::uuid::is_uuid;
 
 /// The effects of the turn that is being played, or that was played last.
@@ -128,17 +129,30 @@ fn read(
     }
     let mut all = VecDeque::new();
     let mut series = Vec::new();
-    let mut steps = tape.steps(playback.run, playback.turn)?;
-    while let Some(step) = steps.next()? {
-        if step.kind == StepKind::Effect {
-            series.push(serde_json::from_slice(step.bytes)?);
-            if let Some(Effect::Git(_)) = series.last() {
-                all.push_back(std::mem::take(&mut series));
-            }
+    for effect in effects_of(playback.run, playback.turn, tape)? {
+        let ends_series = matches!(effect, Effect::Git(_));
+        series.push(effect);
+        if ends_series {
+            all.push_back(std::mem::take(&mut series));
         }
     }
     if !series.is_empty() {
         all.push_back(series);
     }
     Ok(all)
+}
+
+pub(super) fn effects_of(
+    run: &RunMeta,
+    turn: &TurnMeta,
+    tape: &mut Tape,
+) -> io::Result<Vec<Effect>> {
+    let mut effects = Vec::new();
+    let mut steps = tape.steps(run, turn)?;
+    while let Some(step) = steps.next()? {
+        if step.kind == StepKind::Effect {
+            effects.push(serde_json::from_slice(step.bytes)?);
+        }
+    }
+    Ok(effects)
 }

@@ -307,6 +307,25 @@ fn concurrent_runs_keep_to_their_own_folders() {
 }
 
 #[test]
+fn equal_calls_get_the_run_that_changed_their_own_files() {
+    let host = |order| format!("for name in {order}; do (cd $name; claude -p work); done");
+    let twins = Twins::new("mkdir a b; echo a > a/x; echo b > b/x", "echo more >> x")
+        .with_host(&host("a b"));
+    twins.record().success();
+    let twins = twins.with_host(&host("b a"));
+    twins.replay().success();
+    twins.assert_same();
+}
+
+#[test]
+fn a_retry_with_effects_stays_after_the_failure() {
+    let agent = "[ -e $PWD.tried ] || { touch $PWD.tried; echo Busy. ; exit 1; }; echo more >> x";
+    Twins::new("echo x > x", agent)
+        .with_host("! claude -p work && claude -p work")
+        .round_trip();
+}
+
+#[test]
 fn a_killed_run_has_its_changes() {
     let host = "claude -p work & until [ -s a ]; do sleep 0.02; done; kill $!; wait";
     Twins::with_cli("", "echo a > a; exec sleep 30")

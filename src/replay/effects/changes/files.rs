@@ -253,6 +253,27 @@ impl<'a> Planner<'a> {
     }
 }
 
+/// Whether the working folder has each file as the effects found it. `None` if they found none.
+pub fn was_recorded_here(context: &Context<'_>, effects: &[Effect]) -> Option<bool> {
+    let origins = Origins::of(&context.cwd).ok()?;
+    let mut first_states = BTreeMap::new();
+    for effect in effects {
+        if let Effect::File(change) = effect {
+            first_states
+                .entry(&change.path)
+                .or_insert(change.before.as_ref());
+        }
+    }
+    let is_as_recorded = |(path, before): (&&String, &Option<&Fingerprint>)| {
+        let node = live_path(context, path).and_then(|path| origins.node(&path));
+        node.is_ok_and(|node| is_recorded(context, &node, *before))
+    };
+    if first_states.values().all(Option::is_none) {
+        return None;
+    }
+    Some(first_states.iter().all(is_as_recorded))
+}
+
 /// Whether two nodes are the same but for their permissions.
 pub(super) fn has_same_content(one: &Node, other: &Node) -> bool {
     match (one, other) {

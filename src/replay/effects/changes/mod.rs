@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::SystemTime;
 
+pub use files::was_recorded_here;
 use files::{FilePlan, Origins, Step, has_same_content};
 use ids::SHORT_HASHES;
 pub use ids::{note_id, recall_ids};
