@@ -20,12 +20,12 @@ fn replying(texts: &[&str]) -> TestDir {
     dir
 }
 
-/// The step that sends a prompt with these further fields.
-fn send(text: &str, more: Value) -> String {
+/// A prompt with these further fields.
+fn line(text: &str, more: Value) -> String {
     let mut line = more;
     line["type"] = "user".into();
     line["message"] = json!({"role": "user", "content": text});
-    format!("send {line}")
+    line.to_string()
 }
 
 /// The events of a host that awaits the result of each prompt.

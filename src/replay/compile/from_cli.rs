@@ -334,6 +334,8 @@ impl Compiler {
             match self.session {
                 Session::First => self.meta.session_id = id,
                 Session::JustReset => {
+                    let reset = id.clone().map(|id| (self.totals.clone(), id));
+                    self.meta.resets.extend(reset);
                     self.turn.new_session = id;
                     self.session = Session::Later;
                 }

@@ -52,8 +52,12 @@ impl Sessions {
         last_started: u32,
     ) -> Option<String> {
         if run.kind != RunKind::FailsAtStart {
-            self.totals
-                .insert(run.session_id.clone().unwrap_or_default(), totals.clone());
+            let mut id = run.session_id.clone().unwrap_or_default();
+            for (left_at, next) in &run.resets {
+                self.totals.insert(id, left_at.clone());
+                id = next.clone();
+            }
+            self.totals.insert(id, totals.clone());
             self.totals.insert(String::new(), totals);
         }
         let id = run.session_id.as_ref()?;

@@ -218,7 +218,8 @@ impl Connection<'_> {
         let text = String::from_utf8_lossy(&bytes);
         let format = self.context.args.format();
         let text = match format {
-            Format::Text => text.strip_suffix('\n').unwrap_or(&text),
+            // An empty answer is only its LF, and still ends a turn.
+            Format::Text if text != "\n" => text.strip_suffix('\n').unwrap_or(&text),
             _ => &text,
         };
         for part in format.events_behind(text, failed) {

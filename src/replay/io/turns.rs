@@ -16,6 +16,7 @@ use crate::replay::agent::local;
 use crate::replay::compile;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
+use crate::replay::front::control::claim::NOT_CLAIMED;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::journal::{JournalEvent, Used};
 use crate::replay::matcher::{Positioned, Prompts, choose_subcommand};
@@ -120,6 +121,9 @@ impl<'c, 'a> Turns<'c, 'a> {
         let mut exit_at_eof = Exit::Code(0);
         while let Some(prompt) = self.next_prompt()? {
             if self.connection.context.args.awaits_claim() {
+                if self.recorded_row(None)?.is_none() {
+                    self.connection.journal.note_refusal(NOT_CLAIMED);
+                }
                 self.connection.refuse_unclaimed(&prompt)?;
                 exit_at_eof = Exit::Code(1);
                 continue;
@@ -456,7 +460,10 @@ impl<'c, 'a> Turns<'c, 'a> {
                 session.suggest_id(recorded);
             }
         }
-        if run.strategy == StrategyKind::AsRecorded && run.session_name.is_some() {
+        // A session that a recorded `/clear` has started keeps the recorded id, and needs no name.
+        let is_after_reset = run.resets.iter().any(|(_, id)| id == session.id());
+        if run.strategy == StrategyKind::AsRecorded && run.session_name.is_some() && !is_after_reset
+        {
             session.record.recorded_name.clone_from(&run.session_name);
         }
         // The host's next call, in the other session mode, must find what such an error claims.

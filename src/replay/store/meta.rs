@@ -63,6 +63,8 @@ pub struct RunMeta {
 
     /// The running totals of the session that it resumes.
     pub resumed_totals: Option<String>,
+    /// For each `/clear`: the totals of the session that it left, and the id of the new one.
+    pub resets: Vec<(Option<String>, String)>,
     /// Where its turns are on the tape.
     pub turns: Vec<u64>,
     pub answers: Vec<RecordedAnswer>,

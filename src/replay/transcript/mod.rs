@@ -290,7 +290,7 @@ impl Transcript {
             // The formats `text` and `json` have no messages, so the answer is all that is known.
             self.write_prompt(sink);
             let answer = answer();
-            if !answer.is_empty() {
+            if !answer.trim().is_empty() {
                 let reply = Reply::of_result(event, &answer, &self.origin);
                 self.main.say(&reply, &new_uuid(), &self.origin, sink);
             }

@@ -3,8 +3,8 @@
 use predicates::str::{contains, starts_with};
 use serde_json::json;
 
-use super::{converse, replying, results, send};
-use crate::support::{TestDir, events, json_lines, of_type};
+use super::{converse, line, replying, results};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, events, json_lines, of_type};
 
 const HELLO: &str = "Hello! How can I help you today?";
 
@@ -67,7 +67,7 @@ fn a_note_gets_no_answer_and_the_next_request_holds_it() {
     let dir = TestDir::new();
     dir.write("s.toml", "[[reply]]\nwhen = 'the note'\ntext = 'Seen.'");
     dir.cli("shim fake s.toml").success();
-    let note = send("the note", json!({"shouldQuery": false}));
+    let note = format!("send {}", line("the note", json!({"shouldQuery": false})));
     let steps = [&note, "await result", "prompt go", "await result"];
     let events = events(&dir.run_scripted_host(&[], &steps));
     assert_eq!(results(&events, "result"), ["", "Seen."]);
@@ -98,4 +98,34 @@ fn a_recorded_command_runs_the_hooks_of_the_session_and_none_of_a_prompt() {
     let expected = [&ids[0], &ids[1]].map(|id| names.map(|name| json!([name, id])));
     assert_eq!(seen, expected.concat());
     dir.cli("verify fake").success();
+}
+
+#[test]
+fn both_sessions_of_a_recorded_clear_are_resumed_with_their_recorded_totals() {
+    let dir = TestDir::with_shim("hello --repeat");
+    let lines = ["a", "b", "/clear", "c"].map(|text| line(text, json!({"priority": "later"})));
+    dir.write("prompts", lines.join("\n"));
+    dir.script(
+        "host",
+        &format!(
+            "claude {STREAM_JSON} --input-format stream-json --session-id {SESSION_ID} < prompts > first
+            cleared=$(tail -n 1 first | grep -o '\"session_id\":\"[^\"]*' | cut -c 15-)
+            for id in {SESSION_ID} $cleared; do claude -p d --output-format json --resume $id; done"
+        ),
+    );
+    let costs = |command: &str| {
+        let printed = dir
+            .cli(&format!("{command} -- ./host"))
+            .success()
+            .stdout_text();
+        let costs = results(&json_lines(&printed), "total_cost_usd");
+        Vec::from_iter(
+            costs
+                .iter()
+                .map(|cost| format!("{:.8}", cost.as_f64().unwrap())),
+        )
+    };
+    let recorded = costs("record -o c.jsonl --claude fake/claude");
+    assert_ne!(recorded[0], recorded[1]);
+    assert_eq!(costs("replay c.jsonl"), recorded);
 }

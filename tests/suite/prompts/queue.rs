@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{replying, results, send};
+use super::{line, replying, results};
 use crate::support::{OutputText, STREAM_JSON, TestDir, events, json_lines, of_type};
 
 /// The events of a host that sends these prompts in one write. Each has its text as its `uuid`.
 fn at_once(dir: &TestDir, prompts: &[&str]) -> Vec<Value> {
-    let lines = prompts
-        .iter()
-        .map(|text| send(text, json!({ "uuid": text })));
-    let lines: Vec<_> = lines.map(|step| step.replacen("send ", "", 1)).collect();
+    let lines = Vec::from_iter(
+        prompts
+            .iter()
+            .map(|text| line(text, json!({ "uuid": text }))),
+    );
     events(&dir.run_scripted_host(&[], &[&format!("send {}", lines.join("\n"))]))
 }
 
@@ -67,8 +68,7 @@ fn a_recording_of_them_takes_the_live_ids() {
     let host = format!("claude {STREAM_JSON} --input-format stream-json < prompts");
     let write_prompts = |ids: [&str; 3]| {
         let lines = ["a", "b", "c"].into_iter().zip(ids);
-        let lines = lines
-            .map(|(text, id)| send(text, json!({ "uuid": id })).replacen("send ", "", 1) + "\n");
+        let lines = lines.map(|(text, id)| line(text, json!({ "uuid": id })) + "\n");
         dir.write("prompts", lines.collect::<String>());
     };
     write_prompts(["old-1", "old-2", "old-3"]);

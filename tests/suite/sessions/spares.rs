@@ -52,6 +52,19 @@ fn a_refused_claim_leaves_the_prompt_unanswered() {
 }
 
 #[test]
+fn a_recording_of_a_refused_claim_replays() {
+    let dir = TestDir::with_shim("hello");
+    claim(
+        &dir,
+        "record -o c.jsonl --claude fake/claude",
+        "nowhere",
+        "plan",
+        1,
+    );
+    claim(&dir, "replay c.jsonl", "nowhere", "plan", 1);
+}
+
+#[test]
 fn a_recorded_claim_replays_in_another_folder_and_its_options_are_compared() {
     let dir = TestDir::with_shim("hello");
     dir.mkdir("first");

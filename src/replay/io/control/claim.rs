@@ -102,7 +102,6 @@ impl<'a> Connection<'a> {
 
     /// Answers a prompt that has come before a claim.
     pub fn refuse_unclaimed(&mut self, prompt: &Prompt) -> Flow {
-        self.journal.note_refusal(NOT_CLAIMED);
         let result = endings::failure_at_start(&mut self.conversation, NOT_CLAIMED);
         let result = Splice::new(&result)
             .set("model_usage_since_last_result", "{}")
