@@ -8,16 +8,22 @@ pub enum Fact {
     ApiRetry,
     /// It reports that `/clear` began a new conversation.
     ConversationReset,
+    /// It answers the prompts that came during a turn in one further turn.
+    MergesQueuedPrompts,
     /// It refuses to run with `CLAUDECODE=1`.
     NestedSessionRefusal,
     /// It reports on a prompt that has a `uuid`.
     PromptLifecycle,
     /// It reports a subscription's limits.
     RateLimitEvent,
+    /// It reads the local settings at the git root from a folder below it.
+    ReadsSettingsAtGitRoot,
     /// A result's text is all the text blocks of the last message, and not only the last block.
     ResultJoinsTextBlocks,
     /// A result has the model's stop reason.
     ResultStopReason,
+    /// It keeps a prompt with `shouldQuery: false` from the model.
+    ShouldQuery,
     /// It sends `system/status`.
     StatusEvents,
     /// It stops waiting for a silent stdin.

@@ -206,6 +206,49 @@ fn an_older_release_does_not_report_a_blocked_prompt() {
 }
 
 #[test]
+fn an_older_release_answers_a_note_and_each_queued_prompt() {
+    let prompt = json!({"type": "user", "message": {"role": "user", "content": "hi"}});
+    let mut note = prompt.clone();
+    note["shouldQuery"] = false.into();
+    let three = format!("{prompt}\n").repeat(3);
+    for (version, input, answers) in [
+        ("2.1.109", format!("{note}\n"), 1),
+        ("2.1.110", format!("{note}\n"), 0),
+        ("2.1.84", three.clone(), 3),
+        ("2.1.85", three, 2),
+    ] {
+        let call = format!("claude --input-format stream-json {STREAM_JSON}");
+        let dir = TestDir::with_shim(&format!("--as-version {version}"));
+        let ran = dir
+            .command(&format!("fake/{call}"))
+            .write_stdin(input)
+            .assert();
+        let events = json_lines(&ran.success().stdout_text());
+        let messages = events.iter().filter(|event| event["type"] == "assistant");
+        assert_eq!(messages.count(), answers, "{version}");
+    }
+}
+
+#[test]
+fn an_older_release_reads_no_settings_at_the_git_root() {
+    for (version, has_hook) in [("2.1.210", false), ("2.1.211", true)] {
+        let dir = TestDir::new();
+        let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": "touch ran"}]}]});
+        dir.write(
+            ".claude/settings.local.json",
+            json!({"hooks": hooks}).to_string(),
+        );
+        dir.mkdir(".git");
+        dir.mkdir("below");
+        dir.cli(&format!(
+            "replay --as-version {version} -- sh -c 'cd below; claude -p hi'"
+        ))
+        .success();
+        assert_eq!(dir.path("below/ran").exists(), has_hook);
+    }
+}
+
+#[test]
 fn a_probe_that_cannot_run_is_unknown() {
     let facts = json_lines(
         &TestDir::new()

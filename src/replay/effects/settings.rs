@@ -11,6 +11,7 @@ use crate::protocol::environment::CONFIG_DIR;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::replay::context::Context;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
+use crate::versions::Fact;
 
 const SHARED: &str = "settings.json";
 const LOCAL: &str = "settings.local.json";
@@ -41,6 +42,7 @@ pub fn load(context: &Context<'_>, initialize: Option<Json<'_>>) -> Vec<Settings
         add_from(Source::Local, cwd, LOCAL);
         if let Some(root) = git_root(cwd)
             && root != cwd
+            && !context.profile().lacks(Fact::ReadsSettingsAtGitRoot)
         {
             add_from(Source::Local, root, LOCAL);
         }

@@ -13,6 +13,7 @@ use crate::protocol::messages::to_raw;
 use crate::protocol::queue::can_share_turn;
 use crate::protocol::slash_command::{SlashCommand, slash_text};
 use crate::util::uuid::new_uuid;
+use crate::versions::{Fact, VersionProfile};
 
 /// What the host has sent, and no turn has taken yet.
 #[derive(Default)]
@@ -23,6 +24,10 @@ pub struct Inbox {
     pub queueing: Queueing,
     /// The CLI runs a prompt with the same `uuid` only once.
     prompt_uuids: HashSet<String>,
+    /// An older release gives each queued prompt a turn of its own.
+    pub(super) never_merges: bool,
+    /// An older release sends a prompt to the model whatever its `shouldQuery` says.
+    always_queries: bool,
 }
 
 /// What becomes of a prompt that arrives now.
@@ -147,6 +152,15 @@ pub enum Received {
 }
 
 impl Inbox {
+    /// An empty inbox that treats prompts as this release does.
+    pub fn new(profile: &VersionProfile) -> Self {
+        Inbox {
+            never_merges: profile.lacks(Fact::MergesQueuedPrompts),
+            always_queries: profile.lacks(Fact::ShouldQuery),
+            ..Inbox::default()
+        }
+    }
+
     /// Takes one line. `echoes` says whether the call has `--replay-user-messages`.
     pub fn receive(&mut self, line: &str, echoes: bool) -> Received {
         let line = line.trim_end_matches(['\r', '\n']);
@@ -192,6 +206,10 @@ impl Inbox {
         if echoes {
             echo = line.get("message").map(Json::to_owned);
         }
+        let mut kind = PromptKind::of_line(line);
+        if self.always_queries && matches!(kind, PromptKind::Note) {
+            kind = PromptKind::Message;
+        }
         let text = prompt_of(line);
         let content = line.at("message.content").filter(|sent| !sent.is(&text));
         self.prompts.push_back(Prompt {
@@ -199,7 +217,7 @@ impl Inbox {
             content: content.map(|sent| sent.to_owned().into()),
             uuid,
             echo,
-            kind: PromptKind::of_line(line),
+            kind,
             drawn_id: OnceCell::new(),
             can_share_turn: can_share_turn(line),
             ..Prompt::default()

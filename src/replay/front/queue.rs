@@ -20,7 +20,7 @@ impl Inbox {
 
     /// `first`, merged with the prompts that were queued behind it.
     pub fn merge_queued(&mut self, first: Prompt) -> Prompt {
-        if !first.may_join() {
+        if self.never_merges || !first.may_join() {
             return first;
         }
         let mut parts = self.take_queued();

@@ -78,7 +78,7 @@ impl<'a> Connection<'a> {
             state,
             journal,
             stdin: Stdin::default(),
-            inbox: Inbox::default(),
+            inbox: Inbox::new(context.profile()),
             output: Output::new(context, journal),
             conversation: Conversation::default(),
             phase: Phase::Starting,
