@@ -277,6 +277,15 @@ fn the_rust_api_gives_the_same_text_once_the_calls_are_verified() {
     let mut host = claude.command("claude");
     host.args(["-p", "hi", "--brief"]).output().unwrap();
     assert_eq!(claude.snapshot(), snapshot("claude -p hi --brief"));
+    insta::assert_snapshot!(claude.snapshot(), @r"
+    # claude-cassette snapshot
+
+    call
+      arguments:
+        --brief
+        --print
+      prompt argument: hi
+    ");
 }
 
 #[test]
