@@ -203,8 +203,9 @@ impl Transcript {
         let outcome = event.local_command_outcome.and_then(|it| it.get("kind"));
         if outcome.is_some_and(|kind| kind.is("unavailable_headless")) {
             self.pending = None;
+        } else {
+            self.write_command(event, sink);
         }
-        self.write_command(event, sink);
         self.write_command_output(&output.text().unwrap_or_default(), &event.uuid(), sink);
     }
 
@@ -339,7 +340,7 @@ impl Transcript {
         let run = event.local_command_run;
         let field = |name| run.and_then(|run| run.text_at(name));
         let name = field("command");
-        let (text, uuid) = match self.pending.take_if(|prompt| prompt.is_command()) {
+        let (text, uuid) = match self.pending.take_if(|prompt| prompt.may_be_command()) {
             Some(prompt) => (
                 prompt.as_command(name.as_deref()),
                 prompt.uuid.unwrap_or(prompt.own_id),

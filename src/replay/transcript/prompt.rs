@@ -71,7 +71,12 @@ impl PendingPrompt {
 
     /// Whether it is sure to go to the model.
     pub fn is_accepted(&self) -> bool {
-        self.has_begun && !self.is_command() && !self.preview.starts_with('/')
+        self.has_begun && !self.may_be_command()
+    }
+
+    /// A recording may also hold commands that the fake does not know.
+    pub fn may_be_command(&self) -> bool {
+        self.is_command() || self.preview.starts_with('/')
     }
 
     /// The text that stands for a local command. `name` is its own name, if that is known.
