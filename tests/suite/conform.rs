@@ -361,3 +361,18 @@ fn a_host_that_means_to_run_commands_is_not_blamed_for_it() {
         assert_eq!(status_of("tools/no-shell", &host), status, "{flags}");
     }
 }
+
+#[test]
+fn the_subscription_is_checked_on_a_release_that_ignores_unknown_requests() {
+    let dir = TestDir::with_shim("hello --repeat --as-version 2.1.39 --auth subscription");
+    let request = serde_json::json!({
+        "claude": dir.path("fake/claude"),
+        "prompts": ["hi"],
+        "timeout_ms": 20_000,
+        "subscription": true,
+        "allow_old_cli": true,
+    });
+    let mut adapter = dir.command("claude-cassette adapter");
+    let output = adapter.write_stdin(request.to_string()).assert();
+    output.stdout(contains(r#""ok":true"#));
+}

@@ -7,6 +7,7 @@ use super::is_on;
 use crate::protocol::auth::{Auth, Key, Login, Provider, Token};
 use crate::protocol::environment::BASE_URL;
 use crate::replay::context::Context;
+use crate::versions::Fact;
 
 const EMAIL: &str = "user@example.com";
 const ORGANIZATION: &str = "Example";
@@ -183,7 +184,11 @@ fn variable_line(context: &Context<'_>, label: &str, name: &str) -> Option<Strin
 
 /// The `account` in the answer to `initialize`.
 pub fn account(context: &Context<'_>, login: Login) -> Value {
-    let mut account = json!({ "apiProvider": provider_name(login) });
+    let mut account = json!({});
+    // Releases that ignore an unknown request have no `apiProvider`, and a host can tell them by it.
+    if !context.profile().lacks(Fact::UnknownRequestError) {
+        account["apiProvider"] = provider_name(login);
+    }
     if login.provider.is_some() {
         return account;
     }
