@@ -40,7 +40,7 @@ pub const BUGS: super::Bugs = &[
     ),
     (
         "restarts-its-deadline-at-each-line",
-        "false_success",
+        "false_success hang",
         "process/deadline-is-total",
     ),
     (
