@@ -349,3 +349,19 @@ fn a_folder_that_cannot_be_written_does_not_stop_the_turn() {
     dir.write("config", "a file");
     claude(&dir, "-p Hi").success().stdout("Yes\n");
 }
+
+#[test]
+fn a_text_recording_names_the_model_in_full() {
+    let dir = TestDir::new();
+    let lines = [
+        json!({"claude_cassette": 1, "source": "live"}),
+        json!({"run": 1, "ms": 0, "start": {"argv": ["-p", "hi", "--model", "haiku"]}}),
+        json!({"run": 1, "ms": 1, "stdout": "Hi.\n"}),
+        json!({"run": 1, "ms": 2, "exit": {"code": 0}}),
+    ];
+    dir.write("text.jsonl", lines.map(|line| format!("{line}\n")).concat());
+    let host = r#"claude -p hi --model haiku; cat "$CLAUDE_CONFIG_DIR"/projects/*/*"#;
+    let mut replay = dir.command("claude-cassette replay text.jsonl -- sh -c");
+    let printed = replay.arg(host).assert().success().stdout_text();
+    assert!(printed.contains(r#""model":"claude-haiku-"#), "{printed}");
+}

@@ -11,6 +11,7 @@ use crate::protocol::args::{Format, Printed};
 use crate::replay::context::Context;
 use crate::replay::front::control::Title;
 use crate::replay::front::inbox::Prompt;
+use crate::replay::front::settings::resolve_model;
 use crate::replay::store::index::hash;
 use crate::replay::store::tail::find_last;
 use crate::replay::transcript::rows::{Origin, Place};
@@ -51,7 +52,9 @@ impl Transcripts {
                 version: context.manifest.version.clone(),
                 ..Place::default()
             },
-            model: args.value("--model").unwrap_or("unknown").into(),
+            model: args
+                .value("--model")
+                .map_or("unknown".into(), resolve_model),
             permission_mode: args.value("--permission-mode").unwrap_or("default").into(),
             prompt_id: String::new(),
         };
