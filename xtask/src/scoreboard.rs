@@ -1,6 +1,7 @@
-//! `cargo xtask scoreboard`: runs the suite on the public clients, and writes docs/scoreboard.md.
+//! `cargo xtask scoreboard`: runs the suite on the published hosts and clients, and writes docs/scoreboard.md.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -8,6 +9,7 @@ use claude_cassette::__internal::conform::report;
 use claude_cassette::__internal::conform::report::{Format, Report, Status};
 
 use crate::clients::{CLIENTS, Client};
+use crate::hosts::{self, HOSTS};
 use crate::{sandbox, workspace};
 
 /// Cases on what the adapter decides, or on features that no adapter here offers.
@@ -38,7 +40,8 @@ const THE_CALLERS: &[&str] = &[
 
 const INTRODUCTION: &str = "# Scoreboard
 
-`cargo xtask scoreboard` makes this page. Each client runs behind its adapter in [`adapters/`](../adapters),
+`cargo xtask scoreboard` makes this page. The first three are published hosts, run as [black boxes](../xtask/hosts).
+Each of the others is a client library, behind its adapter in [`adapters/`](../adapters),
 which is as thin as the client's own docs suggest and claims no feature. It shows what a program gets
 if it adds nothing of its own, not how good a client is. With [error handling](adapters.md#start-from-one-of-these),
 both official SDKs fail no case.
@@ -52,9 +55,18 @@ both official SDKs fail no case.
 
 pub fn write() -> Result<()> {
     sandbox::enter(|| {
-        workspace::build().and_then(|()| CLIENTS.iter().try_for_each(Client::install))
+        workspace::build()?;
+        hosts::install()?;
+        CLIENTS.iter().try_for_each(Client::install)
     })?;
     let mut reports = Vec::new();
+    for host in &HOSTS {
+        if let Some(driver) = host.black_box {
+            let report = run_suite(host.name, &["--black-box".into()], &hosts::command(driver)?)?;
+            println!("{}: {}", host.name, report.summary());
+            reports.push(report);
+        }
+    }
     for client in CLIENTS {
         let mut report = conform(client, &[])?;
         let is_exempt = |id: &str| {
@@ -78,11 +90,17 @@ pub fn write() -> Result<()> {
 
 /// Runs the cases that match `filters`, or all, on one client.
 pub fn conform(client: &Client, filters: &[&str]) -> Result<Report> {
-    let mut command = Command::new(workspace::program()?);
-    command
-        .args(["conform", "--json", "--name", client.name])
-        .args(filters.iter().map(|filter| format!("--filter={filter}")));
-    let output = command.arg("--").args(client.adapter()?).output()?;
+    let options = Vec::from_iter(filters.iter().map(|filter| format!("--filter={filter}")));
+    run_suite(client.name, &options, &client.adapter()?)
+}
+
+fn run_suite(name: &str, options: &[String], host: &[PathBuf]) -> Result<Report> {
+    let output = Command::new(workspace::program()?)
+        .args(["conform", "--json", "--name", name])
+        .args(options)
+        .arg("--")
+        .args(host)
+        .output()?;
     serde_json::from_slice(&output.stdout)
         .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())
 }

@@ -13,50 +13,8 @@ use claude_cassette::__internal::sys;
 use tempfile::TempDir;
 
 use super::{Check, NEWEST, check, fetch_all, launcher, scratch};
-use crate::{hosts, workspace};
-
-/// A driver, and the script of the same name.
-struct Host {
-    name: &'static str,
-    driver: &'static str,
-    /// What differs from one of its calls to the next.
-    masks: &'static [&'static str],
-    /// What a run on the real CLI must show or leave, so that equal runs are not all failures.
-    proof: &'static [&'static str],
-}
-
-const HOSTS: [Host; 4] = [
-    Host {
-        name: "@agentclientprotocol/claude-agent-acp 0.117.1",
-        driver: "acp.mjs",
-        masks: &[],
-        proof: &[
-            r#""permission" "Write hello.txt""#,
-            r#""listed" true"#,
-            r#""user_message_chunk" "Write a greeting"#,
-            "+Hello.",
-        ],
-    },
-    Host {
-        name: "@ai-hero/sandcastle 0.13.0",
-        driver: "sandcastle.mjs",
-        masks: &[],
-        proof: &["HEAD -> main: Make it louder", "+HELLO!", "new mode 100755"],
-    },
-    Host {
-        name: "pydantic-ai-claude-code 0.8.1",
-        driver: "pydantic_ai_host.py",
-        masks: &["claude_(?:unstructured_output|structured_output|data_structure)_[0-9a-f]+"],
-        proof: &["Hello from the file.", "name='Paris', rivers=['Seine']"],
-    },
-    Host {
-        name: "ccusage 18.0.11",
-        driver: "ccusage.mjs",
-        masks: &[],
-        // The sum of the script's counts.
-        proof: &["totalTokens: 11367"],
-    },
-];
+use crate::hosts::{self, HOSTS, Host};
+use crate::workspace;
 
 pub fn prepare(_quick: bool) -> Result<()> {
     fetch_all(&[NEWEST])?;
