@@ -35,7 +35,7 @@ pub use platform::liveness::{Roster, kill};
 pub use platform::pipes::{
     Blocking, Pipe, has_standard_streams, identity_of, undelivered_bytes, wait_readable,
 };
-pub use platform::process::{adopt_orphans, die_with_parent, exec, kill_adopted};
+pub use platform::process::{adopt_orphans, die_with_parent, exec, kill_adopted, parent_is_asleep};
 pub use platform::signals::{
     Forwarder, Signal, exit_from_handler, on_signal, set_on_termination, survive_broken_pipes,
 };

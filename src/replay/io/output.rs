@@ -23,7 +23,7 @@ const MOST_PAUSES: u32 = 400;
 /// A host that has not read its output after this long is busy, and gets the request anyway.
 const LONGEST_WAIT_FOR_READER: Duration = Duration::from_secs(1);
 
-const BETWEEN_LOOKS_AT_READER: Duration = Duration::from_micros(20);
+pub(super) const BETWEEN_LOOKS_AT_HOST: Duration = Duration::from_micros(20);
 
 pub(super) struct Output<'a> {
     pub printer: Printer<'a>,
@@ -61,11 +61,14 @@ impl<'a> Output<'a> {
     fn let_host_catch_up(&mut self) {
         self.flush();
         let deadline = Instant::now() + LONGEST_WAIT_FOR_READER;
-        while sys::undelivered_bytes(&io::stdout()).is_ok_and(|bytes| bytes > 0)
-            && Instant::now() < deadline
-        {
-            std::thread::sleep(BETWEEN_LOOKS_AT_READER);
+        while !self.is_all_read() && Instant::now() < deadline {
+            std::thread::sleep(BETWEEN_LOOKS_AT_HOST);
         }
+    }
+
+    /// Whether the host has taken all that was flushed.
+    pub fn is_all_read(&self) -> bool {
+        sys::undelivered_bytes(&io::stdout()).unwrap_or(0) == 0
     }
 
     /// See [`Printer::perform`].

@@ -6,15 +6,20 @@
 use std::time::{Duration, Instant};
 
 use super::connection::Connection;
+use super::output::BETWEEN_LOOKS_AT_HOST;
 use super::stdin::State;
 use crate::decode::Json;
 use crate::protocol::messages::PromptState;
+use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Queueing;
+use crate::sys;
 
-/// How long a turn waits for a second prompt. A host with an open stdin pays for this, unless
-/// the turn has asked it something.
+/// The longest that a turn waits for a second prompt, while the host is busy.
 const WAIT_FOR_SECOND: Duration = Duration::from_millis(15);
+
+/// One look can miss a thread that another has just woken.
+const LOOKS_AT_IDLE_HOST: u32 = 2;
 
 /// How long it waits for each after that.
 const WAIT_FOR_NEXT: Duration = Duration::from_millis(100);
@@ -70,6 +75,7 @@ impl Connection<'_> {
         if self.inbox.queueing == Queueing::Off {
             return Ok(());
         }
+        self.await_second_prompt()?;
         let latest = Instant::now() + LONGEST_WAIT;
         let mut lines_seen = 0;
         let mut bytes_seen = 0;
@@ -81,7 +87,7 @@ impl Connection<'_> {
                 }
             }
             lines_seen = self.stdin.lines.len();
-            let Some(Awaited::Second(end) | Awaited::Next(end)) = self.prompt_wait.awaited else {
+            let Some(Awaited::Next(end)) = self.prompt_wait.awaited else {
                 break;
             };
             if self.stdin.state == State::Closed || !self.read_until(Some(end.min(latest)))? {
@@ -91,6 +97,29 @@ impl Connection<'_> {
         // Requests stay unanswered for now: an interrupt must not cut short a turn that has ended.
         self.receive_while(|own| own.stdin.lines.front().is_some_and(|line| is_prompt(line)))?;
         self.prompt_wait.awaited = None;
+        Ok(())
+    }
+
+    /// Reads until a prompt comes, or the host is seen to wait for the turn.
+    fn await_second_prompt(&mut self) -> Flow {
+        let Some(Awaited::Second(end)) = self.prompt_wait.awaited else {
+            return Ok(());
+        };
+        self.output.flush_whole_lines();
+        let mut idle_looks = 0;
+        while idle_looks < LOOKS_AT_IDLE_HOST
+            && Instant::now() < end
+            && self.stdin.state != State::Closed
+            && !self.stdin.lines.iter().any(|line| is_prompt(line))
+        {
+            if self.output.is_all_read() && sys::parent_is_asleep() {
+                idle_looks += 1;
+            } else {
+                idle_looks = 0;
+            }
+            let read = self.stdin.read(BETWEEN_LOOKS_AT_HOST, self.journal);
+            read.map_err(Failure::machine("read its stdin"))?;
+        }
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! This process and its children.
 
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
@@ -67,11 +68,17 @@ fn children() -> Vec<Pid> {
         .collect()
 }
 
-/// The line in `/proc` reads `PID (NAME) STATE PARENT …`, and the name may hold any character.
 fn parent_of(pid: Pid) -> Option<Pid> {
-    let status = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    let (_, after_name) = status.rsplit_once(')')?;
-    parse_pid(after_name.split_whitespace().nth(1)?)
+    let folder = format!("/proc/{}", pid.as_raw_nonzero());
+    parse_pid(&stat_field(Path::new(&folder), 1)?)
+}
+
+/// A field after the name in a `stat` file, which reads `PID (NAME) STATE PARENT …`. The name may
+/// hold any character.
+fn stat_field(folder: &Path, position: usize) -> Option<String> {
+    let stat = fs::read_to_string(folder.join("stat")).ok()?;
+    let (_, after_name) = stat.rsplit_once(')')?;
+    after_name.split_whitespace().nth(position).map(Into::into)
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {
@@ -82,4 +89,16 @@ fn parse_pid(text: &str) -> Option<Pid> {
 pub(super) fn wait_without_reaping(pid: Pid) {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
     let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
+}
+
+/// Whether every thread of the parent process is known to be asleep. Only Linux tells.
+pub fn parent_is_asleep() -> bool {
+    let parent = std::os::unix::process::parent_id();
+    let Ok(threads) = fs::read_dir(format!("/proc/{parent}/task")) else {
+        return false;
+    };
+    let mut states = threads
+        .flatten()
+        .map(|thread| stat_field(&thread.path(), 0));
+    states.all(|state| state.as_deref() == Some("S"))
 }
