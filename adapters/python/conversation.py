@@ -13,8 +13,6 @@ from process import GRACE_SECONDS
 from spending import Ledger
 from turn import Turn
 
-UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-
 
 class Conversation:
     def __init__(self, request: Request) -> None:
@@ -32,9 +30,7 @@ class Conversation:
             turn = await self._attempt(position)
 
         reply = turn.reply()
-        # `--resume` also takes a title, but `--session-id` takes only a UUID.
-        is_mismatch = reply.retry == "other_session_mode"
-        if is_mismatch and self._session and UUID.fullmatch(self._session["id"]):
+        if reply.retry == "other_session_mode" and self._session:
             await self.close()
             self._session = session_after(reply, self._session["id"])
             reply = (await self._attempt(position)).reply()

@@ -7,8 +7,6 @@ import { GRACE_MS } from "./process.js";
 import { Ledger } from "./spending.js";
 import { Turn } from "./turn.js";
 
-const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
-
 export class Conversation {
   readonly #request: Request;
   readonly #ledger = new Ledger();
@@ -28,8 +26,7 @@ export class Conversation {
     if (wasRunning && !turn.hasBegun && !turn.wasStopped) turn = await this.#attempt(position);
 
     let reply = turn.reply();
-    // `--resume` also takes a title, but `--session-id` takes only a UUID.
-    if (reply.retry === "other_session_mode" && this.#session && UUID.test(this.#session.id)) {
+    if (reply.retry === "other_session_mode" && this.#session) {
       await this.close();
       this.#session = sessionAfter(reply, this.#session.id);
       reply = (await this.#attempt(position)).reply();
