@@ -61,9 +61,9 @@ fn check_finds_a_secret_under_a_telling_name_or_from_a_variable() {
 #[test]
 fn no_report_holds_the_hosts_secrets_or_half_of_one() {
     let dir = TestDir::new();
-    // The padding puts the second value across the end of an excerpt.
-    let host = r#"printf 'using %s %465s %s\n' $MY_TOKEN . $MY_TOKEN >&2
-        claude -p "$1" </dev/null; exit 0"#;
+    // The padding puts the first value across the start of the part of stderr that is shown.
+    let host = r#"claude -p "$1" </dev/null ||
+        printf '%s %262s using %s\n' $MY_TOKEN . $MY_TOKEN >&2"#;
     let conform = "claude-cassette conform --black-box --filter api/overloaded --report r.html \
         --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN";
     let shown = dir
@@ -76,10 +76,10 @@ fn no_report_holds_the_hosts_secrets_or_half_of_one() {
         .to_vec();
     texts.push(shown.code(1).stdout_text());
     for text in texts {
-        assert!(
-            text.contains("api-key") && !text.contains("k3Jx") && !text.contains("Zq81"),
-            "{text}"
-        );
+        assert!(text.contains("api-key"), "{text}");
+        for piece in ["k3Jx", "08Rt", "Zq81"] {
+            assert!(!text.contains(piece), "{text}");
+        }
     }
     assert!(dir.read("r.json").contains("using <cassette:env:MY_TOKEN>"));
 }
