@@ -3,7 +3,7 @@
 use strum::IntoEnumIterator;
 
 use super::connection::Connection;
-use super::startup::await_end_of_stdin;
+use super::first_input::await_end_of_stdin;
 use crate::protocol::args::Args;
 use crate::replay::effects::mcp_files::McpFiles;
 use crate::replay::failure::Failure;

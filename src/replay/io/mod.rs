@@ -10,6 +10,8 @@ mod configuration;
 mod connection;
 mod control;
 mod debug_log;
+mod failed_start;
+mod first_input;
 mod live_mcp;
 mod masked_values;
 mod mcp_command;
@@ -107,7 +109,9 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
 fn answer(connection: &mut Connection<'_>, route: Route, argv: &[String]) -> Flow<Exit> {
     let refusal = settings_refusal(argv, &connection.context.cwd);
     match (route, refusal) {
-        (Route::Turns(_), Some(message)) => startup::refuse(&mut Turns::new(connection)?, &message),
+        (Route::Turns(_), Some(message)) => {
+            failed_start::refuse(&mut Turns::new(connection)?, &message)
+        }
         (_, Some(message)) => Ok(connection.refuse(&message)),
         (Route::Turns(_), None) => startup::run_turns(Turns::new(connection)?),
         (Route::Done(printed), None) => Ok(connection.print(printed)),
