@@ -13,6 +13,7 @@ use crate::cassette::Mask;
 use crate::redact::placeholder::{CWD, CWD_AND_HOME, Folder, HOME, SECRET, TEMP};
 use crate::redact::{Scrubber, without_masked_text};
 use crate::replay::journal::Call;
+use crate::util::git::git_root;
 
 /// The folder in which the test was started.
 const PROJECT: Folder = Folder {
@@ -84,7 +85,7 @@ impl Surroundings {
         let mut other_folders = vec![(project.clone(), PROJECT)];
         other_folders.extend(env::home_dir().map(|home| (home, HOME)));
         other_folders.extend(host_env.get("HOME").map(|home| (home.into(), HOME)));
-        let repository = project.ancestors().find(|dir| dir.join(".git").exists());
+        let repository = git_root(&project);
         other_folders.extend(repository.map(|root| (root.into(), REPOSITORY)));
         let mut temporary_folders = vec![env::temp_dir()];
         temporary_folders.extend(SHARED_TEMPORARY_FOLDERS.map(PathBuf::from));

@@ -322,3 +322,9 @@ impl Git {
 pub fn is_work_tree(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").is_file()
 }
+
+/// The nearest folder at or above `folder` that has a `.git`.
+pub fn git_root(folder: &Path) -> Option<&Path> {
+    let mut above = folder.ancestors();
+    above.find(|folder| folder.join(".git").exists())
+}

@@ -14,6 +14,7 @@ use crate::replay::context::Context;
 use crate::replay::front::mcp::{Approval, Scope, StoredServer, check_entry};
 use crate::replay::store::StateDir;
 use crate::sys;
+use crate::util::git::git_root;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
 use crate::util::json_document::with_member;
 use crate::util::uuid::new_uuid;
@@ -130,7 +131,7 @@ impl<'a> McpFiles<'a> {
 
     fn project_key(&self) -> String {
         let cwd = &self.context.cwd;
-        settings::git_root(cwd).unwrap_or(cwd).display().to_string()
+        git_root(cwd).unwrap_or(cwd).display().to_string()
     }
 }
 

@@ -10,6 +10,7 @@ use crate::decode::Json;
 use crate::protocol::environment::CONFIG_DIR;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::replay::context::Context;
+use crate::util::git::git_root;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
 use crate::versions::Fact;
 
@@ -218,12 +219,6 @@ pub fn is_trusted(context: &Context<'_>) -> bool {
     let config: Value = text.parse().unwrap_or_default();
     let mut folders = context.cwd.ancestors().filter_map(Path::to_str);
     folders.any(|folder| config["projects"][folder]["hasTrustDialogAccepted"] == true)
-}
-
-pub fn git_root(folder: &Path) -> Option<&Path> {
-    folder
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())
 }
 
 fn is_tracked(path: &Path) -> bool {

@@ -17,6 +17,7 @@ use crate::replay::store::tail::find_last;
 use crate::replay::transcript::rows::{Origin, Place};
 use crate::replay::transcript::saved::SavedRow;
 use crate::replay::transcript::{Transcript, Turn, location};
+use crate::util::git::git_root;
 use crate::util::uuid::is_uuid;
 
 /// The rows are written at least once in this many bytes of events, as stdout is.
@@ -301,8 +302,7 @@ fn ends_in_newline(path: &Path) -> bool {
 /// The branch that is checked out in `cwd`. The CLI writes `HEAD` where there is none.
 fn git_branch(cwd: &Path) -> String {
     let branch = || {
-        let mut candidates = cwd.ancestors().map(|folder| folder.join(".git"));
-        let mut git = candidates.find(|path| path.exists())?;
+        let mut git = git_root(cwd)?.join(".git");
         // In a worktree, `.git` is a file that names the folder.
         if let Ok(link) = fs::read_to_string(&git) {
             git = git.parent()?.join(link.strip_prefix("gitdir:")?.trim());

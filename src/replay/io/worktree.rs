@@ -13,6 +13,7 @@ use crate::replay::effects::settings;
 use crate::replay::effects::worktree::Repository;
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::{Flow, Stop};
+use crate::util::git::git_root;
 use crate::util::uuid::new_uuid;
 
 /// Enters the worktree that `--worktree` asks for, if the call has that flag.
@@ -33,7 +34,7 @@ pub(super) fn enter(turns: &mut Turns<'_, '_>, text_prompt: Option<&str>) -> Flo
     };
     let connection = &mut *turns.connection;
     if !may_change_files(context) {
-        let root = settings::git_root(&context.cwd).unwrap_or(&context.cwd);
+        let root = git_root(&context.cwd).unwrap_or(&context.cwd);
         let name = choose_name(context, root, recorded_name);
         return move_into(connection, worktree::folder(root, &name));
     }
