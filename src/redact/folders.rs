@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use super::escapes::ends_in_escape;
 use super::placeholder::{self, CWD, CWD_AND_HOME, Folder, HOME, Spelling};
 
 /// The folders of one call, under all their names.
@@ -115,12 +116,12 @@ fn starts_path(before: &str) -> bool {
     const METHODS: [&str; 7] = [
         "GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ",
     ];
-    // An escaped line break or tab, the scheme of a URL with no host, and an ellipsis.
-    const OPENERS: [&str; 5] = ["\\n", "\\r", "\\t", "://", "..."];
+    // The scheme of a URL with no host, and an ellipsis.
+    const OPENERS: [&str; 2] = ["://", "..."];
     if METHODS.iter().any(|method| before.ends_with(method)) {
         return false;
     }
-    if OPENERS.iter().any(|opener| before.ends_with(opener)) || ends_in_colour(before) {
+    if OPENERS.iter().any(|opener| before.ends_with(opener)) || ends_in_escape(before) {
         return true;
     }
     let mut backwards = before.chars().rev();
@@ -137,14 +138,6 @@ fn starts_path(before: &str) -> bool {
         };
     }
     !is_name_character(last) && !".~<})".contains(last)
-}
-
-fn ends_in_colour(before: &str) -> bool {
-    let Some(rest) = before.strip_suffix('m') else {
-        return false;
-    };
-    rest.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';')
-        .ends_with("\x1b[")
 }
 
 fn ends_name(after: &str) -> bool {

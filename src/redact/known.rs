@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Kind;
+use super::escapes::ends_in_escape;
 
 /// A value is looked up by this many of its first bytes, so none may be shorter.
 const START: usize = 4;
@@ -117,8 +118,6 @@ fn filter_place(start: &[u8; START]) -> (usize, u64) {
 fn is_whole_word(text: &str, span: &Range<usize>) -> bool {
     let continues = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let before = &text[..span.start];
-    let follows_escape = ["\\n", "\\r", "\\t"]
-        .iter()
-        .any(|escape| before.ends_with(escape));
-    (follows_escape || !before.ends_with(continues)) && !text[span.end..].starts_with(continues)
+    let starts_word = !before.ends_with(continues) || ends_in_escape(before);
+    starts_word && !text[span.end..].starts_with(continues)
 }

@@ -8,6 +8,7 @@ mod audit;
 mod deltas;
 mod detect;
 mod effect;
+mod escapes;
 mod fields;
 mod folders;
 mod known;

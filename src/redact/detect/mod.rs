@@ -20,6 +20,7 @@ pub(super) use assignment::secrets_in_field;
 use private_key::KeyBlock;
 
 use super::Kind;
+use super::escapes::{Uncoloured, escape_length, may_start_escape};
 
 /// Where a text holds a secret.
 pub(super) struct Secret {
@@ -44,6 +45,21 @@ struct Word<'a> {
 
 /// The secrets in `text`. They may overlap.
 pub(super) fn secrets_in(text: &str, context: &mut Context) -> Vec<Secret> {
+    let Some(uncoloured) = Uncoloured::of(text) else {
+        return scan(text, context);
+    };
+    // A colour may be all that parts a token from the word before it, and it may also stand
+    // between a name and its value. So the text is read both ways.
+    let mut secrets = scan(text, &mut context.clone());
+    secrets.retain(|secret| secret.kind == Kind::Token);
+    for Secret { span, kind } in scan(&uncoloured.text, context) {
+        let span = uncoloured.coloured_span(span);
+        secrets.push(Secret { span, kind });
+    }
+    secrets
+}
+
+fn scan(text: &str, context: &mut Context) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut add = |kind: Kind, spans: &mut dyn Iterator<Item = Range<usize>>| {
         secrets.extend(spans.map(|span| Secret { span, kind }));
@@ -73,7 +89,7 @@ fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
     let bytes = text.as_bytes();
     let mut end = 0;
     std::iter::from_fn(move || {
-        let mut start = end + bytes[end..].iter().position(|byte| is_word_byte(*byte))?;
+        let mut start = next_word_start(text, end)?;
         end = start + run_length(&text[start..], is_word_byte);
         // The letter of an escaped line break or tab is no part of the word after it.
         let follows_backslash = start > 0 && bytes[start - 1] == b'\\';
@@ -82,6 +98,18 @@ fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
         }
         Some(Word { text, start, end })
     })
+}
+
+fn next_word_start(text: &str, mut at: usize) -> Option<usize> {
+    let bytes = text.as_bytes();
+    loop {
+        let is_wanted = |byte: &u8| is_word_byte(*byte) || may_start_escape(*byte);
+        at += bytes[at..].iter().position(is_wanted)?;
+        if is_word_byte(bytes[at]) {
+            return Some(at);
+        }
+        at += escape_length(&text[at..]).unwrap_or(1);
+    }
 }
 
 fn is_word_byte(byte: u8) -> bool {

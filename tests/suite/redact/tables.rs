@@ -14,7 +14,8 @@ fn rows(table: &str) -> Vec<String> {
     let rows = table
         .lines()
         .filter(|row| !row.is_empty() && !row.starts_with("# "));
-    rows.map(|row| row.replace('⏎', "\n")).collect()
+    rows.map(|row| row.replace('⏎', "\n").replace('␛', "\x1b"))
+        .collect()
 }
 
 /// The row with made-up secrets in it, and those secrets.
