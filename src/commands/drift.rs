@@ -15,8 +15,6 @@ use crate::record::Results;
 use crate::util::exit_code;
 use crate::util::text::printable;
 
-const UNREPEATABLE: &str = "ends differently offline, even on the release that recorded it";
-
 /// Show what a release changes in your cassettes. It runs offline, and costs no tokens
 #[derive(clap::Args)]
 #[command(
@@ -53,11 +51,11 @@ impl Drift {
             let new = drift::rerecord(old, &launcher, &permit).context(name.clone())?;
             let mut expected = old.clone();
             let mut unrepeatable = Vec::new();
-            if baseline::is_in_doubt(old, &new)
-                && let Some(own) = own_release(old, may_download)
-            {
-                let repeated = drift::rerecord(old, &own, &permit).context(name.clone())?;
-                unrepeatable = baseline::replace_unrepeatable(&mut expected, repeated);
+            if baseline::is_in_doubt(old, &new) {
+                let repeated = on_own_release(old, &new, may_download, &permit);
+                if let Some(repeated) = repeated.context(name.clone())? {
+                    unrepeatable = baseline::replace_unrepeatable(&mut expected, repeated);
+                }
             }
             let old_output = drift::cli_side(&expected);
             let new_output = drift::cli_side(&new);
@@ -72,16 +70,15 @@ impl Drift {
                     "breaking": findings.breaking,
                     "added": findings.added,
                     "other": findings.other,
-                    "unrepeatable_runs": unrepeatable,
+                    "unrepeatable_runs": Vec::from_iter(unrepeatable.iter().map(|(number, _)| number)),
                 });
                 writeln!(out, "{line}")?;
             } else {
                 print_findings(name, &findings, out)?;
-                for number in &unrepeatable {
-                    writeln!(
-                        out,
-                        "  run {number} {UNREPEATABLE}, so the two offline runs were compared"
-                    )?;
+                for (number, cause) in &unrepeatable {
+                    let note =
+                        format!("run {number} {cause}, so the two offline runs were compared");
+                    writeln!(out, "  {}", printable(&note))?;
                 }
             }
             out.flush()?;
@@ -89,8 +86,8 @@ impl Drift {
                 continue;
             }
             if self.update {
-                if let Some(number) = unrepeatable.first() {
-                    bail!("{name} is not updated: run {number} {UNREPEATABLE}");
+                if let Some((number, cause)) = unrepeatable.first() {
+                    bail!("{name} is not updated: run {number} {cause}");
                 }
                 update(name, old, &new)?;
             } else if !findings.breaking.is_empty() {
@@ -119,6 +116,22 @@ impl Drift {
     }
 }
 
+/// What the release that recorded `old` makes of it offline, if that release is at hand.
+fn on_own_release(
+    old: &Cassette,
+    new: &Cassette,
+    may_download: bool,
+    permit: &Permit,
+) -> Result<Option<Cassette>> {
+    if old.header.cli.is_some() && old.header.cli == new.header.cli {
+        return Ok(Some(new.clone()));
+    }
+    match own_release(old, may_download) {
+        Some(launcher) => drift::rerecord(old, &launcher, permit).map(Some),
+        None => Ok(None),
+    }
+}
+
 /// The published release that recorded `cassette`, if it is in the cache or may be fetched.
 fn own_release(cassette: &Cassette, may_download: bool) -> Option<Launcher> {
     let version = cassette.header.cli.as_deref()?.parse().ok()?;
@@ -128,7 +141,7 @@ fn own_release(cassette: &Cassette, may_download: bool) -> Option<Launcher> {
     let fetched = download::fetch(&version);
     if let Err(error) = &fetched {
         tell(&format!(
-            "a changed failure counts as drift without a try on its own release: {error:#}"
+            "the change counts as drift without a try on its own release: {error:#}"
         ));
     }
     fetched.ok()

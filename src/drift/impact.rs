@@ -97,6 +97,15 @@ impl Findings {
     }
 }
 
+/// Whether `new`, which is `old` recorded again, has a change that can break a host.
+pub(super) fn can_break_a_host(old: &Run, new: &Run, source: Source) -> bool {
+    let comparison = Comparison::new(old, new, source);
+    let changes = comparison.old.changes(&comparison.new);
+    changes
+        .iter()
+        .any(|change| comparison.impact(change) == Impact::Breaking)
+}
+
 struct Comparison {
     old: Shape,
     new: Shape,

@@ -148,3 +148,31 @@ fn an_event_fails_only_if_it_is_lost_and_the_mock_cannot_explain_that() {
         assert_ne!(report["differences"], json!([]));
     }
 }
+
+#[test]
+fn a_variable_that_the_cassette_does_not_keep_is_no_drift() {
+    let dir = TestDir::new();
+    install_printing(&dir, "2.1.1", &[result_with(json!({}))]);
+    let write_cassette = |script_env: &[&str]| {
+        let lines = [
+            json!({"claude_cassette": 1, "source": "scripted", "cli": "2.1.1", "script_env": script_env}),
+            json!({"run": 1, "start": {"argv": ["-p", "hi", "--output-format", "json"]}}),
+            json!({"run": 1, "stdout": result_with(json!({"process_turn_index": 1}))}),
+            json!({"run": 1, "exit": {"code": 0}}),
+        ];
+        dir.write("c", lines.map(|line| format!("{line}\n")).concat());
+    };
+
+    write_cassette(&["CLAUDE_CODE_REMOTE"]);
+    let recorded = dir.read("c");
+    dir.cli("drift c --claude ./real --update")
+        .success()
+        .stdout(contains("c: no drift"))
+        .stdout(contains("run 1 was recorded with CLAUDE_CODE_REMOTE"));
+    assert_eq!(dir.read("c"), recorded);
+
+    write_cassette(&[]);
+    dir.cli("drift c --claude ./real")
+        .code(1)
+        .stdout(contains("- field result/success .process_turn_index"));
+}

@@ -235,6 +235,7 @@ fn drift_and_its_mock() -> Result<()> {
         expect(cassette_tool(dir.path())?.args(args), code, words)
     };
     drift("limit/spending", NEWEST, 0, &["ends differently offline"])?;
+    drift("session/remote", NEWEST, 0, &["with CLAUDE_CODE_REMOTE"])?;
     drift("text/continued", NEWEST, 0, &["no drift"])?;
     // This release asks the model once more after StructuredOutput, and lacks newer fields.
     let printed = drift("structured/ok", "2.1.100", 1, &["+ stdout assistant/text"])?;
