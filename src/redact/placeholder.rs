@@ -20,6 +20,9 @@ pub const ORGANIZATION: &str = "<cassette:organization>";
 /// The name or an id of the account's user.
 pub const ACCOUNT: &str = "<cassette:account>";
 
+/// `NAME <EMAIL>` of the user who recorded, in a commit's message.
+pub const GIT_USER: &str = "<cassette:git-user>";
+
 /// [`PREFIX`] itself, where a prompt or an answer held it.
 pub const LITERAL: &str = "<cassette:literal>";
 
@@ -89,7 +92,7 @@ pub(super) enum Meaning<'a> {
     DashedPath(Folder),
     Variable(&'a str),
     Literal,
-    /// The name of the account or its organisation, which may have spaces.
+    /// The name of the account, its organisation or git's user, which may have spaces.
     Name,
     /// A secret or an e-mail address, which nothing can put back.
     Hidden,
@@ -143,7 +146,7 @@ fn meaning_of(name: &str) -> Option<Meaning<'_>> {
     }
     if is(LITERAL) {
         Some(Meaning::Literal)
-    } else if is(ORGANIZATION) || is(ACCOUNT) {
+    } else if is(ORGANIZATION) || is(ACCOUNT) || is(GIT_USER) {
         Some(Meaning::Name)
     } else if is(SECRET) || is(EMAIL) {
         Some(Meaning::Hidden)

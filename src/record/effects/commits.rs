@@ -6,6 +6,7 @@ use super::describe::Describer;
 use super::history::Refs;
 use super::snapshot::{Snapshot, Transition};
 use crate::cassette::effect::{Commit, Content, FileChange, Person};
+use crate::redact::placeholder::GIT_USER;
 use crate::sys::Node;
 use crate::util::git::{Blob, Git, SUBMODULE_MODE};
 
@@ -65,6 +66,15 @@ pub(super) fn differences(
     Ok(differences)
 }
 
+/// `git commit --signoff` and trailers such as `Co-authored-by` put the user in the message.
+fn without_user(message: &str, refs: &Refs, describer: &mut Describer<'_>) -> String {
+    let mut redacted = describer.text(message);
+    for identity in refs.identities.iter().filter(|own| message.contains(*own)) {
+        redacted = redacted.replace(&describer.text(identity), GIT_USER);
+    }
+    redacted
+}
+
 /// `refs` are those from the start of the turn, and `after` is the folder at its end.
 pub(super) fn describe(
     id: &str,
@@ -91,7 +101,7 @@ pub(super) fn describe(
         parents: object.values("parent").map(String::from).collect(),
         author: person("author"),
         committer: person("committer"),
-        message: describer.text(&object.message),
+        message: without_user(&object.message, refs, describer),
         files: Vec::new(),
     };
 

@@ -43,9 +43,10 @@ impl Refs {
         let mut refs = Refs::default();
         let git = &lister.git;
         for variable in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
-            let identity = git.answer(&["var", variable]).unwrap_or_default();
-            refs.identities
-                .push(commits::without_date(&identity).into());
+            if let Some(identity) = git.answer(&["var", variable]) {
+                refs.identities
+                    .push(commits::without_date(&identity).into());
+            }
         }
         if !lister.is_repository {
             return Ok(refs);

@@ -76,6 +76,23 @@ fn the_configured_user_is_the_live_one_and_another_author_is_kept() {
 }
 
 #[test]
+fn a_sign_off_is_the_live_users() {
+    let twins = in_repository("git commit -q --allow-empty --signoff -m own");
+    twins.record().success();
+    twins.dir.cli("check c").success();
+    let cassette = twins.dir.read("c");
+    assert!(
+        !cassette.contains("Owner") && !cassette.contains("one@"),
+        "{cassette}"
+    );
+    twins.replay().success();
+    assert_eq!(
+        twins.sh("two", "git log -1 --format=%b"),
+        "Signed-off-by: Owner of two <two@example.com>\n\n"
+    );
+}
+
+#[test]
 fn hashes_in_the_output_and_in_files_are_the_live_ones() {
     let cli = r#"if [ $2 = first ]; then
   git commit -q --allow-empty -m one; git rev-parse HEAD > note; git add note; git commit -qm "After $(git log -1 --format=%h)"

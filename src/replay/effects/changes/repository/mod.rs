@@ -14,6 +14,7 @@ use super::content::{self, is_recorded, live_path, live_text};
 use super::files::conflict;
 use super::{Refusal, Result};
 use crate::cassette::effect::{Commit, Content, FileChange, GitChange, HEAD, Person};
+use crate::redact::placeholder::GIT_USER;
 use crate::replay::context::Context;
 use crate::sys::Node;
 use crate::util::git::{Blob, Git, is_work_tree};
@@ -92,7 +93,8 @@ impl Repository {
         final_file: FinalFile<'_>,
     ) -> Result<String> {
         let parents: Vec<_> = commit.parents.iter().map(|id| &*ids[id]).collect();
-        let message = live_text(context, &commit.message)?;
+        let message = commit.message.replace(GIT_USER, &self.committer.person);
+        let message = live_text(context, &message)?;
         let mut stream = format!(
             "commit {SCRATCH_BRANCH}\nmark :1\nauthor {}\ncommitter {}\ndata {}\n{message}\n",
             self.author.line(context, commit.author.as_ref())?,
