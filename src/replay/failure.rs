@@ -144,7 +144,7 @@ impl Failure {
                 ignore_or_record(std::slice::from_ref(difference.as_ref()), record)
             }
             Failure::Host(HostFailure::OtherFolder { .. }) => format!(
-                "Start the test from the files that the recording started from, or record again with {record}. If the host itself writes that file during a turn, list it in .gitignore first."
+                "Start the test from the files that the recording started from, or record again with {record}. If the host itself writes a file in that folder during a turn, list it in .gitignore first."
             ),
             Failure::Host(HostFailure::AllPlayed { .. }) => {
                 "Name one more cassette, or add --repeat.".into()

@@ -39,8 +39,10 @@ pub(crate) enum RuleError {
     Ref(String),
     #[error("`{}` is not a base or an earlier commit of this line", excerpt(.0, 200))]
     Commit(String),
-    #[error("the `after` of `{}` is not valid there", excerpt(.0, 200))]
-    Content(String),
+    #[error("the `after` of `{}` {}", excerpt(.0, 200), .1)]
+    Content(String, &'static str),
+    #[error("the `sha256` of `{}` is not 64 digits of lower-case hex", excerpt(.0, 200))]
+    Fingerprint(String),
     #[error("`{}` is over the limit of {} MiB for a file", excerpt(.0, 200), MOST_FILE_BYTES >> 20)]
     FileTooLarge(String),
     #[error("the effects are over the limit of {} MiB", MOST_BYTES >> 20)]
@@ -87,11 +89,19 @@ impl Budget {
         {
             return Err(RuleError::Mode(mode.clone()));
         }
-        let not_valid = || RuleError::Content(path.clone());
+        if let Some(before) = &change.before
+            && !is_sha256(&before.sha256)
+        {
+            return Err(RuleError::Fingerprint(path.clone()));
+        }
+        let not_valid = |why| RuleError::Content(path.clone(), why);
         let bytes = match &change.after {
             Content::Deleted => 0,
             Content::Text(text) => text.len(),
-            Content::Base64(text) => BASE64_STANDARD.decode(text).map_err(|_| not_valid())?.len(),
+            Content::Base64(text) => match BASE64_STANDARD.decode(text) {
+                Ok(bytes) => bytes.len(),
+                Err(_) => return Err(not_valid("is not valid base64")),
+            },
             Content::Edits(edits) if change.before.is_some() => {
                 edits.iter().map(|edit| edit.new.len()).sum()
             }
@@ -99,7 +109,10 @@ impl Budget {
             Content::Link(target) => check_link(path, target).map(|()| 0)?,
             Content::AsFile if place != Place::Folder => 0,
             Content::AsHead if place == Place::Index => 0,
-            _ => return Err(not_valid()),
+            Content::Edits(_) => return Err(not_valid("has edits, which need a `before`")),
+            Content::MovedFrom(_) => return Err(not_valid("cannot be a move in git's part")),
+            Content::AsFile => return Err(not_valid("can be `as_file` only in git's part")),
+            Content::AsHead => return Err(not_valid("can be `as_head` only in the index")),
         };
         if bytes > MOST_FILE_BYTES {
             return Err(RuleError::FileTooLarge(path.clone()));
@@ -227,6 +240,11 @@ fn is_one_word(name: &str) -> bool {
     !name.contains("..") && !name.contains(|c: char| c == ' ' || c.is_control())
 }
 
+fn is_sha256(text: &str) -> bool {
+    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    text.len() == 64 && text.bytes().all(is_digit)
+}
+
 fn check_id(id: &str) -> Result {
     if matches!(id.len(), 40 | 64) && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         Ok(())
@@ -269,6 +287,25 @@ mod tests {
         ];
         for path in outside.into_iter().chain(in_git) {
             assert!(check_path(path).is_err(), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_change_that_cannot_be_made_is_told_why() {
+        use serde_json::json;
+        for (mut change, cause) in [
+            (json!({"after": {"base64": "!"}}), "not valid base64"),
+            (json!({"after": {"edits": []}}), "need a `before`"),
+            (json!({"after": "as_head"}), "only in the index"),
+            (
+                json!({"after": "deleted", "before": {"sha256": "abc"}}),
+                "not 64 digits",
+            ),
+        ] {
+            change["path"] = "a".into();
+            let effect = Effect::File(serde_json::from_value(change).unwrap());
+            let error = Budget::default().admit(&effect).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
         }
     }
 

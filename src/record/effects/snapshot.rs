@@ -262,7 +262,7 @@ impl Snapshot {
         }
         for path in later.nested.difference(&self.nested) {
             describer.leave_out(&format!(
-                "the new repository or work tree {path}, apart from a repository's files"
+                "what git keeps for the new {path}, and its files too if it is a linked work tree"
             ));
         }
         for path in later.files.keys() {

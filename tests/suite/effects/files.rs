@@ -102,13 +102,24 @@ fn an_unexpected_file_is_left_alone_and_nothing_is_written() {
         ("echo mine > deleted", "deleted"),
         ("echo mine > empty", "empty"),
         ("echo mine >> big", "big"),
-        ("rm changed", "changed"),
         ("echo mine > folder/mine", "folder"),
     ] {
         let twins = Twins::new(FILES, WORK);
         twins.record().success();
         let before = twins.sh("two", &format!("{difference}\n{}", super::STATE));
         let message = format!("{path} is neither as it was before");
+        twins.replay().code(125).stderr(contains(message));
+        assert_eq!(twins.sh("two", super::STATE), before);
+    }
+}
+
+#[test]
+fn a_missing_file_is_called_missing_and_nothing_is_written() {
+    for path in ["changed", "moved"] {
+        let twins = Twins::new(FILES, WORK);
+        twins.record().success();
+        let before = twins.sh("two", &format!("rm {path}\n{}", super::STATE));
+        let message = format!("{path}, which the recorded turn changed, is missing");
         twins.replay().code(125).stderr(contains(message));
         assert_eq!(twins.sh("two", super::STATE), before);
     }

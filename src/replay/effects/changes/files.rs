@@ -1,7 +1,7 @@
 //! Works out what a turn's effects make of the live files, and writes nothing.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -83,7 +83,7 @@ struct Planner<'a> {
     /// Each deleted file that may yet be moved: how it is known, and the file if it was still there.
     deleted: BTreeMap<String, (Option<&'a Fingerprint>, Option<Rc<Node>>)>,
     /// The paths whose latest change did not fit. A file may be as a later change leaves it.
-    misfits: BTreeSet<String>,
+    misfits: BTreeMap<String, Refusal>,
     /// The size of all that the steps write.
     bytes: usize,
 }
@@ -105,7 +105,7 @@ impl FilePlan {
                 planned: BTreeMap::new(),
             },
             deleted: BTreeMap::new(),
-            misfits: BTreeSet::new(),
+            misfits: BTreeMap::new(),
             bytes: 0,
         };
         for effect in effects {
@@ -117,8 +117,8 @@ impl FilePlan {
             };
             planner.plan.steps.push(step);
         }
-        match planner.misfits.first() {
-            Some(path) => Err(conflict(path)),
+        match planner.misfits.pop_first() {
+            Some((_, refusal)) => Err(refusal),
             None => Ok(planner.plan),
         }
     }
@@ -170,7 +170,14 @@ impl<'a> Planner<'a> {
             None
         };
         let Some(new) = new.map(Rc::new) else {
-            self.misfits.insert(path);
+            let refusal = match (&*old, &change.after) {
+                (Node::Absent, Content::MovedFrom(source)) => {
+                    missing(&live_path(self.context, source)?)
+                }
+                (Node::Absent, _) => missing(&path),
+                _ => conflict(&path),
+            };
+            self.misfits.insert(path, refusal);
             return Ok(Step::Nothing);
         };
         self.misfits.remove(&path);
@@ -280,6 +287,13 @@ pub(super) fn has_same_content(one: &Node, other: &Node) -> bool {
         (Node::File { bytes: one, .. }, Node::File { bytes: other, .. }) => one == other,
         _ => one == other,
     }
+}
+
+fn missing(path: &str) -> Refusal {
+    let path = excerpt(path, 200);
+    Refusal::Unexpected(format!(
+        "{path}, which the recorded turn changed, is missing"
+    ))
 }
 
 pub(super) fn conflict(path: &str) -> Refusal {
