@@ -21,18 +21,23 @@ pub(super) fn on_usage(error: &clap::Error, args: &[OsString]) -> Option<String>
             crate::versions::PINNED
         ));
     }
-    let takes_host = args
-        .first()
-        .is_some_and(|name| WITH_HOST.iter().any(|own| name == own));
     let has_separator = args.iter().any(|arg| arg == "--");
-    if takes_host && !has_separator && error.kind() == ErrorKind::UnknownArgument {
+    if takes_host(args) && !has_separator && error.kind() == ErrorKind::UnknownArgument {
         return Some("the host's command and its own arguments go after `--`".into());
     }
     None
 }
 
+fn takes_host(args: &[OsString]) -> bool {
+    args.first()
+        .is_some_and(|name| WITH_HOST.iter().any(|own| name == own))
+}
+
 /// Why the host's program, the first argument after `--`, cannot be started, if that can be seen.
 pub(super) fn on_host(args: &[OsString]) -> Option<String> {
+    if !takes_host(args) {
+        return None;
+    }
     let program = args
         .iter()
         .skip_while(|arg| *arg != "--")

@@ -104,3 +104,14 @@ fn the_wrong_argument_or_variable() {
         dir.run(line).code(2).stdout("").stderr(contains(cause));
     }
 }
+
+#[test]
+fn a_cassette_after_two_dashes_is_not_taken_for_a_host() {
+    let dir = TestDir::new();
+    dir.write("c.jsonl", "nonsense\n");
+    for line in ["show -- ./c.jsonl", "fixture replay -- ./c.jsonl"] {
+        let refused = dir.cli(line).code(2).stderr(contains("c.jsonl:1"));
+        let said = String::from_utf8_lossy(&refused.get_output().stderr).into_owned();
+        assert!(!said.contains("chmod"), "{said}");
+    }
+}
