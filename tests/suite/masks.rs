@@ -229,6 +229,47 @@ fn runs_that_differ_only_in_masked_text_play_in_order_unless_one_is_exact() {
         .stdout("second 2\nfirst 7\nthird 8\nfirst 1\nthird 9\n");
 }
 
+#[test]
+fn concurrent_sessions_that_differ_only_in_masked_text_each_keep_their_value() {
+    let session = |number: u32| format!("00000000-0000-4000-8000-00000000000{number}");
+    let answer = |number, text: &str| {
+        let mut frames = vec![init(), result(text)];
+        for frame in &mut frames {
+            frame["stdout"]["session_id"] = session(number).into();
+        }
+        frames
+    };
+    let mut runs = Vec::new();
+    for number in 1..=4 {
+        let job = format!("job-000{number}");
+        let first = format!(
+            "-p 'Note {job}' --session-id {} {STREAM_JSON}",
+            session(number)
+        );
+        runs.push((first, answer(number, &format!("Noted {job}"))));
+        let second = format!("-p Which? --resume {} {STREAM_JSON}", session(number));
+        runs.push((second, answer(number, &format!("It was {job}"))));
+    }
+    let runs = Vec::from_iter(
+        runs.iter()
+            .map(|(words, frames)| (&**words, frames.clone())),
+    );
+    let dir = TestDir::new();
+    dir.write("c", recording(&["job-[0-9]+"], &runs));
+    // Every session has begun before any is resumed.
+    dir.script(
+        "host",
+        r#"id=ffffffff-0000-4000-8000-00000000000
+for n in 5 6 7 8; do claude -p "Note job-999$n" --session-id $id$n > out$n & done; wait
+for n in 8 7 6 5; do claude -p 'Which?' --resume $id$n >> out$n & done; wait"#,
+    );
+    dir.cli("replay c -- ./host").success();
+    for n in 5..=8 {
+        let expected = format!("Noted job-999{n}\nIt was job-999{n}\n");
+        assert_eq!(dir.read(&format!("out{n}")), expected);
+    }
+}
+
 /// The options between the backticks of a mismatch's advice.
 #[track_caller]
 fn suggested_options(message: &str) -> &str {

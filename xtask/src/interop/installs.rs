@@ -298,9 +298,10 @@ fn node() -> Result<()> {
             "--test",
             "retry.node-test.js",
             "edit.node-test.js",
+            "recorded.node-test.js",
         ]),
         0,
-        &["pass 3"],
+        &["pass 4"],
     )?;
     vitest(0, &["2 passed"])?;
     let source = folder()?.join("examples/node/summarize.ts");
