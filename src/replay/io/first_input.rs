@@ -39,7 +39,7 @@ pub(super) fn read_text_prompt(connection: &mut Connection<'_>) -> Flow<String> 
     Ok(context.args.text_prompt(connection.stdin.take_text()))
 }
 
-fn await_end_of_stdin(connection: &mut Connection<'_>) -> Flow {
+pub(super) fn await_end_of_stdin(connection: &mut Connection<'_>) -> Flow {
     let patience = connection.context.patience_for_prompt(0);
     if connection.wait(patience, |_| None::<()>)? == Err(Missing::TimedOut) {
         let awaited = "the end of stdin, for which the real CLI would wait forever";
