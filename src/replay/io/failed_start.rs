@@ -1,30 +1,21 @@
 //! The calls that end before their first turn, by a refusal or as a cassette shows.
 
-use super::connection::{Connection, Missing};
-use super::debug_log;
+use super::connection::Connection;
 use super::first_input::WAIT_FOR_INITIALIZE;
-use super::saved_transcripts::{Titled, has_message};
-use super::sessions::{self, Unavailable};
-use super::stdin::State;
+use super::saved_transcripts::Titled;
+use super::sessions::Unavailable;
 use super::turns::{Turns, exit_after};
-use super::worktree;
-use crate::decode::{Json, Outcome, carries_totals_over_resume};
-use crate::protocol::SILENT_STDIN_WARNING;
-use crate::replay::effects::mcp_files::McpFiles;
-use crate::replay::effects::settings;
+use crate::decode::Outcome;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
-use crate::replay::front::{Session, endings, route};
-use crate::replay::journal::JournalEvent;
-use crate::replay::matcher::{Prompts, first_unplayed_or_last};
-use crate::replay::store::{End, RunKind, StrategyKind};
+use crate::replay::front::{Session, endings};
+use crate::replay::matcher::Prompts;
+use crate::replay::store::{RunKind, StrategyKind};
 use crate::sys::{self, Exit};
 use crate::util::uuid::is_uuid;
-use crate::versions::Fact;
-use std::io::{self, IsTerminal};
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::io::{self};
+use std::time::Duration;
 
 /// About the least time that the real CLI takes to refuse a call.
 const TIME_TO_START: Duration = Duration::from_millis(100);

@@ -1,28 +1,15 @@
 //! Reads what the start of a call depends on: a text prompt, or the host's `initialize`.
 
 use super::connection::{Connection, Missing};
-use super::debug_log;
-use super::saved_transcripts::{Titled, has_message};
-use super::sessions::{self, Unavailable};
 use super::stdin::State;
-use super::turns::{Turns, exit_after};
-use super::worktree;
-use crate::decode::{Json, Outcome, carries_totals_over_resume};
+use super::turns::Turns;
+use crate::decode::Json;
 use crate::protocol::SILENT_STDIN_WARNING;
-use crate::replay::effects::mcp_files::McpFiles;
-use crate::replay::effects::settings;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
-use crate::replay::front::inbox::Prompt;
-use crate::replay::front::{Session, endings, route};
 use crate::replay::journal::JournalEvent;
-use crate::replay::matcher::{Prompts, first_unplayed_or_last};
-use crate::replay::store::{End, RunKind, StrategyKind};
-use crate::sys::{self, Exit};
-use crate::util::uuid::is_uuid;
 use crate::versions::Fact;
 use std::io::{self, IsTerminal};
-use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 /// How long the start waits for a host's `initialize`, which holds some of its options.

@@ -1,34 +1,26 @@
 //! The start of a call that runs turns: all that the CLI checks and reads before its first one.
 
-use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
 
-use super::connection::{Connection, Missing};
 use super::debug_log;
 use super::failed_start::{
     Failures, Start, fail_at_start, play_failure, refuse, refuse_session, refuse_unknown_flag,
 };
 use super::first_input::{await_initialize, read_initialize, read_text_prompt};
-use super::saved_transcripts::{Titled, has_message};
-use super::sessions::{self, Unavailable};
-use super::stdin::State;
+use super::saved_transcripts::has_message;
+use super::sessions::{self};
 use super::turns::{Turns, exit_after};
 use super::worktree;
-use crate::decode::{Json, Outcome, carries_totals_over_resume};
-use crate::protocol::SILENT_STDIN_WARNING;
+use crate::decode::carries_totals_over_resume;
 use crate::replay::effects::mcp_files::McpFiles;
 use crate::replay::effects::settings;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
-use crate::replay::front::{Session, endings, route};
-use crate::replay::journal::JournalEvent;
-use crate::replay::matcher::{Prompts, first_unplayed_or_last};
-use crate::replay::store::{End, RunKind, StrategyKind};
-use crate::sys::{self, Exit};
-use crate::util::uuid::is_uuid;
-use crate::versions::Fact;
+use crate::replay::front::route;
+use crate::replay::matcher::first_unplayed_or_last;
+use crate::replay::store::{End, RunKind};
+use crate::sys::Exit;
 
 /// Takes a call from its arguments to its exit.
 pub(super) fn run_turns(mut turns: Turns<'_, '_>) -> Flow<Exit> {

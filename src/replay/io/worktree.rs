@@ -9,7 +9,6 @@ use super::connection::Connection;
 use super::turns::Turns;
 use crate::protocol::args::worktree;
 use crate::replay::context::Context;
-use crate::replay::effects::settings;
 use crate::replay::effects::worktree::Repository;
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::{Flow, Stop};

@@ -1,31 +1,15 @@
 //! The prompts that do not go to the model, such as `/cost`, between the turns of built-ins.
 
 use super::{Expected, SOURCE_OF_INIT, Turns, builtin};
-use crate::decode::Outcome;
-use crate::protocol::Auth;
-use crate::protocol::slash_command::CommandKind;
-use crate::redact::occurs_in;
-use crate::replay::compile;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
-use crate::replay::front::control::claim::NOT_CLAIMED;
 use crate::replay::front::inbox::Prompt;
-use crate::replay::io::agent_session::AgentSession;
-use crate::replay::io::chooser::{Choice, Chooser};
-use crate::replay::io::connection::{Connection, Missing};
-use crate::replay::io::live_mcp::LiveMcp;
-use crate::replay::io::masked_values;
 use crate::replay::io::playback::Playing;
-use crate::replay::io::recorded_effects::RecordedEffects;
-use crate::replay::io::sessions::SessionWriter;
-use crate::replay::journal::{JournalEvent, Used};
-use crate::replay::matcher::{Positioned, Prompts, choose_subcommand};
-use crate::replay::player::{Playback, strategy_for};
-use crate::replay::store::index::{Index, Row};
-use crate::replay::store::tape::Tape;
-use crate::replay::store::{End, RunMeta, TurnMeta};
+use crate::replay::journal::JournalEvent;
+use crate::replay::matcher::Positioned;
+use crate::replay::store::End;
+use crate::replay::store::index::Index;
 use crate::replay::store::{RunKind, StrategyKind};
-use crate::sys::Exit;
 
 impl Turns<'_, '_> {
     /// Whether a prompt that does not go to the model leaves the cassettes alone. It does not if a

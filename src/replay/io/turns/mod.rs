@@ -11,22 +11,20 @@ use super::masked_values;
 use super::playback::Playing;
 use super::recorded_effects::RecordedEffects;
 use super::sessions::SessionWriter;
-use crate::decode::Outcome;
 use crate::protocol::Auth;
-use crate::protocol::slash_command::CommandKind;
 use crate::redact::occurs_in;
 use crate::replay::compile;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::control::claim::NOT_CLAIMED;
 use crate::replay::front::inbox::Prompt;
-use crate::replay::journal::{JournalEvent, Used};
-use crate::replay::matcher::{Positioned, Prompts, choose_subcommand};
+use crate::replay::journal::JournalEvent;
+use crate::replay::matcher::Prompts;
 use crate::replay::player::{Playback, strategy_for};
-use crate::replay::store::index::{Index, Row};
+use crate::replay::store::StrategyKind;
+use crate::replay::store::index::Row;
 use crate::replay::store::tape::Tape;
 use crate::replay::store::{End, RunMeta, TurnMeta};
-use crate::replay::store::{RunKind, StrategyKind};
 use crate::sys::Exit;
 
 /// The built-in that gives a turn its `init` where no cassette does.
