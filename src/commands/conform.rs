@@ -36,6 +36,9 @@ pub struct Conform {
     /// Make a warning fail the run
     #[arg(long)]
     strict: bool,
+    /// Start no more cases after one has failed the run
+    #[arg(long, conflicts_with = "write_known_failing")]
+    fail_fast: bool,
     /// Run one part of the cases
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -101,9 +104,14 @@ impl Conform {
             let (_sweeper, mut suite) = self.host.suite()?;
             suite.seed = report.seed;
             suite.as_version = version.cloned();
-            self.run_on(&mut suite, &cases, &mut report)?;
+            self.run_on(&mut suite, &cases, &known, &mut report)?;
             if suite.is_cancelled() {
                 return Ok(INTERRUPTED);
+            }
+            let mut results = report.cases.iter();
+            if results.any(|result| self.ends_run(result, version, &known)) {
+                tell("--fail-fast ended the run. Cases that are not listed were not judged.");
+                break;
             }
         }
         let has_judged = report.cases.iter().any(|case| case.status != Status::Skip);
@@ -113,10 +121,7 @@ impl Conform {
             known = KnownFailing::write(path, &all, &report.cases)?;
         }
         for result in &mut report.cases {
-            known.apply(result);
-            if self.strict && result.status == Status::Warn {
-                result.status = Status::Fail;
-            }
+            self.apply_policy(result, &known);
         }
 
         self.print(&report, out)?;
@@ -134,6 +139,30 @@ impl Conform {
         Ok(exit_code::FINE)
     }
 
+    /// Gives a result the status that the list and `--strict` call for.
+    fn apply_policy(&self, result: &mut CaseResult, known: &KnownFailing) {
+        known.apply(result);
+        if self.strict && result.status == Status::Warn {
+            result.status = Status::Fail;
+        }
+    }
+
+    /// Whether `--fail-fast` ends the run at this result. `version` is for one that names none.
+    fn ends_run(
+        &self,
+        result: &CaseResult,
+        version: Option<&Version>,
+        known: &KnownFailing,
+    ) -> bool {
+        if !self.fail_fast {
+            return false;
+        }
+        let mut result = result.clone();
+        result.version = result.version.or(version.cloned());
+        self.apply_policy(&mut result, known);
+        matches!(result.status, Status::Fail | Status::Error)
+    }
+
     /// Finds the mistakes that would otherwise show only after a long run.
     fn check_options(&self) -> Result<()> {
         for path in &self.report {
@@ -142,6 +171,10 @@ impl Conform {
         ensure!(
             !self.is_survey() || self.as_version.len() == 1,
             "--as-version takes `all` or a list of versions, not both"
+        );
+        ensure!(
+            !self.is_survey() || !self.fail_fast,
+            "--fail-fast cannot go with --as-version all, which needs every result"
         );
         for version in self.versions().into_iter().flatten() {
             crate::versions::VersionProfile::of(version)?;
@@ -191,7 +224,13 @@ impl Conform {
     }
 
     /// Adds the results of one suite to the report.
-    fn run_on(&self, suite: &mut Suite, cases: &[Case], report: &mut Report) -> Result<()> {
+    fn run_on(
+        &self,
+        suite: &mut Suite,
+        cases: &[Case],
+        known: &KnownFailing,
+        report: &mut Report,
+    ) -> Result<()> {
         let results = match suite.warm_up()? {
             Some(reason) => vec![CaseResult {
                 id: PLAIN_TURN.into(),
@@ -216,10 +255,13 @@ impl Conform {
             }
             None => {
                 let progress = progress_bar(cases.len() as u64)?;
-                let results = suite.run(cases, |result| {
+                let show = |result: &CaseResult| {
                     progress.set_message(result.id.clone());
                     progress.inc(1);
-                });
+                };
+                let version = suite.as_version.as_ref();
+                let results =
+                    suite.run_until(cases, show, |result| self.ends_run(result, version, known));
                 progress.finish_and_clear();
                 results
             }

@@ -17,6 +17,7 @@ mod reach;
 mod reference;
 pub mod releases;
 pub mod report;
+mod schedule;
 mod selection;
 pub mod shard;
 mod skip;

@@ -11,8 +11,7 @@ use anyhow::Result;
 use semver::Version;
 use tempfile::TempDir;
 
-use super::attempt::{Attempt, Doubt};
-use super::pace::{self, Pace};
+use super::pace::Pace;
 use super::warm_up::Admission;
 use super::{Case, Feature, Features, Host, Invocation};
 use crate::conform::report::{CaseResult, UsualStderr};
@@ -80,44 +79,6 @@ impl Suite {
         })
     }
 
-    /// Runs `cases` in parallel, and calls `done` with each result.
-    ///
-    /// A failure that the load or another case may have caused is reported only if it comes again.
-    pub fn run(&self, cases: &[Case], done: impl Fn(&CaseResult) + Sync) -> Vec<CaseResult> {
-        let attempt = |position: usize, pace: Pace, is_last: bool| {
-            let attempt = self.attempt(&cases[position], pace);
-            if is_last || attempt.doubt.is_none() {
-                done(&attempt.result);
-            }
-            (position, attempt)
-        };
-        // The load of cases must not decide a skip, so the turns that decide one are run first.
-        for case in cases {
-            self.can_reach(case);
-        }
-        // The cases that wait go first, so that the others fill the time.
-        let mut order = Vec::from_iter(0..cases.len());
-        order.sort_by_key(|position| !pace::is_timed(&cases[*position]));
-        let first_tries = parallel::map(&order, self.jobs, |at| attempt(*at, self.pace, false));
-        let mut attempts: BTreeMap<usize, Attempt> = first_tries.into_iter().collect();
-
-        // An idle host takes long and adds no load, so those cases need not wait for each other.
-        for (doubt, jobs) in [(Doubt::LoadWhileIdle, self.jobs), (Doubt::Load, 1)] {
-            order = attempts.keys().copied().collect();
-            order.retain(|position| attempts[position].doubt == Some(doubt));
-            if order.is_empty() || self.is_cancelled() {
-                continue;
-            }
-            let pace = self.current_pace().relaxed();
-            for (position, mut again) in parallel::map(&order, jobs, |at| attempt(*at, pace, true))
-            {
-                again.doubt = None;
-                attempts.insert(position, again);
-            }
-        }
-        attempts.into_values().map(|one| one.result).collect()
-    }
-
     /// Runs one generated case, whose faults may well have no effect.
     pub fn run_one(&self, case: &Case) -> CaseResult {
         let attempt = self.attempt(case, self.pace);
@@ -128,7 +89,7 @@ impl Suite {
     }
 
     /// The host's pace under the machine's present load.
-    fn current_pace(&self) -> Pace {
+    pub(super) fn current_pace(&self) -> Pace {
         match self.try_case(&Case::plain("plain"), self.pace.relaxed()) {
             Ok(plain) => Pace::of(&plain, 1).max(self.pace),
             Err(_) => self.pace,

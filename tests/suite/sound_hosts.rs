@@ -134,6 +134,24 @@ fn a_failure_from_a_case_beside_it_is_not_reported() {
         ("api/refusal", "pass"),
     ];
     check(&TestDir::new(), &host, "--jobs 3", &expected);
+    check(&TestDir::new(), &host, "--jobs 2 --fail-fast", &expected);
+}
+
+#[test]
+fn fail_fast_ends_the_run_at_the_first_failure_that_is_not_listed() {
+    let dir = TestDir::new();
+    let output = dir
+        .write("known.txt", "api/bad-key fail false_success\n")
+        .script("host", &format!("{}; exit 0", call("")))
+        .cli(
+            "conform --json --fail-fast --jobs 1 --known-failing known.txt --filter api/bad-key \
+             --filter api/overloaded --filter api/refusal --black-box -- ./host {prompt}",
+        )
+        .code(1)
+        .stderr(contains("--fail-fast ended the run"));
+    let expected = [("api/bad-key", "known"), ("api/overloaded", "fail")];
+    let expected = expected.map(|(id, status)| (id.to_owned(), status.to_owned()));
+    assert_eq!(statuses(&output.stdout_text()), expected);
 }
 
 #[test]
