@@ -84,6 +84,9 @@ pub struct Case {
     /// What the host must report for each prompt. The last stands for the rest.
     #[serde(default, deserialize_with = "one_or_more")]
     pub expect: Vec<Expect>,
+    /// Whether `expect` is for each cassette instead. Of calls side by side, any may get the first.
+    #[serde(default)]
+    pub expect_by_cassette: bool,
     /// What the host must do.
     #[serde(default)]
     pub conduct: Conduct,

@@ -66,6 +66,8 @@ pub struct Conduct {
     pub keeps: Vec<String>,
     /// Variables that the CLI must not get.
     pub unsets: Vec<String>,
+    /// Each process after the first must resume the session.
+    pub resumes: bool,
     /// The CLI must not be left waiting on a silent stdin.
     pub closes_stdin: bool,
     /// The CLI must be left to exit by itself.

@@ -39,6 +39,7 @@ impl<'a> Judge<'a> {
         self.pause();
         self.prompts();
         self.promptness();
+        self.resumption();
         for call in self.calls_with_turns() {
             self.arguments(call);
             self.stdin(call);
@@ -103,6 +104,23 @@ impl<'a> Judge<'a> {
                 "the host to end as soon as it knows, not at its deadline",
                 format!("it took {:.1} s from its call", time.as_secs_f64()),
             );
+        }
+    }
+
+    fn resumption(&mut self) {
+        if !self.trial.case.conduct.resumes {
+            return;
+        }
+        for call in self.calls_with_turns().skip(1) {
+            let resumes = Invocation::of(call)
+                .is_some_and(|own| own.args.has("--resume") || own.args.has("--continue"));
+            if !resumes {
+                self.fail(
+                    Check::Arguments,
+                    "--resume among the arguments of the second process",
+                    format!("claude {}", excerpt(&command_line(&call.argv), 300)),
+                );
+            }
         }
     }
 

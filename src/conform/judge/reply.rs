@@ -37,7 +37,7 @@ impl Judge<'_> {
         for (position, reply) in replies.iter().enumerate() {
             let expect = case
                 .expect
-                .get(position)
+                .get(self.position_in_expect(position))
                 .or(case.expect.last())
                 .cloned()
                 .unwrap_or_default();
@@ -49,6 +49,22 @@ impl Judge<'_> {
                 }
             }
         }
+    }
+
+    /// Which of the case's `expect` holds for the prompt at `position`.
+    fn position_in_expect(&self, position: usize) -> usize {
+        let case = &self.trial.case;
+        if !case.expect_by_cassette {
+            return position;
+        }
+        let prompts = case.request.get("prompts").unwrap_or(&Value::Null);
+        let prompt = prompts[position].as_str().unwrap_or_default();
+        let turns = self.trial.turns();
+        let Some(turn) = turns.iter().find(|turn| turn.prompt.contains(prompt)) else {
+            return position;
+        };
+        let played = case.play.iter().position(|name| *name == turn.cassette);
+        played.unwrap_or(position)
     }
 
     fn reply(&mut self, reply: &Value, expect: &Expect) {

@@ -28,7 +28,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "admits-any-version",
         "too_many_turns",
-        "version/too-old version/no-error-status",
+        "version/too-old version/no-error-status version/compared-as-text",
     ),
     (
         "does-not-check-its-tools",
@@ -82,7 +82,7 @@ pub const BUGS: crate::hosts::Bugs = &[
         "false_success",
         "api/overloaded* api/rate-limited api/server-error api/connection-lost \
          api/invalid-request api/no-credit api/prompt-too-long api/refusal api/bad-key \
-         api/login-lost api/429* limit/reached api/*-mid-answer",
+         api/forbidden api/login-lost api/429* limit/reached api/*-mid-answer",
     ),
     (
         "takes-any-ending-for-an-answer",
@@ -101,7 +101,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "never-retries",
         "retry",
-        "retry/429 retry/500 retry/lost-connection retry/stalled-stream retry/429-on-a-subscription",
+        "retry/429 retry/50? retry/lost-connection retry/stalled-stream retry/429-on-a-subscription",
     ),
     (
         "retries-everything-at-once",
@@ -156,7 +156,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "reads-usage-as-it-stands",
         "tokens cost_usd",
-        "usage/thinking-tokens usage/subagents usage/budget-stop \
+        "usage/thinking-tokens usage/subagents usage/two-models usage/budget-stop \
          usage/running-totals usage/totals-over-a-resume usage/interrupted live/web-search",
     ),
     ("drops-the-cost", "cost_usd", "usage/cost"),
@@ -215,7 +215,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "cannot-answer-permissions",
         "stdin",
-        "control/allow control/deny control/stdin-kept-open",
+        "control/allow* control/deny control/stdin-kept-open",
     ),
     (
         "sends-only-the-first-prompt",
@@ -268,6 +268,16 @@ pub const BUGS: crate::hosts::Bugs = &[
         "wants-a-subscription-type",
         "false_failure",
         "login/oauth-token",
+    ),
+    (
+        "swaps-two-replies",
+        "false_success",
+        "process/replies-in-order",
+    ),
+    (
+        "starts-each-turn-afresh",
+        "arguments",
+        "session/kept-by-a-new-process",
     ),
     ("drops-images", "prompt", "call/images-kept"),
     (

@@ -42,6 +42,9 @@ fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
         replies[0]["tokens"] = json!({"total": 0});
         return replies;
     }
+    if bug == "swaps-two-replies" {
+        return serve(&request).into_iter().rev().collect();
+    }
     if bug != "frees-the-slot-at-cancel" {
         return serve(&request);
     }
@@ -204,6 +207,10 @@ async fn converse(bug: &str, request: &Value) -> Vec<Value> {
         reply["ok"] = verdict.error.is_none().into();
         misreport(bug, &mut reply, &events, replies.last());
         replies.push(reply);
+        if bug == "starts-each-turn-afresh" {
+            conversation.close().await;
+            conversation = transport.conversation(Options::default());
+        }
     }
     conversation.close().await;
     replies
