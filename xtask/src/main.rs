@@ -14,6 +14,7 @@ mod record;
 mod sandbox;
 mod scenario;
 mod scoreboard;
+mod sound;
 mod workspace;
 
 use anyhow::Result;
@@ -28,6 +29,7 @@ enum Task {
     Bench(bench::Options),
     /// Run the suite on the public clients, and write docs/scoreboard.md
     Scoreboard,
+    Soak(sound::soak::Soak),
     /// Lint and type-check the Python, the TypeScript and the Rust outside the workspace
     Lint,
     FuzzParsers(fuzz_parsers::FuzzParsers),
@@ -46,6 +48,7 @@ fn main() -> Result<()> {
         Task::Interop(task) => task.run(),
         Task::Matrix(task) => task.run(),
         Task::Scoreboard => scoreboard::write(),
+        Task::Soak(task) => task.run(),
         Task::Bench(task) => task.run(),
         Task::Lint => lint::run_all(),
         Task::FuzzParsers(task) => task.run(),
