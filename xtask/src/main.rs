@@ -30,6 +30,7 @@ enum Task {
     /// Run the suite on the public clients, and write docs/scoreboard.md
     Scoreboard,
     Soak(sound::soak::Soak),
+    Mutants(sound::mutants::Mutants),
     /// Lint and type-check the Python, the TypeScript and the Rust outside the workspace
     Lint,
     FuzzParsers(fuzz_parsers::FuzzParsers),
@@ -49,6 +50,7 @@ fn main() -> Result<()> {
         Task::Matrix(task) => task.run(),
         Task::Scoreboard => scoreboard::write(),
         Task::Soak(task) => task.run(),
+        Task::Mutants(task) => task.run(),
         Task::Bench(task) => task.run(),
         Task::Lint => lint::run_all(),
         Task::FuzzParsers(task) => task.run(),

@@ -1,5 +1,6 @@
 //! Measures the suite itself: that it raises no false alarm, and that it stops regressions.
 
+pub mod mutants;
 pub mod soak;
 
 use std::ffi::OsString;
