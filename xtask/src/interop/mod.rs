@@ -15,6 +15,7 @@ mod releases;
 mod scripts;
 mod sdk;
 mod sdk_values;
+mod soundness;
 mod spending;
 mod subcommands;
 mod subscription;
@@ -72,6 +73,7 @@ const GROUPS: &[Group] = &[
     ("builtins", sdk::prepare, builtins::checks),
     ("hosts", hosts::prepare, hosts::checks),
     ("clients", clients::prepare, clients::checks),
+    ("soundness", soundness::prepare, soundness::checks),
     ("page", page::prepare, page::checks),
     ("installs", installs::prepare, installs::checks),
 ];
