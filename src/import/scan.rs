@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use crate::decode::Json;
 use crate::util::file_error::{LFS_POINTER_CAUSE, LFS_POINTER_START};
+use crate::util::utf16::Utf16;
 
 /// The types that are events even without a `session_id`.
 const EVENT_TYPES: [&str; 8] = [
@@ -61,14 +62,9 @@ pub(super) struct Scan<'a> {
 impl Capture {
     /// Windows PowerShell saves a program's output as UTF-16.
     pub fn decode(bytes: Vec<u8>) -> Self {
-        let utf16 = |unit_of: fn([u8; 2]) -> u16| {
-            let units = bytes.as_chunks().0.iter().map(|pair| unit_of(*pair));
-            String::from_utf16_lossy(&Vec::from_iter(units))
-        };
-        let decoded = match bytes[..] {
-            [0xff, 0xfe, ..] => Ok(utf16(u16::from_le_bytes)),
-            [0xfe, 0xff, ..] => Ok(utf16(u16::from_be_bytes)),
-            _ => String::from_utf8(bytes),
+        let decoded = match Utf16::of(&bytes) {
+            Some(encoding) => Ok(encoding.decode(&bytes)),
+            None => String::from_utf8(bytes),
         };
         let mut undecoded = Vec::new();
         let text = decoded.unwrap_or_else(|error| {

@@ -5,10 +5,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::placeholder::{PREFIX, SECRET, placeholders_in};
 use super::{Live, Scrubber};
 use crate::cassette::effect::{Content, Effect, FileChange, GitChange, MOST_FILE_BYTES};
+use crate::util::utf16::Utf16;
 
 impl Scrubber {
     /// A file's content with its placeholders in place. It keeps the number of its lines.
     pub(crate) fn file(&mut self, content: &[u8]) -> Vec<u8> {
+        if let Some(encoding) = Utf16::of(content)
+            && let Some(clean) = edit_utf16(encoding, content, |text| self.file(text))
+        {
+            return clean;
+        }
         let mut clean = Vec::with_capacity(content.len());
         let mut done = 0;
         for found in self.find(&as_text(content)) {
@@ -30,9 +36,29 @@ impl Scrubber {
     }
 }
 
+/// Lets `edit` work on a UTF-16 file as UTF-8. `None` if it changes nothing, so that a binary file
+/// which only starts like one keeps its bytes.
+fn edit_utf16(
+    encoding: Utf16,
+    content: &[u8],
+    edit: impl FnOnce(&[u8]) -> Vec<u8>,
+) -> Option<Vec<u8>> {
+    let text = encoding.decode(content);
+    let edited = edit(text.as_bytes());
+    if edited == text.as_bytes() {
+        return None;
+    }
+    Some(encoding.encode(&String::from_utf8_lossy(&edited)))
+}
+
 impl Live {
     /// A recorded file with the live value for each placeholder that has one.
     pub fn in_file(&self, recorded: &[u8]) -> Vec<u8> {
+        if let Some(encoding) = Utf16::of(recorded)
+            && let Some(live) = edit_utf16(encoding, recorded, |text| self.in_file(text))
+        {
+            return live;
+        }
         if memchr::memmem::find(recorded, PREFIX.as_bytes()).is_none() {
             return recorded.into();
         }

@@ -10,6 +10,7 @@ pub mod json_document;
 pub mod parallel;
 pub mod splice;
 pub mod text;
+pub(crate) mod utf16;
 pub(crate) mod uuid;
 
 pub use file_error::FileError;

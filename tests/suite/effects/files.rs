@@ -421,3 +421,19 @@ fn show_and_diff_name_the_effects() {
         .code(1)
         .stdout(contains("- effect changes a\n+ effect changes z\n"));
 }
+
+#[test]
+fn a_utf16_file_is_redacted_too() {
+    let token = format!("ghp_{}", "a1B2c3".repeat(6));
+    let work =
+        format!("{{ printf '\\377\\376'; echo \"{token} $PWD\" | iconv -t UTF-16LE; }} > out");
+    let twins = Twins::new("true", &work);
+    twins.record().success();
+    twins.replay().success();
+    let text = format!(
+        "\u{feff}<cassette:secret> {}\n",
+        twins.dir.path("two").display()
+    );
+    let expected = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(std::fs::read(twins.dir.path("two/out")).unwrap(), expected);
+}
