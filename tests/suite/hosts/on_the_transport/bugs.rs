@@ -74,7 +74,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "shows-raw-tool-names",
         "tool_calls",
-        "tools/server-prefix tools/subagent-calls-apart",
+        "tools/server-prefix tools/server-with-an-underscore tools/subagent-calls-apart",
     ),
     // Those of public reports.
     (
@@ -247,7 +247,7 @@ pub const BUGS: crate::hosts::Bugs = &[
     (
         "goes-by-is-error-alone",
         "false_success",
-        "result/error-without-is-error",
+        "result/error-without-is-error*",
     ),
     (
         "wants-the-reason-completed",
@@ -278,6 +278,11 @@ pub const BUGS: crate::hosts::Bugs = &[
         "starts-each-turn-afresh",
         "arguments",
         "session/kept-by-a-new-process",
+    ),
+    (
+        "cancels-every-turn",
+        "false_failure",
+        "process/turn-after-a-cancel",
     ),
     ("drops-images", "prompt", "call/images-kept"),
     (

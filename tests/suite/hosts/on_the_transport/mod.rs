@@ -42,6 +42,10 @@ fn with_the_reference_adapter(bug: &str, mut request: Value) -> Vec<Value> {
         replies[0]["tokens"] = json!({"total": 0});
         return replies;
     }
+    if bug == "cancels-every-turn" {
+        request["prompts"] = json!([request["prompts"][0]]);
+        return [serve(&request), serve(&request)].concat();
+    }
     if bug == "swaps-two-replies" {
         return serve(&request).into_iter().rev().collect();
     }
