@@ -14,6 +14,10 @@ fn main() -> io::Result<()> {
         println!(
             "cargo::rustc-link-arg-bins=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive"
         );
+        if std::env::var("PROFILE").is_ok_and(|profile| profile == "release") && has_usual_linker()
+        {
+            order_functions()?;
+        }
     }
     // A state folder's layout may change with any source file, so the stamp covers them all.
     println!("cargo::rerun-if-changed=src");
@@ -23,6 +27,39 @@ fn main() -> io::Result<()> {
         "cargo::rustc-env=CLAUDE_CASSETTE_BUILD={:016x}",
         stamp.finish()
     );
+    Ok(())
+}
+
+/// Linkers such as mold and gold do not take the script of [`order_functions`].
+fn has_usual_linker() -> bool {
+    let flags = std::env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    // `mold -run` puts itself in place of the linker, and sets the last of these.
+    let variables = ["RUSTC_LINKER", "MOLD_PATH"];
+    !flags.contains("link")
+        && variables
+            .iter()
+            .all(|name| std::env::var_os(name).is_none())
+}
+
+/// Puts the functions that a call of the fake runs side by side. Its time is mostly page faults,
+/// and spread over the whole program they cost one each.
+fn order_functions() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=link-order.txt");
+    let mut script = String::from("SECTIONS { .text.fake : {\n");
+    let list = fs::read_to_string("link-order.txt")?;
+    let names = list.lines().skip(1);
+    // A name ends in `17h` and a hash, which another version of Rust or of a crate changes.
+    let without_hashes = names
+        .clone()
+        .filter_map(|name| Some(name.rsplit_once("17h")?.0));
+    for name in names.chain(without_hashes) {
+        script += &format!("*(.text.{name}* .text.unlikely.{name}*)\n");
+    }
+    script += "} } INSERT BEFORE .text;\n";
+    let folder = std::env::var("OUT_DIR").map_err(io::Error::other)?;
+    let path = Path::new(&folder).join("link-order.ld");
+    fs::write(&path, script)?;
+    println!("cargo::rustc-link-arg-bins=-T{}", path.display());
     Ok(())
 }
 

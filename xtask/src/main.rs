@@ -6,6 +6,7 @@ mod flags;
 mod fuzz_parsers;
 mod hosts;
 mod interop;
+mod link_order;
 mod lint;
 mod live;
 mod matrix;
@@ -37,6 +38,8 @@ enum Task {
     Npm(package::Npm),
     /// Measure the pinned release's flags and subcommands into releases/
     Flags,
+    /// Write link-order.txt, which takes valgrind
+    LinkOrder,
     /// Write docs/cassette.schema.json
     Schema,
     #[command(hide = true)]
@@ -52,6 +55,7 @@ fn main() -> Result<()> {
         Task::Soak(task) => task.run(),
         Task::Mutants(task) => task.run(),
         Task::Bench(task) => task.run(),
+        Task::LinkOrder => link_order::write(),
         Task::Lint => lint::run_all(),
         Task::FuzzParsers(task) => task.run(),
         Task::Npm(task) => task.run(),

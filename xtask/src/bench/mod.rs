@@ -3,11 +3,11 @@
 mod commands;
 mod decode;
 mod effects;
-mod inputs;
+pub mod inputs;
 mod large;
 mod libraries;
 mod recorder;
-mod scripts;
+pub mod scripts;
 mod secrets;
 mod table;
 mod timing;

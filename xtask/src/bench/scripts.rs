@@ -21,7 +21,7 @@ use crate::workspace;
 const ROUNDS: usize = 200;
 const REAL_ROUNDS: usize = 9;
 
-const EDITS: &str = r#"
+pub const EDITS: &str = r#"
 [[reply]]
 tools = [{ name = "Write", input = { file_path = "a.txt", content = "one\n" } }]
 [[reply]]
