@@ -185,7 +185,11 @@ impl Inbox {
                 {
                     self.replies.entry(id.into()).or_insert(reply.raw().into());
                 }
-                Received::Reply
+                // The CLI does not echo an error.
+                match message.text_at("response.subtype").as_deref() {
+                    Some("error") => Received::Stored,
+                    _ => Received::Reply,
+                }
             }
             _ => Received::Stored,
         }
