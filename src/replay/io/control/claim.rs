@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::decode::{Json, entries};
+use crate::decode::{Json, entries, items};
 use crate::protocol::messages::{self, PromptState};
 use crate::replay::context::Context;
 use crate::replay::effects::mcp_files::McpFiles;
@@ -36,6 +36,7 @@ impl<'a> Connection<'a> {
         self.conversation.servers.add_stored(&stored);
         self.guess_run()?;
         self.load_configuration();
+        self.list_claimed_folders(request);
         if let Some(title) = request.text("title") {
             self.set_title(Title::Chosen(title));
             events.extend(self.conversation.title_event(self.context));
@@ -63,6 +64,17 @@ impl<'a> Connection<'a> {
             events.clear();
         }
         Ok(Answer::returning(response).preceded_by(events))
+    }
+
+    /// Unlike those of `--add-dir`, a claim's folders are in `init` even if they are inside its `cwd`.
+    fn list_claimed_folders(&mut self, request: &HostRequest) {
+        let listed = &mut self.conversation.settings.more_folders;
+        for name in items(request.get("additional_directories")).filter_map(Json::text) {
+            let folder = self.context.cwd.join(&*name);
+            if folder.starts_with(&self.context.cwd) && !name.contains("..") {
+                listed.push(folder);
+            }
+        }
     }
 
     /// The call as the claim makes it, or the answer that refuses the claim.
