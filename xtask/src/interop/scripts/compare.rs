@@ -16,7 +16,7 @@ use serde_json::Value;
 use similar::{Algorithm, DiffOp};
 
 static TIME_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    let keys = "(_ms|Ms|_at|_seconds|^timestamp|^last_modified|^lastModified|^createdAt|_time)$";
+    let keys = "(_ms|Ms|_at|_seconds|^timestamp|^last_modified|^lastModified|^createdAt|^default_filename|_time)$";
     Regex::new(keys).expect("it is a constant")
 });
 
