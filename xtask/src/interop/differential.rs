@@ -202,6 +202,13 @@ fn compare(version: &str, sequence: &Sequence) -> Result<Vec<String>> {
             &Vec::from_iter(sequence.env.clone()),
             &sequence.steps,
         )?;
+        // After this error, 2.0.64 sometimes goes on in a new session.
+        let has_raced = version == "2.0.64"
+            && real.text(Stream::Stderr).contains("No conversation found")
+            && !real.text(Stream::Stdout).is_empty();
+        if has_raced {
+            continue;
+        }
         let mut command = Command::new(shim.join("claude"));
         command.args(
             args.iter()
