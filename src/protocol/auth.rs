@@ -9,6 +9,10 @@ use super::environment::{API_KEYS, OAUTH_TOKEN};
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
+#[allow(
+    clippy::enum_variant_names,
+    reason = "`AuthToken` is named after its variable"
+)]
 pub enum Auth {
     /// By a subscription.
     #[default]

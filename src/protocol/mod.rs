@@ -10,6 +10,7 @@ pub mod messages;
 pub(crate) mod prices;
 #[cfg(feature = "testing")]
 pub(crate) mod queue;
+#[cfg(feature = "testing")]
 pub mod script;
 pub(crate) mod settings;
 #[cfg(feature = "testing")]
