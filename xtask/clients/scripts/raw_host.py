@@ -93,7 +93,7 @@ class Conversation:
         return request
 
     def next_prompt(self):
-        """A prompt is a text, a whole `user` line, a list of those, or a control request to make between turns."""
+        """A prompt is a text, a `user` line, a list of those, or a control request."""
         if not self.prompts and self.more_results:
             self.more_results -= 1
             return
