@@ -1,6 +1,7 @@
 """An adapter for `claude-agent-sdk` that claims every feature."""
 
 import asyncio
+import gc
 import json
 import signal
 import sys
@@ -46,6 +47,8 @@ async def answer_until_signal(request: Request) -> list[Reply]:
 
 
 def main() -> None:
+    # Without this, collecting the SDK's classes at exit takes a third of a short run.
+    gc.freeze()
     members = json.load(sys.stdin)
     known = {field.name for field in fields(Request)}
     request = Request(**{name: value for name, value in members.items() if name in known})
