@@ -18,7 +18,8 @@ use crate::util::text::printable;
 /// Becomes the fake or the recorder, by the state beside this program, and never returns.
 /// Returns at once if this program has any other name.
 pub fn take_over_if_called_as_claude() {
-    let Ok(program) = env::current_exe() else {
+    take_over_if_started_in_shim();
+    let Ok(program) = sys::this_program() else {
         return;
     };
     if !program.ends_with(SHIM_NAME) {
@@ -41,7 +42,13 @@ pub fn take_over_if_called_as_claude() {
 /// Becomes the fake before Rust's runtime has started, whose set-up a turn has no use for. Returns if
 /// this is no shim, or if the runtime is needed to stand in for a closed standard stream.
 pub fn take_over_before_main() {
+    take_over_if_started_in_shim();
+}
+
+/// The quick way in for nearly every call: a path that leads straight to a shim needs no resolving.
+fn take_over_if_started_in_shim() {
     if let Ok(program) = env::current_exe()
+        && program.is_absolute()
         && program.ends_with(SHIM_NAME)
         && let Some(dir) = program.parent()
         && sys::has_standard_streams()

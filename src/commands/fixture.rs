@@ -113,7 +113,7 @@ fn replay(engine: &Engine, out: &mut dyn Write) -> Result<()> {
 fn record(source: Source, out: &mut dyn Write) -> Result<()> {
     let mut recording = source.recording()?;
     recording.keeps_failures_apart = true;
-    let recorder = recording.start_for_test(&std::env::current_exe()?)?;
+    let recorder = recording.start_for_test(&sys::this_program()?)?;
     let mut host = Command::new("");
     recorder.cover(&mut host)?;
     print_setup(&host, recorder.dir(), out)?;

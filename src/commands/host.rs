@@ -49,7 +49,7 @@ impl Drop for Sweeper {
 
 impl HostOptions {
     pub fn suite(&self) -> Result<(Sweeper, Suite)> {
-        let program = env::current_exe()?;
+        let program = sys::this_program()?;
         let mode = if self.black_box {
             Mode::BlackBox
         } else {

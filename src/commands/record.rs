@@ -1,6 +1,5 @@
 //! `record` and `fetch`.
 
-use std::env;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,6 +12,7 @@ use crate::cassette::Mask;
 use crate::protocol::script::Script;
 use crate::real::download;
 use crate::record::{RealCli, Recording};
+use crate::sys;
 use crate::util::exit_code;
 
 const LIVE_WARNING: &str = "recording live: the real CLI runs on your own login and environment, \
@@ -79,7 +79,7 @@ impl Record {
         if recording.script.is_none() {
             tell(LIVE_WARNING);
         }
-        let (exit, report) = recording.run(&env::current_exe()?, &self.command)?;
+        let (exit, report) = recording.run(&sys::this_program()?, &self.command)?;
         for note in report.notes() {
             tell(&note);
         }

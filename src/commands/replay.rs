@@ -1,6 +1,5 @@
 //! `replay`, `shim` and `verify`.
 
-use std::env;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -244,7 +243,7 @@ impl Shim {
         let inputs = CassetteInput::named(&names, &mut options)?;
         // An IDE or a dev server may start the CLI long before it has a prompt.
         options.internal.await_prompts = options.patience.is_none();
-        let shim = install::build(&self.dir, inputs, options, &env::current_exe()?)?;
+        let shim = install::build(&self.dir, inputs, options, &sys::this_program()?)?;
         writeln!(out, "{}", shim.display())?;
         Ok(exit_code::FINE)
     }

@@ -30,7 +30,7 @@ impl Fixture {
     /// Makes a fixture whose `claude` is a copy of the running program.
     pub fn set(cassettes: Vec<CassetteInput>, options: ReplayOptions) -> Result<Self> {
         let dir = sys::private_temp_dir()?;
-        let program = std::env::current_exe()?;
+        let program = sys::this_program()?;
         Self::set_in(dir, ScratchHome::create, &program, cassettes, options)
     }
 

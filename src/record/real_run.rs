@@ -1,6 +1,5 @@
 //! Runs a test's script on the real CLI, offline, and verifies the calls as the fake would.
 
-use std::env;
 use std::path::Path;
 use std::process::Command;
 
@@ -41,7 +40,7 @@ impl RealRun {
         };
         let watched = Watched::default();
         let recorder = recording
-            .start_watched(&env::current_exe()?, Some(watched.clone()))
+            .start_watched(&sys::this_program()?, Some(watched.clone()))
             .context("cannot set up the real CLI")?;
         Ok(RealRun {
             recorder: Some(recorder),

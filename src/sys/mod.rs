@@ -40,6 +40,6 @@ pub use platform::signals::{
     Forwarder, Signal, exit_from_handler, on_signal, set_on_termination, survive_broken_pipes,
 };
 pub use platform::tree::{Pipes, ProcessTree};
-pub use programs::{find_program, install_program, search_path};
+pub use programs::{find_program, install_program, search_path, this_program};
 pub use signal_names::is_signal_name;
 pub use until_exit::UntilExit;

@@ -6,6 +6,12 @@ use std::{env, fs, io};
 
 use super::{is_runnable, platform};
 
+/// The path of the running program, with every link resolved. macOS and Windows report the path
+/// that it was started by.
+pub fn this_program() -> io::Result<PathBuf> {
+    env::current_exe()?.canonicalize()
+}
+
 /// The folders of this process's PATH.
 pub fn search_path() -> Vec<PathBuf> {
     env::split_paths(&path_variable()).collect()

@@ -1,6 +1,5 @@
 //! The builder of a recorder.
 
-use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,7 @@ use super::running::Backend;
 use super::{Error, Running, enable};
 use crate::protocol::script::Script;
 use crate::record::{self, RealCli};
+use crate::sys;
 use crate::util::text::printable;
 
 /// What to record. [`Fake::recording`](super::Fake::recording) makes one.
@@ -118,7 +118,7 @@ impl Recording {
             effects: self.effects,
             keeps_failures_apart: true,
         };
-        let program = env::current_exe().map_err(|error| Error::Other(error.into()))?;
+        let program = sys::this_program().map_err(|error| Error::Other(error.into()))?;
         let recorder = recording
             .start_for_test(&program)
             .map_err(Error::internal)?;

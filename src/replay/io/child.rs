@@ -6,7 +6,7 @@ use std::{env, io};
 
 use crate::replay::journal::Journal;
 use crate::replay::store::StateDir;
-use crate::sys::Exit;
+use crate::sys::{self, Exit};
 
 /// Makes this program a child that does nothing for that many milliseconds.
 const LINGER_VARIABLE: &str = "CLAUDE_CASSETTE_LINGER_MS";
@@ -20,7 +20,7 @@ pub(super) fn start(lives: Duration, holds_output: bool) -> io::Result<u32> {
             Stdio::null()
         }
     };
-    let child = Command::new(env::current_exe()?)
+    let child = Command::new(sys::this_program()?)
         .env(LINGER_VARIABLE, lives.as_millis().to_string())
         .stdin(Stdio::null())
         .stdout(output())

@@ -9,7 +9,7 @@ use crate::replay::effects::settings;
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::Flow;
 use crate::replay::front::{Printed, auth, installation};
-use crate::sys::Exit;
+use crate::sys::{self, Exit};
 use crate::util::text::command_line;
 
 /// Answers a subcommand, given its flags and its operands.
@@ -114,7 +114,7 @@ fn auth_status(connection: &mut Connection<'_>, args: &Args, _: &[String]) -> Fl
 }
 
 fn doctor(connection: &mut Connection<'_>, _: &Args, _: &[String]) -> Flow<Printed> {
-    let program = std::env::current_exe().map_err(Failure::machine("find the fake's own path"))?;
+    let program = sys::this_program().map_err(Failure::machine("find the fake's own path"))?;
     let version = &connection.context.manifest.version;
     Ok(installation::doctor(version, &program))
 }
