@@ -3,10 +3,10 @@
 use std::ffi::c_int;
 use std::hash::Hash;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::{FdSetElement, FdSetIter, Timespec, fd_set_insert, fd_set_num_elements};
 use rustix::fs::FileType;
 use rustix::ioctl::{Getter, Opcode, ioctl};
 
@@ -20,7 +20,7 @@ pub fn wait_readable<const N: usize>(
     pipes: [&dyn Pipe; N],
     limit: Option<Duration>,
 ) -> io::Result<[bool; N]> {
-    poll(pipes.map(|pipe| pipe.as_fd()), PollFlags::IN, limit)
+    select(pipes.map(|pipe| pipe.as_fd()), Direction::Read, limit)
 }
 
 /// Whether stdin, stdout and stderr are open. If one is not, the next file would take its place.
@@ -56,15 +56,36 @@ pub fn undelivered_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     }
 }
 
-fn poll<const N: usize>(
+#[derive(Clone, Copy)]
+enum Direction {
+    Read,
+    Write,
+}
+
+/// Not `poll`, which on macOS does not support devices, such as a terminal and `/dev/null`.
+fn select<const N: usize>(
     fds: [BorrowedFd<'_>; N],
-    wanted: PollFlags,
+    direction: Direction,
     limit: Option<Duration>,
 ) -> io::Result<[bool; N]> {
-    let mut polled = fds.map(|fd| PollFd::from_borrowed_fd(fd, wanted));
+    let numbers = fds.map(|fd| fd.as_raw_fd());
+    let bound = numbers.iter().max().map_or(0, |highest| highest + 1);
+    // macOS refuses a longer time.
+    let limit = limit.map(|limit| limit.min(Duration::from_secs(100_000_000)));
     let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
-    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, limit.as_ref()))?;
-    Ok(polled.map(|fd| !fd.revents().is_empty()))
+    let mut set = vec![FdSetElement::default(); fd_set_num_elements(N, bound)];
+    rustix::io::retry_on_intr(|| {
+        for number in numbers {
+            fd_set_insert(&mut set, number);
+        }
+        let (readers, writers) = match direction {
+            Direction::Read => (Some(&mut set[..]), None),
+            Direction::Write => (None, Some(&mut set[..])),
+        };
+        // SAFETY: the descriptors are borrowed, so they stay open.
+        unsafe { rustix::event::select(bound, readers, writers, None, limit.as_ref()) }
+    })?;
+    Ok(numbers.map(|number| FdSetIter::new(&set).any(|ready| ready == number)))
 }
 
 /// Unbuffered I/O that blocks even on a descriptor that the host left non-blocking.
@@ -73,12 +94,12 @@ pub struct Blocking<F>(pub F);
 impl<F: Pipe> Blocking<F> {
     fn retry(
         &self,
-        wanted: PollFlags,
+        direction: Direction,
         mut call: impl FnMut() -> rustix::io::Result<usize>,
     ) -> io::Result<usize> {
         loop {
             match rustix::io::retry_on_intr(&mut call) {
-                Err(rustix::io::Errno::AGAIN) => drop(poll([self.0.as_fd()], wanted, None)?),
+                Err(rustix::io::Errno::AGAIN) => drop(select([self.0.as_fd()], direction, None)?),
                 done => return Ok(done?),
             }
         }
@@ -87,16 +108,54 @@ impl<F: Pipe> Blocking<F> {
 
 impl<F: Pipe> Read for Blocking<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.retry(PollFlags::IN, || rustix::io::read(&self.0, &mut *buffer))
+        self.retry(Direction::Read, || rustix::io::read(&self.0, &mut *buffer))
     }
 }
 
 impl<F: Pipe> Write for Blocking<F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.retry(PollFlags::OUT, || rustix::io::write(&self.0, bytes))
+        self.retry(Direction::Write, || rustix::io::write(&self.0, bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::os::fd::FromRawFd;
+    use std::ptr::null_mut;
+
+    use super::*;
+
+    const AT_ONCE: Option<Duration> = Some(Duration::ZERO);
+
+    #[test]
+    fn a_silent_terminal_is_not_readable_and_the_null_device_is() {
+        let mut ends = [0; 2];
+        let [keyboard, terminal] = &mut ends;
+        // SAFETY: `openpty` writes two descriptors, which nothing else owns.
+        let [_keyboard, terminal] = unsafe {
+            let outcome = libc::openpty(keyboard, terminal, null_mut(), null_mut(), null_mut());
+            assert_eq!(outcome, 0);
+            ends.map(|end| File::from_raw_fd(end))
+        };
+        let null = File::open("/dev/null").unwrap();
+        let ready = wait_readable([&terminal, &null], AT_ONCE);
+        assert_eq!(ready.unwrap(), [false, true]);
+    }
+
+    #[test]
+    fn a_pipe_may_be_named_twice_and_have_any_number() {
+        crate::sys::raise_open_file_limit();
+        let (silent, _open) = io::pipe().unwrap();
+        let (written, mut writer) = io::pipe().unwrap();
+        writer.write_all(b"x").unwrap();
+        // C's `fd_set` ends at 1,024.
+        let high = rustix::io::fcntl_dupfd_cloexec(&written, 2000).unwrap();
+        let ready = wait_readable([&written, &silent, &written, &high], None);
+        assert_eq!(ready.unwrap(), [true, false, true, true]);
     }
 }
