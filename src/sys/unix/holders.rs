@@ -1,13 +1,15 @@
 //! Whether a file has changed, and which processes are still at work on it.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::process::{Pid, test_kill_process};
+
+use super::kernel;
+use super::process::lineage;
 
 /// Differs once a file has been changed or replaced, even by a program that sets its time back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,55 +40,23 @@ pub fn is_running(pid: u32) -> bool {
 }
 
 /// The files that are open for writing in the process `pid`, in its ancestors, and in the other
-/// processes of its session that it did not start. It is empty on a system without `/proc`.
+/// processes of its session that it did not start.
 pub fn files_written_beside(pid: u32) -> HashSet<PathBuf> {
     let mut files = HashSet::new();
-    let Some(own) = Family::of(pid) else {
+    if !is_running(pid) {
+        return files;
+    }
+    let Some(pid) = Pid::from_raw(pid as i32) else {
         return files;
     };
-    let ancestors: Vec<u32> = lineage(pid).collect();
-    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Ok(other) = process.file_name().to_string_lossy().parse() else {
-            continue;
-        };
-        let is_in_session = Family::of(other).is_some_and(|it| it.session == own.session);
+    let session = kernel::session_of(pid);
+    let ancestors: Vec<Pid> = lineage(pid).collect();
+    for other in kernel::process_ids() {
+        let is_in_session = kernel::session_of(other) == session;
         let is_beside = is_in_session && !lineage(other).any(|ancestor| ancestor == pid);
-        if !is_beside && !ancestors.contains(&other) {
-            continue;
-        }
-        for descriptor in fs::read_dir(process.path().join("fd"))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            // The link's own permissions show how the file was opened.
-            let mode = descriptor.metadata().map(|link| link.permissions().mode());
-            if mode.is_ok_and(|mode| mode & 0o200 != 0) {
-                files.extend(fs::read_link(descriptor.path()));
-            }
+        if is_beside || ancestors.contains(&other) {
+            files.extend(kernel::files_written_by(other));
         }
     }
     files
-}
-
-/// A process, its parent, and so on.
-fn lineage(pid: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(pid), |pid| Some(Family::of(*pid)?.parent))
-}
-
-struct Family {
-    parent: u32,
-    session: u32,
-}
-
-impl Family {
-    fn of(pid: u32) -> Option<Self> {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        // After the program's name come the state, the parent, the group and the session.
-        let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        Some(Family {
-            parent: fields.get(1)?.parse().ok()?,
-            session: fields.get(3)?.parse().ok()?,
-        })
-    }
 }

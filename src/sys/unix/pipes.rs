@@ -1,6 +1,5 @@
 //! Waiting on pipes, and blocking I/O on them.
 
-use std::ffi::c_int;
 use std::hash::Hash;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -8,7 +7,8 @@ use std::time::Duration;
 
 use rustix::event::{FdSetElement, FdSetIter, Timespec, fd_set_insert, fd_set_num_elements};
 use rustix::fs::FileType;
-use rustix::ioctl::{Getter, Opcode, ioctl};
+
+use super::kernel;
 
 /// A standard stream of this process or a child, or one end of a pipe.
 pub trait Pipe: AsFd {}
@@ -44,14 +44,9 @@ pub fn identity_of(stream: &dyn AsFd) -> io::Result<impl Hash + use<>> {
 /// How many of the bytes that were written to `pipe` its reader has yet to take.
 pub fn undelivered_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     match FileType::from_raw_mode(rustix::fs::fstat(pipe)?.st_mode) {
-        FileType::Fifo => unread_bytes(pipe),
+        FileType::Fifo => kernel::bytes_in_pipe(pipe.as_fd()),
         // Node gives its children sockets.
-        FileType::Socket => {
-            // SAFETY: TIOCOUTQ writes one `c_int`.
-            let queued =
-                unsafe { ioctl(pipe, Getter::<{ libc::TIOCOUTQ as Opcode }, c_int>::new()) };
-            Ok(queued? as usize)
-        }
+        FileType::Socket => kernel::bytes_in_socket(pipe.as_fd()),
         _ => Ok(0),
     }
 }
@@ -126,6 +121,7 @@ impl<F: Pipe> Write for Blocking<F> {
 mod tests {
     use std::fs::File;
     use std::os::fd::FromRawFd;
+    use std::os::unix::net::UnixStream;
     use std::ptr::null_mut;
 
     use super::*;
@@ -145,6 +141,20 @@ mod tests {
         let null = File::open("/dev/null").unwrap();
         let ready = wait_readable([&terminal, &null], AT_ONCE);
         assert_eq!(ready.unwrap(), [false, true]);
+    }
+
+    #[test]
+    fn bytes_are_undelivered_until_they_are_read() {
+        fn check(mut reader: impl Read, mut writer: impl Pipe + Write) {
+            writer.write_all(b"abc").unwrap();
+            assert!(undelivered_bytes(&writer).unwrap() >= 3);
+            reader.read_exact(&mut [0; 3]).unwrap();
+            assert_eq!(undelivered_bytes(&writer).unwrap(), 0);
+        }
+        let (reader, writer) = io::pipe().unwrap();
+        check(reader, writer);
+        let (reader, writer) = UnixStream::pair().unwrap();
+        check(reader, writer);
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! This process and its children.
 
+use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
-use std::{fs, io};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+
+use super::kernel;
 
 /// Where programs are looked for when PATH is not set.
 pub(in crate::sys) const DEFAULT_PATH: &str = "/usr/bin:/bin";
@@ -57,32 +58,15 @@ pub fn kill_adopted() {
 }
 
 fn children() -> Vec<Pid> {
-    let Ok(entries) = fs::read_dir("/proc") else {
-        return Vec::new();
-    };
     let own = rustix::process::getpid();
-    entries
-        .flatten()
-        .filter_map(|entry| parse_pid(entry.file_name().to_str()?))
-        .filter(|pid| parent_of(*pid) == Some(own))
-        .collect()
+    let mut processes = kernel::process_ids();
+    processes.retain(|pid| kernel::parent_of(*pid) == Some(own));
+    processes
 }
 
-fn parent_of(pid: Pid) -> Option<Pid> {
-    let folder = format!("/proc/{}", pid.as_raw_nonzero());
-    parse_pid(&stat_field(Path::new(&folder), 1)?)
-}
-
-/// A field after the name in a `stat` file, which reads `PID (NAME) STATE PARENT …`. The name may
-/// hold any character.
-fn stat_field(folder: &Path, position: usize) -> Option<String> {
-    let stat = fs::read_to_string(folder.join("stat")).ok()?;
-    let (_, after_name) = stat.rsplit_once(')')?;
-    after_name.split_whitespace().nth(position).map(Into::into)
-}
-
-fn parse_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok()?)
+/// A process, its parent, and so on.
+pub(super) fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
+    std::iter::successors(Some(pid), |pid| kernel::parent_of(*pid))
 }
 
 /// Waits for a child's exit. Its id cannot be reused until it is reaped.
@@ -91,14 +75,7 @@ pub(super) fn wait_without_reaping(pid: Pid) {
     let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
 }
 
-/// Whether every thread of the parent process is known to be asleep. Only Linux tells.
+/// Whether every thread of the parent process is known to be asleep.
 pub fn parent_is_asleep() -> bool {
-    let parent = std::os::unix::process::parent_id();
-    let Ok(threads) = fs::read_dir(format!("/proc/{parent}/task")) else {
-        return false;
-    };
-    let mut states = threads
-        .flatten()
-        .map(|thread| stat_field(&thread.path(), 0));
-    states.all(|state| state.as_deref() == Some("S"))
+    rustix::process::getppid().is_some_and(kernel::is_asleep)
 }

@@ -14,6 +14,7 @@ use rustix::process::{Pid, Resource, Rlimit};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use super::kernel;
 use super::process::wait_without_reaping;
 use crate::sys::Exit;
 
@@ -123,7 +124,8 @@ impl Forwarder {
                 for info in self.0.forever() {
                     let signal = Signal(info.si_signo);
                     seen(signal);
-                    if !from_terminal(&info)
+                    // The terminal signals the whole group, so the child has had its signals already.
+                    if !kernel::is_from_terminal(&info)
                         && let Some(signal) = signal.sendable()
                     {
                         let _ = rustix::process::kill_process(pid, signal);
@@ -135,16 +137,6 @@ impl Forwarder {
             handle.close();
         });
         child.wait().map(Exit::from)
-    }
-}
-
-/// The terminal signals the whole group, so the child has had this one already.
-fn from_terminal(info: &libc::siginfo_t) -> bool {
-    if cfg!(target_os = "linux") {
-        info.si_code > 0
-    } else {
-        // SAFETY: the sender's id is set for every signal that is forwarded.
-        unsafe { info.si_pid() == 0 }
     }
 }
 

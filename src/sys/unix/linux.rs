@@ -1,0 +1,87 @@
+//! What Linux does in its own way. `macos.rs` has the same names.
+
+use std::ffi::c_int;
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustix::ioctl::{Getter, Opcode, ioctl};
+use rustix::process::Pid;
+
+/// All processes.
+pub(super) fn process_ids() -> Vec<Pid> {
+    let folders = entries(Path::new("/proc"));
+    folders
+        .filter_map(|folder| parse_pid(folder.file_name().to_str()?))
+        .collect()
+}
+
+pub(super) fn parent_of(pid: Pid) -> Option<Pid> {
+    parse_pid(&stat_field(&folder_of(pid), 1)?)
+}
+
+pub(super) fn session_of(pid: Pid) -> Option<Pid> {
+    parse_pid(&stat_field(&folder_of(pid), 3)?)
+}
+
+/// Whether every thread of the process is known to be asleep.
+pub(super) fn is_asleep(pid: Pid) -> bool {
+    let Ok(threads) = fs::read_dir(folder_of(pid).join("task")) else {
+        return false;
+    };
+    let mut states = threads
+        .flatten()
+        .map(|thread| stat_field(&thread.path(), 0));
+    states.all(|state| state.as_deref() == Some("S"))
+}
+
+/// The files that the process has open for writing.
+pub(super) fn files_written_by(pid: Pid) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for descriptor in entries(&folder_of(pid).join("fd")) {
+        // The link's own permissions show how the file was opened.
+        let mode = descriptor.metadata().map(|link| link.permissions().mode());
+        if mode.is_ok_and(|mode| mode & 0o200 != 0) {
+            files.extend(fs::read_link(descriptor.path()));
+        }
+    }
+    files
+}
+
+/// How many bytes are in a pipe, asked at the end that writes.
+pub(super) fn bytes_in_pipe(pipe: BorrowedFd<'_>) -> io::Result<usize> {
+    Ok(rustix::io::ioctl_fionread(pipe)? as usize)
+}
+
+/// The same for a Unix socket.
+pub(super) fn bytes_in_socket(socket: BorrowedFd<'_>) -> io::Result<usize> {
+    // SAFETY: TIOCOUTQ writes one `c_int`.
+    let queued = unsafe { ioctl(socket, Getter::<{ libc::TIOCOUTQ as Opcode }, c_int>::new()) };
+    Ok(queued? as usize)
+}
+
+/// Whether the terminal sent this signal.
+pub(super) fn is_from_terminal(info: &libc::siginfo_t) -> bool {
+    info.si_code > 0
+}
+
+fn folder_of(pid: Pid) -> PathBuf {
+    format!("/proc/{pid}").into()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// A field after the name in a `stat` file, which reads `PID (NAME) STATE PARENT GROUP SESSION …`.
+/// The name may hold any character.
+fn stat_field(folder: &Path, position: usize) -> Option<String> {
+    let stat = fs::read_to_string(folder.join("stat")).ok()?;
+    let (_, after_name) = stat.rsplit_once(')')?;
+    after_name.split_whitespace().nth(position).map(Into::into)
+}
+
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
+}

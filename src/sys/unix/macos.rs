@@ -1,0 +1,157 @@
+//! What macOS does in its own way. `linux.rs` has the same names.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{io, mem, ptr};
+
+use rustix::process::Pid;
+
+/// All processes.
+pub(super) fn process_ids() -> Vec<Pid> {
+    // SAFETY: without a buffer, the call returns an upper bound of the count.
+    let most = unsafe { libc::proc_listallpids(ptr::null_mut(), 0) };
+    let mut ids: Vec<libc::pid_t> = vec![0; most.max(0) as usize];
+    let size = size_of_val(&ids[..]) as c_int;
+    // SAFETY: it writes at most `size` bytes.
+    unsafe { libc::proc_listallpids(ids.as_mut_ptr().cast(), size) };
+    ids.into_iter().filter_map(Pid::from_raw).collect()
+}
+
+pub(super) fn parent_of(pid: Pid) -> Option<Pid> {
+    // Only the short form is given for a process of another user, such as `login`.
+    let process: libc::proc_bsdshortinfo = info_of(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
+    Pid::from_raw(process.pbsi_ppid as i32)
+}
+
+pub(super) fn session_of(pid: Pid) -> Option<Pid> {
+    // SAFETY: `getsid` takes no pointer.
+    let session = unsafe { libc::getsid(pid.as_raw_pid()) };
+    Pid::from_raw(session.max(0))
+}
+
+/// Whether every thread of the process is known to be asleep.
+pub(super) fn is_asleep(pid: Pid) -> bool {
+    let task: Option<libc::proc_taskinfo> = info_of(pid, libc::PROC_PIDTASKINFO);
+    task.is_some_and(|task| task.pti_numrunning == 0)
+}
+
+/// The files that the process has open for writing.
+pub(super) fn files_written_by(pid: Pid) -> Vec<PathBuf> {
+    let pid = pid.as_raw_pid();
+    let mut descriptors: Vec<libc::proc_fdinfo> = Vec::new();
+    // SAFETY: the struct is plain data.
+    descriptors.resize_with(descriptor_bound(pid) as usize, || unsafe { mem::zeroed() });
+    let size = size_of_val(&descriptors[..]) as c_int;
+    let buffer = descriptors.as_mut_ptr().cast();
+    // SAFETY: it writes at most `size` bytes.
+    unsafe { libc::proc_pidinfo(pid, libc::PROC_PIDLISTFDS, 0, buffer, size) };
+    descriptors
+        .iter()
+        .filter(|descriptor| descriptor.proc_fdtype == libc::PROX_FDTYPE_VNODE as u32)
+        .filter_map(|descriptor| written_file(pid, descriptor.proc_fd))
+        .collect()
+}
+
+/// A number above all descriptors of the process.
+fn descriptor_bound(pid: libc::pid_t) -> c_int {
+    // SAFETY: without a buffer, the call returns the size that the whole table would need.
+    let size = unsafe { libc::proc_pidinfo(pid, libc::PROC_PIDLISTFDS, 0, ptr::null_mut(), 0) };
+    size.max(0) / libc::PROC_PIDLISTFD_SIZE
+}
+
+/// `vnode_fdinfowithpath` of `sys/proc_info.h`, which the crate `libc` lacks.
+#[repr(C)]
+struct OpenFile {
+    open_flags: u32,
+    _status: u32,
+    _offset: i64,
+    _type: i32,
+    _guard_flags: u32,
+    _vnode: libc::vnode_info,
+    path: [u8; libc::PATH_MAX as usize],
+}
+
+const _: () = assert!(size_of::<OpenFile>() == 1200);
+
+fn written_file(pid: libc::pid_t, descriptor: c_int) -> Option<PathBuf> {
+    const PROC_PIDFDVNODEPATHINFO: c_int = 2;
+    const FWRITE: u32 = 2;
+    // SAFETY: the struct is plain data, and the call writes at most `size` bytes.
+    let file: OpenFile = unsafe {
+        filled_by(|buffer, size| {
+            libc::proc_pidfdinfo(pid, descriptor, PROC_PIDFDVNODEPATHINFO, buffer, size)
+        })?
+    };
+    if file.open_flags & FWRITE == 0 {
+        return None;
+    }
+    let path = CStr::from_bytes_until_nul(&file.path).ok()?;
+    Some(OsStr::from_bytes(path.to_bytes()).into())
+}
+
+/// How many bytes are in a pipe, asked at the end that writes, where FIONREAD is always 0.
+pub(super) fn bytes_in_pipe(pipe: BorrowedFd<'_>) -> io::Result<usize> {
+    Ok(rustix::fs::fstat(pipe)?.st_size as usize)
+}
+
+/// The same for a Unix socket.
+///
+/// SO_NWRITE is always 0, since a write goes straight to the reader's buffer. The kernel reports
+/// the block size as the size of the send buffer plus what is in the reader's.
+pub(super) fn bytes_in_socket(socket: BorrowedFd<'_>) -> io::Result<usize> {
+    let block_size = rustix::fs::fstat(socket)?.st_blksize;
+    let mut send_buffer: c_int = 0;
+    let mut size = size_of::<c_int>() as libc::socklen_t;
+    // SAFETY: SO_SNDBUF writes one `c_int`.
+    let outcome = unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_SNDBUF,
+            (&raw mut send_buffer).cast(),
+            &raw mut size,
+        )
+    };
+    if outcome != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok((block_size - send_buffer).max(0) as usize)
+}
+
+/// Whether the terminal sent this signal.
+///
+/// The kernel names the program that typed the key as its sender, such as Terminal, tmux or sshd.
+/// Unlike a shell or a host beside this process, that program has no terminal of its own.
+pub(super) fn is_from_terminal(info: &libc::siginfo_t) -> bool {
+    const NO_TERMINAL: u32 = u32::MAX;
+    let Some(sender) = Pid::from_raw(info.si_pid) else {
+        return true;
+    };
+    let process = |pid| info_of::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO);
+    let has_key = matches!(info.si_signo, libc::SIGINT | libc::SIGQUIT);
+    let own = process(rustix::process::getpid());
+    let is_in_foreground = own.is_some_and(|own| own.e_tpgid == own.pbi_pgid);
+    has_key && is_in_foreground && process(sender).is_some_and(|it| it.e_tdev == NO_TERMINAL)
+}
+
+/// `T` is the C struct that belongs to `flavor`.
+fn info_of<T>(pid: Pid, flavor: c_int) -> Option<T> {
+    // SAFETY: those structs are plain data, and the call writes at most `size` bytes.
+    unsafe {
+        filled_by(|buffer, size| libc::proc_pidinfo(pid.as_raw_pid(), flavor, 0, buffer, size))
+    }
+}
+
+/// Gives `call` a buffer and its size. It returns how many bytes it has written.
+///
+/// # Safety
+///
+/// Any bytes must make a valid `T`.
+unsafe fn filled_by<T>(call: impl FnOnce(*mut c_void, c_int) -> c_int) -> Option<T> {
+    // SAFETY: the caller's promise.
+    let mut value: T = unsafe { mem::zeroed() };
+    let size = size_of::<T>() as c_int;
+    (call((&raw mut value).cast(), size) == size).then_some(value)
+}
