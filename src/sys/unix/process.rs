@@ -1,8 +1,9 @@
 //! This process and its children.
 
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
+use std::{io, thread};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
@@ -72,7 +73,13 @@ pub(super) fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
 /// Waits for a child's exit. Its id cannot be reused until it is reaped.
 pub(super) fn wait_without_reaping(pid: Pid) {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-    let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
+    let wait = || rustix::process::waitid(WaitId::Pid(pid), options);
+    // macOS also returns for a child that is only stopped, as by Ctrl-Z.
+    while let Ok(Some(status)) = rustix::io::retry_on_intr(wait)
+        && (status.stopped() || status.continued())
+    {
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// Whether every thread of the parent process is known to be asleep.
