@@ -3,11 +3,26 @@
 use std::ffi::c_int;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, io};
 
 use rustix::ioctl::{Getter, Opcode, ioctl};
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal};
+
+pub(super) fn die_with_parent(command: &mut Command) {
+    let parent = rustix::process::getpid();
+    let ask_for_signal = move || {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if rustix::process::getppid() != Some(parent) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(ask_for_signal) };
+}
 
 /// All processes.
 pub(super) fn process_ids() -> Vec<Pid> {

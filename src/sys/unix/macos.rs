@@ -3,10 +3,23 @@
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::{io, mem, ptr};
 
 use rustix::process::Pid;
+
+use super::watchdog;
+
+/// There is no parent-death signal, so a watchdog sends it. Without one, the spawn fails.
+pub(super) fn die_with_parent(command: &mut Command) {
+    if let Err(error) = watchdog::kill_when_orphaned(command) {
+        let code = error.raw_os_error().unwrap_or(libc::EAGAIN);
+        // SAFETY: the closure neither allocates nor locks.
+        unsafe { command.pre_exec(move || Err(io::Error::from_raw_os_error(code))) };
+    }
+}
 
 /// All processes.
 pub(super) fn process_ids() -> Vec<Pid> {

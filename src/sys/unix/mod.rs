@@ -12,6 +12,7 @@ pub(super) mod pipes;
 pub(super) mod process;
 pub(super) mod signals;
 pub(super) mod tree;
+mod watchdog;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]

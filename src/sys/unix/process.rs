@@ -17,24 +17,10 @@ pub fn exec(command: &mut Command) -> io::Error {
     command.exec()
 }
 
-/// On Linux, has the child killed when this thread ends: SIGKILL cannot be forwarded.
+/// Has the child killed when this process ends, and on Linux already when this thread does.
+/// SIGKILL cannot be forwarded.
 pub fn die_with_parent(command: &mut Command) -> &mut Command {
-    #[cfg(target_os = "linux")]
-    {
-        let parent = rustix::process::getpid();
-        // SAFETY: the closure makes two system calls, and neither allocates nor locks.
-        unsafe {
-            command.pre_exec(move || {
-                rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-                let orphaned = rustix::process::getppid() != Some(parent);
-                if orphaned {
-                    Err(io::ErrorKind::Interrupted.into())
-                } else {
-                    Ok(())
-                }
-            });
-        }
-    }
+    kernel::die_with_parent(command);
     command
 }
 

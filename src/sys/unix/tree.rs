@@ -8,12 +8,13 @@ use rustix::process::Pid;
 
 use super::process::{die_with_parent, wait_without_reaping};
 use super::signals::Signal;
+use super::watchdog::Watchdog;
 use crate::sys::Exit;
 
 /// A child's stdin, stdout and stderr.
 pub type Pipes = (ChildStdin, ChildStdout, ChildStderr);
 
-/// A child and all that it starts. On Linux the child dies with the thread that started it.
+/// A child and all that it starts. The child is started with [`die_with_parent`].
 pub struct ProcessTree {
     leader: Child,
 }
@@ -29,7 +30,7 @@ impl ProcessTree {
     ///
     /// After [`Self::wait`], call it only while [`Self::is_alive`], or the id may have been reused.
     pub fn signal(&self, signal: Signal) {
-        signal_group(&self.leader, signal);
+        signal_group(Pid::from_child(&self.leader), signal);
     }
 
     /// Signals the child alone. Call it only before [`Self::wait`].
@@ -58,48 +59,31 @@ impl ProcessTree {
 
 /// A process group whose members are killed when this is dropped or this process ends.
 ///
-/// A killed process can run no cleanup, and Linux's parent-death signal reaches only a direct child.
-/// So the group is led by a watchdog that waits on a pipe from this process. The kernel closes the
-/// pipe when this process ends, and the watchdog then kills its own group.
+/// Linux's parent-death signal reaches only a direct child, so a watchdog leads the group.
 pub(in crate::sys) struct Enclosure {
-    watchdog: Child,
+    watchdog: Watchdog,
 }
-
-/// It says when it is ready. From then on it outlasts the signals that a member sends its group.
-const WATCHDOG: &str =
-    "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; echo; read line; kill -s KILL 0";
 
 impl Enclosure {
     pub(in crate::sys) fn new() -> io::Result<Self> {
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG])
-            .env_clear()
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let mut enclosure = Enclosure { watchdog };
-        let mut ready = enclosure.watchdog.stdout.take().expect("stdout is piped");
-        io::Read::read_exact(&mut ready, &mut [0])?;
-        Ok(enclosure)
+        let watchdog = Watchdog::start("read line; kill -s KILL 0")?;
+        Ok(Enclosure { watchdog })
     }
 
     /// Makes `command` start inside.
     pub(in crate::sys) fn admit<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        command.process_group(self.watchdog.id() as i32)
+        command.process_group(self.watchdog.group().as_raw_pid())
     }
 
-    /// Kills all members. The watchdog is not reaped before the drop, so the id is still ours.
+    /// Kills all members.
     pub(in crate::sys) fn kill(&self) {
-        signal_group(&self.watchdog, Signal::KILL);
+        signal_group(self.watchdog.group(), Signal::KILL);
     }
 }
 
 impl Drop for Enclosure {
     fn drop(&mut self) {
         self.kill();
-        let _ = self.watchdog.wait();
     }
 }
 
@@ -118,8 +102,8 @@ pub(in crate::sys) fn spawn_piped(command: &mut Command) -> io::Result<(Child, P
     Ok((child, pipes))
 }
 
-fn signal_group(leader: &Child, signal: Signal) {
+fn signal_group(group: Pid, signal: Signal) {
     if let Some(signal) = signal.sendable() {
-        let _ = rustix::process::kill_process_group(Pid::from_child(leader), signal);
+        let _ = rustix::process::kill_process_group(group, signal);
     }
 }
