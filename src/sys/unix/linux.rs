@@ -9,7 +9,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use rustix::ioctl::{Getter, Opcode, ioctl};
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitOptions};
 
 pub(super) fn die_with_parent(command: &mut Command) {
     let parent = rustix::process::getpid();
@@ -22,6 +22,30 @@ pub(super) fn die_with_parent(command: &mut Command) {
     };
     // SAFETY: the closure makes two system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(ask_for_signal) };
+}
+
+/// Makes every descendant that loses its parent a child of this process.
+pub(super) fn adopt_orphans() {
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+}
+
+/// The kernel keeps track of a tree's descendants without help.
+pub(super) fn keep_track_of(_: &mut Command) {}
+
+/// Kills and reaps all children of this process, and then theirs.
+pub(super) fn kill_adopted() {
+    let own = rustix::process::getpid();
+    loop {
+        let mut children = process_ids();
+        children.retain(|pid| parent_of(*pid) == Some(own));
+        children.retain(|pid| rustix::process::kill_process(*pid, Signal::KILL).is_ok());
+        if children.is_empty() {
+            return;
+        }
+        for pid in children {
+            let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
+        }
+    }
 }
 
 /// All processes.
@@ -38,6 +62,12 @@ pub(super) fn parent_of(pid: Pid) -> Option<Pid> {
 
 pub(super) fn session_of(pid: Pid) -> Option<Pid> {
     parse_pid(&stat_field(&folder_of(pid), 3)?)
+}
+
+/// The variables that the process started with, each ended by NUL.
+#[cfg(test)]
+pub(super) fn environment_of(pid: Pid) -> Vec<u8> {
+    fs::read(folder_of(pid).join("environ")).unwrap_or_default()
 }
 
 /// Whether every thread of the process is known to be asleep.

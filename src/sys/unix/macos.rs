@@ -6,11 +6,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 use std::{io, mem, ptr};
 
 use rustix::process::Pid;
 
+use super::marked::Mark;
 use super::watchdog;
+
+/// The mark of this process's trees, once it adopts orphans.
+static MARK: OnceLock<Mark> = OnceLock::new();
 
 /// There is no parent-death signal, so a watchdog sends it. Without one, the spawn fails.
 pub(super) fn die_with_parent(command: &mut Command) {
@@ -18,6 +23,24 @@ pub(super) fn die_with_parent(command: &mut Command) {
         let code = error.raw_os_error().unwrap_or(libc::EAGAIN);
         // SAFETY: the closure neither allocates nor locks.
         unsafe { command.pre_exec(move || Err(io::Error::from_raw_os_error(code))) };
+    }
+}
+
+/// Only launchd can adopt a process, so descendants are marked instead.
+pub(super) fn adopt_orphans() {
+    MARK.get_or_init(Mark::new);
+}
+
+/// Lets [`kill_adopted`] find the descendants of `command`.
+pub(super) fn keep_track_of(command: &mut Command) {
+    if let Some(mark) = MARK.get() {
+        mark.put_on(command);
+    }
+}
+
+pub(super) fn kill_adopted() {
+    if let Some(mark) = MARK.get() {
+        mark.kill_all();
     }
 }
 
@@ -42,6 +65,29 @@ pub(super) fn session_of(pid: Pid) -> Option<Pid> {
     // SAFETY: `getsid` takes no pointer.
     let session = unsafe { libc::getsid(pid.as_raw_pid()) };
     Pid::from_raw(session.max(0))
+}
+
+/// The arguments and variables that the process started with, each ended by NUL. The variables of
+/// the system's own programs, such as `/bin/sh`, are hidden.
+pub(super) fn environment_of(pid: Pid) -> Vec<u8> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.as_raw_pid()];
+    // SAFETY: `sysconf` takes no pointer.
+    let mut size = unsafe { libc::sysconf(libc::_SC_ARG_MAX) }.max(0) as usize;
+    let mut bytes = vec![0u8; size];
+    let buffer = bytes.as_mut_ptr().cast();
+    // SAFETY: it writes at most `size` bytes, and then puts their count there.
+    let outcome = unsafe {
+        libc::sysctl(
+            name.as_mut_ptr(),
+            3,
+            buffer,
+            &raw mut size,
+            ptr::null_mut(),
+            0,
+        )
+    };
+    bytes.truncate(if outcome == 0 { size } else { 0 });
+    bytes
 }
 
 /// Whether every thread of the process is known to be asleep.

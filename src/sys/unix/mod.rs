@@ -8,6 +8,8 @@ pub(super) mod channel;
 pub(super) mod files;
 pub(super) mod holders;
 pub(super) mod liveness;
+#[cfg(any(test, target_os = "macos"))]
+mod marked;
 pub(super) mod pipes;
 pub(super) mod process;
 pub(super) mod signals;

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{io, thread};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Pid, WaitId, WaitIdOptions};
 
 use super::kernel;
 
@@ -24,31 +24,14 @@ pub fn die_with_parent(command: &mut Command) -> &mut Command {
     command
 }
 
-/// On Linux, makes every descendant that loses its parent a child of this process.
+/// Keeps the descendants of each process tree within the reach of [`kill_adopted`].
 pub fn adopt_orphans() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    kernel::adopt_orphans();
 }
 
-/// On Linux, kills and reaps all children of this process, and then theirs.
+/// Kills what is left of all process trees, the processes that have left their group too.
 pub fn kill_adopted() {
-    loop {
-        let mut killed = children();
-        killed.retain(|pid| rustix::process::kill_process(*pid, Signal::KILL).is_ok());
-        if killed.is_empty() {
-            return;
-        }
-        for pid in killed {
-            let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
-        }
-    }
-}
-
-fn children() -> Vec<Pid> {
-    let own = rustix::process::getpid();
-    let mut processes = kernel::process_ids();
-    processes.retain(|pid| kernel::parent_of(*pid) == Some(own));
-    processes
+    kernel::kill_adopted();
 }
 
 /// A process, its parent, and so on.

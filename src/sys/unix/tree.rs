@@ -6,6 +6,7 @@ use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
 
 use rustix::process::Pid;
 
+use super::kernel;
 use super::process::{die_with_parent, wait_without_reaping};
 use super::signals::Signal;
 use super::watchdog::Watchdog;
@@ -22,6 +23,7 @@ pub struct ProcessTree {
 impl ProcessTree {
     /// Starts `command` with all three streams piped.
     pub fn spawn(command: &mut Command) -> io::Result<(Self, Pipes)> {
+        kernel::keep_track_of(command);
         let (leader, pipes) = spawn_piped(die_with_parent(command).process_group(0))?;
         Ok((ProcessTree { leader }, pipes))
     }
