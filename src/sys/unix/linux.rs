@@ -24,6 +24,11 @@ pub(super) fn die_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(ask_for_signal) };
 }
 
+/// A pipe is close-on-exec from its start, so no child inherits another's.
+pub(super) fn withhold_other_pipes(command: &mut Command) -> &mut Command {
+    command
+}
+
 /// Makes every descendant that loses its parent a child of this process.
 pub(super) fn adopt_orphans() {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));

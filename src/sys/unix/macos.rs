@@ -12,7 +12,7 @@ use std::{io, mem, ptr};
 use rustix::process::Pid;
 
 use super::marked::Mark;
-use super::watchdog;
+use super::{pipes, watchdog};
 
 /// The mark of this process's trees, once it adopts orphans.
 static MARK: OnceLock<Mark> = OnceLock::new();
@@ -24,6 +24,13 @@ pub(super) fn die_with_parent(command: &mut Command) {
         // SAFETY: the closure neither allocates nor locks.
         unsafe { command.pre_exec(move || Err(io::Error::from_raw_os_error(code))) };
     }
+}
+
+/// Without `pipe2`, a pipe is made first and marked close-on-exec after that. A child that another
+/// thread starts in between would hold it open, and its reader would wait for that child.
+pub(super) fn withhold_other_pipes(command: &mut Command) -> &mut Command {
+    pipes::close_on_exec_below(command, || descriptor_bound(std::process::id() as i32));
+    command
 }
 
 /// Only launchd can adopt a process, so descendants are marked instead.

@@ -23,6 +23,23 @@ pub fn wait_readable<const N: usize>(
     select(pipes.map(|pipe| pipe.as_fd()), Direction::Read, limit)
 }
 
+/// Gives the child no descriptor but its standard streams. `bound` runs in the child between fork
+/// and exec, and returns a number above all of them.
+#[cfg(any(test, target_os = "macos"))]
+pub(super) fn close_on_exec_below(command: &mut std::process::Command, bound: fn() -> i32) {
+    use std::os::unix::process::CommandExt;
+
+    // SAFETY: `fcntl` neither allocates nor locks, and fails for a number that is not open.
+    unsafe {
+        command.pre_exec(move || {
+            for descriptor in 3..bound() {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            Ok(())
+        });
+    }
+}
+
 /// Whether stdin, stdout and stderr are open. If one is not, the next file would take its place.
 pub fn has_standard_streams() -> bool {
     use rustix::stdio::{stderr, stdin, stdout};
@@ -155,6 +172,29 @@ mod tests {
         check(reader, writer);
         let (reader, writer) = UnixStream::pair().unwrap();
         check(reader, writer);
+    }
+
+    #[test]
+    fn a_child_does_not_hold_a_pipe_that_was_not_yet_close_on_exec() {
+        use std::os::unix::process::CommandExt;
+
+        let (reader, writer) = io::pipe().unwrap();
+        let mut command = std::process::Command::new("sleep");
+        // The flag is taken off in the child alone, so that no other test inherits the pipe.
+        let unmark = move || {
+            Ok(rustix::io::fcntl_setfd(
+                &writer,
+                rustix::io::FdFlags::empty(),
+            )?)
+        };
+        // SAFETY: the closure makes one system call.
+        unsafe { command.arg("120").pre_exec(unmark) };
+        close_on_exec_below(&mut command, || 1024);
+        let mut child = command.spawn().unwrap();
+        drop(command);
+        let has_ended = wait_readable([&reader], Some(Duration::from_secs(30)));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(has_ended.unwrap(), [true]);
     }
 
     #[test]

@@ -91,7 +91,7 @@ impl Drop for Enclosure {
 
 /// Starts `command` with all three streams piped.
 pub(in crate::sys) fn spawn_piped(command: &mut Command) -> io::Result<(Child, Pipes)> {
-    let mut child = command
+    let mut child = kernel::withhold_other_pipes(command)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -6,6 +6,8 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::Pid;
 
+use super::kernel;
+
 /// A shell in a process group of its own, which reads a pipe from this process. The kernel closes
 /// the pipe when this process ends. Dropping this kills the shell, so that it does nothing more.
 pub(super) struct Watchdog(Child);
@@ -16,7 +18,7 @@ const GET_READY: &str = "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; ech
 impl Watchdog {
     /// Returns when the shell is ready to run `script`.
     pub(super) fn start(script: &str) -> io::Result<Self> {
-        let shell = Command::new("/bin/sh")
+        let shell = kernel::withhold_other_pipes(&mut Command::new("/bin/sh"))
             .args(["-c", &format!("{GET_READY}; {script}")])
             .env_clear()
             .process_group(0)
