@@ -28,6 +28,7 @@ pub fn take_over_if_called_as_claude() {
     let Some(dir) = program.parent() else {
         return;
     };
+    sys::withhold_standard_streams();
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     match StateDir::in_folder(dir).manifest() {
         Ok(manifest) => end(io::run(dir, &manifest, &args)),
@@ -63,6 +64,7 @@ fn take_over_if_started_in_shim() {
 /// `CLAUDE_CASSETTE` names, or else `hello`. Without a shim, nothing is kept between calls.
 pub fn fake_claude() -> ! {
     take_over_if_called_as_claude();
+    sys::withhold_standard_streams();
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     match env::var_os("CLAUDE_CASSETTE_DIR") {
         Some(dir) => end(play_shim(Path::new(&dir), &args)),

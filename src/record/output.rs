@@ -60,7 +60,7 @@ impl Output {
         );
         let cannot = || format!("cannot write {}", target.display());
         let (path, file) = create_unused(&target, always_beside).with_context(cannot)?;
-        file.lock().with_context(cannot)?;
+        sys::lock_file(&file).with_context(cannot)?;
         let buffered = BufWriter::with_capacity(1 << 17, file.try_clone()?);
         let writer =
             Writer::new(buffered, header).and_then(|mut writer| writer.flush().map(|()| writer));
@@ -153,7 +153,7 @@ impl Output {
     }
 
     fn reason_to_keep_the_target(&self, ended: &Ended) -> Result<Option<Flaw>> {
-        let being_recorded = File::open(&self.target).is_ok_and(|old| old.try_lock().is_err());
+        let being_recorded = File::open(&self.target).is_ok_and(|old| sys::is_locked(&old));
         if being_recorded || stamp_of(&self.target) != self.target_at_start {
             return Ok(Some(Flaw::TargetChanged));
         }

@@ -29,10 +29,7 @@ impl fmt::Display for Exit {
 
 impl From<ExitStatus> for Exit {
     fn from(status: ExitStatus) -> Self {
-        match platform::signals::cause_of(status) {
-            Some(signal) => Exit::Signal(signal.name()),
-            None => Exit::Code(status.code().unwrap_or_default().into()),
-        }
+        platform::signals::exit_of(status)
     }
 }
 
@@ -49,14 +46,11 @@ impl Exit {
 
     /// Ends this process in the same way.
     pub(crate) fn imitate(&self) -> ! {
-        if let Exit::Signal(name) = self {
-            platform::signals::die_of(local_signal(name));
-        }
-        std::process::exit(self.shell_code().into())
+        platform::signals::end_as(self)
     }
 }
 
 /// A cassette from another platform may name a signal that this one lacks.
-fn local_signal(name: &str) -> Signal {
+pub(super) fn local_signal(name: &str) -> Signal {
     Signal::from_name(name).unwrap_or(Signal::KILL)
 }

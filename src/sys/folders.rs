@@ -5,7 +5,7 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
-use super::platform;
+use super::platform::files::{TEMP_VARIABLE, create_private_temp_dir};
 
 /// Makes a private folder in the system's temporary folder.
 pub fn private_temp_dir() -> io::Result<TempDir> {
@@ -14,13 +14,12 @@ pub fn private_temp_dir() -> io::Result<TempDir> {
 
 /// Makes a private temporary folder in `parent`.
 pub fn private_temp_dir_in(parent: &Path) -> io::Result<TempDir> {
-    let made = tempfile::Builder::new()
-        .prefix("claude-cassette-")
-        .permissions(platform::files::private_permissions())
-        .tempdir_in(std::path::absolute(parent)?);
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("claude-cassette-");
+    let made = create_private_temp_dir(&mut builder, &std::path::absolute(parent)?);
     made.map_err(|error| {
         let message = format!(
-            "cannot make a temporary folder in {} ({}): check TMPDIR",
+            "cannot make a temporary folder in {} ({}): check {TEMP_VARIABLE}",
             parent.display(),
             error.kind()
         );

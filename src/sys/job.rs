@@ -6,17 +6,17 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use super::platform::tree::{Enclosure, spawn_piped};
+use super::platform::tree::Enclosure;
 use super::{Exit, Pipe, Pipes, UntilExit};
 
 /// How much of each stream is kept.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 
-/// A command and all that it starts, in a process group of their own.
+/// A command and all that it starts, in a process group or Job Object of their own.
 ///
 /// They are killed when this is dropped, and when this process ends in any way, SIGKILL included.
-/// Until then, what the command left in the background keeps running. A descendant that moves to
-/// another group, as a daemon does, is out of reach.
+/// Until then, what the command left in the background keeps running. On Unix a descendant that
+/// moves to another group, as a daemon does, is out of reach.
 pub struct Job {
     enclosure: Enclosure,
     output: mpsc::Receiver<io::Result<JobOutput>>,
@@ -37,7 +37,7 @@ impl Job {
     /// Starts `command`. Its stdin gives `input`, and then ends.
     pub fn start(mut command: Command, input: Vec<u8>) -> io::Result<Job> {
         let enclosure = Enclosure::new()?;
-        let (child, pipes) = spawn_piped(enclosure.admit(&mut command))?;
+        let (child, pipes) = enclosure.spawn(&mut command)?;
         let (sender, output) = mpsc::channel();
         thread::Builder::new().spawn(move || sender.send(run_to_exit(child, pipes, input)))?;
         Ok(Job { enclosure, output })

@@ -7,6 +7,8 @@ mod exit;
 mod folders;
 mod group;
 mod job;
+mod node;
+mod piped;
 mod programs;
 mod signal_names;
 mod until_exit;
@@ -23,23 +25,27 @@ pub use exit::Exit;
 pub use folders::{private_temp_dir, private_temp_dir_in};
 pub use group::Group;
 pub use job::{Job, JobOutput};
+pub use node::Node;
+pub use piped::Pipes;
 pub use platform::account::account_home;
-pub use platform::beneath::{Beneath, Node};
+pub use platform::beneath::Beneath;
 pub use platform::channel::{Address, Connection, Listener};
 pub use platform::files::{
-    append_privately, create_private_folder, is_runnable, lock_folder, raise_open_file_limit,
-    read_at, replace_folder, symlink, write_at,
+    FolderLock, append, append_privately, create_private_folder, install_program, is_locked,
+    is_runnable, lock_file, lock_folder, raise_open_file_limit, read_at, replace_folder, symlink,
+    write_at,
 };
-pub use platform::holders::{FileStamp, files_written_beside, is_running};
+pub use platform::holders::{FileStamp, Writers, is_running};
 pub use platform::liveness::{Roster, kill};
 pub use platform::pipes::{
-    Blocking, Pipe, has_standard_streams, identity_of, undelivered_bytes, wait_readable,
+    Blocking, Pipe, has_standard_streams, identity_of, wait_readable, wait_until_read,
+    withhold_standard_streams,
 };
 pub use platform::process::{adopt_orphans, die_with_parent, exec, kill_adopted, parent_is_asleep};
 pub use platform::signals::{
     Forwarder, Signal, exit_from_handler, on_signal, set_on_termination, survive_broken_pipes,
 };
-pub use platform::tree::{Pipes, ProcessTree};
-pub use programs::{find_program, install_program, search_path, this_program};
+pub use platform::tree::ProcessTree;
+pub use programs::{find_program, search_path, this_program};
 pub use signal_names::is_signal_name;
 pub use until_exit::UntilExit;

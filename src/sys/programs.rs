@@ -1,10 +1,10 @@
-//! Finds programs on PATH, and installs them.
+//! Finds programs on PATH.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::path::PathBuf;
+use std::{env, io};
 
-use super::{is_runnable, platform};
+use super::platform;
 
 /// The path of the running program, with every link resolved. macOS and Windows report the path
 /// that it was started by.
@@ -25,21 +25,4 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 
 fn path_variable() -> OsString {
     env::var_os("PATH").unwrap_or_else(|| platform::process::DEFAULT_PATH.into())
-}
-
-/// Puts `program` at `path`. Not a symlink: the program finds its state beside its real path.
-///
-/// Fails if it cannot be run there, because a host would then go on to the next `claude` on PATH.
-pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
-    if fs::hard_link(program, path).is_err() {
-        platform::files::copy_program(program, path)?;
-    }
-    if !is_runnable(path) {
-        return Err(io::Error::other(format!(
-            "programs cannot be run in {}, which may be mounted noexec: choose another folder, \
-             or set TMPDIR to one",
-            path.parent().unwrap_or(path).display()
-        )));
-    }
-    Ok(())
 }

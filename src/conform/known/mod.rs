@@ -55,7 +55,7 @@ impl KnownFailing {
         options.create(true).write(true).truncate(false);
         let mut file = options.open(path).with_context(cannot_write)?;
         // Shards may write to one file at once, so it is read again under a lock.
-        file.lock().with_context(cannot_write)?;
+        crate::sys::lock_file(&file).with_context(cannot_write)?;
         let mut list = KnownFailing::load(path, cases)?;
         if list.lines.is_empty() {
             for text in HEADER {

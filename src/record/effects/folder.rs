@@ -88,13 +88,10 @@ impl Folder {
             || self.path.join(path) == self.cassette
     }
 
-    /// The files that the host is writing, such as a log of the CLI's output.
-    pub(super) fn files_of_the_host(&self) -> Vec<String> {
-        let files = sys::files_written_beside(self.tap);
-        files
-            .iter()
-            .filter_map(|file| self.relative(file))
-            .collect()
+    /// Tells whether the host is writing the file at a path, such as a log of the CLI's output.
+    pub(super) fn is_written_by_host(&self) -> impl Fn(&str) -> bool {
+        let writers = sys::Writers::beside(self.tap);
+        move |path| writers.have_open(&self.path.join(path))
     }
 
     /// The path from this folder to a file that a tool has named, if a run can change it.

@@ -38,8 +38,8 @@ pub(super) fn has_changed(folder: &Folder, since: SystemTime) -> bool {
     if changed.is_empty() {
         return false;
     }
-    let hosts = folder.files_of_the_host();
-    changed.iter().any(|path| !hosts.contains(path))
+    let is_the_hosts = folder.is_written_by_host();
+    changed.iter().any(|path| !is_the_hosts(path))
 }
 
 /// The changed files, and the folders that have lost one. Those nearest to the top are looked at first.

@@ -222,8 +222,8 @@ impl Snapshot {
             }
         }
         if !transitions.is_empty() {
-            let hosts = folder.files_of_the_host();
-            transitions.retain(|transition| !hosts.contains(&transition.path));
+            let is_the_hosts = folder.is_written_by_host();
+            transitions.retain(|transition| !is_the_hosts(&transition.path));
         }
         Ok(transitions)
     }

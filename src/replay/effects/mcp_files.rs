@@ -233,7 +233,7 @@ pub struct OpenFile {
     text: String,
     /// The way to the object that holds the servers.
     keys: Vec<String>,
-    _lock: File,
+    _lock: sys::FolderLock,
 }
 
 impl OpenFile {

@@ -1,7 +1,7 @@
 //! Stdout and stderr, behind the printer.
 
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::signals;
 use crate::fault::{Action, FaultInjector};
@@ -60,15 +60,12 @@ impl<'a> Output<'a> {
     /// earlier events would overtake them, which the pace of the real CLI does not let it do.
     fn let_host_catch_up(&mut self) {
         self.flush();
-        let deadline = Instant::now() + LONGEST_WAIT_FOR_READER;
-        while !self.is_all_read() && Instant::now() < deadline {
-            std::thread::sleep(BETWEEN_LOOKS_AT_HOST);
-        }
+        sys::wait_until_read(&io::stdout(), LONGEST_WAIT_FOR_READER);
     }
 
     /// Whether the host has taken all that was flushed.
     pub fn is_all_read(&self) -> bool {
-        sys::undelivered_bytes(&io::stdout()).unwrap_or(0) == 0
+        sys::wait_until_read(&io::stdout(), Duration::ZERO)
     }
 
     /// See [`Printer::perform`].

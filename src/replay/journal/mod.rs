@@ -1,6 +1,6 @@
 //! What each spawn of the fake was given and did. Secrets are taken out before it is written.
 //!
-//! Every entry is one appended write, so concurrent and killed spawns need no lock.
+//! Every entry is appended in one piece, so concurrent and killed spawns do not spoil each other's.
 
 mod given;
 mod spawns;
@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -28,7 +28,7 @@ use crate::redact::{Scrubber, redact, redact_arguments};
 use crate::replay::store::StateDir;
 use crate::replay::store::index::hash;
 use crate::replay::store::tail::find_last;
-use crate::sys::{Exit, Roster};
+use crate::sys::{self, Exit, Roster};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum JournalEvent<'a> {
@@ -189,7 +189,7 @@ impl Journal {
         // The leading LF keeps an entry apart from one that a killed writer left unfinished.
         let mut line = b"\n".to_vec();
         if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_err()
-            || (&self.file).write_all(&line).is_err()
+            || sys::append(&self.file, &line).is_err()
         {
             let _ = fs::remove_file(self.state.file(SEAL));
         }
@@ -260,7 +260,7 @@ pub fn survivors(dir: &Path) -> io::Result<(Vec<u32>, Vec<u32>)> {
 }
 
 /// Notes a signal, and the exit that it causes. Safe in a signal handler: nothing is allocated.
-pub(crate) fn note_signal(mut journal: &File, name: &'static str, exit_code: Option<u8>) {
+pub(crate) fn note_signal(journal: &File, name: &'static str, exit_code: Option<u8>) {
     for note in [JournalEvent::Signal(name)]
         .into_iter()
         .chain(exit_code.map(|code| JournalEvent::Exit(Exit::Code(code.into()))))
@@ -268,7 +268,7 @@ pub(crate) fn note_signal(mut journal: &File, name: &'static str, exit_code: Opt
         let mut line = io::Cursor::new([b'\n'; 128]);
         line.set_position(1);
         if serde_json::to_writer(&mut line, &(std::process::id(), now_ms(), note)).is_ok() {
-            let _ = journal.write(&line.get_ref()[..line.position() as usize]);
+            let _ = sys::append(journal, &line.get_ref()[..line.position() as usize]);
         }
     }
 }

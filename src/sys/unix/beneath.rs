@@ -9,31 +9,10 @@ use std::path::Path;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-const PERMISSION_BITS: u32 = 0o777;
+use crate::sys::Node;
+use crate::sys::node::temporary_name;
 
-/// What is at a path.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Node {
-    /// Nothing.
-    Absent,
-    /// An ordinary file.
-    File {
-        /// Its content.
-        bytes: Vec<u8>,
-        /// Its permission bits. A file that is written without them gets the usual ones.
-        mode: Option<u32>,
-    },
-    /// A symbolic link to this target.
-    Link(String),
-    /// A folder.
-    Folder,
-    /// Nothing that can be reached: a link or a file stands where the path needs a folder.
-    Blocked,
-    /// A file that is over the limit.
-    TooLarge,
-    /// A pipe, a socket or a device.
-    Special,
-}
+const PERMISSION_BITS: u32 = 0o777;
 
 /// An open folder. Its paths are relative, have `/` between their parts, and have no `..`.
 ///
@@ -88,7 +67,7 @@ impl Beneath {
             return self.unlink(path, AtFlags::empty());
         }
         let (parent, name) = self.parent_of(path, make_folder)?;
-        let temporary = format!(".claude-cassette-{:016x}.tmp", fastrand::u64(..));
+        let temporary = temporary_name();
         let scratch = OwnedFd::from(File::open(scratch)?);
         let put_from = |folder: &OwnedFd| {
             let put = create(folder, &temporary, node)

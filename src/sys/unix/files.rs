@@ -1,14 +1,18 @@
 //! Files, folders and links.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{Access, CWD, RenameFlags};
 use rustix::process::{Resource, getrlimit, setrlimit};
+use tempfile::TempDir;
 
 const OWNER_ONLY: u32 = 0o700;
+
+/// The variable that names the system's temporary folder.
+pub(in crate::sys) const TEMP_VARIABLE: &str = "TMPDIR";
 
 /// Fills `buffer` from `offset`, whatever the file's position is.
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
@@ -44,15 +48,46 @@ pub fn append_privately(path: &Path) -> io::Result<File> {
         .open(path)
 }
 
-pub(in crate::sys) fn private_permissions() -> Permissions {
-    Permissions::from_mode(OWNER_ONLY)
+/// Makes the temporary folder of `builder` in `parent`, so that only this user can enter it.
+pub(in crate::sys) fn create_private_temp_dir(
+    builder: &mut tempfile::Builder<'_, '_>,
+    parent: &Path,
+) -> io::Result<TempDir> {
+    builder
+        .permissions(Permissions::from_mode(OWNER_ONLY))
+        .tempdir_in(parent)
 }
 
-/// Waits until no other process has locked the folder. The lock lasts while the file is open.
-pub fn lock_folder(path: &Path) -> io::Result<File> {
+/// Adds `bytes` in one piece to a file that is open for reading and appending, whoever else does.
+pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all(bytes)
+}
+
+/// Waits until nobody else has locked `file`, and locks it while it is open. Others can still read
+/// and write it.
+pub fn lock_file(file: &File) -> io::Result<()> {
+    file.lock()
+}
+
+/// Whether another holds the lock of [`lock_file`].
+pub fn is_locked(file: &File) -> bool {
+    if file.try_lock_shared().is_err() {
+        return true;
+    }
+    let _ = file.unlock();
+    false
+}
+
+/// The lock on a folder, which lasts until it is dropped.
+pub struct FolderLock {
+    _folder: File,
+}
+
+/// Waits until no other process has locked the folder, and locks it.
+pub fn lock_folder(path: &Path) -> io::Result<FolderLock> {
     let folder = File::open(path)?;
     folder.lock()?;
-    Ok(folder)
+    Ok(FolderLock { _folder: folder })
 }
 
 /// Puts the folder `new` at `path`, and removes what was there. `path` is never missing meanwhile,
@@ -69,8 +104,25 @@ pub fn replace_folder(new: &Path, path: &Path) -> io::Result<()> {
     fs::rename(new, path)
 }
 
+/// Puts `program` at `path`. Not a symlink: the program finds its state beside its real path.
+///
+/// Fails if it cannot be run there, because a host would then go on to the next `claude` on PATH.
+pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
+    if fs::hard_link(program, path).is_err() {
+        copy_program(program, path)?;
+    }
+    if !is_runnable(path) {
+        return Err(io::Error::other(format!(
+            "programs cannot be run in {}, which may be mounted noexec: choose another folder, \
+             or set TMPDIR to one",
+            path.parent().unwrap_or(path).display()
+        )));
+    }
+    Ok(())
+}
+
 /// Copies a program, and returns when the copy can be run.
-pub(in crate::sys) fn copy_program(program: &Path, path: &Path) -> io::Result<()> {
+fn copy_program(program: &Path, path: &Path) -> io::Result<()> {
     // A thread that forks now inherits the open copy, which cannot be run until that child execs.
     // The child inherits the lock too, so taking the lock again waits for exactly that.
     let mut source = File::open(program)?;

@@ -39,9 +39,23 @@ pub fn is_running(pid: u32) -> bool {
     Pid::from_raw(pid as i32).is_some_and(|pid| test_kill_process(pid).is_ok())
 }
 
-/// The files that are open for writing in the process `pid`, in its ancestors, and in the other
+/// The processes that may be writing files beside a process: it, its ancestors, and the other
 /// processes of its session that it did not start.
-pub fn files_written_beside(pid: u32) -> HashSet<PathBuf> {
+pub struct Writers(HashSet<PathBuf>);
+
+impl Writers {
+    /// Those beside the process `pid`.
+    pub fn beside(pid: u32) -> Self {
+        Writers(files_written_beside(pid))
+    }
+
+    /// Whether one of them has the file at the real path `path` open for writing.
+    pub fn have_open(&self, path: &Path) -> bool {
+        self.0.contains(path)
+    }
+}
+
+fn files_written_beside(pid: u32) -> HashSet<PathBuf> {
     let mut files = HashSet::new();
     if !is_running(pid) {
         return files;

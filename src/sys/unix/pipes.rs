@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{FdSetElement, FdSetIter, Timespec, fd_set_insert, fd_set_num_elements};
 use rustix::fs::FileType;
@@ -47,6 +47,9 @@ pub fn has_standard_streams() -> bool {
     [stdin(), stdout(), stderr()].into_iter().all(is_open)
 }
 
+/// Keeps the standard streams from every child that is not given them, as Unix does by itself.
+pub fn withhold_standard_streams() {}
+
 /// How many bytes can be read without waiting.
 pub(in crate::sys) fn unread_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     Ok(rustix::io::ioctl_fionread(pipe)? as usize)
@@ -58,8 +61,21 @@ pub fn identity_of(stream: &dyn AsFd) -> io::Result<impl Hash + use<>> {
     Ok((status.st_dev, status.st_ino))
 }
 
+/// Waits for at most `limit` until the reader of `pipe` has taken all that was written to it, and
+/// says whether it has.
+pub fn wait_until_read(pipe: &impl Pipe, limit: Duration) -> bool {
+    let deadline = Instant::now() + limit;
+    while undelivered_bytes(pipe).unwrap_or(0) > 0 {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_micros(20));
+    }
+    true
+}
+
 /// How many of the bytes that were written to `pipe` its reader has yet to take.
-pub fn undelivered_bytes(pipe: &impl Pipe) -> io::Result<usize> {
+fn undelivered_bytes(pipe: &impl Pipe) -> io::Result<usize> {
     match FileType::from_raw_mode(rustix::fs::fstat(pipe)?.st_mode) {
         FileType::Fifo => kernel::bytes_in_pipe(pipe.as_fd()),
         // Node gives its children sockets.

@@ -17,6 +17,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use super::kernel;
 use super::process::wait_without_reaping;
 use crate::sys::Exit;
+use crate::sys::exit::local_signal;
 
 /// A signal of this platform. Numbers differ between platforms, so cassettes hold names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,13 +57,24 @@ impl Signal {
     }
 }
 
-/// The signal that killed a process, if one did.
-pub(in crate::sys) fn cause_of(status: ExitStatus) -> Option<Signal> {
-    status.signal().map(Signal)
+/// How a process ended.
+pub(in crate::sys) fn exit_of(status: ExitStatus) -> Exit {
+    match status.signal() {
+        Some(number) => Exit::Signal(Signal(number).name()),
+        None => Exit::Code(status.code().unwrap_or_default().into()),
+    }
+}
+
+/// Ends this process with the same signal, or with the low byte of the code.
+pub(in crate::sys) fn end_as(exit: &Exit) -> ! {
+    if let Exit::Signal(name) = exit {
+        die_of(local_signal(name));
+    }
+    std::process::exit(exit.shell_code().into())
 }
 
 /// Kills this process with `signal`. Returns if that signal does not end a process.
-pub(in crate::sys) fn die_of(signal: Signal) {
+fn die_of(signal: Signal) {
     // A played crash must not leave a core file in the host's folder.
     let no_core = Rlimit {
         current: Some(0),

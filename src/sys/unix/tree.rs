@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, Command};
 
 use rustix::process::Pid;
 
@@ -11,9 +11,7 @@ use super::process::{die_with_parent, wait_without_reaping};
 use super::signals::Signal;
 use super::watchdog::Watchdog;
 use crate::sys::Exit;
-
-/// A child's stdin, stdout and stderr.
-pub type Pipes = (ChildStdin, ChildStdout, ChildStderr);
+use crate::sys::piped::{Pipes, spawn_piped};
 
 /// A child and all that it starts. The child is started with [`die_with_parent`].
 pub struct ProcessTree {
@@ -24,6 +22,7 @@ impl ProcessTree {
     /// Starts `command` with all three streams piped.
     pub fn spawn(command: &mut Command) -> io::Result<(Self, Pipes)> {
         kernel::keep_track_of(command);
+        kernel::withhold_other_pipes(command);
         let (leader, pipes) = spawn_piped(die_with_parent(command).process_group(0))?;
         Ok((ProcessTree { leader }, pipes))
     }
@@ -72,9 +71,10 @@ impl Enclosure {
         Ok(Enclosure { watchdog })
     }
 
-    /// Makes `command` start inside.
-    pub(in crate::sys) fn admit<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        command.process_group(self.watchdog.group().as_raw_pid())
+    /// Starts `command` inside, with all three streams piped.
+    pub(in crate::sys) fn spawn(&self, command: &mut Command) -> io::Result<(Child, Pipes)> {
+        kernel::withhold_other_pipes(command);
+        spawn_piped(command.process_group(self.watchdog.group().as_raw_pid()))
     }
 
     /// Kills all members.
@@ -87,21 +87,6 @@ impl Drop for Enclosure {
     fn drop(&mut self) {
         self.kill();
     }
-}
-
-/// Starts `command` with all three streams piped.
-pub(in crate::sys) fn spawn_piped(command: &mut Command) -> io::Result<(Child, Pipes)> {
-    let mut child = kernel::withhold_other_pipes(command)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let pipes = (
-        child.stdin.take().expect("stdin is piped"),
-        child.stdout.take().expect("stdout is piped"),
-        child.stderr.take().expect("stderr is piped"),
-    );
-    Ok((child, pipes))
 }
 
 fn signal_group(group: Pid, signal: Signal) {
