@@ -1,7 +1,7 @@
 //! The platform layer: all that differs between operating systems, offered as operations.
 //!
-//! The files in this folder are portable. They build on `platform`, which is `unix/` today. To add
-//! a platform, give it a folder beside `unix/` that exports the names below.
+//! The files in this folder are portable. They build on `platform`, which is `unix/` or `windows/`.
+//! Both export the names below.
 
 mod exit;
 mod folders;
@@ -18,7 +18,12 @@ mod unix;
 #[cfg(unix)]
 use unix as platform;
 
-#[cfg(not(unix))]
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+use windows as platform;
+
+#[cfg(not(any(unix, windows)))]
 compile_error!("only the decoder works on this platform: set `default-features = false`");
 
 pub use exit::Exit;
