@@ -2,8 +2,12 @@
 
 #![allow(unsafe_code)]
 
+pub(super) mod account;
 mod api;
+pub(super) mod holders;
 mod job_object;
+pub(super) mod liveness;
+pub(super) mod locks;
 pub(super) mod process;
 pub(super) mod signals;
 pub(super) mod tree;
