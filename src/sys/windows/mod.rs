@@ -4,10 +4,12 @@
 
 pub(super) mod account;
 mod api;
+pub(super) mod channel;
 pub(super) mod holders;
 mod job_object;
 pub(super) mod liveness;
 pub(super) mod locks;
+pub(super) mod pipes;
 pub(super) mod process;
 pub(super) mod signals;
 pub(super) mod tree;
