@@ -4,7 +4,9 @@
 
 pub(super) mod account;
 mod api;
+pub(super) mod beneath;
 pub(super) mod channel;
+pub(super) mod files;
 pub(super) mod holders;
 mod job_object;
 pub(super) mod liveness;
