@@ -22,7 +22,7 @@ pub fn take_over_if_called_as_claude() {
     let Ok(program) = sys::this_program() else {
         return;
     };
-    if !program.ends_with(SHIM_NAME) {
+    if !sys::is_named(&program, SHIM_NAME) {
         return;
     }
     let Some(dir) = program.parent() else {
@@ -50,11 +50,12 @@ pub fn take_over_before_main() {
 fn take_over_if_started_in_shim() {
     if let Ok(program) = env::current_exe()
         && program.is_absolute()
-        && program.ends_with(SHIM_NAME)
+        && sys::is_named(&program, SHIM_NAME)
         && let Some(dir) = program.parent()
         && sys::has_standard_streams()
         && let Ok(manifest) = StateDir::in_folder(dir).manifest()
     {
+        sys::withhold_standard_streams();
         let args: Vec<OsString> = env::args_os().skip(1).collect();
         end(io::run(dir, &manifest, &args));
     }

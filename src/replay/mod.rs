@@ -25,7 +25,7 @@ pub mod verify;
 pub(crate) use effects::tools::edited_text;
 
 /// The name that makes this program the fake or the recorder.
-pub const SHIM_NAME: &str = "claude";
+pub const SHIM_NAME: &str = crate::sys::CLI_FILE_NAME;
 
 /// For messages about a host that passed the fake by.
 pub const HOW_TO_POINT_AN_SDK: &str =

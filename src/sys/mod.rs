@@ -26,6 +26,7 @@ use windows as platform;
 #[cfg(not(any(unix, windows)))]
 compile_error!("only the decoder works on this platform: set `default-features = false`");
 
+pub use dunce::canonicalize;
 pub use exit::Exit;
 pub use folders::{private_temp_dir, private_temp_dir_in};
 pub use group::Group;
@@ -36,9 +37,9 @@ pub use platform::account::account_home;
 pub use platform::beneath::Beneath;
 pub use platform::channel::{Address, Connection, Listener};
 pub use platform::files::{
-    FolderLock, append, append_privately, create_private_folder, install_program, is_locked,
-    is_runnable, lock_file, lock_folder, raise_open_file_limit, read_at, replace_folder, symlink,
-    write_at,
+    CLI_FILE_NAME, FolderLock, append, append_privately, create_private_folder, install_program,
+    is_locked, is_named, is_runnable, lock_file, lock_folder, raise_open_file_limit, read_at,
+    replace_folder, symlink, write_at,
 };
 pub use platform::holders::{FileStamp, Writers, is_running};
 pub use platform::liveness::{Roster, kill};

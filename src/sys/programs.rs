@@ -9,7 +9,7 @@ use super::platform;
 /// The path of the running program, with every link resolved. macOS and Windows report the path
 /// that it was started by.
 pub fn this_program() -> io::Result<PathBuf> {
-    env::current_exe()?.canonicalize()
+    super::canonicalize(env::current_exe()?)
 }
 
 /// The folders of this process's PATH.

@@ -11,6 +11,9 @@ use tempfile::TempDir;
 
 const OWNER_ONLY: u32 = 0o700;
 
+/// The name of the CLI's program.
+pub const CLI_FILE_NAME: &str = "claude";
+
 /// The variable that names the system's temporary folder.
 pub(in crate::sys) const TEMP_VARIABLE: &str = "TMPDIR";
 
@@ -27,6 +30,11 @@ pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
 /// Makes `link` a symbolic link to the file or folder `target`.
 pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
+}
+
+/// Whether the last part of `path` is `name`.
+pub fn is_named(path: &Path, name: &str) -> bool {
+    path.ends_with(name)
 }
 
 /// Whether `path` is a file that this user may run.
