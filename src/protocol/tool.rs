@@ -4,6 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use crate::util::path_style::PathStyle;
+
 /// The result of a tool call, as the `user` event shows it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ToolOutput {
@@ -66,10 +68,19 @@ impl ToolOutput {
 
 /// A path from a tool's input, without `~`, `.` and `..`. Links are not followed.
 pub fn absolute_path(given: &str, cwd: &Path, home: &Path) -> PathBuf {
-    let joined = match Path::new(given).strip_prefix("~") {
-        Ok(rest) => home.join(rest),
-        Err(_) => cwd.join(given),
-    };
+    let given = PathStyle::of(cwd).with_drive(given);
+    let mut joined = cwd.join(&given);
+    if given == "~" || given.starts_with("~/") {
+        joined = home.join(given[1..].trim_start_matches('/'));
+    } else if Path::new(&given).has_root() {
+        // On Windows the CLI does not give such a path the drive of the working folder.
+        joined = given.into();
+    } else if let Some(Component::Prefix(drive)) = Path::new(&given).components().next()
+        && cwd.starts_with(drive.as_os_str())
+    {
+        // `C:name` is relative to the current folder on that drive.
+        joined = cwd.join(&given[drive.as_os_str().len()..]);
+    }
     let mut path = PathBuf::new();
     for component in joined.components() {
         if component == Component::ParentDir {

@@ -8,6 +8,7 @@ pub(crate) mod git;
 pub mod home;
 pub mod json_document;
 pub mod parallel;
+pub mod path_style;
 pub mod splice;
 pub mod text;
 pub(crate) mod utf16;

@@ -260,7 +260,7 @@ fn check_paths(call: &Call<'_>, command: &str, part: &Part, has_rule: bool) -> O
             );
             let updates = [
                 allow_command(command),
-                allow_reading(call.folder_of(target)),
+                allow_reading(call.path_style(), call.folder_of(target)),
             ];
             return Some(
                 Ask::new(Ground::Input, refusal)

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::question::{Ask, Ground, accept_edits, add_folders, allow_reading, not_granted_to};
 use super::rules::{Behavior, Rules};
-use super::{BY_MODE, BY_RULE, Call, Verdict};
+use super::{BY_MODE, BY_RULE, Call, Verdict, windows};
 use crate::protocol::tool::ToolOutput;
+use crate::util::path_style::PathStyle;
 
 const OUTSIDE: &str = "Path is outside allowed working directories";
 
@@ -83,6 +84,11 @@ pub(super) fn check_read(call: &Call<'_>, path: &Path) -> Verdict {
     if let Some(rule) = call.rules().for_path(Behavior::Ask, "Read", path) {
         return Verdict::Ask(Ask::by_rule(rule, refusal));
     }
+    if call.path_style() == PathStyle::Windows
+        && let Some(ask) = windows::question_about_reading(path)
+    {
+        return Verdict::Ask(ask);
+    }
     if call.is_inside(target) || matches!(call.mode, "plan" | "auto") {
         return Verdict::Allow(Some(BY_MODE));
     }
@@ -95,7 +101,7 @@ pub(super) fn check_read(call: &Call<'_>, path: &Path) -> Verdict {
         return Verdict::Ask(ask.blocked_path(target).reason("workingDir", &reason));
     }
     let ask = Ask::new(Ground::Input, refusal).reason("workingDir", OUTSIDE);
-    Verdict::Ask(ask.suggesting([allow_reading(call.folder_of(path))]))
+    Verdict::Ask(ask.suggesting([allow_reading(call.path_style(), call.folder_of(path))]))
 }
 
 pub(super) fn check_write(call: &Call<'_>, path: &Path) -> Verdict {
@@ -160,6 +166,11 @@ pub(super) fn is_allowed(call: &Call<'_>, tool: &str, path: &Path) -> bool {
 
 /// The question about a change to a path that the CLI protects.
 pub(super) fn protection(call: &Call<'_>, path: &Path) -> Option<Ask> {
+    if call.path_style() == PathStyle::Windows
+        && let Some(ask) = windows::question_about_writing(path)
+    {
+        return Some(ask);
+    }
     let target = call.target(path);
     // A working folder may itself be in `.claude/worktrees`.
     let own_part = target.strip_prefix(&call.permissions.cwd).unwrap_or(target);

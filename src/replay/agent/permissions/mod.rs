@@ -11,6 +11,7 @@ pub mod shell;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::protocol::tool::{ToolOutput, absolute_path, text_of};
 use crate::replay::context::Context;
 use crate::replay::front::settings::HostSettings;
+use crate::util::path_style::PathStyle;
 
 /// What becomes of a tool call.
 #[derive(Debug, Clone, PartialEq)]
@@ -369,6 +371,10 @@ impl Call<'_> {
 
     fn cwd(&self) -> &Path {
         self.resolved.cwd.as_ref().unwrap_or(&self.permissions.cwd)
+    }
+
+    fn path_style(&self) -> PathStyle {
+        PathStyle::of(&self.permissions.cwd)
     }
 
     fn path(&self, given: &str) -> PathBuf {

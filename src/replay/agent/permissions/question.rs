@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::rules::Rule;
+use crate::util::path_style::PathStyle;
 
 /// What the host is asked.
 #[derive(Debug, Clone, PartialEq)]
@@ -131,8 +132,8 @@ pub(super) fn allow_rules(tool: &str, contents: &[String]) -> Value {
     json!({"type": "addRules", "rules": rules, "behavior": "allow", "destination": "localSettings"})
 }
 
-pub(super) fn allow_reading(folder: &Path) -> Value {
-    let mut update = allow_rules("Read", &[format!("/{}/**", folder.display())]);
+pub(super) fn allow_reading(style: PathStyle, folder: &Path) -> Value {
+    let mut update = allow_rules("Read", &[format!("/{}/**", style.to_posix(folder))]);
     update["destination"] = "session".into();
     update
 }

@@ -6,6 +6,7 @@ use glob::{MatchOptions, Pattern};
 use serde_json::{Value, json};
 
 use crate::protocol::tool::{matches_wildcards, mcp_parts, rule_names_tool, text_of};
+use crate::util::path_style::PathStyle;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Behavior {
@@ -140,6 +141,11 @@ impl Rules {
         let Some(content) = rule.content.as_deref() else {
             return false;
         };
+        let style = PathStyle::of(&self.cwd);
+        let mut content = content.to_owned();
+        if style == PathStyle::Windows && PathStyle::of(&content) == PathStyle::Windows {
+            content = format!("/{}", style.to_posix(&content));
+        }
         let content = content.trim_end_matches('/');
         let starts = [
             ("//", Path::new("/")),
@@ -162,10 +168,14 @@ impl Rules {
         } else {
             "**/"
         };
-        let (Ok(pattern), Ok(relative)) = (
-            Pattern::new(&format!("{depth}{pattern}")),
-            path.strip_prefix(root),
-        ) else {
+        // Only a pattern that starts with a drive can have backslashes between its names.
+        if style == PathStyle::Windows && pattern.contains('\\') {
+            return false;
+        }
+        let Ok(pattern) = Pattern::new(&format!("{depth}{pattern}")) else {
+            return false;
+        };
+        let Some(relative) = style.below(root, path) else {
             return false;
         };
         let options = MatchOptions {
@@ -173,7 +183,7 @@ impl Rules {
             require_literal_separator: true,
             require_literal_leading_dot: false,
         };
-        relative
+        Path::new(&relative)
             .ancestors()
             .any(|path| pattern.matches_path_with(path, options))
     }

@@ -1,7 +1,10 @@
 //! The expected values are those of the real CLI 2.1.358.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
+use super::rules::{Behavior, Rules};
 use super::{Permission, Permissions, Question, ResolvedPaths};
 use crate::protocol::settings::{SettingsFile, Source};
 use crate::replay::fixtures::context;
@@ -233,4 +236,26 @@ fn rules_in_initialize_count_only_when_a_flag_announces_them() {
         "-p --await-initialize --initialize-fields=settings,disallowedTools"
     ));
     assert!(!removes("-p --await-initialize"));
+}
+
+/// The paths are absolute and have slashes, so that every system reads them alike.
+#[test]
+fn rules_match_windows_paths_in_each_spelling() {
+    let cwd = Path::new(r"C:\lab\Work");
+    for (content, path, matches) in [
+        ("SRC/**", "C:/lab/Work/src/a", true),
+        ("./secret", "c:/LAB/work/secret", true),
+        ("/top/**", "C:/lab/Work/top/a", true),
+        ("~/z/**", "C:/lab/home/z/a", true),
+        ("//c/lab/other/**", "C:/lab/other/a", true),
+        ("//c/lab/other/**", "D:/lab/other/a", false),
+        ("C:/lab/other/**", "C:/lab/other/a", true),
+        (r"C:\lab\other\**", "C:/lab/other/a", true),
+        (r"back\**", "C:/lab/Work/back/a", false),
+    ] {
+        let mut rules = Rules::new(cwd, Path::new(r"C:\lab\home"));
+        rules.add(Behavior::Allow, &format!("Edit({content})"), "cliArg", cwd);
+        let rule = rules.for_path(Behavior::Allow, "Edit", Path::new(path));
+        assert_eq!(rule.is_some(), matches, "{content} {path}");
+    }
 }

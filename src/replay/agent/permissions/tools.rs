@@ -142,12 +142,11 @@ fn description(call: &Call<'_>) -> Option<String> {
 }
 
 fn short_path(call: &Call<'_>, path: &Path) -> String {
-    if let Ok(relative) = path.strip_prefix(call.cwd()) {
-        return relative.display().to_string();
-    }
-    match path.strip_prefix(&call.permissions.home) {
-        Ok(relative) => format!("~/{}", relative.display()),
-        Err(_) => path.display().to_string(),
+    let style = call.path_style();
+    let in_home = || Some(format!("~/{}", style.below(&call.permissions.home, path)?));
+    match style.below(call.cwd(), path).or_else(in_home) {
+        Some(short) => short.replace('/', style.separator()),
+        None => path.display().to_string(),
     }
 }
 
