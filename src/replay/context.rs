@@ -9,6 +9,7 @@ use crate::protocol::args::Args;
 use crate::protocol::environment::CONFIG_DIR;
 use crate::redact::{Homes, Live};
 use crate::util::home::CONFIG_FOLDER;
+use crate::util::path_style::PathStyle;
 use crate::versions::VersionProfile;
 
 /// The home folder of a call that has no HOME.
@@ -36,7 +37,18 @@ pub struct Context<'a> {
     pub env: BTreeMap<String, String>,
     /// What the placeholders of a cassette stand for in this call.
     pub live: Live,
+    pub shells: Shells,
     has_scratch_home: bool,
+}
+
+/// The shells that the CLI finds, for its tools and for command hooks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Shells {
+    Unix,
+    Windows {
+        git_bash: Option<PathBuf>,
+        powershell: PathBuf,
+    },
 }
 
 impl<'a> Context<'a> {
@@ -65,6 +77,7 @@ impl<'a> Context<'a> {
             cwd,
             env,
             worktree: None,
+            shells: Shells::Unix,
             has_scratch_home,
         }
     }
@@ -73,6 +86,7 @@ impl<'a> Context<'a> {
     pub fn restarted(&self, cwd: PathBuf, env: BTreeMap<String, String>) -> Self {
         let mut context = Context::new(self.manifest, cwd, env, |_| self.has_scratch_home);
         context.pid = self.pid;
+        context.shells = self.shells.clone();
         context.args = self.args.clone();
         context.args.anchor_files(&self.cwd);
         context
@@ -81,6 +95,10 @@ impl<'a> Context<'a> {
     /// The folder that events and transcripts name as the session's.
     pub fn session_folder(&self) -> &Path {
         self.worktree.as_ref().unwrap_or(&self.cwd)
+    }
+
+    pub fn path_style(&self) -> PathStyle {
+        PathStyle::of(&self.cwd)
     }
 
     pub fn options(&self) -> &'a ReplayOptions {

@@ -6,6 +6,7 @@ pub mod extensions;
 pub mod mcp;
 pub mod mcp_files;
 pub mod settings;
+pub mod shells;
 pub mod suggestions;
 pub mod tools;
 pub mod worktree;

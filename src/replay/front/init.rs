@@ -11,7 +11,7 @@ use super::tools::{self, add_in_order};
 use crate::decode::Json;
 use crate::protocol::args::{tool_name, tool_prefix};
 use crate::protocol::messages::to_json;
-use crate::replay::context::Context;
+use crate::replay::context::{Context, Shells};
 use crate::util::splice::{Splice, quote, remove};
 use crate::versions::Fact;
 
@@ -95,6 +95,12 @@ pub fn with_live_options(context: &Context<'_>, conversation: &Conversation, ini
         splice
             .replace("cwd", &folder)
             .replace("original_cwd", &folder);
+    }
+    if let Shells::Windows { powershell, .. } = &context.shells {
+        let pipe = format!(r"\\.\pipe\LOCAL\cc-msg-{:032x}", context.pid);
+        splice
+            .replace("messaging_socket_path", &quote(&pipe))
+            .set("powershell_path", &quote(&powershell.to_string_lossy()));
     }
     let folders = &conversation.settings.more_folders;
     if !folders.is_empty() {

@@ -3,7 +3,7 @@
 use super::Conversation;
 use super::mcp::Server;
 use crate::protocol::tool::rule_names_tool;
-use crate::replay::context::Context;
+use crate::replay::context::{Context, Shells};
 
 const STRUCTURED_OUTPUT: &str = "StructuredOutput";
 
@@ -23,7 +23,16 @@ const RESOURCE_TOOLS: [&str; 3] = [
     "ReadMcpResourceTool",
 ];
 
-const BARE_TOOLS: [&str; 3] = ["Bash", "Edit", "Read"];
+const BARE_TOOLS: [&str; 4] = ["Bash", "Edit", "PowerShell", "Read"];
+
+/// On Windows, this turns the PowerShell tool on or off. Without it, the tool stands in for Bash.
+const USE_POWERSHELL: &str = "CLAUDE_CODE_USE_POWERSHELL_TOOL";
+
+const NO_SHELL_TOOL: &str =
+    "Claude Code on Windows requires a shell tool. Git Bash was not found and \
+the PowerShell tool is disabled (CLAUDE_CODE_USE_POWERSHELL_TOOL=0).
+  - Install Git for Windows: https://git-scm.com/downloads/win, or
+  - Remove CLAUDE_CODE_USE_POWERSHELL_TOOL from your environment or settings.";
 
 /// The list for this call's `init`, from the one that a plain call has.
 pub fn for_call(
@@ -45,6 +54,15 @@ pub fn for_call(
     let is_bash_denied = is_denied("Bash") || is_disallowed(context, "Bash");
     let asker = args.value("--permission-prompt-tool");
 
+    if let Shells::Windows { git_bash, .. } = &context.shells {
+        add_in_order(&mut tools, SEARCH_TOOLS);
+        if git_bash.is_none() {
+            tools.retain(|tool| tool != "Bash" && tool != "Monitor");
+        }
+        if git_bash.is_none() || matches!(context.variable(USE_POWERSHELL), Some("1" | "true")) {
+            add_in_order(&mut tools, ["PowerShell"]);
+        }
+    }
     if asker.is_some() {
         add_in_order(&mut tools, DIALOG_TOOLS);
     }
@@ -66,6 +84,13 @@ pub fn for_call(
         tools.push(STRUCTURED_OUTPUT.into());
     }
     tools
+}
+
+/// The CLI does not start on Windows if it is left with neither Bash nor PowerShell.
+pub fn no_shell_refusal(context: &Context<'_>) -> Option<String> {
+    let lacks_bash = matches!(context.shells, Shells::Windows { git_bash: None, .. });
+    let is_turned_off = matches!(context.variable(USE_POWERSHELL), Some("0" | "false"));
+    (lacks_bash && is_turned_off).then(|| NO_SHELL_TOOL.into())
 }
 
 /// Whether the call's flags leave it the tool. `--tools` and `--bare` leave MCP tools alone.

@@ -44,6 +44,7 @@ use connection::Connection;
 use turns::Turns;
 
 use super::context::Context;
+use super::effects::shells;
 use super::failure::{CassetteFailure, Failure};
 use super::front::route::{Route, route};
 use super::journal::{Failed, Journal, JournalEvent};
@@ -72,6 +73,7 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
         is_scratch,
     );
     context.pid = std::process::id();
+    context.shells = shells::find(&context);
     let journal = Journal::begin(
         &state,
         &argv,

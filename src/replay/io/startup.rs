@@ -17,7 +17,7 @@ use crate::replay::effects::settings;
 use crate::replay::failure::Failure;
 use crate::replay::flow::Flow;
 use crate::replay::front::inbox::Prompt;
-use crate::replay::front::route;
+use crate::replay::front::{route, tools};
 use crate::replay::matcher::first_unplayed_or_last;
 use crate::replay::store::{End, RunKind};
 use crate::sys::Exit;
@@ -37,7 +37,10 @@ fn start_and_answer(turns: &mut Turns<'_, '_>) -> Flow<Exit> {
         turns.connection.output.stderr(warning.as_bytes());
     }
     inject_early_faults(turns)?;
-    if let Some(message) = route::nested_refusal(context).or_else(|| args.refusal(&context.cwd)) {
+    let refusal = route::nested_refusal(context)
+        .or_else(|| tools::no_shell_refusal(context))
+        .or_else(|| args.refusal(&context.cwd));
+    if let Some(message) = refusal {
         return refuse(turns, context.profile().wording(&message));
     }
     if let Start::Failed(exit) = refuse_unknown_flag(turns)? {

@@ -11,6 +11,7 @@ use super::connection::Connection;
 use crate::protocol::settings::SettingsFile;
 use crate::protocol::tool::ToolOutput;
 use crate::replay::agent::world::{Ran, Shell};
+use crate::replay::effects::shells;
 use crate::replay::effects::tools::{ShellCommand, ShellEnd, ShellOutcome, Tools};
 use crate::replay::failure::{CassetteFailure, Failure};
 use crate::replay::flow::Flow;
@@ -81,9 +82,9 @@ impl Workbench {
                 .note_change(&output.details);
             return Ok(output);
         }
-        let shell = self
-            .tools
-            .shell_command(input, connection.conversation.session.id());
+        let session_id = connection.conversation.session.id();
+        let shells = &connection.context.shells;
+        let shell = self.tools.shell_command(shells, input, session_id);
         let ShellCommand { command, timeout } = shell.map_err(CassetteFailure::from)?;
         let (output, is_late) = self.run(connection, command, String::new(), timeout)?;
         let outcome = ShellOutcome {
@@ -103,19 +104,20 @@ impl Workbench {
 
     pub fn run_hook(&mut self, connection: &mut Connection<'_>, shell: &Shell<'_>) -> Flow<Ran> {
         let context = connection.context;
-        let mut command = Command::new("/bin/sh");
+        let style = context.path_style();
+        let mut command =
+            shells::hook(&context.shells, shell.command).map_err(CassetteFailure::from)?;
         command
-            .args(["-c", shell.command])
             .current_dir(self.tools.cwd())
             .env("CLAUDECODE", "1")
-            .env("CLAUDE_PROJECT_DIR", &context.cwd)
+            .env("CLAUDE_PROJECT_DIR", style.with_slashes(&context.cwd))
             .env(
                 "CLAUDE_CODE_SESSION_ID",
                 connection.conversation.session.id(),
             )
             .env("CLAUDE_PID", context.pid.to_string());
         if let Some(folder) = shell.plugin {
-            command.env("CLAUDE_PLUGIN_ROOT", folder);
+            command.env("CLAUDE_PLUGIN_ROOT", style.with_slashes(folder));
         }
         let (output, is_late) =
             self.run(connection, command, shell.stdin.clone(), shell.timeout)?;

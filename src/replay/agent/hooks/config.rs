@@ -69,6 +69,9 @@ fn action_of(hook: &Value, plugin: Option<&Path>) -> Action {
     if let Some(key) = ["if", "args"].iter().find(|key| !hook[key].is_null()) {
         return Action::Unsupported(format!("a hook with `{key}`"));
     }
+    if hook["shell"] == "powershell" {
+        return Action::Unsupported("a hook in PowerShell".into());
+    }
     Action::Command(Command {
         text: text.into(),
         timeout: timeout_of(hook).unwrap_or(USUAL_TIMEOUT),

@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 use super::{Tools, path_from};
 use crate::protocol::tool::{ToolOutput, Unknown, text_of};
 use crate::replay::agent::permissions::shell::{self, Part};
+use crate::replay::context::Shells;
+use crate::replay::effects::shells;
 use crate::sys::Exit;
+use crate::util::path_style::PathStyle;
 
 /// A process to run, and how long it may take.
 pub struct ShellCommand {
@@ -56,7 +59,12 @@ const MEANINGS_OF_1: [(&str, &str, &str); 6] = [
 ];
 
 impl Tools {
-    pub fn shell_command(&self, input: &Value, session_id: &str) -> Result<ShellCommand, Unknown> {
+    pub fn shell_command(
+        &self,
+        shells: &Shells,
+        input: &Value,
+        session_id: &str,
+    ) -> Result<ShellCommand, Unknown> {
         if input["run_in_background"] == true {
             return Err(Unknown(
                 "the fake does not run commands in the background".into(),
@@ -66,12 +74,18 @@ impl Tools {
             Ok(quoted) => Ok(quoted.into_owned()),
             Err(_) => Err(Unknown("the command has a NUL character".into())),
         };
+        let print_folder = match shells {
+            Shells::Unix => "pwd -P",
+            // Git Bash has folders of its own, such as `/tmp`. This prints the path of Windows.
+            Shells::Windows { .. } => "pwd -W",
+        };
+        let cwd_file = PathStyle::of(&self.cwd).with_slashes(self.cwd_file()?);
         let script = format!(
-            "exec 2>&1; eval {} && pwd -P >| {}",
+            "exec 2>&1; eval {} && {print_folder} >| {}",
             quote(text_of(input, "command"))?,
-            quote(&self.cwd_file()?.to_string_lossy())?
+            quote(&cwd_file)?
         );
-        let mut command = Command::new("bash");
+        let mut command = shells::bash(shells)?;
         command
             .args(["-c", &script])
             .current_dir(&self.cwd)
@@ -157,7 +171,7 @@ impl Tools {
     /// Also removes the file, since the fake may exit without dropping anything.
     fn take_last_folder(&mut self) -> Option<PathBuf> {
         let text = fs::read_to_string(self.cwd_file.take()?).ok()?;
-        text.strip_suffix('\n').map(PathBuf::from)
+        Some(path_from(text.strip_suffix('\n')?, &self.cwd))
     }
 
     /// The CLI counts `cat FILE` as reading the file.
@@ -184,6 +198,20 @@ pub(super) fn success(command: &str, stdout: &str) -> ToolOutput {
         stdout
     };
     let details = json!({"stdout": stdout, "stderr": "", "interrupted": false, "isImage": false, "noOutputExpected": is_silent});
+    ToolOutput {
+        is_error: Some(false),
+        ..ToolOutput::success(content, details)
+    }
+}
+
+/// The result of a PowerShell command that printed `stdout`. The fake never runs one.
+pub(super) fn powershell_success(stdout: &str) -> ToolOutput {
+    let content = if stdout.is_empty() {
+        "(PowerShell completed with no output)"
+    } else {
+        stdout
+    };
+    let details = json!({"stdout": stdout, "stderr": "", "interrupted": false, "isImage": false});
     ToolOutput {
         is_error: Some(false),
         ..ToolOutput::success(content, details)

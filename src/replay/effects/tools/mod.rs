@@ -187,7 +187,9 @@ pub fn resolve(tool: &str, input: &Value, cwd: &Path) -> ResolvedPaths {
         if path.is_dir() {
             resolved.folders.insert(path.clone());
         }
-        if let Some(target) = real_path(&path)
+        // Without a link, the real path could still differ on Windows: in case, or by a short name.
+        if path.ancestors().any(Path::is_symlink)
+            && let Some(target) = real_path(&path)
             && target != path
         {
             resolved.targets.insert(path, target);
@@ -209,6 +211,7 @@ pub fn stand_in(tool: &str, input: &Value, content: Value, is_error: bool) -> To
     }
     let details = match tool {
         "Bash" => return bash::success(text_of(input, "command"), text),
+        "PowerShell" => return bash::powershell_success(text),
         "Read" => read::details(input, text, 1, text.split('\n').count()),
         "Write" => change::write_details(input, None),
         "Edit" => change::edit_details(

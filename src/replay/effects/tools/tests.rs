@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::{ShellEnd, ShellOutcome, Tools, resolve, shown_input};
 use crate::protocol::tool::ToolOutput;
+use crate::replay::context::Shells;
 
 fn with_file(text: &str) -> (TempDir, Tools) {
     let folder = tempfile::tempdir().unwrap();
@@ -18,7 +19,7 @@ fn with_file(text: &str) -> (TempDir, Tools) {
 fn bash(tools: &mut Tools, command: &str) -> ToolOutput {
     let input = json!({"command": command});
     let ran = tools
-        .shell_command(&input, "id")
+        .shell_command(&Shells::Unix, &input, "id")
         .unwrap()
         .command
         .output()
