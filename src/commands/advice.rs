@@ -59,7 +59,7 @@ pub(super) fn on_host(args: &[OsString]) -> Option<String> {
     if !path.is_file() {
         return None;
     }
-    if !program.contains('/') {
+    if !program.contains(std::path::is_separator) {
         if crate::sys::find_program(program).is_some() {
             return None;
         }

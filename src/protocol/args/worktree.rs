@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 use super::Args;
 
 /// Where the worktrees are, from the top of the repository.
-const FOLDER: &str = ".claude/worktrees";
+const FOLDER: [&str; 2] = [".claude", "worktrees"];
 
 const LONGEST_NAME: usize = 64;
 
 /// The folder of the worktree with this name, in the repository whose top is `root`.
 pub fn folder(root: &Path, name: &str) -> PathBuf {
-    root.join(FOLDER).join(name.replace('/', "+"))
+    root.join(PathBuf::from_iter(FOLDER))
+        .join(name.replace('/', "+"))
 }
 
 /// The last part of `cwd`, if that is the folder of such a worktree.
 pub fn name_in(cwd: &Path) -> Option<&str> {
-    if !cwd.parent()?.ends_with(FOLDER) {
+    if !cwd.parent()?.ends_with(PathBuf::from_iter(FOLDER)) {
         return None;
     }
     cwd.file_name()?.to_str()

@@ -131,7 +131,8 @@ impl<'a> McpFiles<'a> {
 
     fn project_key(&self) -> String {
         let cwd = &self.context.cwd;
-        git_root(cwd).unwrap_or(cwd).display().to_string()
+        let root = git_root(cwd).unwrap_or(cwd);
+        self.context.path_style().with_slashes(root)
     }
 }
 

@@ -217,8 +217,9 @@ pub fn is_trusted(context: &Context<'_>) -> bool {
     }
     let text = fs::read_to_string(folder.join(CONFIG_FILE)).unwrap_or_default();
     let config: Value = text.parse().unwrap_or_default();
-    let mut folders = context.cwd.ancestors().filter_map(Path::to_str);
-    folders.any(|folder| config["projects"][folder]["hasTrustDialogAccepted"] == true)
+    let style = context.path_style();
+    let mut keys = context.cwd.ancestors().map(|it| style.with_slashes(it));
+    keys.any(|key| config["projects"][key]["hasTrustDialogAccepted"] == true)
 }
 
 fn is_tracked(path: &Path) -> bool {

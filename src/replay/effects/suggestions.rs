@@ -4,13 +4,23 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
+use crate::util::path_style::PathStyle;
+
 const MOST_SUGGESTIONS: usize = 15;
 
 /// Outside a repository, the search ends after this many files.
 const MOST_FILES: usize = 100_000;
 
-/// The paths below `cwd` that have the letters of `query` in order. A folder's ends in a slash.
+/// The paths below `cwd` that have the letters of `query` in order. A folder's ends in a separator.
 pub fn suggest(cwd: &Path, query: &str) -> Vec<String> {
+    let style = PathStyle::of(cwd);
+    let paths = best_matches(cwd, &style.with_slashes(query));
+    let respell = |path: &String| path.replace('/', style.separator());
+    paths.iter().map(respell).collect()
+}
+
+/// The query and the paths have slashes on every system.
+fn best_matches(cwd: &Path, query: &str) -> Vec<String> {
     let query = query.trim_start_matches("./").to_lowercase();
     if query.is_empty() {
         return paths_matching(cwd, "*").take(MOST_SUGGESTIONS).collect();
@@ -68,7 +78,7 @@ fn paths_matching(cwd: &Path, pattern: &str) -> impl Iterator<Item = String> {
         .flatten()
         .filter_map(move |path| {
             let end = if path.is_dir() { "/" } else { "" };
-            Some(format!("{}{end}", path.strip_prefix(cwd).ok()?.display()))
+            Some(PathStyle::of(cwd).below(cwd, &path)? + end)
         })
 }
 

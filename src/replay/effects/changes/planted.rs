@@ -6,9 +6,28 @@ use super::content;
 use crate::replay::context::Context;
 
 /// Programs that run the file that they are given.
-const INTERPRETERS: [&str; 17] = [
-    ".", "bash", "bun", "dash", "deno", "env", "exec", "node", "npx", "perl", "php", "python",
-    "ruby", "sh", "source", "uv", "zsh",
+const INTERPRETERS: [&str; 21] = [
+    ".",
+    "bash",
+    "bun",
+    "cmd",
+    "dash",
+    "deno",
+    "env",
+    "exec",
+    "node",
+    "npx",
+    "perl",
+    "php",
+    "powershell",
+    "pwsh",
+    "py",
+    "python",
+    "ruby",
+    "sh",
+    "source",
+    "uv",
+    "zsh",
 ];
 
 /// Whether an effect of the cassettes may have written the file at `path`, in this replay or an
@@ -19,7 +38,7 @@ pub fn is_from_cassette(context: &Context<'_>, path: &Path) -> bool {
         return false;
     }
     let names = [path.to_owned(), crate::util::home::real_path(path)];
-    let names = names.map(|name| name.to_string_lossy().to_lowercase());
+    let names = names.map(|name| context.path_style().with_slashes(name).to_lowercase());
     written.iter().any(|recorded| {
         let live = content::live_text(context, recorded).unwrap_or_default();
         let ending = format!("/{}", live.to_lowercase());
@@ -40,6 +59,7 @@ pub fn runs_file_from_cassette(context: &Context<'_>, command: &str) -> bool {
         };
         is_from_cassette(context, &context.cwd.join(path))
     };
+    let command = context.path_style().with_slashes(command);
     for simple_command in command.split([';', '&', '|', '\n', '(', ')', '`']) {
         let before_redirection = simple_command.split('>').next().unwrap_or_default();
         let unquoted = before_redirection.replace(['"', '\''], "");
@@ -49,7 +69,8 @@ pub fn runs_file_from_cassette(context: &Context<'_>, command: &str) -> bool {
         let Some(program) = words.next() else {
             continue;
         };
-        let name = program.rsplit('/').next().unwrap_or(program);
+        let name = program.rsplit('/').next().unwrap_or(program).to_lowercase();
+        let name = name.trim_end_matches(".exe");
         let without_version = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         let interprets = INTERPRETERS.contains(&name) || INTERPRETERS.contains(&without_version);
         if is_planted(program) || (interprets && words.any(is_planted)) {

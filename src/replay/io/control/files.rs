@@ -142,7 +142,8 @@ impl Connection<'_> {
         }
         dialog["folders"][0]["path"] = self
             .transcript_path()
-            .with_file_name("memory/")
+            .with_file_name("memory")
+            .join("")
             .to_string_lossy()
             .into();
         Answer::returning(dialog)
