@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::workspace;
 use crate::workspace::run;
+use crate::{install, workspace};
 
 /// A client that has an adapter.
 pub struct Client {
@@ -119,24 +119,14 @@ impl Client {
 
 /// Runs `install` unless it has run before with the same `pins`.
 pub fn once(name: &str, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
-    let stamp = workspace::target(&format!("clients/{name}.stamp"))?;
-    if fs::read_to_string(&stamp).is_ok_and(|done| done == pins) {
-        return Ok(());
-    }
-    println!("installing {name}");
-    fs::create_dir_all(workspace::target("clients")?)?;
-    install().and_then(|()| Ok(fs::write(stamp, pins)?))
+    install::once(&workspace::target("clients")?, name, pins, install)
 }
 
 /// A Python environment of this name, made with these arguments of `pip install`.
 pub fn environment(name: &str, pip_args: &[&str], pins: &str) -> Result<()> {
     once(name, &format!("{pip_args:?}{pins}"), || {
         let folder = workspace::target(&format!("clients/{name}"))?;
-        run(Command::new("python3")
-            .args(["-m", "venv", "--clear"])
-            .arg(&folder))?;
-        run(Command::new(folder.join("bin/pip"))
-            .args(["install", "--quiet"])
+        run(install::pip(&folder)?
             .args(pip_args)
             .current_dir(workspace::path("")))
     })

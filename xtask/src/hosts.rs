@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::clients::{environment, once};
-use crate::workspace;
 use crate::workspace::run;
+use crate::{install, workspace};
 
 pub struct Host {
     pub name: &'static str,
@@ -66,11 +66,7 @@ const REQUIREMENTS: &str = "xtask/hosts/requirements.txt";
 
 pub fn install() -> Result<()> {
     once("node22", NODE, || {
-        run(Command::new("micromamba")
-            .args(["create", "--quiet", "--yes", "--override-channels"])
-            .args(["--channel", "conda-forge", NODE, "--prefix"])
-            .arg(workspace::target("clients/node22")?))
-        .context("Node 22 comes from conda-forge, which needs micromamba")
+        run(install::conda(&workspace::target("clients/node22")?).arg(NODE))
     })?;
     if !file("node_modules").exists() {
         let _ = fs::remove_file(workspace::target("clients/node-hosts.stamp")?);

@@ -5,6 +5,7 @@ mod clients;
 mod flags;
 mod fuzz_parsers;
 mod hosts;
+mod install;
 mod interop;
 mod link_order;
 mod lint;

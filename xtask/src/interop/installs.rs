@@ -9,6 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::{Check, check, expect};
+use crate::install::pip;
 use crate::package::{Npm, PLATFORM};
 use crate::workspace::{cargo, run};
 use crate::{clients, workspace};
@@ -173,15 +174,6 @@ fn build_rust_example(dir: &Path, name: &str, target: &Path) -> Result<()> {
         .filter_map(|message| message.text_at("executable"))
         .next_back();
     Ok(fs::copy(&*test.context("cargo built no test")?, dir.join(name)).map(drop)?)
-}
-
-fn pip(environment: &Path) -> Result<Command> {
-    run(Command::new("python3")
-        .args(["-m", "venv"])
-        .arg(environment))?;
-    let mut command = Command::new(environment.join("bin/pip"));
-    command.args(["install", "--quiet"]);
-    Ok(command)
 }
 
 fn only_file(dir: &Path, part: &str) -> Result<PathBuf> {

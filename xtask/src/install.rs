@@ -1,0 +1,52 @@
+//! Installs tools into folders of their own, from PyPI and conda-forge.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::workspace::run;
+
+/// Runs `install` unless a stamp in `folder` says that it has run with the same `pins`.
+pub fn once(
+    folder: &Path,
+    name: &str,
+    pins: &str,
+    install: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let stamp = folder.join(format!("{name}.stamp"));
+    let is_installed = || fs::read_to_string(&stamp).is_ok_and(|done| done == pins);
+    if is_installed() {
+        return Ok(());
+    }
+    fs::create_dir_all(folder)?;
+    let lock = File::create(folder.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    if is_installed() {
+        return Ok(());
+    }
+    println!("installing {name}");
+    install().with_context(|| format!("cannot install {name}"))?;
+    Ok(fs::write(&stamp, pins)?)
+}
+
+/// Makes an empty Python environment, and returns its `pip install`.
+pub fn pip(environment: &Path) -> Result<Command> {
+    run(Command::new("python3")
+        .args(["-m", "venv", "--clear"])
+        .arg(environment))?;
+    let mut command = Command::new(environment.join("bin/pip"));
+    command.args(["install", "--quiet"]);
+    Ok(command)
+}
+
+/// A command that installs its arguments from conda-forge into `prefix`.
+pub fn conda(prefix: &Path) -> Command {
+    let mut command = Command::new("micromamba");
+    command
+        .args(["create", "--quiet", "--yes", "--override-channels"])
+        .args(["--channel", "conda-forge", "--prefix"])
+        .arg(prefix);
+    command
+}
