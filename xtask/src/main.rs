@@ -2,6 +2,7 @@
 
 mod bench;
 mod clients;
+mod cross;
 mod flags;
 mod fuzz_parsers;
 mod hosts;
@@ -12,6 +13,7 @@ mod lint;
 mod live;
 mod matrix;
 mod package;
+mod platform;
 mod record;
 mod sandbox;
 mod scenario;
@@ -37,6 +39,7 @@ enum Task {
     Lint,
     FuzzParsers(fuzz_parsers::FuzzParsers),
     Npm(package::Npm),
+    Cross(cross::Cross),
     /// Measure the pinned release's flags and subcommands into releases/
     Flags,
     /// Write link-order.txt, which takes valgrind
@@ -60,6 +63,7 @@ fn main() -> Result<()> {
         Task::Lint => lint::run_all(),
         Task::FuzzParsers(task) => task.run(),
         Task::Npm(task) => task.run(),
+        Task::Cross(task) => task.run(),
         Task::Flags => flags::write(),
         Task::Schema => Ok(std::fs::write(
             workspace::path("docs/cassette.schema.json"),
