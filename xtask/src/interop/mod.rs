@@ -10,6 +10,7 @@ mod hosts;
 mod imports;
 mod installs;
 mod page;
+mod platforms;
 mod recipes;
 mod releases;
 mod scripts;
@@ -76,6 +77,7 @@ const GROUPS: &[Group] = &[
     ("soundness", soundness::prepare, soundness::checks),
     ("page", page::prepare, page::checks),
     ("installs", installs::prepare, installs::checks),
+    ("platforms", platforms::prepare, platforms::checks),
 ];
 
 impl Interop {
