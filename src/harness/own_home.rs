@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use crate::sys::{is_runnable, symlink};
-use crate::util::home::entries_of_the_user;
+use crate::sys::is_runnable;
+use crate::util::home::{entries_of_the_user, link_or_copy};
 
 /// An entry is linked if a copy would take more files or bytes than these.
 const MOST_FILES: usize = 16;
@@ -116,7 +116,7 @@ impl HomeTemplate {
             let place = home.join(path);
             match item {
                 Item::Folder => fs::create_dir(place)?,
-                Item::Link(target) => symlink(target, place)?,
+                Item::Link(target) => link_or_copy(target, &place),
                 Item::Copy => {
                     // A file that cannot be read, or has gone since, is as useless to the host.
                     let _ = fs::copy(self.original.join(path), place);

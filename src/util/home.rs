@@ -3,11 +3,13 @@
 //! A host and its tools still find the user's git identity, caches and toolchains there. A real CLI
 //! finds neither the user's login nor the user's settings, and writes nothing to them.
 
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs, io};
 
-use crate::sys::{account_home, symlink};
+use crate::sys::{self, account_home, symlink};
 
 /// The CLI's config folder, in a HOME.
 pub const CONFIG_FOLDER: &str = ".claude";
@@ -15,18 +17,27 @@ pub const CONFIG_FOLDER: &str = ".claude";
 /// The CLI's global config file. It is in `CLAUDE_CONFIG_DIR` if that is set, and otherwise in HOME.
 pub const CONFIG_FILE: &str = ".claude.json";
 
-/// A link from a scratch HOME to the user's own, for a harness that runs inside another.
-const USER_HOME_LINK: &str = ".claude/user-home";
+/// In the config folder of a scratch HOME, this file names the user's own home, for a harness that
+/// runs inside another. It is no link, as not every system or disk can make one.
+const USER_HOME_FILE: &str = "user-home.json";
+
+/// Where a file cannot be linked, it is copied up to this size.
+const LARGEST_COPY: u64 = 1 << 20;
 
 /// The user's own home folder, also when HOME is a scratch one.
 pub fn user_home() -> Option<PathBuf> {
     let home = env::home_dir()?;
-    Some(fs::read_link(home.join(USER_HOME_LINK)).unwrap_or(home))
+    let named = fs::read(home.join(CONFIG_FOLDER).join(USER_HOME_FILE)).ok();
+    let named = named.and_then(|json| serde_json::from_slice::<OsString>(&json).ok());
+    Some(named.map_or(home, PathBuf::from))
+}
+
+fn is_scratch(config_folder: &Path) -> bool {
+    config_folder.join(USER_HOME_FILE).exists()
 }
 
 /// The real paths of the folders in which the user's own CLI keeps its files.
 pub fn user_config_folders() -> Vec<PathBuf> {
-    let is_scratch = |folder: &PathBuf| folder.join("user-home").is_symlink();
     let chosen = env::var_os("CLAUDE_CONFIG_DIR").filter(|folder| !folder.is_empty());
     let chosen = chosen.and_then(|folder| std::path::absolute(folder).ok());
     let usual = user_home().map(|home| home.join(CONFIG_FOLDER));
@@ -51,7 +62,7 @@ pub fn user_config_folders() -> Vec<PathBuf> {
 
 /// `path` without links, as far as it exists.
 pub fn real_path(path: &Path) -> PathBuf {
-    if let Ok(real) = path.canonicalize() {
+    if let Ok(real) = sys::canonicalize(path) {
         return real;
     }
     match (path.parent(), path.file_name()) {
@@ -66,6 +77,8 @@ pub struct ScratchHome {
     path: PathBuf,
     /// Where new files go: the first of these that is still there.
     destinations: Vec<PathBuf>,
+    /// The files that were copied for want of a link, each with the time of its last change then.
+    copies: HashMap<OsString, SystemTime>,
 }
 
 impl ScratchHome {
@@ -74,7 +87,7 @@ impl ScratchHome {
         let mut home = Self::empty(dir)?;
         if let Some(original) = env::home_dir() {
             let original = std::path::absolute(original)?;
-            link_entries(&original, &home.path)?;
+            home.link_entries(&original);
             home.destinations.push(original);
         }
         // The original may be the scratch HOME of a test that ends first.
@@ -84,20 +97,38 @@ impl ScratchHome {
 
     /// The same without the links. What is created in this one goes away with `dir`.
     pub fn empty(dir: &Path) -> io::Result<Self> {
-        let path = dir.canonicalize()?.join("home");
+        let path = sys::canonicalize(dir)?.join("home");
         fs::create_dir_all(path.join(CONFIG_FOLDER))?;
         if let Some(user_home) = user_home() {
-            symlink(user_home, path.join(USER_HOME_LINK))?;
+            let json = serde_json::to_vec(user_home.as_os_str())?;
+            fs::write(path.join(CONFIG_FOLDER).join(USER_HOME_FILE), json)?;
         }
         Ok(ScratchHome {
             path,
             destinations: Vec::new(),
+            copies: HashMap::new(),
         })
     }
 
     /// The value for HOME.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    fn link_entries(&mut self, original: &Path) {
+        let original_is_scratch = is_scratch(&original.join(CONFIG_FOLDER));
+        for entry in entries_of_the_user(original) {
+            let mut target = entry.path();
+            if original_is_scratch && let Ok(further) = fs::read_link(&target) {
+                // The other scratch HOME may be removed before this one.
+                target = original.join(further);
+            }
+            let place = self.path.join(entry.file_name());
+            link_or_copy(&target, &place);
+            if let Some(changed) = last_change_of_file(&place) {
+                self.copies.insert(entry.file_name(), changed);
+            }
+        }
     }
 }
 
@@ -109,7 +140,11 @@ impl Drop for ScratchHome {
         for entry in entries_of_the_user(&self.path) {
             let destination = home.join(entry.file_name());
             let is_our_link = entry.path().is_symlink() && destination.symlink_metadata().is_ok();
-            if !is_our_link {
+            let is_our_copy = match self.copies.get(&entry.file_name()) {
+                Some(changed) => last_change_of_file(&entry.path()) == Some(*changed),
+                None => false,
+            };
+            if !is_our_link && !is_our_copy {
                 // If the user's home cannot be written to, the host could not have done so either.
                 let _ = move_into_place(&entry.path(), &destination);
             }
@@ -117,17 +152,24 @@ impl Drop for ScratchHome {
     }
 }
 
-fn link_entries(original: &Path, scratch: &Path) -> io::Result<()> {
-    let original_is_scratch = original.join(USER_HOME_LINK).is_symlink();
-    for entry in entries_of_the_user(original) {
-        let mut target = entry.path();
-        if original_is_scratch && target.is_symlink() {
-            // The other scratch HOME may be removed before this one.
-            target = original.join(fs::read_link(&target)?);
-        }
-        symlink(target, scratch.join(entry.file_name()))?;
+/// Makes `place` a link to `target`. Most users of Windows may link only folders, so a small file
+/// is copied there. What allows neither, such as the locked registry of a profile, is left out.
+pub fn link_or_copy(target: &Path, place: &Path) {
+    if symlink(target, place).is_ok() {
+        return;
     }
-    Ok(())
+    if fs::metadata(target).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_COPY) {
+        let _ = fs::copy(target, place);
+    }
+}
+
+/// `None` for a link or a folder.
+fn last_change_of_file(path: &Path) -> Option<SystemTime> {
+    let metadata = path.symlink_metadata().ok()?;
+    if !metadata.is_file() {
+        return None;
+    }
+    metadata.modified().ok()
 }
 
 /// The entries of a home folder that are not the CLI's. A HOME that does not exist has none.
