@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use axum::Router;
 use axum::body::Bytes;
@@ -16,12 +16,13 @@ use axum::http::{Method, StatusCode, Uri, header};
 use serde_json::json;
 
 use crate::protocol::environment::{
-    API_KEYS, BASE_URL, CONFIG_DIR, IGNORE_SETTINGS_ENDPOINT, MADE_UP_TOKEN, MAX_RETRIES,
+    self, API_KEYS, BASE_URL, CONFIG_DIR, IGNORE_SETTINGS_ENDPOINT, MADE_UP_TOKEN, MAX_RETRIES,
     OAUTH_TOKEN, steers_spending,
 };
 use crate::real::mock_api::LoopbackServer;
 use crate::real::offline::{MADE_UP_KEY, proxy};
 use crate::replay::HOW_TO_POINT_AN_SDK;
+use crate::sys;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, ScratchHome};
 
 /// A loopback server that refuses every request, and a HOME that sends the CLI there.
@@ -77,7 +78,7 @@ impl Guard {
         command.env(OAUTH_TOKEN, MADE_UP_TOKEN);
         command.env(BASE_URL, self.server.url());
         command.env(IGNORE_SETTINGS_ENDPOINT, "1");
-        command.env("HOME", self.home());
+        command.envs(sys::home_variables(self.home()));
         command.env(CONFIG_DIR, self.home().join(CONFIG_FOLDER));
     }
 
@@ -139,12 +140,15 @@ fn variables_for_a_stray_cli(server: &LoopbackServer) -> BTreeMap<&'static str, 
 
 /// This process's variables, and those that were set on `command`.
 pub(crate) fn environment_of(command: &Command) -> BTreeMap<String, String> {
-    let mut variables: BTreeMap<_, _> = env::vars_os().collect();
+    let mut variables = environment::current();
     for (name, value) in command.get_envs() {
+        let name = sys::variable_name(name.into())
+            .to_string_lossy()
+            .into_owned();
         match value {
-            Some(value) => variables.insert(name.into(), value.into()),
-            None => variables.remove(name),
+            Some(value) => variables.insert(name, value.to_string_lossy().into()),
+            None => variables.remove(&name),
         };
     }
-    crate::protocol::environment::as_text(variables)
+    variables
 }

@@ -1,7 +1,7 @@
 //! Starts a host so that it finds our `claude`.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::protocol::environment::BIN_VARIABLE;
 use crate::replay::SHIM_NAME;
-use crate::sys::{Exit, Forwarder, search_path};
+use crate::sys::{Exit, Forwarder, search_path, variable_name};
 
 /// The command that `words` spell.
 pub fn host_command(words: &[OsString]) -> Result<Command> {
@@ -23,7 +23,8 @@ pub fn host_command(words: &[OsString]) -> Result<Command> {
 
 /// Puts the shim in `dir` first on the command's PATH, and names it in [`BIN_VARIABLE`].
 pub fn put_shim_first(command: &mut Command, dir: &Path) -> Result<()> {
-    let own_path = command.get_envs().find(|(name, _)| *name == "PATH");
+    let is_path = |name: &OsStr| variable_name(name.into()) == "PATH";
+    let own_path = command.get_envs().find(|(name, _)| is_path(name));
     let rest = match own_path {
         Some((_, Some(path))) => env::split_paths(path).collect(),
         _ => search_path(),

@@ -23,7 +23,7 @@ pub fn subcommand_table(launcher: &[OsString]) -> Result<Vec<String>> {
     let call = |words: &[&str]| {
         let mut command = Command::new(program);
         command.args(first_args).args(words).current_dir(&cli.cwd);
-        let path = [("PATH".into(), "/usr/bin:/bin".into())];
+        let path = [("PATH".into(), crate::sys::system_path())];
         command
             .env_clear()
             .envs(cli.offline.environment(path.into()));

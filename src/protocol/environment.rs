@@ -168,7 +168,7 @@ pub fn current() -> std::collections::BTreeMap<String, String> {
     as_text(std::env::vars_os())
 }
 
-/// Variables as text, with U+FFFD for what is not UTF-8.
+/// Variables as text, with U+FFFD for what is not UTF-8. On Windows the names are in upper case.
 pub fn as_text(
     variables: impl IntoIterator<Item = (std::ffi::OsString, std::ffi::OsString)>,
 ) -> std::collections::BTreeMap<String, String> {
@@ -176,7 +176,7 @@ pub fn as_text(
         .into_iter()
         .map(|(name, value)| {
             (
-                name.to_string_lossy().into(),
+                crate::sys::variable_name(name).to_string_lossy().into(),
                 value.to_string_lossy().into(),
             )
         })

@@ -41,7 +41,7 @@ impl OfflineCli {
     pub fn new(launcher: &[OsString], script: &Script) -> Result<Self> {
         let scratch = sys::private_temp_dir()?;
         let api = MockApi::start(script)?;
-        let cwd = scratch.path().canonicalize()?.join("project");
+        let cwd = sys::canonicalize(scratch.path())?.join("project");
         std::fs::create_dir(&cwd)?;
         Ok(OfflineCli {
             launcher: launcher.into(),
@@ -84,7 +84,7 @@ impl OfflineCli {
             .iter()
             .filter(|(name, _)| shapes_behaviour(name))
             .map(|(name, value)| (name.into(), value.into()))
-            .chain([("PATH".into(), "/usr/bin:/bin".into())]);
+            .chain([("PATH".into(), sys::system_path())]);
         let words: Vec<OsString> = args.iter().map(Into::into).collect();
         let pin = self.offline.prepare(&mut command, &words, env)?;
         let steps: Vec<HostStep> = steps.iter().map(|step| pinned(step, &pin)).collect();

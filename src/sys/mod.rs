@@ -3,6 +3,7 @@
 //! The files in this folder are portable. They build on `platform`, which is `unix/` or `windows/`.
 //! Both export the names below.
 
+mod conventions;
 mod exit;
 mod folders;
 mod group;
@@ -26,6 +27,10 @@ use windows as platform;
 #[cfg(not(any(unix, windows)))]
 compile_error!("only the decoder works on this platform: set `default-features = false`");
 
+pub use conventions::{
+    HOME_VARIABLE, TEMP_VARIABLES, home_variables, system_path, system_variables, user_cache,
+    variable_name,
+};
 pub use dunce::canonicalize;
 pub use exit::Exit;
 pub use folders::{private_temp_dir, private_temp_dir_in};

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 
 use super::pin::{parse_settings, redirects};
 
-const FOLDERS: [&str; 2] = [
+const FOLDERS: [&str; 3] = [
     "/etc/claude-code",
     "/Library/Application Support/ClaudeCode",
+    r"C:\Program Files\ClaudeCode",
 ];
 
 /// Fails if this machine's managed settings choose a credential or an endpoint.

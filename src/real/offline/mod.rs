@@ -32,6 +32,7 @@ use crate::protocol::environment::{
 };
 use crate::protocol::script::Script;
 use crate::real::mock_api::MockApi;
+use crate::sys;
 use crate::util::home;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER};
 
@@ -68,7 +69,7 @@ impl Offline {
         api: &MockApi,
         guard: Option<SocketAddr>,
     ) -> io::Result<Self> {
-        let dir = dir.canonicalize()?;
+        let dir = sys::canonicalize(dir)?;
         let home = dir.join("home");
         let temp = dir.join("tmp");
         fs::create_dir_all(home.join(CONFIG_FOLDER))?;
@@ -125,13 +126,14 @@ impl Offline {
 
     /// The host's variables, without those that choose who is billed.
     pub fn environment(&self, host: BTreeMap<OsString, OsString>) -> BTreeMap<OsString, OsString> {
+        let with_one_spelling = |(name, value)| (sys::variable_name(name), value);
+        let host: BTreeMap<_, _> = host.into_iter().map(with_one_spelling).collect();
         let folders = self.folders(&host);
-        let mut variables = BTreeMap::from([
-            (MAX_RETRIES.into(), "0".into()),
-            ("CLAUDE_CODE_TMPDIR".into(), self.temp.clone().into()),
-            ("SHELL".into(), "/bin/bash".into()),
-            ("TMPDIR".into(), self.temp.clone().into()),
-        ]);
+        let mut variables = BTreeMap::from_iter(sys::system_variables());
+        variables.insert(MAX_RETRIES.into(), "0".into());
+        for name in sys::TEMP_VARIABLES.iter().chain(&["CLAUDE_CODE_TMPDIR"]) {
+            variables.insert(name.into(), self.temp.clone().into());
+        }
         for (name, value) in host {
             let is_the_default = name == MAX_RETRIES && value == NO_RETRIES_BY_DEFAULT;
             if !is_the_default && !steers_spending(&name.to_string_lossy()) {
@@ -141,7 +143,7 @@ impl Offline {
         variables.extend(
             self.fixed
                 .iter()
-                .map(|(name, value)| (name.into(), value.into())),
+                .map(|(name, value)| (sys::variable_name(name.into()), value.into())),
         );
         variables.extend(
             folders
@@ -155,12 +157,12 @@ impl Offline {
     fn folders(&self, host: &BTreeMap<OsString, OsString>) -> Vec<(&'static str, PathBuf)> {
         let chosen = |name: &str| {
             let path = PathBuf::from(host.get(std::ffi::OsStr::new(name))?);
-            let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
+            let real_path = sys::canonicalize(&path).unwrap_or_else(|_| path.clone());
             let is_usable = !path.as_os_str().is_empty() && !self.users_own.contains(&real_path);
             is_usable.then_some(path)
         };
-        let home = chosen("HOME").unwrap_or_else(|| self.home.clone());
-        let mut folders = vec![("HOME", home.clone())];
+        let home = chosen(sys::HOME_VARIABLE).unwrap_or_else(|| self.home.clone());
+        let mut folders = sys::home_variables(&home);
         if let Some(config) = chosen(CONFIG_DIR) {
             folders.push((CONFIG_DIR, config));
         } else if home == self.home {
@@ -174,12 +176,12 @@ impl Offline {
 fn users_own_folders() -> Vec<PathBuf> {
     let mut folders = Vec::from_iter(env::var_os(CONFIG_DIR).map(PathBuf::from));
     for home in [env::home_dir(), home::user_home()].into_iter().flatten() {
-        let home = home.canonicalize().unwrap_or(home);
+        let home = sys::canonicalize(&home).unwrap_or(home);
         folders.push(home.join(CONFIG_FOLDER));
         folders.push(home);
     }
     folders
         .into_iter()
-        .map(|folder| folder.canonicalize().unwrap_or(folder))
+        .map(|folder| sys::canonicalize(&folder).unwrap_or(folder))
         .collect()
 }

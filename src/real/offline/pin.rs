@@ -14,6 +14,7 @@ use crate::decode::Json;
 use crate::protocol::args::turn_call;
 use crate::protocol::environment::{API_KEYS, BASE_URL, OAUTH_TOKEN, steers_spending};
 use crate::protocol::settings::announces;
+use crate::util::path_style::PathStyle;
 use crate::util::splice::Splice;
 
 type Settings = Map<String, Value>;
@@ -188,7 +189,8 @@ pub(super) fn parse_settings(text: &str) -> Option<Settings> {
 
 /// Whether a setting or variable of this name chooses a credential or an endpoint.
 pub(super) fn redirects(name: &str) -> bool {
-    name == KEY_HELPER || steers_spending(name)
+    // On Windows, a variable's name has no case.
+    name == KEY_HELPER || steers_spending(&name.to_ascii_uppercase())
 }
 
 /// For settings that outrank the pin, and for variables that are set directly.
@@ -210,6 +212,8 @@ fn remove_redirection(settings: &mut Settings) {
 /// In a rule such as `Edit(/src/**)`, the path starts at the folder of the settings file. The pinned
 /// copy is in another folder, so such a path is made absolute, which two slashes mark.
 fn anchor_file_rules(settings: &mut Settings, folder: &Path) {
+    // A rule has a Windows path as `/c/p`.
+    let folder = PathStyle::of(folder).to_posix(folder);
     let Some(Value::Object(permissions)) = settings.get_mut("permissions") else {
         return;
     };
@@ -222,7 +226,7 @@ fn anchor_file_rules(settings: &mut Settings, folder: &Path) {
             continue;
         };
         if matches!(tool, "Read" | "Edit" | "Write") && !path.starts_with('/') {
-            *rule = format!("{tool}(/{}/{path}", folder.display()).into();
+            *rule = format!("{tool}(/{folder}/{path}").into();
         }
     }
 }
