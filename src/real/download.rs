@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -12,7 +12,9 @@ use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use semver::Version;
 
-use crate::sys::find_program;
+use crate::sys::{find_program, user_cache};
+
+const PACKAGE: &str = "@anthropic-ai/claude-code";
 
 /// Before this, a release is a script for Node. From it on, it is a program per platform.
 const FIRST_NATIVE: Version = Version::new(2, 1, 113);
@@ -22,14 +24,10 @@ pub type Launcher = Vec<OsString>;
 
 /// The folder for downloads: `CLAUDE_CASSETTE_CACHE`, or `claude-cassette` in the user's cache.
 pub fn cache_dir() -> Result<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
+    let dir = match env::var_os("CLAUDE_CASSETTE_CACHE") {
+        Some(dir) if !dir.is_empty() => Some(dir.into()),
+        _ => user_cache().map(|dir| dir.join("claude-cassette")),
     };
-    let user_cache = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let dir =
-        variable("CLAUDE_CASSETTE_CACHE").or(user_cache.map(|dir| dir.join("claude-cassette")));
     Ok(std::path::absolute(dir.context(
         "there is no home folder: set CLAUDE_CASSETTE_CACHE",
     )?)?)
@@ -50,17 +48,24 @@ pub fn fetch(version: &Version) -> Result<Launcher> {
     }
     let releases = cache_dir()?.join("releases");
     let folder = cached_folder(version)?;
-    let program = folder.join(if native { "claude" } else { "cli.js" });
+    let program = if native {
+        folder
+            .join("claude")
+            .with_extension(env::consts::EXE_EXTENSION)
+    } else {
+        folder.join("cli.js")
+    };
     if !program.is_file() {
         fs::create_dir_all(&releases)
             .with_context(|| format!("cannot create {}", releases.display()))?;
         let lock = File::create(releases.join(format!("{version}.lock")))?;
         lock.lock()?;
         if !program.is_file() {
-            let package = format!(
-                "@anthropic-ai/claude-code{}@{version}",
-                if native { platform()? } else { "".into() }
-            );
+            let mut package = PACKAGE.to_owned();
+            if native {
+                package += &platform(env::consts::OS, env::consts::ARCH, &start_of_the_shell())?;
+            }
+            package += &format!("@{version}");
             download(
                 &package,
                 &releases.join(format!("{version}.download")),
@@ -88,20 +93,31 @@ fn find_node() -> Result<PathBuf> {
     Ok(String::from_utf8(output.stdout)?.trim_end().into())
 }
 
-fn platform() -> Result<String> {
-    let os = if cfg!(target_os = "macos") {
-        "darwin"
-    } else {
-        env::consts::OS
+/// The end of the name of the package for a system, whose shell starts with these bytes.
+///
+/// The loader that the shell names tells which C library the system runs on. This program's own
+/// does not, as a static build runs anywhere, and neither does a musl that is merely installed.
+fn platform(os: &str, arch: &str, shell: &[u8]) -> Result<String> {
+    let os = match os {
+        "macos" => "darwin",
+        "windows" => "win32",
+        other => other,
     };
-    let arch = match env::consts::ARCH {
+    let arch = match arch {
         "x86_64" => "x64",
         "aarch64" => "arm64",
         other => bail!("the CLI is not published for {other}"),
     };
-    let musl = Path::new(&format!("/lib/ld-musl-{}.so.1", env::consts::ARCH)).exists()
-        && !cfg!(target_env = "gnu");
-    Ok(format!("-{os}-{arch}{}", if musl { "-musl" } else { "" }))
+    let is_musl = os == "linux" && memchr::memmem::find(shell, b"/ld-musl-").is_some();
+    let libc = if is_musl { "-musl" } else { "" };
+    Ok(format!("-{os}-{arch}{libc}"))
+}
+
+/// A program names its loader in its first page. It is empty where there is no such shell.
+fn start_of_the_shell() -> Vec<u8> {
+    let mut start = Vec::new();
+    let _ = File::open("/bin/sh").and_then(|shell| shell.take(4096).read_to_end(&mut start));
+    start
 }
 
 /// Works in `scratch` and renames at the end, so that `folder` is whole or absent.
@@ -163,4 +179,21 @@ fn pack(npm: &Path, package: &str, scratch: &Path) -> Result<PathBuf> {
         .context("npm named no file")?
         .to_owned();
     Ok(scratch.join(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::platform;
+
+    #[test]
+    fn the_package_is_that_of_the_system() {
+        let glibc = b"\x7fELF\0/lib64/ld-linux-x86-64.so.2\0";
+        let musl = b"\x7fELF\0/lib/ld-musl-aarch64.so.1\0";
+        let of = |os, arch, shell: &[u8]| platform(os, arch, shell).unwrap();
+        assert_eq!(of("linux", "x86_64", glibc), "-linux-x64");
+        assert_eq!(of("linux", "aarch64", musl), "-linux-arm64-musl");
+        assert_eq!(of("macos", "aarch64", b""), "-darwin-arm64");
+        assert_eq!(of("windows", "x86_64", musl), "-win32-x64");
+        assert!(platform("linux", "riscv64", glibc).is_err());
+    }
 }
