@@ -32,7 +32,7 @@ pub(super) fn placeholder_for(key: &str) -> Option<&'static str> {
 
 /// Learns from the CLI's `.claude.json`. Most runs never say whose account they use.
 pub(super) fn learn_from_config(env: &BTreeMap<String, String>, scrubber: &mut Scrubber) {
-    for folder in ["CLAUDE_CONFIG_DIR", "HOME"]
+    for folder in ["CLAUDE_CONFIG_DIR", "HOME", "USERPROFILE"]
         .into_iter()
         .filter_map(|name| env.get(name))
     {
@@ -54,6 +54,18 @@ pub(super) fn learn_from_config(env: &BTreeMap<String, String>, scrubber: &mut S
         if let Some(id) = config.text_at("userID") {
             scrubber.learn_name(&id, ACCOUNT);
         }
+    }
+}
+
+/// Learns the user of Windows, whose name need not be that of the profile's folder.
+pub(super) fn learn_windows_user(env: &BTreeMap<String, String>, scrubber: &mut Scrubber) {
+    let (Some(user), Some(domain)) = (env.get("USERNAME"), env.get("USERDOMAIN")) else {
+        return;
+    };
+    for name in [user.clone(), format!("{domain}\\{user}")] {
+        // `whoami` prints it in lower case.
+        scrubber.learn_name(&name.to_lowercase(), ACCOUNT);
+        scrubber.learn_name(&name, ACCOUNT);
     }
 }
 

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use super::scrubber::{Found, Scrubber};
+use super::scrubber::Found;
 use crate::cassette::{Frame, Stream};
 use crate::decode::{Delta, Event, Json, Kind};
 use crate::util::splice::{quote, span_in, without_line_separators};
@@ -21,6 +21,17 @@ const MOST_STALLED: usize = 64;
 
 /// The subagent, if any, and the position of the content block.
 pub(super) type BlockId = (Option<String>, Option<u64>);
+
+/// Says what to replace in the joined text of a block, in order and without overlaps.
+type Find<'a> = &'a mut dyn FnMut(&str, Content) -> Vec<Found>;
+
+/// What the deltas of a block add up to.
+#[derive(Clone, Copy)]
+pub(super) enum Content {
+    Text,
+    /// A tool's input.
+    Json,
+}
 
 #[derive(Default)]
 pub(super) struct Held {
@@ -42,6 +53,7 @@ struct HeldFrame {
 /// The text of one delta.
 struct Piece {
     block: BlockId,
+    content: Content,
     text: String,
     /// Where its string stands in the line.
     span: Range<usize>,
@@ -65,7 +77,7 @@ pub(super) struct Joined {
 }
 
 impl Held {
-    pub fn push(&mut self, ms: u64, frame: Frame, scrubber: &mut Scrubber) -> Vec<Released> {
+    pub fn push(&mut self, ms: u64, frame: Frame, find: Find<'_>) -> Vec<Released> {
         let piece = self.follow(&frame);
         let bytes = size_of::<HeldFrame>()
             + if let Frame::Data(_, data) = &frame {
@@ -81,10 +93,10 @@ impl Held {
         });
         self.bytes += bytes;
         if self.open.is_empty() {
-            return self.release_all(scrubber);
+            return self.release_all(find);
         }
         if self.bytes > MOST_HELD_BYTES {
-            return self.release_older_half(scrubber);
+            return self.release_older_half(find);
         }
         if self.open.values().any(|held| *held < 2 * WINDOW) {
             return Vec::new();
@@ -100,24 +112,24 @@ impl Held {
                 *left >= WINDOW
             })
         });
-        self.release(safe.count(), scrubber)
+        self.release(safe.count(), find)
     }
 
-    pub fn release_all(&mut self, scrubber: &mut Scrubber) -> Vec<Released> {
+    pub fn release_all(&mut self, find: Find<'_>) -> Vec<Released> {
         self.open.clear();
-        let released = self.release(self.frames.len(), scrubber);
+        let released = self.release(self.frames.len(), find);
         self.earlier.clear();
         released
     }
 
-    fn release_older_half(&mut self, scrubber: &mut Scrubber) -> Vec<Released> {
+    fn release_older_half(&mut self, find: Find<'_>) -> Vec<Released> {
         let mut left = self.bytes;
         let older = self.frames.iter().take_while(|held| {
             let goes = left > MOST_HELD_BYTES / 2;
             left -= held.bytes;
             goes
         });
-        let released = self.release(older.count(), scrubber);
+        let released = self.release(older.count(), find);
         while self.open.len() > MOST_STALLED {
             self.open.pop_first();
         }
@@ -151,16 +163,23 @@ impl Held {
         let string = delta_string(&event)?;
         let text = string.text()?.into_owned();
         *self.open.entry(block.clone()).or_default() += text.len();
+        let content = match stream.delta {
+            Some(Delta::ToolInput(_)) => Content::Json,
+            _ => Content::Text,
+        };
         Some(Piece {
             block,
+            content,
             text,
             span: span_in(line, string),
         })
     }
 
-    fn release(&mut self, count: usize, scrubber: &mut Scrubber) -> Vec<Released> {
+    fn release(&mut self, count: usize, find: Find<'_>) -> Vec<Released> {
         let mut blocks = BTreeMap::<BlockId, Joined>::new();
+        let mut contents = BTreeMap::new();
         for piece in self.frames.iter().filter_map(|held| held.piece.as_ref()) {
+            contents.insert(&piece.block, piece.content);
             let joined = blocks.entry(piece.block.clone()).or_insert_with(|| {
                 let text = self.earlier.remove(&piece.block).unwrap_or_default();
                 Joined {
@@ -171,8 +190,8 @@ impl Held {
             });
             joined.text.push_str(&piece.text);
         }
-        for joined in blocks.values_mut() {
-            joined.found = scrubber.find(&joined.text);
+        for (block, joined) in &mut blocks {
+            joined.found = find(&joined.text, contents[block]);
         }
         let mut released = Vec::new();
         for HeldFrame {

@@ -63,18 +63,26 @@ impl Live {
             return recorded.into();
         }
         let text = as_text(recorded);
-        let mut live = Vec::with_capacity(recorded.len());
-        let mut done = 0;
+        let mut changes = Vec::new();
+        let mut growth = 0;
         for found in placeholders_in(&text) {
             // The caller refuses such a file, and further values could fill the memory.
-            if live.len() > MOST_FILE_BYTES {
+            if growth > MOST_FILE_BYTES {
                 break;
             }
-            if let Some(value) = self.value(found.meaning, &text[found.span.end..]) {
-                live.extend(&recorded[done..found.span.start]);
-                live.extend(found.spelling.apply(&value).bytes());
-                done = found.span.end;
+            for (span, value) in self.changes_for(&text, &found, || 0) {
+                growth += value.len().saturating_sub(span.len());
+                changes.push((span, value));
             }
+        }
+        // A placeholder may stand in the path below a folder.
+        changes.sort_by_key(|(span, _)| span.start);
+        let mut live = Vec::with_capacity(recorded.len() + growth);
+        let mut done = 0;
+        for (span, value) in changes {
+            live.extend(&recorded[done..span.start]);
+            live.extend(value.bytes());
+            done = span.end;
         }
         live.extend(&recorded[done..]);
         live

@@ -1,7 +1,7 @@
 //! What the placeholders of a cassette stand for in a live call.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
@@ -13,8 +13,9 @@ use super::placeholder::{
     self, CWD, CWD_AND_HOME, Folder, HOME, Meaning, Placeholder, Spelling, TEMP, placeholders_in,
 };
 use super::scrubber::logical_cwd;
+use super::windows::{Notation, Playing, WindowsFolder, is_windows_path};
 use super::{Scrubber, redact};
-use crate::util::splice::escape;
+use crate::util::splice::{escape, with_changes};
 
 /// The longest text that a secret's placeholder matches.
 const LONGEST_SECRET: usize = 8 << 10;
@@ -79,8 +80,14 @@ impl Live {
         if recorded == live {
             return true;
         }
-        recorded.contains(placeholder::PREFIX)
-            && (self.read(recorded, live).is_some() || recorded == self.redacted(live))
+        if !recorded.contains(placeholder::PREFIX) {
+            return false;
+        }
+        self.read(recorded, &self.with_slashes(live)).is_some() || recorded == self.redacted(live)
+    }
+
+    fn with_slashes<'a>(&self, live: &'a str) -> Cow<'a, str> {
+        self.scrubber.borrow().folders.with_slashes(live)
     }
 
     /// Takes the values of variables from a live prompt that has them where the recorded one did.
@@ -89,33 +96,65 @@ impl Live {
         if !placeholders_in(recorded).any(is_variable) {
             return;
         }
-        for (name, span) in self.read(recorded, live).unwrap_or_default().variables {
+        let live = self.with_slashes(live);
+        for (name, span) in self.read(recorded, &live).unwrap_or_default().variables {
             self.prompted
                 .borrow_mut()
                 .insert(name.into(), live[span].into());
         }
     }
 
-    /// The placeholders in a recorded line that have a live value, each with that value.
+    /// What to replace in a recorded line: each placeholder that has a live value, and the slashes
+    /// below a Windows folder.
     pub fn values_in(&self, line: &str) -> Vec<(Range<usize>, String)> {
-        let mut values = Vec::new();
-        // How often a value is escaped for this line. Few values need it, so it is found out late.
-        let mut depth = None;
+        let mut changes = Vec::new();
+        // Few values need an escape, so this is found out late.
+        let depth = LazyCell::new(|| json_depth(line));
         for found in placeholders_in(line) {
-            let Some(value) = self.value(found.meaning, &line[found.span.end..]) else {
-                continue;
-            };
-            let mut value = found.spelling.apply(&value).into_owned();
-            if Spelling::Json.apply(&value) != value {
-                let depth = *depth.get_or_insert_with(|| json_depth(line));
-                let is_escaped_once = found.spelling != Spelling::Plain;
-                for _ in 0..if is_escaped_once { depth.min(1) } else { depth } {
-                    value = escape(&value);
-                }
-            }
-            values.push((found.span, value));
+            changes.extend(self.changes_for(line, &found, || *depth));
         }
-        values
+        changes
+    }
+
+    /// A recorded line with the working folder and the home folder. Its other placeholders stay.
+    pub fn with_own_folders<'a>(&self, line: &'a str) -> Cow<'a, str> {
+        let mut changes = Vec::new();
+        let depth = LazyCell::new(|| json_depth(line));
+        for found in placeholders_in(line) {
+            if matches!(found.meaning, Meaning::Path(CWD | HOME | CWD_AND_HOME)) {
+                changes.extend(self.changes_for(line, &found, || *depth));
+            }
+        }
+        with_changes(line, changes)
+    }
+
+    /// What to replace for one placeholder of a text that stands in `depth` layers of JSON.
+    pub(super) fn changes_for(
+        &self,
+        text: &str,
+        found: &Placeholder<'_>,
+        depth: impl Fn() -> usize,
+    ) -> Vec<(Range<usize>, String)> {
+        let Some(value) = self.value(found.meaning, &text[found.span.end..]) else {
+            return Vec::new();
+        };
+        let is_windows_folder =
+            matches!(found.meaning, Meaning::Path(_)) && is_windows_path(&value);
+        if !is_windows_folder {
+            let value = escaped(&found.notation.apply(&value), found.spelling, depth);
+            return vec![(found.span.clone(), value)];
+        }
+        let playing = Playing::of(text, found);
+        let depth = match found.spelling {
+            Spelling::Plain => depth().max(playing.depth),
+            _ => depth(),
+        };
+        let spell = |value: &str| escaped(value, found.spelling, || depth);
+        let mut changes = vec![(found.span.clone(), spell(&playing.notation.apply(&value)))];
+        for slash in &playing.backslashes {
+            changes.push((slash.clone(), spell("\\")));
+        }
+        changes
     }
 
     /// The call's working folder and home folder.
@@ -124,13 +163,13 @@ impl Live {
     }
 
     /// What is played for a placeholder that has this text after it.
-    pub(super) fn value(&self, meaning: Meaning<'_>, after: &str) -> Option<String> {
+    fn value(&self, meaning: Meaning<'_>, after: &str) -> Option<String> {
         match meaning {
             Meaning::Path(folder) => {
                 let path = self.path(folder, after);
                 Some(
                     if after.starts_with('/') {
-                        path.trim_end_matches('/')
+                        path.trim_end_matches(['/', '\\'])
                     } else {
                         path
                     }
@@ -151,6 +190,10 @@ impl Live {
         match (folder, &self.homes.user) {
             (HOME, Some(user)) if self.homes.is_scratch && !is_cli_config(after) => user,
             (HOME, _) => &self.homes.call,
+            (TEMP, _) if is_windows_path(&self.cwd) => {
+                let named = self.variable("TEMP").or(self.variable("TMP"));
+                named.unwrap_or(r"C:\Windows\Temp")
+            }
             (TEMP, _) => self.variable("TMPDIR").unwrap_or("/tmp"),
             _ => &self.cwd,
         }
@@ -168,6 +211,10 @@ impl Live {
         let mut paths = Vec::new();
         if matches!(folder, CWD | CWD_AND_HOME) {
             paths.push(self.cwd.clone());
+            // Windows keeps a short name or a link in a working folder's path.
+            if is_windows_path(&self.cwd) {
+                paths.extend(names_of(Path::new(&self.cwd)));
+            }
             paths.extend(logical_cwd(Path::new(&self.cwd), &self.env).map(str::to_owned));
         }
         if matches!(folder, HOME | CWD_AND_HOME) {
@@ -178,11 +225,12 @@ impl Live {
         if folder == TEMP {
             paths.extend(names_of(Path::new(self.path(TEMP, ""))));
         }
-        let trimmed: Vec<String> = paths
-            .iter()
-            .map(|path| path.trim_end_matches('/').into())
-            .collect();
-        [paths, trimmed].concat()
+        let plain = |path: &String| match WindowsFolder::parse(path) {
+            Some(folder) => Notation::Slashes.apply(&folder.path()).into_owned(),
+            None => path.trim_end_matches(['/', '\\']).to_owned(),
+        };
+        let plain_paths: Vec<String> = paths.iter().map(plain).collect();
+        [paths, plain_paths].concat()
     }
 
     /// Reads `live` as `recorded` with a value in the place of each placeholder.
@@ -231,7 +279,10 @@ impl Live {
         // Such a placeholder names no folder, and its text is lost.
         let takes_any_word = match found.meaning {
             Meaning::Path(folder) => {
-                values = self.paths(folder);
+                for path in self.paths(folder) {
+                    values.push(found.notation.apply(&path).into_owned());
+                    values.push(path);
+                }
                 !is_whole_path(before, after)
             }
             Meaning::DashedPath(folder) => {
@@ -282,6 +333,23 @@ impl<'r> Reading<'r> {
             variables,
         }
     }
+}
+
+/// `value` as it must stand in a text that is in `depth` layers of JSON.
+fn escaped(value: &str, spelling: Spelling, depth: impl Fn() -> usize) -> String {
+    let mut value = spelling.apply(value).into_owned();
+    if Spelling::Json.apply(&value) == value {
+        return value;
+    }
+    // A spelling covers all layers but that of the line itself.
+    let layers = match spelling {
+        Spelling::Plain => depth(),
+        _ => depth().min(1),
+    };
+    for _ in 0..layers {
+        value = escape(&value);
+    }
+    value
 }
 
 /// In how many layers of JSON the text of this line stands.

@@ -21,6 +21,7 @@ mod removed;
 mod scrubber;
 mod tokens;
 mod variables;
+mod windows;
 mod words;
 
 use std::borrow::Cow;
@@ -37,6 +38,7 @@ pub(crate) use masks::{
 pub use removed::{Kind, Removed};
 pub use scrubber::Scrubber;
 pub(crate) use tokens::content_spans;
+pub(crate) use windows::WindowsDeltas;
 
 use self::deltas::Released;
 use self::detect::Context;
@@ -80,13 +82,15 @@ impl Redactor {
 
     /// Takes the next frame, and returns those that are now safe to write, in order.
     pub fn push(&mut self, ms: u64, frame: Frame) -> Vec<(u64, Frame)> {
-        let released = self.held.push(ms, frame, &mut self.scrubber);
+        let find = &mut |text: &str, _| self.scrubber.find(text);
+        let released = self.held.push(ms, frame, find);
         self.redact_each(released)
     }
 
     /// Returns the frames that were held back in case a secret went on in the next delta.
     pub fn finish(&mut self) -> Vec<(u64, Frame)> {
-        let released = self.held.release_all(&mut self.scrubber);
+        let find = &mut |text: &str, _| self.scrubber.find(text);
+        let released = self.held.release_all(find);
         self.redact_each(released)
     }
 

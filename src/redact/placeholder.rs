@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::windows::Notation;
 use crate::util::splice::escape;
 
 /// Every placeholder starts with this.
@@ -83,6 +84,7 @@ pub(super) struct Placeholder<'a> {
     pub span: Range<usize>,
     pub meaning: Meaning<'a>,
     pub spelling: Spelling,
+    pub notation: Notation,
 }
 
 /// What a placeholder stands for.
@@ -107,11 +109,13 @@ pub(super) fn placeholders_in(text: &str) -> impl Iterator<Item = Placeholder<'_
             return None;
         }
         let (spelling, name) = Spelling::split(&rest[..length]);
+        let (notation, name) = Notation::split(name);
         let span = start..start + PREFIX.len() + length + 1;
         Some(Placeholder {
             span,
             meaning: meaning_of(name)?,
             spelling,
+            notation,
         })
     })
 }
@@ -172,6 +176,15 @@ impl Spelling {
         Spelling::JsonInJson,
         Spelling::AsciiJson,
     ];
+
+    /// That of a value which stands in this many layers of JSON.
+    pub fn of_depth(depth: usize) -> Self {
+        match depth {
+            0 => Spelling::Plain,
+            1 => Spelling::Json,
+            _ => Spelling::JsonInJson,
+        }
+    }
 
     /// The different ways to spell `value`. Most values have one.
     pub fn all_of(value: &str) -> Vec<(Spelling, String)> {

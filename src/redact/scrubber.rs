@@ -11,9 +11,20 @@ use super::detect::{Context, Secret, secrets_in};
 use super::folders::Folders;
 use super::known::{Known, Reach, Value};
 use super::placeholder::{self, Folder, Spelling, placeholders_in};
+use super::windows::is_windows_path;
 use super::words::{has_digit, is_number, is_stand_in, is_wordy, parts};
 use super::{Kind, Removed, account, variables};
+use crate::sys;
 use crate::util::splice::with_changes;
+
+/// The variables of Windows that name a folder, each with its usual place below that folder.
+const WINDOWS_FOLDERS: [(&str, Folder, &str); 5] = [
+    ("USERPROFILE", placeholder::HOME, ""),
+    ("APPDATA", placeholder::HOME, r"\AppData\Roaming"),
+    ("LOCALAPPDATA", placeholder::HOME, r"\AppData\Local"),
+    ("TEMP", placeholder::TEMP, ""),
+    ("TMP", placeholder::TEMP, ""),
+];
 
 /// Knows which values to replace, and with what.
 ///
@@ -21,7 +32,7 @@ use crate::util::splice::with_changes;
 #[derive(Debug, Clone, Default)]
 pub struct Scrubber {
     known: Arc<Mutex<Known>>,
-    folders: Folders,
+    pub(super) folders: Folders,
     keeps_placeholders: bool,
     pub(super) removed: Removed,
 }
@@ -32,6 +43,17 @@ pub(super) struct Found {
     pub placeholder: Arc<str>,
     /// `None` for text that is escaped, not taken out.
     pub kind: Option<Kind>,
+}
+
+impl Found {
+    /// A change that takes nothing out.
+    pub fn change(span: Range<usize>, text: &str) -> Self {
+        Found {
+            span,
+            placeholder: text.into(),
+            kind: None,
+        }
+    }
 }
 
 impl Scrubber {
@@ -71,12 +93,25 @@ impl Scrubber {
         if let Some(home) = env.get("HOME") {
             self.learn_path(Path::new(home), placeholder::HOME);
         }
+        self.learn_windows_folders(env);
+    }
+
+    /// Learns the folders of a Windows profile. Each of them may hold the user's name.
+    pub(crate) fn learn_windows_folders(&mut self, env: &BTreeMap<String, String>) {
+        for (name, folder, below) in WINDOWS_FOLDERS {
+            if let Some(path) = env.get(name).filter(|path| is_windows_path(path)) {
+                // An administrator may have moved it to a share, where it has a home of its own.
+                let path = path.strip_suffix(below).unwrap_or(path);
+                self.learn_path(Path::new(path), folder);
+            }
+        }
     }
 
     /// Learns the secrets in these variables, and the account that the CLI would use with them.
     pub fn learn_environment(&mut self, env: &BTreeMap<String, String>) {
         self.learn_variables(env);
         account::learn_from_config(env, self);
+        account::learn_windows_user(env, self);
     }
 
     /// Learns the secrets in these variables, and reads no file.
@@ -191,13 +226,7 @@ impl Scrubber {
             });
         }
         drop(known);
-        for (span, placeholder) in self.folders.find(text) {
-            found.push(Found {
-                span,
-                placeholder: placeholder.into(),
-                kind: Some(Kind::Folder),
-            });
-        }
+        found.extend(self.folders.find(text));
         if text.contains(placeholder::PREFIX) {
             self.protect_placeholders(text, &mut found);
         }
@@ -217,11 +246,7 @@ impl Scrubber {
         }
         for (start, prefix) in text.match_indices(placeholder::PREFIX) {
             let span = start..start + prefix.len();
-            found.push(Found {
-                span,
-                placeholder: placeholder::LITERAL.into(),
-                kind: None,
-            });
+            found.push(Found::change(span, placeholder::LITERAL));
         }
     }
 
@@ -274,7 +299,7 @@ fn reach_of(value: &str) -> Reach {
 pub(super) fn logical_cwd<'a>(cwd: &Path, env: &'a BTreeMap<String, String>) -> Option<&'a str> {
     let named = env.get("PWD")?;
     let path = Path::new(named);
-    let is_other_name = path != cwd && path.canonicalize().is_ok_and(|real| real == cwd);
+    let is_other_name = path != cwd && sys::canonicalize(path).is_ok_and(|real| real == cwd);
     is_other_name.then_some(named)
 }
 

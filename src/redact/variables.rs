@@ -2,6 +2,7 @@
 
 use super::detect::{Context, Secret, secrets_in, secrets_in_field};
 use super::names::{Telling, telling};
+use super::windows::is_windows_path;
 use super::words::{is_location, is_stand_in, is_wordy, parts};
 use super::{Kind, Scrubber, placeholder};
 
@@ -10,7 +11,7 @@ pub(super) fn learn(name: &str, value: &str, scrubber: &mut Scrubber) {
     let has_plain_name = name
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
-    let is_path = value.starts_with('/') && is_location(value);
+    let is_path = (value.starts_with('/') || is_windows_path(value)) && is_location(value);
     // `LS_COLORS` is long, and the fake reads it at every start.
     if is_path || matches!(name, "LS_COLORS" | "PATH") {
         return;

@@ -1,5 +1,7 @@
 //! Tells words, identifiers and examples from values that could be secret.
 
+use super::windows::is_windows_path;
+
 /// Types, switches and stock passwords. They protect nothing, and answers are full of them.
 const COMMON: &str = "admin administrator allow allowed always anonymous any apikey array auto \
     base basic bearer below blank bool boolean buffer bytearray bytes changed changeit changeme char \
@@ -202,9 +204,8 @@ pub(super) fn is_stand_in(text: &str) -> bool {
 
 /// Whether `text` is a path or a URL, which says where a secret is.
 pub(super) fn is_location(text: &str) -> bool {
-    let is_path = ["/", "./", "../", "~/", "arn:"]
-        .iter()
-        .any(|start| text.starts_with(start));
+    let starts = ["/", "./", "../", "~/", ".\\", "..\\", "~\\", "arn:"];
+    let is_path = starts.iter().any(|start| text.starts_with(start)) || is_windows_path(text);
     let is_base64 = text
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));

@@ -132,8 +132,13 @@ fn enclosing_word(value: &MaskedValue, before: &str, after: &str) -> Option<Mask
 
 /// An answer may name a masked path by its last part, and a file's name in the effects is relative.
 fn path_components(path: &MaskedValue) -> Vec<MaskedValue> {
+    const SEPARATORS: [char; 2] = ['/', '\\'];
     let mut values = Vec::new();
-    for (recorded, live) in path.recorded.rsplit('/').zip(path.live.rsplit('/')) {
+    for (recorded, live) in path
+        .recorded
+        .rsplit(SEPARATORS)
+        .zip(path.live.rsplit(SEPARATORS))
+    {
         let value = MaskedValue::new(recorded, live);
         if recorded != live && recorded != path.recorded && value.is_long() {
             values.push(value);

@@ -72,11 +72,7 @@ impl Pieces {
         if !text.is_searched {
             let values = call.masking.values.borrow();
             for (span, live) in values.changes_in_text(&text.joined.text)? {
-                text.joined.found.push(Found {
-                    span,
-                    placeholder: live.into(),
-                    kind: None,
-                });
+                text.joined.found.push(Found::change(span, &live));
             }
             text.is_searched = true;
         }
