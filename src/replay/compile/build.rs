@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::path;
 
 use super::sessions::Sessions;
+use super::windows_deltas::ForWindows;
 use super::{Compiled, Compiler};
 use crate::cassette::effect::{Content, Effect};
 use crate::cassette::{Entry, Frame, Header, Opened, Reader, Source, Start};
@@ -283,7 +285,11 @@ impl<W: Write> Builder<W> {
         let mut version = None;
         let mut open_runs = BTreeMap::new();
         let mut sessions = Sessions::default();
-        for entry in reader {
+        let entries: Box<dyn Iterator<Item = _>> = match path::MAIN_SEPARATOR {
+            '\\' => Box::new(ForWindows::new(reader)),
+            _ => Box::new(reader),
+        };
+        for entry in entries {
             match entry? {
                 Entry::Frame {
                     run,

@@ -13,6 +13,7 @@ mod queue;
 mod sessions;
 #[cfg(test)]
 mod tests;
+mod windows_deltas;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, Write};

@@ -18,6 +18,8 @@ use crate::util::uuid::is_uuid;
 
 const SESSION_KEY: &str = "\"session_id\":";
 
+const WORKTREES: &str = "worktrees/";
+
 /// How the ids of the mock API's messages and tool calls start.
 const NUMBERED_IDS: [&str; 2] = ["\"msg_0", "\"toolu_0"];
 
@@ -136,12 +138,18 @@ impl<'a> Substitutions<'a> {
         };
         let mut changes = Vec::new();
         for (old, new) in &self.ids {
+            // The slash of `worktrees/NAME` is left out, as it may have to become a backslash.
+            let kept = if new.starts_with(WORKTREES) {
+                WORKTREES.len()
+            } else {
+                0
+            };
             for at in old.find_iter(line.as_bytes()) {
                 let before = &line[..at];
                 // Nearly every hit is this field, which spares a walk through the line.
                 let is_session_field = before.trim_end_matches('"').ends_with(SESSION_KEY);
                 if is_session_field || before.ends_with('/') || is_protocol(at) {
-                    changes.push((at..at + old.needle().len(), new.clone()));
+                    changes.push((at + kept..at + old.needle().len(), new[kept..].into()));
                 }
             }
         }
@@ -176,7 +184,10 @@ fn id_pairs(
     }
     let live_worktree = context.worktree.as_deref().and_then(worktree::name_in);
     if let (Some(recorded), Some(live)) = (&run.worktree, live_worktree) {
-        pairs.push((format!("worktrees/{recorded}"), format!("worktrees/{live}")));
+        pairs.push((
+            format!("{WORKTREES}{recorded}"),
+            format!("{WORKTREES}{live}"),
+        ));
     }
     if let (Some(recorded), Some(live)) = (&turn.prompt_uuid, &prompt.uuid) {
         pairs.push((quote(recorded), quote(live)));
