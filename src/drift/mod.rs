@@ -23,7 +23,7 @@ use crate::protocol::environment::{API_KEYS, OAUTH_TOKEN};
 use crate::protocol::script::Script;
 use crate::real::offline_cli::OfflineCli;
 use crate::real::scripted_host::HostStep;
-use crate::redact::{Redactor, Scrubber, placeholder};
+use crate::redact::{Homes, Live, Redactor, Scrubber, placeholder};
 
 /// Records `cassette` again on the CLI that `launcher` starts, offline and in a scratch folder.
 ///
@@ -108,13 +108,14 @@ fn rerun(run: &Run, cli: &mut OfflineCli, sessions: &mut BTreeMap<String, String
         cli.call(&["-p", "Hello.", "--session-id", &id], &[], &[])?;
         sessions.insert(id.clone(), id);
     }
-    let cwd = cli.cwd.to_string_lossy().into_owned();
-    let home = cli.offline.home.to_string_lossy().into_owned();
+    let homes = Homes {
+        call: cli.offline.home.to_string_lossy().into(),
+        user: None,
+        is_scratch: false,
+    };
+    let live = Live::new(&cli.cwd, &BTreeMap::new(), homes);
     let fill = |text: &str| {
-        let mut text = text
-            .replace(placeholder::CWD_AND_HOME.path, &cwd)
-            .replace(placeholder::CWD.path, &cwd)
-            .replace(placeholder::HOME.path, &home);
+        let mut text = live.with_own_folders(text).into_owned();
         for (recorded_id, new_id) in sessions.iter() {
             text = text.replace(recorded_id, new_id);
         }

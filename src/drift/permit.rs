@@ -227,8 +227,10 @@ fn is_inside(path: &str) -> bool {
         .and_then(|rest| rest.strip_prefix('/'))
         .unwrap_or(path)
         .trim();
-    !relative.starts_with(['/', '~', '<', '$'])
+    let has_drive = relative.get(1..2) == Some(":");
+    !has_drive
+        && !relative.starts_with(['/', '\\', '~', '<', '$'])
         && relative
-            .split('/')
+            .split(['/', '\\'])
             .all(|part| part == "." || !part.starts_with('.'))
 }

@@ -94,23 +94,9 @@ fn homes_in(text: &str, usual: &Regex) -> BTreeSet<String> {
 
 /// Learns a folder under each name that its system has for it.
 fn learn(path: &str, folder: Folder, scrubber: &mut Scrubber) {
-    let mut names = vec![path.to_owned()];
+    scrubber.learn_foreign_path(path, folder);
     // On macOS, `/tmp` and `/var` are links into `/private`.
     if path.starts_with("/private/") {
-        names.push(path["/private".len()..].into());
-    }
-    if let Some((drive, rest)) = path.split_once(':')
-        && drive.len() == 1
-    {
-        let with_slashes = rest.replace('\\', "/");
-        for drive in [drive.to_uppercase(), drive.to_lowercase()] {
-            names.push(format!("{drive}:{with_slashes}"));
-            names.push(format!("{drive}:{}", rest.replace('/', r"\")));
-        }
-        // As Git Bash writes it.
-        names.push(format!("/{}{with_slashes}", drive.to_lowercase()));
-    }
-    for name in names {
-        scrubber.learn_foreign_path(&name, folder);
+        scrubber.learn_foreign_path(&path["/private".len()..], folder);
     }
 }

@@ -13,6 +13,7 @@ use crate::cassette::Mask;
 use crate::redact::placeholder::{CWD, CWD_AND_HOME, Folder, HOME, SECRET, TEMP};
 use crate::redact::{Scrubber, without_masked_text};
 use crate::replay::journal::Call;
+use crate::sys;
 use crate::util::git::git_root;
 
 /// The folder in which the test was started.
@@ -44,6 +45,11 @@ static NAMED_PORT: LazyLock<Regex> =
 /// A secret is the same whichever variable it came from.
 static SECRET_OF_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"<cassette:(?:json[a-z-]*:)?env:[\w.-]+>"));
+
+/// A folder is the same however a system or a host writes its path.
+static MARKED_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"<cassette:(?:[a-z\d-]+:)+((?:cwd|cwd-and-home|home|temp|project|repository)>)")
+});
 
 /// A path in a temporary folder, a UUID with or without its hyphens, or an id from the API.
 static ID: LazyLock<Regex> = LazyLock::new(|| {
@@ -120,7 +126,7 @@ impl<'a> Cleaner<'a> {
         }
         for folder in &temporary_folders {
             // Where the temporary folder is a link, the host names the working folder through it.
-            if let Ok(resolved) = folder.canonicalize()
+            if let Ok(resolved) = sys::canonicalize(folder)
                 && let Ok(rest) = cwd.strip_prefix(resolved)
             {
                 scrubber.learn_path(&folder.join(rest), CWD);
@@ -130,6 +136,7 @@ impl<'a> Cleaner<'a> {
         for (path, folder) in &surroundings.other_folders {
             scrubber.learn_path(path, *folder);
         }
+        scrubber.learn_windows_folders(&surroundings.host_env);
         Cleaner {
             scrubber,
             masks: &surroundings.masks,
@@ -139,6 +146,7 @@ impl<'a> Cleaner<'a> {
 
     pub fn text(&mut self, text: &str) -> String {
         let text = self.scrubber.text(text);
+        let text = MARKED_FOLDER.replace_all(&text, "<cassette:$1");
         let text = text.replace(CWD_AND_HOME.path, CWD.path);
         for (position, mask) in self.masks.iter().enumerate() {
             if without_masked_text(std::slice::from_ref(mask), &text) != text {

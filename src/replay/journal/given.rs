@@ -21,17 +21,18 @@ const FILE_FLAGS: [&str; 5] = [
 ];
 
 /// The variables that name a call's folders.
-const FOLDER_VARIABLES: [&str; 3] = ["HOME", "PWD", "TMPDIR"];
+const FOLDER_VARIABLES: [&str; 5] = ["HOME", "PWD", "TEMP", "TMPDIR", "USERPROFILE"];
 
 /// How the names of the CLI's own variables begin.
 const CLI_PREFIXES: [&str; 4] = ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_"];
 
-/// How the names begin of the variables that come from this program, an SDK or an outer session.
-const NOT_THE_HOSTS: [&str; 5] = [
+/// How the names begin of the variables that come from this program, an SDK, the machine or an outer session.
+const NOT_THE_HOSTS: [&str; 6] = [
     "CLAUDECODE",
     "CLAUDE_AGENT_SDK_VERSION",
     "CLAUDE_CASSETTE_",
     "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_GIT_BASH_PATH",
     "CLAUDE_CODE_SDK_",
 ];
 
