@@ -236,6 +236,12 @@ impl Recording {
                 .script
                 .as_ref()
                 .map(|script| script.env.keys().cloned().collect()),
+            // Version 1 lacks the placeholders for the notations of a Windows path.
+            claude_cassette: if std::path::MAIN_SEPARATOR == '/' {
+                1
+            } else {
+                2
+            },
             ..Header::new(if self.script.is_some() {
                 Source::Scripted
             } else {
@@ -330,7 +336,9 @@ fn known_paths(settings: &Settings) -> Scrubber {
         scrubber.learn_path(&home, placeholder::HOME);
     }
     // The guard keeps these from the host, but a prompt or a file may still hold them.
-    scrubber.learn_environment(&crate::protocol::environment::current());
+    let env = crate::protocol::environment::current();
+    scrubber.learn_environment(&env);
+    scrubber.learn_windows_folders(&env);
     scrubber
 }
 

@@ -39,7 +39,7 @@ impl Output {
             target.display()
         );
         let target = if target.is_symlink() {
-            target.canonicalize()?
+            sys::canonicalize(target)?
         } else {
             target.to_owned()
         };

@@ -167,7 +167,7 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
 }
 
 fn same_folder(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| a == b)
+    sys::canonicalize(a).is_ok_and(|a| a == b)
 }
 
 /// Each chunk is reported before it is passed on, so that a cause is recorded before its effect.

@@ -11,6 +11,7 @@ use crate::protocol::environment::CONFIG_DIR;
 use crate::sys;
 use crate::util::git::Git;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
+use crate::util::path_style::PathStyle;
 
 pub(in crate::record) struct Folder {
     pub path: PathBuf,
@@ -49,14 +50,19 @@ impl Folder {
         tap: u32,
         recorders: &OwnFiles,
     ) -> Self {
-        let variable = |name| env.get(name).map(|value| real_path(&path.join(value)));
+        let variable = |name: &str| env.get(name).map(|value| real_path(&path.join(value)));
         let mut own = vec![recorders.folder.join("")];
         own.extend(variable(CONFIG_DIR).map(|folder| folder.join("")));
-        if let Some(home) = variable("HOME") {
+        if let Some(home) = variable(sys::HOME_VARIABLE) {
             own.push(home.join(CONFIG_FOLDER).join(""));
             own.extend([CONFIG_FILE, ".cache/claude"].map(|name| home.join(name)));
         }
-        own.extend(variable("TMPDIR").map(|folder| folder.join("claude-")));
+        if let Some(temp) = variable(sys::TEMP_VARIABLES[0]) {
+            own.push(temp.join(match PathStyle::of(&temp) {
+                PathStyle::Unix => "claude-",
+                PathStyle::Windows => "claude\\",
+            }));
+        }
         let mut folder = Folder {
             path: PathBuf::new(),
             env: env.clone(),
@@ -76,10 +82,16 @@ impl Folder {
         let start = self.path.join("").to_string_lossy().into_owned();
         self.own_files.clear();
         for own in &self.own_anywhere {
-            let inside = own.to_str().and_then(|own| own.strip_prefix(&start));
-            self.own_files
-                .extend(inside.filter(|inside| !inside.is_empty()).map(String::from));
+            if let Some(inside) = own.to_str().and_then(|own| own.strip_prefix(&start))
+                && !inside.is_empty()
+            {
+                self.own_files.push(self.style().with_slashes(inside));
+            }
         }
+    }
+
+    fn style(&self) -> PathStyle {
+        PathStyle::of(&self.path)
     }
 
     /// Whether the file is the recorder's, or one that the CLI keeps for itself.
@@ -110,7 +122,8 @@ impl Folder {
     }
 
     fn relative(&self, path: &Path) -> Option<String> {
-        Some(path.strip_prefix(&self.path).ok()?.to_str()?.into())
+        let inside = path.strip_prefix(&self.path).ok()?.to_str()?;
+        Some(self.style().with_slashes(inside))
     }
 
     /// It is looked for anew each time, since a turn may run `git init`.
