@@ -143,7 +143,8 @@ pub fn install_python() -> Result<()> {
 }
 
 pub fn python_tool(name: &str) -> Result<PathBuf> {
-    workspace::target(&format!("clients/python/bin/{name}"))
+    let environment = workspace::target("clients/python")?;
+    Ok(install::python_program(&environment, name))
 }
 
 /// The Node clients and linters. `.npmrc` leaves out the SDK's bundled CLI.
@@ -153,7 +154,7 @@ pub fn install_node() -> Result<()> {
     }
     let pins = fs::read_to_string(workspace::path("package-lock.json"))?;
     once("node", &pins, || {
-        run(Command::new("npm")
+        run(install::npm()?
             .args(["ci", "--silent", "--ignore-scripts"])
             .current_dir(workspace::path("")))
     })?;
@@ -163,7 +164,8 @@ pub fn install_node() -> Result<()> {
 }
 
 pub fn node_tool(name: &str) -> PathBuf {
-    workspace::path(format!("node_modules/.bin/{name}"))
+    let suffix = if cfg!(windows) { ".cmd" } else { "" };
+    workspace::path(format!("node_modules/.bin/{name}{suffix}"))
 }
 
 /// Builds programs of `adapters/rust` into the shared target folder.

@@ -1,10 +1,11 @@
-//! Installs tools into folders of their own, from PyPI and conda-forge.
+//! Installs tools into folders of their own, from PyPI, npm and conda-forge.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use claude_cassette::__internal::sys;
 
 use crate::workspace::run;
 
@@ -36,9 +37,21 @@ pub fn pip(environment: &Path) -> Result<Command> {
     run(Command::new("python3")
         .args(["-m", "venv", "--clear"])
         .arg(environment))?;
-    let mut command = Command::new(environment.join("bin/pip"));
+    let mut command = Command::new(python_program(environment, "pip"));
     command.args(["install", "--quiet"]);
     Ok(command)
+}
+
+/// A program of a Python environment.
+pub fn python_program(environment: &Path, name: &str) -> PathBuf {
+    let folder = if cfg!(windows) { "Scripts" } else { "bin" };
+    environment.join(folder).join(name)
+}
+
+/// On Windows it is `npm.cmd`, which `Command` does not find by the bare name.
+pub fn npm() -> Result<Command> {
+    let npm = sys::find_program("npm").context("`npm` is not on PATH")?;
+    Ok(Command::new(npm))
 }
 
 /// A command that installs its arguments from conda-forge into `prefix`.

@@ -38,7 +38,7 @@ enum Task {
     /// Lint and type-check the Python, the TypeScript and the Rust outside the workspace
     Lint,
     FuzzParsers(fuzz_parsers::FuzzParsers),
-    Npm(package::Npm),
+    Package(package::Package),
     Cross(cross::Cross),
     /// Measure the pinned release's flags and subcommands into releases/
     Flags,
@@ -62,7 +62,7 @@ fn main() -> Result<()> {
         Task::LinkOrder => link_order::write(),
         Task::Lint => lint::run_all(),
         Task::FuzzParsers(task) => task.run(),
-        Task::Npm(task) => task.run(),
+        Task::Package(task) => task.run(),
         Task::Cross(task) => task.run(),
         Task::Flags => flags::write(),
         Task::Schema => Ok(std::fs::write(

@@ -1,9 +1,15 @@
 //! The systems that get a package.
 
+use std::path::PathBuf;
 use std::process::Command;
 
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::workspace;
+
 /// A system and a processor, as Node names them.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Platform {
     LinuxX64,
     LinuxArm64,
@@ -13,6 +19,22 @@ pub enum Platform {
 }
 
 impl Platform {
+    pub fn name(self) -> String {
+        let value = self.to_possible_value().expect("no variant is skipped");
+        value.get_name().to_owned()
+    }
+
+    /// The name by which the action downloads the programs.
+    pub fn archive(self) -> String {
+        format!("claude-cassette-{}.tar.gz", self.name())
+    }
+
+    /// Where Cargo puts a program, in the folder `debug` or `release`.
+    pub fn program(self, folder: &str, name: &str) -> Result<PathBuf> {
+        let suffix = if self == Self::Win32X64 { ".exe" } else { "" };
+        workspace::target(&format!("{}/{folder}/{name}{suffix}", self.triple()))
+    }
+
     /// Rust's name for it. Linux builds are static, so that they need no particular libc.
     pub fn triple(self) -> &'static str {
         match self {

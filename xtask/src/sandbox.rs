@@ -4,6 +4,7 @@ use std::env;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use claude_cassette::__internal::sys;
 
 const INSIDE: &str = "XTASK_SANDBOX";
 
@@ -41,7 +42,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
     let tools = crate::workspace::target("sandbox-bin")?;
     std::fs::create_dir_all(&tools)?;
     let mut path = vec![tools.clone()];
-    for dir in claude_cassette::__internal::sys::search_path()
+    for dir in sys::search_path()
         .into_iter()
         .chain(["/usr/sbin".into(), "/sbin".into()])
     {
@@ -53,7 +54,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
             .flatten()
             .filter(|entry| entry.file_name() != "claude")
         {
-            let _ = std::os::unix::fs::symlink(entry.path(), tools.join(entry.file_name()));
+            let _ = sys::symlink(entry.path(), tools.join(entry.file_name()));
         }
     }
     let mut command = Command::new("unshare");

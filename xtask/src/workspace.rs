@@ -1,5 +1,6 @@
 //! The checkout, and the programs that are built in it.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -24,7 +25,12 @@ pub fn target(relative: &str) -> Result<PathBuf> {
 }
 
 pub fn cargo() -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    build_tool(env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+/// Cargo, or a program that runs it, in the checkout.
+pub fn build_tool(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     // `cargo run` sets these for xtask, and build scripts that watch them would run again.
     for (name, _) in env::vars()
         .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Check, check, expect};
 use crate::install::pip;
-use crate::package::{Npm, PLATFORM};
+use crate::package::{self, PLATFORM};
 use crate::workspace::{cargo, run};
 use crate::{clients, workspace};
 
@@ -84,16 +84,9 @@ pub fn prepare(quick: bool) -> Result<()> {
         ])
         .arg(wheel))?;
 
-    Npm {
-        binary: dir.join("wheel/bin/claude-cassette"),
-        platform: PLATFORM.into(),
-        out: dir.join("out"),
-    }
-    .run()?;
-    let tarballs = [
-        only_file(&dir.join("out"), "-cassette-0")?,
-        only_file(&dir.join("out"), PLATFORM)?,
-    ];
+    let program = dir.join("wheel/bin/claude-cassette");
+    package::pack_for_npm(&program, PLATFORM, &dir.join("out"))?;
+    let tarballs = package::npm_tarballs(PLATFORM, &dir.join("out"))?;
     run(Command::new("npm")
         .args(["install", "--silent", "--legacy-peer-deps"])
         .args(NODE_PACKAGES)

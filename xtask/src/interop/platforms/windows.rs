@@ -25,8 +25,7 @@ pub fn build() -> Result<()> {
 
 /// `claude-cassette.exe`, which has `fake-claude.exe` beside it.
 pub fn program() -> Result<PathBuf> {
-    let triple = Platform::Win32X64.triple();
-    workspace::target(&format!("{triple}/debug/claude-cassette.exe"))
+    Platform::Win32X64.program("debug", "claude-cassette")
 }
 
 /// `claude-cassette.exe` under Wine, to be run in `dir`.
