@@ -169,7 +169,7 @@ fn build_rust_example(dir: &Path, name: &str, target: &Path) -> Result<()> {
     Ok(fs::copy(&*test.context("cargo built no test")?, dir.join(name)).map(drop)?)
 }
 
-fn only_file(dir: &Path, part: &str) -> Result<PathBuf> {
+pub fn only_file(dir: &Path, part: &str) -> Result<PathBuf> {
     let found = fs::read_dir(dir)?
         .flatten()
         .find(|entry| entry.file_name().to_string_lossy().contains(part));

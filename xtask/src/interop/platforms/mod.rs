@@ -3,9 +3,14 @@
 //! `--quick` leaves the group out. `XTASK_ONLY` is a regular expression for `SUBJECT: CHECK`, and only
 //! the subjects that have such a check are prepared.
 
+mod arm64;
+mod built;
 mod conform;
+mod macos;
+mod musl;
 mod tools;
 mod windows;
+mod windows_packages;
 mod wine;
 
 use std::env;
@@ -22,7 +27,18 @@ type Subject = (&'static str, fn() -> Result<()>, fn() -> Vec<Check>);
 const SUBJECTS: &[Subject] = &[
     ("wine", tools::prepare, tools::checks),
     ("windows", windows::build, conform::checks),
+    (
+        "windows-packages",
+        windows_packages::prepare,
+        windows_packages::checks,
+    ),
+    ("musl", musl::prepare, musl::checks),
+    ("arm64", arm64::prepare, arm64::checks),
+    ("macos", macos::prepare, macos::checks),
 ];
+
+/// Arguments with which an installed `claude-cassette` prints "Hello!".
+const REPLAY: [&str; 6] = ["replay", "hello", "--", "claude", "-p", "hi"];
 
 pub fn prepare(quick: bool) -> Result<()> {
     if quick {
