@@ -3,10 +3,10 @@ description: Judge a program that spawns the Claude Code CLI, with a job summary
 
 inputs:
   command:
-    description: The host, as a shell would read it, such as `my-app {prompt}`.
+    description: The host, as bash would read it, such as `my-app {prompt}`.
     required: true
   options:
-    description: Options of `conform`, as a shell would read them, such as `--black-box`.
+    description: Options of `conform`, as bash would read them, such as `--black-box`.
     default: ""
   shard:
     description: One part of the cases, as I/N.
@@ -18,25 +18,38 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Install claude-cassette
+    - name: Download claude-cassette
+      id: download
       shell: bash
-      run: |
-        if ! command -v claude-cassette; then
-          cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/claude-cassette"
-          echo "$RUNNER_TEMP/claude-cassette/bin" >> "$GITHUB_PATH"
-        fi
+      env:
+        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+      run: source "$GITHUB_ACTION_PATH/.github/action/download.sh"
+    - name: Restore an earlier build
+      id: restore
+      if: steps.download.outputs.cache-key != ''
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/claude-cassette/bin
+        key: ${{ steps.download.outputs.cache-key }}
+    - name: Build claude-cassette
+      id: build
+      if: steps.download.outputs.cache-key != '' && steps.restore.outputs.cache-hit != 'true'
+      shell: bash
+      # Elsewhere, the project's rust-toolchain.toml and Cargo settings would apply.
+      working-directory: ${{ runner.temp }}
+      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root claude-cassette
+    # `actions/cache` would save only after a job that passes.
+    - name: Save the build
+      if: steps.build.outcome == 'success'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/claude-cassette/bin
+        key: ${{ steps.download.outputs.cache-key }}
     - name: Run the suite
       shell: bash
       env:
-        HOST: ${{ inputs.command }}
-        OPTIONS: ${{ inputs.options }}
-        SHARD: ${{ inputs.shard }}
-        REPORTS: ${{ inputs.reports }}
-      run: |
-        eval "options=($OPTIONS) host=($HOST)"
-        status=0
-        claude-cassette conform --shard "$SHARD" "${options[@]}" \
-          --report "$REPORTS/junit.xml" --report "$REPORTS/report.json" \
-          --report "$REPORTS/report.html" --report "$REPORTS/summary.md" -- "${host[@]}" || status=$?
-        if [ -f "$REPORTS/summary.md" ]; then cat "$REPORTS/summary.md" >> "$GITHUB_STEP_SUMMARY"; fi
-        exit "$status"
+        CASSETTE_ACTION_COMMAND: ${{ inputs.command }}
+        CASSETTE_ACTION_OPTIONS: ${{ inputs.options }}
+        CASSETTE_ACTION_SHARD: ${{ inputs.shard }}
+        CASSETTE_ACTION_REPORTS: ${{ inputs.reports }}
+      run: source "$GITHUB_ACTION_PATH/.github/action/conform.sh"

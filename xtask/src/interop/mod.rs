@@ -2,6 +2,7 @@
 //!
 //! Everything is installed first. The tests then run in a network namespace with only loopback.
 
+mod action;
 mod builtins;
 mod clients;
 mod control;
@@ -76,6 +77,7 @@ const GROUPS: &[Group] = &[
     ("clients", clients::prepare, clients::checks),
     ("soundness", soundness::prepare, soundness::checks),
     ("page", page::prepare, page::checks),
+    ("action", action::prepare, action::checks),
     ("installs", installs::prepare, installs::checks),
     ("platforms", platforms::prepare, platforms::checks),
 ];
