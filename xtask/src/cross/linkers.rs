@@ -30,6 +30,10 @@ const UNWINDER_SOURCES: [&str; 5] = [
     "UnwindRegistersSave.S",
 ];
 
+/// All that musl needs of a C compiler's start and end files. Without it a backtrace runs off the table.
+const END_OF_FRAMES: &str =
+    r#"__attribute__((section(".eh_frame"), used)) static const int end = 0;"#;
+
 /// Installs what links a program for `platform`, and tells `cargo` of it.
 pub fn install(platform: Platform, sysroot: &Path, cargo: &mut Command) -> Result<()> {
     let triple = platform.triple().replace('-', "_").to_uppercase();
@@ -74,7 +78,7 @@ fn install_musl(platform: Platform, architecture: &'static str, sysroot: &Path) 
         let scratch = tempfile::tempdir()?;
         Archive::open(DEBIAN_13, architecture)?.unpack(&["musl-dev"], scratch.path())?;
         let musl = format!("usr/lib/{}-linux-musl", processor(platform));
-        for file in ["crt1.o", "rcrt1.o", "crti.o", "crtn.o", "libc.a"] {
+        for file in ["crt1.o", "crti.o", "crtn.o", "libc.a"] {
             fs::copy(scratch.path().join(&musl).join(file), folder.join(file))?;
         }
 
@@ -91,10 +95,9 @@ fn install_musl(platform: Platform, architecture: &'static str, sysroot: &Path) 
             command.args(["-c", "-O2", "-g0", "-fPIC", "-funwind-tables"]);
             command
         };
-        // rustc asks for these, and musl has no use for what a C compiler puts in them.
-        fs::write(scratch.path().join("empty.c"), "")?;
-        for file in ["crtbegin.o", "crtbeginS.o", "crtend.o", "crtendS.o"] {
-            output(compile().args(["empty.c", "-o"]).arg(folder.join(file)))?;
+        for (object, source) in [("crtbegin.o", ""), ("crtend.o", END_OF_FRAMES)] {
+            fs::write(scratch.path().join("source.c"), source)?;
+            output(compile().args(["source.c", "-o"]).arg(folder.join(object)))?;
         }
         let unwinder = sysroot::source(sysroot, "src/llvm-project/libunwind");
         for file in UNWINDER_SOURCES {
