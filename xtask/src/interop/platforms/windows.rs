@@ -39,6 +39,8 @@ pub fn install_python() -> Result<()> {
     let pins = format!("{PYTHON}\n{}", fs::read_to_string(&requirements)?);
     cross::installed("windows-python", &pins, |folder| {
         run(conda(folder).arg(PYTHON))?;
+        // micromamba puts pip where Linux would have it, and Windows takes `lib` for `Lib`.
+        fs::remove_dir_all(folder.join("lib"))?;
         let site = folder.join("Lib/site-packages");
         let scratch = tempfile::tempdir()?;
         run(install::pip(scratch.path())?
