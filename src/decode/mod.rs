@@ -41,6 +41,7 @@ mod parse;
 mod repair;
 #[doc(hidden)]
 pub mod sdk_values;
+mod strings;
 mod tally;
 mod tool_calls;
 mod turn;
