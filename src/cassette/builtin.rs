@@ -45,10 +45,8 @@ pub(crate) fn builtin_line(name: &str, kind: &str) -> String {
             ..
         } = entry
             && let Ok(line) = String::from_utf8(bytes)
-            && Json::parse(&line)
-                .and_then(|event| event.text_at("type"))
-                .as_deref()
-                == Some(kind)
+            && let Some([Some(own_kind)]) = Json::pick(&line, ["type"])
+            && own_kind.is(kind)
         {
             return line;
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::{fmt, iter};
 
 use jiter::Jiter;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::{Cursor, repair};
@@ -16,9 +16,30 @@ use super::{Cursor, repair};
 pub struct Json<'a>(pub(super) &'a str);
 
 impl<'a> Json<'a> {
+    /// `null`.
+    pub const NULL: Self = Json("null");
+
     /// Checks `text` and borrows it.
     pub fn parse(text: &'a str) -> Option<Self> {
         Cursor::whole(text, Cursor::value)
+    }
+
+    /// Checks the object in `text`, and finds its members with these keys in the same pass.
+    pub(crate) fn pick<const N: usize>(
+        text: &'a str,
+        keys: [&str; N],
+    ) -> Option<[Option<Self>; N]> {
+        let mut values = [None; N];
+        Cursor::whole(text, |object| {
+            object.members(|object, key| {
+                let value = object.value()?;
+                if let Some(position) = keys.iter().position(|wanted| *wanted == key) {
+                    values[position] = Some(value);
+                }
+                Some(())
+            })
+        })?;
+        Some(values)
     }
 
     /// The value as it was written.
@@ -30,7 +51,10 @@ impl<'a> Json<'a> {
     #[expect(unsafe_code)]
     pub fn to_owned(self) -> Box<RawValue> {
         // JSON has raw line ends only between tokens.
-        let joined = self.raw().lines().map(str::trim_ascii).collect();
+        let joined = match memchr::memchr(b'\n', self.raw().as_bytes()) {
+            Some(_) => self.raw().lines().map(str::trim_ascii).collect(),
+            None => self.raw().to_owned(),
+        };
         // SAFETY: a `Json` is one checked value with no white space around it. To check it again
         // would take twice as long as the rest of decoding its line.
         unsafe { RawValue::from_string_unchecked(joined) }
@@ -157,9 +181,22 @@ fn piece_length(escaped: &[u8]) -> usize {
         .unwrap_or(escaped.len())
 }
 
+impl<'a> From<&'a RawValue> for Json<'a> {
+    fn from(raw: &'a RawValue) -> Self {
+        Json(raw.get())
+    }
+}
+
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer).map(|raw| Json(raw.get()))
+        <&RawValue>::deserialize(deserializer).map(Json::from)
+    }
+}
+
+/// serde_json writes the value as it is, on one line.
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Json::to_owned(*self).serialize(serializer)
     }
 }
 

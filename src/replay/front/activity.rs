@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::decode::{Json, items};
-
 /// What is said after this much is left out of an export.
 const MOST_EXPORTED_BYTES: usize = 1 << 20;
 
@@ -45,11 +43,8 @@ impl Activity {
         self.note_words('❯', text);
     }
 
-    /// Takes the `message` of an assistant event.
-    pub fn note_message(&mut self, message: Json<'_>) {
-        for text in items(message.get("content")).filter_map(|block| block.text_at("text")) {
-            self.note_words('●', &text);
-        }
+    pub fn note_answer(&mut self, text: &str) {
+        self.note_words('●', text);
     }
 
     fn note_words(&mut self, mark: char, text: &str) {

@@ -5,7 +5,7 @@ use super::activity::Activity;
 use super::mcp::McpServers;
 use super::recorded_answers::RecordedAnswers;
 use super::settings::{HostSettings, resolve_model};
-use crate::decode::Json;
+use crate::decode::{Json, items};
 use crate::protocol::Login;
 use crate::protocol::messages::{Event, System};
 use crate::replay::context::Context;
@@ -40,25 +40,34 @@ impl Conversation {
         if !line.starts_with(r#"{"type":"assistant""#) {
             return;
         }
-        let Some(event) = Json::parse(line) else {
+        let keys = ["message", "parent_tool_use_id", "uuid"];
+        let Some([Some(message), parent, uuid]) = Json::pick(line, keys) else {
             return;
         };
-        let Some(message) = event.get("message") else {
-            return;
-        };
-        if event.text_at("parent_tool_use_id").is_some() {
+        if parent.and_then(Json::text).is_some() {
             return;
         }
-        self.activity.note_message(message);
+        let keys = ["id", "model", "content", "usage"];
+        let Some([id, model, content, usage]) = Json::pick(message.raw(), keys) else {
+            return;
+        };
         // An error that the CLI words as a message has no counts.
-        if !message
-            .get("model")
-            .is_some_and(|model| model.is("<synthetic>"))
-        {
-            self.session.record.history.note_block(event, message);
-            self.session.record.last_usage = message
-                .get("usage")
-                .and_then(|usage| usage.raw().parse().ok());
+        let is_from_model = !model.is_some_and(|model| model.is("<synthetic>"));
+        let record = &mut self.session.record;
+        if is_from_model {
+            record
+                .history
+                .note_event(id.and_then(Json::text), uuid.and_then(Json::text));
+            record.last_usage = usage.and_then(|usage| usage.raw().parse().ok());
+        }
+        for block in items(content) {
+            let [text, tool] = Json::pick(block.raw(), ["text", "name"]).unwrap_or_default();
+            if let Some(text) = text.and_then(Json::text) {
+                self.activity.note_answer(&text);
+            }
+            if is_from_model && let Some(tool) = tool.and_then(Json::text) {
+                record.history.note_tool(&tool);
+            }
         }
     }
 

@@ -13,9 +13,11 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub(crate) use given::Given;
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 pub use spawns::{Call, Caught, Direction, Failed, Played, Traced, spawns};
 pub(super) use summary::{Stopped, Summary};
@@ -237,8 +239,9 @@ pub(crate) fn find_saved<T>(
 /// Whether a line of stdout asks the host something. Most lines are ruled out without a parse.
 pub(crate) fn is_control_request(line: &str) -> bool {
     const TYPE: &str = "control_request";
-    line.contains(TYPE)
-        && Json::parse(line).is_some_and(|event| event.text_at("type").as_deref() == Some(TYPE))
+    static WORD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(TYPE));
+    WORD.find(line.as_bytes()).is_some()
+        && matches!(Json::pick(line, ["type"]), Some([Some(kind)]) if kind.is(TYPE))
 }
 
 fn open(state: &StateDir, name: &str) -> io::Result<File> {

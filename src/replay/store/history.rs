@@ -1,8 +1,8 @@
 //! What a compaction needs to know of a session's conversation.
 
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
-use crate::decode::{Json, items};
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -25,20 +25,20 @@ impl History {
         }
     }
 
-    /// Takes an `assistant` event of the main conversation.
-    pub fn note_block(&mut self, event: Json<'_>, message: Json<'_>) {
-        let id = message.text_at("id").unwrap_or_default();
+    /// Takes the ids of an `assistant` event of the main conversation.
+    pub fn note_event(&mut self, message_id: Option<Cow<'_, str>>, uuid: Option<Cow<'_, str>>) {
+        let id = message_id.unwrap_or_default();
         if id != self.latest_id {
             self.replies = self.replies.saturating_add(1);
             self.latest_id = id.into();
             self.latest_uuids.clear();
         }
-        self.latest_uuids
-            .extend(event.text_at("uuid").map(String::from));
-        for tool in items(message.get("content")).filter_map(|block| block.text_at("name")) {
-            if !self.tools.iter().any(|known| *known == tool) {
-                self.tools.push(tool.into());
-            }
+        self.latest_uuids.extend(uuid.map(String::from));
+    }
+
+    pub fn note_tool(&mut self, name: &str) {
+        if !self.tools.iter().any(|known| known == name) {
+            self.tools.push(name.into());
         }
     }
 
