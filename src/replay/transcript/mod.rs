@@ -360,12 +360,12 @@ impl Transcript {
         let caveat = user_message(&COMMAND_CAVEAT);
         let row = rows::User {
             is_meta: true,
-            ..rows::User::new(&self.origin, &caveat)
+            ..rows::User::new(&self.origin, Json::from(&*caveat))
         };
         self.main
             .append(Body::User(row), &new_uuid(), &self.origin, sink);
         let message = user_message(&text);
-        let body = Body::User(rows::User::new(&self.origin, &message));
+        let body = Body::User(rows::User::new(&self.origin, Json::from(&*message)));
         self.main.append(body, &uuid, &self.origin, sink);
     }
 

@@ -1,13 +1,14 @@
 //! A message of the model. An event shows how it started, and a row shows how it ended.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
 use super::event::{self, Event};
 use super::rows::Origin;
-use crate::decode::Json;
+use crate::decode::{Json, entries, items};
 use crate::protocol::messages::{Block, to_raw};
 use crate::util::uuid::new_uuid;
 
@@ -25,10 +26,15 @@ const USAGE_DEFAULTS: &str = r#"{
 }"#;
 
 /// An object whose values stay as they were written.
-type Members<'a> = BTreeMap<&'a str, &'a RawValue>;
+type Members<'a> = BTreeMap<Cow<'a, str>, Json<'a>>;
 
-fn members(json: &str) -> Members<'_> {
-    serde_json::from_str(json).unwrap_or_default()
+fn members(object: Option<Json<'_>>) -> Members<'_> {
+    entries(object).collect()
+}
+
+fn usage_defaults() -> Members<'static> {
+    static DEFAULTS: LazyLock<Members<'_>> = LazyLock::new(|| members(Json::parse(USAGE_DEFAULTS)));
+    DEFAULTS.clone()
 }
 
 /// The `message` of an assistant event.
@@ -45,15 +51,15 @@ pub(super) struct Ending<'a> {
 
 impl<'a> Message<'a> {
     pub fn of(event: &Event<'a>) -> Self {
-        Message(members(event.message.map_or("", RawValue::get)))
+        Message(members(event.message))
     }
 
     fn get(&self, key: &str) -> Option<Json<'a>> {
-        Json::parse(self.0.get(key)?.get())
+        self.0.get(key).copied()
     }
 
     pub fn id(&self) -> &'a str {
-        self.0.get("id").map_or("", |id| id.get())
+        self.get("id").map_or("", Json::raw)
     }
 
     pub fn model(&self) -> Option<String> {
@@ -62,16 +68,14 @@ impl<'a> Message<'a> {
 
     /// The ids of the tool calls in it.
     pub fn calls(&self) -> Vec<String> {
-        #[derive(Deserialize)]
-        struct Head<'a> {
-            #[serde(rename = "type")]
-            kind: &'a str,
-            id: Option<String>,
-        }
-        let content = self.0.get("content").map_or("", |content| content.get());
-        let blocks: Vec<Head<'_>> = serde_json::from_str(content).unwrap_or_default();
-        let calls = blocks.into_iter().filter(|block| block.kind == "tool_use");
-        calls.filter_map(|call| call.id).collect()
+        let call_id = |block: Json<'a>| {
+            let [kind, id] = Json::pick(block.raw(), ["type", "id"])?;
+            if !kind?.is("tool_use") {
+                return None;
+            }
+            event::text(id).map(String::from)
+        };
+        items(self.get("content")).filter_map(call_id).collect()
     }
 
     /// Calls `write` with the message as a row holds it, and returns its output tokens.
@@ -86,38 +90,34 @@ impl<'a> Message<'a> {
             .is_some_and(|reason| !reason.is_null())
         {
             write(&self.0);
-            return output_tokens(self.0.get("usage").copied());
+            let count = self
+                .get("usage")
+                .and_then(|usage| usage.get("output_tokens"));
+            return count.and_then(Json::count).unwrap_or(0);
         }
         let stop_reason = match ending.stop_reason {
             Some(reason) => reason.to_owned(),
             None if calls_tools => to_raw(&"tool_use"),
             None => to_raw(&"end_turn"),
         };
-        let mut usage = members(USAGE_DEFAULTS);
-        usage.extend(members(self.0.get("usage").map_or("", |usage| usage.get())));
-        let changed = members(ending.usage.map_or("", Json::raw));
-        usage.extend(
-            changed
-                .into_iter()
-                .filter(|(_, count)| count.get() != "null"),
-        );
         let counted = ending.output_tokens.map(|count| to_raw(&count));
-        usage.extend(counted.as_deref().map(|count| ("output_tokens", count)));
+        let mut usage: Members<'_> = usage_defaults();
+        usage.extend(entries(self.get("usage")));
+        usage.extend(entries(ending.usage).filter(|(_, count)| !count.is_null()));
+        if let Some(count) = counted.as_deref() {
+            usage.insert("output_tokens".into(), count.into());
+        }
+        let output_tokens = usage["output_tokens"].count().unwrap_or(0);
         let usage = to_raw(&usage);
 
         let mut message: Members<'_> = self.0;
         message.remove("context_management");
-        message.entry("stop_details").or_insert(RawValue::NULL);
-        message.insert("stop_reason", &stop_reason);
-        message.insert("usage", &usage);
+        message.entry("stop_details".into()).or_insert(Json::NULL);
+        message.insert("stop_reason".into(), Json::from(&*stop_reason));
+        message.insert("usage".into(), Json::from(&*usage));
         write(&message);
-        output_tokens(Some(&usage))
+        output_tokens
     }
-}
-
-fn output_tokens(usage: Option<&RawValue>) -> u64 {
-    let count = || Json::parse(usage?.get())?.get("output_tokens")?.count();
-    count().unwrap_or(0)
 }
 
 /// A message of which only the text is known.
@@ -146,23 +146,21 @@ impl<'a> Reply<'a> {
             stop_reason: "end_turn",
             stop_sequence: (),
             stop_details: (),
-            usage: members(USAGE_DEFAULTS),
+            usage: usage_defaults(),
         }
     }
 
     /// The message behind the `answer` of a result.
     pub fn of_result(result: &Event<'a>, answer: &'a str, origin: &Origin) -> Self {
-        let models = members(result.model_usage.map_or("", RawValue::get));
+        let models = members(result.model_usage);
         let mut reply = Reply::new(answer, &origin.model);
         if event::is_true(result.is_error) {
             reply.model = SYNTHETIC.into();
             reply.stop_reason = "stop_sequence";
-        } else if let [model] = Vec::from_iter(models.into_keys())[..] {
-            reply.model = model.into();
+        } else if let [model] = &Vec::from_iter(models.into_keys())[..] {
+            reply.model = model.to_string();
         }
-        reply
-            .usage
-            .extend(members(result.usage.map_or("", Json::raw)));
+        reply.usage.extend(entries(result.usage));
         reply
     }
 

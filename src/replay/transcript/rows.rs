@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::event::{self, Event};
+use crate::decode::Json;
 
 /// What the rows say about the call and its current turn.
 #[derive(Debug, Default)]
@@ -80,8 +81,8 @@ pub(super) enum Note<'a> {
     },
     CostState {
         #[serde(rename = "totalCostUSD")]
-        total_cost_usd: &'a RawValue,
-        model_usage: Option<&'a RawValue>,
+        total_cost_usd: Json<'a>,
+        model_usage: Option<Json<'a>>,
     },
 }
 
@@ -158,7 +159,7 @@ impl<'a> UserMessage<'a> {
 #[serde(rename_all = "camelCase")]
 pub(super) struct User<'a> {
     pub prompt_id: &'a str,
-    pub message: &'a RawValue,
+    pub message: Json<'a>,
     #[serde(skip_serializing_if = "Not::not")]
     pub is_meta: bool,
     #[serde(skip_serializing_if = "Not::not")]
@@ -166,7 +167,7 @@ pub(super) struct User<'a> {
     #[serde(skip_serializing_if = "Not::not")]
     pub is_compact_summary: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tool_use_result: Option<&'a RawValue>,
+    pub tool_use_result: Option<Json<'a>>,
     /// The row of the call that this is the result of.
     #[serde(
         rename = "sourceToolAssistantUUID",
@@ -176,7 +177,7 @@ pub(super) struct User<'a> {
 }
 
 impl<'a> User<'a> {
-    pub fn new(origin: &'a Origin, message: &'a RawValue) -> Self {
+    pub fn new(origin: &'a Origin, message: Json<'a>) -> Self {
         User {
             prompt_id: &origin.prompt_id,
             message,
@@ -221,13 +222,13 @@ impl<'a> System<'a> {
 pub(super) struct Assistant<'a, M> {
     pub message: M,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub request_id: Option<&'a RawValue>,
+    pub request_id: Option<Json<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<&'a RawValue>,
+    pub error: Option<Json<'a>>,
     #[serde(skip_serializing_if = "Not::not")]
     pub is_api_error_message: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub api_error_status: Option<&'a RawValue>,
+    pub api_error_status: Option<Json<'a>>,
 }
 
 impl<M> Assistant<'_, M> {

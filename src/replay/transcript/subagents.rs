@@ -126,7 +126,7 @@ impl Subagent {
     fn write_task(&mut self, uuid: &str, origin: &Origin, sink: &mut impl Sink) {
         if let Some(task) = self.task.take() {
             let message = user_message(&task);
-            let body = Body::User(rows::User::new(origin, &message));
+            let body = Body::User(rows::User::new(origin, Json::from(&*message)));
             self.thread.append(body, uuid, origin, sink);
         }
     }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::Sink;
 use super::event::{self, Event};
@@ -164,7 +163,7 @@ impl Thread {
         let row = rows::User {
             is_compact_summary: true,
             is_visible_in_transcript_only: true,
-            ..rows::User::new(origin, event.message.unwrap_or(RawValue::NULL))
+            ..rows::User::new(origin, event.message.unwrap_or(Json::NULL))
         };
         self.append(Body::User(row), &event.uuid(), origin, sink);
     }
@@ -227,8 +226,8 @@ impl Thread {
 
 /// The id of the call that a tool's result is for. A search spares a walk through a huge result,
 /// and cannot hit its text, where quotes are escaped.
-fn answered_call(message: &RawValue) -> Option<&str> {
-    let (_, rest) = message.get().split_once(r#""tool_use_id":"#)?;
+fn answered_call(message: Json<'_>) -> Option<&str> {
+    let (_, rest) = message.raw().split_once(r#""tool_use_id":"#)?;
     rest.split('"').nth(1)
 }
 
