@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::decode::Json;
+use crate::decode::{Cursor, Json};
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
@@ -64,14 +64,9 @@ impl<'a> Splice<'a> {
 
     /// The values at `path`, as they are before any change.
     pub fn find(&self, path: &str) -> Vec<Json<'a>> {
-        let mut values = Vec::from_iter(self.root);
-        for step in path.split('.').filter(|step| !step.is_empty()) {
-            values = values
-                .into_iter()
-                .flat_map(|value| children(value, step))
-                .collect();
-        }
-        values
+        let steps = Vec::from_iter(path.split('.').filter(|step| !step.is_empty()));
+        self.root
+            .map_or(Vec::new(), |root| descendants(root, &steps))
     }
 
     /// Replaces a value that was read from this line.
@@ -169,12 +164,39 @@ fn span_to_remove(line: &str, parent: Json<'_>, key: &str) -> Option<Range<usize
 
 /// The items or members of `value` that one step of a path picks.
 fn children<'a>(value: Json<'a>, step: &str) -> Vec<Json<'a>> {
-    let is_array = value.raw().starts_with('[');
-    match step {
-        "*" if is_array => value.items().collect(),
-        "*" => value.entries().map(|(_, member)| member).collect(),
-        index if is_array => Vec::from_iter(index.parse().ok().and_then(|i| value.items().nth(i))),
-        key => Vec::from_iter(value.get(key)),
+    descendants(value, &[step])
+}
+
+fn descendants<'a>(value: Json<'a>, steps: &[&str]) -> Vec<Json<'a>> {
+    let mut found = Vec::new();
+    collect(&mut Cursor::new(value.raw()), steps, &mut found);
+    found
+}
+
+/// Goes over the value at the cursor once, and adds what `steps` lead to in it.
+fn collect<'a>(cursor: &mut Cursor<'a>, steps: &[&str], found: &mut Vec<Json<'a>>) -> Option<()> {
+    let Some((&step, later_steps)) = steps.split_first() else {
+        found.push(cursor.value()?);
+        return Some(());
+    };
+    let found_before = found.len();
+    let mut visit = |child: &mut Cursor<'a>, is_named: bool| {
+        if is_named {
+            // Of two members with one key, the last counts.
+            found.truncate(found_before);
+        } else if step != "*" {
+            return child.value().map(drop);
+        }
+        collect(child, later_steps, found)
+    };
+    match cursor.peek()? {
+        b'{' => cursor.members(|member, key| visit(member, step != "*" && key == step)),
+        b'[' => {
+            let wanted: Option<usize> = step.parse().ok();
+            let mut positions = 0..;
+            cursor.items(|item| visit(item, positions.next() == wanted))
+        }
+        _ => cursor.value().map(drop),
     }
 }
 
@@ -195,6 +217,15 @@ mod tests {
             edited,
             r#"{"a": 1.0, "b":{"x":"\u00e9","y":[1, NaN]}, "c":{"k":1,"l":2}}"#
         );
+    }
+
+    #[test]
+    fn a_path_finds_the_last_of_two_equal_keys() {
+        let splice = Splice::new(r#"[{"a":{"b":1},"a":{"b":2}},{"a":{"b":3},"a":4},{"a":[5]}]"#);
+        let found = |path| Vec::from_iter(splice.find(path).into_iter().map(Json::raw));
+        assert_eq!(found("*.a.b"), ["2"]);
+        assert_eq!(found("*.*.*"), ["1", "2", "3", "5"]);
+        assert_eq!(found("2.a.0"), ["5"]);
     }
 
     #[test]
