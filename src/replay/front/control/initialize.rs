@@ -55,8 +55,19 @@ pub fn line(
     request: &HostRequest,
     recorded: Option<String>,
 ) -> String {
+    let is_recorded = recorded.is_some();
     let line = recorded.unwrap_or_else(|| for_call(context, conversation));
     let mut splice = Splice::new(&line);
+    // A host may read its version and its login here, so they agree with `--version` and `auth status`.
+    let options = context.options();
+    if !is_recorded || options.as_version.is_some() {
+        let version = quote(&context.manifest.version);
+        splice.replace("response.response.claude_code_version", &version);
+    }
+    if !is_recorded || options.auth.is_some() {
+        let account = auth::account(context, conversation.auth).to_string();
+        splice.replace("response.response.account", &account);
+    }
     splice.replace("response.request_id", request.id.get());
     for (field, acknowledgement, taken) in ACKNOWLEDGEMENTS {
         if !request.has(field) {
@@ -87,10 +98,8 @@ fn has_no_members(value: Json<'_>) -> bool {
 fn for_call(context: &Context<'_>, conversation: &Conversation) -> String {
     let line = standard_handshake();
     let mut splice = Splice::new(&line);
-    let account = auth::account(context, conversation.auth).to_string();
     let mode = quote(conversation.settings.permission_mode(context));
     splice
-        .replace("response.response.account", &account)
         .replace("response.response.pid", &context.pid.to_string())
         .replace("response.response.current_permission_mode", &mode);
     if conversation.session.record.deferred.is_some() {
