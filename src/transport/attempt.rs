@@ -9,7 +9,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
 use super::conversation::after;
-use super::process::{Process, Slot, Stopped};
+use super::process::{Process, Slot, StartError, Stopped};
 use super::turn::{Action, INITIALIZE_ID, RetryFacts, Turn};
 use super::{Conversation, EventLine, PermissionHandler, Session, permission};
 use crate::decode;
@@ -74,7 +74,8 @@ impl Conversation {
         }
     }
 
-    fn start(&self, slot: &Slot) -> Result<(Process, Decoder), Box<Verdict>> {
+    /// Starts a process, and sends it `initialize`.
+    pub(super) fn start(&self, slot: &Slot) -> Result<Process, StartError> {
         let config = &self.transport.0.config;
         let mut command = config.command();
         command.args(self.options.argv());
@@ -89,13 +90,12 @@ impl Conversation {
         {
             command.env("ENABLE_TOOL_SEARCH", "false");
         }
-        let process = Process::spawn(command, config.grace, Arc::clone(slot))
-            .map_err(|error| Verdict::failure(Outcome::Failed, error.to_string()))?;
+        let process = Process::spawn(command, config.grace, Arc::clone(slot))?;
         let initialize = HostRequest::Initialize {
             system_prompt: self.options.system_prompt.as_deref(),
         };
         process.send(messages::request(INITIALIZE_ID, &initialize));
-        Ok((process, Decoder::new(self.expectations())))
+        Ok(process)
     }
 
     /// Sends the prompt once.
@@ -131,9 +131,12 @@ impl Conversation {
         let is_new = self.running.is_none();
         let (mut process, mut decoder) = match self.running.take() {
             Some(running) => running,
-            None => match self.start(slot) {
-                Ok(started) => started,
-                Err(verdict) => return (*verdict, RetryFacts::default()),
+            None => match self.unprompted.take().map_or_else(|| self.start(slot), Ok) {
+                Ok(process) => (process, Decoder::new(self.expectations())),
+                Err(error) => {
+                    let verdict = Verdict::failure(Outcome::Failed, error.to_string());
+                    return (verdict, RetryFacts::default());
+                }
             },
         };
         let subscription = self.transport.0.config.subscription;

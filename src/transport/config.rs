@@ -20,7 +20,8 @@ pub struct Config {
     pub subscription: bool,
     /// Facts of the version matrix that the CLI must have. The default is the default contract.
     pub requires: Vec<String>,
-    /// How many CLI processes may be alive at once. The default is 8.
+    /// How many CLI processes may be alive at once. The default is 8. The short calls of the
+    /// preflight count as part of the turn that they precede.
     pub concurrency: usize,
     /// The limit for one turn with its retries, from when it gets its slot. The default is 30 minutes.
     pub total_timeout: Duration,

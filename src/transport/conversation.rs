@@ -19,6 +19,8 @@ pub struct Conversation {
     pub(super) transport: Transport,
     pub(super) options: Options,
     pub(super) running: Option<(Process, Decoder)>,
+    /// The process that the preflight has started, until the turn takes it.
+    pub(super) unprompted: Option<Process>,
     /// The running totals of the last process, which one that resumes its session goes on from.
     pub(super) totals: Option<Totals>,
     interrupts: Arc<Notify>,
@@ -57,6 +59,7 @@ impl Conversation {
             transport,
             options,
             running: None,
+            unprompted: None,
             totals: None,
             interrupts: Arc::default(),
             listener: None,
@@ -175,7 +178,7 @@ impl Conversation {
     }
 
     /// The slot to run in, once the preflight has passed.
-    async fn ready(&self) -> Result<Slot, Box<Verdict>> {
+    async fn ready(&mut self) -> Result<Slot, Box<Verdict>> {
         if self.transport.0.config.subscription
             && self.options.extra_args.iter().any(|arg| arg == "--bare")
         {
@@ -189,8 +192,9 @@ impl Conversation {
             Some((process, _)) => Arc::clone(&process.slot),
             None => self.transport.slot().await,
         };
-        self.transport
-            .preflight_in(&slot)
+        self.unprompted = self
+            .transport
+            .preflight_for_turn(&slot, || self.start(&slot))
             .await
             .map_err(Verdict::from)?;
         Ok(slot)

@@ -1,5 +1,7 @@
 //! One CLI process. Its three pipes are served at once, so that none can block another.
 
+use std::collections::VecDeque;
+use std::io::Read;
 use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -10,17 +12,21 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::decode::{Line, Lines};
 use crate::sys::{Exit, Group};
 
 /// After the exit, how long a pipe may be silent before it counts as ended. A descendant may hold it.
 const DRAIN: Duration = Duration::from_millis(200);
 const STDERR_TAIL: usize = 16 << 10;
+const MOST_PEEKED: usize = 1 << 20;
 
 pub(super) struct Process {
     /// Dropping it ends the process group.
     group: Option<Group>,
     stdin: Option<mpsc::UnboundedSender<String>>,
     stdout: ChildStdout,
+    /// What [`Process::peek`] has taken from stdout, and [`Process::read`] has not returned.
+    peeked: VecDeque<u8>,
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_open: watch::Receiver<()>,
     exited: watch::Receiver<()>,
@@ -98,6 +104,7 @@ impl Process {
             group: Some(group),
             stdin: Some(sender),
             stdout,
+            peeked: VecDeque::new(),
             stderr: tail,
             stderr_open,
             exited,
@@ -122,6 +129,35 @@ impl Process {
 
     /// Reads stdout. Returns 0 at its end.
     pub(super) async fn read(&mut self, buffer: &mut [u8]) -> usize {
+        if self.peeked.is_empty() {
+            return self.read_pipe(buffer).await;
+        }
+        self.peeked.read(buffer).unwrap_or(0)
+    }
+
+    /// Looks ahead in stdout for the first line that `parse` accepts. It consumes nothing.
+    pub(super) async fn peek<T>(&mut self, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let mut lines = Lines::default();
+        let mut buffer = vec![0; 16 << 10];
+        let mut found = None;
+        while found.is_none() && self.peeked.len() < MOST_PEEKED {
+            let length = self.read_pipe(&mut buffer).await;
+            if length == 0 {
+                break;
+            }
+            self.peeked.extend(&buffer[..length]);
+            lines.push(&buffer[..length], |line| {
+                if found.is_none()
+                    && let Line::Bytes(bytes) = line
+                {
+                    found = str::from_utf8(bytes).ok().and_then(&parse);
+                }
+            });
+        }
+        found
+    }
+
+    async fn read_pipe(&mut self, buffer: &mut [u8]) -> usize {
         tokio::select! {
             biased;
             length = self.stdout.read(buffer) => length.unwrap_or(0),

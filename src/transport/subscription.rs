@@ -3,6 +3,7 @@
 //! The variables that choose another payer are removed. Settings and stored logins can do the same,
 //! so each process must also name a subscription in its reply to `initialize` before it gets a prompt.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
@@ -64,21 +65,42 @@ pub(super) fn has_console_login(status: Json<'_>) -> bool {
     source.is_some_and(|source| source.is(Key::Console.source()))
 }
 
+/// Whether the `account` in the reply to `initialize` names a plan, a credential or a cloud provider.
+pub(super) fn names_login(account: Json<'_>) -> bool {
+    let account = Some(account);
+    let has_source = |key| !matches!(&*text(account, key), "" | "none");
+    has_plan(account)
+        || cloud_provider(account).is_some()
+        || has_source("tokenSource")
+        || has_source("apiKeySource")
+}
+
+fn has_plan(account: Option<Json<'_>>) -> bool {
+    !matches!(&*text(account, "subscriptionType"), "" | "Claude API")
+}
+
+fn cloud_provider(account: Option<Json<'_>>) -> Option<Cow<'_, str>> {
+    let provider = text(account, "apiProvider");
+    if matches!(&*provider, "" | "firstParty") {
+        return None;
+    }
+    Some(provider)
+}
+
+fn text<'a>(account: Option<Json<'a>>, key: &str) -> Cow<'a, str> {
+    account
+        .and_then(|account| account.text_at(key))
+        .unwrap_or_default()
+}
+
 /// Checks the `account` in the reply to `initialize`. It must show a subscription and nothing else.
 pub(super) fn check_account(account: Option<Json<'_>>) -> Result<(), Box<Verdict>> {
-    let text = |key| {
-        account
-            .and_then(|account| account.text_at(key))
-            .unwrap_or_default()
-    };
-    let provider = text("apiProvider");
-    if !matches!(&*provider, "" | "firstParty") {
+    if let Some(provider) = cloud_provider(account) {
         return Err(refusal(&format!("the provider {provider}")));
     }
-    check_key_source(&text("apiKeySource"))?;
-    let token_source = text("tokenSource");
-    let has_plan = !matches!(&*text("subscriptionType"), "" | "Claude API");
-    if has_plan || token_source.contains("OAUTH_TOKEN") {
+    check_key_source(&text(account, "apiKeySource"))?;
+    let token_source = text(account, "tokenSource");
+    if has_plan(account) || token_source.contains("OAUTH_TOKEN") {
         return Ok(());
     }
     match &*token_source {

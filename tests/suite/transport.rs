@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use claude_cassette::decode::{Kind, Outcome};
-use claude_cassette::testing::{Fake, Running};
+use claude_cassette::testing::{Auth, Fake, Running};
 use claude_cassette::transport::{
     Config, Decision, Options, PermissionHandler, PreflightError, Prompt, Session, Transport,
 };
@@ -91,6 +91,7 @@ fn a_missing_program_and_a_missing_folder_are_told_apart() {
         "hi",
     ));
     assert!(in_nowhere.error.unwrap().contains("in the folder /nowhere"));
+    claude.abandon();
     let no_program = runtime().block_on(
         Transport::new(Config {
             program: "/no/claude".into(),
@@ -228,6 +229,55 @@ fn the_preflight_says_what_an_old_release_lacks() {
     assert_eq!(version.to_string(), "2.1.100");
     assert_eq!(*lacking, ["api_error_status.429", "api_error_status.529"]);
     assert!(oldest_suitable.as_deref() > Some(version));
+}
+
+#[test]
+fn a_first_turn_asks_only_what_the_handshake_does_not_show() {
+    let hello = || Fake::playing(["hello"]);
+    let suitable = [
+        (hello(), 1),
+        (hello().signed_in(Auth::ApiKey), 1),
+        (hello().signed_in(Auth::Bedrock), 1),
+        (hello().as_version("2.1.220"), 3),
+    ];
+    for (fake, calls) in suitable {
+        let claude = fake.start();
+        let verdict = runtime().block_on(transport(&claude).ask(Options::default(), "hi"));
+        assert_eq!(verdict.outcome, Outcome::Completed);
+        assert_eq!(claude.calls().len(), calls);
+    }
+}
+
+#[test]
+fn a_process_that_fails_the_preflight_gets_no_prompt() {
+    let fake = || Fake::playing([""; 0]);
+    let unsuitable = [
+        (fake().signed_in(Auth::SignedOut), "default", Outcome::Auth),
+        (
+            fake().as_version("2.1.100"),
+            "default",
+            Outcome::UnsupportedCli,
+        ),
+        // This release names its version in the handshake.
+        (
+            fake().as_version("2.1.300"),
+            "fields.init=written_at",
+            Outcome::UnsupportedCli,
+        ),
+    ];
+    for (fake, requirement, outcome) in unsuitable {
+        let claude = fake.start();
+        let transport = Transport::new(Config {
+            requires: vec![requirement.into()],
+            ..config(&claude)
+        });
+        let verdict = runtime().block_on(transport.ask(Options::default(), "a secret plan"));
+        assert_eq!(verdict.outcome, outcome);
+        for call in claude.calls() {
+            assert!(!call.stdin.contains("a secret plan"));
+            assert!(!is_running(&call.pid.to_string()));
+        }
+    }
 }
 
 /// Runs again in a process of its own, because tests share the environment.
