@@ -29,7 +29,7 @@ pub fn take_over_if_called_as_claude() {
         return;
     };
     sys::withhold_standard_streams();
-    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    let args = arguments();
     match StateDir::in_folder(dir).manifest() {
         Ok(manifest) => end(io::run(dir, &manifest, &args)),
         Err(_) if dir.join(tap::SETTINGS_FILE).exists() => end(tap::run(dir, &args)),
@@ -56,7 +56,7 @@ fn take_over_if_started_in_shim() {
         && let Ok(manifest) = StateDir::in_folder(dir).manifest()
     {
         sys::withhold_standard_streams();
-        let args: Vec<OsString> = env::args_os().skip(1).collect();
+        let args = arguments();
         end(io::run(dir, &manifest, &args));
     }
 }
@@ -66,7 +66,7 @@ fn take_over_if_started_in_shim() {
 pub fn fake_claude() -> ! {
     take_over_if_called_as_claude();
     sys::withhold_standard_streams();
-    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    let args = arguments();
     match env::var_os("CLAUDE_CASSETTE_DIR") {
         Some(dir) => end(play_shim(Path::new(&dir), &args)),
         None => end(play_once(&args)),
@@ -97,6 +97,11 @@ fn play_once(args: &[OsString]) -> Result<Exit> {
     let dir = sys::private_temp_dir()?;
     install::compile_into(dir.path(), vec![cassette], options)?;
     play_shim(dir.path(), args)
+}
+
+fn arguments() -> Vec<OsString> {
+    let read = sys::arguments().context("cannot read the arguments");
+    read.unwrap_or_else(|error| end(Err(error)))
 }
 
 fn end(result: Result<Exit>) -> ! {

@@ -52,7 +52,9 @@ pub use platform::pipes::{
     Blocking, Pipe, has_standard_streams, identity_of, wait_readable, wait_until_read,
     withhold_standard_streams,
 };
-pub use platform::process::{adopt_orphans, die_with_parent, exec, kill_adopted, parent_is_asleep};
+pub use platform::process::{
+    adopt_orphans, arguments, die_with_parent, exec, kill_adopted, parent_is_asleep,
+};
 pub use platform::signals::{
     Forwarder, Signal, exit_from_handler, on_signal, set_on_termination, survive_broken_pipes,
 };

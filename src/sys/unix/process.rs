@@ -1,9 +1,11 @@
 //! This process and its children.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
-use std::{io, thread};
+use std::{env, fs, io, thread};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 
@@ -11,6 +13,19 @@ use super::kernel;
 
 /// Where programs are looked for when PATH is not set.
 pub(in crate::sys) const DEFAULT_PATH: &str = "/usr/bin:/bin";
+
+/// The arguments of this process, without its name. It works before `main` too.
+pub fn arguments() -> io::Result<Vec<OsString>> {
+    let arguments = env::args_os();
+    if arguments.len() > 0 {
+        return Ok(arguments.skip(1).collect());
+    }
+    // musl gives the arguments only to `main`. Here each one ends in a zero byte.
+    let line = fs::read("/proc/self/cmdline")?;
+    let line = line.strip_suffix(&[0]).unwrap_or(&line);
+    let words = line.split(|byte| *byte == 0).skip(1);
+    Ok(words.map(|word| OsStr::from_bytes(word).into()).collect())
+}
 
 /// Replaces this process with `command`. It returns only if that fails.
 pub fn exec(command: &mut Command) -> io::Error {

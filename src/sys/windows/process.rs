@@ -1,9 +1,10 @@
 //! This process and its children.
 
-use std::io;
+use std::ffi::OsString;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::process::Command;
 use std::sync::OnceLock;
+use std::{env, io};
 
 use windows_sys::Win32::Foundation::WAIT_OBJECT_0;
 use windows_sys::Win32::System::Threading::{
@@ -23,6 +24,11 @@ const MILLISECONDS_TO_DIE: u32 = 2000;
 
 /// The job that holds this process, and so all that it has started since it entered.
 static OWN_JOB: OnceLock<io::Result<JobObject>> = OnceLock::new();
+
+/// The arguments of this process, without its name. It works before `main` too.
+pub fn arguments() -> io::Result<Vec<OsString>> {
+    Ok(env::args_os().skip(1).collect())
+}
 
 /// Runs `command` in place of this process, and ends as it does. It returns only if that fails.
 pub fn exec(command: &mut Command) -> io::Error {
