@@ -1,10 +1,11 @@
-// A fake `claude` for Node tests. The logic is in the `claude-cassette` program.
+// A fake `claude` for tests under Node and Bun. The logic is in the `claude-cassette` program.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { checkBun } from "./bun.js";
 import { program } from "./program.js";
 import { type Script, scriptLine } from "./script.js";
 
@@ -86,7 +87,7 @@ export interface Fake {
   verify(): Promise<void>;
 }
 
-/** The context that `node:test` or Vitest gives a test. */
+/** The context that `node:test` or Vitest gives a test, or `{ onTestFinished }` from `bun:test`. */
 export type TestContext =
   | { after(hook: () => Promise<void>): void }
   | { onTestFinished(hook: () => Promise<void>): void };
@@ -146,6 +147,7 @@ function throwIfAny(problems: string[]): void {
 
 /** Makes `claude` the fake for this process, behind the spending guard, until `verify`. */
 export async function startFake(...play: Play): Promise<Fake> {
+  await checkBun();
   const [cassettes, { replies, login, env, ...options }] = cassettesAndOptions(play);
   if (!replies && (login ?? env)) throw new TypeError("`login` and `env` belong to a script: give `replies` too");
   const script = replies ? scriptLine({ replies, login, env }) : "";
@@ -193,8 +195,24 @@ export async function startFake(...play: Play): Promise<Fake> {
 
 /** The same, verified when the test ends. */
 export async function fakeClaude(test: TestContext, ...play: Play): Promise<Fake> {
+  const atTestEnd = endHookOf(test);
   const fake = await startFake(...play);
-  if ("onTestFinished" in test) test.onTestFinished(() => fake.verify());
-  else test.after(() => fake.verify());
+  try {
+    atTestEnd(() => fake.verify());
+  } catch (error) {
+    // Bun has no such hook in a concurrent test.
+    await fake.verify().catch(() => undefined);
+    throw error;
+  }
   return fake;
+}
+
+function endHookOf(test: TestContext): (hook: () => Promise<void>) => void {
+  const isContext = Object(test) === test;
+  if (isContext && "onTestFinished" in test) return (hook) => test.onTestFinished(hook);
+  if (isContext && "after" in test) return (hook) => test.after(hook);
+  throw new TypeError(
+    "claude-cassette: `fakeClaude` takes the test's context first. Under `bun test`, " +
+      "give it `{ onTestFinished }`, with `onTestFinished` from `bun:test`",
+  );
 }

@@ -1,0 +1,3 @@
+import { parentPort } from "node:worker_threads";
+
+parentPort?.postMessage(String(Bun.spawnSync(process.argv.slice(2)).stdout));
