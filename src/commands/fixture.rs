@@ -8,6 +8,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -52,6 +55,8 @@ struct Answer {
     notes: Vec<String>,
     /// What the host has sent, if that was asked for.
     snapshot: Option<String>,
+    /// Whether this process has had a signal to end, which is how `bun test` shows a timeout.
+    terminated: bool,
 }
 
 impl FixtureCommand {
@@ -79,6 +84,9 @@ fn read_script() -> Result<Script> {
 }
 
 fn replay(engine: &Engine, out: &mut dyn Write) -> Result<()> {
+    // The helper says when to end, or else EOF does.
+    let terminated = Arc::new(AtomicBool::new(false));
+    sys::set_on_termination(&terminated)?;
     let mut host = Command::new("");
     engine.cover(&mut host)?;
     print_setup(&host, engine.dir(), out)?;
@@ -89,6 +97,7 @@ fn replay(engine: &Engine, out: &mut dyn Write) -> Result<()> {
             problems: verified.messages(),
             calls: engine.calls()?,
             used: verified.calls > 0 || kinds.any(|kind| kind != ProblemKind::NeverCalled),
+            terminated: terminated.load(Relaxed),
             ..Answer::default()
         })
     };

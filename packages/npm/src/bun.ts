@@ -51,6 +51,8 @@ if (globals.Bun) {
   followProcessEnv(globals.Bun);
 }
 
+export const isBun = globals.Bun !== undefined;
+
 /** Rejects if a host in this process could still start the real `claude` by its name. */
 export async function checkBun(): Promise<void> {
   const bun = globals.Bun;

@@ -2,10 +2,11 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { checkBun } from "./bun.js";
+import { checkBun, isBun } from "./bun.js";
 import { program } from "./program.js";
 import { type Script, scriptLine } from "./script.js";
 
@@ -88,9 +89,10 @@ export interface Fake {
 }
 
 /** The context that `node:test` or Vitest gives a test, or `{ onTestFinished }` from `bun:test`. */
-export type TestContext =
+export type TestContext = { signal?: AbortSignal } & (
   | { after(hook: () => Promise<void>): void }
-  | { onTestFinished(hook: () => Promise<void>): void };
+  | { onTestFinished(hook: () => Promise<void>): void }
+);
 
 /** A built-in's name, a cassette or a `.toml` script. */
 export type Cassette = string | URL;
@@ -146,7 +148,12 @@ function throwIfAny(problems: string[]): void {
 }
 
 /** Makes `claude` the fake for this process, behind the spending guard, until `verify`. */
-export async function startFake(...play: Play): Promise<Fake> {
+export function startFake(...play: Play): Promise<Fake> {
+  return start(play);
+}
+
+/** `signal` is the test's, which is aborted at its timeout. */
+async function start(play: Play, signal?: AbortSignal): Promise<Fake> {
   await checkBun();
   const [cassettes, { replies, login, env, ...options }] = cassettesAndOptions(play);
   if (!replies && (login ?? env)) throw new TypeError("`login` and `env` belong to a script: give `replies` too");
@@ -163,14 +170,29 @@ export async function startFake(...play: Play): Promise<Fake> {
   const ask = async <T>(word: string): Promise<T> => {
     if (word) child.stdin.write(`${word}\n`);
     const line = await lines.next();
-    if (line.done) throw new Error((await stderr).trim());
+    if (line.done) throw new Error((await stderr).trim() || "claude-cassette: the fake's process was killed");
     return JSON.parse(line.value) as T;
   };
 
   const { path, env: changes } = await ask<{ path: string; env: Changes }>(script);
   active.add(changes);
   applyActive();
-  type Report = { problems: string[]; calls: Call[] };
+  type Report = { problems: string[]; calls: Call[]; terminated: boolean };
+  const end = async (): Promise<Report> => {
+    // Bun has no such signal. At a timeout it sends SIGTERM to the processes of the test.
+    const soFar = isBun || signal?.aborted ? await ask<Report>("calls") : undefined;
+    if (soFar && (soFar.terminated || signal?.aborted)) {
+      // A test that timed out is still running, so it keeps the fake and the guard until this process ends.
+      for (const pipe of [child.stdin, child.stdout, child.stderr] as Partial<Socket>[]) pipe.unref?.();
+      child.unref();
+      return soFar;
+    }
+    active.delete(changes);
+    applyActive();
+    const report = await ask<Report>("passed");
+    await closed;
+    return report;
+  };
   let last: Promise<Report> | undefined;
   return {
     path,
@@ -184,11 +206,8 @@ export async function startFake(...play: Play): Promise<Fake> {
     },
     async verify() {
       if (last) return;
-      active.delete(changes);
-      applyActive();
-      const { problems } = await (last = ask<Report>("passed"));
-      await closed;
-      throwIfAny(problems);
+      last = end();
+      throwIfAny((await last).problems);
     },
   };
 }
@@ -196,7 +215,7 @@ export async function startFake(...play: Play): Promise<Fake> {
 /** The same, verified when the test ends. */
 export async function fakeClaude(test: TestContext, ...play: Play): Promise<Fake> {
   const atTestEnd = endHookOf(test);
-  const fake = await startFake(...play);
+  const fake = await start(play, test.signal);
   try {
     atTestEnd(() => fake.verify());
   } catch (error) {
