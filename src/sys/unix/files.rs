@@ -9,6 +9,8 @@ use rustix::fs::{Access, CWD, RenameFlags};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tempfile::TempDir;
 
+use super::kernel;
+
 const OWNER_ONLY: u32 = 0o700;
 
 /// The name of the CLI's program.
@@ -116,9 +118,7 @@ pub fn replace_folder(new: &Path, path: &Path) -> io::Result<()> {
 ///
 /// Fails if it cannot be run there, because a host would then go on to the next `claude` on PATH.
 pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
-    if fs::hard_link(program, path).is_err() {
-        copy_program(program, path)?;
-    }
+    kernel::link_or_copy_program(program, path)?;
     if !is_runnable(path) {
         return Err(io::Error::other(format!(
             "programs cannot be run in {}, which may be mounted noexec: choose another folder, \
@@ -127,19 +127,6 @@ pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
         )));
     }
     Ok(())
-}
-
-/// Copies a program, and returns when the copy can be run.
-fn copy_program(program: &Path, path: &Path) -> io::Result<()> {
-    // A thread that forks now inherits the open copy, which cannot be run until that child execs.
-    // The child inherits the lock too, so taking the lock again waits for exactly that.
-    let mut source = File::open(program)?;
-    let mut copy = File::create_new(path)?;
-    copy.lock()?;
-    io::copy(&mut source, &mut copy)?;
-    copy.set_permissions(source.metadata()?.permissions())?;
-    drop(copy);
-    File::open(path)?.lock_shared()
 }
 
 /// Lets this process have as many open files as the system allows it.

@@ -1,12 +1,13 @@
 //! What Linux does in its own way. `macos.rs` has the same names.
 
 use std::ffi::c_int;
+use std::fs::{self, File};
+use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
 
 use rustix::ioctl::{Getter, Opcode, ioctl};
 use rustix::process::{Pid, Signal, WaitOptions};
@@ -51,6 +52,23 @@ pub(super) fn kill_adopted() {
             let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
         }
     }
+}
+
+pub(super) fn link_or_copy_program(program: &Path, path: &Path) -> io::Result<()> {
+    fs::hard_link(program, path).or_else(|_| copy_program(program, path))
+}
+
+/// Copies a program, and returns when the copy can be run.
+fn copy_program(program: &Path, path: &Path) -> io::Result<()> {
+    // A thread that forks now inherits the open copy, which cannot be run until that child execs.
+    // The child inherits the lock too, so taking the lock again waits for exactly that.
+    let mut source = File::open(program)?;
+    let mut copy = File::create_new(path)?;
+    copy.lock()?;
+    io::copy(&mut source, &mut copy)?;
+    copy.set_permissions(source.metadata()?.permissions())?;
+    drop(copy);
+    File::open(path)?.lock_shared()
 }
 
 /// All processes.

@@ -4,10 +4,10 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use std::{io, mem, ptr};
+use std::{fs, io, mem, ptr};
 
 use rustix::process::Pid;
 
@@ -49,6 +49,12 @@ pub(super) fn kill_adopted() {
     if let Some(mark) = MARK.get() {
         mark.kill_all();
     }
+}
+
+/// Never a link: macOS now and then kills a program that is started through a new hard link. On
+/// APFS the copy is a clone, which takes no space.
+pub(super) fn link_or_copy_program(program: &Path, path: &Path) -> io::Result<()> {
+    fs::copy(program, path).map(drop)
 }
 
 /// All processes.
