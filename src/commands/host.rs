@@ -77,6 +77,8 @@ impl HostOptions {
         if let Some(seconds) = self.patience {
             suite.patience = Duration::from_secs_f64(seconds);
         }
+        // Each running case has about ten open files.
+        sys::raise_open_file_limit();
         sys::adopt_orphans();
         sys::set_on_termination(&suite.cancelled)?;
         Ok((Sweeper, suite))

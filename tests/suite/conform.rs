@@ -231,6 +231,14 @@ fn no_host_or_fake_outlives_a_harness_killed_at_any_moment() {
 }
 
 #[test]
+#[cfg(unix)]
+fn many_cases_run_at_once_under_a_low_limit_of_open_files() {
+    TestDir::new()
+        .shell("ulimit -Sn 32; claude-cassette conform --jobs 16 --filter framing")
+        .success();
+}
+
+#[test]
 fn host_output_stays_text_in_every_report() {
     let dir = TestDir::new();
     let hostile = r"<script>x</script> | [a](b) ]]> \033[2J \357\277\277";

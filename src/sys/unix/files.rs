@@ -129,10 +129,12 @@ pub fn install_program(program: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Lets this process have as many open files as the system allows it.
+/// Lets this process have many open files. macOS starts it with 256.
 pub fn raise_open_file_limit() {
+    /// macOS refuses more, even where it reports no upper limit.
+    const MANY: u64 = 10_240;
     let mut limit = getrlimit(Resource::Nofile);
-    // macOS reports no upper limit, and refuses more than this.
-    limit.current = limit.maximum.or(Some(10_240));
+    let wanted = limit.maximum.map_or(MANY, |most| most.min(MANY));
+    limit.current = limit.current.map(|current| current.max(wanted));
     let _ = setrlimit(Resource::Nofile, limit);
 }
