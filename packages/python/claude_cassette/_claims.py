@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
+import errno
 import hashlib
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import pytest
 
@@ -27,21 +29,47 @@ def claim(folder: Path, cassette: Path, test: str) -> Iterator[str | None]:
     cassette = cassette.resolve()
     # Some file systems take names that differ only in case for one file.
     key = hashlib.sha256(str(cassette).casefold().encode(errors="replace")).hexdigest()
-    with (folder / f"claude-cassette-{key}").open("a+", errors="backslashreplace") as claims:
-        fcntl.flock(claims, fcntl.LOCK_EX)
-        claims.seek(0)
-        for line in claims.read().split("\n")[:-1]:
-            file, recorder = line.split(" ", 1)
-            if file == _identity(cassette) and recorder != test:
-                fcntl.flock(claims, fcntl.LOCK_UN)
-                yield recorder
-                return
-        before = _identity(cassette)
-        try:
-            yield None
-        finally:
-            if _identity(cassette) != before:
-                print(_identity(cassette), test.replace("\n", " "), file=claims)
+    path = folder / f"claude-cassette-{key}"
+    with path.open("a+", encoding="utf-8", errors="backslashreplace") as claims:
+        _lock(claims)
+        recorder = _other_recorder(claims, cassette, test)
+        if recorder is None:
+            before = _identity(cassette)
+            try:
+                yield None
+            finally:
+                if _identity(cassette) != before:
+                    print(_identity(cassette), test.replace("\n", " "), file=claims)
+            return
+    yield recorder
+
+
+def _lock(file: TextIO) -> None:
+    """Waits for the lock, which lasts until the file is closed."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        file.seek(0)
+        while True:
+            try:
+                return msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
+            except OSError as error:
+                # Each call gives up after ten seconds.
+                if error.errno != errno.EDEADLOCK:
+                    raise
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX)
+
+
+def _other_recorder(claims: TextIO, cassette: Path, test: str) -> str | None:
+    claims.seek(0)
+    for line in claims.read().split("\n")[:-1]:
+        file, recorder = line.split(" ", 1)
+        if file == _identity(cassette) and recorder != test:
+            return recorder
+    return None
 
 
 def _identity(cassette: Path) -> str | None:

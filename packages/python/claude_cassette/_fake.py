@@ -81,7 +81,13 @@ class Call(TypedDict):
 @functools.cache
 def _program() -> str:
     files = importlib.metadata.files("claude-cassette") or []
-    return next(str(file.locate()) for file in files if file.name == "claude-cassette")
+    name = "claude-cassette.exe" if sys.platform == "win32" else "claude-cassette"
+    return next(str(file.locate()) for file in files if file.name == name)
+
+
+def _variable_name(name: str) -> str:
+    """The name as `os.environ` has it."""
+    return name.upper() if sys.platform == "win32" else name
 
 
 def live_warning(cassette: Name) -> str:
@@ -121,7 +127,7 @@ class Fake:
 
     def __init__(self, arguments: Sequence[str], script: str = "") -> None:
         self._report: dict[str, Any] | None = None
-        # In a session of its own, so that Ctrl-C leaves it to see EOF and clean up.
+        # In a session or group of its own, so that Ctrl-C leaves it to see EOF and clean up.
         self._process = subprocess.Popen(
             [_program(), "fixture", *arguments],
             stdin=subprocess.PIPE,
@@ -129,9 +135,11 @@ class Fake:
             stderr=subprocess.PIPE,
             encoding="utf-8",
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         greeting = self._ask(script)
-        self.path, self.changes = Path(greeting["path"]), greeting["env"]
+        self.path = Path(greeting["path"])
+        self.changes = {_variable_name(name): value for name, value in greeting["env"].items()}
 
     @classmethod
     def playing(
@@ -276,8 +284,8 @@ class Fake:
 
     def _ask(self, word: str) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
-        # A program that has ended says why on stderr.
-        with contextlib.suppress(BrokenPipeError):
+        # A program that has ended says why on stderr. Windows calls the broken pipe EINVAL.
+        with contextlib.suppress(OSError):
             self._process.stdin.write(word)
             self._process.stdin.flush()
         line = self._process.stdout.readline()

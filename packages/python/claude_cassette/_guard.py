@@ -10,6 +10,8 @@ from ._fake import Fake
 
 Changes = Mapping[str, str | None]
 
+_HOME_VARIABLES = ("HOME", "USERPROFILE")
+
 
 class ModuleGuard:
     """One guard for the session, as a server that a session's fixture starts outlives a module."""
@@ -44,7 +46,8 @@ class ModuleGuard:
     @contextlib.contextmanager
     def own_credentials(self) -> Iterator[None]:
         """The user's credentials, for a recorder to learn what to redact. HOME stays guarded."""
-        changes = {name: value for name, value in self.undoing().items() if name != "HOME"}
+        undoing = self.undoing()
+        changes = {name: undoing[name] for name in undoing if name not in _HOME_VARIABLES}
         guarded = {name: os.environ.get(name) for name in changes}
         apply(changes)
         try:

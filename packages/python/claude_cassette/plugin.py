@@ -6,6 +6,8 @@ import contextlib
 import importlib.util
 import io
 import shlex
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -104,7 +106,8 @@ def _start_replay(request: pytest.FixtureRequest, marker: Marker) -> Fake:
     if not marker.path.exists() and not marker.plays_a_script:
         # The command names this test alone, because another one might record live.
         test = request.config.cwd_relative_nodeid(request.node.nodeid)
-        command = shlex.join(["pytest", f"{_OPTION}=once", str(test)])
+        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        command = join(["pytest", f"{_OPTION}=once", str(test)])
         cost = "on your own login, which is billed" if marker.records_live else "from its script"
         pytest.fail(f"{marker.path} does not exist. To record it {cost}:\n  {command}", False)
     return Fake.playing(marker.path, **marker.play_options)

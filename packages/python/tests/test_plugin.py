@@ -1,21 +1,27 @@
-"""The pytest plugin, run on small projects. A shell script stands for the real CLI."""
+"""The pytest plugin, run on small projects. A script stands for the real CLI."""
 
 import os
 import sys
 
 import pytest
+from pip._vendor.distlib.scripts import ScriptMaker
 
 pytest_plugins = ["pytester"]
 
 # It logs the key that it got, and sends a request if it has been given an endpoint.
-REAL = f"""#!/bin/sh
-[ "$1" = --version ] && exit
-echo "$ANTHROPIC_API_KEY" >> "$(dirname "$0")/keys"
-[ -z "$ANTHROPIC_BASE_URL" ] || {sys.executable} -c '
-import os, urllib.request
-urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", b"{{}}")' 2>/dev/null
-echo "An answer."
+REAL = """#!python
+import contextlib, os, pathlib, sys, urllib.request
+if sys.argv[1] == "--version":
+    sys.exit()
+with pathlib.Path(sys.argv[0]).with_name("keys").open("a") as keys:
+    print(os.environ.get("ANTHROPIC_API_KEY", ""), file=keys)
+if "ANTHROPIC_BASE_URL" in os.environ:
+    with contextlib.suppress(OSError):
+        urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", b"{}")
+sys.stdout.buffer.write(b"An answer.\\n")
 """
+
+HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
 
 PRELUDE = """
 import os, subprocess, pytest
@@ -26,13 +32,20 @@ def ask(prompt="hi"):
 
 @pytest.fixture
 def project(pytester, monkeypatch):
-    real = pytester.mkdir("bin") / "claude"
-    real.write_text(REAL)
-    real.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{real.parent}{os.pathsep}{os.environ['PATH']}")
+    install_real(pytester, REAL)
+    monkeypatch.setenv("PATH", str(pytester.path / "bin"), prepend=os.pathsep)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
     pytester.makefile(".toml", s="[[reply]]\ntext = 'An answer.'")
     return pytester
+
+
+def install_real(project, source):
+    """Makes `bin/claude` as pip makes a script, which on Windows is `claude.exe`."""
+    project.makefile("", claude=source)
+    maker = ScriptMaker(str(project.path), str(project.path / "bin"))
+    maker.force = maker.clobber = True
+    maker.make("claude")
+    (project.path / "claude").unlink()
 
 
 def run(project, source, *args):
@@ -67,7 +80,7 @@ def test_other_modules_keep_their_environment(project):
         test_z=f"""
         import os
         def test_later():
-            assert os.environ["HOME"] == {os.environ["HOME"]!r}
+            assert os.environ[{HOME!r}] == {os.environ[HOME]!r}
             assert os.environ["ANTHROPIC_API_KEY"] == "the-users-key"
             assert "ANTHROPIC_BASE_URL" not in os.environ
         """
@@ -152,13 +165,13 @@ def test_a():
 
 
 def test_a_marker_records_and_replays_with_its_effects(project):
-    (project.path / "bin/claude").write_text(REAL + "echo new > made\n")
+    install_real(project, REAL + "pathlib.Path('made').write_text('new')")
     source = """
 @pytest.mark.claude_cassette(script="s.toml", claude="bin/claude", effects=True)
 def test_a(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ask()
-    assert (tmp_path / "made").read_text() == "new\\n"
+    assert (tmp_path / "made").read_text() == "new"
 """
     run(project, source, "--claude-record-mode=once").assert_outcomes(passed=1)
     run(project, source).assert_outcomes(passed=1)

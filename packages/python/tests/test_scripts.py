@@ -1,5 +1,6 @@
 """Scripts that are written in the test, or named in place of a cassette."""
 
+import os
 import subprocess
 
 import pytest
@@ -10,7 +11,7 @@ pytest_plugins = ["pytester"]
 
 def ask(prompt="hi", *args, cwd=None):
     command = ["claude", "-p", prompt, *args]
-    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True, cwd=cwd).strip()
+    return subprocess.check_output(command, stdin=subprocess.DEVNULL, cwd=cwd).decode().strip()
 
 
 def test_a_large_script_writes_its_file(fake_claude, tmp_path):
@@ -63,6 +64,22 @@ def test_calls_show_a_result_that_stands_in(fake_claude):
 def test_a_mistake_is_refused_before_the_host_starts(options, message):
     with pytest.raises(CassetteError, match=message):
         Fake.playing(**options)
+
+
+def test_text_is_utf8_whatever_the_locale_is(fake_claude):
+    claude = fake_claude("hello", say="Grüße, 世界 ✓")
+    assert ask("Ça va? 語") == "Grüße, 世界 ✓"
+    assert claude.calls[0]["turns"][0]["prompt"] == "Ça va? 語"
+
+
+def test_the_environment_has_each_variable_once(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "the-users-token")
+    with Fake.playing() as claude:
+        assert "the-users-token" not in claude.env.values()
+        [path] = [value for name, value in claude.env.items() if name.upper() == "PATH"]
+        assert path.split(os.pathsep)[0] == str(claude.path.parent)
+        command = [claude.path, "-p", "hi"]
+        subprocess.run(command, env=claude.env, stdin=subprocess.DEVNULL, check=True)
 
 
 def test_an_unused_reply_fails():
