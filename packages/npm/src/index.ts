@@ -117,6 +117,14 @@ function applyActive(): void {
   if (active.size === 0) replaced.clear();
 }
 
+/** Names have no case on Windows, except in a worker thread, where `Path` would stay beside `PATH`. */
+function inOwnSpelling(changes: Changes): Changes {
+  if (process.platform !== "win32") return changes;
+  const spellings = new Map(Object.keys(process.env).map((name) => [name.toUpperCase(), name]));
+  const entries = Object.entries(changes).map(([name, value]) => [spellings.get(name.toUpperCase()) ?? name, value]);
+  return Object.fromEntries(entries);
+}
+
 /** A RegExp's flags go into its text. `g`, `u`, `d` and `y` have no counterpart there. */
 function maskText(mask: string | RegExp): string {
   if (typeof mask === "string") return mask;
@@ -161,7 +169,7 @@ async function start(play: Play, signal?: AbortSignal): Promise<Fake> {
   const names = cassettes.map((name) => (name instanceof URL ? fileURLToPath(name) : name));
   const args = [...(replies ? ["--script-on-stdin"] : []), ...flags(options), "--", ...names];
   // In a session of its own, so that Ctrl-C leaves it to see EOF and clean up.
-  const child = spawn(program(), ["fixture", "replay", ...args], { detached: true });
+  const child = spawn(program(), ["fixture", "replay", ...args], { detached: true, windowsHide: true });
   // A program that has ended says why on stderr.
   child.stdin.on("error", () => undefined);
   await once(child, "spawn");
@@ -174,7 +182,8 @@ async function start(play: Play, signal?: AbortSignal): Promise<Fake> {
     return JSON.parse(line.value) as T;
   };
 
-  const { path, env: changes } = await ask<{ path: string; env: Changes }>(script);
+  const { path, env: wanted } = await ask<{ path: string; env: Changes }>(script);
+  const changes = inOwnSpelling(wanted);
   active.add(changes);
   applyActive();
   type Report = { problems: string[]; calls: Call[]; terminated: boolean };
