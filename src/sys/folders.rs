@@ -5,7 +5,8 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
-use super::platform::files::{TEMP_VARIABLE, create_private_temp_dir};
+use super::TEMP_VARIABLES;
+use super::platform::files::create_private_temp_dir;
 
 /// Makes a private folder in the system's temporary folder.
 pub fn private_temp_dir() -> io::Result<TempDir> {
@@ -19,9 +20,10 @@ pub fn private_temp_dir_in(parent: &Path) -> io::Result<TempDir> {
     let made = create_private_temp_dir(&mut builder, &std::path::absolute(parent)?);
     made.map_err(|error| {
         let message = format!(
-            "cannot make a temporary folder in {} ({}): check {TEMP_VARIABLE}",
+            "cannot make a temporary folder in {} ({}): check {}",
             parent.display(),
-            error.kind()
+            error.kind(),
+            TEMP_VARIABLES.join(" and ")
         );
         io::Error::new(error.kind(), message)
     })

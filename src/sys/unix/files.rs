@@ -16,9 +16,6 @@ const OWNER_ONLY: u32 = 0o700;
 /// The name of the CLI's program.
 pub const CLI_FILE_NAME: &str = "claude";
 
-/// The variable that names the system's temporary folder.
-pub(in crate::sys) const TEMP_VARIABLE: &str = "TMPDIR";
-
 /// Fills `buffer` from `offset`, whatever the file's position is.
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
     file.read_exact_at(buffer, offset)

@@ -24,9 +24,6 @@ pub use super::locks::{FolderLock, append, is_locked, lock_file, lock_folder};
 /// The name of the CLI's program. Node and the Python SDK refuse to start a `.cmd`.
 pub const CLI_FILE_NAME: &str = "claude.exe";
 
-/// The variable that names the system's temporary folder.
-pub(in crate::sys) const TEMP_VARIABLE: &str = "TMP";
-
 /// How long a virus scanner or an indexer may keep a new file open.
 const LONGEST_SCAN: Duration = Duration::from_secs(2);
 
