@@ -12,6 +12,8 @@ mod node;
 mod piped;
 mod programs;
 mod signal_names;
+#[cfg(test)]
+mod tests;
 mod until_exit;
 
 #[cfg(unix)]
