@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
+use crate::sys::LONG_ARGUMENT_BYTES;
+
 const WORDS: [&str; 12] = [
     "amber", "birch", "cobalt", "dune", "ember", "fjord", "garnet", "heron", "indigo", "juniper",
     "kestrel", "lichen",
@@ -40,8 +42,10 @@ impl Values {
         }
     }
 
-    /// Shortens `{filler}` to 110 KB. That still fills a pipe, and Linux allows an argument 128 KiB.
+    /// Shortens `{filler}` to what the system allows an argument: 110 KB, which still fills a pipe,
+    /// or 27 KB on Windows.
     pub fn fit_in_an_argument(&mut self) {
-        self.placeholders.insert("filler", FILLER.repeat(10_000));
+        let filler = FILLER.repeat(LONG_ARGUMENT_BYTES / FILLER.len());
+        self.placeholders.insert("filler", filler);
     }
 }

@@ -9,14 +9,20 @@ use anyhow::{Context, Result};
 
 use crate::protocol::environment::BIN_VARIABLE;
 use crate::replay::SHIM_NAME;
-use crate::sys::{Exit, Forwarder, search_path, variable_name};
+use crate::sys::{Exit, Forwarder, program_command, search_path, variable_name};
 
 /// The command that `words` spell.
 pub fn host_command(words: &[OsString]) -> Result<Command> {
     let (program, args) = words
         .split_first()
         .context("no command was given after `--`")?;
-    let mut command = Command::new(program);
+    // The CLI's name is left for the spawn to look up, when the shim is first on PATH.
+    let stem = Path::new(program).file_stem().unwrap_or_default();
+    let mut command = if stem.eq_ignore_ascii_case("claude") {
+        Command::new(program)
+    } else {
+        program_command(program, None)
+    };
     command.args(args);
     Ok(command)
 }

@@ -49,6 +49,7 @@ pub use platform::files::{
     replace_folder, symlink, write_at,
 };
 pub use platform::holders::{FileStamp, Writers, is_running};
+pub use platform::launch::{LONG_ARGUMENT_BYTES, fits_command_line};
 pub use platform::liveness::{Roster, kill};
 pub use platform::pipes::{
     Blocking, Pipe, has_standard_streams, identity_of, wait_readable, wait_until_read,
@@ -61,6 +62,6 @@ pub use platform::signals::{
     Forwarder, Signal, exit_from_handler, on_signal, set_on_termination, survive_broken_pipes,
 };
 pub use platform::tree::ProcessTree;
-pub use programs::{find_program, search_path, this_program};
+pub use programs::{find_program, program_command, search_path, this_program};
 pub use signal_names::is_signal_name;
 pub use until_exit::UntilExit;

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use super::subscription;
 use crate::protocol::environment::BIN_VARIABLE;
+use crate::sys;
 
 /// The CLI, its environment, and the limits.
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// The default is `claude` on PATH.
+    /// The default is `claude` on PATH. On Windows, npm's `claude.cmd` is followed to what it starts.
     pub program: PathBuf,
     /// Added to this process's environment.
     pub env: Vec<(OsString, OsString)>,
@@ -68,7 +69,10 @@ impl Config {
     }
 
     pub(super) fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
+        let mut added = self.env.iter();
+        let own_path = added.rfind(|(name, _)| sys::variable_name(name.clone()) == "PATH");
+        let own_path = own_path.map(|(_, value)| value.as_os_str());
+        let mut command = sys::program_command(self.program.as_os_str(), own_path);
         // Some releases refuse to start inside another session.
         command
             .envs(self.env.iter().cloned())

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::decode::{Line, Lines};
-use crate::sys::{Exit, Group};
+use crate::sys::{self, Exit, Group};
 
 /// After the exit, how long a pipe may be silent before it counts as ended. A descendant may hold it.
 const DRAIN: Duration = Duration::from_millis(200);
@@ -66,6 +66,9 @@ impl Process {
             culprit: culprit.clone(),
             cause,
         };
+        if !sys::fits_command_line(&command) {
+            return Err(failure(std::io::ErrorKind::ArgumentListTooLong.into()));
+        }
         // Dropping `running` tells `exited` that the CLI itself has ended.
         let (running, exited) = watch::channel(());
         let (report, reaped) = watch::channel(None);

@@ -7,6 +7,7 @@ pub(super) mod beneath;
 pub(super) mod channel;
 pub(super) mod files;
 pub(super) mod holders;
+pub(super) mod launch;
 pub(super) mod liveness;
 #[cfg(any(test, target_os = "macos"))]
 mod marked;

@@ -9,6 +9,7 @@ pub(super) mod channel;
 pub(super) mod files;
 pub(super) mod holders;
 mod job_object;
+pub(super) mod launch;
 pub(super) mod liveness;
 pub(super) mod locks;
 pub(super) mod pipes;
