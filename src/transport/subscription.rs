@@ -10,6 +10,7 @@ use std::process::Command;
 use crate::decode::{Json, Outcome, Verdict};
 use crate::protocol::auth::Key;
 use crate::protocol::environment::API_KEYS;
+use crate::sys::variable_name;
 
 /// The starts of the names of variables that choose another credential or provider.
 const OTHER_PAYERS: [&str; 8] = [
@@ -38,6 +39,7 @@ const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 /// Removes the variables, inherited or `added`, that would bill something else.
 pub(super) fn remove_other_payers(command: &mut Command, added: &[(OsString, OsString)]) {
     for (name, value) in std::env::vars_os().chain(added.iter().cloned()) {
+        let name = variable_name(name);
         if chooses_other_payer(&name.to_string_lossy(), &value) {
             command.env_remove(name);
         }
