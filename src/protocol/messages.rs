@@ -196,6 +196,9 @@ pub enum HostRequest<'a> {
         /// Replaces the CLI's own.
         #[serde(rename = "systemPrompt", skip_serializing_if = "Option::is_none")]
         system_prompt: Option<&'a str>,
+        /// Asks for structured output, as `--json-schema` does.
+        #[serde(rename = "jsonSchema", skip_serializing_if = "Option::is_none")]
+        json_schema: Option<&'a serde_json::Value>,
     },
     /// Ends the turn that is running.
     Interrupt,

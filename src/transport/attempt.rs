@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
+use super::arguments::command_for;
 use super::conversation::after;
 use super::process::{Process, Slot, StartError, Stopped};
 use super::turn::{Action, INITIALIZE_ID, RetryFacts, Turn};
@@ -77,8 +78,8 @@ impl Conversation {
     /// Starts a process, and sends it `initialize`.
     pub(super) fn start(&self, slot: &Slot) -> Result<Process, StartError> {
         let config = &self.transport.0.config;
-        let mut command = config.command();
-        command.args(self.options.argv());
+        let (mut command, overflow) = command_for(config, &self.options)
+            .map_err(|cause| StartError::new(&config.program, cause))?;
         if let Some(cwd) = &self.options.cwd {
             command.current_dir(cwd);
         }
@@ -90,9 +91,11 @@ impl Conversation {
         {
             command.env("ENABLE_TOOL_SEARCH", "false");
         }
-        let process = Process::spawn(command, config.grace, Arc::clone(slot))?;
+        let mut process = Process::spawn(command, config.grace, Arc::clone(slot))?;
+        process.folder = overflow.folder;
         let initialize = HostRequest::Initialize {
             system_prompt: self.options.system_prompt.as_deref(),
+            json_schema: overflow.json_schema.as_ref(),
         };
         process.send(messages::request(INITIALIZE_ID, &initialize));
         Ok(process)

@@ -16,6 +16,7 @@
 //! Every failure is a [`Verdict`]. Dropping a future or a [`Conversation`] ends the CLI's whole
 //! process group, and its concurrency slot is freed only after that.
 
+mod arguments;
 mod attempt;
 mod config;
 mod conversation;

@@ -110,10 +110,7 @@ impl Options {
             argv.push(format!("--allowedTools={}", self.allowed_tools.join(",")));
         }
         if !self.mcp_servers.is_empty() {
-            argv.push(format!(
-                "--mcp-config={}",
-                json!({"mcpServers": self.mcp_servers})
-            ));
+            argv.push(format!("--mcp-config={}", self.mcp_config()));
         }
         if let Some(schema) = &self.json_schema {
             argv.push(format!("--json-schema={}", without_dialect(schema)));
@@ -133,13 +130,17 @@ impl Options {
         argv.extend(self.extra_args.iter().cloned());
         argv
     }
+
+    pub(super) fn mcp_config(&self) -> String {
+        json!({"mcpServers": self.mcp_servers}).to_string()
+    }
 }
 
 /// The CLI refuses a schema that names any dialect but draft 7, and takes the same schema unnamed.
-fn without_dialect(schema: &Value) -> String {
+pub(super) fn without_dialect(schema: &Value) -> Value {
     let mut schema = schema.clone();
     if let Some(members) = schema.as_object_mut() {
         members.remove("$schema");
     }
-    schema.to_string()
+    schema
 }

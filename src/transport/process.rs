@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::Read;
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -34,6 +35,8 @@ pub(super) struct Process {
     grace: Duration,
     /// The slot, shared with the supervising thread. A retry in a new process keeps it.
     pub slot: Slot,
+    /// Files that the arguments name.
+    pub folder: Option<tempfile::TempDir>,
     _pumps: JoinSet<()>,
 }
 
@@ -45,6 +48,13 @@ pub(super) struct StartError {
     /// The program, or its working folder.
     culprit: String,
     cause: std::io::Error,
+}
+
+impl StartError {
+    pub(super) fn new(program: &Path, cause: std::io::Error) -> Self {
+        let culprit = program.display().to_string();
+        StartError { culprit, cause }
+    }
 }
 
 /// What a process leaves behind.
@@ -114,6 +124,7 @@ impl Process {
             reaped,
             grace,
             slot,
+            folder: None,
             _pumps: pumps,
         })
     }

@@ -300,3 +300,38 @@ fn only_from_env_reads_the_test_variable() {
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("ok. 1 passed"), "{printed}");
 }
+
+#[test]
+fn a_schema_and_servers_too_long_for_arguments_go_another_way() {
+    let claude = Fake::playing(["structured/ok"]).start();
+    let long = "x".repeat(200_000);
+    let server = json!({"type": "http", "url": "http://127.0.0.1:9/", "headers": {"X-Note": long}});
+    let mut options = Options {
+        json_schema: Some(json!({"type": "object", "description": long})),
+        ..Options::default()
+    };
+    options.mcp_servers.insert("notes".into(), server);
+    let mut conversation = transport(&claude).conversation(options);
+    let runtime = runtime();
+    let verdict = runtime.block_on(conversation.turn("hi"));
+    assert_eq!(verdict.outcome, Outcome::Completed, "{:?}", verdict.error);
+    assert!(verdict.structured_output.is_some());
+
+    let call = claude.calls().pop().unwrap();
+    assert!(call.stdin.contains(r#""jsonSchema":{"#));
+    let file = call.argv[0].strip_prefix("--mcp-config=").unwrap();
+    assert!(std::fs::read_to_string(file).unwrap().contains(&long));
+    runtime.block_on(conversation.close());
+    assert!(!std::path::Path::new(file).exists());
+}
+
+#[test]
+fn other_arguments_that_are_too_long_are_named_as_the_cause() {
+    let claude = Fake::playing([""; 0]).start();
+    let options = Options {
+        extra_args: vec!["x".repeat(200_000)],
+        ..Options::default()
+    };
+    let verdict = runtime().block_on(transport(&claude).ask(options, "hi"));
+    assert!(verdict.error.unwrap().contains("argument list too long"));
+}
