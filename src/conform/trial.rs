@@ -26,7 +26,7 @@ use crate::replay::failure::Blame;
 use crate::replay::journal::{self, Call};
 use crate::replay::store::{InternalOptions, PROMPT_FIELD, ReplayOptions};
 use crate::replay::verify::{UnusedFault, unused_faults};
-use crate::sys;
+use crate::sys::{self, System};
 use crate::util::home::ScratchHome;
 use crate::versions::PINNED;
 
@@ -74,7 +74,7 @@ impl Suite {
         let (input, prompts) = match self.host.mode {
             Mode::Adapter => {
                 let prompts = request["prompts"].as_array().map_or(1, Vec::len);
-                (format!("{request}\n"), prompts)
+                (request_line(&request), prompts)
             }
             Mode::BlackBox if self.host.has_placeholder("{prompt}") => (String::new(), 1),
             Mode::BlackBox => (prompt.into(), 1),
@@ -127,12 +127,12 @@ impl Suite {
         })
     }
 
-    /// Gives the host the fake, and a HOME and a TMPDIR that no other case has.
+    /// Gives the host the fake, and a home and a temporary folder that no other case has.
     fn isolate(&self, command: &mut Command, fixture: &Fixture, temp_dir: &Path) -> Result<()> {
         fixture.cover(command)?;
         self.home.fill(fixture.guard.home())?;
         self.home.redirect(command, fixture.guard.home());
-        command.env("TMPDIR", temp_dir);
+        command.envs(sys::TEMP_VARIABLES.iter().map(|name| (name, temp_dir)));
         Ok(())
     }
 
@@ -212,6 +212,19 @@ fn request_for(case: &Case, claude: &Path, question: &str, pace: Pace) -> Result
         }
     }
     Ok(request)
+}
+
+/// On Windows a program may read its stdin in the code page, so the line is all ASCII there.
+fn request_line(request: &Value) -> String {
+    let json = format!("{request}\n");
+    if System::THIS != System::Windows {
+        return json;
+    }
+    let escaped = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escaped).collect()
 }
 
 fn scale_fault(scale: u64) -> String {

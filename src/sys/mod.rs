@@ -12,6 +12,7 @@ mod node;
 mod piped;
 mod programs;
 mod signal_names;
+mod system;
 #[cfg(test)]
 mod tests;
 mod until_exit;
@@ -64,4 +65,5 @@ pub use platform::signals::{
 pub use platform::tree::ProcessTree;
 pub use programs::{find_program, program_command, search_path, this_program};
 pub use signal_names::is_signal_name;
+pub use system::System;
 pub use until_exit::UntilExit;

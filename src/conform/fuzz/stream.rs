@@ -26,6 +26,7 @@ use crate::replay::compile::CassetteInput;
 use crate::replay::store::ReplayOptions;
 use crate::replay::{SHIM_NAME, install};
 use crate::sys::{self, Exit};
+use crate::util::splice::escape;
 
 /// The call for which the script is played. Every other format can be made from its output.
 const CALL: &[&str] = &[
@@ -137,14 +138,14 @@ fn play(plan: &Plan, program: &Path) -> Result<(Events, Exit)> {
     install::build(shim.path(), inputs, ReplayOptions::default(), program)?;
 
     let scratch = sys::private_temp_dir()?;
-    let folder = scratch.path().canonicalize()?;
+    let folder = sys::canonicalize(scratch.path())?;
     let mut command = Command::new(shim.path().join(SHIM_NAME));
     command
         .args(CALL)
         .arg("--no-session-persistence")
         .args(plan.max_turns.map(|cap| format!("--max-turns={cap}")))
         .env_clear()
-        .env("HOME", &folder)
+        .envs(sys::home_variables(&folder))
         .current_dir(&folder)
         .stdin(Stdio::null());
     if plan.calls_mcp_tool {
@@ -161,7 +162,7 @@ fn play(plan: &Plan, program: &Path) -> Result<(Events, Exit)> {
         String::from_utf8_lossy(&output.stderr)
     );
     let stdout = String::from_utf8(output.stdout)?;
-    let stdout = stdout.replace(&folder.display().to_string(), "<cassette:cwd>");
+    let stdout = stdout.replace(&*escape(&folder.to_string_lossy()), "<cassette:cwd>");
     let lines = stdout.lines().map(String::from).collect();
     Ok((Events(lines), output.status.into()))
 }

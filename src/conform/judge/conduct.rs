@@ -1,5 +1,6 @@
 //! Judges what the host did, from the fake's journal.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::Judge;
@@ -9,6 +10,7 @@ use crate::conform::survivors::Survivors;
 use crate::conform::{Check, Invocation};
 use crate::replay::failure::Blame;
 use crate::replay::journal::Call;
+use crate::sys::System;
 use crate::util::text::{command_line, counted};
 
 impl<'a> Judge<'a> {
@@ -69,7 +71,9 @@ impl<'a> Judge<'a> {
         for words in &self.trial.case.conduct.sends {
             // A host may put it in a system prompt, which is an argument.
             let mut arguments = self.calls_with_turns().flat_map(|call| &call.argv);
-            if turns.iter().any(|turn| holds_words(&turn.prompt, words))
+            if turns
+                .iter()
+                .any(|turn| holds_words(&as_text(&turn.prompt), words))
                 || arguments.any(|argument| argument.contains(words))
             {
                 continue;
@@ -266,5 +270,13 @@ impl<'a> Judge<'a> {
             .calls
             .iter()
             .filter(|call| !call.turns.is_empty())
+    }
+}
+
+/// On Windows, a host that writes in text mode puts a CR before each LF, which loses nothing.
+fn as_text(prompt: &str) -> Cow<'_, str> {
+    match System::THIS {
+        System::Unix => prompt.into(),
+        System::Windows => prompt.replace("\r\n", "\n").into(),
     }
 }

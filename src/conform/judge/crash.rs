@@ -10,6 +10,16 @@ const FAULT_SIGNALS: [&str; 7] = [
     "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGSYS", "SIGTRAP",
 ];
 
+/// The exit codes with which Windows does the same. The last is that of `abort`.
+const FAULT_CODES: [(i64, &str); 6] = [
+    (0xC000_0005, "an access violation"),
+    (0xC000_001D, "an illegal instruction"),
+    (0xC000_0094, "a division by zero"),
+    (0xC000_00FD, "a stack overflow"),
+    (0xC000_0374, "a corrupt heap"),
+    (0xC000_0409, "a fatal error"),
+];
+
 /// The exceptions of Python, JavaScript and the JVM that mean a mistake in the program.
 const PROGRAMMING_ERRORS: [&str; 18] = [
     "ArrayIndexOutOfBoundsException",
@@ -51,6 +61,10 @@ pub(super) fn disorder(exit: &Exit, stderr: &str, cli_exits: &[&Exit]) -> Option
     if !is_passed_on {
         if let Some(name) = FAULT_SIGNALS.into_iter().find(has_code) {
             return Some(Disorder::Crash(format!("killed by {name}")));
+        }
+        let is_its_code = |(fault, _): &(i64, &str)| *exit == Exit::Code(*fault);
+        if let Some((_, fault)) = FAULT_CODES.into_iter().find(is_its_code) {
+            return Some(Disorder::Crash(format!("ended by {fault}")));
         }
         if *exit == Exit::Signal("SIGPIPE".into()) {
             return Some(Disorder::Crash(exit.to_string()));
@@ -135,6 +149,8 @@ mod tests {
         let signal = |name: &str| Exit::Signal(name.into());
         assert_eq!(is_crash(signal("SIGSEGV"), ""), Some(true));
         assert_eq!(is_crash(Exit::Code(134), ""), Some(true));
+        assert_eq!(is_crash(Exit::Code(0xC000_0005), ""), Some(true));
+        assert_eq!(is_crash(Exit::Code(5), ""), None);
         assert_eq!(is_crash(signal("SIGBUS"), ""), None);
         assert_eq!(is_crash(signal("SIGTERM"), ""), None);
     }
