@@ -14,6 +14,7 @@ use crate::decode::Outcome;
 use crate::fault::{Fault, FaultError};
 use crate::protocol::Auth;
 use crate::replay::compile::CassetteInput;
+use crate::sys::System;
 use crate::util::FileError;
 use crate::util::file_error::{parse_toml, read_text};
 use crate::util::splice::escape;
@@ -49,6 +50,9 @@ pub struct Case {
     /// The features that a host must have. `a|b` is either.
     #[serde(default)]
     pub needs: Vec<Need>,
+    /// The systems on which the case has no meaning, each with the reason.
+    #[serde(default)]
+    pub skip_on: BTreeMap<System, String>,
     /// The flags without which a real CLI would not send the stream.
     #[serde(default)]
     pub flags: Vec<String>,
@@ -282,6 +286,18 @@ impl Case {
             Some(evidence) => evidence,
             None if self.faults.is_empty() && self.plays_recordings() => Evidence::Recorded,
             None => Evidence::Derived,
+        }
+    }
+
+    /// Why the case has no meaning on `system`. A case need not say so if the suite cannot run it there.
+    pub(super) fn reason_to_skip_on(&self, system: System) -> Option<&str> {
+        if let Some(reason) = self.skip_on.get(&system) {
+            return Some(reason);
+        }
+        let has_signals = self.cancel_by.is_some() || self.conduct.asks_first;
+        match system {
+            System::Windows if has_signals => Some("Windows has no signals"),
+            _ => None,
         }
     }
 

@@ -14,6 +14,7 @@ use crate::cassette::{Cassette, Stream};
 use crate::conform::report::Finding;
 use crate::decode::{Block, Event, Kind, Outcome};
 use crate::replay::verify::Reason;
+use crate::sys::System;
 use crate::versions::PINNED;
 
 /// The CLI adds this tool for a schema, whatever `--tools` says.
@@ -33,6 +34,9 @@ impl Suite {
     pub(super) fn skip_before(&self, case: &Case) -> Result<Option<Skip>> {
         if self.is_cancelled() {
             return Ok(Some(Skip::Interrupted));
+        }
+        if let Some(reason) = case.reason_to_skip_on(System::THIS) {
+            return Ok(Some(Skip::System(reason.into())));
         }
         let mut unmet = case.needs.clone();
         unmet.retain(|need| !need.alternatives().iter().any(|one| self.has(*one)));

@@ -11,6 +11,8 @@ use super::Need;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Skip {
+    /// The case has no meaning on this system, for this reason.
+    System(String),
     /// All of the case's needs that the host does not meet.
     Needs(Vec<Need>),
     /// Only a call with this flag leads to the stream, and the host does not pass it.
@@ -38,6 +40,7 @@ pub enum Skip {
 impl fmt::Display for Skip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Skip::System(reason) => f.write_str(reason),
             Skip::Needs(needs) => {
                 let needs: Vec<_> = needs.iter().map(Need::to_string).collect();
                 write!(f, "needs {}", needs.join(", and "))

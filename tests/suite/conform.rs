@@ -1,5 +1,6 @@
 use claude_cassette::__internal::cassette::builtin_names;
 use claude_cassette::__internal::conform::{Case, Evidence, Level};
+use claude_cassette::__internal::sys::System;
 use predicates::str::contains;
 use serde_json::Value;
 
@@ -44,8 +45,27 @@ fn the_reference_transport_passes_every_case() {
         "the README lacks `{claim}`"
     );
     results.retain(|(_, status)| status != "pass");
-    assert_eq!(results, []);
+    let mut of_other_systems = Case::builtin().unwrap();
+    of_other_systems.retain(|case| case.skip_on.contains_key(&System::THIS));
+    let skip = |case: Case| (case.id, "skip".to_owned());
+    assert_eq!(
+        results,
+        Vec::from_iter(of_other_systems.into_iter().map(skip))
+    );
     output.success();
+}
+
+#[test]
+fn a_case_is_skipped_on_a_system_with_its_reason() {
+    let case = "[here]\nwhy = 'a'\nright = 'b'\nseen = 'c'\n\
+        skip_on = { unix = 'not on Unix', windows = 'not on Windows' }";
+    let reason = format!("not on {:?}", System::THIS);
+    TestDir::new()
+        .write("own.toml", case)
+        .cli("conform --cases own.toml --filter own --filter answer/unicode")
+        .success()
+        .stdout(contains("skip  own/here"))
+        .stdout(contains(reason));
 }
 
 #[test]
