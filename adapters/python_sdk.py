@@ -22,8 +22,7 @@ async def ask(claude: str, prompt: str) -> dict[str, object]:
     return reply
 
 
-async def main() -> None:
-    request = json.load(sys.stdin)
+async def main(request: dict[str, Any]) -> None:
     for prompt in request["prompts"]:
         try:
             limit = request["timeout_ms"] / 1000
@@ -33,4 +32,8 @@ async def main() -> None:
         print(json.dumps(reply), flush=True)
 
 
-asyncio.run(main())
+request = json.load(sys.stdin)
+if request.get("event_loop") == "selector":
+    asyncio.SelectorEventLoop().run_until_complete(main(request))
+else:
+    asyncio.run(main(request))

@@ -77,6 +77,9 @@ pub struct Case {
     pub as_version: Option<semver::Version>,
     /// The kind of login that the fake reports.
     pub auth: Option<Auth>,
+    /// Whether the host gets only the `claude.cmd` that npm installs on Windows.
+    #[serde(default)]
+    pub npm_shim: bool,
     /// More variables for the host.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
@@ -297,6 +300,7 @@ impl Case {
         let has_signals = self.cancel_by.is_some() || self.conduct.asks_first;
         match system {
             System::Windows if has_signals => Some("Windows has no signals"),
+            System::Unix if self.npm_shim => Some("npm installs a shim only on Windows"),
             _ => None,
         }
     }

@@ -10,6 +10,7 @@ mod host;
 mod invocation;
 mod judge;
 mod known;
+mod npm_install;
 mod pace;
 mod pause;
 mod prompt_route;

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use super::case::ALLOW_OLD_CLI;
 use super::host::{self, Ran};
+use super::npm_install::NpmInstall;
 use super::pace::{Pace, TIMERS};
 use super::reach::older_release;
 use super::report::UsualStderr;
@@ -68,8 +70,15 @@ impl Suite {
         }
         let question = values.placeholders["question"].clone();
         let case = case.filled(&values.placeholders)?;
-        let fixture = self.fixture(&case, values.scale, pace)?;
-        let request = request_for(&case, &fixture.claude(), &question, pace)?;
+        let install = || NpmInstall::new(self.scratch.path());
+        let npm = case.npm_shim.then(install).transpose()?;
+        let dir = match &npm {
+            Some(npm) => npm.folder_for_the_fake()?,
+            None => sys::private_temp_dir_in(self.scratch.path())?,
+        };
+        let fixture = self.fixture(dir, &case, values.scale, pace)?;
+        let claude = npm.as_ref().map_or(fixture.claude(), NpmInstall::shim);
+        let request = request_for(&case, &claude, &question, pace)?;
         let prompt = request["prompts"][0].as_str().unwrap_or_default();
         let (input, prompts) = match self.host.mode {
             Mode::Adapter => {
@@ -79,9 +88,17 @@ impl Suite {
             Mode::BlackBox if self.host.has_placeholder("{prompt}") => (String::new(), 1),
             Mode::BlackBox => (prompt.into(), 1),
         };
-        let mut command = launch::host_command(&self.host.words(prompt, pace.timeout(&case)))?;
+        let mut words = self.host.words(prompt, pace.timeout(&case));
+        if npm.is_some() && launch::names_the_cli(&words[0]) {
+            // The spawn would pass the shim by, and might find a real CLI.
+            words[0] = fixture.claude().into();
+        }
+        let mut command = launch::host_command(&words)?;
         let temp_dir = sys::private_temp_dir()?;
         self.isolate(&mut command, &fixture, temp_dir.path())?;
+        if let Some(npm) = &npm {
+            npm.put_on_path(&mut command)?;
+        }
         command.envs(&case.env);
 
         let started_ms = journal::now_ms();
@@ -156,7 +173,7 @@ impl Suite {
         limits
     }
 
-    fn fixture(&self, case: &Case, scale: u64, pace: Pace) -> Result<Fixture> {
+    fn fixture(&self, dir: TempDir, case: &Case, scale: u64, pace: Pace) -> Result<Fixture> {
         let mut inputs = Vec::new();
         for (position, name) in case.play.iter().enumerate() {
             let mut faults = vec![scale_fault(scale).parse()?];
@@ -188,7 +205,6 @@ impl Suite {
             },
             ..ReplayOptions::default()
         };
-        let dir = sys::private_temp_dir_in(self.scratch.path())?;
         Fixture::set_in(dir, ScratchHome::empty, &self.program, inputs, options)
     }
 }

@@ -17,14 +17,19 @@ pub fn host_command(words: &[OsString]) -> Result<Command> {
         .split_first()
         .context("no command was given after `--`")?;
     // The CLI's name is left for the spawn to look up, when the shim is first on PATH.
-    let stem = Path::new(program).file_stem().unwrap_or_default();
-    let mut command = if stem.eq_ignore_ascii_case("claude") {
+    let mut command = if names_the_cli(program) {
         Command::new(program)
     } else {
         program_command(program, None)
     };
     command.args(args);
     Ok(command)
+}
+
+/// Whether `program` is called `claude`, with or without an extension.
+pub fn names_the_cli(program: &OsStr) -> bool {
+    let stem = Path::new(program).file_stem().unwrap_or_default();
+    stem.eq_ignore_ascii_case("claude")
 }
 
 /// Puts the shim in `dir` first on the command's PATH, and names it in [`BIN_VARIABLE`].

@@ -131,7 +131,8 @@ fn every_case_has_a_host_that_fails_it() {
         .chain(interrupting::BUGS)
         .flat_map(|(_, _, cases)| cases.split_whitespace());
     let patterns: Vec<_> = filters
-        .chain([crate::conform::DOUBLED])
+        // The hosts for Windows are in `xtask/clients`, and `interop` runs them.
+        .chain([crate::conform::DOUBLED, "windows/*"])
         .map(|filter| glob::Pattern::new(filter).unwrap())
         .collect();
     let uncaught = Case::builtin()
