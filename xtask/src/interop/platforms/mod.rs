@@ -26,7 +26,7 @@ type Subject = (&'static str, fn() -> Result<()>, fn() -> Vec<Check>);
 
 const SUBJECTS: &[Subject] = &[
     ("wine", tools::prepare, tools::checks),
-    ("windows", windows::build, conform::checks),
+    ("windows", conform::prepare, conform::checks),
     (
         "windows-packages",
         windows_packages::prepare,
