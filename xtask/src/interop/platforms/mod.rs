@@ -8,6 +8,7 @@ mod built;
 mod conform;
 mod macos;
 mod musl;
+mod musl_tests;
 mod tools;
 mod windows;
 mod windows_packages;
@@ -33,6 +34,7 @@ const SUBJECTS: &[Subject] = &[
         windows_packages::checks,
     ),
     ("musl", musl::prepare, musl::checks),
+    ("musl-tests", musl_tests::prepare, musl_tests::checks),
     ("arm64", arm64::prepare, arm64::checks),
     ("macos", macos::prepare, macos::checks),
 ];
