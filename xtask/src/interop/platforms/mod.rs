@@ -12,6 +12,7 @@ mod musl_tests;
 mod tools;
 mod windows;
 mod windows_packages;
+mod windows_tests;
 mod wine;
 
 use std::env;
@@ -32,6 +33,11 @@ const SUBJECTS: &[Subject] = &[
         "windows-packages",
         windows_packages::prepare,
         windows_packages::checks,
+    ),
+    (
+        "windows-tests",
+        windows_tests::prepare,
+        windows_tests::checks,
     ),
     ("musl", musl::prepare, musl::checks),
     ("musl-tests", musl_tests::prepare, musl_tests::checks),
