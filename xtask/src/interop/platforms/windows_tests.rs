@@ -22,6 +22,8 @@ pub fn checks() -> Vec<Check> {
 fn run(name: &str) -> Result<()> {
     let checkout = workspace::path("");
     let mut tests = wine::command(built::tests(Win32X64, name)?, &checkout)?;
+    // Most tests wait for a process to start.
+    tests.arg("--test-threads=4");
     // Otherwise insta asks Cargo, which is no Windows program here.
     tests
         .env("INSTA_WORKSPACE_ROOT", wine::path(&checkout))

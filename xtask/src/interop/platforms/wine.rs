@@ -16,7 +16,11 @@ use crate::cross::debian::{Archive, DEBIAN_13};
 use crate::workspace::run;
 use crate::{cross, workspace};
 
-const PACKAGES: [&str; 3] = ["wine64", "dash", "coreutils"];
+/// The folder among the installs.
+const ROOT: &str = "wine-root";
+
+/// Without the UTF-8 locale in `libc-bin`, Wine cannot make a file whose name is not ASCII.
+const PACKAGES: [&str; 4] = ["wine64", "dash", "coreutils", "libc-bin"];
 
 /// The output goes through files. Windows Node cannot write to a Unix pipe, and a process that
 /// outlives the program would hold a pipe open.
@@ -27,7 +31,7 @@ cat "$out"; cat "$err" >&2; rm "$out" "$err"
 exit $status"#;
 
 pub fn install() -> Result<()> {
-    cross::installed("wine", &PACKAGES.join(" "), |root| {
+    cross::installed(ROOT, &PACKAGES.join(" "), |root| {
         fs::create_dir_all(root.join("etc"))?;
         for name in ["bin", "sbin", "lib", "lib64"] {
             fs::create_dir_all(root.join("usr").join(name))?;
@@ -62,7 +66,7 @@ pub fn command(program: impl AsRef<OsStr>, dir: &Path) -> Result<Command> {
         .args(["--user", "--mount", "--preserve-credentials", "--target"])
         .arg(server()?.to_string())
         .arg("chroot")
-        .arg(cross::path("wine")?)
+        .arg(cross::path(ROOT)?)
         .args(["/usr/bin/env", "-C"])
         .arg(dir)
         .args(["/bin/sh", "-c", RUN, "sh"])
@@ -108,7 +112,7 @@ fn server() -> Result<u32> {
     start
         .args(["--user", "--map-root-user", "--mount"])
         .args(["sh", "-c", include_str!("wine.sh"), "sh"])
-        .arg(cross::path("wine")?)
+        .arg(cross::path(ROOT)?)
         .args(visible_folders()?)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
