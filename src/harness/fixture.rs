@@ -1,6 +1,5 @@
 //! A fake in a temporary folder, with its spending guard. Every launcher sets one up.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,9 +20,9 @@ use crate::util::home::ScratchHome;
 pub(crate) struct Fixture {
     /// Before `dir`, so that its HOME is dropped while the folder is still there.
     pub guard: Guard,
+    /// Before `dir` too, as Windows may refuse to remove a folder that holds an open file.
+    _ownership: store::Ownership,
     dir: TempDir,
-    /// After `dir`, so that it is dropped later.
-    _ownership: File,
 }
 
 impl Fixture {

@@ -19,7 +19,7 @@ use std::{fs, io};
 
 pub(crate) use history::History;
 pub(crate) use meta::{End, Handshake, RecordedAnswer, RunKind, RunMeta, StrategyKind, TurnMeta};
-pub(crate) use owner::own;
+pub(crate) use owner::{Ownership, own};
 use serde::{Deserialize, Serialize};
 pub(crate) use tape::Recordings;
 

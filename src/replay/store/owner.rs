@@ -3,8 +3,8 @@
 //! The launcher locks a file, and the kernel drops the lock when it dies. A launcher that ends
 //! normally removes the file first.
 
-use std::fs::File;
-use std::path::Path;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::{io, thread};
 
 use super::StateDir;
@@ -12,10 +12,24 @@ use crate::sys::Exit;
 
 const FILE: &str = "owner";
 
-/// Makes this process the owner of the shim in `dir` while the file is open.
-pub(crate) fn own(dir: &Path) -> io::Result<File> {
-    let file = File::create(StateDir::in_folder(dir).file(FILE))?;
-    file.lock().map(|()| file)
+/// This process owns a shim until this is dropped.
+pub(crate) struct Ownership {
+    path: PathBuf,
+    _lock: File,
+}
+
+/// Makes this process the owner of the shim in `dir`.
+pub(crate) fn own(dir: &Path) -> io::Result<Ownership> {
+    let path = StateDir::in_folder(dir).file(FILE);
+    let file = File::create(&path)?;
+    file.lock()?;
+    Ok(Ownership { path, _lock: file })
+}
+
+impl Drop for Ownership {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 impl StateDir {
