@@ -42,7 +42,11 @@ impl Guard {
     pub(crate) fn start_in(home: ScratchHome) -> io::Result<Self> {
         let first_request = Arc::default();
         let server = LoopbackServer::start(refuse_everything(Arc::clone(&first_request)))?;
-        let config = json!({ "env": variables_for_a_stray_cli(&server) }).to_string();
+        let mut variables = variables_for_a_stray_cli(&server);
+        // On Windows the usual temporary folder is in the user's profile.
+        let temp = home.path().join(CONFIG_FOLDER);
+        variables.insert("CLAUDE_CODE_TMPDIR", temp.to_string_lossy().into());
+        let config = json!({ "env": variables }).to_string();
         fs::write(home.path().join(CONFIG_FILE), &config)?;
         fs::write(home.path().join(CONFIG_FOLDER).join(CONFIG_FILE), &config)?;
         Ok(Guard {

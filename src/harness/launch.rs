@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::protocol::environment::BIN_VARIABLE;
 use crate::replay::SHIM_NAME;
-use crate::sys::{Exit, Forwarder, program_command, search_path, variable_name};
+use crate::sys::{Exit, Forwarder, folders_for_path, program_command, search_path, variable_name};
 
 /// The command that `words` spell.
 pub fn host_command(words: &[OsString]) -> Result<Command> {
@@ -40,7 +40,7 @@ pub fn put_shim_first(command: &mut Command, dir: &Path) -> Result<()> {
         Some((_, Some(path))) => env::split_paths(path).collect(),
         _ => search_path(),
     };
-    let path = env::join_paths([dir.to_owned()].into_iter().chain(rest));
+    let path = env::join_paths(folders_for_path(dir)?.into_iter().chain(rest));
     command.env(
         "PATH",
         path.with_context(|| format!("{} cannot go on PATH", dir.display()))?,

@@ -67,15 +67,11 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
     let settings: Settings = serde_json::from_slice(&fs::read(dir.join(SETTINGS_FILE))?)?;
     let (mut command, pin) = settings.command(args)?;
     // A wrapper script that looks for `claude` on PATH must find the real one, not us again.
-    if settings.offline.is_none() && search_path().iter().any(|entry| same_folder(entry, dir)) {
-        command.env(
-            "PATH",
-            env::join_paths(
-                search_path()
-                    .iter()
-                    .filter(|entry| !same_folder(entry, dir)),
-            )?,
-        );
+    let (own, others): (Vec<_>, Vec<_>) = search_path()
+        .into_iter()
+        .partition(|entry| is_within(entry, dir));
+    if settings.offline.is_none() && !own.is_empty() {
+        command.env("PATH", env::join_paths(others)?);
     }
     let argv: Vec<String> = args
         .iter()
@@ -166,8 +162,9 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
     Ok(exit)
 }
 
-fn same_folder(a: &Path, b: &Path) -> bool {
-    sys::canonicalize(a).is_ok_and(|a| a == b)
+/// `dir` has no links in its path.
+fn is_within(folder: &Path, dir: &Path) -> bool {
+    sys::canonicalize(folder).is_ok_and(|folder| folder.starts_with(dir))
 }
 
 /// Each chunk is reported before it is passed on, so that a cause is recorded before its effect.

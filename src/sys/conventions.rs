@@ -1,8 +1,9 @@
 //! What each system calls its variables, and where it keeps things.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
 
 /// The variable in which programs, and the CLI too, look for the home folder.
 pub const HOME_VARIABLE: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
@@ -56,7 +57,7 @@ pub fn system_path() -> OsString {
     if !cfg!(windows) {
         return "/usr/bin:/bin".into();
     }
-    let root = env::var("SYSTEMROOT").unwrap_or_else(|_| r"C:\Windows".into());
+    let root = system_root();
     format!(r"{root}\System32;{root};{root}\System32\WindowsPowerShell\v1.0").into()
 }
 
@@ -71,4 +72,46 @@ pub fn user_cache() -> Option<PathBuf> {
         Some(folder) if !folder.is_empty() => Some(folder.into()),
         _ => Some(env::home_dir()?.join(usual)),
     }
+}
+
+/// The settings that an administrator has put into the registry, each as its key and its JSON.
+pub fn settings_in_registry() -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    if !cfg!(windows) {
+        return found;
+    }
+    for hive in ["HKLM", "HKCU"] {
+        let key = format!(r"{hive}\SOFTWARE\Policies\ClaudeCode");
+        // The CLI asks the same program.
+        let mut query = Command::new(format!(r"{}\System32\reg.exe", system_root()));
+        let Ok(answer) = query.args(["query", &key, "/v", "Settings"]).output() else {
+            continue;
+        };
+        let text = String::from_utf8_lossy(&answer.stdout);
+        if let Some(start) = text.find('{') {
+            found.push((key, text[start..].to_owned()));
+        }
+    }
+    found
+}
+
+/// The folders to put on PATH so that the `claude` in `dir` is found by each of its usual names.
+///
+/// A host on Windows may ask for `claude.cmd`, which npm installs. Ours has a folder of its own
+/// after `dir`, so that a search for the bare name always finds the program first.
+pub fn folders_for_path(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    if !cfg!(windows) {
+        return Ok(vec![dir.into()]);
+    }
+    let scripts = dir.join("cmd");
+    let script = scripts.join("claude.cmd");
+    if !script.exists() {
+        fs::create_dir_all(&scripts)?;
+        fs::write(script, "@\"%~dp0\\..\\claude.exe\" %*\r\n")?;
+    }
+    Ok(vec![dir.into(), scripts])
+}
+
+fn system_root() -> String {
+    env::var("SYSTEMROOT").unwrap_or_else(|_| r"C:\Windows".into())
 }

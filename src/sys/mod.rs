@@ -31,8 +31,8 @@ use windows as platform;
 compile_error!("only the decoder works on this platform: set `default-features = false`");
 
 pub use conventions::{
-    HOME_VARIABLE, TEMP_VARIABLES, home_variables, system_path, system_variables, user_cache,
-    variable_name,
+    HOME_VARIABLE, TEMP_VARIABLES, folders_for_path, home_variables, settings_in_registry,
+    system_path, system_variables, user_cache, variable_name,
 };
 pub use dunce::canonicalize;
 pub use exit::Exit;

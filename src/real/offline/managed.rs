@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::pin::{parse_settings, redirects};
+use crate::sys;
 
 const FOLDERS: [&str; 3] = [
     "/etc/claude-code",
@@ -15,11 +16,14 @@ const FOLDERS: [&str; 3] = [
 
 /// Fails if this machine's managed settings choose a credential or an endpoint.
 pub(super) fn refuse_redirection() -> Result<()> {
+    let mut sources = sys::settings_in_registry();
     for file in FOLDERS.into_iter().flat_map(files_in) {
-        let Some(settings) = fs::read_to_string(&file)
-            .ok()
-            .and_then(|text| parse_settings(&text))
-        else {
+        if let Ok(text) = fs::read_to_string(&file) {
+            sources.push((file.display().to_string(), text));
+        }
+    }
+    for (place, text) in sources {
+        let Some(settings) = parse_settings(&text) else {
             continue;
         };
         let variables = settings
@@ -29,10 +33,7 @@ pub(super) fn refuse_redirection() -> Result<()> {
             .flatten();
         let mut names = settings.keys().chain(variables.map(|(name, _)| name));
         if let Some(name) = names.find(|name| redirects(name)) {
-            bail!(
-                "{} sets {name}, which could take an offline run to a real API",
-                file.display()
-            );
+            bail!("{place} sets {name}, which could take an offline run to a real API");
         }
     }
     Ok(())
