@@ -110,7 +110,7 @@ impl RealCli {
     pub fn default_for(script: Option<&Script>) -> Option<Self> {
         match script {
             Some(_) => Some(RealCli::Release(crate::versions::PINNED)),
-            None => sys::find_program(SHIM_NAME).map(RealCli::Path),
+            None => sys::find_program("claude").map(RealCli::Path),
         }
     }
 
@@ -119,12 +119,17 @@ impl RealCli {
         match self {
             RealCli::Release(version) => download::fetch(version),
             RealCli::Path(path) => {
+                // An npm shim on Windows takes no argument with a line break, but its program does.
+                let command = sys::program_command(std::path::absolute(path)?.as_os_str(), None);
                 ensure!(
-                    crate::sys::is_runnable(path),
+                    sys::is_runnable(command.get_program().as_ref()),
                     "{} is not an executable file",
                     path.display()
                 );
-                Ok(vec![std::path::absolute(path)?.into()])
+                let words = [command.get_program()]
+                    .into_iter()
+                    .chain(command.get_args());
+                Ok(words.map(OsString::from).collect())
             }
         }
     }
