@@ -20,8 +20,8 @@ const REDIRECTIONS: [&str; 7] = [
     "GIT_CONFIG",
 ];
 
-/// How many paths go on one command line.
-const PATHS_AT_ONCE: usize = 200;
+/// How many paths go on one command line, which on Windows holds 32,767 characters.
+const PATHS_AT_ONCE: usize = 100;
 
 pub const FILE_MODE: u32 = 0o100644;
 pub const PROGRAM_MODE: u32 = 0o100755;
