@@ -12,7 +12,7 @@ use crate::redact::placeholder::{CWD, Folder, HOME};
 use crate::util::splice::Splice;
 
 /// A home folder where its system usually has it, as it stands in JSON text.
-const USUAL_HOME: &str = r#"^(?:(?:/var|/mnt/[a-z]|/[a-z])?/(?:home|Users)/[^\s/\\"'`:,;()<>*$]*[A-Za-z0-9]|[A-Za-z]:(?:\\+|/)Users(?:\\+|/)[^/\\"'`:,;<>*]+)"#;
+const USUAL_HOME: &str = r#"^(?:(?:/var|/mnt/[a-z]|/[a-z])?/(?:home|Users)/[^\s/\\"'`:,;()<>*$]*[A-Za-z0-9]|[A-Za-z]:(?:\\+|/)[Uu]sers(?:\\+|/)[^/\\"'`:,;<>*]+)"#;
 
 /// How far before `home` or `Users` such a path may start.
 const LONGEST_ROOT: usize = "/mnt/c/".len();
@@ -46,8 +46,9 @@ pub(super) fn learn_homes<'t>(
         }
         homes.extend(homes_of_config(init, &cwd));
     }
-    if homes.is_empty() {
-        homes = homes_in(text, &usual);
+    // The long name cannot be told from a short one, such as `RUNNER~1` in a temporary folder.
+    if homes.iter().all(|home| home.contains('~')) {
+        homes.extend(homes_in(text, &usual));
     }
     let own = std::env::home_dir().map(|home| home.to_string_lossy().into_owned());
     for home in homes.iter().take(MOST_HOMES).chain(&own) {
@@ -78,6 +79,7 @@ fn homes_in(text: &str, usual: &Regex) -> BTreeSet<String> {
     for (at, _) in text
         .match_indices("/home/")
         .chain(text.match_indices("Users"))
+        .chain(text.match_indices("users"))
     {
         let mut starts = at.saturating_sub(LONGEST_ROOT)..=at;
         let found = starts.find_map(|start| {

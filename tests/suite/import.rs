@@ -209,6 +209,12 @@ fn the_other_machine_is_redacted() {
             "/c/Users/jo.doe/app",
         ),
         (r"D:\app", r"C:\Users\jo.doe", "C:/Users/jo.doe/x"),
+        (
+            r"c:\users\JO~1.DOE\app",
+            r"C:\Users\jo.doe",
+            "file:///c%3A/users/jo.doe",
+        ),
+        (r"\\srv\jo.doe\app", r"C:\Users\jo.doe", "//SRV/jo.doe/app"),
     ] {
         let account =
             json!({"account": {"email": "jo@corp.example", "organization": "Jo Corp Ltd"}});
