@@ -234,3 +234,23 @@ fn is_inside(path: &str) -> bool {
             .split(['/', '\\'])
             .all(|part| part == "." || !part.starts_with('.'))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::is_inside;
+
+    #[test]
+    fn a_path_of_windows_can_leave_the_scratch_folder_too() {
+        for path in [
+            r"C:\a",
+            "c:a",
+            r"\a",
+            r"\\server\a",
+            r"a\..\..\b",
+            r"a\.claude\b",
+        ] {
+            assert!(!is_inside(path), "{path}");
+        }
+        assert!(is_inside(r"src\a.rs"));
+    }
+}
