@@ -1,5 +1,6 @@
 //! All tests that need only Rust. `cargo xtask interop` has those with a real release or client.
 
+mod across_systems;
 mod agent;
 mod all_releases;
 mod api;
