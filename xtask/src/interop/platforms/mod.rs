@@ -9,6 +9,7 @@ mod conform;
 mod macos;
 mod musl;
 mod musl_tests;
+mod recording;
 mod tools;
 mod windows;
 mod windows_packages;
@@ -43,6 +44,7 @@ const SUBJECTS: &[Subject] = &[
     ("musl-tests", musl_tests::prepare, musl_tests::checks),
     ("arm64", arm64::prepare, arm64::checks),
     ("macos", macos::prepare, macos::checks),
+    ("recording", recording::prepare, recording::checks),
 ];
 
 /// Arguments with which an installed `claude-cassette` prints "Hello!".
