@@ -23,6 +23,7 @@ interface Bun {
   $: { ShellPromise: { prototype: { env(variables?: Environment): unknown } } };
 }
 
+const THIS_FILE = fileURLToPath(import.meta.url);
 const require = createRequire(import.meta.url);
 const globals = globalThis as unknown as { Bun?: Bun; Worker: WorkerClass };
 
@@ -40,15 +41,14 @@ const KEEPS_A_SPAWNER = [
   /(\*|\*\s*as\s+\w+|import\s+\w+)\s*from\s*["']bun["']/,
 ];
 
-/** The files that may have run before this one. */
-const earlierFiles: string[] = [];
+/** The files that may have run before this one. Without a preload, Bun does not tell which those are. */
+let earlierFiles: string[] | undefined;
 
-if (globals.Bun) {
-  earlierFiles.push(...Object.keys(require.cache));
-  // A file is listed only when it has run to its end.
-  const loadsUsLate = /\bimport\s*\(\s*["']claude-cassette["']/.test(sourceOf(globals.Bun.main));
-  if (loadsUsLate) earlierFiles.push(globals.Bun.main);
-  followProcessEnv(globals.Bun);
+if (globals.Bun) followProcessEnv(globals.Bun);
+
+/** Notes that the files which are not yet loaded come after this one. */
+export function setPreloaded(): void {
+  earlierFiles ??= loadedFiles();
 }
 
 export const isBun = globals.Bun !== undefined;
@@ -63,18 +63,25 @@ export async function checkBun(): Promise<void> {
         `Use Bun ${MINIMUM_VERSION} or later.`,
     );
   }
+  earlierFiles ??= [bun.main, ...loadedFiles()];
   const file = earlierFiles.find(keepsASpawner);
-  if (file) throw loadedTooEarly(file);
-  earlierFiles.length = 0;
+  if (file) throw needsPreload(`${file} keeps a function of Bun's that starts programs`);
+  earlierFiles = [];
   // Bun 1.4 does not update a built-in module that has been imported.
   const imported = await import("node:worker_threads");
-  if (imported.Worker !== require("node:worker_threads").Worker) throw loadedTooEarly("node:worker_threads");
+  if (imported.Worker !== require("node:worker_threads").Worker) {
+    throw needsPreload("node:worker_threads has been imported");
+  }
 }
 
-function loadedTooEarly(module: string): Error {
+function loadedFiles(): string[] {
+  return Object.keys(require.cache).filter((file) => file !== THIS_FILE);
+}
+
+function needsPreload(reason: string): Error {
   return new Error(
-    `claude-cassette: ${module} was loaded before claude-cassette, so Bun.spawn could start the real \`claude\`. ` +
-      `Put this in bunfig.toml:\n[test]\npreload = ["claude-cassette"]`,
+    `claude-cassette: ${reason}, so the real \`claude\` could be started. Put this in bunfig.toml, ` +
+      `before any other preload:\n[test]\npreload = ["claude-cassette/preload"]`,
   );
 }
 
@@ -135,7 +142,7 @@ function spawnWithEnvironment(spawn: Spawn): Spawn {
 function loadingThisModule(Original: WorkerClass): WorkerClass {
   return class Worker extends Original {
     constructor(file: unknown, options?: WorkerOptions) {
-      const preload = [fileURLToPath(import.meta.url), options?.preload ?? []].flat();
+      const preload = [THIS_FILE, options?.preload ?? []].flat();
       super(file, isFaking() ? { ...options, preload } : options);
     }
   };
