@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use claude_cassette::__internal::sys;
 
-use crate::workspace::run;
+use crate::workspace::{output, run};
 
 /// Runs `install` unless a stamp in `folder` says that it has run with the same `pins`.
 pub fn once(
@@ -52,6 +52,21 @@ pub fn python_program(environment: &Path, name: &str) -> PathBuf {
 pub fn npm() -> Result<Command> {
     let npm = sys::find_program("npm").context("`npm` is not on PATH")?;
     Ok(Command::new(npm))
+}
+
+/// Puts the files of one npm package into `folder`, with no dependency and no script run.
+pub fn unpack_from_npm(package: &str, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let scratch = tempfile::tempdir()?;
+    let tarball = output(
+        npm()?
+            .args(["pack", "--silent", "--cache=npm-cache", package])
+            .current_dir(scratch.path()),
+    )?;
+    run(Command::new("tar")
+        .args(["-xz", "--no-same-owner", "--strip-components=1", "-f"])
+        .arg(scratch.path().join(tarball.trim()))
+        .current_dir(folder))
 }
 
 /// A command that installs its arguments from conda-forge into `prefix`.

@@ -32,8 +32,18 @@ pub fn checks(_quick: bool) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-/// Runs the page's Python blocks that have a title, as one file.
 fn run_page(page: &str, release: &str) -> Result<()> {
+    let source = python_tests_in(page)?;
+    let tests = source.matches("def test_").count();
+    ensure!(tests > 0, "{page} has no test");
+    let dir = scratch()?;
+    fs::write(dir.path().join("test_page.py"), source)?;
+    let passed = format!("{tests} passed");
+    expect(pytest(dir.path())?.env(REAL, release), 0, &[&passed]).map(drop)
+}
+
+/// The page's Python blocks that have a title, as one file.
+pub fn python_tests_in(page: &str) -> Result<String> {
     let text = fs::read_to_string(workspace::path(page))?;
     let mut source = String::new();
     for block in text.split("```").skip(1).step_by(2) {
@@ -43,12 +53,7 @@ fn run_page(page: &str, release: &str) -> Result<()> {
             source += code;
         }
     }
-    let tests = source.matches("def test_").count();
-    ensure!(tests > 0, "{page} has no test");
-    let dir = scratch()?;
-    fs::write(dir.path().join("test_page.py"), source)?;
-    let passed = format!("{tests} passed");
-    expect(pytest(dir.path())?.env(REAL, release), 0, &[&passed]).map(drop)
+    Ok(source)
 }
 
 /// pytest in `dir`, with the checkout's plugin and program.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::super::NEWEST;
 use super::wine;
 use crate::platform::Platform;
-use crate::workspace::{output, run};
+use crate::workspace::run;
 use crate::{cross, install, workspace};
 
 const PYTHON: &str = "python=3.12.14";
@@ -72,18 +72,7 @@ pub fn node() -> Result<PathBuf> {
 pub fn install_claude() -> Result<()> {
     let package = format!("@anthropic-ai/claude-code-win32-x64@{NEWEST}");
     cross::installed("windows-cache", &package, |cache| {
-        let folder = cache.join("releases").join(NEWEST);
-        fs::create_dir_all(&folder)?;
-        let scratch = tempfile::tempdir()?;
-        let tarball = output(
-            Command::new("npm")
-                .args(["pack", "--silent", "--cache=npm-cache", &package])
-                .current_dir(scratch.path()),
-        )?;
-        run(Command::new("tar")
-            .args(["-xz", "--no-same-owner", "--strip-components=1", "-f"])
-            .arg(scratch.path().join(tarball.trim()))
-            .current_dir(folder))
+        install::unpack_from_npm(&package, &cache.join("releases").join(NEWEST))
     })
     .map(drop)
 }

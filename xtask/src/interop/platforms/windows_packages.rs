@@ -1,6 +1,7 @@
 //! The wheel and the npm package for Windows, installed by Windows' own pip and npm.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -25,20 +26,8 @@ pub fn checks() -> Vec<Check> {
 fn wheel() -> Result<()> {
     let scratch = scratch()?;
     let dir = scratch.path();
-    let mut venv = wine::command(windows::python()?, dir)?;
-    venv.args([
-        "-m",
-        "venv",
-        "--system-site-packages",
-        "--without-pip",
-        "env",
-    ]);
-    expect(&mut venv, 0, &[])?;
+    install_wheel(dir)?;
     let installed = |name: &str| wine::command(dir.join("env/Scripts").join(name), dir);
-    let mut pip = installed("python.exe")?;
-    pip.args(["-m", "pip", "install", "--no-index"])
-        .arg(wine::path(&built::wheel(Win32X64)?));
-    expect(&mut pip, 0, &["Successfully installed"])?;
 
     expect(
         installed("fake-claude.exe")?.args(["-p", "hi"]),
@@ -51,6 +40,23 @@ fn wheel() -> Result<()> {
         &["Hello!"],
     )
     .map(drop)
+}
+
+/// Makes the Python environment `env` in `dir`, with the wheel, pytest and the SDK.
+pub fn install_wheel(dir: &Path) -> Result<()> {
+    let mut venv = wine::command(windows::python()?, dir)?;
+    venv.args([
+        "-m",
+        "venv",
+        "--system-site-packages",
+        "--without-pip",
+        "env",
+    ]);
+    expect(&mut venv, 0, &[])?;
+    let mut pip = wine::command(dir.join("env/Scripts/python.exe"), dir)?;
+    pip.args(["-m", "pip", "install", "--no-index"])
+        .arg(wine::path(&built::wheel(Win32X64)?));
+    expect(&mut pip, 0, &["Successfully installed"]).map(drop)
 }
 
 fn npm_package() -> Result<()> {
