@@ -1,6 +1,6 @@
 //! Accepts the taps' connections, and gives each a thread that writes its run.
 
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle, Scope};
 use std::time::{Duration, Instant};
@@ -35,8 +35,9 @@ impl Collector {
     }
 
     /// Waits for the runs.
-    pub fn finish(self) -> Shared {
-        drop(self.stop);
+    pub fn finish(mut self) -> Shared {
+        // Closing is not enough on macOS, where another test's child may have inherited the pipe.
+        let _ = self.stop.write_all(&[0]);
         crate::util::parallel::joined(self.thread.join())
     }
 }

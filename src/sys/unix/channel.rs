@@ -46,7 +46,7 @@ impl Listener {
         &self.address
     }
 
-    /// Waits for a connection. Returns `None` once `stopped` has ended and nobody is waiting.
+    /// Waits for a connection. Returns `None` once `stopped` is readable and nobody is waiting.
     pub fn accept_until(&self, stopped: &PipeReader) -> io::Result<Option<Connection>> {
         let [is_waiting, _] = wait_readable([&self.socket, stopped], None)?;
         if !is_waiting {
