@@ -6,6 +6,7 @@
 mod arm64;
 mod built;
 mod conform;
+mod imitated_macos;
 mod macos;
 mod musl;
 mod musl_tests;
@@ -45,6 +46,11 @@ const SUBJECTS: &[Subject] = &[
     ("arm64", arm64::prepare, arm64::checks),
     ("macos", macos::prepare, macos::checks),
     ("recording", recording::prepare, recording::checks),
+    (
+        "imitated-macos",
+        imitated_macos::prepare,
+        imitated_macos::checks,
+    ),
 ];
 
 /// Arguments with which an installed `claude-cassette` prints "Hello!".
