@@ -1,4 +1,4 @@
-// Every way to start a program under Bun. The run has a decoy `claude` on PATH, and a key.
+// Every way to start a program under Bun. The run has the preload, a decoy `claude` on PATH and a key.
 
 import { $, spawn, spawnSync, which } from "bun";
 import { expect, onTestFinished, test } from "bun:test";

@@ -5,11 +5,13 @@
 
 mod arm64;
 mod built;
+mod bun;
 mod conform;
 mod imitated_macos;
 mod macos;
 mod musl;
 mod musl_tests;
+mod node_project;
 mod recording;
 mod tools;
 mod windows;
@@ -51,6 +53,8 @@ const SUBJECTS: &[Subject] = &[
         imitated_macos::prepare,
         imitated_macos::checks,
     ),
+    ("node", node_project::prepare, node_project::checks),
+    ("bun", bun::prepare, bun::checks),
 ];
 
 /// Arguments with which an installed `claude-cassette` prints "Hello!".
