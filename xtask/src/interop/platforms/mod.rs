@@ -15,6 +15,7 @@ mod node_project;
 mod recording;
 mod tools;
 mod windows;
+mod windows_helpers;
 mod windows_packages;
 mod windows_tests;
 mod wine;
@@ -55,6 +56,11 @@ const SUBJECTS: &[Subject] = &[
     ),
     ("node", node_project::prepare, node_project::checks),
     ("bun", bun::prepare, bun::checks),
+    (
+        "windows-helpers",
+        windows_packages::prepare,
+        windows_helpers::checks,
+    ),
 ];
 
 /// Arguments with which an installed `claude-cassette` prints "Hello!".
