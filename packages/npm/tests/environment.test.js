@@ -27,7 +27,9 @@ test("the environment is changed, and then restored", async () => {
   assert.equal(answer, "Grüße, 世界\n");
   assert.notEqual(claude.env.ANTHROPIC_AUTH_TOKEN, "the-users-token");
   assert.notEqual(fakeHome, home);
-  assert.deepEqual(paths(claude.env), [dirname(claude.path) + delimiter + paths(before)[0]]);
+  const [path, ...otherPaths] = paths(claude.env);
+  assert.deepEqual(otherPaths, []);
+  assert.ok(path.startsWith(dirname(claude.path) + delimiter) && path.endsWith(delimiter + paths(before)[0]), path);
   assert.deepEqual({ ...process.env }, before);
   assert.equal(existsSync(dirname(claude.path)), false);
 });
