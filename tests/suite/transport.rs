@@ -317,7 +317,8 @@ fn a_schema_and_servers_too_long_for_arguments_go_another_way() {
     assert_eq!(verdict.outcome, Outcome::Completed, "{:?}", verdict.error);
     assert!(verdict.structured_output.is_some());
 
-    let call = claude.calls().pop().unwrap();
+    let calls = claude.calls();
+    let call = calls.iter().find(|call| !call.turns.is_empty()).unwrap();
     assert!(call.stdin.contains(r#""jsonSchema":{"#));
     let file = call.argv[0].strip_prefix("--mcp-config=").unwrap();
     assert!(std::fs::read_to_string(file).unwrap().contains(&long));
@@ -327,11 +328,14 @@ fn a_schema_and_servers_too_long_for_arguments_go_another_way() {
 
 #[test]
 fn other_arguments_that_are_too_long_are_named_as_the_cause() {
-    let claude = Fake::playing([""; 0]).start();
+    let transport = Transport::new(Config {
+        program: "/no/claude".into(),
+        ..Config::default()
+    });
     let options = Options {
         extra_args: vec!["x".repeat(200_000)],
         ..Options::default()
     };
-    let verdict = runtime().block_on(transport(&claude).ask(options, "hi"));
+    let verdict = runtime().block_on(transport.ask(options, "hi"));
     assert!(verdict.error.unwrap().contains("argument list too long"));
 }
