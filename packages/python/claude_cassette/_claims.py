@@ -54,8 +54,8 @@ def _lock(file: TextIO) -> None:
             try:
                 return msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
             except OSError as error:
-                # Each call gives up after ten seconds.
-                if error.errno != errno.EDEADLOCK:
+                # Each call gives up after ten seconds, with EDEADLOCK, or under Wine with no code.
+                if error.errno not in (errno.EDEADLOCK, 0):
                     raise
     else:
         import fcntl

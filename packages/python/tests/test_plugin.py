@@ -125,7 +125,8 @@ def test_a_shared_cassette_is_recorded_once(project, workers, prompts, failures)
 def test_a(prompt): ask(prompt)
 """
     result = run(project, source, "--claude-record-mode=rewrite", workers)
-    assert result.parseoutcomes().get("failed", 0) == failures
+    # The test that fails is also told at teardown that its call matched nothing.
+    result.assert_outcomes(passed=2 - failures, failed=failures, errors=failures)
     assert len(keys(project)) == 1
 
 
