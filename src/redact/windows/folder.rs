@@ -169,8 +169,9 @@ fn drive_root(text: &str, names: Range<usize>, drive: char) -> Option<(usize, No
 /// The same for a share. `start` is where the separator before the server's name starts.
 fn share_root(text: &str, start: usize) -> Option<(usize, Notation)> {
     let (before, names) = text.split_at(start);
-    if let Some(before) = strip_ending(before, "UNC") {
-        return Some((without_long_prefix(before).len(), Notation::Native));
+    if let Some(with_prefix) = strip_ending(before, "UNC") {
+        let before = without_long_prefix(with_prefix);
+        return (before != with_prefix).then_some((before.len(), Notation::Native));
     }
     if before.ends_with("file:/") {
         return Some((start + 1, Notation::Url));

@@ -3,6 +3,9 @@
 /// How far back the start of a string or of its list is looked for.
 const LOOK_BACK: usize = 1 << 10;
 
+/// Each layer doubles the backslashes, and a stranger may have written the cassette.
+const DEEPEST: usize = 4;
+
 /// In how many layers of JSON the string stands that is open at the end of `before`.
 ///
 /// It is 0 for a quotation in prose. A string counts as JSON if it is the value of a member or an
@@ -19,7 +22,7 @@ pub(in crate::redact) fn depth_of_open_string(before: &str) -> usize {
     if has_line_break || !precedes_a_value(outside, quote) {
         return 0;
     }
-    quote.len().ilog2() as usize + 1
+    (quote.len().ilog2() as usize + 1).min(DEEPEST)
 }
 
 fn precedes_a_value(mut before: &str, quote: &str) -> bool {

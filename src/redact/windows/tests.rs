@@ -135,6 +135,7 @@ fn another_folder_stays() {
         r"C:\Users\ann.old",
         r"D:\Users\ann",
         "src/c/Users/ann",
+        r"func\files\people\alee",
         "https://files/people/alee",
         r"C:\keys\release\signing",
     ] {
@@ -231,4 +232,11 @@ fn a_path_may_be_split_across_deltas_anywhere() {
             }
         }
     }
+}
+
+#[test]
+fn a_cassette_cannot_make_a_path_grow_without_bound() {
+    let quote = format!("{}\"", "\\".repeat(255));
+    let text = format!("{quote}:{quote}<cassette:cwd>");
+    assert!(on_windows().in_file(text.as_bytes()).len() < text.len() + 100);
 }
