@@ -1,7 +1,6 @@
 //! The npm helper under `bun test`. Each run has a key, and a decoy in the place of the real `claude`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -136,7 +135,7 @@ impl Project {
         }
         let decoy = project.path("decoy/claude");
         fs::write(&decoy, DECOY)?;
-        fs::set_permissions(decoy, fs::Permissions::from_mode(0o755))?;
+        workspace::run(Command::new("chmod").arg("+x").arg(decoy))?;
         Ok(project)
     }
 

@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use claude_cassette::__internal::protocol::script::Script;
 use claude_cassette::__internal::real::mock_api::MockApi;
+use claude_cassette::__internal::sys;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -210,7 +211,7 @@ fn live_recording() -> Result<()> {
     machine.write("npm/claude.cmd", NPM_SHIM)?;
     let folder = machine.path("npm/node_modules/@anthropic-ai/claude-code/bin");
     fs::create_dir_all(&folder)?;
-    std::os::unix::fs::symlink(windows::claude()?, folder.join("claude.exe"))?;
+    sys::symlink(windows::claude()?, folder.join("claude.exe"))?;
     let mut record = machine.command(&windows::program()?)?;
     record
         .env("WINEPATH", wine::path(&machine.path("npm")))
