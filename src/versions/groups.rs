@@ -14,7 +14,10 @@ pub struct Groups {
 impl Groups {
     /// The groups that are compiled into the program.
     pub fn embedded() -> Result<Self, toml::de::Error> {
-        toml::from_str(include_str!("../../releases/probes.toml"))
+        // A transport reads this at its start, and the tables after the groups are far longer.
+        let file = include_str!("../../releases/probes.toml");
+        let end = file.find("\n[shown]").unwrap_or(file.len());
+        toml::from_str(&file[..end])
     }
 
     /// `names` with each group replaced by its facts.
