@@ -3,6 +3,8 @@
 //! The files in this folder are portable. They build on `platform`, which is `unix/` or `windows/`.
 //! Both export the names below.
 
+#[cfg(all(feature = "cli", target_env = "musl"))]
+mod allocator;
 mod conventions;
 mod exit;
 mod folders;
@@ -30,6 +32,8 @@ use windows as platform;
 #[cfg(not(any(unix, windows)))]
 compile_error!("only the decoder works on this platform: set `default-features = false`");
 
+#[cfg(all(feature = "cli", target_env = "musl"))]
+pub use allocator::Allocator;
 pub use conventions::{
     HOME_VARIABLE, TEMP_VARIABLES, folders_for_path, home_variables, settings_in_registry,
     system_path, system_variables, user_cache, variable_name,
