@@ -1,19 +1,57 @@
 //! Times the Rust libraries for `cargo xtask bench`, which is itself built without optimisation.
 //!
-//! It takes a captured stream, and prints the decoder's MB/s and three times in milliseconds.
+//! Given `helper`, it prints the milliseconds of four tests. Given a captured stream, it prints the
+//! decoder's MB/s and the milliseconds of two turns.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use claude_cassette::decode::{Decoder, Outcome};
-use claude_cassette::testing::Fake;
+use claude_cassette::testing::{Fake, Tool};
 use claude_cassette::transport::{Config, Options, Transport};
+use serde_json::json;
 
 claude_cassette::enable_fake!();
 
 fn main() -> Result<()> {
-    let stream = std::fs::read(std::env::args().nth(1).context("name a captured stream")?)?;
+    let figures = match std::env::args().nth(1).context("name what to time")? {
+        word if word == "helper" => helper()?,
+        path => decoder_and_transport(&std::fs::read(path)?)?,
+    };
+    println!("{figures:?}");
+    Ok(())
+}
+
+fn helper() -> Result<Vec<f64>> {
+    let script = |replies| {
+        let read = || Tool::new("Read", json!({"file_path": "notes.txt"}));
+        let reading = (2..replies).fold(Fake::replying(read()), |fake, _| fake.then(read()));
+        reading.then("Done.")
+    };
+    let tests: [&dyn Fn() -> Fake; 4] = [
+        &|| Fake::playing(["hello"]),
+        &|| Fake::playing(["numbered.jsonl"]).masking("[0-9]+"),
+        &|| script(2),
+        &|| script(1000),
+    ];
+    let one_call = |fake: Fake| {
+        let fake = fake.start();
+        let mut call = fake.command(fake.path());
+        call.args([
+            "-p",
+            "Prompt 7",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+        ]);
+        call.output().is_ok_and(|output| output.status.success()) && fake.verify().is_ok()
+    };
+    let time = |test: &dyn Fn() -> Fake| median_ms(21, || one_call(test()));
+    tests.into_iter().map(time).collect()
+}
+
+fn decoder_and_transport(stream: &[u8]) -> Result<Vec<f64>> {
     let decoding = median_ms(11, || {
         let mut decoder = Decoder::new(Default::default());
         stream
@@ -41,19 +79,7 @@ fn main() -> Result<()> {
         runtime.block_on(conversation.turn("Hi.")).outcome == Outcome::Completed
     })?;
     runtime.block_on(conversation.close());
-
-    // Verification fails, because nothing called the fake.
-    let helper = median_ms(200, || Fake::playing(["hello"]).start().verify().is_err())?;
-    println!(
-        "{:?}",
-        [
-            stream.len() as f64 / 1000.0 / decoding,
-            ask,
-            further,
-            helper
-        ]
-    );
-    Ok(())
+    Ok(vec![stream.len() as f64 / 1000.0 / decoding, ask, further])
 }
 
 fn median_ms(rounds: usize, mut works: impl FnMut() -> bool) -> Result<f64> {

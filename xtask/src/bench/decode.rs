@@ -7,29 +7,31 @@ use anyhow::Result;
 use super::table::{ms, rate};
 use super::timing::interleaved;
 use super::{Bench, inputs};
-use crate::workspace;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    let peer = workspace::target("release/examples/claude-codes-parse")?;
+    let peer = bench.installed("release/examples/claude-codes-parse")?;
+    let decode = |program| bench.reading("stream", bench.command(program, &["decode", "--json"]));
     for (name, stream, target) in [
-        ("agent turns", inputs::agent_turns(50)?, "at least 3×"),
-        ("deltas", inputs::deltas(50)?, "at least 3×"),
+        ("agent turns", inputs::agent_turns(50)?, "at least 4×"),
+        ("deltas", inputs::deltas(50)?, "at least 4×"),
         ("turns that write files", inputs::writing_turns(50)?, ""),
     ] {
         fs::write(bench.path("stream"), &stream)?;
         let times = interleaved(
             11,
             [
-                &mut || bench.reading("stream", bench.tool(&["decode", "--json"])),
+                &mut || decode(&bench.program),
+                &mut || decode(&bench.glibc_program),
                 &mut || bench.reading("stream", bench.command(&peer, &[])),
             ],
         )?;
-        let [own, peer] = times.map(|ms| stream.len() as f64 / 1000.0 / ms);
+        let [own, glibc, peer] = times.map(|ms| stream.len() as f64 / 1000.0 / ms);
         rate(&format!("`decode`, 50 MB of {name}"), own).beside(
             "claude-codes 2.1.316",
             peer,
             target,
         );
+        rate("The same, glibc build", glibc).beside("claude-codes 2.1.316", peer, target);
     }
     long_line(bench)
 }

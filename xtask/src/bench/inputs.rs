@@ -7,6 +7,7 @@ use claude_cassette::__internal::cassette::{Cassette, Stream};
 use claude_cassette::__internal::util::splice::{Splice, quote};
 use serde_json::json;
 
+use super::TURN;
 use crate::workspace;
 
 fn lines_of(builtin: &str) -> Result<Vec<String>> {
@@ -66,6 +67,10 @@ fn turns(megabytes: usize, calls: usize, files: &[String], places: &[&str]) -> R
     Ok(stream)
 }
 
+pub fn hello() -> Result<String> {
+    Ok(lines_of("hello")?.concat())
+}
+
 pub fn agent_turns(megabytes: usize) -> Result<String> {
     turns(megabytes, 5, &texts("src", ".rs")?, READS)
 }
@@ -107,18 +112,28 @@ pub fn one_long_answer(megabytes: usize) -> Result<String> {
         .collect())
 }
 
+/// The arguments of a call that takes a [`session`].
+pub fn session_arguments() -> Vec<&'static str> {
+    [&TURN[2..], &["--input-format", "stream-json"]].concat()
+}
+
 /// The stdin of an SDK that sends that many prompts.
 pub fn session(prompts: u32) -> String {
+    session_of((0..prompts).map(|number| format!("Prompt {number}")))
+}
+
+/// The stdin of an SDK that sends these prompts.
+pub fn session_of(prompts: impl Iterator<Item = String>) -> String {
     let initialize =
         json!({"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}});
     // With this priority, prompts that are sent at once are not merged.
-    let prompt = |number| {
-        let message = json!({"role": "user", "content": format!("Prompt {number}")});
+    let prompt = |text: String| {
+        let message = json!({"role": "user", "content": text});
         json!({"type": "user", "message": message, "priority": "later"})
     };
     [initialize]
         .into_iter()
-        .chain((0..prompts).map(prompt))
+        .chain(prompts.map(prompt))
         .map(|line| format!("{line}\n"))
         .collect()
 }

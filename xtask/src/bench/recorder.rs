@@ -12,7 +12,7 @@ use claude_cassette::__internal::real::offline_cli::OfflineCli;
 use claude_cassette::__internal::versions::PINNED;
 
 use super::table::{list, ms};
-use super::timing::interleaved;
+use super::timing::{interleaved, median};
 use super::{Bench, TURN};
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
@@ -39,15 +39,22 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let clis = (0..41)
         .map(|_| OfflineCli::new(&launcher, &Script::saying("Hello.")))
         .collect::<Result<Vec<_>>>()?;
-    let mut clis = clis.iter().cycle();
+    let mut unused = clis.iter();
     let [bare, with] = interleaved(
         41,
         [
-            &mut || bench.real_turn(clis.next().expect("a cycle does not end")),
+            &mut || bench.real_turn(unused.next().expect("there is one for each round")),
             &mut { recorded },
         ],
     )?;
     ms("A real turn under `record`", with).beside("alone", bare, "at most 1.05×");
+    let time_to_drop = |cli| {
+        let started = Instant::now();
+        drop(cli);
+        started.elapsed().as_secs_f64() * 1000.0
+    };
+    let removal = median(clis.into_iter().map(time_to_drop).collect());
+    ms("The same", with).beside("alone, and removing its HOME", bare + removal, "");
 
     let direct = round_trip_ms(&mut bench.command("/bin/cat", &[]))?;
     let tapped = round_trip_ms(&mut bench.tool(&[

@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 use super::table::{list, ms};
 use super::timing::{interleaved, median, time};
 use super::{Bench, TURN, inputs};
-use crate::workspace;
 
 const ROUNDS: usize = 200;
 const REAL_ROUNDS: usize = 9;
@@ -61,7 +60,7 @@ fn turn_with_edits(bench: &Bench) -> Result<()> {
     fs::write(bench.path("edits.toml"), EDITS.repeat(ROUNDS))?;
     fs::write(bench.path("peer.toml"), CLAUDELESS_EDITS)?;
     let fake = bench.shim("edits", &["edits.toml"])?;
-    let claudeless = workspace::target("clients/claudeless/bin/claudeless")?;
+    let claudeless = bench.installed("clients/claudeless/bin/claudeless")?;
     let file = bench.path("a.txt");
     let mut own = Vec::new();
     let mut peer = Vec::new();

@@ -19,6 +19,14 @@ pub fn ms(path: &str, own: f64) -> Row<'_> {
     }
 }
 
+pub fn seconds(path: &str, own: f64) -> Row<'_> {
+    Row {
+        path,
+        unit: "s",
+        own,
+    }
+}
+
 pub fn rate(path: &str, own: f64) -> Row<'_> {
     Row {
         path,

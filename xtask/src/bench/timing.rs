@@ -8,12 +8,17 @@ use anyhow::{Context, Result, ensure};
 
 /// Milliseconds from spawn to exit, with stdout read from a pipe as a host would.
 pub fn time(command: &mut Command) -> Result<f64> {
+    time_exiting_with(0, command)
+}
+
+/// The same for a command that must exit with `code`.
+pub fn time_exiting_with(code: i32, command: &mut Command) -> Result<f64> {
     let mut buffer = vec![1; 64 << 10];
     let started = Instant::now();
     let mut child = command.stdout(Stdio::piped()).spawn()?;
     let mut stdout = child.stdout.take().context("no stdout")?;
     while stdout.read(&mut buffer)? > 0 {}
-    ensure!(child.wait()?.success(), "{command:?} failed");
+    ensure!(child.wait()?.code() == Some(code), "{command:?} failed");
     Ok(started.elapsed().as_secs_f64() * 1000.0)
 }
 

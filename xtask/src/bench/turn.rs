@@ -13,12 +13,12 @@ use claude_cassette::__internal::versions::PINNED;
 use super::table::ms;
 use super::timing::{interleaved, time};
 use super::{Bench, TURN, inputs};
-use crate::workspace;
 use crate::workspace::output;
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let fresh = bench.shim("fresh", &["hello", "--repeat"])?;
     fs::write(bench.path("turn"), output(&mut call(bench, &fresh, &TURN))?)?;
+    let glibc = bench.shim_of(&bench.glibc_program, "fresh-glibc", &["hello", "--repeat"])?;
     let worn = bench.shim("worn", &["hello", "--repeat"])?;
     let continuing = [&TURN[..], &["--continue"]].concat();
     for args in [&TURN[..], &continuing] {
@@ -27,12 +27,13 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     inputs::many_runs(1000).save(&bench.path("many.jsonl"))?;
     let many = bench.shim("many", &["many.jsonl"])?;
     let mut prompts = (0..1000).rev().map(|number| format!("Prompt {number}"));
-    let claudeless = workspace::target("clients/claudeless/bin/claudeless")?;
-    let [cat, fake, peer, worn, continued, many] = interleaved(
+    let claudeless = bench.installed("clients/claudeless/bin/claudeless")?;
+    let [cat, fake, glibc, peer, worn, continued, many] = interleaved(
         500,
         [
             &mut || cat_turn(bench),
             &mut || call(bench, &fresh, &TURN),
+            &mut || call(bench, &glibc, &TURN),
             &mut || {
                 let mut command = bench.command(&claudeless, &TURN);
                 command
@@ -56,9 +57,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let cli = OfflineCli::new(&download::fetch(&PINNED)?, &Script::saying("Hello."))?;
     let [real] = interleaved(9, [&mut || bench.real_turn(&cli)])?;
     let turn = ms("One replayed turn with its transcript, spawn to exit", fake);
-    turn.beside("`cat`", cat, "at most 2×");
-    turn.faster_than("claudeless 0.4.0", peer, "at least 3×");
+    turn.beside("`cat`", cat, "at most 1.4×");
+    turn.faster_than("claudeless 0.4.0", peer, "at least 4×");
     turn.faster_than("the real CLI", real, "at least 100×");
+    ms("The same, glibc build", glibc).beside("`cat`", cat, "at most 2×");
     ms("After 10,000 spawns", worn).beside("the first", fake, "at most 2×");
     ms("The same with `--continue`", continued).beside("the first", fake, "at most 2×");
     ms("From a cassette of 1,000 runs", many).beside("the first", fake, "at most 2×");
@@ -75,7 +77,7 @@ fn sessions(bench: &Bench) -> Result<()> {
         )?;
     }
     let session = |turns: u32| {
-        let args = [&TURN[2..], &["--input-format", "stream-json"]].concat();
+        let args = inputs::session_arguments();
         bench.reading(&format!("prompts-{turns}"), call(bench, &fake, &args))
     };
     let [cat, one] = interleaved(300, [&mut || cat_turn(bench), &mut || session(1)])?;
