@@ -8,16 +8,17 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=cassettes");
     println!("cargo::rerun-if-changed=cases");
     // The fake starts thousands of times in a test suite. At a fixed address it has nothing to relocate.
-    if std::env::var("TARGET").is_ok_and(|target| target.ends_with("linux-gnu")) {
+    let target = std::env::var("TARGET").unwrap_or_default();
+    if target.ends_with("linux-gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
         // With the unwinder built in, there is one shared library less to load.
         println!(
             "cargo::rustc-link-arg-bins=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive"
         );
-        if std::env::var("PROFILE").is_ok_and(|profile| profile == "release") && has_usual_linker()
-        {
-            order_functions()?;
-        }
+    }
+    let is_release = std::env::var("PROFILE").is_ok_and(|profile| profile == "release");
+    if target.contains("linux") && is_release && has_usual_linker() {
+        order_functions()?;
     }
     // A state folder's layout may change with any source file, so the stamp covers them all.
     println!("cargo::rerun-if-changed=src");
@@ -46,12 +47,17 @@ fn has_usual_linker() -> bool {
 fn order_functions() -> io::Result<()> {
     println!("cargo::rerun-if-changed=link-order.txt");
     let mut script = String::from("SECTIONS { .text.fake : {\n");
+    // This is all of musl that a static build uses, which is little.
+    script += "*libc.a:*(.text .text.*)\n";
     let list = fs::read_to_string("link-order.txt")?;
     let names = list.lines().skip(1);
     // A name ends in `17h` and a hash, which another version of Rust or of a crate changes.
-    let without_hashes = names
+    let mut without_hashes: Vec<&str> = names
         .clone()
-        .filter_map(|name| Some(name.rsplit_once("17h")?.0));
+        .filter_map(|name| Some(name.rsplit_once("17h")?.0))
+        .collect();
+    // A library's generic function has many copies under one name, which would part our own.
+    without_hashes.sort_by_key(|name| !name.starts_with("_ZN15claude_cassette"));
     for name in names.chain(without_hashes) {
         script += &format!("*(.text.{name}* .text.unlikely.{name}*)\n");
     }
