@@ -1,6 +1,7 @@
 """The pytest plugin, run on small projects. A script stands for the real CLI."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -165,6 +166,7 @@ def test_a():
     assert len(keys(project)) == 1
 
 
+@pytest.mark.skipif(sys.platform == "win32" and not shutil.which("git"), reason="needs git")
 def test_a_marker_records_and_replays_with_its_effects(project):
     install_real(project, REAL + "pathlib.Path('made').write_text('new')")
     source = """
