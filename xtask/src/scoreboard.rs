@@ -80,11 +80,17 @@ pub fn write() -> Result<()> {
         println!("{}: {}", client.name, report.summary());
         reports.push(report);
     }
-    report::save(&reports, &workspace::target("scoreboard.html")?)?;
+    // The page has no traces, so these are for reading each failure.
+    for (number, report) in reports.iter().enumerate() {
+        let file = workspace::target(&format!("scoreboard/{number}.json"))?;
+        report::save(std::slice::from_ref(report), &file)?;
+    }
+    report::save(&reports, &workspace::target("scoreboard/all.html")?)?;
     let table = Format::Markdown.render(&reports)?.replace("&#64;", "@");
+    let confirmed = fs::read_to_string(hosts::file("confirmed.md"))?;
     Ok(fs::write(
         workspace::path("docs/scoreboard.md"),
-        format!("{INTRODUCTION}{table}"),
+        format!("{INTRODUCTION}{table}\n{confirmed}"),
     )?)
 }
 
