@@ -1,6 +1,7 @@
 //! The command line of a stdio MCP server, without what differs between machines and runs.
 
 use super::McpServer;
+use crate::util::path_style::PathStyle;
 
 const INTERPRETERS: [&str; 12] = [
     "bash", "bun", "bunx", "deno", "java", "node", "npx", "python", "ruby", "sh", "uv", "uvx",
@@ -25,15 +26,17 @@ const MACHINE_FOLDERS: [&str; 3] = ["/", "<cassette:home>/", "<cassette:temp>/"]
 impl McpServer {
     /// Its command and arguments as they are compared, or `None` if it has no command.
     pub fn comparable_command(&self) -> Option<String> {
-        let mut words = vec![program(self.config["command"].as_str()?)];
+        let command = in_one_notation(self.config["command"].as_str()?);
+        let mut words = vec![program(&command)];
         let mut previous = "";
         for argument in self.config["args"].as_array().into_iter().flatten() {
             let argument = argument.as_str().unwrap_or_default();
-            words.push(match argument.split_once('=') {
+            let plain = in_one_notation(argument);
+            words.push(match plain.split_once('=') {
                 Some((flag, value)) if flag.starts_with('-') => {
                     format!("{flag}={}", value_of(flag, value))
                 }
-                _ => value_of(previous, argument).into(),
+                _ => value_of(previous, &plain).into(),
             });
             previous = argument;
         }
@@ -41,9 +44,22 @@ impl McpServer {
     }
 }
 
-/// An interpreter is the same in any folder and of any version.
+/// A folder's placeholder may say how Windows wrote the path, as `<cassette:slashes:cwd>` does.
+fn in_one_notation(word: &str) -> String {
+    for folder in [":cwd>", ":home>", ":temp>"] {
+        if let Some((start, rest)) = word.split_once(folder)
+            && let Some((before, _notation)) = start.rsplit_once("<cassette:")
+        {
+            return format!("{before}<cassette{folder}{rest}");
+        }
+    }
+    word.into()
+}
+
+/// An interpreter is the same in any folder and of any version. The endings of Windows do not count.
 fn program(command: &str) -> String {
-    let name = file_name(command).trim_end_matches(".exe");
+    let command = command.trim_end_matches(".exe").trim_end_matches(".cmd");
+    let name = file_name(command);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     if INTERPRETERS.contains(&unversioned) {
         return unversioned.into();
@@ -72,10 +88,8 @@ fn value_of<'a>(flag: &str, value: &'a str) -> &'a str {
 
 /// A program outside the working folder is known by its file's name alone.
 fn installed(path: &str) -> &str {
-    if MACHINE_FOLDERS
-        .iter()
-        .any(|folder| path.starts_with(folder))
-    {
+    let is_in = |folder: &&str| path.starts_with(folder);
+    if MACHINE_FOLDERS.iter().any(is_in) || PathStyle::of(path) == PathStyle::Windows {
         file_name(path)
     } else {
         path

@@ -19,6 +19,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
 use crate::protocol::args::McpServer;
+use crate::sys::program_command;
 
 /// As long as the real CLI gives a server to start.
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
@@ -133,7 +134,12 @@ async fn connect(
     };
     let client = match server.transport() {
         "stdio" => {
-            let mut command = tokio::process::Command::new(text(&server.config["command"]));
+            // On Windows, `npx` and its like are `.cmd` files, which the CLI finds too.
+            let program = text(&server.config["command"]);
+            let own_path = pairs("env").find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+            let own_path = own_path.as_ref().map(|(_, path)| path.as_ref());
+            let mut command =
+                tokio::process::Command::from(program_command(program.as_ref(), own_path));
             identity.set_variables(command.as_std_mut());
             command
                 .args(
