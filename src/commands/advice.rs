@@ -9,6 +9,7 @@ use std::path::Path;
 use clap::error::ErrorKind;
 
 use crate::sys::is_runnable;
+use crate::util::path_style::PathStyle;
 
 /// The commands that take a host's command line after `--`.
 const WITH_HOST: [&str; 4] = ["conform", "fuzz", "record", "replay"];
@@ -66,9 +67,11 @@ pub(super) fn on_host(args: &[OsString]) -> Option<String> {
         return Some(format!("write `./{program}` for the file in this folder"));
     }
     if !is_runnable(path) {
-        return Some(format!(
-            "{program} is not executable: use `chmod +x`, or name its interpreter"
-        ));
+        let advice = match PathStyle::of(std::path::absolute(path).ok()?) {
+            PathStyle::Unix => "use `chmod +x`, or name its interpreter",
+            PathStyle::Windows => "name its interpreter",
+        };
+        return Some(format!("{program} is not executable: {advice}"));
     }
     let mut first_line = String::new();
     BufReader::new(File::open(path).ok()?.take(256))

@@ -223,7 +223,8 @@ fn tell_problems(problems: &[String]) {
 /// Leave a working DIR/claude for an IDE, a dev server or a test fixture, and print its path
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  claude-cassette shim /tmp/fake hello --repeat && PATH=/tmp/fake:$PATH npm run dev"
+    after_help = "Example:\n  claude-cassette shim /tmp/fake hello --repeat && PATH=/tmp/fake:$PATH npm run dev\n\n\
+                  In PowerShell:\n  claude-cassette shim fake hello --repeat; $env:PATH = \"$PWD\\fake;$env:PATH\"; npm run dev"
 )]
 pub struct Shim {
     /// The folder. An earlier shim in it is replaced
