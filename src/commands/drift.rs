@@ -171,6 +171,6 @@ fn update(name: &str, old: &Cassette, new: &Cassette) -> Result<()> {
     if let Some(loss) = Results::of_cassette(old).lost_in(&Results::of_cassette(new)) {
         bail!("{name} is not updated: on this release {loss}");
     }
-    new.save(&Path::new(name).canonicalize()?)
+    new.save(&crate::sys::canonicalize(name)?)
         .context(name.to_owned())
 }

@@ -71,7 +71,7 @@ fn replaceable(output: &Path) -> Result<PathBuf> {
         return Ok(output.into());
     }
     ensure!(output.is_file(), "{shown} is not a file");
-    let target = output.canonicalize()?;
+    let target = crate::sys::canonicalize(output)?;
     if target.metadata()?.len() == 0 {
         return Ok(target);
     }

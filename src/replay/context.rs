@@ -8,6 +8,7 @@ use super::store::{Manifest, ReplayOptions};
 use crate::protocol::args::Args;
 use crate::protocol::environment::CONFIG_DIR;
 use crate::redact::{Homes, Live};
+use crate::sys::{HOME_VARIABLE, TEMP_VARIABLES};
 use crate::util::home::CONFIG_FOLDER;
 use crate::util::path_style::PathStyle;
 use crate::versions::VersionProfile;
@@ -115,6 +116,15 @@ impl<'a> Context<'a> {
         (!value.is_empty()).then_some(value)
     }
 
+    /// The home folder, if the call has the variable for it. Windows does not read HOME.
+    pub fn named_home(&self) -> Option<&str> {
+        self.variable(HOME_VARIABLE)
+    }
+
+    pub fn temp_folder(&self) -> Option<&str> {
+        TEMP_VARIABLES.iter().find_map(|name| self.variable(name))
+    }
+
     pub fn home(&self) -> &str {
         home_in(&self.env)
     }
@@ -151,7 +161,7 @@ impl<'a> Context<'a> {
 }
 
 fn home_in(env: &BTreeMap<String, String>) -> &str {
-    match env.get("HOME") {
+    match env.get(HOME_VARIABLE) {
         Some(home) if !home.is_empty() => home,
         _ => DEFAULT_HOME,
     }

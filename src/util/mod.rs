@@ -7,6 +7,7 @@ pub(crate) mod file_error;
 pub(crate) mod git;
 pub mod home;
 pub mod json_document;
+pub(crate) mod links;
 pub mod parallel;
 pub mod path_style;
 pub mod splice;

@@ -138,7 +138,7 @@ impl<'a> McpFiles<'a> {
 
 /// `None` if the call's config file is the user's own, which the fake neither reads nor writes.
 fn config_file_of_the_test(context: &Context<'_>) -> Option<PathBuf> {
-    let folder = context.variable(CONFIG_DIR).or(context.variable("HOME"))?;
+    let folder = context.variable(CONFIG_DIR).or(context.named_home())?;
     let file = context.cwd.join(folder).join(CONFIG_FILE);
     let real_file = real_path(&file);
     let holder = real_file.parent()?;

@@ -10,6 +10,7 @@ use crate::decode::Json;
 use crate::protocol::environment::CONFIG_DIR;
 use crate::protocol::settings::{SettingsFile, Source, launch_field};
 use crate::replay::context::Context;
+use crate::sys::canonicalize;
 use crate::util::git::git_root;
 use crate::util::home::{CONFIG_FILE, CONFIG_FOLDER, real_path};
 use crate::versions::Fact;
@@ -79,12 +80,7 @@ fn config_folder(context: &Context<'_>) -> Option<PathBuf> {
     if let Some(folder) = context.variable(CONFIG_DIR) {
         return Some(context.cwd.join(folder));
     }
-    Some(
-        context
-            .cwd
-            .join(context.variable("HOME")?)
-            .join(CONFIG_FOLDER),
-    )
+    Some(context.cwd.join(context.named_home()?).join(CONFIG_FOLDER))
 }
 
 fn from_flag(context: &Context<'_>, given: &str) -> Option<SettingsFile> {
@@ -203,15 +199,15 @@ fn drop_grants(settings: &mut Value) {
 
 /// Whether the user has accepted the question of trust for the working folder.
 pub fn is_trusted(context: &Context<'_>) -> bool {
-    let Some(folder) = context.variable(CONFIG_DIR).or(context.variable("HOME")) else {
+    let Some(folder) = context.variable(CONFIG_DIR).or(context.named_home()) else {
         return false;
     };
-    let folder = context.cwd.join(folder).canonicalize().unwrap_or_default();
+    let folder = canonicalize(context.cwd.join(folder)).unwrap_or_default();
     let manifest = context.manifest;
     let user_home = manifest
         .user_home
         .as_ref()
-        .and_then(|home| home.canonicalize().ok());
+        .and_then(|home| canonicalize(home).ok());
     if user_home.as_ref() == Some(&folder) || manifest.user_config_folders.contains(&folder) {
         return false;
     }
@@ -244,7 +240,7 @@ mod tests {
     #[test]
     fn loads_the_sources_that_the_call_asks_for_but_never_the_users_own() {
         let scratch = tempfile::tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = canonicalize(scratch.path()).unwrap();
         fs::create_dir_all(root.join("repo/.git")).unwrap();
         for (folder, name, model) in [
             ("home", SHARED, "user"),
@@ -260,7 +256,11 @@ mod tests {
         }
         let loaded = |manifest: &Manifest, flags: &str| {
             let home = root.join("home");
-            let mut context = context(manifest, flags, &[("HOME", home.to_str().unwrap())]);
+            let mut context = context(
+                manifest,
+                flags,
+                &[(crate::sys::HOME_VARIABLE, home.to_str().unwrap())],
+            );
             context.cwd = root.join("repo/sub");
             load(&context, None)
         };

@@ -54,7 +54,9 @@ pub fn for_call(
     let is_bash_denied = is_denied("Bash") || is_disallowed(context, "Bash");
     let asker = args.value("--permission-prompt-tool");
 
-    if let Shells::Windows { git_bash, .. } = &context.shells {
+    if let Shells::Windows { git_bash, .. } = &context.shells
+        && tools.iter().any(|tool| tool == "Bash")
+    {
         add_in_order(&mut tools, SEARCH_TOOLS);
         if git_bash.is_none() {
             tools.retain(|tool| tool != "Bash" && tool != "Monitor");

@@ -37,7 +37,7 @@ mod world;
 
 use std::env;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::replay::flow::{Flow, Stop};
 use connection::Connection;
@@ -54,6 +54,8 @@ use crate::protocol::args::settings_refusal;
 use crate::protocol::environment;
 use crate::sys::Exit;
 use crate::util::exit_code;
+use crate::util::links::without_links;
+use crate::util::path_style::PathStyle;
 
 /// Answers one call of the shim in `dir`, and returns how the process must end.
 pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result<Exit> {
@@ -68,7 +70,7 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
     let is_scratch = |home: &Path| is_scratch_home(dir, home);
     let mut context = Context::new(
         manifest,
-        env::current_dir()?,
+        working_folder()?,
         environment::current(),
         is_scratch,
     );
@@ -106,6 +108,15 @@ pub fn run(dir: &Path, manifest: &Manifest, args: &[OsString]) -> anyhow::Result
     let exit = connection.output.end(exit);
     journal.note(JournalEvent::Exit(exit.clone()));
     Ok(exit)
+}
+
+/// Unix gives it without links already.
+fn working_folder() -> std::io::Result<PathBuf> {
+    let folder = env::current_dir()?;
+    match PathStyle::of(&folder) {
+        PathStyle::Unix => Ok(folder),
+        PathStyle::Windows => without_links(&folder),
+    }
 }
 
 fn answer(connection: &mut Connection<'_>, route: Route, argv: &[String]) -> Flow<Exit> {

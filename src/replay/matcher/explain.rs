@@ -72,7 +72,7 @@ impl Matcher<'_> {
         }
         let mut run = recordings.run(row)?;
         let given = run.masks.clone();
-        let masks = suggest_masks(&given, self.context.variable("TMPDIR"), |masks| {
+        let masks = suggest_masks(&given, self.context.temp_folder(), |masks| {
             run.masks = masks.into();
             self.differences(&run, row, recordings).is_empty()
         });

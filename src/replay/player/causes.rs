@@ -122,7 +122,7 @@ impl<'a> Causes<'a> {
         }
         let mut masks = Vec::new();
         if self.playback.strategy.holds_host_to_recording() {
-            masks = suggest_masks(&run.masks, context.variable("TMPDIR"), |masks| {
+            masks = suggest_masks(&run.masks, context.temp_folder(), |masks| {
                 call.masked_values_of_given(masks, recorded, live).is_some()
             });
         }

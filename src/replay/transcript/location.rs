@@ -15,7 +15,7 @@ pub fn projects_folder(context: &Context<'_>) -> PathBuf {
 
 /// Whether the call has a config folder at all. Without one the CLI takes the account's own.
 pub fn names_a_config_folder(context: &Context<'_>) -> bool {
-    context.variable(CONFIG_DIR).is_some() || context.variable("HOME").is_some()
+    context.variable(CONFIG_DIR).is_some() || context.named_home().is_some()
 }
 
 /// The name of the folder for the sessions in `cwd`, which is a real path.

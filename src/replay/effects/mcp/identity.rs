@@ -13,6 +13,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ClientHandler, ErrorData, RoleClient};
 
 use crate::protocol::environment::OAUTH_TOKEN;
+use crate::util::links::without_links;
 
 /// The CLI, as its MCP servers see it.
 #[derive(Clone)]
@@ -63,7 +64,7 @@ impl ClientHandler for Identity {
 }
 
 fn root(folder: &Path) -> Option<Root> {
-    url::Url::from_file_path(folder.canonicalize().ok()?)
+    url::Url::from_file_path(without_links(folder).ok()?)
         .ok()
         .map(Root::new)
 }

@@ -197,6 +197,9 @@ fn replaced(text: &str, old: &str, new: &str) -> String {
 }
 
 fn save(path: &Path, text: &str) -> Result<(), Unknown> {
+    if !path.is_absolute() {
+        return Err(Unknown(format!("{} has no drive", path.display())));
+    }
     let made_folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     let written = made_folder.and_then(|()| fs::write(path, text));
     written.map_err(|error| Unknown(format!("cannot write {}: {error}", path.display())))

@@ -22,6 +22,7 @@ pub use change::edited_text;
 
 use crate::protocol::tool::{ToolOutput, Unknown, absolute_path, text_of};
 use crate::replay::agent::permissions::{ResolvedPaths, path_parameter, shell};
+use crate::util::links::without_links;
 
 /// What the tools of a session remember from one call to the next.
 pub struct Tools {
@@ -187,8 +188,8 @@ pub fn resolve(tool: &str, input: &Value, cwd: &Path) -> ResolvedPaths {
         if path.is_dir() {
             resolved.folders.insert(path.clone());
         }
-        // Without a link, the real path could still differ on Windows: in case, or by a short name.
-        if path.ancestors().any(Path::is_symlink)
+        // On Windows a path may lack its drive. The CLI then takes it to be outside.
+        if path.is_absolute()
             && let Some(target) = real_path(&path)
             && target != path
         {
@@ -241,7 +242,7 @@ fn path_from(given: &str, cwd: &Path) -> PathBuf {
 
 /// Follows links as far as the path exists.
 fn real_path(path: &Path) -> Option<PathBuf> {
-    if let Ok(real) = path.canonicalize() {
+    if let Ok(real) = without_links(path) {
         return Some(real);
     }
     let folder = real_path(path.parent()?)?;

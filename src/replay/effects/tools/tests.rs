@@ -8,11 +8,12 @@ use tempfile::TempDir;
 use super::{ShellEnd, ShellOutcome, Tools, resolve, shown_input};
 use crate::protocol::tool::ToolOutput;
 use crate::replay::context::Shells;
+use crate::sys::canonicalize;
 
 fn with_file(text: &str) -> (TempDir, Tools) {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("a"), text).unwrap();
-    let tools = Tools::new(folder.path().canonicalize().unwrap());
+    let tools = Tools::new(canonicalize(folder.path()).unwrap());
     (folder, tools)
 }
 
@@ -151,6 +152,7 @@ fn input_is_tidied_and_checked() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn bash_reports_its_output_and_keeps_its_folder() {
     let (_folder, mut tools) = with_file("a");
     let start = tools.cwd().to_owned();
@@ -174,6 +176,7 @@ fn bash_reports_its_output_and_keeps_its_folder() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn links_are_followed_to_files_that_do_not_exist_yet() {
     let (_folder, mut tools) = with_file("");
     bash(&mut tools, "mkdir d && ln -s d link");

@@ -15,6 +15,7 @@ use crate::replay::front::control::{self, Answer, HostRequest, Title, initialize
 use crate::replay::front::endings;
 use crate::replay::front::inbox::Prompt;
 use crate::replay::io::connection::Connection;
+use crate::util::links::without_links;
 use crate::util::splice::{Splice, quote};
 
 impl<'a> Connection<'a> {
@@ -84,7 +85,7 @@ impl<'a> Connection<'a> {
             return Err(refusal);
         }
         let named = named_folder(spare, &request.text("cwd").unwrap_or_default());
-        let real = named.canonicalize().ok().filter(|folder| folder.is_dir());
+        let real = without_links(&named).ok().filter(|folder| folder.is_dir());
         let (Some(cwd), Some(body)) = (real, request.body()) else {
             return Err(Answer::error(NO_FOLDER));
         };

@@ -14,6 +14,7 @@ use crate::replay::failure::CassetteFailure;
 use crate::replay::flow::Flow;
 use crate::replay::front::control::{Answer, HostRequest, fixed_part};
 use crate::replay::io::connection::Connection;
+use crate::util::links::without_links;
 
 const USUAL_BYTES: u64 = 1_000_000;
 const MOST_BYTES: u64 = 10_000_000;
@@ -77,7 +78,7 @@ impl Connection<'_> {
     }
 
     pub(super) fn register_repo_root(&mut self, request: &HostRequest) -> Answer {
-        let Ok(folder) = self.path_in(request, "directory").canonicalize() else {
+        let Ok(folder) = without_links(&self.path_in(request, "directory")) else {
             return Answer::error("register_repo_root: target path could not be resolved");
         };
         let permissions = self.permissions();
@@ -102,7 +103,7 @@ impl Connection<'_> {
 
     pub(super) fn set_cwd(&self, request: &HostRequest) -> Flow<Answer> {
         let path = self.path_in(request, "path");
-        let Some(folder) = path.canonicalize().ok().filter(|folder| folder.is_dir()) else {
+        let Some(folder) = without_links(&path).ok().filter(|folder| folder.is_dir()) else {
             let message = format!("Couldn't find a directory at {}.", path.display());
             return Ok(Answer::returning(
                 json!({"status": "rejected", "reason": "not_found", "message": message}),
