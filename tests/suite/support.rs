@@ -1,20 +1,31 @@
 //! Runs the command in a scratch folder, and reads what it printed.
 
+#[cfg_attr(unix, path = "support/unix.rs")]
+#[cfg_attr(windows, path = "support/windows/mod.rs")]
+mod platform;
+
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use assert_cmd::assert::Assert;
 use claude_cassette::__internal::cassette::{Run, Stream};
 use claude_cassette::__internal::real::scripted_host::{HostStep, run_with_host};
+pub use claude_cassette::__internal::sys::symlink;
+use claude_cassette::__internal::sys::{canonicalize, home_variables};
+pub use platform::is_running;
+#[cfg(unix)]
+pub use platform::{mode_of, send_signal};
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_claude-cassette");
 pub const STREAM_JSON: &str = "--output-format stream-json --verbose";
 pub const SESSION_ID: &str = "11111111-1111-4111-8111-111111111111";
+
+/// The `claude` that is first on PATH, so that no test can fall through to one of the machine.
+const DECOY: &str = "echo 'fell through to PATH' >&2; exit 97";
 
 /// A scratch folder in which commands run with a bare environment.
 ///
@@ -26,10 +37,9 @@ pub struct TestDir(TempDir);
 
 impl TestDir {
     pub fn new() -> Self {
-        let dir = TestDir(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
-        // First on PATH, so that no test can fall through to a `claude` of the machine.
-        dir.script("bin/claude", "echo 'fell through to PATH' >&2; exit 97");
-        symlink(PROGRAM, dir.path("bin/claude-cassette")).unwrap();
+        let parent = canonicalize(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let dir = TestDir(tempfile::tempdir_in(parent).unwrap());
+        platform::add_programs(&dir);
         fs::create_dir(dir.path("home")).unwrap();
         dir
     }
@@ -42,8 +52,14 @@ impl TestDir {
         dir
     }
 
+    /// The folder's own path, which has no link in it.
+    pub fn root(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// The path of a file in the folder, with the system's own separators.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root().join(name.replace('/', MAIN_SEPARATOR_STR))
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -71,17 +87,11 @@ impl TestDir {
         names
     }
 
-    /// Writes an executable shell script.
+    /// Writes an executable shell script. Windows has only a small shell: see `support/windows/`.
     pub fn script(&self, name: &str, body: &str) -> &Self {
-        // A file that this process had open for writing may be open in another test's forked child,
-        // and then it cannot be run. So `cp` writes the script.
-        let source = format!("{name}.text");
-        self.write(&source, format!("#!/bin/sh\n{body}\n"));
-        assert_cmd::Command::new("cp")
-            .args([self.path(&source), self.path(name)])
-            .assert()
-            .success();
-        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        platform::write_script(&path, body);
         self
     }
 
@@ -116,15 +126,14 @@ impl TestDir {
 
     /// A command for a test that spawns the process and acts while it runs.
     pub fn process(&self, program: impl AsRef<Path>) -> Command {
-        let search_path = format!("{}:/usr/bin:/bin", self.path("bin").display());
         let mut command = Command::new(program.as_ref());
         command
-            .current_dir(self.0.path())
+            .current_dir(self.root())
             .env_clear()
-            .env("HOME", self.path("home"))
-            .env("PATH", search_path)
+            .envs(home_variables(&self.path("home")))
             .env("CLAUDE_CASSETTE_CACHE", self.path("cache"))
             .stdin(Stdio::null());
+        platform::set_variables(&mut command, self);
         command
     }
 
@@ -138,6 +147,12 @@ impl TestDir {
         let steps: Vec<HostStep> = steps.iter().map(|step| step.parse().unwrap()).collect();
         run_with_host(&mut command, &steps, Duration::from_secs(30)).unwrap()
     }
+}
+
+/// A script that starts `command` for each number, which takes the place of `{}`, and waits for all.
+pub fn at_once(numbers: impl Iterator<Item = u32>, command: &str) -> String {
+    let start = |number: u32| command.replace("{}", &number.to_string()) + " &\n";
+    String::from_iter(numbers.map(start)) + "wait"
 }
 
 /// The output of a command, for the checks that a predicate cannot make.
@@ -185,29 +200,5 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
     while !condition() {
         assert!(Instant::now() < deadline, "it did not happen in time");
         std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-/// Sends a signal, named as in `TERM`, to a process that the test started.
-pub fn send_signal(child: &std::process::Child, signal: &str) {
-    use rustix::process::{Pid, Signal, kill_process};
-    let signal = match signal {
-        "INT" => Signal::INT,
-        "TERM" => Signal::TERM,
-        "KILL" => Signal::KILL,
-        other => panic!("add the signal {other} here"),
-    };
-    kill_process(Pid::from_child(child), signal).unwrap();
-}
-
-/// A zombie counts as ended, because a container may have no process that reaps it.
-pub fn is_running(pid: &str) -> bool {
-    let pid = pid.trim();
-    if cfg!(target_os = "linux") {
-        let state = fs::read_to_string(format!("/proc/{pid}/stat"));
-        state.is_ok_and(|state| !state.contains(") Z "))
-    } else {
-        let asked = Command::new("kill").args(["-0", pid]).output();
-        asked.is_ok_and(|output| output.status.success())
     }
 }
