@@ -143,6 +143,7 @@ fn an_interrupt_that_the_tape_lacks_cancels_the_pending_request() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn signals_end_it_as_they_end_the_real_cli() {
     for (signal, code, results) in [("SIGTERM", 143, 0), ("SIGHUP", 129, 0), ("SIGINT", 0, 1)] {
         let run = TestDir::with_shim("--fault stall").run_scripted_host(
@@ -250,34 +251,17 @@ fn live_mcp_calls_an_http_server_with_its_headers() {
 #[test]
 fn live_mcp_starts_a_stdio_server_only_when_asked() {
     let dir = TestDir::new();
-    dir.script(
-        "server",
-        r#"while read -r line; do
-  id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
-  case "$line" in
-    *'"initialize"'*)
-      server='"serverInfo":{"name":"s","version":"1"}'
-      result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'$server'}' ;;
-    *tools/list*) result='{"tools":[{"name":"only_live","inputSchema":{"type":"object"}}]}' ;;
-    *tools/call*)
-      echo "$GREETING $line" >> calls
-      result='{"content":[{"type":"text","text":"from stdio"}]}' ;;
-    *) continue ;;
-  esac
-  echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
-done"#,
-    );
+    crate::mcp_server::install(&dir);
     let config = json!({"mcpServers": {"cms": {"command": "./server", "env": {"GREETING": "hi"}}}});
     let call = format!("-- claude -p hi {STREAM_JSON} --mcp-config '{config}'");
     dir.cli(&format!("replay tools/mcp {call}")).success();
-    assert!(!dir.path("calls").exists());
+    assert!(!dir.path("starts").exists());
     dir.cli(&format!("replay tools/mcp --live-mcp {call}"))
         .success()
-        .stdout(contains("mcp__cms__only_live"))
-        .stdout(contains("from stdio"));
-    assert!(
-        dir.read("calls").starts_with("hi {") && dir.read("calls").contains(r#""query":"sheep""#)
-    );
+        .stdout(contains("mcp__cms__files_list"))
+        .stdout(contains(r#""text":"listed""#));
+    assert!(dir.read("variables").contains("GREETING=hi\n"));
+    assert!(dir.read("log").contains(r#""query":"sheep""#));
 }
 
 #[test]

@@ -4,32 +4,12 @@ use predicates::str::contains;
 
 use crate::support::{OutputText, STREAM_JSON, TestDir, json_lines, of_type};
 
-/// Asks for the roots before it lists its one tool, and logs its variables and all that it reads.
-const SERVER: &str = r#"env > variables
-while read -r line; do
-  echo "$line" >> log
-  id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
-  case "$line" in
-    *'"initialize"'*)
-      server='"serverInfo":{"name":"s","version":"1"}'
-      result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'$server'}' ;;
-    *tools/list*)
-      echo '{"jsonrpc":"2.0","id":"r","method":"roots/list"}'
-      read -r roots; echo "$roots" > roots
-      result='{"tools":[{"name":"files.list","inputSchema":{"type":"object"}}]}' ;;
-    *tools/call*) result='{"content":[{"type":"text","text":"live"}]}' ;;
-    *) continue ;;
-  esac
-  echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
-done"#;
-
 const RECORDING: &str = include_str!("live_mcp/recording.jsonl");
 
 fn with_server() -> TestDir {
     let dir = TestDir::new();
-    dir.script("server", SERVER)
-        .write("c", RECORDING)
-        .write("a b/file", "");
+    crate::mcp_server::install(&dir);
+    dir.write("c", RECORDING).write("a b/file", "");
     dir
 }
 
@@ -50,7 +30,7 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
     assert_eq!(events[0]["tools"][0], "mcp__s__files_list");
     assert_eq!(
         of_type(&events, "user")[0]["message"]["content"][0]["content"][0]["text"],
-        "live"
+        "listed"
     );
 
     let log = json_lines(&dir.read("log"));
@@ -61,10 +41,11 @@ fn a_server_gets_its_own_tool_name_the_roots_and_the_variables() {
     assert_eq!(log[0]["params"]["clientInfo"]["name"], "claude-code");
     assert_eq!(log.last().unwrap()["params"]["name"], "files.list");
 
-    let cwd = dir.path("").canonicalize().unwrap().display().to_string();
+    let cwd = dir.root().display().to_string();
     let roots = &json_lines(&dir.read("roots"))[0]["result"]["roots"];
-    assert_eq!(roots[0]["uri"], format!("file://{cwd}"));
-    assert_eq!(roots[1]["uri"], format!("file://{cwd}/a%20b"));
+    let uri = format!("file:///{}", cwd.replace('\\', "/").trim_start_matches('/'));
+    assert_eq!(roots[0]["uri"], uri);
+    assert_eq!(roots[1]["uri"], format!("{uri}/a%20b"));
 
     let variables = dir.read("variables");
     for wanted in [

@@ -32,6 +32,7 @@ mod masks;
 mod matching;
 mod matrix;
 mod mcp_command;
+mod mcp_server;
 mod mistakes;
 mod offline;
 mod prompts;

@@ -6,20 +6,6 @@ use super::{Talk, request, with_script};
 use crate::support::TestDir;
 
 /// A stdio server with one tool and one resource. It notes each start in the file `starts`.
-const SERVER: &str = r#"echo >> starts
-while read -r line; do
-  id=$(echo "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
-  case "$line" in
-    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"p","version":"1"}}' ;;
-    *tools/list*) result='{"tools":[{"name":"files.list","annotations":{"readOnlyHint":true},"inputSchema":{}}]}' ;;
-    *'"files.list"'*) result='{"content":[{"type":"text","text":"listed"}]}' ;;
-    *tools/call*) result='{"content":[{"type":"text","text":"no such tool"}],"isError":true}' ;;
-    *resources/read*) result='{"contents":[{"uri":"ui://a","text":"hi"}]}' ;;
-    *) continue ;;
-  esac
-  echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
-done"#;
-
 const WITH_SERVER: [&str; 4] = [
     "--tools=",
     "--allowed-tools=mcp__s",
@@ -35,7 +21,7 @@ fn toggle(name: &str, enabled: bool) -> Value {
 fn a_server_that_is_switched_off_loses_its_tools() {
     let call = "{ tools = [{ name = 'mcp__s__files_list' }] }, { text = 'Done.' }";
     let dir = with_script(&format!("reply = [{call}, {call}]"));
-    dir.script("server", SERVER);
+    crate::mcp_server::install(&dir);
     let status = request("mcp_status");
     let steps = json!([
         status,
@@ -74,7 +60,7 @@ fn a_server_that_is_switched_off_loses_its_tools() {
 #[test]
 fn set_servers_replaces_only_what_it_has_set() {
     let dir = with_script("reply = [{ text = 'Done.' }]");
-    dir.script("server", SERVER);
+    crate::mcp_server::install(&dir);
     let set = |servers| json!({"subtype": "mcp_set_servers", "servers": servers});
     let good = json!({"command": "./server"});
     let steps = json!([
@@ -102,7 +88,7 @@ fn set_servers_replaces_only_what_it_has_set() {
 #[test]
 fn under_a_built_in_only_a_call_or_a_read_starts_the_server() {
     let dir = TestDir::with_shim("");
-    dir.script("server", SERVER);
+    crate::mcp_server::install(&dir);
     let answers = Talk::hold(&dir, &WITH_SERVER, json!([request("mcp_status")])).answers();
     assert_eq!(answers[0]["mcpServers"][0]["status"], "connected");
     assert!(!dir.path("starts").exists());
