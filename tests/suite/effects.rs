@@ -3,14 +3,13 @@
 mod commits;
 mod files;
 mod hooks;
-mod strangers;
 
 use assert_cmd::assert::Assert;
 
 use crate::support::{OutputText, TestDir};
 
 /// Makes the current folder a repository with one commit. Its hash depends on the folder's name.
-const REPOSITORY: &str = r#"git init -q -b main .
+pub const REPOSITORY: &str = r#"git init -q -b main .
 git config user.name "Owner of ${PWD##*/}"; git config user.email "${PWD##*/}@example.com"
 git add -A; git commit -q --allow-empty -m start"#;
 

@@ -13,6 +13,8 @@ mod control_requests;
 mod decode;
 mod docs;
 mod drift;
+// `record --effects` needs git, and these tests need a whole shell too.
+#[cfg(unix)]
 mod effects;
 mod faults;
 mod format;
@@ -35,6 +37,7 @@ mod mcp_command;
 mod mcp_server;
 mod mistakes;
 mod offline;
+mod planted_effects;
 mod prompts;
 mod properties;
 mod real_run;

@@ -1,13 +1,9 @@
-//! Cassettes that were not recorded, and that try to reach past the working folder.
-
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+//! Effects that were written and not recorded. Most try to reach past the working folder.
 
 use assert_cmd::assert::Assert;
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use super::REPOSITORY;
 use crate::support::TestDir;
 
 /// The SHA-256 of `old` and an LF.
@@ -48,6 +44,44 @@ fn with_effects(setup: &str, effects: &[Value]) -> TestDir {
 
 fn replay(dir: &TestDir) -> Assert {
     dir.shell("cd work; UP=../outside claude-cassette replay --effects ../c -- claude -p work")
+}
+
+#[test]
+fn files_and_folders_are_made_changed_and_removed_on_any_system() {
+    let from_old = |path: &str, after: Value| json!({"file": {"path": path, "before": {"sha256": OLD}, "after": after}});
+    let effects = [
+        json!({"file": {"path": "new/deep/tool", "after": {"text": "a\r\nb\n"}, "mode": "755"}}),
+        from_old(
+            "changed",
+            json!({"edits": [{"line": 1, "old": "old\n", "new": "new\n"}]}),
+        ),
+        from_old("source", json!("deleted")),
+        json!({"file": {"path": "new/moved", "after": {"moved_from": "source"}}}),
+        json!({"mkdir": "made"}),
+        json!({"rmdir": "hollow"}),
+    ];
+    let dir = with_effects(
+        "echo old > changed; echo old > source; mkdir hollow",
+        &effects,
+    );
+    replay(&dir).success();
+    assert_eq!(dir.list("work"), ["changed", "made", "new"]);
+    assert_eq!(dir.read("work/new/deep/tool"), "a\r\nb\n");
+    assert_eq!(dir.read("work/changed"), "new\n");
+    assert_eq!(dir.read("work/new/moved"), "old\n");
+}
+
+#[test]
+fn settings_that_an_effect_wrote_run_no_hook() {
+    let hook = json!({"type": "command", "command": "touch ../outside/ran"});
+    let settings = json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string();
+    let effect = json!({"file": {"path": ".claude/settings.json", "after": {"text": settings}}});
+    let dir = with_effects("", &[effect]);
+    for _ in 0..2 {
+        replay(&dir).success();
+    }
+    assert_eq!(dir.read("work/.claude/settings.json"), settings);
+    assert!(dir.list("outside").is_empty());
 }
 
 #[test]
@@ -142,6 +176,9 @@ fn no_link_or_live_value_leads_outside_or_into_git() {
             vec![write("store/hooks/x")],
         ),
     ] {
+        if cfg!(windows) && (setup.starts_with("ln ") || setup.starts_with("git ")) {
+            continue;
+        }
         let dir = with_effects(setup, &effects);
         let before = dir.list("work");
         replay(&dir).code(125);
@@ -151,6 +188,7 @@ fn no_link_or_live_value_leads_outside_or_into_git() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_hard_link_outside_keeps_its_content_and_a_file_loses_setuid() {
     let change =
         json!({"file": {"path": "x", "before": {"sha256": OLD}, "after": {"text": "new\n"}}});
@@ -160,15 +198,14 @@ fn a_hard_link_outside_keeps_its_content_and_a_file_loses_setuid() {
         [dir.read("work/x"), dir.read("outside/x")],
         ["new\n", "old\n"]
     );
-    let mode = fs::metadata(dir.path("work/x"))
-        .unwrap()
-        .permissions()
-        .mode();
-    assert_eq!(mode & 0o7777, 0o755);
+    assert_eq!(crate::support::mode_of(&dir.path("work/x")), 0o755);
 }
 
 #[test]
+#[cfg(unix)]
 fn a_commit_runs_no_hook_filter_or_planted_git() {
+    use crate::effects::REPOSITORY;
+
     let setup = format!(
         "echo a > a\n{REPOSITORY}\ngit config core.hooksPath hooks; git config include.path ../settings"
     );
