@@ -22,6 +22,7 @@ fn ranges(report: &str) -> Vec<Value> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_floor_and_a_window_of_failures_are_found_to_the_release() {
     // The floor is inside a profile. The host looks for a lost session only on stderr, and for the
     // turn cap only in `is_error`.

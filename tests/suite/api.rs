@@ -129,7 +129,8 @@ fn a_broken_script_names_its_line_and_cause() {
     ] {
         TestDir::new()
             .write("s.toml", script)
-            .cli("record -o a --claude /bin/true --script s.toml -- true")
+            .script("real", "true")
+            .cli("record -o a --claude real --script s.toml -- true")
             .code(2)
             .stderr(contains(message));
     }

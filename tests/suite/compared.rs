@@ -109,8 +109,7 @@ fn the_command_of_an_mcp_server() {
         let start = json!({"argv": ["-p", "hi", "--mcp-config", config(recorded)]});
         let dir = TestDir::new();
         dir.write("c", file(live(), text_run(1, start)));
-        let now =
-            config(&now.replace("$PWD", dir.path("").to_str().unwrap().trim_end_matches('/')));
+        let now = config(&now.replace("$PWD", dir.root().to_str().unwrap()));
         dir.cli(&format!(
             "replay c {options} -- claude -p hi --mcp-config '{now}'"
         ))
@@ -124,6 +123,12 @@ fn the_command_of_an_mcp_server() {
             "node <cassette:home>/app/server.js",
             "/opt/node/bin/node /builds/app/server.js",
         ),
+        (
+            "node <cassette:home>/app/server.js",
+            r"C:\nodejs\node.exe D:\builds\app\server.js",
+        ),
+        ("npx db", "npx.cmd db"),
+        ("/opt/db --fast", r"C:\Tools\db.exe --fast"),
         ("<cassette:cwd>/db <cassette:cwd>/data", "$PWD/db $PWD/data"),
         (
             "db --port 40001 --api=http://localhost:40002",
@@ -243,12 +248,14 @@ fn a_recording_replays_however_long_or_late_initialize_is() {
             line["run"] = 1.into();
             line
         });
+        let input = format!("{initialize}\n{prompt}\n");
         dir.write("c", file(live(), numbered))
-            .write("in", format!("{initialize}\n{prompt}\n"));
+            .write("start", &input[..9])
+            .write("rest", &input[9..]);
         for writer in [
-            "cat in",
-            "sleep 0.7; cat in",
-            "echo; head -c 9 in; sleep 0.7; tail -c +10 in",
+            "cat start rest",
+            "sleep 0.7; cat start rest",
+            "echo; cat start; sleep 0.7; cat rest",
         ] {
             let host = format!("({writer}) | claude {flags}; true");
             dir.cli(&format!("replay c -- sh -c '{host}'"))

@@ -4,7 +4,9 @@ use claude_cassette::__internal::sys::System;
 use predicates::str::contains;
 use serde_json::Value;
 
-use crate::support::{OutputText, STREAM_JSON, TestDir, is_running, send_signal, wait_until};
+use crate::support::{OutputText, STREAM_JSON, TestDir};
+#[cfg(target_os = "linux")]
+use crate::support::{is_running, send_signal, wait_until};
 
 /// A black box that trusts the exit code.
 const PIPELINE: &str =
@@ -138,7 +140,7 @@ fn answers_change_with_the_seed() {
     let dir = TestDir::new();
     let mut runs = Vec::new();
     for seed in [1, 1, 2] {
-        let host = format!("claude -p x {STREAM_JSON} | claude-cassette decode | tee last");
+        let host = format!("claude -p x {STREAM_JSON} | claude-cassette decode > last; cat last");
         let options = format!("--seed {seed} --filter answer/not-doubled --black-box");
         dir.cli(&format!("conform {options} -- sh -c '{host}'"))
             .success();
@@ -185,6 +187,9 @@ fn a_host_that_cannot_do_a_plain_turn_is_told_once() {
             "over 64 MiB of output",
         ),
     ] {
+        if cfg!(windows) && (host.contains("kill") || host.contains("yes")) {
+            continue;
+        }
         TestDir::new()
             .cli(&format!("conform {host}"))
             .code(1)
@@ -233,7 +238,7 @@ fn no_host_or_fake_outlives_a_harness_killed_at_any_moment() {
         let mut run = command.stdout(std::process::Stdio::null()).spawn().unwrap();
         std::thread::sleep(std::time::Duration::from_millis(random.u64(..1200)));
         run.kill().and_then(|()| run.wait()).unwrap();
-        let folder = dir.path("").canonicalize().unwrap();
+        let folder = dir.root();
         let works_here = |entry: std::fs::DirEntry| {
             entry
                 .path()
@@ -354,6 +359,7 @@ fn a_flag_in_any_call_of_the_plain_turn_counts() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_black_box_may_turn_an_awkward_prompt_down() {
     let dir = TestDir::new();
     let checks = r#"case $1 in -*) exit 2;; esac; [ ${#1} -lt 9999 ] || exit 2"#;

@@ -7,7 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{OutputText, TestDir};
+use crate::support::{OutputText, TestDir, symlink};
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -40,13 +40,14 @@ fn commands(block: &str) -> Vec<(&str, String)> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn the_commands_in_the_docs_print_what_the_docs_say() {
     let comparison = snapbox::Assert::new().normalize_paths(false);
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
     let mut count = 0;
     for page in pages() {
         let dir = TestDir::new();
-        std::os::unix::fs::symlink(&examples, dir.path("examples")).unwrap();
+        symlink(&examples, dir.path("examples")).unwrap();
         for (info, body) in code_blocks(&fs::read_to_string(&page).unwrap()) {
             if let Some((_, file)) = info.split_once(" title=") {
                 dir.write(file, body);

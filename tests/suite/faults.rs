@@ -1,15 +1,6 @@
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixDatagram;
-use std::time::Duration;
-
-use assert_cmd::assert::Assert;
 use claude_cassette::__internal::fault::FaultKind;
-use predicates::str::contains;
 
-use crate::support::{
-    OutputText, STREAM_JSON, TestDir, events, is_running, json_lines, of_type, send_signal,
-    wait_until,
-};
+use crate::support::{STREAM_JSON, TestDir, events, json_lines, of_type};
 
 fn played(faults: &[&str]) -> std::process::Output {
     let dir = TestDir::new();
@@ -94,7 +85,12 @@ fn bytes_and_fields() {
 }
 
 /// Each write of the fake. A datagram socket keeps them apart, which a pipe does not.
+#[cfg(unix)]
 fn writes(options: &str) -> Vec<Vec<u8>> {
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixDatagram;
+    use std::time::Duration;
+
     let dir = TestDir::with_shim(&format!("hello --say añb {options}"));
     let (reader, writer) = UnixDatagram::pair().unwrap();
     let mut command = dir.process(dir.path("fake/claude"));
@@ -117,6 +113,7 @@ fn writes(options: &str) -> Vec<Vec<u8>> {
 }
 
 #[test]
+#[cfg(unix)]
 fn split_writes_in_pieces() {
     assert_eq!(writes(""), ["añb\n".as_bytes()]);
     assert_eq!(
@@ -174,7 +171,13 @@ fn the_process() {
 }
 
 #[test]
+#[cfg(unix)]
 fn what_a_fault_starts_ends_by_itself() {
+    use assert_cmd::assert::Assert;
+    use predicates::str::contains;
+
+    use crate::support::{OutputText, is_running, send_signal, wait_until};
+
     let dir = TestDir::with_shim("--fault child=1 --fault ignore-sigterm --fault stall=result:0.3");
     let mut command = dir.process(dir.path("fake/claude"));
     let fake = command

@@ -14,10 +14,6 @@ fn format_1(name: &str) -> String {
     )
 }
 
-const RESUMING_HOST: &str = r#"claude -p first --output-format json > first
-id=$(sed 's/.*"session_id":"\([^"]*\)".*/\1/' first)
-claude -p second --resume "$id" --output-format json"#;
-
 #[test]
 fn cassettes_of_format_1_open_whole() {
     for (name, runs) in [("text", 1), ("json", 2), ("control", 1), ("derived", 2)] {
@@ -43,17 +39,20 @@ fn cassettes_of_format_1_replay() {
     ));
     text.success().stdout("Recorded.\n");
 
-    dir.script("host", RESUMING_HOST);
-    let json = dir.cli(&format!("replay '{}' -- ./host", format_1("json")));
-    assert_eq!(
-        json_lines(&json.success().stdout_text())[0]["result"],
-        "Two."
-    );
-    let derived = dir.cli(&format!("replay '{}' -- ./host", format_1("derived")));
-    assert_eq!(
-        json_lines(&derived.success().stdout_text())[0]["total_cost_usd"],
-        1
-    );
+    let resumed = |name: &str| {
+        dir.cli(&format!("shim fake '{}'", format_1(name)))
+            .success();
+        let result = |args: &str| {
+            let ran = dir.run(&format!("fake/claude -p {args} --output-format json"));
+            json_lines(&ran.success().stdout_text()).remove(0)
+        };
+        let first = result("first");
+        let second = result(&format!("second --resume {}", first["session_id"]));
+        dir.cli("verify fake").success();
+        second
+    };
+    assert_eq!(resumed("json")["result"], "Two.");
+    assert_eq!(resumed("derived")["total_cost_usd"], 1);
 
     dir.cli(&format!("shim fake '{}'", format_1("control")))
         .success();

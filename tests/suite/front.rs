@@ -15,6 +15,7 @@ fn without_init(stdout: &str) -> Vec<&str> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "compares with the paths of Unix")]
 fn every_one_shot_builtin_plays_as_it_was_recorded() {
     for name in builtin_names().into_iter().filter(|name| {
         !name.starts_with("sdk/")
@@ -47,7 +48,7 @@ fn every_one_shot_builtin_plays_as_it_was_recorded() {
             .append_context("cassette", name)
             .code(i32::from(run.exit().unwrap().shell_code()))
             .stderr(run.bytes(Stream::Stderr));
-        let cwd = dir.path("").canonicalize().unwrap();
+        let cwd = dir.root();
         let cwd = cwd.to_str().unwrap();
         let cwd_dashed = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let recorded = run
@@ -98,8 +99,11 @@ fn all_four_prompt_routes() {
 
 #[test]
 fn a_silent_stdin_is_waited_for_and_warned_of() {
-    TestDir::with_shim("")
-        .shell("sleep 3.5 | fake/claude -p hi")
+    let dir = TestDir::with_shim("");
+    let (stdin, _kept_open) = std::io::pipe().unwrap();
+    let mut fake = dir.process(dir.path("fake/claude"));
+    let output = fake.args(["-p", "hi"]).stdin(stdin).output().unwrap();
+    assert_cmd::assert::Assert::new(output)
         .success()
         .stderr(contains("no stdin data received in 3s"))
         .stdout(contains("Hello!"));
@@ -233,10 +237,7 @@ fn a_builtin_takes_the_live_model_folder_and_servers() {
             .starts_with("claude-sonnet")
             && events.iter().all(|event| event["session_id"] == SESSION_ID)
     );
-    assert_eq!(
-        events[0]["cwd"],
-        json!(dir.path("").canonicalize().unwrap())
-    );
+    assert_eq!(events[0]["cwd"], json!(dir.root()));
     assert_eq!(
         events
             .iter()

@@ -88,6 +88,7 @@ fn every_part_can_be_played_alone_and_is_in_the_manual() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn no_case_catches_the_planted_bugs() {
     let report = all_planted_bugs()
         .cli("conform --black-box --json -- ./host")
@@ -98,6 +99,7 @@ fn no_case_catches_the_planted_bugs() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn each_planted_bug_is_found_once() {
     let dir = all_planted_bugs();
     let mut planted = PLANTED_BUGS.map(|(_, cause)| cause);
@@ -119,6 +121,7 @@ fn each_planted_bug_is_found_once() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn the_search_goes_past_known_causes_and_cases() {
     let dir = host_with(&["/ud83d/ { exit 1 }", "/api_retry/ { exit 1 }"], "");
     let fuzz =
@@ -140,6 +143,7 @@ fn the_search_goes_past_known_causes_and_cases() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_fault_that_no_release_sends_only_warns() {
     let dir = host_with(&["/NaN/ { exit 1 }"], "");
     let fuzz = "fuzz --black-box --stream junk-figure:6";
@@ -150,6 +154,7 @@ fn a_fault_that_no_release_sends_only_warns() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_spliced_compaction_is_labelled() {
     host_with(&["/compact_boundary/ { exit 1 }"], "")
         .cli("fuzz --black-box --stream compaction -- ./host")
@@ -160,6 +165,7 @@ fn a_spliced_compaction_is_labelled() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_host_without_tools_gets_no_tool_call() {
     let dir = host_with(&[r#"/"type":"tool_use"/ { exit 1 }"#], "--tools ''");
     dir.cli("fuzz --black-box --seed 1 --cases 40 -- ./host")
@@ -170,6 +176,7 @@ fn a_host_without_tools_gets_no_tool_call() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_line_separator_is_escaped_as_the_real_cli_escapes_it() {
     let dir = host_with(&["/\u{2028}/ { exit 1 }"], "--json-schema {}");
     let fuzz = r#"fuzz --black-box --structured '{"text":"{answer}","note":"\u2028"}'"#;
@@ -184,6 +191,7 @@ fn a_line_separator_is_escaped_as_the_real_cli_escapes_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_wrong_field_does_not_hide_the_rest_of_a_stream() {
     let dir = TestDir::new();
     let adapter = r#"claude-cassette adapter | sed 's/"input":[1-9]/&0/; /"name":"Read"/s/"ok":true/"ok":false/'"#;

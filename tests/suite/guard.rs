@@ -65,6 +65,7 @@ fn any_request_is_refused_and_fails_the_test() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs links")]
 fn home_has_the_users_files_but_not_those_of_the_cli() {
     let dir = TestDir::new();
     dir.write("home/.gitconfig", "identity\n")
@@ -121,6 +122,7 @@ fn a_proxy_stays_for_the_host_but_not_for_the_guard() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs links")]
 fn what_a_host_writes_in_home_is_kept() {
     let dir = TestDir::new();
     dir.write("home/.rc", "old")
@@ -143,6 +145,7 @@ fn what_a_host_writes_in_home_is_kept() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_fake_that_cannot_be_run_is_an_error() {
     let dir = TestDir::new();
     dir.write("not-a-program", "");

@@ -114,12 +114,15 @@ fn problems_are_listed_before_the_end() {
 #[test]
 fn a_lost_journal_is_an_error() {
     let claude = Fake::playing(["hello"]).start();
-    fs::remove_dir_all(claude.path().parent().unwrap()).unwrap();
+    // On Windows, a file that is open may stay.
+    let removed = fs::remove_dir_all(claude.path().parent().unwrap());
+    assert!(removed.is_ok() || cfg!(windows));
     assert!(matches!(claude.try_calls(), Err(Error::Other(_))));
     claude.abandon();
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn env_is_a_whole_guarded_environment() {
     let claude = Fake::playing(["hello"]).start();
     let mut host = Command::new("/bin/sh");
@@ -192,6 +195,7 @@ fn a_recording_plays_back_with_its_pauses() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs git")]
 fn a_recording_plays_back_with_its_effects() {
     let dir = TestDir::new();
     let recording = recording_in(&dir).with_effects();

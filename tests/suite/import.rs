@@ -239,12 +239,19 @@ fn the_other_machine_is_redacted() {
         ] {
             assert!(!cassette.contains(private), "{private} in {cassette}");
         }
+        // A slash that Windows itself had in a path stays one.
+        let separator = if home.starts_with('/') {
+            std::path::MAIN_SEPARATOR
+        } else {
+            '/'
+        };
         let live = format!(
-            "{}\n{}/.zshrc",
-            dir.path("").display(),
+            "{}\n{}{separator}.zshrc",
+            dir.root().display(),
             dir.path("home").display()
         );
-        assert!(joined(&played(&dir, DELTAS), "text").starts_with(&live.replace("/\n", "\n")));
+        let text = joined(&played(&dir, DELTAS), "text");
+        assert!(text.starts_with(&live), "{text}");
     }
 }
 

@@ -20,6 +20,7 @@ fn entries(dir: &TestDir) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn a_result_that_leaves_its_pin_fails_the_run() {
     let dir = TestDir::new();
     let cases = "--filter api/no-credit --filter framing/crlf --filter call/nested-session";

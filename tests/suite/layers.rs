@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use claude_cassette::__internal::util::path_style::PathStyle;
 use regex_lite::Regex;
 
 /// Lowest first. A module imports only those before it.
@@ -25,7 +26,7 @@ const IO: &str = "std::fs std::net std::process std::thread fs process::Command 
 
 #[test]
 fn the_source_keeps_to_the_layers() {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let src = std::path::absolute(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).unwrap();
     let mut found = Vec::new();
     for path in glob::glob(&format!(
         "{}/**/*.rs",
@@ -34,7 +35,7 @@ fn the_source_keeps_to_the_layers() {
     .unwrap()
     {
         let path = path.unwrap();
-        let file = path.strip_prefix(&src).unwrap().to_str().unwrap();
+        let file = &*PathStyle::of(&src).below(&src, &path).unwrap();
         let is_test = file.ends_with("/tests.rs") || file.ends_with("/fixtures.rs");
         if !is_test && !["lib.rs", "main.rs"].contains(&file) {
             let violations = violations(file, &fs::read_to_string(&path).unwrap());

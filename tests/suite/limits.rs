@@ -212,6 +212,7 @@ fn deep_nesting_in_a_cassette_stops_no_command() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
     let dir = TestDir::with_shim("--say first");
     let full = dir
@@ -223,6 +224,7 @@ fn a_full_disk_leaves_the_earlier_shim_and_says_where() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn calls_that_could_not_be_written_down_do_not_pass() {
     let dir = TestDir::with_shim("hello");
     dir.run("fake/claude -p hi").success();

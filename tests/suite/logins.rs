@@ -75,7 +75,7 @@ fn it_follows_the_settings_and_runs_no_helper() {
         .env("CLAUDE_CONFIG_DIR", dir.path("config"))
         .assert()
         .stdout(contains(r#""authMethod": "api_key_helper""#))
-        .stdout(contains(dir.path("config/projects").to_str().unwrap()));
+        .stdout(contains(json!(dir.path("config/projects")).to_string()));
     assert!(!dir.path("ran").exists());
 
     // Only a turn heeds the settings of a project that is not trusted.

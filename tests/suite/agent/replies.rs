@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use predicates::str::contains;
 
 use super::*;
-use crate::support::{SESSION_ID, STREAM_JSON, json_lines};
+use crate::support::{SESSION_ID, STREAM_JSON, at_once, json_lines};
 
 fn saying(texts: impl IntoIterator<Item = impl ToString>) -> String {
     let replies = texts
@@ -26,7 +26,7 @@ fn replies_go_on_across_spawns_and_the_last_one_repeats() {
 #[test]
 fn concurrent_spawns_never_share_a_reply() {
     let dir = playing(&[&saying(0..40)]);
-    let printed = dir.shell("for i in $(seq 40); do fake/claude -p hi </dev/null & done; wait");
+    let printed = dir.shell(&at_once(1..=40, "fake/claude -p hi </dev/null"));
     let printed = printed.success().stdout_text();
     assert_eq!(BTreeSet::from_iter(printed.lines()).len(), 40, "{printed}");
 }

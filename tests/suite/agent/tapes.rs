@@ -91,6 +91,9 @@ fn a_recording_fails_when_its_hook_decides_otherwise() {
             "the UserPromptSubmit hook",
         ),
     ] {
+        if cfg!(windows) && recorded.starts_with("grep") {
+            continue;
+        }
         let dir = playing(&[&bash("echo hi"), DONE]);
         dir.write("s.json", hook(event, "sh hook.sh"))
             .write("hook.sh", recorded);

@@ -97,6 +97,7 @@ fn a_result_stands_in_unless_the_tool_was_taken_away() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn what_a_tool_or_hook_starts_ends_with_the_fake() {
     let start = |file| format!("sleep 100 >/dev/null 2>&1 & echo $! > {file}");
     let dir = playing(&[

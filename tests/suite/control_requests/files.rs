@@ -81,7 +81,9 @@ fn the_host_reads_only_what_the_model_may() {
         .write("secret", "s")
         .write("bytes", b"\xffa");
     let outside = TestDir::new();
-    std::os::unix::fs::symlink(outside.write("b", "b").path("b"), dir.path("link")).unwrap();
+    outside.write("b", "b");
+    #[cfg(unix)]
+    crate::support::symlink(outside.path("b"), dir.path("link")).unwrap();
     let read = |path| json!({"subtype": "read_file", "path": path});
     let short =
         json!({"subtype": "read_file", "path": "a.txt", "max_bytes": 3, "encoding": "base64"});
@@ -114,6 +116,7 @@ fn the_host_reads_only_what_the_model_may() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs git")]
 fn suggestions_have_the_letters_of_the_query_in_order() {
     let dir = TestDir::with_shim("");
     dir.write("sub/b.txt", "")

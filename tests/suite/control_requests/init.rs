@@ -26,13 +26,11 @@ fn the_flags_decide_the_tools() {
     }
 
     let usual = tools("--tools default");
+    // Windows has these from the start.
+    let search = if cfg!(windows) { "" } else { "Glob Grep" };
     for (flags, added, removed) in [
-        ("--allowed-tools Grep(x)", "Glob Grep", ""),
-        (
-            "--disallowed-tools Bash,Agent",
-            "Glob Grep",
-            "Task Bash Monitor",
-        ),
+        ("--allowed-tools Grep(x)", search, ""),
+        ("--disallowed-tools Bash,Agent", search, "Task Bash Monitor"),
         ("--disallowed-tools Web*,Edit(x)", "", "WebFetch WebSearch"),
         ("--disable-slash-commands", "", "Skill"),
         (
@@ -149,7 +147,7 @@ fn the_project_and_the_plugins_show() {
     );
     assert_eq!(
         answers[1]["mcpServers"][0]["config"]["command"],
-        json!(dir.path("p/server"))
+        format!("{}/server", dir.path("p").display())
     );
 }
 

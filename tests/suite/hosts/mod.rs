@@ -1,15 +1,15 @@
 //! Hosts with one bug each, to show that every case can fail. This test binary becomes one when
 //! `BROKEN_HOST` names it.
 
+#[cfg(unix)]
 mod black_box;
+#[cfg(unix)]
 mod by_hand;
 mod interrupting;
 mod on_the_transport;
 
-use std::collections::BTreeSet;
-
+use claude_cassette::__internal::conform::Check;
 use claude_cassette::__internal::conform::report::{CaseResult, Report, Status};
-use claude_cassette::__internal::conform::{Case, Check};
 use claude_cassette::__internal::util::parallel;
 use serde_json::Value;
 
@@ -26,8 +26,9 @@ ctor::declarative::ctor! {
     fn become_a_host() {
         let Ok(name) = std::env::var("BROKEN_HOST") else { return };
         // Rust ignores SIGPIPE only from `main` on. A write to a CLI that has exited must not kill.
-        let sigpipe = signal_hook::consts::SIGPIPE;
-        signal_hook::flag::register(sigpipe, std::sync::Arc::default()).unwrap();
+        #[cfg(unix)]
+        signal_hook::flag::register(signal_hook::consts::SIGPIPE, std::sync::Arc::default()).unwrap();
+        #[cfg(unix)]
         if let Some(bug) = name.strip_prefix("box:") {
             std::process::exit(black_box::run(bug));
         }
@@ -35,7 +36,9 @@ ctor::declarative::ctor! {
         let replies = match name.split_once(':').unwrap() {
             ("transport", bug) => on_the_transport::run(bug, request),
             ("interrupting", bug) => interrupting::run(bug, &request),
-            (_, bug) => by_hand::run(bug, &request),
+            #[cfg(unix)]
+            ("hand", bug) => by_hand::run(bug, &request),
+            (family, _) => panic!("there are no hosts called {family}"),
         };
         replies.iter().for_each(|reply| println!("{reply}"));
         std::process::exit(0);
@@ -101,6 +104,7 @@ fn bugs_on_top_of_the_transport_are_caught() {
 }
 
 #[test]
+#[cfg(unix)]
 fn bugs_in_handling_the_process_are_caught() {
     for way in ["stream", "json", "two-way"] {
         let bugs: Vec<_> = by_hand::BUGS
@@ -118,12 +122,18 @@ fn bugs_in_interrupting_are_caught() {
 }
 
 #[test]
+#[cfg(unix)]
 fn bugs_of_a_black_box_are_caught() {
     check("box", black_box::BUGS);
 }
 
 #[test]
+#[cfg(unix)]
 fn every_case_has_a_host_that_fails_it() {
+    use std::collections::BTreeSet;
+
+    use claude_cassette::__internal::conform::Case;
+
     let filters = on_the_transport::BUGS
         .iter()
         .chain(by_hand::BUGS)

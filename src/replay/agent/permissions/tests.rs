@@ -91,6 +91,7 @@ fn each_mode_decides_as_the_real_cli_does() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "compares with the paths of Unix")]
 fn rules_match_as_in_the_real_cli() {
     let permissions = with_rules(json!({
         "allow": [
@@ -178,6 +179,7 @@ fn a_rule_for_a_whole_tool_covers_all_but_protected_paths() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "compares with the paths of Unix")]
 fn questions_have_the_real_fields() {
     let mode = json!({"type": "setMode", "mode": "acceptEdits", "destination": "session"});
     let write = question("Write d/n");
@@ -208,6 +210,7 @@ fn questions_have_the_real_fields() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "compares with the paths of Unix")]
 fn a_host_that_returns_the_suggestions_is_not_asked_again() {
     for (call, new_mode) in [
         ("Bash npm test", None),
