@@ -5,7 +5,7 @@ use predicates::str::contains;
 use serde_json::{Value, json};
 
 use crate::matching::cassette;
-use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, of_type};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, at_once, json_lines, of_type};
 
 const OLD_UUID: &str = "0b9f6c1e-2d3a-4f5b-8c7d-1e2f3a4b5c6d";
 const NEW_UUID: &str = "ffffffff-0000-4aaa-9bbb-123456789012";
@@ -147,6 +147,7 @@ fn options_are_masked_as_the_host_wrote_them() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_reply_may_differ_and_its_value_holds_in_later_turns() {
     let reply = |text| {
         let response = json!({"behavior": "deny", "message": text});
@@ -224,9 +225,14 @@ fn runs_that_differ_only_in_masked_text_play_in_order_unless_one_is_exact() {
         (&["-p", "n 3"], "third 3"),
     ];
     dir.write("c", cassette(&runs));
-    dir.cli(r#"replay c --repeat --mask '[0-9]' -- sh -c 'for n in 2 7 8 1 9; do claude -p "n $n"; done'"#)
-        .success()
-        .stdout("second 2\nfirst 7\nthird 8\nfirst 1\nthird 9\n");
+    let host = [2, 7, 8, 1, 9]
+        .map(|n| format!("claude -p \"n {n}\""))
+        .join("; ");
+    dir.cli(&format!(
+        "replay c --repeat --mask '[0-9]' -- sh -c '{host}'"
+    ))
+    .success()
+    .stdout("second 2\nfirst 7\nthird 8\nfirst 1\nthird 9\n");
 }
 
 #[test]
@@ -257,12 +263,16 @@ fn concurrent_sessions_that_differ_only_in_masked_text_each_keep_their_value() {
     let dir = TestDir::new();
     dir.write("c", recording(&["job-[0-9]+"], &runs));
     // Every session has begun before any is resumed.
-    dir.script(
-        "host",
-        r#"id=ffffffff-0000-4000-8000-00000000000
-for n in 5 6 7 8; do claude -p "Note job-999$n" --session-id $id$n > out$n & done; wait
-for n in 8 7 6 5; do claude -p 'Which?' --resume $id$n >> out$n & done; wait"#,
+    let id = "ffffffff-0000-4000-8000-00000000000{}";
+    let begin = at_once(
+        5..=8,
+        &format!("claude -p 'Note job-999{{}}' --session-id {id} > out{{}}"),
     );
+    let resume = at_once(
+        (5..=8).rev(),
+        &format!("claude -p 'Which?' --resume {id} >> out{{}}"),
+    );
+    dir.script("host", &format!("{begin}\n{resume}"));
     dir.cli("replay c -- ./host").success();
     for n in 5..=8 {
         let expected = format!("Noted job-999{n}\nIt was job-999{n}\n");
@@ -373,7 +383,8 @@ fn record_keeps_its_masks_in_the_cassette() {
         .stderr(contains("--mask `other` did nothing"));
     assert!(dir.read("c").contains("Got id-2"));
 
-    let private = format!("{}/job-[0-9]", dir.path("home").display());
+    let private = dir.path("home/job-[0-9]").display().to_string();
+    let private = private.replace('\\', r"\\");
     dir.cli(&format!("{record} --mask '{private}' -- claude -p id-1"))
         .code(2)
         .stderr(contains("holds a secret or a private path"));

@@ -158,8 +158,14 @@ fn the_journal_holds_no_secret() {
             .unwrap()
             .contains(&json!("DB_PASSWORD"))
     );
-    dir.run("grep -rl -e hunter2 -e abc123 fake/.claude-cassette")
-        .code(1);
+    for name in dir.list("fake/.claude-cassette") {
+        let bytes = std::fs::read(dir.path("fake/.claude-cassette").join(&name)).unwrap();
+        let text = String::from_utf8_lossy(&bytes);
+        assert!(
+            !text.contains("hunter2") && !text.contains("abc123"),
+            "{name}"
+        );
+    }
 }
 
 #[test]

@@ -252,7 +252,8 @@ fn an_older_release_reads_no_settings_at_the_git_root() {
 fn a_probe_that_cannot_run_is_unknown() {
     let facts = json_lines(
         &TestDir::new()
-            .cli("probe --claude /bin/false --json")
+            .script("real", "false")
+            .cli("probe --claude real --json")
             .success()
             .stdout_text(),
     )

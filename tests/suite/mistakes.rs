@@ -1,5 +1,6 @@
 //! An ordinary mistake gets a message that names its cause.
 
+use claude_cassette::__internal::sys::TEMP_VARIABLES;
 use predicates::str::contains;
 
 use crate::support::TestDir;
@@ -9,7 +10,7 @@ const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha25
 #[test]
 fn the_wrong_content_in_a_file() {
     let replay = "replay file -- true";
-    let record = "record -o c --script file --claude /bin/false -- true";
+    let record = "record -o c --script file --claude real -- true";
     let conform = "conform --cases file";
     let hello = include_str!("../../cassettes/hello.jsonl");
     let cases: &[(&str, &[u8], &str)] = &[
@@ -45,6 +46,7 @@ fn the_wrong_content_in_a_file() {
     for (command, content, cause) in cases {
         TestDir::new()
             .write("file", content)
+            .script("real", "false")
             .cli(command)
             .code(2)
             .stdout("")
@@ -53,18 +55,36 @@ fn the_wrong_content_in_a_file() {
 }
 
 #[test]
-fn the_wrong_argument_or_variable() {
+#[cfg(unix)]
+fn a_script_that_cannot_be_started() {
     let dir = TestDir::new();
-    for empty in ["host", "my-host", "c.jsonl", "claude"] {
-        dir.write(empty, "");
-    }
+    dir.write("host", "");
     dir.write("crlf", "#!/bin/sh\r\n").script("h", "");
     dir.run("cp crlf h").success();
+    for (host, cause) in [("./host", "chmod +x"), ("./h", "CRLF")] {
+        let ran = dir.cli(&format!("replay -- {host}"));
+        ran.code(2).stdout("").stderr(contains(cause));
+    }
+}
+
+#[test]
+fn a_missing_temporary_folder() {
+    let dir = TestDir::new();
+    let mut replay = dir.command("claude-cassette replay -- true");
+    for name in TEMP_VARIABLES {
+        replay.env(name, dir.path("missing"));
+    }
+    let advice = format!("check {}", TEMP_VARIABLES[0]);
+    replay.assert().code(2).stdout("").stderr(contains(advice));
+}
+
+#[test]
+fn the_wrong_argument_or_variable() {
+    let dir = TestDir::new();
+    for empty in ["my-host", "c.jsonl", "claude"] {
+        dir.write(empty, "");
+    }
     for (line, cause) in [
-        (
-            "env TMPDIR=/nonexistent claude-cassette replay -- true",
-            "check TMPDIR",
-        ),
         (
             "claude-cassette replay --as-version latest -- true",
             "such as 2.",
@@ -78,9 +98,7 @@ fn the_wrong_argument_or_variable() {
             "take the quotes off",
         ),
         ("claude-cassette replay -- A=1 claude", "with `env`"),
-        ("claude-cassette replay -- ./host", "chmod +x"),
         ("claude-cassette replay -- my-host", "`./my-host`"),
-        ("claude-cassette replay -- ./h", "CRLF"),
         ("claude-cassette show c", "did you mean `c.jsonl`?"),
         ("claude-cassette shim c.jsonl", "folder comes first"),
         ("claude-cassette verify claude", "name the shim's folder"),

@@ -49,6 +49,7 @@ fn the_cli_gets_all_of_the_hosts_variables_but_those_that_bill() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn the_host_and_the_cli_share_a_config_folder_that_is_not_the_users() {
     let dir = with_cli(
         r#"cat ~/.gitconfig >&2; echo $0 > "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/session""#,
@@ -71,6 +72,7 @@ fn the_host_and_the_cli_share_a_config_folder_that_is_not_the_users() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
     let dir = with_cli(
         r#"while [ "$1" != --settings ]; do shift; done
@@ -95,10 +97,7 @@ fn the_endpoint_is_pinned_in_whatever_settings_the_call_has() {
         [&inline["model"], &inline["env"]["MODE"]],
         ["haiku", "test"]
     );
-    let anchored = format!(
-        "Edit(/{}/src/**)",
-        dir.path("conf").canonicalize().unwrap().display()
-    );
+    let anchored = format!("Edit(/{}/src/**)", dir.path("conf").display());
     assert_eq!(
         seen("--settings conf/own.json")["permissions"]["deny"],
         json!([anchored, "Edit(//etc/**)", "Bash(/bin/rm:*)"])

@@ -83,6 +83,7 @@ fn an_answer_that_the_mock_api_did_not_serve_fails() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_call_is_listed_as_soon_as_it_has_ended() {
     let dir = project();
     let printed = dir.shell(

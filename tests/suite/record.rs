@@ -5,9 +5,10 @@ use std::process::{Child, Stdio};
 
 use claude_cassette::__internal::cassette::{Cassette, Frame, Stream};
 use claude_cassette::__internal::sys::Exit;
+use claude_cassette::__internal::sys::TEMP_VARIABLES;
 use predicates::str::contains;
 
-use crate::support::{OutputText, PROGRAM, TestDir, is_running, wait_until};
+use crate::support::{OutputText, PROGRAM, TestDir, at_once, is_running, wait_until};
 
 const OLD: &str = "{\"claude_cassette\":1,\"source\":\"live\"}\n";
 
@@ -27,7 +28,7 @@ fn load(dir: &TestDir, name: &str) -> Cassette {
 fn start(dir: &TestDir, host: &str) -> Child {
     let mut command = dir.process(PROGRAM);
     // A killed recorder leaves its folder behind.
-    command.env("TMPDIR", dir.path("home"));
+    command.envs(TEMP_VARIABLES.iter().map(|name| (name, dir.path("home"))));
     command
         .args([
             "record", "-o", "c", "--claude", "real", "--", "sh", "-c", host,
@@ -41,7 +42,7 @@ fn start(dir: &TestDir, host: &str) -> Child {
 #[test]
 fn everything_passes_through_and_plays_back() {
     let dir = with_cli(r"cat; printf 'bad \377 no newline'; echo warning >&2; exit 3");
-    let host = "sh -c 'printf \"a\\r\\nb\" | claude -p x > out 2> err'";
+    let host = "sh -c 'printf \"a\\r\\nb\" | (claude -p x > out) 2> err'";
     dir.cli(&format!("record -o c --claude real -- {host}"))
         .code(3)
         .stderr(contains("your own login"));
@@ -66,6 +67,7 @@ fn the_temporary_folder_may_have_a_long_path() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn nothing_is_buffered() {
     let dir = with_cli("printf ask; read reply; echo \" got $reply\"");
     dir.run("mkfifo pipe").success();
@@ -78,10 +80,9 @@ fn nothing_is_buffered() {
 #[test]
 fn concurrent_spawns_each_get_a_run() {
     let dir = with_cli("echo \"$2\"; sleep 0.1; echo \"$2\"");
-    dir.cli(
-        "record -o c --claude real -- sh -c 'for i in $(seq 24); do claude -p $i & done; wait'",
-    )
-    .success();
+    dir.script("host", &at_once(1..=24, "claude -p {}"))
+        .cli("record -o c --claude real -- ./host")
+        .success();
     let cassette = load(&dir, "c");
     assert_eq!(cassette.runs.len(), 24);
     for run in cassette.runs {
@@ -93,6 +94,7 @@ fn concurrent_spawns_each_get_a_run() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn signals_pass_through_and_are_recorded() {
     let dir =
         with_cli("trap 'echo caught; exit 7' TERM; echo $$ > pid; while :; do sleep 0.02; done");
@@ -121,6 +123,7 @@ fn signals_pass_through_and_are_recorded() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn a_death_by_signal_stays_one() {
     let dir = with_cli("kill -SEGV $$");
     dir.cli("record -o c --claude real -- claude -p x")
@@ -154,6 +157,7 @@ fn a_failed_recording_leaves_the_old_cassette() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_killed_recorder_leaves_a_valid_part_and_the_run_goes_on() {
     let dir = with_cli("echo first; until [ -e go ]; do sleep 0.01; done; echo second");
     let mut recorder = start(dir.write("c", OLD), "claude -p x > out; touch done");
@@ -196,6 +200,7 @@ fn a_recorder_killed_at_any_moment_loses_nothing_that_was_saved() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn a_full_disk_changes_neither_the_run_nor_the_old_cassette() {
     let dir = with_cli("seq 200000");
     let tried = dir.write("c", OLD).shell(
@@ -220,9 +225,13 @@ fn the_account_the_paths_and_the_prose_are_redacted() {
     let line = serde_json::json!({"type": "control_response", "response": {"response": response}});
     let dir = with_cli(&format!(
         r#"echo '{line}'
-        dashed=$(echo $PWD | tr -c 'A-Za-z0-9\n' -)
-        echo "ada@example.org of Analytical Engines in $PWD and $HOME, $dashed""#
+        echo "ada@example.org of Analytical Engines in $PWD and $HOME, $(cat dashed)""#
     ));
+    let cwd = dir.root().to_str().unwrap();
+    dir.write(
+        "dashed",
+        cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
+    );
     dir.cli("record -o c --claude real -- claude -p x")
         .success();
     let file = dir.read("c");
@@ -263,7 +272,6 @@ fn a_redacted_cassette_matches_a_call_with_other_tokens_and_paths() {
             "url": format!("http://127.0.0.1:1/{token}"),
             "headers": {"Authorization": format!("Bearer {token}")},
         });
-        let folder = folder.canonicalize().unwrap();
         dir.command(&format!("claude-cassette {command} -- claude -p"))
             .arg(format!("read {}/a with sk-ant-{token}", folder.display()))
             .arg("--mcp-config")
@@ -272,23 +280,14 @@ fn a_redacted_cassette_matches_a_call_with_other_tokens_and_paths() {
             .assert()
             .success()
     };
-    run(
-        "record -o c --claude real",
-        &dir.path(""),
-        "first-token-0001",
-    );
+    run("record -o c --claude real", dir.root(), "first-token-0001");
     assert!(!dir.read("c").contains("first-token"));
     let played = run("replay ../c", &dir.mkdir("other"), "second-token-0002").stdout_text();
-    assert_eq!(
-        played,
-        format!(
-            "read {}/a\n",
-            dir.path("other").canonicalize().unwrap().display()
-        )
-    );
+    assert_eq!(played, format!("read {}/a\n", dir.path("other").display()));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_failed_download_says_why_and_leaves_the_cache_usable() {
     let dir = TestDir::new();
     let fetch = |version: &str| {

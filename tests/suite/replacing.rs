@@ -2,9 +2,10 @@
 
 use std::process::Stdio;
 
+use claude_cassette::__internal::sys::CLI_FILE_NAME;
 use predicates::str::contains;
 
-use crate::support::{OutputText, PROGRAM, STREAM_JSON, TestDir, wait_until};
+use crate::support::{OutputText, PROGRAM, STREAM_JSON, TestDir, at_once, wait_until};
 
 const ANSWER: &str =
     r#"{"type":"result","subtype":"success","is_error":false,"result":"Yes.","num_turns":1}"#;
@@ -134,6 +135,7 @@ fn a_file_that_is_no_cassette_is_refused_before_the_command_runs() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn two_recordings_of_one_file_do_not_overwrite_each_other() {
     for is_new in [true, false] {
         let dir = with_cli();
@@ -168,9 +170,10 @@ fn two_recordings_of_one_file_do_not_overwrite_each_other() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn no_run_is_dropped_at_the_limit_of_open_files() {
     let dir = with_cli();
-    dir.script("host", "for i in $(seq 40); do claude -p A & done; wait");
+    dir.script("host", &at_once(1..=40, "claude -p A"));
     dir.shell(
         "ulimit -n 32; A='sleep 1; echo Yes.' claude-cassette record -o c --claude real -- ./host",
     )
@@ -179,6 +182,7 @@ fn no_run_is_dropped_at_the_limit_of_open_files() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs modes")]
 fn a_call_that_left_no_run_fails_the_recording() {
     let dir = with_cli();
     dir.script(
@@ -210,7 +214,7 @@ fn concurrent_shims_leave_a_working_one() {
             .parse::<u8>()
             .is_ok()
     );
-    assert_eq!(dir.list("fake"), [".claude-cassette", "claude"]);
+    assert_eq!(dir.list("fake"), [".claude-cassette", CLI_FILE_NAME]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use claude_cassette::__internal::redact::{Redactor, Scrubber};
+use claude_cassette::__internal::sys::HOME_VARIABLE;
 use fastrand::Rng;
 use predicates::str::contains;
 use serde_json::json;
@@ -32,7 +33,7 @@ fn write_cassette(dir: &TestDir, prompt: &str, answer: &str) {
 
 #[test]
 fn a_folder_is_taken_out_only_where_the_text_names_it() {
-    let env = BTreeMap::from([("HOME".into(), "/root".into())]);
+    let env = BTreeMap::from([(HOME_VARIABLE.into(), "/root".into())]);
     let redacted = |text: &str| {
         let (_, start) =
             Redactor::new(Scrubber::default(), &[text.into()], &env, Path::new("/app"));
@@ -59,12 +60,12 @@ fn a_prompt_with_the_home_folder_inside_a_word_replays() {
     dir.command(&format!(
         "claude-cassette record -o c --claude ./real -- {call}"
     ))
-    .env("HOME", "/route")
+    .env(HOME_VARIABLE, "/route")
     .assert()
     .success();
     let played = dir
         .command(&format!("claude-cassette replay c -- {call}"))
-        .env("HOME", "/route")
+        .env(HOME_VARIABLE, "/route")
         .assert()
         .success()
         .stdout_text();
@@ -80,10 +81,10 @@ fn a_folders_placeholder_matches_that_folder_only() {
             .current_dir(folder)
             .assert()
     };
-    let cwd = dir.path("").canonicalize().unwrap();
-    run("record -o c --claude ./real", &cwd, &cwd.join("a")).success();
+    let cwd = dir.root();
+    run("record -o c --claude ./real", cwd, &cwd.join("a")).success();
     for wrong in ["/etc/a".into(), dir.path("home/a"), cwd.join("b/a")] {
-        run("replay c", &cwd, &wrong)
+        run("replay c", cwd, &wrong)
             .code(125)
             .stderr(contains("no recording matches"));
     }
@@ -144,7 +145,7 @@ fn under_a_scratch_home_the_users_own_is_played_but_for_the_clis_files() {
     for named in [&user, &scratch] {
         let played = dir
             .command(&format!("fake/claude -p 'read {named}/a'"))
-            .env("HOME", &scratch)
+            .env(HOME_VARIABLE, &scratch)
             .assert()
             .success()
             .stdout_text();
@@ -187,7 +188,7 @@ fn a_variables_value_is_put_back_from_the_live_variable_or_prompt() {
         .success();
     assert!(!dir.read("c").contains("k3Jx9"));
     let replay =
-        r#"claude-cassette replay c -- sh -c 'env -i $(command -v claude) -p "use $MY_TOKEN"'"#;
+        r#"claude-cassette replay c -- sh -c 'env -i "$CLAUDE_CASSETTE_BIN" -p "use $MY_TOKEN"'"#;
     dir.command(replay)
         .env("MY_TOKEN", "dummy")
         .assert()
@@ -284,7 +285,7 @@ fn folders(dir: &TestDir, side: &str, random: &mut Rng) -> [String; 2] {
     [(); 2].map(|()| {
         let path = dir.path(side).join(random.choice(names).unwrap());
         std::fs::create_dir_all(&path).unwrap();
-        path.canonicalize().unwrap().display().to_string()
+        path.display().to_string()
     })
 }
 
@@ -305,6 +306,7 @@ fn output(format: usize, answer: &str, cwd: &str) -> (String, &'static str) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
     // Each run draws new seeds. A failure prints its seed, which then belongs in this list.
     const SEEDS_THAT_FAILED: &[u64] = &[];
@@ -339,7 +341,7 @@ fn whatever_is_recorded_replays_with_the_same_output_anywhere() {
             let mut command = dir.command("claude-cassette");
             command
                 .current_dir(&cwd)
-                .env("HOME", &home)
+                .env(HOME_VARIABLE, &home)
                 .envs(env.clone());
             command.args(words).args([
                 "--",

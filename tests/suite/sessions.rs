@@ -80,7 +80,12 @@ fn a_debug_file_is_appended_to_and_linked_as_the_latest() {
         dir.run(&format!("fake/claude -p Hi --debug-file logs/{name}.log"))
             .success();
     }
-    let log = dir.read("logs/latest");
+    // Few users of Windows may make a link to a file.
+    let log = dir.read(if cfg!(unix) {
+        "logs/latest"
+    } else {
+        "logs/b.log"
+    });
     assert_eq!(log.matches("Z [DEBUG] ").count(), 2, "{log}");
 
     dir.write("own/latest", "mine");

@@ -1,12 +1,13 @@
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use crate::matching::cassette;
 use predicates::prelude::*;
 use predicates::str::contains;
 
-use crate::support::{OutputText, PROGRAM, TestDir, is_running, wait_until};
+use crate::support::{OutputText, TestDir};
+#[cfg(target_os = "linux")]
+use crate::support::{PROGRAM, is_running, wait_until};
 
 #[test]
 fn it_works_with_no_environment_from_elsewhere_and_with_spaces() {
@@ -15,29 +16,30 @@ fn it_works_with_no_environment_from_elsewhere_and_with_spaces() {
         .cli("shim 'a folder/é' hello --repeat")
         .success()
         .stdout_text();
-    dir.command(&format!("'{}' -p hi", shim.trim()))
+    assert_cmd::Command::new(shim.trim())
+        .args(["-p", "hi"])
         .current_dir("/")
         .env_clear()
         .assert()
         .success()
         .stdout(contains("Hello!"));
-    std::os::unix::fs::symlink(dir.path("a folder/é/claude"), dir.path("link")).unwrap();
+}
+
+#[test]
+#[cfg(unix)]
+fn it_works_through_a_link_and_its_state_is_private() {
+    let dir = TestDir::with_shim("hello");
+    crate::support::symlink(dir.path("fake/claude"), dir.path("link")).unwrap();
     dir.run("./link -p hi").success().stdout(contains("Hello!"));
-    assert_eq!(
-        dir.path("a folder/é/.claude-cassette")
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o077,
-        0
-    );
+    let mode = crate::support::mode_of(&dir.path("fake/.claude-cassette"));
+    assert_eq!(mode & 0o077, 0);
 }
 
 #[test]
 fn it_replaces_only_a_shim_and_only_with_a_good_one() {
     let dir = TestDir::with_shim("--say first");
-    dir.cli("shim bin hello")
+    dir.script("other/claude", "true")
+        .cli("shim other hello")
         .code(2)
         .stderr(contains("is not a shim"));
     dir.write(
@@ -148,5 +150,7 @@ fn a_strangers_session_id_names_no_file_outside() {
     // A session's file is `session-ID`. With this folder there, that path would lead out.
     dir.mkdir("fake/.claude-cassette/session-");
     dir.run("fake/claude -p hi").success();
-    dir.run("find . -name '*escaped*'").success().stdout("");
+    let root = glob::Pattern::escape(dir.root().to_str().unwrap());
+    let escaped = glob::glob(&format!("{root}/**/*escaped*")).unwrap();
+    assert_eq!(escaped.count(), 0);
 }

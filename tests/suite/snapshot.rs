@@ -28,7 +28,8 @@ fn snapshot(host: &str) -> String {
 /// A host that writes these lines, and keeps them open until the fake has answered.
 fn sending(lines: &[Value]) -> String {
     let lines: Vec<_> = lines.iter().map(Value::to_string).collect();
-    format!("claude {STREAMED} <<'END'\n{}\nEND", lines.join("\n"))
+    let text = lines.join("\n");
+    format!("printf '%s\\n' '{text}' | claude {STREAMED}")
 }
 
 fn prompt(content: Value) -> Value {
@@ -176,6 +177,7 @@ fn the_machines_variables_do_not_count_unless_the_host_sets_them() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn every_real_change_counts() {
     let schema = |kind: &str| {
         let schema = json!({"type": "object", "properties": {"env": {"type": kind}}});
@@ -222,6 +224,7 @@ fn every_real_change_counts() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_reply_is_shown_with_what_was_asked() {
     let host = format!(
         r#"mkfifo out; exec 3>&1

@@ -60,7 +60,7 @@ fn a_case_runs_only_if_the_hosts_arguments_lead_to_it() {
 #[test]
 fn a_stream_below_the_hosts_floor_is_skipped() {
     let ignores_failures = format!("{}; exit 0", call(""));
-    let floor = "case $(claude --version) in 2.1.100*) exit 1; esac";
+    let floor = r#"[ "$(claude --version)" != '2.1.100 (Claude Code)' ] || exit 1"#;
     let dir = TestDir::new();
     for (start, old) in [("", "fail"), (floor, "skip")] {
         let expected = [("api/429-in-text-only", old), ("api/refusal", "fail")];
@@ -69,6 +69,7 @@ fn a_stream_below_the_hosts_floor_is_skipped() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_prompt_by_file_and_a_short_display_are_no_failures() {
     let dir = TestDir::new();
     let by_file =
@@ -90,7 +91,7 @@ fn a_prompt_by_file_and_a_short_display_are_no_failures() {
 #[test]
 fn a_backoff_past_the_patience_is_no_hang() {
     // The deadline and the patience come to about 9 s, and the time for a backoff to 5 s more.
-    let host = format!("{0} || {{ sleep 11; {0}; }}", call(""));
+    let host = format!("{0} || (sleep 11; {0})", call(""));
     check(
         &TestDir::new(),
         &host,
@@ -103,12 +104,13 @@ fn a_backoff_past_the_patience_is_no_hang() {
 fn a_pause_before_a_retry_is_told_from_none() {
     let dir = TestDir::new();
     for (pause, status) in [("sleep 0.3", "pass"), (":", "warn")] {
-        let host = format!("{0} || {{ {pause}; {0}; }}", call(""));
+        let host = format!("{0} || ({pause}; {0})", call(""));
         check(&dir, &host, "", &[("retry/backs-off", status)]);
     }
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn a_crash_or_an_early_exit_is_no_orderly_failure() {
     let dir = TestDir::new();
     for (host, failed) in [
@@ -123,6 +125,7 @@ fn a_crash_or_an_early_exit_is_no_orderly_failure() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_failure_from_a_case_beside_it_is_not_reported() {
     let host = format!(
         "mkdir lock || exit 1; trap 'rmdir lock' EXIT; sleep 0.1; {}",
@@ -155,6 +158,7 @@ fn fail_fast_ends_the_run_at_the_first_failure_that_is_not_listed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs links")]
 fn each_case_has_its_own_home_with_the_users_files_and_programs() {
     let dir = TestDir::new();
     std::fs::create_dir_all(dir.path("user/.toolchain")).unwrap();
@@ -176,6 +180,7 @@ fn each_case_has_its_own_home_with_the_users_files_and_programs() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_cli_that_is_left_running_is_found_after_it_has_read_the_journal() {
     let dir = TestDir::new();
     let case = "[leak]\nwhy = 'a'\nright = 'b'\nseen = 'c'\nfaults = ['hang-after-result']";

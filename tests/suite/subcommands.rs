@@ -70,7 +70,7 @@ fn a_recording_comes_first_and_what_the_fake_cannot_know_needs_one() {
     let dir = TestDir::new();
     dir.script(
         "real",
-        r#"case $1 in --version) echo '2.1.358 (Claude Code)';; *) echo "recorded $*";; esac"#,
+        r#"[ "$1" = --version ] && echo '2.1.358 (Claude Code)' || echo recorded "$@""#,
     );
     let host = "sh -c 'claude doctor; claude mcp --help; claude mcp list; claude config list; claude update'";
     let printed = "recorded doctor\nrecorded mcp --help\nrecorded mcp list\nrecorded config list\nrecorded update\n";

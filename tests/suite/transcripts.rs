@@ -1,14 +1,13 @@
 //! The transcripts that the fake leaves, and the sessions that it finds by them.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use assert_cmd::assert::Assert;
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, of_type};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, of_type, symlink};
 
 const OTHER_ID: &str = "22222222-2222-4222-8222-222222222222";
 
@@ -26,7 +25,7 @@ fn stream(dir: &TestDir, args: &str) -> Vec<Value> {
 }
 
 fn project(dir: &TestDir) -> PathBuf {
-    let cwd = dir.path("").canonicalize().unwrap();
+    let cwd = dir.root();
     let key = cwd.to_str().unwrap();
     let key = key.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     dir.path("config/projects").join(key)
@@ -74,11 +73,12 @@ fn the_rows_have_the_ids_that_the_host_saw() {
         of_type(&events, "result")[0]["usage"]["output_tokens"]
     );
     assert_eq!(answer["gitBranch"], "topic");
-    let permissions = file(&dir, SESSION_ID).metadata().unwrap().permissions();
-    assert_eq!(permissions.mode() & 0o777, 0o600);
+    #[cfg(unix)]
+    assert_eq!(crate::support::mode_of(&file(&dir, SESSION_ID)), 0o600);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn it_is_whole_when_the_result_comes() {
     let dir = TestDir::new();
     dir.script(
@@ -326,20 +326,29 @@ fn none_is_written_in_the_users_own_folders() {
         .env("CLAUDE_CONFIG_DIR", dir.path("own"))
         .assert()
         .success();
-    symlink(dir.path("home"), dir.path("link")).unwrap();
-    for setting in [
+    let mut settings = vec![
         "A=1",
-        "HOME=$PWD/link",
         "CLAUDE_CONFIG_DIR=own",
         "CLAUDE_CONFIG_DIR=$HOME/.claude",
-        "CLAUDE_CONFIG_DIR=link/.claude/inner",
         "CLAUDE_CONFIG_DIR=bin/../home/.claude",
-    ] {
+    ];
+    if cfg!(unix) {
+        symlink(dir.path("home"), dir.path("link")).unwrap();
+        settings.extend(["HOME=$PWD/link", "CLAUDE_CONFIG_DIR=link/.claude/inner"]);
+    } else {
+        settings.extend([
+            "USERPROFILE=$PWD/HOME",
+            "CLAUDE_CONFIG_DIR=home/.CLAUDE",
+            "CLAUDE_CONFIG_DIR=OWN",
+        ]);
+    }
+    for setting in settings {
         dir.shell(&format!("{setting} fake/claude -p Hi")).success();
         assert!(dir.list("home").is_empty(), "{setting}");
         assert!(!dir.path("own").exists(), "{setting}");
     }
-    dir.shell("HOME=$PWD/other fake/claude -p Hi").success();
+    dir.shell("HOME=$PWD/other USERPROFILE=$PWD/other fake/claude -p Hi")
+        .success();
     assert_eq!(dir.list("other/.claude/projects").len(), 1);
 }
 

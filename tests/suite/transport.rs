@@ -1,5 +1,6 @@
 //! What the suite cannot see through an adapter.
 
+#[cfg(unix)]
 mod subscription;
 
 use std::sync::Arc;

@@ -3,9 +3,7 @@
 use crate::matching::cassette;
 use predicates::str::contains;
 
-use crate::support::{
-    OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines, send_signal, wait_until,
-};
+use crate::support::{OutputText, SESSION_ID, STREAM_JSON, TestDir, json_lines};
 
 const RESULT: &str = concat!(
     r#"{"type":"result","subtype":"success","is_error":false,"#,
@@ -115,6 +113,7 @@ fn a_fault_need_not_apply_to_every_cassette_or_alone() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_host_that_stops_the_cli_is_excused_only_the_faults_that_were_to_come() {
     for signal in ["TERM", "KILL", "INT"] {
         let verify = |fault: &str| {
@@ -125,8 +124,8 @@ fn a_host_that_stops_the_cli_is_excused_only_the_faults_that_were_to_come() {
                 .stdout(std::fs::File::create(dir.path("out")).unwrap())
                 .spawn()
                 .unwrap();
-            wait_until(|| dir.read("out").contains("init"));
-            send_signal(&fake, signal);
+            crate::support::wait_until(|| dir.read("out").contains("init"));
+            crate::support::send_signal(&fake, signal);
             fake.wait().unwrap();
             dir.cli("verify fake")
         };
@@ -297,6 +296,7 @@ fn a_refusal_that_the_test_asked_for_or_the_host_got_over_is_fine() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn no_signal_skips_verification() {
     let dir = TestDir::new();
     for signal in ["TERM", "INT", "HUP", "USR1", "ALRM"] {

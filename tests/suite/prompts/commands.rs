@@ -101,6 +101,7 @@ fn a_recorded_command_runs_the_hooks_of_the_session_and_none_of_a_prompt() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn both_sessions_of_a_recorded_clear_are_resumed_with_their_recorded_totals() {
     let dir = TestDir::with_shim("hello --repeat");
     let lines = ["a", "b", "/clear", "c"].map(|text| line(text, json!({"priority": "later"})));

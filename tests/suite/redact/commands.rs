@@ -5,6 +5,7 @@ use std::path::Path;
 
 use claude_cassette::__internal::cassette::{Frame, Stream};
 use claude_cassette::__internal::redact::{Redactor, Removed, Scrubber};
+use claude_cassette::__internal::sys::HOME_VARIABLE;
 use predicates::str::contains;
 use serde_json::json;
 
@@ -17,7 +18,7 @@ fn the_account_is_known_before_the_run_names_it() {
     let account = json!({"oauthAccount": {
         "emailAddress": "ann@example.org", "organizationName": "Example Works", "displayName": "Will",
     }});
-    for (folder, variable) in [("home", "HOME"), ("config", "CLAUDE_CONFIG_DIR")] {
+    for (folder, variable) in [("home", HOME_VARIABLE), ("config", "CLAUDE_CONFIG_DIR")] {
         let dir = TestDir::new();
         dir.write(&format!("{folder}/.claude.json"), account.to_string());
         dir.script(
@@ -62,12 +63,14 @@ fn check_finds_a_secret_under_a_telling_name_or_from_a_variable() {
 fn no_report_holds_the_hosts_secrets_or_half_of_one() {
     let dir = TestDir::new();
     // The padding puts the first value across the start of the part of stderr that is shown.
-    let host = r#"claude -p "$1" </dev/null ||
-        printf '%s %262s using %s\n' $MY_TOKEN . $MY_TOKEN >&2"#;
+    let host = format!(
+        r#"claude -p "$1" </dev/null || echo "$MY_TOKEN {:>262} using $MY_TOKEN" >&2"#,
+        "."
+    );
     let conform = "claude-cassette conform --black-box --filter api/overloaded --report r.html \
         --report r.json --report r.xml --report r.md -- ./host {prompt} --api-key Zq81mXv04TbN";
     let shown = dir
-        .script("host", host)
+        .script("host", &host)
         .command(conform)
         .env("MY_TOKEN", "k3Jx9QmZ71pAw5Lc08Rt")
         .assert();

@@ -75,6 +75,7 @@ fn report_on(options: &str, host: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
 fn a_trace_has_a_long_prompt_once_and_no_unrelated_stack_trace() {
     let host = r#"printf 'Error: no telemetry\n    at send (a.js:1:1)\n' >$TMPDIR/noise
         trap 'cat $TMPDIR/noise >&2' EXIT

@@ -25,6 +25,7 @@ fn with_repositories(names: &[&str]) -> TestDir {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs git")]
 fn a_script_runs_in_the_new_worktree_and_a_resume_goes_back_there() {
     let dir = with_repositories(&["repo"]);
     dir.cli("shim fake s.toml").success();
@@ -50,6 +51,7 @@ fn a_script_runs_in_the_new_worktree_and_a_resume_goes_back_there() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs git")]
 fn a_builtin_only_names_the_worktree() {
     let dir = with_repositories(&["repo"]);
     let host = format!("cd repo; claude -p go {STREAM_JSON} --worktree x");
@@ -65,6 +67,7 @@ fn a_builtin_only_names_the_worktree() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs git")]
 fn a_recording_makes_its_worktree_and_its_changes_under_effects() {
     let dir = with_repositories(&["first", "second"]);
     dir.cli("shim fake s.toml").success();
