@@ -6,6 +6,8 @@ mod measured;
 mod replies;
 mod tapes;
 mod tools;
+#[cfg(windows)]
+mod windows;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
