@@ -331,16 +331,14 @@ fn none_is_written_in_the_users_own_folders() {
         "CLAUDE_CONFIG_DIR=own",
         "CLAUDE_CONFIG_DIR=$HOME/.claude",
         "CLAUDE_CONFIG_DIR=bin/../home/.claude",
+        "CLAUDE_CONFIG_DIR=home/.CLAUDE",
+        "CLAUDE_CONFIG_DIR=OWN",
     ];
     if cfg!(unix) {
         symlink(dir.path("home"), dir.path("link")).unwrap();
         settings.extend(["HOME=$PWD/link", "CLAUDE_CONFIG_DIR=link/.claude/inner"]);
     } else {
-        settings.extend([
-            "USERPROFILE=$PWD/HOME",
-            "CLAUDE_CONFIG_DIR=home/.CLAUDE",
-            "CLAUDE_CONFIG_DIR=OWN",
-        ]);
+        settings.push("USERPROFILE=$PWD/HOME");
     }
     for setting in settings {
         dir.shell(&format!("{setting} fake/claude -p Hi")).success();

@@ -142,9 +142,7 @@ fn config_file_of_the_test(context: &Context<'_>) -> Option<PathBuf> {
     let file = context.cwd.join(folder).join(CONFIG_FILE);
     let real_file = real_path(&file);
     let holder = real_file.parent()?;
-    let users_own = &context.manifest.user_config_folders;
-    let is_users_own =
-        |folder: &Path| users_own.contains(&folder.to_string_lossy().as_ref().into());
+    let is_users_own = |folder: &Path| context.manifest.is_user_config_folder(folder);
     if is_users_own(holder) || is_users_own(&real_path(&holder.join(CONFIG_FOLDER))) {
         return None;
     }

@@ -171,10 +171,7 @@ pub fn edit(
 
 /// Whether this is a config folder of the user who runs the test.
 pub(super) fn is_users_own(context: &Context<'_>, folder: &Path) -> bool {
-    context
-        .manifest
-        .user_config_folders
-        .contains(&real_path(folder))
+    context.manifest.is_user_config_folder(&real_path(folder))
 }
 
 fn take_member<T: serde::de::DeserializeOwned + Default>(
@@ -208,7 +205,7 @@ pub fn is_trusted(context: &Context<'_>) -> bool {
         .user_home
         .as_ref()
         .and_then(|home| canonicalize(home).ok());
-    if user_home.as_ref() == Some(&folder) || manifest.user_config_folders.contains(&folder) {
+    if user_home.as_ref() == Some(&folder) || manifest.is_user_config_folder(&folder) {
         return false;
     }
     let text = fs::read_to_string(folder.join(CONFIG_FILE)).unwrap_or_default();

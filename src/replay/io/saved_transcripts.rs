@@ -29,9 +29,8 @@ impl SavedTranscripts {
         let projects = location::projects_folder(context);
         let mut are_kept = location::names_a_config_folder(context);
         if are_kept {
-            let real = PathBuf::from(&*real_path(&projects).to_string_lossy());
-            let users_own = &context.manifest.user_config_folders;
-            are_kept = !users_own.iter().any(|folder| real.starts_with(folder));
+            let is_users_own = |folder| context.manifest.is_user_config_folder(folder);
+            are_kept = !real_path(&projects).ancestors().any(is_users_own);
         }
         SavedTranscripts {
             project: projects.join(location::project_key(context.session_folder())),

@@ -131,6 +131,13 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
+    /// Whether the real path `folder` is a config folder of the user who runs the test.
+    pub fn is_user_config_folder(&self, folder: &Path) -> bool {
+        let folder = in_lower_case(folder);
+        let mut own = self.user_config_folders.iter();
+        own.any(|own| in_lower_case(own) == folder)
+    }
+
     /// The command for a hint. It must not suggest a billed recording in place of a scripted one.
     pub fn record_command(&self) -> String {
         let script = if self.has_scripted {
@@ -145,6 +152,11 @@ impl Manifest {
         };
         format!("`claude-cassette record -o FILE{script}{effects} -- COMMAND`")
     }
+}
+
+/// Windows and macOS ignore case, and a folder that is yet to be made has no real name to compare.
+fn in_lower_case(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
 }
 
 impl ReplayOptions {
