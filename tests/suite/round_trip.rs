@@ -121,7 +121,7 @@ fn a_recording_made_in_the_home_folder_matches_either_folder() {
         .success()
         .stdout_text();
     assert!(
-        played.starts_with(&format!("{} ", dir.path("a").display())),
+        played.starts_with(&format!("{}/a ", dir.root().display())),
         "{played}"
     );
 }
@@ -152,6 +152,7 @@ fn under_a_scratch_home_the_users_own_is_played_but_for_the_clis_files() {
         assert_eq!(
             played,
             format!("{user}/a {scratch}/.claude/b {scratch}/.claude.json\n")
+                .replace('/', std::path::MAIN_SEPARATOR_STR)
         );
     }
 }

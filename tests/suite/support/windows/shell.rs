@@ -97,11 +97,14 @@ impl Shell {
             Sequence::ShellVar(variable) => {
                 let name = variable.name.to_uppercase();
                 let value = self.text(variable.value.parts())?;
+                if !matches!(variable.value.parts()[..], [WordPart::Command(_)]) {
+                    self.last_code = 0;
+                }
                 match self.exported.get_mut(&name) {
                     Some(exported) => *exported = value,
                     None => drop(self.local.insert(name, value)),
                 }
-                Ok(0)
+                Ok(self.last_code)
             }
             Sequence::Pipeline(pipeline) if pipeline.negated => {
                 Ok((self.pipeline(&pipeline.inner)? == 0).into())
@@ -251,7 +254,7 @@ impl Shell {
     }
 
     /// The arguments that a word stands for. A value is never split at its spaces.
-    fn expand(&self, word: &Word) -> Result<Vec<String>> {
+    fn expand(&mut self, word: &Word) -> Result<Vec<String>> {
         if *word == Word::new_string("$@") {
             return Ok(self.args[1..].to_vec());
         }
@@ -268,7 +271,7 @@ impl Shell {
         Ok(vec![text])
     }
 
-    fn text(&self, parts: &[WordPart]) -> Result<String> {
+    fn text(&mut self, parts: &[WordPart]) -> Result<String> {
         let mut text = String::new();
         for part in parts {
             text += &match part {
@@ -279,8 +282,10 @@ impl Shell {
                 WordPart::Command(list) => {
                     let (mut subshell, reader) = self.piped_subshell()?;
                     let list = list.clone();
-                    thread::spawn(move || or_give_up(subshell.list(&list)));
-                    io::read_to_string(reader)?.trim_end_matches('\n').into()
+                    let job = thread::spawn(move || or_give_up(subshell.list(&list)));
+                    let printed = io::read_to_string(reader)?;
+                    self.last_code = job.join().unwrap();
+                    printed.trim_end_matches('\n').into()
                 }
                 WordPart::Brace(_) => bail!("cannot expand braces"),
             };
