@@ -101,6 +101,7 @@ fn a_backoff_past_the_patience_is_no_hang() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a process to start within 30 ms")]
 fn a_pause_before_a_retry_is_told_from_none() {
     let dir = TestDir::new();
     for (pause, status) in [("sleep 0.3", "pass"), (":", "warn")] {
