@@ -40,14 +40,11 @@ pub fn take_over_if_called_as_claude() {
     }
 }
 
-/// Becomes the fake before Rust's runtime has started, whose set-up a turn has no use for. Returns if
-/// this is no shim, or if the runtime is needed to stand in for a closed standard stream.
-pub fn take_over_before_main() {
-    take_over_if_started_in_shim();
-}
-
 /// The quick way in for nearly every call: a path that leads straight to a shim needs no resolving.
-fn take_over_if_started_in_shim() {
+///
+/// It works before Rust's runtime has started, whose set-up a turn has no use for. Returns if this is
+/// no shim, or if the runtime is needed to stand in for a closed standard stream.
+pub fn take_over_if_started_in_shim() {
     if let Ok(program) = env::current_exe()
         && program.is_absolute()
         && sys::is_named(&program, SHIM_NAME)

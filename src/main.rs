@@ -14,7 +14,7 @@ fn main() -> std::process::ExitCode {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[ctor::ctor(unsafe)]
 fn start_early() {
-    claude_cassette::__internal::entry::take_over_before_main();
+    claude_cassette::__internal::entry::take_over_if_started_in_shim();
 }
 
 /// The progress bars call `pow`. Without this one, each start of the fake would load libm for it.
