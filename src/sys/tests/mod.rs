@@ -36,6 +36,8 @@ enum Role {
     Deserter,
     /// Runs a parent as a job.
     JobOwner,
+    /// Runs a parent as a group.
+    GroupOwner,
     /// Appends lines to the file.
     Appender,
     /// Ends as the JSON of an exit in the file says.
@@ -84,6 +86,10 @@ fn play_a_role() {
         Role::Deserter => drop(start_child()),
         Role::JobOwner => {
             let _job = Job::start(Role::Parent.command(&path), Vec::new()).unwrap();
+            thread::sleep(LONG * 2);
+        }
+        Role::GroupOwner => {
+            let _group = Group::spawn(Role::Parent.command(&path), LONG, || (), drop).unwrap();
             thread::sleep(LONG * 2);
         }
         Role::Appender => {

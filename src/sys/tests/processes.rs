@@ -78,6 +78,19 @@ fn a_job_ends_with_its_owner() {
     }
 }
 
+/// On Unix only the child itself dies with its owner.
+#[cfg(windows)]
+#[test]
+fn a_whole_group_ends_with_its_killed_owner() {
+    let family = Family::new();
+    let mut command = family.command(Role::GroupOwner);
+    let mut owner = command.stdout(Stdio::null()).spawn().unwrap();
+    family.await_stubborn(1);
+
+    owner.kill().and_then(|()| owner.wait()).unwrap();
+    family.await_stubborn(0);
+}
+
 #[test]
 fn a_dropped_group_ends_with_its_grandchild() {
     let family = Family::new();
