@@ -62,6 +62,8 @@ fn compile(platform: Platform, sysroot: &Path) -> Result<()> {
         command
             .env("RUSTC", sysroot.join("bin/rustc"))
             .env("RUSTC_BOOTSTRAP", "1")
+            // rustup's libraries are on this path, and with them rustc would take rustup's sysroot.
+            .env_remove("LD_LIBRARY_PATH")
             .current_dir(scratch.path());
         command
     };
