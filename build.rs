@@ -16,6 +16,10 @@ fn main() -> io::Result<()> {
             "cargo::rustc-link-arg-bins=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive"
         );
     }
+    if target == "x86_64-unknown-linux-musl" {
+        // See `src/sys/memcpy.rs`.
+        println!("cargo::rustc-link-arg-bins=-Wl,--wrap=memcpy");
+    }
     let is_release = std::env::var("PROFILE").is_ok_and(|profile| profile == "release");
     if target.contains("linux") && is_release && has_usual_linker() {
         order_functions()?;
@@ -48,7 +52,7 @@ fn order_functions() -> io::Result<()> {
     println!("cargo::rerun-if-changed=link-order.txt");
     let mut script = String::from("SECTIONS { .text.fake : {\n");
     // This is all of musl that a static build uses, which is little.
-    script += "*libc.a:*(.text .text.*)\n";
+    script += "*libc.a:*(.text .text.*) *(.text.__wrap_memcpy)\n";
     let list = fs::read_to_string("link-order.txt")?;
     let names = list.lines().skip(1);
     // A name ends in `17h` and a hash, which another version of Rust or of a crate changes.

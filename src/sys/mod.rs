@@ -10,6 +10,8 @@ mod exit;
 mod folders;
 mod group;
 mod job;
+#[cfg(all(feature = "cli", target_env = "musl", target_arch = "x86_64"))]
+mod memcpy;
 mod node;
 mod piped;
 mod programs;
