@@ -247,7 +247,7 @@ impl Scrubber {
         let found = self.find_with(text, secrets).into_iter();
         with_changes(
             text,
-            found.map(|found| (found.span, found.placeholder)).collect(),
+            Vec::from_iter(found.map(|found| (found.span, found.placeholder))),
         )
     }
 }

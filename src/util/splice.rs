@@ -26,10 +26,11 @@ pub fn without_line_separators(json: &str) -> String {
 }
 
 /// `text` with each span replaced. Where two spans overlap, only the one that starts first is replaced.
-pub(crate) fn with_changes(
+pub(crate) fn with_changes<New: AsRef<str>>(
     text: &str,
-    mut changes: Vec<(Range<usize>, impl AsRef<str>)>,
+    mut changes: impl AsMut<[(Range<usize>, New)]>,
 ) -> Cow<'_, str> {
+    let changes = changes.as_mut();
     if changes.is_empty() {
         return Cow::Borrowed(text);
     }

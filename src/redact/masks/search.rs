@@ -101,5 +101,5 @@ pub(crate) fn occurs_in(mask: &Mask, text: &str) -> bool {
 pub(crate) fn without_masked_text(masks: &[Mask], text: &str) -> String {
     let found = masked_in(&Vec::from_iter(masks), text).unwrap_or_default();
     let changes = found.into_iter().map(|masked| (masked.span, "<masked>"));
-    with_changes(text, changes.collect()).into_owned()
+    with_changes(text, Vec::from_iter(changes)).into_owned()
 }

@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
+use smallvec::SmallVec;
 
 use super::Playback;
 use crate::decode::Json;
@@ -22,6 +23,9 @@ const WORKTREES: &str = "worktrees/";
 
 /// How the ids of the mock API's messages and tool calls start.
 const NUMBERED_IDS: [&str; 2] = ["\"msg_0", "\"toolu_0"];
+
+/// Spans of a line, and their new text. Nearly every line has one, for its session's id.
+type Changes<'a> = SmallVec<[(Range<usize>, Cow<'a, str>); 2]>;
 
 /// Recorded text, and the live text that takes its place.
 pub(super) struct Substitutions<'a> {
@@ -71,7 +75,9 @@ impl<'a> Substitutions<'a> {
     pub fn apply<'s>(&self, line: &'s str) -> Cow<'s, str> {
         let mut changes = self.ids_in(line);
         if let Some(live) = self.live {
-            changes.extend(live.values_in(line));
+            for (span, value) in live.values_in(line) {
+                changes.push((span, value.into()));
+            }
         }
         with_changes(line, changes)
     }
@@ -126,7 +132,7 @@ impl<'a> Substitutions<'a> {
     }
 
     /// The ids in the protocol's own fields and in paths. An answer that quotes one stays as it is.
-    fn ids_in(&self, line: &str) -> Vec<(Range<usize>, String)> {
+    fn ids_in(&self, line: &str) -> Changes<'_> {
         let content = LazyCell::new(|| Json::parse(line).map(|event| content_spans(line, event)));
         let is_protocol = |at: usize| match &*content {
             Some(spans) => {
@@ -136,7 +142,7 @@ impl<'a> Substitutions<'a> {
             // Of plain lines, only the CLI's own errors name a session.
             None => line.starts_with("Error: ") || line.starts_with("No conversation found"),
         };
-        let mut changes = Vec::new();
+        let mut changes = Changes::new();
         for (old, new) in &self.ids {
             // The slash of `worktrees/NAME` is left out, as it may have to become a backslash.
             let kept = if new.starts_with(WORKTREES) {
