@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use std::sync::{Mutex, mpsc};
 use std::time::{Instant, SystemTime};
 
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::cassette::Stream;
@@ -91,24 +92,17 @@ impl Sender {
     }
 
     pub fn chunk(&self, stream: Stream, bytes: &[u8]) {
-        self.send(stream as u8, bytes, self.pace);
+        let _ = self.send(stream as u8, bytes, self.pace);
     }
 
     pub fn note(&self, note: &TapEvent) {
-        let pace = match note {
-            TapEvent::Exit(_) => Pace::InStep,
-            _ => self.pace,
-        };
-        self.send(NOTE, &serde_json::to_vec(note).unwrap_or_default(), pace);
+        let _ = self.send_note(note, self.pace);
     }
 
-    /// Why the collector has not got every message, if it has not.
-    pub fn failure(&self) -> Option<String> {
-        let connection = locked(&self.connection);
-        connection
-            .as_ref()
-            .err()
-            .map(|error| format!("cannot reach the recorder: {error}"))
+    /// Sends the last message, and fails if the collector has missed it or an earlier one. Input that
+    /// the host still sends finds the connection closed, and is no loss: the CLI has gone.
+    pub fn finish(&self, exit: Exit) -> Result<()> {
+        self.send_note(&TapEvent::Exit(exit), Pace::InStep)
     }
 
     /// Takes the collector's receipts, and calls `stop` on another thread if it asks for that.
@@ -132,7 +126,12 @@ impl Sender {
         Ok(())
     }
 
-    fn send(&self, kind: u8, bytes: &[u8], pace: Pace) {
+    fn send_note(&self, note: &TapEvent, pace: Pace) -> Result<()> {
+        self.send(NOTE, &serde_json::to_vec(note)?, pace)
+    }
+
+    /// After one failure, every message fails.
+    fn send(&self, kind: u8, bytes: &[u8], pace: Pace) -> Result<()> {
         let mut connection = locked(&self.connection);
         let ms = self.started.elapsed().as_millis() as u64;
         let message = [
@@ -147,14 +146,17 @@ impl Sender {
         {
             *connection = Err(error);
         }
+        if let Err(error) = &*connection {
+            bail!("cannot reach the recorder: {error}");
+        }
         let receipts = locked(&self.receipts);
-        if connection.is_ok()
-            && pace == Pace::InStep
+        if pace == Pace::InStep
             && let Some(receipts) = &*receipts
         {
             // This fails, and waits no longer, once the collector has closed the connection.
             let _ = receipts.recv();
         }
+        Ok(())
     }
 }
 

@@ -120,9 +120,8 @@ fn run_and_report(dir: &Path, args: &[OsString], marks: &Marks) -> Result<Exit> 
         });
     }
     let exit = pass_output_until_exit(&mut child, signals, &link)?;
-    link.note(&TapEvent::Exit(exit.clone()));
-    if let Some(cause) = link.failure() {
-        marks.set_missing_call(&cause);
+    if let Err(cause) = link.finish(exit.clone()) {
+        marks.set_missing_call(&cause.to_string());
     }
     Ok(exit)
 }

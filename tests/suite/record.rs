@@ -78,6 +78,17 @@ fn nothing_is_buffered() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
+fn input_that_comes_after_the_exit_costs_no_recording() {
+    // The child keeps reading, so the input still flows when the CLI exits.
+    let dir = with_cli("exec 3<&0; cat <&3 > /dev/null 2>&1 & echo Yes.");
+    let host = "for n in $(seq 30); do while echo more; do :; done | claude -p x; done";
+    dir.cli(&format!("record -o c --claude real -- sh -c '{host}'"))
+        .success();
+    assert_eq!(load(&dir, "c").runs.len(), 30);
+}
+
+#[test]
 fn concurrent_spawns_each_get_a_run() {
     let dir = with_cli("echo \"$2\"; sleep 0.1; echo \"$2\"");
     dir.script("host", &at_once(1..=24, "claude -p {}"))
