@@ -19,6 +19,8 @@ pub(super) enum NameKind {
     Password,
 }
 
+const LONGEST_NAME: usize = 80;
+
 /// Every telling name holds one of these, which rules out most names at little cost.
 const STEMS: [&str; 18] = [
     "pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "salt", "sess", "sid", "pat",
@@ -72,12 +74,7 @@ pub(super) const JWK_PARTS: &str = "d p q dp dq qi k";
 
 /// Whether a value of this name may be a credential, and how surely.
 pub(super) fn name_kind(name: &str) -> Option<NameKind> {
-    let mut lower = [0; 80];
-    let lower = lower.get_mut(..name.len())?;
-    lower.copy_from_slice(name.as_bytes());
-    lower.make_ascii_lowercase();
-    let lower = str::from_utf8(lower).ok()?;
-    if !STEMS.iter().any(|stem| lower.contains(stem)) {
+    if name.len() > LONGEST_NAME || !has_stem(name) {
         return None;
     }
     let mut words = parts(name);
@@ -94,6 +91,15 @@ pub(super) fn name_kind(name: &str) -> Option<NameKind> {
         .filter_map(|end| by_last_words(&words[..end]))
         .max()?;
     (!is_about && earlier >= NameKind::Token).then_some(NameKind::Key)
+}
+
+fn has_stem(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase().into_bytes();
+    let is_stem_at = |start: usize| {
+        let rest = &lower[start..];
+        STEMS.iter().any(|stem| rest.starts_with(stem.as_bytes()))
+    };
+    (0..lower.len()).any(is_stem_at)
 }
 
 fn by_last_words(words: &[&str]) -> Option<NameKind> {

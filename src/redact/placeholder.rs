@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::windows::Notation;
 use crate::util::splice::escape;
@@ -102,8 +105,9 @@ pub(super) enum Meaning<'a> {
 
 /// The placeholders in `text`, in order.
 pub(super) fn placeholders_in(text: &str) -> impl Iterator<Item = Placeholder<'_>> {
-    memchr::memchr_iter(b'<', text.as_bytes()).filter_map(|start| {
-        let rest = text[start..].strip_prefix(PREFIX)?;
+    static START: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(PREFIX));
+    START.find_iter(text.as_bytes()).filter_map(|start| {
+        let rest = &text[start + PREFIX.len()..];
         let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_-.:".contains(c))?;
         if !rest[length..].starts_with('>') {
             return None;

@@ -30,8 +30,8 @@ const LONGEST_WORD: usize = 15;
 
 /// Whether `word` is in a list whose entries are set apart by spaces, in any case.
 pub(super) fn is_listed(list: &str, word: &str) -> bool {
-    list.split(' ')
-        .any(|entry| entry.eq_ignore_ascii_case(word))
+    let mut entries = list.as_bytes().split(|byte| *byte == b' ');
+    entries.any(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// The words and numbers of `get_HTTPToken2`: `get`, `HTTP`, `Token` and `2`.
