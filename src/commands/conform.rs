@@ -17,7 +17,6 @@ use crate::conform::shard::Shard;
 use crate::conform::{Case, KnownFailing, Level, Suite, report, select};
 use crate::util::exit_code;
 
-/// Judge a host against the known failures of programs that spawn the CLI
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claude-cassette conform

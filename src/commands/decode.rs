@@ -13,7 +13,6 @@ use crate::util::file_error::{LFS_POINTER_CAUSE, LFS_POINTER_START};
 use crate::util::text::{excerpt, printable};
 use crate::util::utf16::Utf16;
 
-/// Turn the CLI's captured stdout into one verdict per turn
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  claude -p hi --output-format stream-json --verbose | claude-cassette decode --json"

@@ -15,7 +15,6 @@ use crate::record::Results;
 use crate::util::exit_code;
 use crate::util::text::printable;
 
-/// Show what a release changes in your cassettes. It runs offline, and costs no tokens
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits with 1 if a change can break a host: a verdict, an exit, or a lost or retyped field or event.\n\nExample:\n  claude-cassette drift tests/cassettes/*.jsonl --release 2.1.358"

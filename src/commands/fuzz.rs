@@ -14,7 +14,6 @@ use crate::conform::{Case, KnownFailing};
 use crate::util::exit_code::{FINE, FOUND_FAILURES, INTERRUPTED};
 use crate::util::text::{command_line, counted};
 
-/// Search for streams that break a host, shrink each to its cause, and save it as a cassette
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claude-cassette fuzz --black-box --cases 500 -- my-app {prompt}

@@ -14,7 +14,6 @@ use crate::util::text::counted;
 
 const MOST_LISTED_LINES: usize = 10;
 
-/// Make a redacted cassette, which serves any call, from the CLI's saved output
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claude-cassette import session.log -o session.jsonl

@@ -14,7 +14,6 @@ use crate::protocol::script::is_script;
 use crate::util::exit_code;
 use crate::util::text::{counted, printable};
 
-/// List the built-in cassettes, the faults and the features
 #[derive(clap::Args)]
 pub struct List {
     /// Print one JSON object
@@ -81,7 +80,6 @@ fn list_as_tables(builtins: &[(&str, Header)], out: &mut dyn Write) -> io::Resul
     Ok(())
 }
 
-/// Print a cassette as a dialogue, with the verdict of each turn
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude-cassette show api/overloaded")]
 pub struct Show {
@@ -97,7 +95,6 @@ impl Show {
     }
 }
 
-/// Check that cassettes are valid and whole, and hold no secret
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude-cassette check tests/cassettes/*.jsonl")]
 pub struct Check {
@@ -151,7 +148,6 @@ impl Check {
     }
 }
 
-/// Compare two cassettes: their calls, and their events, fields, types, verdicts and exits
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits with 1 if they differ. Ids, times and the words of the answers are ignored.\n\nExample:\n  claude-cassette diff hello api/overloaded"

@@ -10,7 +10,6 @@ use crate::probe::Shown;
 use crate::util::exit_code;
 use crate::versions::{Contract, Table, render};
 
-/// Say which releases have what a host needs, from measured data
 #[derive(clap::Args)]
 #[command(
     after_help = "With no facts, cassette or command line, it checks the group of facts named `default`.

@@ -32,29 +32,46 @@ struct Arguments {
     command: Command,
 }
 
+// Only the chosen command's options are built, because building all of them slows every start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Judge a host against the known failures of programs that spawn the CLI
     Conform(conform::Conform),
+    /// Run a command with the fake as `claude`, then verify its calls
     Replay(replay::Replay),
+    /// Leave a working DIR/claude for an IDE, a dev server or a test fixture, and print its path
     Shim(replay::Shim),
+    /// Check the calls of a shim: none unmatched, no run unplayed, no option unused, and at least one
     Verify(replay::Verify),
+    /// Run a command with a recorder as `claude`
     Record(record::Record),
+    /// Make a redacted cassette, which serves any call, from the CLI's saved output
     Import(import::Import),
+    /// Turn the CLI's captured stdout into one verdict per turn
     Decode(decode::Decode),
+    /// List the built-in cassettes, the faults and the features
     List(inspect::List),
+    /// Print a cassette as a dialogue, with the verdict of each turn
     Show(inspect::Show),
+    /// Check that cassettes are valid and whole, and hold no secret
     Check(inspect::Check),
+    /// Compare two cassettes: their calls, and their events, fields, types, verdicts and exits
     Diff(inspect::Diff),
+    /// Search for streams that break a host, shrink each to its cause, and save it as a cassette
     Fuzz(fuzz::Fuzz),
+    /// Join JSON reports: the shards of one host, or several hosts side by side
     Report(report::Merge),
+    /// Say which releases have what a host needs, from measured data
     Matrix(matrix::Matrix),
+    /// Measure the flags and behaviour of one CLI, offline
     Probe(probe::Probe),
+    /// Show what a release changes in your cassettes. It runs offline, and costs no tokens
     Drift(drift::Drift),
+    /// Download releases into the cache, for use without a network, and print their paths
     Fetch(record::Fetch),
     /// Print a completion script for a shell
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
     /// The reference transport as a host of `conform`: one JSON request on stdin
     #[command(hide = true)]
     Adapter,

@@ -35,7 +35,6 @@ impl CliChoice {
     }
 }
 
-/// Measure the flags and behaviour of one CLI, offline
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  claude-cassette probe --release 2.1.100 --only api_error_status.529"

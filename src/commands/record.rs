@@ -60,7 +60,6 @@ impl Source {
     }
 }
 
-/// Run a command with a recorder as `claude`
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claude-cassette record -o summary.jsonl -- python app.py
@@ -95,7 +94,6 @@ impl Record {
     }
 }
 
-/// Download releases into the cache, for use without a network, and print their paths
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude-cassette fetch 2.1.358 2.0.0")]
 pub struct Fetch {

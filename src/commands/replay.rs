@@ -100,7 +100,7 @@ impl Cassettes {
     }
 }
 
-/// What a test plays, and whether on the fake or on the real CLI.
+// What a test plays, and whether on the fake or on the real CLI.
 #[derive(clap::Args)]
 pub struct Test {
     #[command(flatten)]
@@ -146,7 +146,6 @@ impl Test {
     }
 }
 
-/// Run a command with the fake as `claude`, then verify its calls
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits with 125 if a call matched no recording, a run was not played, every call was refused, an option did nothing or the snapshot differs, and otherwise as the command did.
@@ -222,7 +221,6 @@ fn tell_problems(problems: &[String]) {
     }
 }
 
-/// Leave a working DIR/claude for an IDE, a dev server or a test fixture, and print its path
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  claude-cassette shim /tmp/fake hello --repeat && PATH=/tmp/fake:$PATH npm run dev\n\n\
@@ -252,7 +250,6 @@ impl Shim {
     }
 }
 
-/// Check the calls of a shim: none unmatched, no run unplayed, no option unused, and at least one
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude-cassette verify /tmp/fake --json | jq '.calls[].argv'")]
 pub struct Verify {

@@ -9,7 +9,6 @@ use crate::conform::report::{self, Report, joined_ranges};
 use crate::util::exit_code;
 use crate::util::text::without_bom;
 
-/// Join JSON reports: the shards of one host, or several hosts side by side
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude-cassette report python.json node.json -o both.html")]
 pub struct Merge {
