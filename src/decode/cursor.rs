@@ -98,8 +98,9 @@ impl<'a> Cursor<'a> {
         })
     }
 
+    /// Steps over a member's key, and returns its text.
     #[inline(always)]
-    fn key(&mut self) -> Option<Cow<'a, str>> {
+    pub(super) fn key(&mut self) -> Option<Cow<'a, str>> {
         if self.peek()? != b'"' {
             return None;
         }

@@ -102,25 +102,32 @@ impl<'a> Json<'a> {
 
     /// An array's items.
     pub fn items(self) -> impl Iterator<Item = Json<'a>> {
-        self.children(b'[')
+        self.children(b'[', Cursor::value)
     }
 
     /// An object's members, in order.
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
-        let mut children = self.children(b'{');
-        iter::from_fn(move || Some((children.next()?.text()?, children.next()?)))
+        self.children(b'{', |cursor| {
+            let key = cursor.key()?;
+            cursor.takes(b':');
+            Some((key, cursor.value()?))
+        })
     }
 
-    /// The values between the brackets, keys included. One at a time, as there may be millions.
-    fn children(self, bracket: u8) -> impl Iterator<Item = Json<'a>> {
+    /// Reads what stands between the brackets with `read`. One at a time, as there may be millions.
+    fn children<T>(
+        self,
+        bracket: u8,
+        read: impl Fn(&mut Cursor<'a>) -> Option<T>,
+    ) -> impl Iterator<Item = T> {
         let mut cursor = Cursor::new(self.raw());
         let mut more = cursor.takes(bracket) && !matches!(cursor.peek(), Some(b']' | b'}'));
         iter::from_fn(move || {
             if !more {
                 return None;
             }
-            let child = cursor.value()?;
-            more = cursor.takes(b',') || cursor.takes(b':');
+            let child = read(&mut cursor)?;
+            more = cursor.takes(b',');
             Some(child)
         })
     }
