@@ -58,7 +58,7 @@ impl Conversation {
             record
                 .history
                 .note_event(id.and_then(Json::text), uuid.and_then(Json::text));
-            record.last_usage = usage.and_then(|usage| usage.raw().parse().ok());
+            record.last_usage = usage.map(Json::to_owned);
         }
         for block in items(content) {
             let [text, tool] = Json::pick(block.raw(), ["text", "name"]).unwrap_or_default();

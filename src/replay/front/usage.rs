@@ -124,7 +124,8 @@ fn duration(seconds: u64) -> String {
 pub fn context_usage(context: &Context<'_>, conversation: &Conversation) -> Value {
     let mut usage = fixed_part("get_context_usage");
     let model = conversation.model(context);
-    let last_usage = conversation.session.record.last_usage.as_ref();
+    let last_usage = conversation.session.record.parsed_last_usage();
+    let last_usage = last_usage.as_ref();
     let mut categories: Vec<Value> =
         serde_json::from_value(usage["categories"].take()).unwrap_or_default();
     if let Some(prompt) = own_system_prompt(context, conversation) {

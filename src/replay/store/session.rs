@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::History;
 use crate::protocol::script::ToolUse;
@@ -25,8 +27,9 @@ pub(crate) struct SessionRecord {
     pub deferred: Option<DeferredCall>,
     /// The latest running totals.
     pub totals: Option<String>,
-    /// The `usage` of the model's latest message, which shows how full the context is.
-    pub last_usage: Option<serde_json::Value>,
+    /// The `usage` of the model's latest message, which shows how full the context is. It stays
+    /// text, as each message replaces it and few calls read it.
+    pub last_usage: Option<Box<RawValue>>,
     /// The turns so far, in earlier calls too.
     pub turns: u32,
     /// Whether the fake wrote a transcript, without which the session is then deleted.
@@ -36,6 +39,12 @@ pub(crate) struct SessionRecord {
     /// Whether this call is the first that the fake has had in a session that began elsewhere.
     #[serde(skip)]
     pub is_foreign: bool,
+}
+
+impl SessionRecord {
+    pub fn parsed_last_usage(&self) -> Option<Value> {
+        self.last_usage.as_ref()?.get().parse().ok()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

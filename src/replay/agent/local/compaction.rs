@@ -125,7 +125,8 @@ fn replace_conversation(scope: &mut Scope<'_>, summary: &str, started_ms: u64) -
     let transcript = scope.world.transcript_path(None);
     let duration_ms = scope.world.now_ms().saturating_sub(started_ms);
     let record = &mut scope.world.conversation().session.record;
-    let tokens_before = Tokens::of(&record.last_usage.take().unwrap_or_default()).total();
+    let tokens_before = Tokens::of(&record.parsed_last_usage().unwrap_or_default()).total();
+    record.last_usage = None;
     let parent = record.history.latest_uuids.last().cloned();
     let kept = record.history.compact();
     let text = summary::framed(

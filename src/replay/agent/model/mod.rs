@@ -18,7 +18,7 @@ pub use usage::{Tokens, Usage};
 use super::call::ToolCall;
 use super::scope::Scope;
 use crate::protocol::environment::MAX_RETRIES;
-use crate::protocol::messages::timestamp;
+use crate::protocol::messages::{timestamp, to_raw};
 use crate::protocol::script::Reply;
 use crate::replay::flow::Flow;
 use crate::replay::front::queue::PromptIds;
@@ -170,7 +170,8 @@ impl Requests {
             self.begun.push(message.id.clone());
             self.first.get_or_insert(message.tokens);
             // The events were printed before the output had been counted.
-            scope.world.conversation().session.record.last_usage = Some(message.tokens.usage());
+            let usage = to_raw(&message.tokens.usage());
+            scope.world.conversation().session.record.last_usage = Some(usage);
         }
         Ok((message, end))
     }
