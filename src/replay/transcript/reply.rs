@@ -34,33 +34,27 @@ fn usage_defaults() -> Members<'static> {
     DEFAULTS.clone()
 }
 
-/// The `message` of an assistant event.
-pub(super) struct Message<'a>(Members<'a>);
-
-/// How a message ended.
-#[derive(Default)]
-pub(super) struct Ending<'a> {
-    pub stop_reason: Option<Json<'a>>,
-    /// The counts that have changed since its start.
-    pub usage: Option<Json<'a>>,
-    pub output_tokens: Option<u64>,
+/// What the `message` of an assistant event says of itself.
+pub(super) struct Message<'a> {
+    id: Option<Json<'a>>,
+    model: Option<Json<'a>>,
+    content: Option<Json<'a>>,
 }
 
 impl<'a> Message<'a> {
     pub fn of(event: &Event<'a>) -> Self {
-        Message(members(event.message))
-    }
-
-    fn get(&self, key: &str) -> Option<Json<'a>> {
-        self.0.get(key).copied()
+        let message = event.message.unwrap_or(Json::NULL);
+        let found = Json::pick(message.raw(), ["id", "model", "content"]);
+        let [id, model, content] = found.unwrap_or_default();
+        Message { id, model, content }
     }
 
     pub fn id(&self) -> &'a str {
-        self.get("id").map_or("", Json::raw)
+        self.id.map_or("", Json::raw)
     }
 
     pub fn model(&self) -> Option<String> {
-        event::text(self.get("model")).map(String::from)
+        event::text(self.model).map(String::from)
     }
 
     /// The ids of the tool calls in it.
@@ -72,42 +66,52 @@ impl<'a> Message<'a> {
             }
             event::text(id).map(String::from)
         };
-        items(self.get("content")).filter_map(call_id).collect()
+        items(self.content).filter_map(call_id).collect()
     }
+}
 
-    /// Calls `write` with the message as a row holds it, and returns its output tokens.
+/// How a message ended.
+#[derive(Default)]
+pub(super) struct Ending<'a> {
+    pub stop_reason: Option<Json<'a>>,
+    /// The counts that have changed since its start.
+    pub usage: Option<Json<'a>>,
+    pub output_tokens: Option<u64>,
+}
+
+impl Ending<'_> {
+    /// Calls `write` with the event's message as a row holds it, and returns its output tokens.
     pub fn finish(
-        self,
-        ending: &Ending<'_>,
+        &self,
+        event: &Event<'_>,
         calls_tools: bool,
         write: impl FnOnce(&Members),
     ) -> u64 {
-        if self
+        let mut message = members(event.message);
+        let first_usage = message.get("usage").copied();
+        if message
             .get("stop_reason")
             .is_some_and(|reason| !reason.is_null())
         {
-            write(&self.0);
-            let count = self
-                .get("usage")
-                .and_then(|usage| usage.get("output_tokens"));
+            write(&message);
+            let count = first_usage.and_then(|usage| usage.get("output_tokens"));
             return count.and_then(Json::count).unwrap_or(0);
         }
-        let stop_reason = match ending.stop_reason {
+        let stop_reason = match self.stop_reason {
             Some(reason) => reason.to_owned(),
             None if calls_tools => to_raw(&"tool_use"),
             None => to_raw(&"end_turn"),
         };
-        let counted = ending.output_tokens.map(|count| to_raw(&count));
+        let counted = self.output_tokens.map(|count| to_raw(&count));
         let mut usage: Members<'_> = usage_defaults();
-        usage.extend(entries(self.get("usage")));
-        usage.extend(entries(ending.usage).filter(|(_, count)| !count.is_null()));
+        usage.extend(entries(first_usage));
+        usage.extend(entries(self.usage).filter(|(_, count)| !count.is_null()));
         if let Some(count) = counted.as_deref() {
             usage.insert("output_tokens".into(), count.into());
         }
         let output_tokens = usage["output_tokens"].count().unwrap_or(0);
         let usage = to_raw(&usage);
 
-        let mut message: Members<'_> = self.0;
         message.remove("context_management");
         message.entry("stop_details".into()).or_insert(Json::NULL);
         message.insert("stop_reason".into(), Json::from(&*stop_reason));

@@ -189,7 +189,7 @@ impl Thread {
         origin: &Origin,
         sink: &mut impl Sink,
     ) -> u64 {
-        Message::of(event).finish(ending, self.held.calls_tools, |message| {
+        ending.finish(event, self.held.calls_tools, |message| {
             let row = Assistant {
                 request_id: event.request_id,
                 error: event.error,
