@@ -14,10 +14,10 @@ use super::{Entry, Stream};
 use crate::decode::MAX_LINE_BYTES;
 use crate::util::parallel::joined;
 
-const BLOCK_BYTES: usize = 512 << 10;
+const BLOCK_BYTES: usize = 1 << 20;
 
 /// No block is read while this much waits, so that two huge lines are never held at once.
-const AHEAD_BYTES: usize = 2 << 20;
+const AHEAD_BYTES: usize = 3 << 20;
 
 /// The lines after the header, up to the first mistake in each block.
 pub(super) struct Batches {

@@ -92,7 +92,7 @@ fn fill(
     options: ReplayOptions,
 ) -> Result<(), CompileError> {
     state.create_journal()?;
-    let tape = BufWriter::with_capacity(256 << 10, File::create(state.file("tape"))?);
+    let tape = BufWriter::with_capacity(1 << 20, File::create(state.file("tape"))?);
     let compiled = compile(inputs, options, tape)?;
     let index: Vec<u8> = compiled.rows.into_iter().flat_map(Row::to_bytes).collect();
     fs::write(state.file("index"), index)?;

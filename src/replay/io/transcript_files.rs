@@ -13,8 +13,12 @@ use crate::replay::transcript::rows::{AgentMeta, Mirror};
 use crate::replay::transcript::{Sink, location};
 use crate::sys;
 
-/// A usual turn fits, and so takes one write.
-const BUFFER_BYTES: usize = 64 << 10;
+/// The rows are written whenever the fake waits, and at least once in this many bytes of events.
+/// Smaller writes cost the kernel twice the time.
+pub(super) const FLUSH_AFTER_BYTES: usize = 256 << 10;
+
+/// The rows of those events fit, and so take one write.
+const BUFFER_BYTES: usize = 2 * FLUSH_AFTER_BYTES;
 
 /// Like the real CLI, the fake goes on when it cannot write a transcript.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::connection::Connection;
 use super::saved_transcripts::{self, SavedTranscripts};
-use super::transcript_files::TranscriptFiles;
+use super::transcript_files::{FLUSH_AFTER_BYTES, TranscriptFiles};
 use crate::protocol::args::{Format, Printed};
 use crate::replay::context::Context;
 use crate::replay::front::control::Title;
@@ -19,9 +19,6 @@ use crate::replay::transcript::saved::SavedRow;
 use crate::replay::transcript::{Transcript, Turn, location};
 use crate::util::git::git_root;
 use crate::util::uuid::is_uuid;
-
-/// The rows are written at least once in this many bytes of events, as stdout is.
-const FLUSH_AFTER_BYTES: usize = 64 << 10;
 
 pub(super) struct Transcripts {
     pub saved: SavedTranscripts,
