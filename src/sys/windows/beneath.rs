@@ -5,7 +5,9 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::windows::fs::{FileTypeExt, OpenOptionsExt, symlink_dir, symlink_file};
 use std::path::{Path, PathBuf};
 
-use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_READ, FILE_SHARE_WRITE};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_FLAG_DELETE_ON_CLOSE, FILE_SHARE_READ, FILE_SHARE_WRITE,
+};
 
 use super::files::once_free;
 use super::holders::ANY_NODE;
@@ -44,25 +46,29 @@ impl Beneath {
 
     /// Puts a file, a link or nothing at `path` in one step, and makes the folders on the way.
     ///
-    /// The old file is never opened, so its other hard links keep their content. The new one is made
-    /// beside it, because one from `scratch` would keep that folder's access rights.
-    pub fn replace(&self, path: &str, node: &Node, _scratch: &Path) -> io::Result<()> {
+    /// The old file is never opened, so its other hard links keep their content. The new one waits in
+    /// `scratch` if it can, so that a kill leaves nothing beside the old one.
+    pub fn replace(&self, path: &str, node: &Node, scratch: &Path) -> io::Result<()> {
         if *node == Node::Absent {
             return self.remove(path, remove_file_or_link);
         }
         let reached = self.reach(path, make_folder)?;
-        let temporary = reached.path.with_file_name(temporary_name());
-        let put = create(&temporary, node).and_then(|()| {
-            // Windows renames nothing onto a link to a folder.
-            if is_link_to_folder(&reached.path) {
-                fs::remove_dir(&reached.path)?;
+        let put_from = |temporary: PathBuf| {
+            let put = create(&temporary, &reached.path, node).and_then(|()| {
+                // Windows renames nothing onto a link to a folder.
+                if is_link_to_folder(&reached.path) {
+                    fs::remove_dir(&reached.path)?;
+                }
+                once_free(|| fs::rename(&temporary, &reached.path))
+            });
+            if put.is_err() {
+                let _ = remove_file_or_link(&temporary);
             }
-            once_free(|| fs::rename(&temporary, &reached.path))
-        });
-        if put.is_err() {
-            let _ = remove_file_or_link(&temporary);
-        }
-        put
+            put
+        };
+        // `scratch` may be on another volume, or on one without hard links.
+        put_from(scratch.join(temporary_name()))
+            .or_else(|_| put_from(reached.path.with_file_name(temporary_name())))
     }
 
     /// Makes the folder at `path`, and those on the way.
@@ -195,19 +201,36 @@ fn make_folder(path: &Path) -> io::Result<()> {
     }
 }
 
-fn create(path: &Path, node: &Node) -> io::Result<()> {
+/// Makes at `path` the node that is to be moved to `destination`.
+fn create(path: &Path, destination: &Path, node: &Node) -> io::Result<()> {
     match node {
         Node::Link(target) => {
             let target = target.replace('/', "\\");
-            if path.with_file_name(&target).is_dir() {
+            if destination.with_file_name(&target).is_dir() {
                 symlink_dir(target, path)
             } else {
                 symlink_file(target, path)
             }
         }
-        Node::File { bytes, .. } => File::create_new(path)?.write_all(bytes),
+        Node::File { bytes, .. } => create_file(path, destination)?.write_all(bytes),
         _ => Err(ErrorKind::InvalidInput.into()),
     }
+}
+
+/// A file keeps the access rights of the folder that it was made in. So it is made beside
+/// `destination`, under a name that Windows removes when the file is closed, even by a kill.
+fn create_file(path: &Path, destination: &Path) -> io::Result<File> {
+    if path.parent() == destination.parent() {
+        return File::create_new(path);
+    }
+    let first_name = destination.with_file_name(temporary_name());
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .custom_flags(FILE_FLAG_DELETE_ON_CLOSE)
+        .open(&first_name)?;
+    fs::hard_link(first_name, path)?;
+    Ok(file)
 }
 
 fn remove_file_or_link(path: &Path) -> io::Result<()> {
