@@ -22,11 +22,15 @@ export function environment(request: Request): NodeJS.ProcessEnv {
 
 /** Returns the reply to every prompt if this CLI cannot be used. */
 export async function preflight(request: Request): Promise<Reply | undefined> {
-  const version = /\d+\.\d+\.\d+/.exec(await outputOf(request, ["--version"]))?.[0];
+  const printed = await outputOf(request, ["--version"]);
+  if (printed === undefined) return failure("timed_out", "`claude --version` gave no answer in time");
+  const version = /\d+\.\d+\.\d+/.exec(printed)?.[0];
   if (version && isOlder(version, MINIMUM_VERSION) && !request.allow_old_cli) {
     return failure("unsupported_cli", `the CLI is ${version}, and ${MINIMUM_VERSION} or later is needed`);
   }
-  if (/"loggedIn":\s*false/.test(await outputOf(request, ["auth", "status", "--json"]))) {
+  const login = await outputOf(request, ["auth", "status", "--json"]);
+  if (login === undefined) return failure("timed_out", "`claude auth status` gave no answer in time");
+  if (/"loggedIn":\s*false/.test(login)) {
     return failure("auth", "the CLI is not logged in: run `claude auth login`");
   }
 }
@@ -41,10 +45,13 @@ export function checkSubscription(account: AccountInfo): Reply | undefined {
   }
 }
 
-/** The exit code is ignored: `auth status` exits with 1 when signed out, and the turn reports any other error. */
-function outputOf(request: Request, args: string[]): Promise<string> {
+/**
+ * Returns `undefined` if the CLI had to be killed. The exit code is ignored: `auth status` exits with 1 when
+ * signed out, and the turn reports any other error.
+ */
+function outputOf(request: Request, args: string[]): Promise<string | undefined> {
   const options = { env: environment(request), timeout: request.timeout_ms, killSignal: "SIGKILL" as const };
   return new Promise((resolve) => {
-    execFile(request.claude, args, options, (_error, stdout) => resolve(stdout)).stdin?.end();
+    execFile(request.claude, args, options, (error, stdout) => resolve(error?.killed ? undefined : stdout)).stdin?.end();
   });
 }
