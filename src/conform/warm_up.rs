@@ -1,6 +1,5 @@
 //! Plain turns that show a host's pace and habits: how it calls the CLI, and on which releases.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +16,7 @@ use crate::replay::HOW_TO_POINT_AN_SDK;
 use crate::replay::journal::Direction;
 use crate::sys::Exit;
 use crate::util::parallel;
+use crate::util::parallel::locked;
 
 /// The id of the first turn of all, which may have to build or download the host.
 pub(super) const FIRST_TURN: &str = "first-turn";
@@ -108,10 +108,7 @@ impl Suite {
 
     /// Runs a plain turn on `release`, unless that has been done.
     pub(super) fn admission(&self, release: &Version) -> Result<Admission> {
-        let mut known = self
-            .admissions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.admissions);
         if let Some(admission) = known.get(release) {
             return Ok(*admission);
         }

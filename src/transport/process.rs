@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::decode::{Line, Lines};
 use crate::sys::{self, Exit, Group};
+use crate::util::parallel::locked;
 
 /// After the exit, how long a pipe may be silent before it counts as ended. A descendant may hold it.
 const DRAIN: Duration = Duration::from_millis(200);
@@ -106,7 +107,7 @@ impl Process {
         pumps.spawn(async move {
             let mut buffer = vec![0; STDERR_TAIL];
             while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-                let mut tail = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut tail = locked(&kept);
                 tail.extend(&buffer[..length]);
                 let excess = tail.len().saturating_sub(STDERR_TAIL);
                 tail.drain(..excess);
@@ -201,7 +202,7 @@ impl Process {
             .ok()
             .and_then(|exit| exit.clone());
         let _ = timeout(DRAIN, self.stderr_open.changed()).await;
-        let stderr = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        let stderr = locked(&self.stderr);
         Stopped {
             exit,
             stderr: String::from_utf8_lossy(&stderr).into(),

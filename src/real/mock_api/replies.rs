@@ -1,12 +1,13 @@
 //! Chooses the script's reply to each request, and remembers what was served.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use super::request::{FailedCall, Purpose, Request};
 use super::{Reply, Script};
 use crate::protocol::script::{Replies, choose, choose_by_condition, message_number};
+use crate::util::parallel::locked;
 
 /// What a mock API has served so far. Clones share it.
 #[derive(Clone)]
@@ -69,7 +70,7 @@ impl Served {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 
