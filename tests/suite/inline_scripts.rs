@@ -1,5 +1,7 @@
 //! Scripts that a Rust test holds.
 
+use std::time::{Duration, Instant};
+
 use claude_cassette::testing::{Error, Fake, Reply, Running, Tool};
 use serde_json::json;
 
@@ -8,7 +10,7 @@ use crate::support::TestDir;
 fn ask(dir: &TestDir, claude: &Running, prompt: &str) -> String {
     let mut command = dir.process(claude.path());
     claude.cover(&mut command);
-    command.args(["-p", prompt, "--allowedTools", "Write,mcp__db__find"]);
+    command.args(["-p", prompt, "--allowedTools", "Write,Bash,mcp__db__find"]);
     String::from_utf8(command.output().unwrap().stdout).unwrap()
 }
 
@@ -44,6 +46,28 @@ fn a_script_edits_the_working_folder() {
     assert_eq!(ask(&dir, &claude, "Write it."), "Done.\n");
     assert_eq!(dir.read("a.txt"), "x");
     assert_eq!(claude.calls()[0].turns[0].prompt, "Write it.");
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs a POSIX shell")]
+fn a_command_gets_the_variables_of_the_script() {
+    let dir = TestDir::new();
+    let bash = Tool::new("Bash", json!({"command": "echo $COLOUR"}));
+    let fake = Fake::replying(bash).then("Done.").with_env("COLOUR", "red");
+    let claude = fake.real(false).start();
+    assert_eq!(ask(&dir, &claude, "Print it."), "Done.\n");
+    assert_eq!(claude.calls()[0].tools[0].result.as_deref(), Some("red"));
+}
+
+#[test]
+fn a_reply_pauses_before_a_delta() {
+    let dir = TestDir::new();
+    let pause = Duration::from_millis(400);
+    let reply = Reply::from("Done.").delta_delay(pause);
+    let claude = Fake::replying(reply).real(false).start();
+    let started = Instant::now();
+    assert_eq!(ask(&dir, &claude, "Hi."), "Done.\n");
+    assert!(started.elapsed() >= pause);
 }
 
 #[test]
