@@ -28,6 +28,8 @@ path = "empty.rs"
 rustflags = ["-Cpanic=abort"]
 "#;
 
+const WINDOWS_BINUTILS: &str = "binutils_impl_win-64=2.45.1";
+
 /// Returns a sysroot that has the standard library for `platform`.
 pub fn install(platform: Platform) -> Result<PathBuf> {
     // A library is of use only to the version of rustc that compiled it.
@@ -67,12 +69,16 @@ fn compile(platform: Platform, sysroot: &Path) -> Result<()> {
             .current_dir(scratch.path());
         command
     };
+    // Link-time optimisation reads the bitcode.
+    let mut flags = vec!["-Cembed-bitcode=yes".to_owned()];
+    if platform == Platform::Win32X64 {
+        flags.push(format!("-Cdlltool={}", install_dlltool()?.display()));
+    }
     run(tool("cargo")
         .args(["build", "--quiet", "--release", "--target-dir=target"])
         .args(["--target", triple])
         .arg("-Zbuild-std=std,panic_abort,panic_unwind,test,proc_macro")
-        // Link-time optimisation reads the bitcode.
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Cembed-bitcode=yes"))?;
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
 
     let libraries = libraries(sysroot, platform);
     if libraries.exists() {
@@ -95,4 +101,13 @@ fn compile(platform: Platform, sysroot: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// rustc makes the library's imports from Windows with this program. It is conda-forge's and not
+/// Debian's, so that `cross win32-x64 clippy` also runs on Ubuntu.
+fn install_dlltool() -> Result<PathBuf> {
+    let folder = super::installed("dlltool", WINDOWS_BINUTILS, |folder| {
+        run(install::conda(folder).arg(WINDOWS_BINUTILS))
+    })?;
+    Ok(folder.join("bin/x86_64-w64-mingw32-dlltool"))
 }
