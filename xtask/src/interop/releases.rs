@@ -99,7 +99,15 @@ pub fn checks(quick: bool) -> Result<Vec<Check>> {
 
 fn records_the_same(name: &str, scenario: &Scenario) -> Result<()> {
     let differences = inspect::diff(&inspect::load(name)?, &record::offline(name, scenario)?);
-    ensure!(differences.is_empty(), "{}", differences.join("\n"));
+    // Under the desktop entry point the CLI reloads its commands at its start. It reports that only
+    // when the prompt arrives before the reload ends, and a host cannot choose which comes first.
+    let reloaded_first =
+        name == "session/summary" && differences == ["run 1", "- stdout system/commands_changed"];
+    ensure!(
+        differences.is_empty() || reloaded_first,
+        "{}",
+        differences.join("\n")
+    );
     Ok(())
 }
 
