@@ -85,6 +85,13 @@ fn play_a_role() {
         }
         Role::Deserter => drop(start_child()),
         Role::JobOwner => {
+            // Under `nohup` this process would inherit an ignored SIGHUP.
+            // SAFETY: the default action runs no code of ours.
+            #[cfg(unix)]
+            #[allow(unsafe_code)]
+            unsafe {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            }
             let _job = Job::start(Role::Parent.command(&path), Vec::new()).unwrap();
             thread::sleep(LONG * 2);
         }

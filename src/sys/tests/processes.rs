@@ -73,7 +73,7 @@ fn a_job_ends_with_its_owner() {
         family.await_stubborn(1);
 
         owner.signal_child(signal);
-        owner.wait().unwrap();
+        assert_ne!(owner.wait().unwrap(), Exit::Code(0));
         family.await_stubborn(0);
     }
 }
